@@ -1,0 +1,1 @@
+"""Client and command line for the nextpick service."""

@@ -1,0 +1,1 @@
+"""Selection strategies: arrays in, a ranking out. Importing this package imports no torch."""

@@ -1,0 +1,44 @@
+"""Progress, phase timings and cancellation of one run."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Cancelled(Exception):
+    """Raised between two blocks of work once the run has been told to stop."""
+
+
+class Monitor:
+    """Written by the run. Another thread may read it, and may set `cancelled`."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+        self.current: str | None = None
+        self.fraction = 0.0
+        self.cancelled = False
+        self._since = time.perf_counter()
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Charge the time inside to `name`. A phase inside another pauses the outer one."""
+        outer = self.current
+        self._switch(name)
+        try:
+            self.tick(0.0)
+            yield
+        finally:
+            self._switch(outer)
+
+    def tick(self, fraction: float | None = None) -> None:
+        """Call between blocks, with the share of the current phase that is done."""
+        if self.cancelled:
+            raise Cancelled
+        if fraction is not None:
+            self.fraction = fraction
+
+    def _switch(self, name: str | None) -> None:
+        now = time.perf_counter()
+        if self.current is not None:
+            self.seconds[self.current] = self.seconds.get(self.current, 0.0) + now - self._since
+        self.current, self._since = name, now
