@@ -1,0 +1,1 @@
+"""Active learning replayed on data whose labels are all known."""

@@ -1,0 +1,47 @@
+"""What a simulation asks of the model that it trains."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from nextpick_engine.pool import Floats, Rows
+
+
+@dataclass(frozen=True)
+class View:
+    """The pool as the strategy gets it."""
+
+    embeddings: Floats
+    probabilities: Floats | None = None
+    """None leaves them to the engine's built-in head."""
+
+
+class Model(Protocol):
+    def classify(self, inputs: Floats) -> Rows: ...
+
+    def view(self, inputs: Floats) -> View: ...
+
+
+class Learner(Protocol):
+    def fit(self, inputs: Floats, labels: Rows, class_count: int, seed: int) -> Model:
+        """Train from scratch on the labelled items."""
+
+
+def flat(inputs: Floats) -> Floats:
+    return inputs.reshape(len(inputs), -1)
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Centres each column and divides all by one number, so that distances keep their proportions."""
+
+    centre: Floats
+    scale: float
+
+    @classmethod
+    def fit(cls, vectors: Floats) -> "Scaler":
+        """Scale to a mean squared length of 1."""
+        variance = float(vectors.var(axis=0, dtype="f8").sum())
+        return cls(vectors.mean(axis=0, dtype="f8").astype("f4"), variance**0.5 or 1.0)
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return (vectors - self.centre) / self.scale
