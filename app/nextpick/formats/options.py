@@ -1,0 +1,48 @@
+"""What a caller can say about a file that the file does not say itself."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    id_column: str | None = None
+    """Like the next three, it names a table's column, a JSON field or an NPZ array."""
+    label_column: str | None = None
+    text_column: str | None = None
+    embedding_column: str | None = None
+    feature_columns: str | None = None
+    """Names with commas between them, or `none`."""
+    delimiter: str | None = None
+    """One character, or `tab`."""
+    quote: str | None = None
+    """One character, or `none` where quotation marks are ordinary text."""
+    decimal: str | None = None
+    """`.` or `,`."""
+    header_row: int | None = None
+    """Counted from 1, as a spreadsheet shows it. With 0 there is none, and columns are named 1, 2, ..."""
+    sheet: str | None = None
+    encoding: str | None = None
+    coco_annotations: str | None = None
+    """The path of a COCO annotation file. A server must not take this from a request."""
+    number_rows: bool = False
+    """Where a file has no ids, number its items from 0."""
+    allow_extra: bool = False
+    """Skip unknown NPZ arrays, and keep unknown JSON fields as metadata."""
+
+    def named_columns(self) -> dict[str, str]:
+        """The caller's name for each field that has one."""
+        names = {
+            "id": self.id_column,
+            "label": self.label_column,
+            "text": self.text_column,
+            "embedding": self.embedding_column,
+        }
+        return {field: name for field, name in names.items() if name is not None}
+
+
+DEFAULT_OPTIONS = ReadOptions()
+
+
+def option(name: str) -> str:
+    """An option as a message names it: once as a query parameter, once as a flag."""
+    return f"the option {name} (--{name.replace('_', '-')})"
