@@ -3,3 +3,7 @@
 
 class SelectionError(ValueError):
     """The pool or the parameters rule the selection out. The message says why."""
+
+
+class MissingInput(SelectionError):
+    """The pool lacks what the strategy ranks by. `select` answers with a random batch and a warning."""

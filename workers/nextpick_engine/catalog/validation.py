@@ -1,0 +1,53 @@
+"""JSON values to a strategy's parameters, for callers that have no pydantic."""
+
+import math
+import operator
+from collections.abc import Mapping
+from dataclasses import fields
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from nextpick_engine.catalog.base import Params, Strategy
+from nextpick_engine.errors import SelectionError
+
+BOUNDS = {
+    "ge": (operator.ge, "at least"),
+    "gt": (operator.gt, "more than"),
+    "le": (operator.le, "at most"),
+    "lt": (operator.lt, "less than"),
+}
+
+
+def parse_params(strategy: Strategy, values: Mapping[str, Any]) -> Params:
+    known = {field.name: field for field in fields(strategy.params)}
+    types = get_type_hints(strategy.params)
+    for name, value in values.items():
+        if name not in known:
+            raise SelectionError(f"{strategy.name} has no parameter {name!r}; it takes {', '.join(known)}")
+        if not _is_of_type(value, types[name]):
+            raise SelectionError(f"{name} cannot be {value!r}; it takes {types[name]}")
+        if isinstance(value, int | float):
+            _check_bounds(name, value, known[name].metadata)
+    try:
+        return strategy.params(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
+    except ValueError as error:
+        raise SelectionError(str(error)) from error
+
+
+def _check_bounds(name: str, value: float, metadata: Mapping[str, Any]) -> None:
+    for key, (holds, words) in BOUNDS.items():
+        if key in metadata and not holds(value, metadata[key]):
+            raise SelectionError(f"{name} must be {words} {metadata[key]}, not {value}")
+
+
+def _is_of_type(value: Any, kind: Any) -> bool:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return any(_is_of_type(value, member) for member in arguments)
+    if origin is Literal:
+        return value in arguments
+    if origin is tuple:
+        return isinstance(value, list | tuple) and all(_is_of_type(part, arguments[0]) for part in value)
+    if kind is float:
+        return type(value) is int or (isinstance(value, float) and math.isfinite(value))
+    return type(value) is (NoneType if kind is None else kind)

@@ -1,0 +1,91 @@
+"""The engine's entry point."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+import torch
+
+from nextpick_engine.catalog import STRATEGIES, Params, Strategy
+from nextpick_engine.catalog.validation import parse_params
+from nextpick_engine.context import Context
+from nextpick_engine.errors import MissingInput, SelectionError
+from nextpick_engine.monitor import Monitor
+from nextpick_engine.pool import Pool
+from nextpick_engine.ranking import Pick, Ranking
+from nextpick_engine.strategies.scores import random
+
+LARGEST_BATCH = 10_000
+PASSES = 5
+"""How often a strategy is run to fill one batch, before random picks fill the rest."""
+
+
+def select(
+    pool: Pool,
+    strategy: str,
+    batch_size: int,
+    *,
+    params: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    monitor: Monitor | None = None,
+    memory_bytes: int | None = None,
+) -> Ranking:
+    """Rank up to `batch_size` of the pool's candidates. The same arguments give the same ranking.
+
+    `memory_bytes` bounds the copy of the embeddings that is kept on a GPU. A CPU keeps no copy.
+    """
+    entry = _look_up(strategy, pool.task)
+    options = parse_params(entry, params or {})
+    if not 1 <= batch_size <= LARGEST_BATCH:
+        raise SelectionError(f"batch_size must be from 1 to {LARGEST_BATCH:,}, not {batch_size}.")
+    if not len(pool.candidates):
+        return Ranking([], diagnostics={"probabilities": "none"})
+    monitor = monitor or Monitor()
+    with monitor.phase("select"), torch.no_grad():
+        context = Context(pool, options, batch_size, seed, torch.device(device), monitor, memory_bytes)
+        _fill(context, entry, options)
+        return Ranking(_with_predicted_classes(context), context.warnings, context.diagnostics)
+
+
+def _look_up(name: str, task: str) -> Strategy:
+    if name not in STRATEGIES:
+        raise SelectionError(f"There is no strategy {name!r}. Choose from {', '.join(STRATEGIES)}.")
+    if task not in STRATEGIES[name].tasks:
+        able = ", ".join(strategy.name for strategy in STRATEGIES.values() if task in strategy.tasks)
+        raise SelectionError(f"{name} does not work on a {task} pool. These do: {able}.")
+    return STRATEGIES[name]
+
+
+def _fill(context: Context, entry: Strategy, options: Params) -> None:
+    """Run the strategy, and again on what is left if the constraints used up its sample or a group's share."""
+    batch = context.batch
+    run: Callable[[Context, Any], None] = getattr(
+        import_module(f"nextpick_engine.strategies.{entry.module}"), entry.function
+    )
+    passes = 0
+    while not batch.full:
+        context.candidates = batch.begin_pass(context.pool.candidates, measure=passes > 0)
+        if not len(context.candidates):
+            if options.budget is None or not batch.picks:
+                context.warn(f"Only {len(batch.picks):,} items meet the constraints, so the batch is short.")
+            return
+        if passes == PASSES and run is not random:
+            context.warn(f"{entry.name} made {len(batch.picks):,} picks; the rest are random.")
+            run = random
+        try:
+            run(context, options)
+        except MissingInput as missing:
+            context.warn(f"{missing}, so {entry.name} fell back to random picks.")
+            run = random
+        passes += 1
+
+
+def _with_predicted_classes(context: Context) -> list[Pick]:
+    picks = context.batch.picks
+    predictions = None if context.diagnostics["probabilities"] == "none" else context.predictions
+    if predictions is None or predictions.probabilities is None or not picks:
+        return picks
+    classes = context.predicted_classes(context.batch.rows).tolist()
+    return [replace(pick, predicted_class=index) for pick, index in zip(picks, classes, strict=True)]

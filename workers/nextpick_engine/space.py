@@ -1,0 +1,76 @@
+"""The items as points, centred and scaled so that distances by matrix products keep their digits."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from nextpick_engine.blocks import block_rows, map_blocks
+from nextpick_engine.monitor import Monitor
+from nextpick_engine.pool import Rows
+from nextpick_engine.storage import Reader
+
+SURVEY_ROWS = 2048
+OUTLIER_RATIO = 1e3
+LARGEST_COORDINATE = 1e7
+
+
+def survey(rows: Rows, count: int = SURVEY_ROWS) -> Rows:
+    """At most `count` rows, evenly spaced."""
+    return rows[:: max(1, -(-len(rows) // count))]
+
+
+def centre_and_scale(points: Tensor) -> tuple[Tensor, float]:
+    """The mean, and the root mean square distance from it. Wild outliers count towards neither."""
+    points = points.double()
+    away = torch.linalg.vector_norm(points - points[:: len(points) // 32 + 1].median(0).values, dim=1)
+    if not away.any():
+        return points[0].float(), 1.0
+    typical = away <= OUTLIER_RATIO * away[away > 0].median()
+    points = points if typical.all() else points[typical]
+    centre = points.mean(0)
+    scale = float(torch.linalg.vector_norm(points - centre)) / len(points) ** 0.5
+    return centre.float(), max(scale, 1e-37)
+
+
+def standardise_(points: Tensor, centre: Tensor, scale: float) -> Tensor:
+    # The clamp keeps the squares of a wild outlier finite.
+    return points.sub_(centre).mul_(1 / scale).clamp_(-LARGEST_COORDINATE, LARGEST_COORDINATE)
+
+
+def unit_length(points: Tensor) -> Tensor:
+    """Each row over its length, however large or small. A row of zeros stays as it is."""
+    points = points / points.abs().amax(1, keepdim=True).clamp_min(1e-37)
+    return points.div_(torch.linalg.vector_norm(points, dim=1, keepdim=True).clamp_min(1e-12))
+
+
+class Space:
+    """Points with mean 0 and mean squared length 1, read on demand.
+
+    A distance here times `scale` is that distance in the caller's units.
+    """
+
+    def __init__(self, read: Reader, rows: Rows, monitor: Monitor) -> None:
+        self.raw = read
+        self.monitor = monitor
+        self._rows = rows
+        self.centre, self.scale = centre_and_scale(read(survey(rows)))
+        self.width = len(self.centre)
+        self.device = self.centre.device
+
+    def take(self, rows: Rows) -> Tensor:
+        """All those points at once, so ask for a sample."""
+        return self.map(lambda points: points, rows)
+
+    def map(self, compute: Callable[[Tensor], Tensor], rows: Rows) -> Tensor:
+        """Join `compute(points)` over blocks of any number of rows."""
+        return map_blocks(
+            lambda block: compute(standardise_(self.raw(rows[block]), self.centre, self.scale)),
+            len(rows),
+            block_rows(self.device, self.width),
+            self.monitor,
+        )
+
+    def transformed(self, transform: Callable[[Tensor], Tensor]) -> "Space":
+        """The space of `transform(the caller's own vectors)`, such as `unit_length`."""
+        return Space(lambda rows: transform(self.raw(rows)), self._rows, self.monitor)

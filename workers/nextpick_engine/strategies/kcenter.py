@@ -1,0 +1,37 @@
+"""Greedy k-center: always the item farthest from what is labelled or picked.
+
+Under a budget it is the distance for each unit of cost that counts.
+"""
+
+from nextpick_engine.catalog.base import Params, SpaceParams
+from nextpick_engine.context import Context
+from nextpick_engine.distances import squared_norms
+from nextpick_engine.farthest import Objective, pick_farthest
+from nextpick_engine.space import Space
+
+
+def select(context: Context, params: SpaceParams) -> None:
+    _k_center(context, context.space(params.space))
+
+
+def coreset(context: Context, params: Params) -> None:
+    _k_center(context, context.space())
+
+
+def _k_center(context: Context, space: Space) -> None:
+    batch, rows = context.batch, context.candidates
+    if not len(context.covered):
+        # With nothing to be far from, the most central item makes a better start than an outlier.
+        away = space.map(squared_norms, rows).sqrt()
+        first = int(away.argmin())
+        batch.offer(rows[first], float(away.max()) * space.scale, "Nothing is labelled, and it is central.")
+    costs = batch.costs(rows).double()
+    objective = Objective(
+        lambda distances, positions: distances / costs[positions],
+        lambda position, distance, score: {
+            "score": score * space.scale,
+            "reason": "It is far from every labelled item and earlier pick.",
+            "distance": distance * space.scale,
+        },
+    )
+    pick_farthest(context, space, rows, objective)

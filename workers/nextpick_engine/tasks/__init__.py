@@ -1,0 +1,1 @@
+"""What differs between tasks: how uncertain the model is about an item."""
