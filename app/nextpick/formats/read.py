@@ -5,17 +5,30 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.coco import read_coco
+from nextpick.formats.delimited import read_csv, read_tsv
+from nextpick.formats.images import read_images
+from nextpick.formats.ipc import read_ipc
 from nextpick.formats.json_files import read_json, read_jsonl
 from nextpick.formats.limits import DEFAULT_LIMITS, Limits, check_limit
 from nextpick.formats.npz import read_npy, read_npz
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions, option
+from nextpick.formats.parquet import read_parquet
 from nextpick.formats.values import shown
+from nextpick.formats.workbook import read_xlsx
 
 READERS: Mapping[str, Callable[[Path, ReadOptions, Limits], Iterator[Batch]]] = {
     "npz": read_npz,
     "npy": read_npy,
+    "parquet": read_parquet,
+    "arrow": read_ipc,
     "jsonl": read_jsonl,
     "json": read_json,
+    "csv": read_csv,
+    "tsv": read_tsv,
+    "xlsx": read_xlsx,
+    "images": read_images,
+    "coco": read_coco,
 }
 
 SUFFIXES: Mapping[str, str] = {

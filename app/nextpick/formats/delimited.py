@@ -1,0 +1,179 @@
+"""CSV and TSV as people save them."""
+
+import csv
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.header import SAMPLE_ROWS, Header, best_delimiter, find_header
+from nextpick.formats.layout import Layout, find_layout
+from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
+from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.spelling import Spelling, Tally, columns_to_tally, spellings
+from nextpick.formats.table import Rows, read_table
+from nextpick.formats.text import read_lines
+from nextpick.formats.values import shown
+
+DELIMITERS = ",;\t|"
+# What Python spends on a cell, beside its characters.
+CELL_BYTES = 32
+
+# The csv module has one limit for the whole process. Limits.item_bytes takes its place.
+csv.field_size_limit(2**31 - 1)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    options: ReadOptions
+    limits: Limits
+    delimiter: str
+    padded: bool = False
+    """A space follows each delimiter."""
+
+
+def read_csv(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    return _read(path, options, limits, DELIMITERS)
+
+
+def read_tsv(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    return _read(path, options, limits, "\t" + DELIMITERS)
+
+
+def _read(path: Path, options: ReadOptions, limits: Limits, delimiters: str) -> Iterator[Batch]:
+    if options.delimiter is not None:
+        delimiters = (
+            "\t" if options.delimiter in ("tab", "\\t") else _character("delimiter", options.delimiter)
+        )
+    headers = {each: _header(Source(path, options, limits, each)) for each in delimiters}
+    source = Source(path, options, limits, best_delimiter(headers))
+    header = headers[source.delimiter]
+    if len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:]):
+        source = replace(source, padded=True)
+        header = _header(source)
+    if header.doubt:
+        raise FormatError(header.doubt, code="ambiguous_file")
+    layout = find_layout(header.names, options, limits)
+    tallies = {index: Tally() for index in columns_to_tally(layout)}
+    if tallies:
+        for numbers, columns in _runs(source, header, layout):
+            for index, tally in tallies.items():
+                tally.add(columns[index], numbers)
+    numeric = spellings(tallies, layout, source.delimiter, options)
+    kinds = [numeric[i].kind if i in numeric else pa.large_string() for i in range(len(layout.names))]
+    schema = pa.schema(zip(layout.names, kinds, strict=True))
+
+    def rows() -> Iterator[Rows]:
+        for numbers, columns in _runs(source, header, layout):
+            arrays = [
+                _array(cells, numeric.get(index), verbatim=index == layout.fields.get("text"))
+                for index, cells in enumerate(columns)
+            ]
+            yield Rows(pa.record_batch(arrays, schema=schema), numbers)
+
+    return read_table(schema, layout, rows, limits)
+
+
+def _character(name: str, value: str) -> str:
+    if len(value) != 1 or value in "\r\n":
+        raise FormatError(f"Set {option(name)} to one character, not {shown(value)}.", code="invalid_file")
+    return value
+
+
+def _array(cells: tuple[str, ...], spelling: Spelling | None, *, verbatim: bool) -> pa.Array:
+    if spelling:
+        return spelling.read(cells)
+    # Spans count characters from the start of a text, so its padding stays.
+    if verbatim:
+        return pa.array([cell if cell.strip() else None for cell in cells], pa.large_string())
+    return pa.array([cell.strip() or None for cell in cells], pa.large_string())
+
+
+def _header(source: Source) -> Header:
+    sample, below, size = {}, 0, 0
+    # Read with the wrong delimiter, quotes stand in the wrong places.
+    with closing(_records(source, strict=False)) as records:
+        for number, cells, row_bytes in records:
+            sample[number] = cells
+            below += number > (source.options.header_row or 0)
+            size += row_bytes
+            if below >= SAMPLE_ROWS or (below > 2 and size > BATCH_BYTES):
+                break
+    if not sample:
+        raise FormatError("The file is empty.", code="invalid_file")
+    return find_header(sample, source.options)
+
+
+def _records(source: Source, *, strict: bool = True) -> Generator[tuple[int, list[str], int], None, None]:
+    """The rows that are not empty, each with its number and its size in memory."""
+    quote, limits = source.options.quote, source.limits
+    number = size = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal size
+        for line in read_lines(source.path, source.options, limits):
+            size += len(line) + CELL_BYTES * line.count(source.delimiter)
+            if size > limits.item_bytes:
+                check_limit(size, limits.item_bytes, f"bytes in row {number + 1} (is a quote left open?)")
+            yield line
+
+    reader = csv.reader(
+        lines(),
+        delimiter=source.delimiter,
+        quotechar='"' if quote in (None, "none") else _character("quote", quote or ""),
+        quoting=csv.QUOTE_NONE if quote == "none" else csv.QUOTE_MINIMAL,
+        skipinitialspace=source.padded,
+        strict=strict,
+    )
+    try:
+        for number, cells in enumerate(reader, 1):
+            if any(map(str.strip, cells)):
+                yield number, cells, size
+            size = 0
+    except csv.Error as error:
+        raise FormatError(
+            f"Row {number + 1} has a quotation mark that is not closed or not doubled ({error}). The file "
+            f"may be truncated. If such marks are ordinary text in it, set {option('quote')} to none.",
+            code="invalid_file",
+        ) from error
+
+
+def _runs(
+    source: Source, header: Header, layout: Layout
+) -> Iterator[tuple[list[int], list[tuple[str, ...]]]]:
+    """Runs of rows below the header: their numbers, and their cells by column."""
+    width = len(header.names)
+    # Only a label, or a column with no name, may be left off the end of a row.
+    needed = [i for i, name in enumerate(header.names) if name.strip() and i != layout.fields.get("label")]
+    fewest = max(needed, default=0) + 1
+    run: dict[int, list[str]] = {}
+    size = 0
+    for number, cells, row_bytes in _records(source):
+        if number <= header.row:
+            continue
+        if cells == header.names and (width > 1 and header.row > 0):
+            continue
+        if len(cells) != width:
+            if len(cells) < fewest or any(map(str.strip, cells[width:])):
+                raise _ragged(number, cells, header)
+            cells = (cells + [""] * width)[:width]
+        run[number] = cells
+        size += row_bytes
+        if size >= BATCH_BYTES or len(run) == BATCH_ITEMS:
+            yield list(run), list(zip(*run.values(), strict=True))
+            run, size = {}, 0
+    if run:
+        yield list(run), list(zip(*run.values(), strict=True))
+
+
+def _ragged(number: int, cells: list[str], header: Header) -> FormatError:
+    return FormatError(
+        f"Row {number} (starting {shown(cells[0])}) has {len(cells)} cells, but the header in row "
+        f"{header.row} has {len(header.names)}. Remove the row if it is a note, quote cells that hold the "
+        f"delimiter, or set {option('delimiter')} or {option('header_row')}.",
+        code="ambiguous_file",
+    )

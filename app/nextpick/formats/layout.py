@@ -1,0 +1,102 @@
+"""Which column of a table holds which field."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nextpick.formats.batch import FormatError
+from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.records import FIELDS
+from nextpick.formats.values import UNSTORABLE, shown
+
+PLURALS = {"ids": "id", "labels": "label", "embeddings": "embedding"}
+# With one of these, an item has something better to be known by than the table's numbers.
+CONTENT = {"text", "image", "embedding", "boxes", "token_probabilities", "cell_embeddings"}
+# What pandas calls a data frame's index, once it has been through a file.
+INDEX_NAMES = ("unnamed: ", "__index_level_")
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    fields: dict[str, int]
+    others: list[int]
+    """Columns that become metadata, unless they are features."""
+    candidates: list[int]
+    """Those of `others` that are features if they hold numbers."""
+    chosen: bool
+    """The caller named the candidates, so each must hold numbers."""
+
+
+def folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def known_names(options: ReadOptions) -> set[str]:
+    named = [*options.named_columns().values(), *_feature_names(options)]
+    return {*FIELDS, *PLURALS, *map(folded, named)}
+
+
+def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> Layout:
+    check_limit(len(header), limits.dimensions + len(FIELDS), "columns")
+    names = [" ".join(name.split()) or f"column {index + 1}" for index, name in enumerate(header)]
+    _check_names(names, limits)
+    positions = {folded(name): index for index, name in enumerate(names)}
+
+    def position(name: str, setting: str) -> int:
+        if folded(name) not in positions:
+            raise FormatError(
+                f"There is no column {shown(name)}, which {option(setting)} names. {_listing(names)}",
+                code="invalid_file",
+            )
+        return positions[folded(name)]
+
+    fields = {field: position(name, f"{field}_column") for field, name in options.named_columns().items()}
+    features = [position(name, "feature_columns") for name in _feature_names(options)]
+    taken = {*fields.values(), *features}
+    for name, field in ({field: field for field in FIELDS} | PLURALS).items():
+        if name in positions and positions[name] not in taken:
+            fields.setdefault(field, positions[name])
+    if "id" not in fields and not options.number_rows:
+        raise FormatError(
+            f"There is no column 'id'. Name it with {option('id_column')}. {_listing(names)}",
+            code="ambiguous_file",
+            field="id",
+        )
+    if features and "embedding" in fields:
+        raise FormatError(
+            f"The file has embeddings, so {option('feature_columns')} cannot apply.", code="ambiguous_file"
+        )
+    others = [index for index in range(len(names)) if index not in fields.values()]
+    if options.feature_columns is None and not CONTENT & fields.keys():
+        features = [i for i in others if header[i].strip() and not folded(header[i]).startswith(INDEX_NAMES)]
+    return Layout(names, fields, others, features, chosen=options.feature_columns is not None)
+
+
+def _feature_names(options: ReadOptions) -> list[str]:
+    if options.feature_columns is None or options.feature_columns == "none":
+        return []
+    return list(dict.fromkeys(options.feature_columns.split(",")))
+
+
+def _check_names(names: list[str], limits: Limits) -> None:
+    for name in names:
+        check_limit(len(name), limits.data_bytes, "characters in a column's name")
+        if UNSTORABLE.search(name):
+            raise FormatError(
+                f"The column name {shown(name)} holds a NUL character. "
+                f"If the file is UTF-16, set {option('encoding')}.",
+                code="invalid_file",
+            )
+    for name, count in Counter(map(folded, names)).items():
+        if count > 1:
+            raise FormatError(
+                f"{count} columns are named {shown(name)}. Rename all but one, "
+                f"or point to the real header with {option('header_row')}.",
+                code="ambiguous_file",
+            )
+
+
+def _listing(names: list[str]) -> str:
+    return f"The columns are {', '.join(map(shown, names[:12]))}{', ...' if len(names) > 12 else '.'}"

@@ -1,0 +1,152 @@
+"""Numbers as people write them in a table: which columns hold them, and with which decimal mark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextpick.formats.batch import FormatError
+from nextpick.formats.layout import Layout
+from nextpick.formats.numeric import AXES
+from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.values import shown
+
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—"]
+GAPS = " '’\u00a0\u202f"
+GROUP_MARK = {".": ",", ",": "."}
+PLAIN = r"^-?(0|[1-9]\d{0,14})(\.(\d{1,2}|\d{4,}))?$|^-?0\.\d+$"
+SPELLINGS = {
+    mark: rf"^[-+−]?((\d+|[1-9]\d{{0,2}}([{group}{GAPS}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    for mark, group in GROUP_MARK.items()
+}
+NEARLY_A_NUMBER = rf"^[-+−(<>~]?\p{{Sc}}?[-{GAPS}]?[\d.,]*\d[\d.,{GAPS}]*([eE][-+]?\d+)?[%\p{{Sc}})-]?$"
+# Postcodes and card numbers would lose digits as numbers.
+CODE = r"^(0\d+|\d{16,})$"
+
+Cell = tuple[int, str]
+
+
+@dataclass
+class Tally:
+    """What one column's cells have looked like so far."""
+
+    filled: int = 0
+    numeric: int = 0
+    fractions: bool = False
+    codes: bool = False
+    misfit: dict[str, Cell] = field(default_factory=dict)
+    """For each decimal mark, the first cell that it cannot read."""
+    marked: dict[str, Cell] = field(default_factory=dict)
+    """The first cell with a point, and the first with a comma."""
+
+    def add(self, cells: Sequence[str], rows: Sequence[int]) -> None:
+        values = _filled(cells)
+        filled = len(values) - values.null_count
+        self.filled += filled
+        plain = _all(values, PLAIN)
+        self.numeric += filled if plain else pc.match_substring_regex(values, NEARLY_A_NUMBER).true_count
+        self.codes |= not plain and _any(values, CODE)
+        self.fractions |= _any(values, "[eE]")
+        for mark, spelling in SPELLINGS.items():
+            if mark not in self.misfit and not (plain and mark == "."):
+                at = pc.index(pc.match_substring_regex(values, spelling), False).as_py()
+                self.misfit |= {mark: (rows[at], cells[at])} if at >= 0 else {}
+            if mark not in self.marked:
+                at = pc.index(pc.match_substring(values, mark), True).as_py()
+                self.marked |= {mark: (rows[at], cells[at])} if at >= 0 else {}
+
+    @property
+    def marks(self) -> list[str]:
+        """The decimal marks with which every cell is a number."""
+        return [mark for mark in SPELLINGS if mark not in self.misfit]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    decimal: str
+    kind: pa.DataType
+
+    def read(self, cells: Sequence[str]) -> pa.Array:
+        values = _filled(cells)
+        if self.decimal == "," or _any(values, r"[^-\d.eE]"):
+            values = pc.replace_substring_regex(values, f"[+{GROUP_MARK[self.decimal]}{GAPS}]", "")
+            values = pc.replace_substring(pc.replace_substring(values, ",", "."), "−", "-")
+        return values.cast(self.kind)
+
+
+def columns_to_tally(layout: Layout) -> list[int]:
+    return [*layout.others, *_number_fields(layout)]
+
+
+def spellings(
+    tallies: dict[int, Tally], layout: Layout, delimiter: str, options: ReadOptions
+) -> dict[int, Spelling]:
+    """For each column of numbers. Doubt is an error if they steer selection, else they stay text."""
+    if options.decimal not in (None, *SPELLINGS):
+        raise FormatError(f"Set {option('decimal')} to '.' or ','.", code="invalid_file")
+    evidence = {tally.marks[0] for tally in tallies.values() if len(tally.marks) == 1}
+    candidates = set(layout.candidates)
+    required = {*_number_fields(layout), *(candidates if layout.chosen else [])}
+    found = {}
+    for index, tally in tallies.items():
+        if index not in required and (tally.codes or not tally.filled):
+            continue
+        marks = _likely_marks(tally, evidence, delimiter, options)
+        counts = index in required or (index in candidates and 2 * tally.numeric >= tally.filled)
+        # Between commas, "1,2" is more often a list than a number.
+        if len(marks) == 1 and (counts or marks[0] != delimiter or options.decimal):
+            whole = not (counts or tally.fractions or marks[0] in tally.marked)
+            found[index] = Spelling(marks[0], pa.int64() if whole else pa.float64())
+        elif counts:
+            raise _unreadable(layout.names[index], tally, marks, options, required=index in required)
+    return found
+
+
+def _number_fields(layout: Layout) -> list[int]:
+    return [index for name, index in layout.fields.items() if AXES.get(name) == 0]
+
+
+def _likely_marks(tally: Tally, evidence: set[str], delimiter: str, options: ReadOptions) -> list[str]:
+    if options.decimal:
+        return [mark for mark in tally.marks if mark == options.decimal]
+    if len(tally.marks) < 2:
+        return tally.marks
+    points_only = "," not in tally.marked
+    if not tally.marked or (points_only and delimiter == ","):
+        return ["."]
+    if len(evidence) == 1:
+        return list(evidence)
+    return ["."] if points_only and delimiter != ";" and not evidence else tally.marks
+
+
+def _unreadable(
+    name: str, tally: Tally, marks: list[str], options: ReadOptions, *, required: bool
+) -> FormatError:
+    if marks:
+        row, cell = min(tally.marked.values())
+        problem = f"could have a decimal mark or a thousands separator. Set {option('decimal')} to '.' or ','"
+    else:
+        row, cell = tally.misfit[options.decimal] if options.decimal else max(tally.misfit.values())
+        problem = "is not a number in the form of the others. Correct or empty the cell"
+        if not required:
+            problem += f", or list the columns to use in {option('feature_columns')}"
+    return FormatError(
+        f"Row {row}, column {shown(name)}: {shown(cell)} {problem}.",
+        code="invalid_item" if required and not marks else "ambiguous_file",
+        field=name,
+    )
+
+
+def _filled(cells: Sequence[str]) -> pa.Array:
+    values = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+    missing = pc.is_in(pc.ascii_lower(values), pa.array(MISSING, pa.large_string()))
+    return pc.if_else(missing, pa.scalar(None, pa.large_string()), values)
+
+
+def _any(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(values, pattern).true_count)
+
+
+def _all(values: pa.Array, pattern: str) -> bool:
+    return not pc.match_substring_regex(values, pattern).false_count

@@ -1,0 +1,136 @@
+"""Rows under a header as items. Every kind of table comes through here, as Arrow batches."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from nextpick.formats.arrow_values import decoded, json_values, pieces, regular_column
+from nextpick.formats.batch import Batch, Features, FormatError
+from nextpick.formats.features import feature_columns, feature_values, mean_and_scale
+from nextpick.formats.layout import Layout, find_layout
+from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.numeric import AXES
+from nextpick.formats.options import ReadOptions
+from nextpick.formats.records import batch_from_fields, with_entry
+from nextpick.formats.values import checked_ids, invalid, parse_json, shown
+
+VECTOR_FIELDS = ("embedding", "probabilities")
+JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
+
+
+@dataclass(frozen=True)
+class Rows:
+    cells: pa.RecordBatch
+    numbers: Sequence[int]
+    """Each row's place in the file, for messages."""
+
+
+def read_arrow_table(
+    schema: pa.Schema, batches: Callable[[], Iterator[pa.RecordBatch]], options: ReadOptions, limits: Limits
+) -> Iterator[Batch]:
+    def rows() -> Iterator[Rows]:
+        count = total = 0
+        for batch in batches():
+            for piece, size in pieces(batch, limits):
+                total += size
+                check_limit(total, limits.decompressed_bytes, "bytes after decompression")
+                yield Rows(piece, range(count + 1, count + 1 + piece.num_rows))
+                count += piece.num_rows
+
+    return read_table(schema, find_layout(schema.names, options, limits), rows, limits)
+
+
+def read_table(
+    schema: pa.Schema, layout: Layout, rows: Callable[[], Iterator[Rows]], limits: Limits
+) -> Iterator[Batch]:
+    """`rows` is called twice if there are features: their mean and scale come first."""
+    features = feature_columns(schema, layout, limits)
+    extras = sorted({*layout.others} - {*features})
+    if features:
+        blocks = (feature_values(cells, features, layout, ids) for cells, ids in _named(rows, layout, limits))
+        mean, scale = mean_and_scale(blocks, len(features))
+    for cells, ids in _named(rows, layout, limits):
+        batch = _batch(cells, ids, layout, extras, limits)
+        if features:
+            values = feature_values(cells, features, layout, ids)
+            batch = replace(
+                batch, features=Features([layout.names[i] for i in features], values, mean, scale)
+            )
+        yield batch
+
+
+def _named(
+    rows: Callable[[], Iterator[Rows]], layout: Layout, limits: Limits
+) -> Iterator[tuple[pa.RecordBatch, list[str]]]:
+    count = 0
+    for run in rows():
+        ids: Sequence[Any] = range(count, count + run.cells.num_rows)
+        if "id" in layout.fields:
+            given = json_values(decoded(run.cells.column(layout.fields["id"])), "id")
+            ids = [given.get(position) for position in range(len(ids))]
+        count += len(ids)
+        check_limit(count, limits.items, "items")
+        yield run.cells, checked_ids(ids, run.numbers, "row", limits)
+
+
+def _batch(cells: pa.RecordBatch, ids: list[str], layout: Layout, extras: list[int], limits: Limits) -> Batch:
+    columns, given = {}, {}
+    for field, index in layout.fields.items():
+        if field == "id":
+            continue
+        array = decoded(cells.column(index))
+        if field in AXES and AXES[field] == 0 and pa.types.is_floating(array.type):
+            array = pa.array(array.to_numpy(zero_copy_only=False), from_pandas=True)
+        if field in AXES and (column := regular_column(field, array, ids, limits)):
+            columns[field] = column
+        else:
+            given[field] = _parsed(field, json_values(array, layout.names[index]), ids)
+    metadata = given.setdefault("metadata", {})
+    for index in extras:
+        name = layout.names[index]
+        for position, value in json_values(decoded(cells.column(index)), name).items():
+            metadata[position] = with_entry(metadata.get(position), "metadata", name, value, ids[position])
+    batch = batch_from_fields(ids, given, limits)
+    return replace(batch, columns=batch.columns | columns)
+
+
+def _parsed(field: str, values: dict[int, Any], ids: list[str]) -> dict[int, Any]:
+    """Lists and objects that a cell holds as text."""
+    if field not in (*VECTOR_FIELDS, *JSON_FIELDS):
+        return values
+    parsed = {}
+    for position, value in values.items():
+        item = ids[position]
+        if isinstance(value, str) and not value.strip():
+            continue
+        if isinstance(value, str) and field in VECTOR_FIELDS:
+            value = _vector(value, item, field)
+        elif isinstance(value, str):
+            try:
+                value = parse_json(value, f"Item {item!r}: {field}", code="invalid_item")
+            except FormatError as error:
+                error.item, error.field = item, field
+                raise
+        if value is not None:
+            parsed[position] = value
+    return parsed
+
+
+def _vector(text: str, item: str, field: str) -> list[float]:
+    inside = text.strip()
+    if inside[0] + inside[-1] in ("[]", "()", "{}"):
+        inside = inside[1:-1].strip()
+    # Commas are decimal marks where something else is between the numbers.
+    if ";" in inside or "|" in inside:
+        parts = re.split("[;|]", inside.replace(",", "."))
+    elif ", " in inside or ",\n" in inside or len(inside.split(maxsplit=1)) == 1:
+        parts = inside.split(",")
+    else:
+        parts = inside.replace(",", ".").split()
+    try:
+        return list(map(float, parts))
+    except ValueError:
+        raise invalid(item, field, f"must be a list of numbers, not {shown(text)}") from None
