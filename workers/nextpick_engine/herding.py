@@ -1,0 +1,152 @@
+"""Greedy coverage: again and again the candidate that adds most to Σₙ wₙ · max over picks of K(xₙ, pick).
+
+The xₙ are weighted targets that stand for the data. A candidate's gain can only fall as picks are added, so
+an old gain is an upper bound, and only the few candidates with the highest bounds are scored again.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextpick_engine.blocks import block_rows, map_blocks
+from nextpick_engine.context import Context
+from nextpick_engine.distances import nearest_squared, squared_distances
+from nextpick_engine.pool import Rows
+from nextpick_engine.space import Space
+
+STAGE = 500
+"""Picks that one sample of a few thousand targets can guide."""
+COPY = 1e-5
+"""Squared distances below this, in a `Space`, are rounding error between copies."""
+WIDTH_TARGETS = 1024
+WIDTH_ROWS = 20_000
+REASON = "It stands for many items that no labelled item or earlier pick is close to."
+
+
+def in_stages(context: Context, run_stage: Callable[[Rows, int], None]) -> None:
+    """Fill a large batch by `run_stage(candidates left, picks wanted)`, so that each stage samples anew."""
+    batch, rows = context.batch, context.candidates
+    while len(rows) and not batch.full:
+        before, wanted = len(batch.picks), min(batch.room, STAGE)
+        run_stage(rows, wanted)
+        if len(batch.picks) - before < wanted or batch.full:
+            return
+        rows = rows[~np.isin(rows, batch.rows[before:])]
+
+
+def typical_gap(context: Context, space: Space, targets: Tensor, count: int) -> float:
+    """The median squared distance from a target to the nearest of `count` random items, copies aside."""
+    rows = context.sample(context.pool.candidates, min(count, WIDTH_ROWS), None)
+    some = targets[:: -(-len(targets) // WIDTH_TARGETS)]
+    gaps = nearest_squared(some, space.take(rows), context.monitor)
+    if not (gaps > COPY).any():
+        # Every target was drawn itself, so the pool is tiny or made of copies.
+        gaps = squared_distances(some, some)
+    gaps = gaps[gaps > COPY]
+    return float(gaps.median()) if len(gaps) else 1.0
+
+
+def gaussian(squared: Tensor, squared_width: float) -> Tensor:
+    """exp(−d²/σ²), in place. The floor keeps out denormal numbers, which are very slow."""
+    return squared.mul_(-1 / min(max(squared_width, 1e-30), 1e30)).clamp_min_(-40).exp_()
+
+
+def gaps_to_covered(context: Context, space: Space, targets: Tensor) -> Tensor:
+    """The squared distance from each target to the nearest covered row; infinite if there is none."""
+    gaps = targets.new_full((len(targets),), torch.inf)
+    covered = context.covered
+    for start in range(0, len(covered), 16_384):
+        points = space.take(covered[start : start + 16_384])
+        gaps = torch.minimum(gaps, nearest_squared(targets, points, context.monitor))
+    return gaps
+
+
+def kernel_matrix(
+    context: Context, points: Tensor, targets: Tensor, kernel: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """(points, targets): `kernel` of the squared distances."""
+    norms = targets.square().sum(1)
+
+    def compute(block: slice) -> Tensor:
+        part = points[block]
+        squared = torch.addmm(norms, part, targets.T, alpha=-2).add_(part.square().sum(1, keepdim=True))
+        return kernel(squared.clamp_min_(0))
+
+    return map_blocks(compute, len(points), block_rows(context.device, len(targets)), context.monitor)
+
+
+def cover(
+    context: Context,
+    space: Space,
+    targets: Tensor,
+    weights: Tensor,
+    rows: Rows,
+    *,
+    squared_width: float | None = None,
+    count: int | None = None,
+) -> None:
+    """Add `count` of the rows, or fill the batch, under a Gaussian kernel. `targets` are points of the space.
+
+    It holds len(rows) × len(targets) numbers, so pass samples. The default width is the typical gap that
+    random picks would leave, so it narrows as labels accumulate.
+    """
+    count = context.batch.room if count is None else count
+    width = squared_width or typical_gap(context, space, targets, len(context.covered) + count)
+    similarity = kernel_matrix(context, space.take(rows), targets, lambda squared: gaussian(squared, width))
+    coverage = gaussian(gaps_to_covered(context, space, targets), width)
+    pick_greedily(context, rows, similarity, coverage, weights, count)
+
+
+def pick_greedily(
+    context: Context,
+    rows: Rows,
+    similarity: Tensor,
+    coverage: Tensor,
+    weights: Tensor,
+    count: int,
+    *,
+    stop_when_covered: bool = False,
+) -> None:
+    """`similarity` is (rows, targets), and `coverage` what each target has so far.
+
+    A pick's score is its gain as a share of all the weight, for each unit of cost under a budget.
+    """
+    batch = context.batch
+    total = max(float(weights.sum()), 1e-30)
+    costs = batch.costs(rows).double().cpu().numpy().clip(1e-30)
+    coverage = coverage.clone()
+
+    def scores_of(positions: Rows) -> np.ndarray:
+        def gains(block: slice) -> Tensor:
+            part = similarity.index_select(0, torch.as_tensor(positions[block], device=context.device))
+            return part.sub_(coverage).clamp_min_(0) @ weights
+
+        size = block_rows(context.device, len(coverage))
+        gained = map_blocks(gains, len(positions), size, context.monitor)
+        return np.asarray(gained.cpu().numpy() / costs[positions] / total)
+
+    bounds = np.where(batch.allows(rows), np.inf, -np.inf)
+    stale = bounds > 0
+    wanted = len(batch.picks) + min(count, batch.room)
+    first_try = 16 if similarity.is_cpu else 1024
+    while len(batch.picks) < wanted:
+        length = first_try
+        while stale[best := int(bounds.argmax())] and bounds[best] > 0:
+            positions = np.flatnonzero(stale)
+            if length < len(positions):
+                positions = positions[np.argpartition(-bounds[positions], length)[:length]]
+            bounds[positions], stale[positions] = scores_of(positions), False
+            length *= 2
+        score = float(bounds[best])
+        if score < 0 or (score == 0 and stop_when_covered):
+            return
+        bounds[best] = -np.inf
+        if batch.offer(rows[best], score, REASON, coverage_gain=score * float(costs[best])):
+            torch.maximum(coverage, similarity[best], out=coverage)
+            stale = bounds > 0
+        else:
+            still_open = np.flatnonzero(bounds >= 0)
+            bounds[still_open[~batch.allows(rows[still_open])]] = -np.inf
+            stale = (bounds > 0) & stale

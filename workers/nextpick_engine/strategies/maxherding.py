@@ -1,0 +1,53 @@
+"""MaxHerding and UHerding: greedy kernel coverage of the pool, on vectors of unit length."""
+
+import torch
+
+from nextpick_engine.catalog.coverage import CoverageParams, MaxHerdingParams
+from nextpick_engine.context import Context
+from nextpick_engine.distances import k_nearest_squared
+from nextpick_engine.errors import MissingInput
+from nextpick_engine.herding import COPY, cover, in_stages
+from nextpick_engine.pool import Rows
+from nextpick_engine.space import Space, unit_length
+
+WIDTH_LABELS = 4096
+NEAR_COPY = 0.1
+"""UHerding's σ is at least this share of the median distance between neighbouring labelled items."""
+
+
+def maxherding(context: Context, params: MaxHerdingParams) -> None:
+    space = context.space().transformed(unit_length)
+    _herd(context, params, space, params.bandwidth / space.scale, weighted=False)
+
+
+def uherding(context: Context, params: CoverageParams) -> None:
+    space = context.space().transformed(unit_length)
+    try:
+        context.require_predictions()
+    except MissingInput as missing:
+        context.warn(f"{missing}, so uherding gave every item the same uncertainty.")
+    _herd(context, params, space, _smallest_gap(context, space), weighted=context.predictions is not None)
+
+
+def _herd(context: Context, params: CoverageParams, space: Space, width: float, *, weighted: bool) -> None:
+    def run_stage(rows: Rows, count: int) -> None:
+        targets = context.sample(rows, params.targets, "items to cover")
+        weights = context.uncertainty(targets) if weighted else torch.ones(len(targets), device=space.device)
+        candidates = context.sample(rows, params.candidates)
+        squared_width = max(width * width, 1e-30)
+        cover(
+            context, space, space.take(targets), weights, candidates, squared_width=squared_width, count=count
+        )
+
+    context.diagnostics["bandwidth"] = width * space.scale
+    in_stages(context, run_stage)
+
+
+def _smallest_gap(context: Context, space: Space) -> float:
+    """The smallest distance between two labelled items that are not copies, or else a σ of 1."""
+    points = space.take(context.sample(context.pool.labelled, WIDTH_LABELS, None))
+    squared = k_nearest_squared(points, points, 2, context.monitor)[:, 1]
+    gaps = squared[(squared > COPY) & squared.isfinite()].sqrt()
+    if not len(gaps):
+        return 1 / space.scale
+    return max(float(gaps.min()), NEAR_COPY * float(gaps.median()))
