@@ -28,6 +28,8 @@ def make_dataset(
     pool, test = _checked(inputs, labels, "the pool"), _checked(test_inputs, test_labels, "the test set")
     if pool.shape[1:] != test.shape[1:]:
         raise SimulationError(f"Pool items have shape {pool.shape[1:]}, but test items {test.shape[1:]}.")
+    if (labels.dtype.kind in "SU") != (test_labels.dtype.kind in "SU"):
+        raise SimulationError("The pool and the test set must both name their classes, or both number them.")
     classes, indexes = np.unique(np.concatenate([labels, test_labels]), return_inverse=True)
     pool_indexes, test_indexes = np.split(indexes.astype(np.int64), [len(labels)])
     if len(np.unique(pool_indexes)) < 2:
@@ -65,12 +67,10 @@ def _checked(inputs: NDArray[Any], labels: NDArray[Any], where: str) -> Floats:
         )
     if labels.shape != inputs.shape[:1]:
         raise SimulationError(
-            f"Each item needs one label, but {where} has {len(inputs)} items and labels of shape {labels.shape}."
+            f"Each item needs one label, but {where} has {len(inputs)} items "
+            f"and labels of shape {labels.shape}."
         )
-    if labels.dtype.kind == "f":
-        blank = ~np.isfinite(labels)
-    else:
-        blank = np.char.strip(labels.astype(str)) == ""
+    blank = ~np.isfinite(labels) if labels.dtype.kind == "f" else np.char.strip(labels.astype(str)) == ""
     if blank.any():
         raise SimulationError(f"Row {blank.argmax()} of {where} has no label; a simulation needs them all.")
     if labels.dtype.kind == "f" and (labels % 1).any():

@@ -28,6 +28,14 @@ class Plan:
     imbalance_ratio: float = 0.1
     label_noise: float = 0.0
 
+    def __post_init__(self) -> None:
+        if not 0 < self.imbalance_ratio <= 1:
+            raise SimulationError(
+                f"The imbalance ratio must be above 0 and at most 1, not {self.imbalance_ratio}."
+            )
+        if not 0 <= self.label_noise < 1:
+            raise SimulationError(f"The label noise must be at least 0 and below 1, not {self.label_noise}.")
+
 
 @dataclass(frozen=True)
 class Step:

@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import typer
+from PIL import Image
+from typer.testing import CliRunner
+
+from nextpick.cli.simulate import simulate
+from tests.simulation.samples import digits
+
+app = typer.Typer()
+app.command()(simulate)
+
+
+@pytest.fixture
+def invoke(tmp_path, monkeypatch):
+    images, labels = digits()
+    monkeypatch.chdir(tmp_path)
+    # As a formula, this name would not parse.
+    np.savez("digits.npz", images=images[:400], labels=np.where(labels == 0, "$^$", labels.astype(str))[:400])
+    return lambda arguments: CliRunner().invoke(app, ["digits.npz", *arguments.split()])
+
+
+def test_a_table_json_and_plots_come_out(invoke, tmp_path):
+    arm = "kcenter-greedy:space=pca"
+    result = invoke(f"--strategies {arm} -k 10 --rounds 3 --seeds 2 --seed 4 --json out/r.json --plots plots")
+
+    assert result.exit_code == 0, result.output
+    document = json.loads((tmp_path / "out/r.json").read_text())
+    assert list(document["strategies"]) == ["random", arm]
+    assert document["settings"]["seeds"] == [4, 5]
+    ours = document["strategies"][arm]
+    assert ours["labels"] == [10, 20, 30]
+    assert [[sum(step["histogram"]) for step in run] for run in ours["runs"]] == [[10] * 3] * 2
+    assert "{mean:+.1f} ± {margin:.1f}".format(**ours["gain"]) in result.stdout
+    for name in ("accuracy", "selection-time", "batch-entropy", "batch-classes"):
+        with Image.open(tmp_path / "plots" / f"{name}.png") as image:
+            assert image.getcolors(maxcolors=10) is None
+
+
+def test_a_network_starts_from_one_random_batch(invoke, tmp_path):
+    result = invoke("--strategies margin --learner vgg --epochs 2 --rounds 1 --seeds 1 --json r.json")
+
+    assert "One seed gives no intervals" in result.stdout
+    margin = json.loads((tmp_path / "r.json").read_text())["strategies"]["margin"]
+    assert margin["labels"] == [20, 40]
+    assert margin["gain"]["margin"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--strategies nope", "'nope' is no strategy"),
+        ("--rounds 100", "need 2000 items"),
+        ("--label-noise 10", "label noise must be"),
+        ("--imbalance-ratio 0", "imbalance ratio must be"),
+        ("--test-share nan", "test share must be"),
+        ("--format jsonl", "UTF-8"),
+        ("--json digits.npz", "would overwrite the data"),
+        ("--json digits.npz/r.json", "digits.npz"),
+    ],
+)
+def test_a_bad_argument_is_one_line_of_error(invoke, arguments, message):
+    result = invoke(f"--strategies margin {arguments}")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert message in result.stderr
+
+
+def test_missing_matplotlib_is_reported_before_any_work(invoke, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = invoke("--strategies margin --plots plots")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "nextpick[plots]" in result.stderr
+
+
+def test_importing_the_command_loads_nothing_slow():
+    code = "import sys, nextpick.cli.simulate; print({'torch', 'matplotlib', 'sklearn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
