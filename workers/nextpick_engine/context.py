@@ -18,7 +18,7 @@ from nextpick_engine.pool import Pool, Rows
 from nextpick_engine.space import Space, survey
 from nextpick_engine.storage import Reader, array_reader, memoised, resident_reader
 from nextpick_engine.tasks.base import Measure, Predictions
-from nextpick_engine.tasks.registry import PREDICTORS
+from nextpick_engine.tasks.registry import PREDICTORS, pooled_embeddings
 
 COMPONENTS_WITHOUT_CLASSES = 10
 
@@ -121,10 +121,16 @@ class Context:
         return map_blocks(lambda block: compute(rows[block]), len(rows), size, self.monitor)
 
     def costs(self) -> np.ndarray:
-        """For each row of the pool."""
-        if self.pool.costs is None:
-            return np.ones(self.row_count)
-        return np.nan_to_num(self.pool.costs.astype(float), nan=1.0)
+        """For each row of the pool: the caller's, or else its number of tokens, or else 1."""
+        tokens, given = self.pool.token_probabilities, self.pool.costs
+        default = (
+            np.ones(self.row_count) if tokens is None else np.maximum(tokens.counts[: self.row_count], 1.0)
+        )
+        return (
+            default
+            if given is None
+            else np.where(np.isnan(given[: self.row_count]), default, given[: self.row_count])
+        )
 
     @cached_property
     def _predictions(self) -> Predictions | MissingInput:
@@ -147,7 +153,8 @@ class Context:
 
     def _build_space(self, name: SpaceName) -> Space:
         embeddings = self.pool.embeddings
-        if embeddings is None:
+        pooled = pooled_embeddings(self) if embeddings is None else None
+        if embeddings is None and pooled is None:
             try:
                 read = self._probability_reader()
             except MissingInput:
@@ -162,6 +169,9 @@ class Context:
                 return self.space()
         elif name == "pca":
             read = self._principal_components()
+        elif embeddings is None:
+            assert pooled is not None
+            read = pooled
         elif self.device.type == "cuda":
             room = self._memory_bytes or torch.cuda.get_device_properties(self.device).total_memory // 2
             read = resident_reader(embeddings, self.pool.embeddings_key, self.device, room, self.monitor)

@@ -8,13 +8,14 @@ from typing import Any
 import torch
 
 from nextpick_engine.catalog import STRATEGIES, Params, Strategy
+from nextpick_engine.catalog.regions import REGION_AUTO, RegionParams
 from nextpick_engine.catalog.validation import parse_params
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput, SelectionError
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Pool
 from nextpick_engine.ranking import Pick, Ranking
-from nextpick_engine.strategies.scores import random
+from nextpick_engine.tasks import segmentation
 
 LARGEST_BATCH = 10_000
 PASSES = 5
@@ -40,13 +41,16 @@ def select(
     options = parse_params(entry, params or {})
     if not 1 <= batch_size <= LARGEST_BATCH:
         raise SelectionError(f"batch_size must be from 1 to {LARGEST_BATCH:,}, not {batch_size}.")
+    if pool.task == "segmentation":
+        pool = segmentation.open_images(pool)
     if not len(pool.candidates):
         return Ranking([], diagnostics={"probabilities": "none"})
     monitor = monitor or Monitor()
     with monitor.phase("select"), torch.no_grad():
         context = Context(pool, options, batch_size, seed, torch.device(device), monitor, memory_bytes)
         _fill(context, entry, options)
-        return Ranking(_with_predicted_classes(context), context.warnings, context.diagnostics)
+        picks = segmentation.with_regions(pool, _with_predicted_classes(context))
+        return Ranking(picks, context.warnings, context.diagnostics)
 
 
 def _look_up(name: str, task: str) -> Strategy:
@@ -58,12 +62,18 @@ def _look_up(name: str, task: str) -> Strategy:
     return STRATEGIES[name]
 
 
+def _function(entry: Strategy) -> Callable[[Context, Any], None]:
+    module = import_module(f"nextpick_engine.strategies.{entry.module}")
+    function: Callable[[Context, Any], None] = getattr(module, entry.function)
+    return function
+
+
 def _fill(context: Context, entry: Strategy, options: Params) -> None:
     """Run the strategy, and again on what is left if the constraints used up its sample or a group's share."""
     batch = context.batch
-    run: Callable[[Context, Any], None] = getattr(
-        import_module(f"nextpick_engine.strategies.{entry.module}"), entry.function
-    )
+    picks_regions = context.pool.task == "segmentation" and isinstance(options, RegionParams)
+    run = _function(REGION_AUTO if picks_regions and entry.name == "auto" else entry)
+    random = _function(STRATEGIES["ri-random" if picks_regions else "random"])
     passes = 0
     while not batch.full:
         context.candidates = batch.begin_pass(context.pool.candidates, measure=passes > 0)
@@ -85,7 +95,7 @@ def _fill(context: Context, entry: Strategy, options: Params) -> None:
 def _with_predicted_classes(context: Context) -> list[Pick]:
     picks = context.batch.picks
     predictions = None if context.diagnostics["probabilities"] == "none" else context.predictions
-    if predictions is None or predictions.probabilities is None or not picks:
+    if predictions is None or context.pool.task != "classification" or not picks:
         return picks
     classes = context.predicted_classes(context.batch.rows).tolist()
     return [replace(pick, predicted_class=index) for pick, index in zip(picks, classes, strict=True)]

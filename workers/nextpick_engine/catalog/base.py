@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 TASKS = ("classification", "multilabel", "regression", "detection", "tokens", "segmentation")
+Aggregate = Literal["sum", "mean", "max"]
 SpaceName = Literal["embedding", "probabilities", "pca"]
 
 
@@ -28,6 +29,11 @@ class Params:
     )
     budget: float | None = option(
         None, "The most that the picks may cost together. The batch size still bounds their number.", gt=0
+    )
+    aggregate: Aggregate | None = option(
+        None,
+        "How the uncertainties of an item's boxes, tokens, cells or multi-label classes make one. "
+        "By default boxes are summed and the others averaged.",
     )
 
     def __post_init__(self) -> None:

@@ -1,5 +1,91 @@
 """Strategies that pick regions of an image."""
 
-from nextpick_engine.catalog.base import Strategy
+from dataclasses import dataclass
 
-STRATEGIES: tuple[Strategy, ...] = ()
+from nextpick_engine.catalog.base import Params, Strategy, option
+
+PAPER = "Hybrid Query Strategy with Diversity-Weighted Metropolis-Adjusted Langevin Algorithm"
+SEGMENTATION = ("segmentation",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegionParams(Params):
+    share: float = option(
+        0.022,
+        "Segmentation: the most of an image's area that its regions may cover in one round.",
+        ge=1e-6,
+        le=1,
+    )
+    radius: int = option(1, "Segmentation: a region is a square of 2 × radius + 1 cells a side.", ge=1, le=64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RiMalaParams(RegionParams):
+    samples: int = option(4000, "MALA samples behind the density of a cell.", ge=10, le=200_000)
+    bandwidth: float | None = option(
+        None,
+        "Of the density's Gaussian kernel, in the units of the cell embeddings. By default from the data.",
+        gt=0,
+    )
+
+
+REGION_AUTO = Strategy(
+    name="auto",
+    summary="What auto does on a segmentation pool: it covers the regions that the model is unsure of.",
+    source="nextpick",
+    module="region_shortlist",
+    function="auto",
+)
+
+STRATEGIES = (
+    Strategy(
+        name="ri-mala",
+        summary="Regions by the impurity of their predicted classes times DW-MALA's density of their embedding.",
+        source=PAPER,
+        params=RiMalaParams,
+        needs=("embeddings", "probabilities"),
+        tasks=SEGMENTATION,
+        module="regions",
+        function="mala",
+    ),
+    Strategy(
+        name="ri-pu",
+        summary="Regions by the impurity of their predicted classes times their mean entropy.",
+        source="Xie et al., Towards Fewer Annotations: Active Learning via Region Impurity and "
+        "Prediction Uncertainty for Domain Adaptive Semantic Segmentation (2022)",
+        params=RegionParams,
+        needs=("probabilities",),
+        tasks=SEGMENTATION,
+        module="regions",
+        function="prediction_uncertainty",
+    ),
+    Strategy(
+        name="ri-badge",
+        summary="badge among the most impure regions.",
+        source=PAPER,
+        params=RegionParams,
+        needs=("embeddings", "probabilities"),
+        tasks=SEGMENTATION,
+        module="region_shortlist",
+        function="badge",
+    ),
+    Strategy(
+        name="ri-probcover",
+        summary="probcover among the most impure regions.",
+        source=PAPER,
+        params=RegionParams,
+        needs=("embeddings", "probabilities"),
+        tasks=SEGMENTATION,
+        module="region_shortlist",
+        function="probcover",
+    ),
+    Strategy(
+        name="ri-random",
+        summary="Random regions of random images: the baseline.",
+        source=PAPER,
+        params=RegionParams,
+        tasks=SEGMENTATION,
+        module="regions",
+        function="random",
+    ),
+)

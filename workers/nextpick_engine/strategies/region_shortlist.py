@@ -1,0 +1,110 @@
+"""Shortlist regions in each image, then let a strategy for items choose among those of all the images."""
+
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from nextpick_engine.catalog.regions import RegionParams
+from nextpick_engine.context import Context
+from nextpick_engine.pool import Floats, Pool
+from nextpick_engine.regions import cells
+from nextpick_engine.regions.windows import Region, impurity, window_mean
+from nextpick_engine.select import select
+from nextpick_engine.strategies.regions import break_ties, fitting, pick_images, set_regions
+from nextpick_engine.tasks.classification import uncertainty
+
+SHORTLIST = 4
+"""Times an image's share."""
+REGIONS_AT_ONCE = 4096
+MOST_COVERED = 4096
+
+
+def auto(context: Context, params: RegionParams) -> None:
+    def score(row: int, probabilities: Tensor) -> Tensor:
+        return window_mean(uncertainty(probabilities, "margin"), params.radius)
+
+    reason = "The model is unsure in its regions, and in others like them."
+    _choose(context, params, "auto", pick_images(context, params, score, reason, SHORTLIST))
+
+
+def badge(context: Context, params: RegionParams) -> None:
+    _choose(
+        context, params, "badge", _most_impure(context, params, "would change the model in different ways")
+    )
+
+
+def probcover(context: Context, params: RegionParams) -> None:
+    _choose(
+        context, params, "probcover", _most_impure(context, params, "have many neighbours far from any label")
+    )
+
+
+def _most_impure(context: Context, params: RegionParams, merit: str) -> dict[int, list[Region]]:
+    def score(row: int, probabilities: Tensor) -> Tensor:
+        entropy = window_mean(uncertainty(probabilities, "entropy"), params.radius)
+        return break_ties(impurity(probabilities, params.radius), entropy)
+
+    return pick_images(context, params, score, f"Its regions mix classes, and {merit}.", SHORTLIST)
+
+
+def _choose(
+    context: Context, params: RegionParams, strategy: str, shortlists: dict[int, list[Region]]
+) -> None:
+    features = cells.feature_grids(context)
+    covered = cells.sample_labelled(context, features, MOST_COVERED)
+    blocks = np.cumsum([len(regions) for regions in shortlists.values()]) // REGIONS_AT_ONCE
+    for block in np.unique(blocks):
+        some = {index: shortlists[index] for index in np.array(list(shortlists))[blocks == block].tolist()}
+        regions = [region for shortlist in some.values() for region in shortlist]
+        pool = _as_items(context, some, features, covered, scored=strategy == "auto")
+        wanted = sum(len(fitting(shortlist, params.share)) for shortlist in some.values())
+        picks = select(
+            pool,
+            strategy,
+            min(wanted, REGIONS_AT_ONCE),
+            params={"balance_by": "metadata.image"},
+            seed=int(context.rng.integers(2**63)),
+            device=str(context.device),
+            monitor=context.monitor,
+        ).picks
+        chosen = np.array([pick.row for pick in picks])
+        order = np.concatenate([chosen, np.setdiff1d(pool.candidates, chosen)])
+        assert pool.groups is not None and pool.embeddings is not None
+        for index in some:
+            own = order[pool.groups[order] == index]
+            set_regions(context, index, fitting([regions[place] for place in own], params.share))
+        covered = np.concatenate([covered, pool.embeddings[chosen]])
+        covered = covered[context.sample(np.arange(len(covered)), 2 * MOST_COVERED, None)]
+
+
+def _as_items(
+    context: Context, shortlists: dict[int, list[Region]], features: Floats, covered: Floats, *, scored: bool
+) -> Pool:
+    """A pool of the regions, grouped by image. If `scored`, a region's uncertainty is its score."""
+
+    def means(grids: Floats) -> Floats:
+        return np.concatenate(
+            [
+                cells.region_means(
+                    context, grids, context.batch.picks[index].row, [r.rectangle for r in regions]
+                )
+                for index, regions in shortlists.items()
+            ]
+        )
+
+    images = np.repeat(list(shortlists), [len(regions) for regions in shortlists.values()])
+    pool = Pool(
+        candidates=np.arange(len(images)),
+        pending=len(images) + np.arange(len(covered)),
+        embeddings=np.concatenate([means(features), covered]),
+        groups=np.pad(images, (0, len(covered))),
+    )
+    if scored:
+        scores = np.array([region.score for regions in shortlists.values() for region in regions], np.float32)
+        # Regression is the task whose uncertainty is a given number.
+        return replace(pool, task="regression", spread=np.pad(scores, (0, len(covered))))
+    probabilities = np.pad(
+        means(cells.probability_grids(context)), ((0, len(covered)), (0, 0)), constant_values=np.nan
+    )
+    return replace(pool, class_count=probabilities.shape[1], probabilities=probabilities)

@@ -1,0 +1,66 @@
+"""Items made of parts (boxes, tokens, cells), each part with a vector of its own."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextpick_engine.catalog.base import Aggregate
+from nextpick_engine.pool import Floats, Ragged, Rows
+from nextpick_engine.storage import Reader, memoised
+
+if TYPE_CHECKING:
+    from nextpick_engine.context import Context
+
+BLOCK_VALUES = 2**20
+"""Parts are read this many numbers at a time, or one item at a time where an item has more."""
+REDUCTIONS = {"sum": "sum", "mean": "mean", "max": "amax"}
+
+
+def present(parts: Ragged | None) -> Ragged | None:
+    """None also where no item has a part, since the vectors then have no known length."""
+    return parts if parts is not None and parts.values.size else None
+
+
+def as_parts(grids: Floats) -> Ragged:
+    """The cells of (items, height, width, values), without a copy."""
+    items, height, width, values = grids.shape
+    cells = height * width
+    return Ragged(grids.reshape(-1, values), np.arange(items) * cells, np.full(items, cells))
+
+
+def combined(
+    context: "Context", rows: Rows, how: Aggregate, compute: Callable[..., Tensor], *sources: Ragged
+) -> Tensor:
+    """For each row, `compute(its parts' vectors from each source)` combined. Zero where it has no parts."""
+    counts = sources[0].counts[rows]
+    sizes = np.cumsum(counts * sum(source.values.shape[1] for source in sources))
+    results = []
+    for block in np.split(rows, np.flatnonzero(np.diff(sizes // BLOCK_VALUES)) + 1):
+        context.monitor.tick()
+        values = compute(*(_read(source, block, context.device) for source in sources))
+        owners = torch.as_tensor(
+            np.repeat(np.arange(len(block)), sources[0].counts[block]), device=context.device
+        )
+        index = owners.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+        # In float64, because a sum of embeddings that are each finite in float32 need not be.
+        empty = values.new_zeros((len(block), *values.shape[1:]), dtype=torch.float64)
+        results.append(empty.scatter_reduce_(0, index, values.double(), REDUCTIONS[how], include_self=False))
+    return torch.cat(results).float()
+
+
+def mean_reader(context: "Context", parts: Ragged) -> Reader:
+    return memoised(
+        lambda rows: combined(context, rows, "mean", lambda vectors: vectors, parts),
+        context.row_count,
+        parts.values.shape[1],
+        context.device,
+    )
+
+
+def _read(parts: Ragged, rows: Rows, device: torch.device) -> Tensor:
+    counts = parts.counts[rows]
+    places = np.repeat(parts.starts[rows] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+    return torch.from_numpy(np.asarray(parts.values)[places]).to(device, torch.float32).nan_to_num_(0)
