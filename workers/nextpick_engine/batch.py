@@ -52,6 +52,12 @@ class Batch:
             return torch.ones(len(rows), device=self.device)
         return torch.as_tensor(self._budget.costs[rows], dtype=torch.float32, device=self.device)
 
+    def expected(self, rows: Rows) -> int:
+        """About how many more of these rows will fit: for strategies that plan a batch before they pick."""
+        if self._budget is None:
+            return self.room
+        return max(1, round(min(self.room, self._budget.left / self._budget.costs[rows].mean())))
+
     def allows(self, rows: Rows, since: int | None = None) -> Mask:
         """Which rows could be added now. With `since`, all could when the batch had that many picks."""
         picked = [pick.row for pick in self.picks[since or 0 :]]

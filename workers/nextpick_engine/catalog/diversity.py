@@ -9,6 +9,29 @@ LOW_DIMENSIONAL = (
 
 STRATEGIES = (
     Strategy(
+        name="kmeans-center",
+        summary="k-means with a cluster for each pick, then the item nearest each centre.",
+        source=LOW_DIMENSIONAL,
+        params=SpaceParams,
+        needs=("embeddings",),
+        module="kmeans_center",
+    ),
+    Strategy(
+        name="kmeans-pp",
+        summary="Items drawn in proportion to their squared distance from the nearest earlier pick.",
+        source=LOW_DIMENSIONAL,
+        params=SpaceParams,
+        needs=("embeddings",),
+        module="kmeans_pp",
+    ),
+    Strategy(
+        name="badge",
+        summary="k-means++ on the gradients that each item's predicted label would give the last layer.",
+        source="Ash et al., Deep Batch Active Learning by Diverse, Uncertain Gradient Lower Bounds (2020)",
+        needs=("embeddings", "probabilities"),
+        module="badge",
+    ),
+    Strategy(
         name="kcenter-greedy",
         summary="Again and again, the item farthest from the labelled items and the picks so far.",
         source=LOW_DIMENSIONAL,

@@ -1,5 +1,86 @@
 """DW-MALA, its ablations, and coverage of MALA samples."""
 
-from nextpick_engine.catalog.base import Strategy
+from dataclasses import dataclass
+from typing import Literal
 
-STRATEGIES: tuple[Strategy, ...] = ()
+from nextpick_engine.catalog.base import SpaceParams, Strategy, option
+
+PAPER = "Hybrid Query Strategy with Diversity-Weighted Metropolis-Adjusted Langevin Algorithm (anonymous)"
+MOST_LAYERS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class GreedyParams(SpaceParams):
+    batch: Literal["greedy", "top_k"] = option(
+        "greedy", "greedy updates diversity after each pick. top_k, as in the paper, scores every item once."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DwMalaParams(GreedyParams):
+    alpha: float = option(0.75, "The weight of diversity; density has the rest.", ge=0, le=1)
+    samples: int = option(20_000, "MALA samples behind the density.", ge=10, le=200_000)
+    bandwidth: float | None = option(
+        None,
+        "The kernel's standard deviation, in the units of the space. By default set from the data.",
+        gt=0,
+    )
+    distance: Literal["euclidean", "cosine", "knn", "lpips"] = option(
+        "euclidean",
+        "Diversity is the Euclidean or cosine distance to the nearest labelled item, the mean Euclidean "
+        "distance to several, or the sum of squared distances between layers scaled to unit length.",
+    )
+    neighbours: int = option(10, "How many labelled items the distance knn averages over.", ge=1, le=100)
+    layers: tuple[int, ...] = option((), "For the distance lpips: the widths of the layers in an embedding.")
+    combine: Literal["weighted_product", "weighted_sum", "sum", "product"] = option(
+        "weighted_product",
+        "How diversity and density make the score. The weighted forms first raise them to alpha and 1 - alpha.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.distance == "lpips") != bool(self.layers):
+            raise ValueError("the distance lpips needs layers, and no other distance takes them")
+        if len(self.layers) > MOST_LAYERS or any(width < 1 for width in self.layers):
+            raise ValueError(f"layers must be at most {MOST_LAYERS} positive widths")
+        if self.layers and self.space != "embedding":
+            raise ValueError("the distance lpips works only in the space embedding")
+
+
+STRATEGIES = (
+    Strategy(
+        name="dw-mala",
+        summary="Items far from the labelled ones, in dense regions; the density comes from MALA samples.",
+        source=PAPER,
+        params=DwMalaParams,
+        needs=("embeddings",),
+        module="dw_mala",
+    ),
+    Strategy(
+        name="al-mala",
+        summary="The items nearest to MALA samples of the pool's distribution.",
+        source=f"Ablation in {PAPER}",
+        params=SpaceParams,
+        needs=("embeddings",),
+        module="ablations",
+        function="al_mala",
+    ),
+    Strategy(
+        name="dwds",
+        summary="Distance from the labelled items, times mean cosine similarity to the pool.",
+        source=f"Ablation in {PAPER}",
+        params=GreedyParams,
+        needs=("embeddings",),
+        module="ablations",
+        function="dwds",
+    ),
+    Strategy(
+        name="dwus",
+        summary="Entropy, times mean cosine similarity to the pool.",
+        source=f"Ablation in {PAPER}",
+        params=SpaceParams,
+        needs=("embeddings", "probabilities"),
+        module="ablations",
+        function="dwus",
+    ),
+)

@@ -1,0 +1,52 @@
+"""DW-MALA's density: a mixture fitted to the pool, MALA samples of it, and a kernel density over those."""
+
+from dataclasses import asdict
+
+from torch import Tensor
+
+from nextpick_engine import mala
+from nextpick_engine.context import Context
+from nextpick_engine.kde import KernelDensity, bandwidth_from_data
+from nextpick_engine.mixture import fit_mixture
+from nextpick_engine.pool import Rows
+
+COMPONENTS = 128
+FIT_ROWS = 16_384
+
+
+def rows_to_fit(context: Context) -> Rows:
+    """The unlabelled rows that the mixture is fitted to."""
+    return context.sample(context.pool.candidates, FIT_ROWS, "candidates to fit the mixture")
+
+
+def sample_pool(context: Context, points: Tensor, count: int, scale: float = 1.0) -> Tensor:
+    """MALA samples of a mixture fitted to centred and scaled points; `scale` gives the caller's units."""
+    with context.monitor.phase("mala"):
+        mixture, _ = fit_mixture(points, COMPONENTS, context.rng, context.monitor)
+        target = mala.mixture_target(mixture)
+        # Short runs get a chain for each sample, and long ones 40 samples from each chain.
+        chains = max(min(count, 256), 32, count // 40)
+        samples, diagnostics = mala.sample(
+            target, mixture, count, context.generator, context.monitor, chains=chains
+        )
+    report(context, diagnostics, len(mixture.means), scale)
+    return samples
+
+
+def report(context: Context, diagnostics: mala.Diagnostics, components: int, scale: float) -> None:
+    figures = {**asdict(diagnostics), "step_size": diagnostics.step_size * scale, "components": components}
+    context.diagnostics["mala"] = figures
+
+
+def fit_density(
+    context: Context, points: Tensor, *, samples: int, bandwidth: float | None, scale: float = 1.0
+) -> KernelDensity:
+    """The density of centred and scaled points. `bandwidth` is in the caller's units, `scale` times theirs."""
+    drawn = sample_pool(context, points, samples, scale)
+    with context.monitor.phase("kde"):
+        width = (
+            bandwidth_from_data(points, drawn, context.monitor) if bandwidth is None else bandwidth / scale
+        )
+        density = KernelDensity(drawn, width, context.monitor)
+    context.diagnostics["bandwidth"] = density.bandwidth * scale
+    return density

@@ -1,0 +1,53 @@
+"""Gaussian kernel density, in log space so that it survives hundreds of dimensions."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from nextpick_engine.blocks import map_blocks
+from nextpick_engine.distances import nearest_squared, squared_norms, tile_shape
+from nextpick_engine.monitor import Monitor
+
+PROBES = 256
+
+
+class KernelDensity:
+    """p(x) = mean over samples s of N(x; s, h² I), for centred and scaled points."""
+
+    def __init__(self, samples: Tensor, bandwidth: float, monitor: Monitor) -> None:
+        self.bandwidth = min(max(bandwidth, 1e-8), 1e8)
+        self._monitor = monitor
+        self._height, width = tile_shape(samples.device)
+        self._precision = self.bandwidth**-2
+        self._tiles = [(tile, squared_norms(tile) * (self._precision / -2)) for tile in samples.split(width)]
+        count, dimensions = samples.shape
+        self._constant = -math.log(count) - dimensions / 2 * math.log(2 * math.pi * self.bandwidth**2)
+
+    def log_density(self, points: Tensor) -> Tensor:
+        """In float64, since the normalising constant can dwarf the differences between points."""
+        return map_blocks(
+            lambda block: self._log_sum(points[block]), len(points), self._height, self._monitor
+        )
+
+    def _log_sum(self, points: Tensor) -> Tensor:
+        tops, sums = [], []
+        for samples, offsets in self._tiles:
+            self._monitor.tick()
+            tile = torch.addmm(offsets, points, samples.T, alpha=self._precision)
+            tops.append(tile.amax(1))
+            # Without the floor, exp takes a slow path on results too small to matter.
+            sums.append(tile.sub_(tops[-1][:, None]).clamp_min_(-60).exp_().sum(1))
+        logs = torch.stack(tops).double() + torch.stack(sums).double().log()
+        return logs.logsumexp(0) - squared_norms(points).double() * (self._precision / 2) + self._constant
+
+
+def bandwidth_from_data(points: Tensor, samples: Tensor, monitor: Monitor) -> float:
+    """h² is a quarter of the median squared distance from a point to its nearest sample.
+
+    In few dimensions that is almost zero, so Scott's rule for a total variance of 1 is the floor.
+    """
+    probes = points[:: -(-len(points) // PROBES)]
+    count, dimensions = samples.shape
+    scott = count ** (-2 / (dimensions + 4)) / dimensions
+    return math.sqrt(max(float(nearest_squared(probes, samples, monitor).median()) / 4, min(scott, 0.02)))

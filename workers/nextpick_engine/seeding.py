@@ -1,0 +1,91 @@
+"""k-means++ seeding: draw each pick in proportion to its squared distance from the nearest earlier one.
+
+A row is drawn by an old distance, which can only be too large, and kept with probability new / old. That
+is the exact distribution, and the pool is read again only when too many draws have been thrown away.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextpick_engine.batch import Gate
+from nextpick_engine.blocks import block_rows, map_blocks
+from nextpick_engine.context import Context
+from nextpick_engine.distances import tile_shape
+from nextpick_engine.pool import Rows
+
+DRAWS = 256
+COPY = {"score": 0.0, "reason": "Only copies of earlier picks are left.", "distance": 0.0}
+
+
+@dataclass(frozen=True)
+class Geometry:
+    read: Callable[[Rows], Tensor]
+    squared_distances: Callable[[Tensor, Tensor], Tensor]
+    """The matrix between two results of `read`."""
+    scale: float
+    """Turns a distance into the caller's units."""
+
+
+def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str) -> None:
+    """Fill the batch. `centres`, at least one, are earlier picks. Under a budget, weights are per cost."""
+    batch, rows, rng = context.batch, context.candidates, context.rng
+    costs = batch.costs(rows).cpu().numpy()
+    gate = Gate(batch, rows)
+    stale = np.full(len(rows), np.inf)
+    recent = geometry.read(centres)
+    wasted = len(rows)
+    while not batch.full:
+        if 4 * wasted >= len(rows):
+            stale[~gate.open().cpu().numpy()] = 0
+            live = np.flatnonzero(stale)
+            stale[live] = np.minimum(stale[live], _nearest_in_blocks(context, geometry, rows[live], recent))
+            recent, wasted = recent[:0], 0
+        cumulative = np.cumsum(stale / costs)
+        if cumulative[-1] == 0:
+            batch.offer_in_order(rng.permutation(rows), lambda position: COPY)
+            return
+        drawn = np.searchsorted(cumulative, rng.random(DRAWS) * cumulative[-1], side="right")
+        thresholds = rng.random(DRAWS) * stale[drawn]
+        points = geometry.read(rows[drawn])
+        current = np.minimum(stale[drawn], _nearest(geometry, points, recent).cpu().numpy())
+        between = geometry.squared_distances(points, points).cpu().numpy()
+        if batch.constrained:
+            current[~batch.allows(rows[drawn])] = 0
+        kept = []
+        for turn in np.flatnonzero(current > thresholds):
+            if current[turn] > thresholds[turn]:
+                distance = float(current[turn]) ** 0.5 * geometry.scale
+                if batch.offer(rows[drawn[turn]], distance, reason, distance=distance):
+                    kept.append(int(turn))
+                    np.minimum(current, between[turn], out=current)
+                current[drawn == drawn[turn]] = 0
+        stale[drawn] = current
+        recent = torch.cat([recent, points[kept]])
+        wasted += DRAWS - len(kept)
+        context.monitor.tick()
+
+
+def _nearest(geometry: Geometry, points: Tensor, centres: Tensor) -> Tensor:
+    least = points.new_full((len(points),), torch.inf)
+    for tile in filter(len, centres.split(tile_shape(points.device)[1] // 2)):
+        least = torch.minimum(least, geometry.squared_distances(points, tile).amin(1))
+    return least
+
+
+def _nearest_in_blocks(
+    context: Context, geometry: Geometry, rows: Rows, centres: Tensor
+) -> NDArray[np.float32]:
+    size = block_rows(context.device, centres.shape[1])
+    with context.monitor.phase("diversity"):
+        least = map_blocks(
+            lambda block: _nearest(geometry, geometry.read(rows[block]), centres),
+            len(rows),
+            size,
+            context.monitor,
+        )
+    return least.cpu().numpy()

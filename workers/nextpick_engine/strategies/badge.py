@@ -1,0 +1,58 @@
+"""BADGE: k-means++ on the gradients g = q ⊗ z of the last layer, where q = p − onehot(argmax p).
+
+No g is ever built, because gᵢ·gⱼ = (qᵢ·qⱼ)(zᵢ·zⱼ).
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextpick_engine.blocks import block_rows, map_blocks
+from nextpick_engine.catalog import Params
+from nextpick_engine.context import Context
+from nextpick_engine.distances import squared_norms
+from nextpick_engine.pool import Rows
+from nextpick_engine.seeding import Geometry, draw_apart
+from nextpick_engine.space import LARGEST_COORDINATE
+
+
+def select(context: Context, params: Params) -> None:
+    batch, rows = context.batch, context.candidates
+    classes = context.probabilities(rows[:1]).shape[1]
+    space = context.space()
+    # A gradient depends on where the origin is, so the embeddings are scaled but not centred.
+    scale = max(space.scale, float(space.centre.abs().max()))
+
+    def factors(some: Rows) -> Tensor:
+        z = space.raw(some).mul_(1 / scale).clamp_(-LARGEST_COORDINATE, LARGEST_COORDINATE)
+        return torch.cat([residuals(context.probabilities(some)), z], 1)
+
+    centres = np.concatenate([context.pool.pending, batch.rows])
+    if not len(centres):
+        size = block_rows(context.device, classes + space.width)
+        norms = map_blocks(
+            lambda b: gradient_norms(factors(rows[b]), classes), len(rows), size, context.monitor
+        )
+        centres, length = rows[[int(norms.argmax())]], float(norms.max()) ** 0.5 * scale
+        batch.offer(centres[0], length, "Its label would change the model most.", gradient_norm=length)
+    geometry = Geometry(factors, lambda a, b: gradient_distances(a, b, classes), scale)
+    draw_apart(context, geometry, centres, "Its label would change the model in a new direction.")
+
+
+def residuals(probabilities: Tensor) -> Tensor:
+    """q = p − onehot(argmax p)."""
+    likeliest = probabilities.argmax(1, keepdim=True)
+    q = probabilities.scatter_add(1, likeliest, probabilities.new_full(likeliest.shape, -1))
+    # Tiny values would become denormal numbers, which are very slow, in the products.
+    return torch.nn.functional.hardshrink(q, 1e-12)
+
+
+def gradient_norms(factors: Tensor, classes: int) -> Tensor:
+    """‖g‖² for rows that hold q and then z."""
+    return squared_norms(factors[:, :classes]) * squared_norms(factors[:, classes:])
+
+
+def gradient_distances(a: Tensor, b: Tensor, classes: int) -> Tensor:
+    """‖gᵢ − gⱼ‖² for rows that hold q and then z."""
+    products = (a[:, :classes] @ b[:, :classes].T).mul_(a[:, classes:] @ b[:, classes:].T).mul_(-2)
+    return products.add_(gradient_norms(a, classes)[:, None]).add_(gradient_norms(b, classes)).clamp_min_(0)

@@ -1,0 +1,114 @@
+"""Diversity-weighted MALA: diversity^α · density^(1 − α), and the paper's variants of it.
+
+Diversity is the distance to the nearest labelled item. Density is a kernel density over MALA samples.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nextpick_engine.catalog.mala import DwMalaParams
+from nextpick_engine.context import Context
+from nextpick_engine.density import fit_density, rows_to_fit
+from nextpick_engine.errors import SelectionError
+from nextpick_engine.farthest import Objective, distances_to, mean_distance, pick_farthest, pick_top
+from nextpick_engine.space import Space, survey, unit_length
+
+MOST_SAMPLE_VALUES = 2**27
+
+
+@dataclass(frozen=True)
+class Diversity:
+    """factor · (the mean Euclidean distance in `space` to the nearest `neighbours`)^power."""
+
+    space: Space
+    factor: float
+    power: int = 1
+    neighbours: int = 1
+
+    def log(self, distances: Tensor) -> Tensor:
+        return distances.double().clamp_min(1e-15).log().mul_(self.power).add_(math.log(self.factor))
+
+
+def select(context: Context, params: DwMalaParams) -> None:
+    space, rows, batch = context.space(params.space), context.candidates, context.batch
+    diversity = _diversity(space, params)
+    log_density = _log_density(context, space, params)
+    log_costs = batch.costs(rows).double().log()
+    if not len(context.covered):
+        reason = "Nothing is labelled, and it lies where the pool is dense."
+        if params.batch == "top_k":
+            batch.take_best(rows, log_density - log_costs, reason, log_density=log_density)
+            return
+        first = int(log_density.argmax())
+        batch.offer(rows[first], float(log_density[first]), reason, log_density=float(log_density[first]))
+        if not batch.picks:
+            return
+    combine = _combination(context, diversity, log_density, params)
+    densities = log_density.cpu().numpy()
+
+    def describe(position: int, distance: float, score: float) -> dict[str, Any]:
+        return {
+            "score": score,
+            "reason": "It is far from what is labelled, in a dense part of the pool.",
+            "diversity": diversity.factor * distance**diversity.power,
+            "log_density": float(densities[position]),
+        }
+
+    objective = Objective(
+        lambda distances, positions: combine(diversity.log(distances), positions) - log_costs[positions],
+        describe,
+        diversity.neighbours,
+    )
+    (pick_farthest if params.batch == "greedy" else pick_top)(context, diversity.space, rows, objective)
+
+
+def _log_density(context: Context, space: Space, params: DwMalaParams) -> Tensor:
+    """Of each candidate, in the caller's units."""
+    if params.samples * space.width > MOST_SAMPLE_VALUES:
+        most = MOST_SAMPLE_VALUES // space.width
+        raise SelectionError(f"In {space.width:,} dimensions, samples can be at most {most:,}.")
+    points = space.take(rows_to_fit(context))
+    density = fit_density(
+        context, points, samples=params.samples, bandwidth=params.bandwidth, scale=space.scale
+    )
+    with context.monitor.phase("kde"):
+        log_density = space.map(density.log_density, context.candidates)
+    if len(log_density) > 1 and log_density.max() - log_density.min() < 1e-5:
+        context.warn("Every candidate has the same density, so diversity alone decided. Check the bandwidth.")
+    return log_density - space.width * math.log(space.scale)
+
+
+def _diversity(space: Space, params: DwMalaParams) -> Diversity:
+    if params.distance == "cosine":
+        # 1 − cos is half the squared distance between unit vectors.
+        sphere = space.transformed(unit_length)
+        return Diversity(sphere, sphere.scale**2 / 2, power=2)
+    if params.distance == "lpips":
+        if sum(params.layers) != space.width:
+            raise SelectionError(
+                f"layers add up to {sum(params.layers)}, not to the {space.width} dimensions."
+            )
+        layers = space.transformed(lambda z: torch.cat([*map(unit_length, z.split(params.layers, 1))], 1))
+        return Diversity(layers, layers.scale**2, power=2)
+    return Diversity(space, space.scale, neighbours=params.neighbours if params.distance == "knn" else 1)
+
+
+def _combination(
+    context: Context, diversity: Diversity, log_density: Tensor, params: DwMalaParams
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """The log of the score, from log diversities and the positions of their rows."""
+    a, b = (params.alpha, 1 - params.alpha) if params.combine.startswith("weighted") else (1.0, 1.0)
+    if params.combine.endswith("product"):
+        return lambda log_diversity, positions: a * log_diversity + b * log_density[positions]
+    # A sum needs one scale, so each term is divided by its largest value.
+    squared = distances_to(diversity.space, survey(context.candidates), context.covered, diversity.neighbours)
+    farthest = diversity.log(mean_distance(squared).max())
+    relative = b * (log_density - log_density.max())
+    return lambda log_diversity, positions: torch.logaddexp(
+        a * (log_diversity - farthest), relative[positions]
+    )
