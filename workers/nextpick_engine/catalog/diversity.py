@@ -29,6 +29,7 @@ STRATEGIES = (
         summary="k-means++ on the gradients that each item's predicted label would give the last layer.",
         source="Ash et al., Deep Batch Active Learning by Diverse, Uncertain Gradient Lower Bounds (2020)",
         needs=("embeddings", "probabilities"),
+        tasks=("classification", "multilabel", "detection"),
         module="badge",
     ),
     Strategy(

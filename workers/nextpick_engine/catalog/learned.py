@@ -27,12 +27,13 @@ STRATEGIES = (
     ),
     Strategy(
         name="ll4al",
-        summary="The items with the highest predicted loss of the built-in head. "
+        summary="The items with the highest predicted loss of the built-in head; for other tasks than "
+        "classification, of your model, whose loss is the `score` of each labelled item. "
         "With a loss module in your own network, send its output and use `score`.",
         source="Yoo and Kweon 2019, Learning Loss for Active Learning",
         params=TrainingParams,
         needs=("embeddings",),
-        tasks=("classification",),
+        tasks=("classification", "multilabel", "regression", "detection", "tokens"),
         module="ll4al",
     ),
 )

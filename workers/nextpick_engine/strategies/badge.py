@@ -14,6 +14,11 @@ from nextpick_engine.distances import squared_norms
 from nextpick_engine.pool import Rows
 from nextpick_engine.seeding import Geometry, draw_apart
 from nextpick_engine.space import LARGEST_COORDINATE
+from nextpick_engine.storage import Reader, memoised
+from nextpick_engine.tasks.detection import with_background
+from nextpick_engine.tasks.parts import combined, present
+
+SKETCH = 256
 
 
 def select(context: Context, params: Params) -> None:
@@ -23,9 +28,16 @@ def select(context: Context, params: Params) -> None:
     # A gradient depends on where the origin is, so the embeddings are scaled but not centred.
     scale = max(space.scale, float(space.centre.abs().max()))
 
-    def factors(some: Rows) -> Tensor:
-        z = space.raw(some).mul_(1 / scale).clamp_(-LARGEST_COORDINATE, LARGEST_COORDINATE)
-        return torch.cat([residuals(context.probabilities(some)), z], 1)
+    def of_items(some: Rows) -> Tensor:
+        p = context.probabilities(some)
+        q = p - p.round() if context.pool.task == "multilabel" else residuals(p)
+        return torch.cat([q, _scaled(space.raw(some), scale)], 1)
+
+    factors: Reader = of_items
+    if context.pool.task == "detection" and present(context.pool.box_embeddings) is not None:
+        factors, classes = box_gradients(context, scale), 1
+    elif context.pool.task == "detection":
+        context.warn("There are no box embeddings, so badge took each image's boxes as one average box.")
 
     centres = np.concatenate([context.pool.pending, batch.rows])
     if not len(centres):
@@ -37,6 +49,34 @@ def select(context: Context, params: Params) -> None:
         batch.offer(centres[0], length, "Its label would change the model most.", gradient_norm=length)
     geometry = Geometry(factors, lambda a, b: gradient_distances(a, b, classes), scale)
     draw_apart(context, geometry, centres, "Its label would change the model in a new direction.")
+
+
+def box_gradients(context: Context, scale: float) -> Reader:
+    """Factors 1 and g = Σ q ⊗ z over an image's boxes: the gradient of a detector's classification layer.
+
+    That sum has no small factors, so it is sketched: (qA) * (zB), for random signs A and B, keeps inner
+    products in expectation.
+    """
+    boxes, embeddings = context.pool.box_probabilities, context.pool.box_embeddings
+    assert boxes is not None
+    assert embeddings is not None
+    a, b = (
+        torch.as_tensor(context.rng.choice(np.float32([-1, 1]), (width, SKETCH)), device=context.device)
+        for width in (boxes.values.shape[1] + 1, embeddings.values.shape[1])
+    )
+
+    def sketch(p: Tensor, z: Tensor) -> Tensor:
+        return (residuals(with_background(p)) @ a) * (_scaled(z, scale) @ b) / SKETCH**0.5
+
+    def factors(rows: Rows) -> Tensor:
+        gradients = combined(context, rows, "sum", sketch, boxes, embeddings)
+        return torch.nn.functional.pad(gradients, (1, 0), value=1.0)
+
+    return memoised(factors, context.row_count, 1 + SKETCH, context.device)
+
+
+def _scaled(embeddings: Tensor, scale: float) -> Tensor:
+    return embeddings.mul_(1 / scale).clamp_(-LARGEST_COORDINATE, LARGEST_COORDINATE)
 
 
 def residuals(probabilities: Tensor) -> Tensor:

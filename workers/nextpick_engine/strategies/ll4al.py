@@ -1,5 +1,7 @@
 """Learning loss: a small module learns to rank items by the built-in head's loss; pick the highest."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,14 +10,41 @@ from nextpick_engine.catalog.learned import TrainingParams
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
 from nextpick_engine.networks import TRAINING_ROWS, as_inputs, descend, minibatch, perceptron
+from nextpick_engine.pool import Rows
 
 HIDDEN = 64
 TOP_CLASSES = 5
 MARGIN = 1.0
 LEARNING_RATE = 3e-3
 
+Examples = tuple[Callable[[Tensor], Tensor], Rows, Tensor]
+"""The module's inputs as a function of points, and labelled rows with their losses."""
+
 
 def select(context: Context, params: TrainingParams) -> None:
+    if context.pool.task == "classification":
+        features, rows, losses = _losses_of_head(context)
+    else:
+        features, rows, losses = _losses_of_caller(context)
+    space = context.space()
+    inputs = features(space.take(rows))
+    with context.monitor.phase("train"), torch.enable_grad():
+        module = _train(context, inputs, losses, params.steps)
+    predicted = space.map(lambda block: module(features(block))[:, 0], context.candidates)
+    context.batch.take_best(context.candidates, predicted, "The model's loss on it is predicted to be high.")
+
+
+def _losses_of_caller(context: Context) -> Examples:
+    """The engine cannot score boxes or spans against a label, so a labelled item's `score` is its loss."""
+    scores, rows = context.pool.scores, context.pool.labelled
+    if scores is None or len(rows := rows[np.isfinite(scores[rows])]) < 2:
+        raise MissingInput("Fewer than two labelled items have your model's loss as their score")
+    rows = context.sample(rows, TRAINING_ROWS, None)
+    losses = torch.as_tensor(scores[rows], device=context.device)
+    return lambda points: as_inputs(points) / points.shape[1] ** 0.5, rows, losses
+
+
+def _losses_of_head(context: Context) -> Examples:
     pool, head = context.pool, context.head
     if head is None or pool.labels is None:
         raise MissingInput("The built-in head needs embeddings and labels of two classes")
@@ -32,12 +61,7 @@ def select(context: Context, params: TrainingParams) -> None:
     rows = context.sample(pool.labelled, TRAINING_ROWS, None)
     points = space.take(rows)
     labels = torch.as_tensor(pool.labels[np.searchsorted(pool.labelled, rows)], device=context.device)
-    losses = nn.functional.cross_entropy(head.logits(points), labels.long(), reduction="none")
-    inputs = features(points)
-    with context.monitor.phase("train"), torch.enable_grad():
-        module = _train(context, inputs, losses, params.steps)
-    predicted = space.map(lambda block: module(features(block))[:, 0], context.candidates)
-    context.batch.take_best(context.candidates, predicted, "The model's loss on it is predicted to be high.")
+    return features, rows, nn.functional.cross_entropy(head.logits(points), labels.long(), reduction="none")
 
 
 def ranking_loss(predicted: Tensor, losses: Tensor) -> Tensor:
