@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from nextpick_engine.catalog.base import SpaceParams, Strategy, option
+from nextpick_engine.catalog.base import Params, SpaceParams, Strategy, option
 
 PAPER = "Hybrid Query Strategy with Diversity-Weighted Metropolis-Adjusted Langevin Algorithm (anonymous)"
 MOST_LAYERS = 64
@@ -47,7 +47,21 @@ class DwMalaParams(GreedyParams):
             raise ValueError("the distance lpips works only in the space embedding")
 
 
+@dataclass(frozen=True, kw_only=True)
+class MalaCoverageParams(Params):
+    samples: int = option(4000, "MALA samples to cover.", ge=10, le=12_000)
+    components: int = option(1024, "Gaussians in the mixture that is fitted to the pool.", ge=1, le=4096)
+
+
 STRATEGIES = (
+    Strategy(
+        name="mala-coverage",
+        summary="Items that best cover MALA samples of where the pool is dense and the model is unsure.",
+        source="This project",
+        params=MalaCoverageParams,
+        needs=("embeddings",),
+        module="mala_coverage",
+    ),
     Strategy(
         name="dw-mala",
         summary="Items far from the labelled ones, in dense regions; the density comes from MALA samples.",

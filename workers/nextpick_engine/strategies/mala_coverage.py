@@ -1,0 +1,94 @@
+"""Coverage of MALA samples of π(x)·u(x): a fine mixture over the pool, tilted by the model's uncertainty.
+
+The samples stand for the data that needs covering, so density and diversity are one term.
+"""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from nextpick_engine import mala
+from nextpick_engine.catalog.mala import MalaCoverageParams
+from nextpick_engine.context import Context
+from nextpick_engine.density import report, rows_to_fit
+from nextpick_engine.errors import MissingInput
+from nextpick_engine.head import Head
+from nextpick_engine.herding import cover, in_stages
+from nextpick_engine.mixture import Mixture, fit_mixture
+from nextpick_engine.pool import Rows
+from nextpick_engine.space import Space
+
+CANDIDATES = 6000
+VARIANCE_SHARE = 0.25
+"""Of the residual variance. At full width, samples in many dimensions are far from every item."""
+LEAST_UNCERTAINTY = 1e-3
+SAMPLES_PER_CHAIN = 4
+
+
+def select(context: Context, params: MalaCoverageParams) -> None:
+    space = context.space()
+    with context.monitor.phase("mala"):
+        target, jumps = _target(context, space, params.components)
+
+    def run_stage(rows: Rows, count: int) -> None:
+        with context.monitor.phase("mala"):
+            samples, diagnostics = mala.sample(
+                target,
+                jumps,
+                params.samples,
+                context.generator,
+                context.monitor,
+                chains=max(32, params.samples // SAMPLES_PER_CHAIN),
+                burn_in=6,
+                jump_chance=0.6,
+            )
+        report(context, diagnostics, len(jumps.means), space.scale)
+        weights = samples.new_ones(len(samples))
+        cover(context, space, samples, weights, context.sample(rows, CANDIDATES), count=count)
+
+    in_stages(context, run_stage)
+
+
+def _target(context: Context, space: Space, components: int) -> tuple[mala.Target, Mixture]:
+    """The density to sample, and the mixture for its jumps."""
+    rows = rows_to_fit(context)
+    mixture, clusters = fit_mixture(space.take(rows), components, context.rng, context.monitor, iterations=2)
+    mixture = replace(mixture, variance=VARIANCE_SHARE * mixture.variance)
+    try:
+        source = context.require_predictions().source
+    except MissingInput as missing:
+        context.warn(f"{missing}, so mala-coverage gave every item the same uncertainty.")
+        return mala.mixture_target(mixture), mixture
+    if source == "head" and context.head is not None:
+        return tilted(mixture, context.head), mixture
+    # Any other model is known only at the items, so each component is weighted by its items' uncertainty.
+    uncertainty = context.uncertainty(rows).double().cpu()
+    uncertainty += LEAST_UNCERTAINTY * uncertainty.mean() + 1e-30
+    weights = torch.bincount(clusters.cpu(), uncertainty)
+    mixture = replace(mixture, weights=(weights / weights.sum()).to(mixture.weights))
+    return mala.mixture_target(mixture), mixture
+
+
+def tilted(mixture: Mixture, head: Head) -> mala.Target:
+    """π·u, with jumps from π."""
+
+    def target(x: Tensor) -> mala.Density:
+        log_density, gradient = mixture.log_density(x)
+        log_u, u_gradient = log_uncertainty(head, x)
+        return mala.Density(log_density + log_u, gradient.add_(u_gradient), log_density)
+
+    return target
+
+
+def log_uncertainty(head: Head, x: Tensor) -> tuple[Tensor, Tensor]:
+    """log u and its gradient, for u = 1 − (p₁ − p₂) plus a floor.
+
+    With logits l, ∂pᵢ/∂l = pᵢ (eᵢ − p), so ∂u/∂l = (p₁ − p₂) p − p₁ e₁ + p₂ e₂.
+    """
+    p = head.probabilities(x).clamp_min_(1e-20)
+    top, classes = p.topk(2)
+    margin = top[:, :1] - top[:, 1:]
+    u = 1 - margin + LEAST_UNCERTAINTY
+    slope = (margin * p).scatter_add_(1, classes, top * top.new_tensor([-1, 1]))
+    return u[:, 0].log(), (slope / u) @ head.weights.T
