@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from nextpick.formats.batch import Batch, FormatError
-from nextpick.formats.header import SAMPLE_ROWS, Header, best_delimiter, find_header
+from nextpick.formats.header import SAMPLE_ROWS, Header, best_delimiter, find_header, is_total
 from nextpick.formats.layout import Layout, find_layout
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
@@ -19,6 +19,8 @@ from nextpick.formats.text import read_lines
 from nextpick.formats.values import shown
 
 DELIMITERS = ",;\t|"
+# In a file with one column of text, commas and semicolons are part of the text.
+NO_DELIMITER = "\x1f"
 # What Python spends on a cell, beside its characters.
 CELL_BYTES = 32
 
@@ -58,6 +60,8 @@ def _read(path: Path, options: ReadOptions, limits: Limits, delimiters: str) -> 
     if header.doubt:
         raise FormatError(header.doubt, code="ambiguous_file")
     layout = find_layout(header.names, options, limits)
+    if len(layout.names) == 1 and "text" in layout.fields and options.delimiter is None:
+        source = replace(source, delimiter=NO_DELIMITER)
     tallies = {index: Tally() for index in columns_to_tally(layout)}
     if tallies:
         for numbers, columns in _runs(source, header, layout):
@@ -151,12 +155,16 @@ def _runs(
     needed = [i for i, name in enumerate(header.names) if name.strip() and i != layout.fields.get("label")]
     fewest = max(needed, default=0) + 1
     run: dict[int, list[str]] = {}
-    size = 0
+    totals = []
+    size = number = 0
     for number, cells, row_bytes in _records(source):
         if number <= header.row:
             continue
-        if cells == header.names and (width > 1 and header.row > 0):
+        # Files that were joined end to end repeat their header.
+        if cells == header.names and header.known and width > 1 and header.row:
             continue
+        if is_total(cells):
+            totals.append(number)
         if len(cells) != width:
             if len(cells) < fewest or any(map(str.strip, cells[width:])):
                 raise _ragged(number, cells, header)
@@ -166,14 +174,19 @@ def _runs(
         if size >= BATCH_BYTES or len(run) == BATCH_ITEMS:
             yield list(run), list(zip(*run.values(), strict=True))
             run, size = {}, 0
+    if totals == [number]:
+        raise FormatError(
+            f"The last row, {number}, looks like totals. Remove it, or move it up if it is an item.",
+            code="ambiguous_file",
+        )
     if run:
         yield list(run), list(zip(*run.values(), strict=True))
 
 
 def _ragged(number: int, cells: list[str], header: Header) -> FormatError:
     return FormatError(
-        f"Row {number} (starting {shown(cells[0])}) has {len(cells)} cells, but the header in row "
-        f"{header.row} has {len(header.names)}. Remove the row if it is a note, quote cells that hold the "
+        f"The header in row {header.row} has {len(header.names)} cells, but row {number}, which starts "
+        f"{shown(cells[0])}, has {len(cells)}. Remove the row if it is a note, quote cells that hold the "
         f"delimiter, or set {option('delimiter')} or {option('header_row')}.",
         code="ambiguous_file",
     )

@@ -11,6 +11,7 @@ from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import shown
 
 SAMPLE_ROWS = 60
+TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 Sample = Mapping[int, list[str]]
@@ -61,6 +62,12 @@ def best_delimiter(headers: Mapping[str, Header]) -> str:
     return best
 
 
+def is_total(cells: list[str]) -> bool:
+    """A row such as "Total, , 12.5, 340"."""
+    first, *rest = filter(str.strip, cells)
+    return folded(first).rstrip(":") in TOTALS and bool(rest) and all(map(NUMBER.fullmatch, rest))
+
+
 def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
     filled = {row: sum(map(bool, map(str.strip, cells))) for row, cells in sample.items()}
     usual = median_high(filled.values())
@@ -68,9 +75,11 @@ def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
     full = [row for row in sample if filled[row] >= max(usual - 1, min(usual, 2))]
     row = max(sample, key=lambda row: (known[row], row in full))
     settle = f"Give the header's row with {option('header_row')}, or 0 if there is none."
-    above = row - 1
-    if known[row] == 1 and above in full and filled[above] >= max(2, filled[row]):
-        return row, f"Row {above} or row {row} could be the header. {settle}"
+    # A cell of data can happen to be a field's name, such as "image".
+    for above in full:
+        rival = known[above] or (known[row] == 1 and above == row - 1)
+        if rival and above < row and filled[above] >= max(2, filled[row]):
+            return row, f"Row {above} or row {row} could be the header. {settle}"
     if known[row]:
         return row, None
     numbers = [cell for cell in sample[row] if NUMBER.fullmatch(cell)]

@@ -8,7 +8,7 @@ from typing import Any
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.records import FIELDS, batch_from_records, with_entry
+from nextpick.formats.records import FIELDS, batch_from_records, with_entries
 from nextpick.formats.text import open_text, read_lines
 from nextpick.formats.values import checked_classes, checked_name, parse_json, shown
 
@@ -59,7 +59,7 @@ def _runs_of_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator
     for number, line in enumerate(read_lines(path, options, limits), 1):
         if line.isspace():
             continue
-        run[number] = parse_json(line, f"Line {number}")
+        run[number] = parse_json(line.rstrip(), f"Line {number}, taken alone,")
         size += len(line)
         if size >= BATCH_BYTES or len(run) == BATCH_ITEMS:
             yield run
@@ -107,10 +107,8 @@ def _renamed(
             raise FormatError(f"The item at {where} gives {field} twice.", field=field)
         else:
             record[field] = value
-    for key, value in extra.items():
-        # A field such as `id` is an extra once an option has given its job to another.
-        if options.allow_extra or key in FIELDS:
-            record["metadata"] = with_entry(record.get("metadata"), "metadata", key, value, where)
-        else:
-            record[key] = value
-    return record
+    # A field such as `id` is an extra too, once an option has given its job to another.
+    kept = {key: extra.pop(key) for key in list(extra) if options.allow_extra or key in FIELDS}
+    if kept:
+        record["metadata"] = with_entries(record.get("metadata"), "metadata", kept, where)
+    return record | extra

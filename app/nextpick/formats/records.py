@@ -76,19 +76,20 @@ def _data(given: Mapping[str, dict[int, Any]], ids: list[str]) -> dict[int, Any]
         for position, value in given.get(field, {}).items():
             if not isinstance(value, str):
                 raise invalid(ids[position], field, f"must be a string, not {shown(value)}")
-            data[position] = with_entry(data.get(position), "data", field, value, ids[position])
+            data[position] = with_entries(data.get(position), "data", {field: value}, ids[position])
     return data
 
 
-def with_entry(target: Any, field: str, key: str, value: Any, item: str) -> dict[str, Any]:
-    """A copy of an item's `data` or `metadata`, with one more entry."""
+def with_entries(target: Any, field: str, entries: dict[str, Any], item: str) -> dict[str, Any]:
+    """An item's `data` or `metadata`, joined with what was given beside it."""
     if target is None:
-        return {key: value}
+        return entries
     if not isinstance(target, dict):
         raise invalid(item, field, f"must be an object, not {shown(target)}")
-    if target.get(key, value) != value:
-        raise invalid(item, field, f"has another {shown(key)} than the one given beside it")
-    return {**target, key: value}
+    for key in target.keys() & entries.keys():
+        if target[key] != entries[key]:
+            raise invalid(item, field, f"has another {shown(key)} than the one given beside it")
+    return target | entries
 
 
 def _unknown(item: str, field: object, known: Sequence[str], within: str = "") -> FormatError:

@@ -14,7 +14,7 @@ from nextpick.formats.layout import Layout, find_layout
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.records import batch_from_fields, with_entry
+from nextpick.formats.records import batch_from_fields, with_entries
 from nextpick.formats.values import checked_ids, invalid, parse_json, shown
 
 VECTOR_FIELDS = ("embedding", "probabilities")
@@ -88,11 +88,14 @@ def _batch(cells: pa.RecordBatch, ids: list[str], layout: Layout, extras: list[i
             columns[field] = column
         else:
             given[field] = _parsed(field, json_values(array, layout.names[index]), ids)
-    metadata = given.setdefault("metadata", {})
+    entries: dict[int, dict[str, Any]] = {}
     for index in extras:
         name = layout.names[index]
         for position, value in json_values(decoded(cells.column(index)), name).items():
-            metadata[position] = with_entry(metadata.get(position), "metadata", name, value, ids[position])
+            entries.setdefault(position, {})[name] = value
+    metadata = given.setdefault("metadata", {})
+    for position, beside in entries.items():
+        metadata[position] = with_entries(metadata.get(position), "metadata", beside, ids[position])
     batch = batch_from_fields(ids, given, limits)
     return replace(batch, columns=batch.columns | columns)
 
