@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from nextpick_engine.catalog.base import Params, Strategy, option
+from nextpick_engine.catalog.mala import PAPER
 
-PAPER = "Hybrid Query Strategy with Diversity-Weighted Metropolis-Adjusted Langevin Algorithm"
 SEGMENTATION = ("segmentation",)
 
 
@@ -40,7 +40,7 @@ REGION_AUTO = Strategy(
 STRATEGIES = (
     Strategy(
         name="ri-mala",
-        summary="Regions by the impurity of their predicted classes times DW-MALA's density of their embedding.",
+        summary="Regions by the impurity of their predicted classes times their DW-MALA density.",
         source=PAPER,
         params=RiMalaParams,
         needs=("embeddings", "probabilities"),

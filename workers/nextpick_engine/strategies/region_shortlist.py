@@ -70,7 +70,8 @@ def _choose(
         ).picks
         chosen = np.array([pick.row for pick in picks])
         order = np.concatenate([chosen, np.setdiff1d(pool.candidates, chosen)])
-        assert pool.groups is not None and pool.embeddings is not None
+        assert pool.groups is not None
+        assert pool.embeddings is not None
         for index in some:
             own = order[pool.groups[order] == index]
             set_regions(context, index, fitting([regions[place] for place in own], params.share))

@@ -51,8 +51,7 @@ def mala(context: Context, params: RiMalaParams) -> None:
     sample = cells.sample_unlabelled(context, features, MIXTURE_CELLS)
     centre, scale = centre_and_scale(sample)
     points = standardise_(sample, centre, scale)
-    bandwidth = None if params.bandwidth is None else params.bandwidth / scale
-    density = fit_density(context, points, samples=params.samples, bandwidth=bandwidth)
+    density = fit_density(context, points, samples=params.samples, bandwidth=params.bandwidth, scale=scale)
     densest = float(density.log_density(points[:: len(points) // 2048 + 1]).max())
 
     def score(row: int, probabilities: Tensor) -> Tensor:
@@ -61,7 +60,8 @@ def mala(context: Context, params: RiMalaParams) -> None:
         mixed = scores > 0
         if mixed.any():
             impure = standardise_(cells.read(context, features, row)[mixed], centre, scale)
-            scores[mixed] *= (density.log_density(impure).double() - densest).clamp(-600, 600).exp()
+            with context.monitor.phase("kde"):
+                scores[mixed] *= (density.log_density(impure) - densest).clamp(-600, 600).exp()
         return scores
 
     pick_images(context, params, score, "Its regions mix classes, and are typical of the pool.")

@@ -39,7 +39,7 @@ def predict(context: "Context") -> Predictions:
 def fit_head(points: Tensor, answers: Tensor, monitor: Monitor) -> Tensor:
     """A logistic regression for each class: (dimensions + 1, classes), the biases last."""
     inputs = pad(points, (0, 1), value=1.0)
-    # Most classes are rare, so the penalty draws each bias towards its class's frequency, not towards even odds.
+    # Most classes are rare, so the penalty draws each bias towards its class's frequency.
     prior = inputs.new_zeros(inputs.shape[1], answers.shape[1])
     prior[-1] = ((answers.sum(0) + 0.5) / (len(answers) + 1)).logit()
 

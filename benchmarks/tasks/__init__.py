@@ -1,0 +1,1 @@
+"""Learning curves for detection, segmentation, tokens, multi-label and regression."""
