@@ -114,3 +114,12 @@ def test_a_stream_cut_between_batches_is_truncated(tmp_path):
     path = arrow_file(tmp_path, "stream", {"id": ["a"]})
     path.write_bytes(path.read_bytes()[:-8])
     assert "truncated" in str(refusal(path))
+
+
+def test_a_corrupt_parquet_footer_does_not_abort_the_process(tmp_path):
+    path = arrow_file(tmp_path, "parquet", {"id": ["a"], "label": ["x"]})
+    # Mark the last column as required in the schema, against the statistics of its chunk.
+    optional, required = b"\x25\x02\x18\x05label", b"\x25\x00\x18\x05label"
+    assert optional in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(optional, required))
+    assert refusal(path).code == "invalid_file"

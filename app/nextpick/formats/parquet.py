@@ -1,6 +1,8 @@
 """Parquet, decoded page by page, so that the size of a row group does not matter."""
 
+import io
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -22,6 +24,7 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[B
             source, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
         )
         check_limit(file.metadata.num_rows, limits.items, "items")
+        _check_footer(path, file.metadata)
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         sizes = [_declared_bytes(group) for group in groups]
         check_limit(sum(sizes), limits.decompressed_bytes, "bytes after decompression")
@@ -41,6 +44,26 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[B
                 raise FormatError("The file is corrupt: it has lost rows.", code="invalid_file")
 
         yield from read_arrow_table(file.schema_arrow, batches, options, limits)
+
+
+class _Unreadable(io.FileIO):
+    def read(self, size: int | None = -1, /) -> bytes:
+        raise EOFError
+
+
+def _check_footer(path: Path, metadata: pq.FileMetaData) -> None:
+    """Asked about a column whose entry in the footer is corrupt, pyarrow aborts the whole process.
+
+    Its reader meets the same fault with an exception, while it sets up a row group. So each is set up once,
+    on a file that stops the reader at the first byte of data, which no limit has been applied to yet.
+    """
+    with _Unreadable(path) as source:
+        file = pq.ParquetFile(source, metadata=metadata, buffer_size=BUFFER_BYTES, pre_buffer=False)
+        for index in range(metadata.num_row_groups):
+            if metadata.row_group(index).num_columns != metadata.num_columns:
+                raise FormatError("The file is corrupt: it has lost columns.", code="invalid_file")
+            with suppress(EOFError):
+                next(file.iter_batches(1, row_groups=[index], use_threads=False), None)
 
 
 def _declared_bytes(group: pq.RowGroupMetaData) -> int:

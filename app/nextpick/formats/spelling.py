@@ -1,6 +1,7 @@
 """Numbers as people write them in a table: which columns hold them, and with which decimal mark."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -15,14 +16,14 @@ from nextpick.formats.values import shown
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—"]
 GAPS = " '’\u00a0\u202f"
 GROUP_MARK = {".": ",", ",": "."}
-PLAIN = r"^-?(0|[1-9]\d{0,14})(\.(\d{1,2}|\d{4,}))?$|^-?0\.\d+$"
+PLAIN = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 SPELLINGS = {
     mark: rf"^[-+−]?((\d+|[1-9]\d{{0,2}}([{group}{GAPS}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
     for mark, group in GROUP_MARK.items()
 }
 NEARLY_A_NUMBER = rf"^[-+−(<>~]?\p{{Sc}}?[-{GAPS}]?[\d.,]*\d[\d.,{GAPS}]*([eE][-+]?\d+)?[%\p{{Sc}})-]?$"
-# Postcodes and card numbers would lose digits as numbers.
-CODE = r"^(0\d+|\d{16,})$"
+# Postcodes, telephone and card numbers would not survive as numbers.
+CODE = rf"^(0\d+|\+\d{{7,}}|[-−]?(\d[{GAPS}]?){{16,}})$"
 
 Cell = tuple[int, str]
 
@@ -46,15 +47,15 @@ class Tally:
         self.filled += filled
         plain = _all(values, PLAIN)
         self.numeric += filled if plain else pc.match_substring_regex(values, NEARLY_A_NUMBER).true_count
-        self.codes |= not plain and _any(values, CODE)
-        self.fractions |= _any(values, "[eE]")
         for mark, spelling in SPELLINGS.items():
             if mark not in self.misfit and not (plain and mark == "."):
                 at = pc.index(pc.match_substring_regex(values, spelling), False).as_py()
                 self.misfit |= {mark: (rows[at], cells[at])} if at >= 0 else {}
-            if mark not in self.marked:
+            if mark not in self.marked and not (plain and mark == ","):
                 at = pc.index(pc.match_substring(values, mark), True).as_py()
                 self.marked |= {mark: (rows[at], cells[at])} if at >= 0 else {}
+        self.fractions = self.fractions or ("." in self.marked and "," in self.misfit) or _any(values, "[eE]")
+        self.codes = not self.fractions and (self.codes or _any(values, CODE))
 
     @property
     def marks(self) -> list[str]:
@@ -69,9 +70,11 @@ class Spelling:
 
     def read(self, cells: Sequence[str]) -> pa.Array:
         values = _filled(cells)
-        if self.decimal == "," or _any(values, r"[^-\d.eE]"):
-            values = pc.replace_substring_regex(values, f"[+{GROUP_MARK[self.decimal]}{GAPS}]", "")
-            values = pc.replace_substring(pc.replace_substring(values, ",", "."), "−", "-")
+        if self.decimal == "." and pa.types.is_floating(self.kind):
+            with suppress(pa.ArrowInvalid):
+                return values.cast(self.kind)
+        values = pc.replace_substring_regex(values, f"[+{GROUP_MARK[self.decimal]}{GAPS}]", "")
+        values = pc.replace_substring(pc.replace_substring(values, ",", "."), "−", "-")
         return values.cast(self.kind)
 
 
