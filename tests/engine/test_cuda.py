@@ -1,0 +1,52 @@
+"""The CUDA path against the CPU's. Needs only torch, numpy and pytest."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from nextpick_engine import storage
+from nextpick_engine.kde import KernelDensity
+from nextpick_engine.monitor import Monitor
+from tests.engine.samples import CLASSIFIERS, blobs, make_pool, random_probabilities, rows_of, run
+
+pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
+POINTS, LABELS = blobs(3000, width=32)
+POOL = make_pool(POINTS, LABELS, labelled=300, pending=10, probabilities=random_probabilities(3000))
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("params", [{}, {"min_distance": 1, "balance_by": "predicted_class", "budget": 40}])
+def test_every_strategy_fills_a_batch_the_same_way_twice(name, params):
+    pool = replace(POOL, probabilities=None)
+    first, second = (rows_of(run(pool, name, 40, params, device="cuda")) for _ in range(2))
+    assert len(set(first)) == 40
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    "name", ["random", "margin", "entropy", "kcenter-greedy", "dwds", "dwus", "maxherding"]
+)
+def test_the_same_picks_as_on_the_cpu(name):
+    assert rows_of(run(POOL, name, 40, device="cuda")) == rows_of(run(POOL, name, 40))
+
+
+def test_the_same_density_as_on_the_cpu():
+    points = torch.tensor(POINTS) / 10
+    on_cpu = KernelDensity(points[:2000], 0.3, Monitor()).log_density(points)
+    on_gpu = KernelDensity(points[:2000].cuda(), 0.3, Monitor()).log_density(points.cuda())
+    np.testing.assert_allclose(on_gpu.cpu(), on_cpu, atol=1e-3)
+
+
+def test_the_sampler_adapts():
+    assert run(POOL, "dw-mala", 5, device="cuda").diagnostics["mala"]["acceptance"] == pytest.approx(
+        0.574, abs=0.08
+    )
+
+
+def test_the_pool_stays_on_the_device_and_streaming_gives_the_same_ranking():
+    pool = replace(POOL, embeddings_key="pool-1")
+    resident = run(pool, "kcenter-greedy", 40, device="cuda")
+    assert [key for key, _ in storage._resident] == ["pool-1"]
+    assert run(pool, "kcenter-greedy", 40, device="cuda", memory_bytes=1) == resident
