@@ -95,5 +95,6 @@ EXPERIMENT = Experiment(
     metric="mIoU",
     cost="% of pixels",
     seeds=3,
-    rows=plain("ri-random", "auto", "ri-mala", "ri-pu", "ri-badge", "ri-probcover"),
+    rows=plain("ri-random", "auto", "ri-mala", "ri-pu", "ri-badge", "ri-probcover")
+    | {"ri-mala, alpha=0.5": ("ri-mala", {"alpha": 0.5})},
 )

@@ -21,6 +21,9 @@ class RegionParams(Params):
 
 @dataclass(frozen=True, kw_only=True)
 class RiMalaParams(RegionParams):
+    alpha: float = option(
+        0.75, "The weight of impurity; density has the rest. 0.5 ranks by their plain product.", gt=0, le=1
+    )
     samples: int = option(4000, "MALA samples behind the density of a cell.", ge=10, le=200_000)
     bandwidth: float | None = option(
         None,

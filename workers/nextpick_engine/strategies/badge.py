@@ -61,12 +61,12 @@ def box_gradients(context: Context, scale: float) -> Reader:
     assert boxes is not None
     assert embeddings is not None
     a, b = (
-        torch.as_tensor(context.rng.choice(np.float32([-1, 1]), (width, SKETCH)), device=context.device)
+        torch.as_tensor(context.rng.choice([-1, 1], (width, SKETCH)), device=context.device).float()
         for width in (boxes.values.shape[1] + 1, embeddings.values.shape[1])
     )
 
     def sketch(p: Tensor, z: Tensor) -> Tensor:
-        return (residuals(with_background(p)) @ a) * (_scaled(z, scale) @ b) / SKETCH**0.5
+        return torch.mul(residuals(with_background(p)) @ a, _scaled(z, scale) @ b).div_(SKETCH**0.5)
 
     def factors(rows: Rows) -> Tensor:
         gradients = combined(context, rows, "sum", sketch, boxes, embeddings)

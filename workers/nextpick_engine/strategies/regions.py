@@ -55,13 +55,14 @@ def mala(context: Context, params: RiMalaParams) -> None:
     densest = float(density.log_density(points[:: len(points) // 2048 + 1]).max())
 
     def score(row: int, probabilities: Tensor) -> Tensor:
-        scores = impurity(probabilities, params.radius).double()
+        scores = impurity(probabilities, params.radius).double().pow(params.alpha)
         # The density is by far the dearer factor, and makes no difference where the impurity is zero.
         mixed = scores > 0
         if mixed.any():
             impure = standardise_(cells.read(context, features, row)[mixed], centre, scale)
             with context.monitor.phase("kde"):
-                scores[mixed] *= (density.log_density(impure) - densest).clamp(-600, 600).exp()
+                relative = density.log_density(impure) - densest
+            scores[mixed] *= relative.mul_(1 - params.alpha).clamp_(-600, 600).exp_()
         return scores
 
     pick_images(context, params, score, "Its regions mix classes, and are typical of the pool.")

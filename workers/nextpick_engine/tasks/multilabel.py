@@ -1,11 +1,13 @@
 """Any number of classes for each item: one yes-or-no question a class."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
+from nextpick_engine.catalog.base import Aggregate
 from nextpick_engine.head import PENALTY
 from nextpick_engine.lbfgs import minimise
 from nextpick_engine.monitor import Monitor
@@ -18,7 +20,11 @@ if TYPE_CHECKING:
     from nextpick_engine.context import Context
 
 STEPS = 40
-COMBINE = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax}
+COMBINE: dict[Aggregate, Callable[[Tensor, int], Tensor]] = {
+    "sum": torch.sum,
+    "mean": torch.mean,
+    "max": torch.amax,
+}
 
 
 def predict(context: "Context") -> Predictions:

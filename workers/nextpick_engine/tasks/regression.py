@@ -49,6 +49,6 @@ def fit_head(points: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
     def spread(block: Tensor) -> Tensor:
         offsets = (block - centre).double()
         unexplained = (offsets.square().sum(1) - (offsets @ shrunk).square().sum(1)).clamp_min(0)
-        return (deviation * (1 / count + unexplained / penalty).sqrt()).clamp_max(3e38).float()
+        return torch.sqrt(1 / count + unexplained / penalty).mul_(deviation).clamp_max_(3e38).float()
 
     return spread
