@@ -1,0 +1,3 @@
+from nextpick.cli.main import main
+
+main()

@@ -1,0 +1,72 @@
+"""Commands that run the service. They import it only when called, so that `--help` is quick."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from nextpick_server.settings import Settings
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        help="Holds the embedded database, uploads in transit and the worker's cache.",
+        show_default="nextpick-data",
+    ),
+]
+
+
+def settings_for(data_dir: Path | None) -> "Settings":
+    from pydantic import ValidationError
+
+    from nextpick_server.errors import SetupError
+    from nextpick_server.settings import Settings
+
+    try:
+        return Settings() if data_dir is None else Settings(data_dir=data_dir)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SetupError(f"NEXTPICK_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Anything but loopback needs an API key.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    data_dir: DataDir = None,
+) -> None:
+    """Run the API. With nothing configured it uses SQLite and a worker process of its own."""
+    from nextpick_server import logs
+    from nextpick_worker import hosting
+
+    logs.configure()
+    hosting.serve(settings_for(data_dir), host, port)
+
+
+def worker(
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda:N.")] = "auto",
+    queue: Annotated[
+        list[str] | None,
+        typer.Option(help="A queue to serve; repeatable.", show_default="default, and cpu or gpu"),
+    ] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run a worker."""
+    from nextpick_server import logs
+    from nextpick_worker import hosting
+
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise typer.BadParameter("must be auto, cpu or cuda:N", param_hint="--device")
+    logs.configure()
+    raise typer.Exit(hosting.work(settings_for(data_dir), device, queue or ()))
+
+
+def migrate(data_dir: DataDir = None) -> None:
+    """Bring the database to the current schema."""
+    from nextpick_server import schema
+    from nextpick_worker.hosting import opened
+
+    with opened(settings_for(data_dir), prepare=False) as db:
+        schema.migrate(db)
+    typer.echo("The database is up to date.")

@@ -1,0 +1,63 @@
+"""Building blocks of request and answer schemas."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+MAX_BATCH = 10_000
+MAX_CLASSES = 10_000
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def _decimal(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not contain a NUL character")
+    return text
+
+
+def _from_epoch(value: object) -> object:
+    return datetime.fromtimestamp(value, UTC) if isinstance(value, int | float) else value
+
+
+_OR_INTEGER = BeforeValidator(_decimal, json_schema_input_type=str | int)
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_without_nul)]
+ClassName = Annotated[Name, _OR_INTEGER]
+IdText = Annotated[str, StringConstraints(min_length=1, max_length=512), AfterValidator(_without_nul)]
+ItemId = Annotated[IdText, _OR_INTEGER]
+PoolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$", examples=["tickets"])]
+Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,18}$")]
+BatchSize = Annotated[int, Field(ge=1, le=MAX_BATCH)]
+Time = Annotated[datetime, BeforeValidator(_from_epoch)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def example(value: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [value]})
+
+
+class Paging(Request):
+    limit: BatchSize = 100
+    cursor: Cursor | None = Field(None, description="The `next_cursor` of the page before.")
+
+
+class Page(BaseModel, Generic[T]):
+    data: list[T]
+    next_cursor: str | None = None
+
+
+def split_page(rows: Sequence[R], limit: int, cursor: Callable[[R], int]) -> tuple[Sequence[R], str | None]:
+    """A page and its `next_cursor`, from up to `limit + 1` rows."""
+    return rows[:limit], str(cursor(rows[limit - 1])) if len(rows) > limit else None

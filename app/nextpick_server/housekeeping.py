@@ -1,0 +1,111 @@
+"""Removes what nothing needs any more. Labels and their history are never among that."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+import numpy as np
+import sqlalchemy as sa
+
+from nextpick_server import tables
+from nextpick_server.db import UNAVAILABLE, Database
+from nextpick_server.items import layers
+from nextpick_server.jobs import store as job_store
+from nextpick_server.monitoring import workers
+from nextpick_server.pools import deletion, store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.settings import Settings
+from nextpick_server.snapshots import spool, uploads, writer
+from nextpick_server.sql import Now
+from nextpick_server.tables import chunks, item_facts, jobs, pools, receipts, snapshots
+
+log = logging.getLogger(__name__)
+
+
+def repeat(name: str, seconds: float, stop: threading.Event, work: Callable[[], object]) -> threading.Thread:
+    """Do `work` in a thread until `stop` is set, whatever goes wrong with it."""
+
+    def loop() -> None:
+        while not stop.wait(seconds):
+            try:
+                work()
+            except UNAVAILABLE as error:
+                log.warning("The database is unavailable to %s: %s", name, type(error).__name__)
+            except Exception:
+                log.exception("%s failed.", name)
+
+    thread = threading.Thread(target=loop, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def tidy(db: Database, settings: Settings) -> None:
+    """Safe to run from several processes at once."""
+    deletion.purge_hidden(db)
+    writer.clear_abandoned(db)
+    spool.remove_orphans(settings)
+    too_old = Now() - settings.keep_requests_seconds
+    uploads.drop(db, tables.uploads.c.created_at < too_old)
+    with db.write() as conn:
+        conn.execute(receipts.delete().where(receipts.c.created_at < too_old))
+        workers.forget_silent(conn)
+    _drop_old_jobs(db, settings.keep_jobs)
+    with db.read() as conn:
+        untidy = conn.execute(sa.select(pools).where(pools.c.tidied_version < pools.c.version)).all()
+    for row in untidy:
+        _drop_old_versions(db, store.from_row(row))
+
+
+def _drop_old_jobs(db: Database, keep: int) -> None:
+    group = (jobs.c.pool_id, jobs.c.kind)
+    with db.read() as conn:
+        crowded = conn.execute(sa.select(*group).group_by(*group).having(sa.func.count() > keep + 1)).all()
+    for pool_id, kind in crowded:
+        same = (jobs.c.pool_id == pool_id) & (jobs.c.kind == kind)
+        with db.write() as conn:
+            newest_first = sa.select(jobs.c.seq).where(same).order_by(jobs.c.seq.desc())
+            last = conn.execute(newest_first.offset(keep).limit(1)).scalar() or 0
+            live = (
+                sa.select(sa.func.coalesce(pools.c.live_job, 0))
+                .where(pools.c.id == pool_id)
+                .scalar_subquery()
+            )
+            ended = jobs.c.state.not_in(job_store.ACTIVE)
+            job_store.drop(conn, same & (jobs.c.seq <= last) & (jobs.c.seq != live) & ended)
+
+
+def _drop_old_versions(db: Database, pool: PoolRecord) -> None:
+    with db.read() as conn:
+        pinned = sa.select(sa.func.min(jobs.c.version)).where(
+            jobs.c.pool_id == pool.id, jobs.c.state.in_(job_store.ACTIVE)
+        )
+        pin = conn.execute(pinned).scalar()
+        oldest = pool.version if pin is None else min(pin, pool.version)
+        if oldest <= pool.tidied_version:
+            return
+        overridden = [
+            chunk_id
+            for layer in layers.current(conn, pool.id, oldest).values()
+            for chunk_id in _overridden(layers.rows_by_chunk(conn, layer, oldest), pool.row_count)
+        ]
+    layers.drop_chunks(db, overridden)
+    layers.drop(db, tables.layers.c.pool_id == pool.id, tables.layers.c.until <= oldest)
+    with db.write() as conn:
+        conn.execute(item_facts.delete().where(pool.owns(item_facts.c.key), item_facts.c.until <= oldest))
+        in_use = sa.select(chunks.c.version).join(tables.layers, tables.layers.c.id == chunks.c.layer_id)
+        unused = snapshots.c.version.not_in(in_use.where(tables.layers.c.pool_id == pool.id))
+        conn.execute(
+            snapshots.delete().where(snapshots.c.pool_id == pool.id, snapshots.c.version < oldest, unused)
+        )
+    with db.write() as conn:
+        conn.execute(pools.update().where(pools.c.id == pool.id).values(tidied_version=oldest))
+
+
+def _overridden(newest_first: list[tuple[int, np.ndarray]], row_count: int) -> list[int]:
+    seen = np.zeros(row_count, bool)
+    dead = []
+    for chunk_id, rows in newest_first:
+        if seen[rows].all():
+            dead.append(chunk_id)
+        seen[rows] = True
+    return dead

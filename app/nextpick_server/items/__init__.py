@@ -1,0 +1,1 @@
+"""Items and the arrays stored for them."""

@@ -1,0 +1,65 @@
+"""Erases items: their ids, data, numbers and labels, in every version. Only a digest of each id stays."""
+
+import uuid
+from collections.abc import Sequence
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server import tables
+from nextpick_server.db import announce_job
+from nextpick_server.items import layers, store
+from nextpick_server.items.schemas import Erasure
+from nextpick_server.jobs import store as job_store
+from nextpick_server.labels import states
+from nextpick_server.pools import store as pool_store
+from nextpick_server.pools.deletion import delete_item_rows
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import topup
+from nextpick_server.sql import among, bulk_insert, upsert
+from nextpick_server.tables import chunks, erased_items, item_facts, jobs, results
+
+
+def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
+    """The caller must be the pool's snapshot writer, so that nothing is staged."""
+    # The slow part comes before the pool's lock, which annotators need.
+    keys = list(store.find_keys(conn, pool_id, ids).values())
+    rows = np.array(keys, np.int64) - (pool_id << pool_store.ROW_BITS)
+    _rewrite_layers(conn, pool_id, rows)
+    pool = pool_store.get(conn, pool_id, lock=True)
+    # A worker may have added a chunk meanwhile.
+    _rewrite_layers(conn, pool_id, rows)
+    barred = [{"pool_id": pool_id, "digest": store.digest(item)} for item in set(ids)]
+    conn.execute(upsert(conn, erased_items).on_conflict_do_nothing(), barred)
+    if keys:
+        leaving = len(keys) - len(store.absent_keys(conn, pool.version, keys))
+        delete_item_rows(conn, lambda key: among(conn, key, keys))
+        bulk_insert(conn, item_facts, ("field", "key", "since"), (("absent", key, 0) for key in keys))
+        _clear_from_jobs(conn, pool, keys)
+        pool_store.save(conn, pool, version=pool.version + 1, item_count=pool.item_count - leaving)
+        states.recount(conn, pool)
+        topup.consider(conn, pool)
+    return Erasure(erased=len(keys))
+
+
+def _rewrite_layers(conn: Connection, pool_id: int, rows: np.ndarray) -> None:
+    for layer in layers.find(conn, tables.layers.c.pool_id == pool_id):
+        for chunk_id, held in layers.rows_by_chunk(conn, layer, 2**62):
+            keep = ~np.isin(held, rows)
+            if not keep.all() and (chunk := layers.read(conn, layer, chunk_id)) is not None:
+                kept = dict(zip(("rows", "counts", "numbers"), layers.encode(chunk.only(keep)), strict=True))
+                conn.execute(chunks.update().where(chunks.c.id == chunk_id).values(kept))
+                conn.execute(
+                    tables.layers.update().where(tables.layers.c.id == layer.id).values(uid=uuid.uuid4().hex)
+                )
+
+
+def _clear_from_jobs(conn: Connection, pool: PoolRecord, keys: list[int]) -> None:
+    in_pool = jobs.c.pool_id == pool.id
+    of_pool = results.c.job_seq.in_(sa.select(jobs.c.seq).where(in_pool))
+    conn.execute(results.delete().where(of_pool, among(conn, results.c.key, keys)))
+    # Maps and reports may quote the items, and a running job has them in memory.
+    job_store.drop(conn, in_pool & jobs.c.output.is_not(None))
+    conn.execute(jobs.update().where(in_pool, jobs.c.state == "running").values(state="queued"))
+    announce_job(conn)

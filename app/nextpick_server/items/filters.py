@@ -1,0 +1,57 @@
+"""Conditions on items' metadata."""
+
+import operator
+from typing import Annotated, Any
+
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_serializer
+
+from nextpick_server.fields import Name, Request
+
+Scalar = StrictBool | StrictInt | Annotated[StrictFloat, Field(allow_inf_nan=False)] | StrictStr | None
+Values = Annotated[list[Scalar], Field(max_length=1000)]
+Bound = StrictInt | StrictFloat | StrictStr | None
+
+_ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+
+
+class Comparison(Request):
+    not_in: Values | None = None
+    gt: Bound = None
+    gte: Bound = None
+    lt: Bound = None
+    lte: Bound = None
+
+    @model_serializer
+    def _given(self):  # type: ignore[no-untyped-def]  # An annotation would replace the schema.
+        return {name: value for name, value in self if value is not None}
+
+
+Filter = Annotated[
+    dict[Name, Scalar | Values | Comparison],
+    Field(
+        max_length=32,
+        description="By metadata field: a value, a list of allowed values, or an object of comparisons.",
+    ),
+]
+
+
+def matches(value: Any, condition: Any) -> bool:
+    """Whether a field's value meets a condition in its JSON form. A list meets it if any element does."""
+    if isinstance(condition, dict):
+        if _any_equal(value, condition.get("not_in", [])):
+            return False
+        orders = [(holds, condition[name]) for name, holds in _ORDERS.items() if name in condition]
+        return all(_comparable(value, bound) and holds(value, bound) for holds, bound in orders)
+    return _any_equal(value, condition if isinstance(condition, list) else [condition])
+
+
+def _any_equal(value: Any, allowed: list[Any]) -> bool:
+    return any(
+        element == other and isinstance(element, bool) == isinstance(other, bool)
+        for element in (value if isinstance(value, list) else [value])
+        for other in allowed
+    )
+
+
+def _comparable(value: Any, bound: Any) -> bool:
+    return isinstance(value, str) if isinstance(bound, str) else type(value) in (int, float)

@@ -1,0 +1,152 @@
+"""Numbers stored for items: a layer is one array with an entry for each item that has one.
+
+A layer is a log of immutable chunks. Each names its rows, and a later one overrides an earlier one, so an
+update writes only what it brings and a worker fetches only what it has not seen. A new embedding space or
+a new set of classes is a new layer.
+"""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.db import Database
+from nextpick_server.items.store import holds_at
+from nextpick_server.sql import among, bulk_insert, bulk_select, slices
+from nextpick_server.tables import chunks, layers
+
+CHUNK_BYTES = 3 * 2**20
+RAGGED = frozenset({"boxes", "box_probabilities", "box_embeddings", "token_probabilities"})
+BY_CLASS = frozenset({"probabilities", "box_probabilities", "cell_probabilities"})
+
+
+@dataclass(frozen=True)
+class Layer:
+    id: int
+    kind: str
+    uid: str
+    meta: dict[str, Any]
+    """`shape` of one entry; `space` and `scaler` for embeddings; `classes` and `class_epoch` by class."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.meta["shape"])
+
+
+@dataclass(frozen=True)
+class Chunk:
+    rows: NDArray[np.integer[Any]]
+    numbers: NDArray[np.float32]
+    """One entry for each row, or `counts[i]` entries."""
+    counts: NDArray[np.integer[Any]] | None = None
+
+    def only(self, keep: NDArray[np.bool_]) -> "Chunk":
+        if self.counts is None:
+            return Chunk(self.rows[keep], self.numbers[keep])
+        return Chunk(self.rows[keep], self.numbers[np.repeat(keep, self.counts)], self.counts[keep])
+
+
+def find(conn: Connection, *where: ColumnElement[bool]) -> list[Layer]:
+    query = sa.select(layers.c.id, layers.c.kind, layers.c.uid, layers.c.meta).where(*where)
+    return [Layer(*row) for row in conn.execute(query)]
+
+
+def current(conn: Connection, pool_id: int, version: int) -> dict[str, Layer]:
+    return {layer.kind: layer for layer in find(conn, layers.c.pool_id == pool_id, holds_at(layers, version))}
+
+
+def create(conn: Connection, pool_id: int, kind: str, meta: dict[str, Any], since: int | None) -> Layer:
+    """A layer that takes over from the present one of its kind at `since`, or later by `take_over`."""
+    uid = uuid.uuid4().hex
+    insert = layers.insert().values(pool_id=pool_id, kind=kind, uid=uid, meta=meta).returning(layers.c.id)
+    layer = Layer(conn.execute(insert).scalar_one(), kind, uid, meta)
+    if since is not None:
+        take_over(conn, pool_id, layer, since)
+    return layer
+
+
+def take_over(conn: Connection, pool_id: int, layer: Layer, version: int) -> None:
+    same_kind = (layers.c.pool_id == pool_id) & (layers.c.kind == layer.kind)
+    live = layers.c.since.is_not(None) & layers.c.until.is_(None)
+    conn.execute(layers.update().where(same_kind, live).values(until=version))
+    conn.execute(layers.update().where(layers.c.id == layer.id).values(since=version))
+
+
+def append(conn: Connection, layer: Layer, version: int, chunk: Chunk) -> None:
+    rows = ((layer.id, version, *encode(piece)) for piece in _pieces(chunk))
+    bulk_insert(conn, chunks, ("layer_id", "version", "rows", "counts", "numbers"), rows)
+
+
+def _pieces(chunk: Chunk) -> Iterator[Chunk]:
+    step = max(1, len(chunk.rows) * CHUNK_BYTES // max(chunk.numbers.nbytes, 1))
+    ends = None if chunk.counts is None else np.concatenate([[0], np.cumsum(chunk.counts)])
+    for start in range(0, len(chunk.rows), step):
+        part = slice(start, min(start + step, len(chunk.rows)))
+        if chunk.counts is None or ends is None:
+            yield Chunk(chunk.rows[part], chunk.numbers[part])
+        else:
+            yield Chunk(
+                chunk.rows[part], chunk.numbers[ends[part.start] : ends[part.stop]], chunk.counts[part]
+            )
+
+
+def encode(chunk: Chunk) -> tuple[bytes, bytes | None, memoryview]:
+    counts = None if chunk.counts is None else chunk.counts.astype("<i4").tobytes()
+    numbers = np.ascontiguousarray(chunk.numbers, "<f4").reshape(-1).view(np.uint8)
+    return chunk.rows.astype("<i4").tobytes(), counts, numbers.data
+
+
+def log(conn: Connection, layer: Layer, version: int) -> list[tuple[int, int]]:
+    """The id and version of each chunk up to `version`, oldest first."""
+    query = sa.select(chunks.c.id, chunks.c.version).where(
+        chunks.c.layer_id == layer.id, chunks.c.version <= version
+    )
+    return bulk_select(conn, query.order_by(chunks.c.version, chunks.c.id))
+
+
+def read(conn: Connection, layer: Layer, chunk_id: int) -> Chunk | None:
+    """None if it has been removed, which happens only once later chunks override all of it."""
+    query = sa.select(chunks.c.rows, chunks.c.counts, chunks.c.numbers).where(chunks.c.id == chunk_id)
+    for rows, counts, numbers in bulk_select(conn, query):
+        entries = np.frombuffer(numbers, "<f4").reshape(-1, *layer.shape)
+        return Chunk(
+            np.frombuffer(rows, "<i4"), entries, None if counts is None else np.frombuffer(counts, "<i4")
+        )
+    return None
+
+
+def rows_by_chunk(conn: Connection, layer: Layer, version: int) -> list[tuple[int, NDArray[np.int32]]]:
+    """Newest first."""
+    query = sa.select(chunks.c.id, chunks.c.rows).where(
+        chunks.c.layer_id == layer.id, chunks.c.version <= version
+    )
+    found = bulk_select(conn, query.order_by(chunks.c.version.desc(), chunks.c.id.desc()))
+    return [(chunk_id, np.frombuffer(rows, "<i4")) for chunk_id, rows in found]
+
+
+def coverage(conn: Connection, layer: Layer, version: int, row_count: int) -> NDArray[np.bool_]:
+    """For each row, whether the layer has an entry."""
+    covered = np.zeros(row_count, bool)
+    for _, rows in rows_by_chunk(conn, layer, version):
+        covered[rows] = True
+    return covered
+
+
+def drop_chunks(db: Database, chunk_ids: list[int]) -> None:
+    for some in slices(chunk_ids, 16):
+        with db.write() as conn:
+            conn.execute(chunks.delete().where(among(conn, chunks.c.id, some)))
+
+
+def drop(db: Database, *where: ColumnElement[bool]) -> None:
+    with db.read() as conn:
+        found = {layer.id: log(conn, layer, 2**62) for layer in find(conn, *where)}
+    for layer_id, entries in found.items():
+        drop_chunks(db, [chunk_id for chunk_id, _ in entries])
+        with db.write() as conn:
+            conn.execute(layers.delete().where(layers.c.id == layer_id))

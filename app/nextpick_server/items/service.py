@@ -1,0 +1,39 @@
+"""Lists a pool's items."""
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.fields import Page, split_page
+from nextpick_server.items import store
+from nextpick_server.items.schemas import Item, ItemsQuery
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.sql import among
+from nextpick_server.tables import item_states, items
+
+
+def list_items(conn: Connection, pool: PoolRecord, query: ItemsQuery) -> Page[Item]:
+    select = (
+        sa.select(items.c.key, items.c.id, item_states.c.label, item_states.c.retired)
+        .outerjoin(item_states, item_states.c.key == items.c.key)
+        .where(items.c.key >= pool.first_key + int(query.cursor or 0))
+        .where(items.c.key < pool.first_key + pool.row_count)
+    )
+    if query.id:
+        select = select.where(among(conn, items.c.key, store.find_keys(conn, pool.id, query.id).values()))
+    found = conn.execute(select.order_by(items.c.key).limit(query.limit + 1)).all()
+    rows, cursor = split_page(found, query.limit, lambda row: row.key - pool.first_key + 1)
+    keys = [row.key for row in rows]
+    data, metadata = (store.facts(conn, field, pool.version, keys) for field in ("data", "metadata"))
+    absent = store.absent_keys(conn, pool.version, keys)
+    page = [
+        Item(
+            id=row.id,
+            in_pool=row.key not in absent,
+            data=data.get(row.key),
+            metadata=metadata.get(row.key),
+            label=row.label,
+            retired=bool(row.retired),
+        )
+        for row in rows
+    ]
+    return Page(data=page, next_cursor=cursor)

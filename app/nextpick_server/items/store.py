@@ -1,0 +1,88 @@
+"""Items' ids, and the facts about them that change from snapshot to snapshot."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.errors import invalid_item
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.sql import among, bulk_select
+from nextpick_server.tables import erased_items, item_facts, items
+
+
+def holds_at(table: sa.Table, version: int | ColumnElement[int]) -> ColumnElement[bool]:
+    return (table.c.since <= version) & (table.c.until.is_(None) | (table.c.until > version))
+
+
+def find_keys(conn: Connection, pool_id: int, ids: Iterable[str]) -> dict[str, int]:
+    """Includes the items of a snapshot that is still being staged."""
+    query = sa.select(items.c.id, items.c.key).where(items.c.pool_id == pool_id, among(conn, items.c.id, ids))
+    return dict(bulk_select(conn, query))
+
+
+def require_keys(conn: Connection, pool: PoolRecord, ids: Sequence[str], field: str = "id") -> list[int]:
+    found = find_keys(conn, pool.id, ids)
+    end = pool.first_key + pool.row_count
+    for item in ids:
+        if found.get(item, end) >= end:
+            raise invalid_item("unknown_item", item, field, f"the pool {pool.name!r} has no such item.")
+    return [found[item] for item in ids]
+
+
+def find_ids(conn: Connection, keys: Iterable[int]) -> dict[int, str]:
+    return dict(bulk_select(conn, sa.select(items.c.key, items.c.id).where(among(conn, items.c.key, keys))))
+
+
+def fact_texts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, str]:
+    if not keys:
+        return {}
+    query = sa.select(item_facts.c.key, item_facts.c.value).where(
+        item_facts.c.field == field, among(conn, item_facts.c.key, keys), holds_at(item_facts, version)
+    )
+    return dict(bulk_select(conn, query))
+
+
+def facts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, Any]:
+    """The `data` or `metadata` of those items that have any."""
+    return {key: json.loads(text) for key, text in fact_texts(conn, field, version, keys).items()}
+
+
+def absent_keys(conn: Connection, version: int, keys: Collection[int]) -> set[int]:
+    return set(fact_texts(conn, "absent", version, keys))
+
+
+def is_absent(key: ColumnElement[int], version: int) -> ColumnElement[bool]:
+    return sa.exists().where(
+        item_facts.c.field == "absent", item_facts.c.key == key, holds_at(item_facts, version)
+    )
+
+
+def present(conn: Connection, pool: PoolRecord) -> NDArray[np.bool_]:
+    """For each row, whether its item is in the pool."""
+    query = sa.select(item_facts.c.key).where(
+        item_facts.c.field == "absent", pool.owns(item_facts.c.key), holds_at(item_facts, pool.version)
+    )
+    rows = np.array([key for (key,) in bulk_select(conn, query)], np.int64) - pool.first_key
+    mask = np.ones(pool.row_count, bool)
+    # An erasure holds in every version, also those from before the item came.
+    mask[rows[rows < pool.row_count]] = False
+    return mask
+
+
+def digest(item: str) -> str:
+    return hashlib.sha256(item.encode()).hexdigest()
+
+
+def erased_among(conn: Connection, pool_id: int, ids: Iterable[str]) -> set[str]:
+    in_pool = sa.select(erased_items.c.digest).where(erased_items.c.pool_id == pool_id)
+    if conn.execute(in_pool.limit(1)).first() is None:
+        return set()
+    by_digest = {digest(item): item for item in ids}
+    found = conn.execute(in_pool.where(among(conn, erased_items.c.digest, by_digest))).scalars()
+    return {by_digest[match] for match in found}

@@ -1,0 +1,1 @@
+"""Jobs. The database owns them; a queue only wakes the workers."""

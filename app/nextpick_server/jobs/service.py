@@ -1,0 +1,129 @@
+"""Starts, shows and cancels jobs."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.errors import Conflict, NotFound
+from nextpick_server.fields import MAX_BATCH, Page, Paging, split_page
+from nextpick_server.items import store as item_store
+from nextpick_server.jobs import lifecycle, store
+from nextpick_server.jobs.schemas import Job, JobFilters, JobIn, JobsQuery, Result, Timings
+from nextpick_server.jobs.strategies import resolve_params
+from nextpick_server.keys.service import Caller
+from nextpick_server.pools import store as pool_store
+from nextpick_server.queries import ranking
+from nextpick_server.sql import Now
+from nextpick_server.tables import items, jobs, pools, results
+
+WITH_POOL = jobs.join(pools, (pools.c.id == jobs.c.pool_id) & pools.c.name.is_not(None))
+_JOBS = sa.select(*store.SUMMARY, pools.c.name.label("pool"), Now().label("now")).select_from(WITH_POOL)
+_ONE = _JOBS.where(jobs.c.id == sa.bindparam("id"))
+
+
+def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Job:
+    pool = pool_store.get(conn, body.pool, lock=True)
+    settings = pool.settings
+    strategy = body.strategy or settings.strategy
+    inherited = settings.params if strategy == settings.strategy else {}
+    params = resolve_params(strategy, inherited | (body.params or {}), settings.task)
+    keys = None if body.ids is None else item_store.require_keys(conn, pool, body.ids, "ids")
+    store.refuse_if_backed_up(conn, pool, max_queued)
+    job_id = store.enqueue(
+        conn,
+        pool,
+        "select",
+        strategy=strategy,
+        params=params,
+        batch_size=body.batch_size
+        or (MAX_BATCH if (body.params or {}).get("budget") else settings.batch_size),
+        seed=body.seed,
+        filter=(settings if body.filter is None else body).model_dump(include={"filter"})["filter"],
+        queue=body.queue,
+        only=None if keys is None else [key - pool.first_key for key in keys],
+        pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)],
+    )
+    return get(conn, job_id, caller)
+
+
+def find(conn: Connection, job_id: str, caller: Caller) -> Any:
+    """Another pool's job does not exist, as far as a key tied to pools can tell."""
+    row = conn.execute(_ONE, {"id": job_id}).first()
+    if row is None or not caller.may_see(row.pool):
+        raise NotFound("job_not_found", f"There is no job {job_id!r}.")
+    return row
+
+
+def get(conn: Connection, job_id: str, caller: Caller) -> Job:
+    return describe(find(conn, job_id, caller))
+
+
+def describe(row: Any) -> Job:
+    end = row.finished_at or row.now
+    started = None if row.state == "queued" else row.started_at
+    timings = Timings(
+        queued_seconds=max(0, (started or end) - row.created_at),
+        run_seconds=started and max(0, end - started),
+        phases=row.phases or {},
+    )
+    notes = {"warnings": row.warnings or [], "diagnostics": row.diagnostics or {}}
+    return Job(**row._asdict() | notes, timings=timings)
+
+
+def matching(filters: JobFilters, caller: Caller) -> list[ColumnElement[bool]]:
+    """Conditions on `WITH_POOL`."""
+    equal = {
+        pools.c.name: filters.pool,
+        jobs.c.state: filters.state,
+        jobs.c.strategy: filters.strategy,
+        jobs.c.kind: filters.kind,
+    }
+    where = [column == value for column, value in equal.items() if value is not None]
+    if filters.pool is not None:
+        caller.need_pool(filters.pool)
+    if caller.pools is not None:
+        where.append(pools.c.name.in_(caller.pools))
+    if filters.since is not None:
+        where.append(jobs.c.created_at >= filters.since.timestamp())
+    if filters.until is not None:
+        where.append(jobs.c.created_at < filters.until.timestamp())
+    return where
+
+
+def list_jobs(conn: Connection, query: JobsQuery, caller: Caller) -> Page[Job]:
+    select = _JOBS.where(*matching(query, caller))
+    if query.cursor is not None:
+        select = select.where(jobs.c.seq < int(query.cursor))
+    found = conn.execute(select.order_by(jobs.c.seq.desc()).limit(query.limit + 1)).all()
+    rows, cursor = split_page(found, query.limit, lambda row: row.seq)
+    return Page(data=[describe(row) for row in rows], next_cursor=cursor)
+
+
+def require_success(job: Any) -> None:
+    if job.state != "succeeded":
+        cause = f" {job.error}" if job.error else ""
+        raise Conflict("no_results", f"The job has no results: its state is {job.state}.{cause}")
+
+
+def list_results(conn: Connection, job_id: str, paging: Paging, caller: Caller) -> Page[Result]:
+    job = find(conn, job_id, caller)
+    require_success(job)
+    after = sa.literal(int(paging.cursor or 0), sa.BigInteger)
+    select = (
+        sa.select(items.c.id, results.c.rank, results.c.score, results.c.details)
+        .join(items, items.c.key == results.c.key)
+        .where(results.c.job_seq == job.seq, results.c.rank > after)
+    )
+    found = conn.execute(select.order_by(results.c.rank).limit(paging.limit + 1)).all()
+    rows, cursor = split_page(found, paging.limit, lambda row: row.rank)
+    page = [Result(id=row.id, rank=row.rank, score=row.score, **row.details) for row in rows]
+    return Page(data=page, next_cursor=cursor)
+
+
+def cancel(conn: Connection, job_id: str, caller: Caller) -> Job:
+    """A job that has ended stays as it is."""
+    job = find(conn, job_id, caller)
+    pool = pool_store.get(conn, job.pool_id, lock=True)
+    lifecycle.end(conn, pool, (jobs.c.seq == job.seq) & jobs.c.state.in_(store.ACTIVE), "cancelled")
+    return get(conn, job_id, caller)

@@ -1,0 +1,102 @@
+"""Makes, checks and revokes API keys. Only their digests are stored."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.errors import Forbidden, NotFound
+from nextpick_server.sql import Now
+from nextpick_server.tables import api_keys
+
+
+class Scope(StrEnum):
+    READ = "read"
+    ANNOTATE = "annotate"
+    WRITE = "write"
+    ADMIN = "admin"
+
+
+_INCLUDES = {
+    Scope.READ: {Scope.READ},
+    Scope.ANNOTATE: {Scope.ANNOTATE},
+    Scope.WRITE: {Scope.READ, Scope.ANNOTATE, Scope.WRITE},
+    Scope.ADMIN: set(Scope),
+}
+
+
+@dataclass(frozen=True)
+class Caller:
+    id: str
+    name: str | None
+    scopes: frozenset[Scope] = frozenset(Scope)
+    pools: Sequence[str] | None = None
+    """None allows every pool."""
+
+    def need(self, *any_of: Scope) -> None:
+        if self.scopes.isdisjoint(any_of):
+            raise Forbidden("missing_scope", f"This needs a key with the scope {' or '.join(any_of)}.")
+
+    def may_see(self, pool: str) -> bool:
+        return self.pools is None or pool in self.pools
+
+    def need_pool(self, pool: str) -> None:
+        if not self.may_see(pool):
+            raise Forbidden("wrong_pool", f"This key is not for the pool {pool!r}.")
+
+
+LOCAL_USER = Caller("local", None)
+ADMIN = Caller("admin", "NEXTPICK_ADMIN_KEY")
+
+
+def digest(secret: str) -> str:
+    # A key is 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def create(conn: Connection, name: str, scopes: Sequence[Scope], pools: Sequence[str] | None) -> str:
+    """Returns the secret, which cannot be had again."""
+    key_id = secrets.token_hex(6)
+    secret = f"np_{key_id}_{secrets.token_urlsafe(32)}"
+    conn.execute(
+        api_keys.insert().values(
+            id=key_id, name=name, digest=digest(secret), scopes=list(scopes), pools=pools, created_at=Now()
+        )
+    )
+    return secret
+
+
+def list_all(conn: Connection) -> Sequence[Any]:
+    return conn.execute(sa.select(api_keys).order_by(api_keys.c.created_at)).all()
+
+
+def revoke(conn: Connection, key_id: str) -> None:
+    revoked_at = sa.func.coalesce(api_keys.c.revoked_at, Now())
+    if not conn.execute(
+        api_keys.update().where(api_keys.c.id == key_id).values(revoked_at=revoked_at)
+    ).rowcount:
+        raise NotFound("key_not_found", f"There is no key with the id {key_id!r}.")
+
+
+_ANY = sa.select(api_keys.c.id).limit(1)
+_LIVE = sa.select(api_keys).where(
+    api_keys.c.digest == sa.bindparam("digest"), api_keys.c.revoked_at.is_(None)
+)
+
+
+def any_exist(conn: Connection) -> bool:
+    """Revoked keys count: revoking the last one must not open the service."""
+    return conn.execute(_ANY).first() is not None
+
+
+def find(conn: Connection, secret: str) -> Caller | None:
+    row = conn.execute(_LIVE, {"digest": digest(secret)}).first()
+    if row is None:
+        return None
+    scopes = frozenset(included for scope in row.scopes for included in _INCLUDES[Scope(scope)])
+    return Caller(row.id, row.name, scopes, row.pools)

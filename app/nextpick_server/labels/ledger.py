@@ -1,0 +1,210 @@
+"""Writes the history of labels. An event is never changed, only ended by a later one.
+
+Every function that writes needs the pool's lock.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.errors import invalid_item
+from nextpick_server.items.store import holds_at
+from nextpick_server.labels import states
+from nextpick_server.labels.states import UNTOUCHED, State
+from nextpick_server.pools import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import ranking
+from nextpick_server.sql import among, bulk_insert, bulk_select, json_text, now, slices
+from nextpick_server.tables import label_events
+from nextpick_server.tasks.task import Label
+
+STANDING = label_events.c.until.is_(None) & label_events.c.label.is_not(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: int
+    id: str
+    label: Label
+    annotator: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    """A label that stands."""
+
+    label: Label
+    annotator: str | None
+    event_id: int
+
+
+def votes(conn: Connection, *where: ColumnElement[bool]) -> dict[int, list[Vote]]:
+    """By item, oldest first."""
+    event = label_events.c
+    query = sa.select(event.key, sa.cast(event.label, sa.Text), event.annotator, event.id).where(*where)
+    found = defaultdict(list)
+    for key, text, annotator, event_id in bulk_select(conn, query.order_by(event.id)):
+        found[key].append(Vote(json.loads(text), annotator, event_id))
+    return found
+
+
+def _stood(pool: PoolRecord) -> ColumnElement[bool]:
+    """At the label version of `pool`, which may be a job's copy of it."""
+    event = label_events.c
+    return (event.pool_id == pool.id) & holds_at(label_events, pool.label_version) & event.label.is_not(None)
+
+
+def votes_at(conn: Connection, pool: PoolRecord) -> dict[int, list[Vote]]:
+    return votes(conn, _stood(pool))
+
+
+def consensus_at(conn: Connection, pool: PoolRecord) -> dict[int, Label]:
+    """By key. Every job reads this, so it makes no object for each vote."""
+    event = label_events.c
+    rows = bulk_select(
+        conn, sa.select(event.key, sa.cast(event.label, sa.Text)).where(_stood(pool)).order_by(event.since)
+    )
+    pairs = list(
+        zip((key for key, _ in rows), json.loads(f"[{','.join(text for _, text in rows)}]"), strict=True)
+    )
+    if len(single := dict(pairs)) == len(pairs):
+        return single
+    grouped = defaultdict(list)
+    for key, label in pairs:
+        grouped[key].append(label)
+    return {key: pool.task.consensus(labels) for key, labels in grouped.items()}
+
+
+def with_history(conn: Connection, keys: Iterable[int]) -> set[int]:
+    return set(
+        conn.execute(sa.select(label_events.c.key).where(among(conn, label_events.c.key, keys))).scalars()
+    )
+
+
+def classes_in_use(conn: Connection, pool: PoolRecord) -> set[str]:
+    standing = votes_at(conn, pool).values()
+    return {name for some in standing for vote in some for name in pool.task.classes_of(vote.label)}
+
+
+def record(
+    conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str, key_name: str | None
+) -> int:
+    """Add labels, corrections and retractions, and return how many changed anything.
+
+    With one label an item, the latest stands, whoever gave the one before. With several, each annotator has
+    one vote, and a retraction that names no annotator ends them all.
+    """
+    keys = {entry.key for entry in entries}
+    standing = votes(conn, among(conn, label_events.c.key, keys), STANDING)
+    added: list[Entry] = []
+    ended: list[int] = []
+    for entry in entries:
+        before = standing[entry.key]
+        ends_all = pool.settings.labels_per_item == 1 or (entry.label is None and entry.annotator is None)
+        ending = [vote for vote in before if ends_all or vote.annotator == entry.annotator]
+        entry = _extended(pool, entry, ending)
+        same = [] if entry.label is None else [(entry.label, entry.annotator)]
+        if [(vote.label, vote.annotator) for vote in ending] == same:
+            continue
+        added.append(entry)
+        ended += [vote.event_id for vote in ending]
+        standing[entry.key] = [vote for vote in before if vote not in ending]
+        if entry.label is not None:
+            standing[entry.key].append(Vote(entry.label, entry.annotator, 0))
+    if added:
+        time = now(conn)
+        _append(conn, pool, added, ended, source, key_name, time)
+        _settle(conn, pool, {entry.key: standing[entry.key] for entry in added}, source, time)
+    ranking.end_leases(conn, entries)
+    return len(added)
+
+
+def _extended(pool: PoolRecord, entry: Entry, ending: list[Vote]) -> Entry:
+    if pool.task.extend is None or entry.label is None:
+        return entry
+    try:
+        return replace(entry, label=pool.task.extend(ending[-1].label if ending else None, entry.label))
+    except ValueError as error:
+        raise invalid_item("invalid_label", entry.id, "label", f"{error}.") from None
+
+
+def _append(
+    conn: Connection,
+    pool: PoolRecord,
+    added: Sequence[Entry],
+    ended: list[int],
+    source: str,
+    key_name: str | None,
+    time: float,
+) -> None:
+    # Each event has its own version, so that the difference of two versions counts the changes between.
+    first, last = pool.label_version + 1, pool.label_version + len(added)
+    if ended:
+        conn.execute(label_events.update().where(among(conn, label_events.c.id, ended)).values(until=last))
+    columns = ("pool_id", "key", "label", "annotator", "key_name", "source", "created_at", "since")
+    rows = (
+        (pool.id, entry.key, json_text(entry.label), entry.annotator, key_name, source, time, version)
+        for version, entry in enumerate(added, first)
+    )
+    bulk_insert(conn, label_events, columns, rows)
+    store.save(conn, pool, label_version=last)
+
+
+def _settle(
+    conn: Connection, pool: PoolRecord, standing: dict[int, list[Vote]], source: str, time: float
+) -> None:
+    """Bring the items' states and their places in the ranking in line with their votes."""
+    # A snapshot's labels are given truth, and ask for no second opinion.
+    quota = 1 if source == "snapshot" else pool.settings.labels_per_item
+    old, origins = states.load(conn, standing), ranking.origins(conn, standing)
+    new: dict[int, State] = {}
+    for key, some in standing.items():
+        before = old.get(key, UNTOUCHED)
+        label = pool.task.consensus([vote.label for vote in some]) if some else None
+        complete = len(some) >= quota and pool.task.is_whole(label)
+        origin = before.origin or origins.get(key)
+        new[key] = State(label, len(some), complete, before.retired, time if some else None, origin)
+    absent = states.save(conn, pool, old, new)
+    wanted = {
+        key: quota - s.votes
+        for key, s in new.items()
+        if 0 < s.votes < quota and not s.done and key not in absent
+    }
+    ranking.withdraw(conn, new.keys() - wanted.keys())
+    ranking.ask_for_more(conn, pool, wanted)
+
+
+def rename_classes(
+    conn: Connection, pool: PoolRecord, names: Mapping[str, str], key_name: str | None
+) -> None:
+    """Follow a renaming with new events, so that the history keeps what each annotator chose."""
+    if not names:
+        return
+    time = now(conn)
+    standing = votes_at(conn, pool)
+    touched = [
+        key
+        for key, some in standing.items()
+        if any(name in names for vote in some for name in pool.task.classes_of(vote.label))
+    ]
+    for keys in slices(touched):
+        # All of an item's votes are written again, since their order breaks ties.
+        renamed: dict[int, list[Any]] = {
+            k: [pool.task.rename(v.label, names) for v in standing[k]] for k in keys
+        }
+        added = [
+            Entry(key, "", label, vote.annotator)
+            for key in keys
+            for label, vote in zip(renamed[key], standing[key], strict=True)
+        ]
+        ended = [vote.event_id for key in keys for vote in standing[key]]
+        _append(conn, pool, added, ended, "class_change", key_name, time)
+        old = states.load(conn, keys)
+        states.save(
+            conn, pool, old, {k: replace(old[k], label=pool.task.consensus(renamed[k])) for k in keys}
+        )

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from nextpick_server.fields import Page, Paging, PoolName
+from nextpick_server.labels import service
+from nextpick_server.labels.schemas import CurrentLabel, HistoryQuery, LabelEvent, LabelsAccepted, LabelsIn
+from nextpick_server.pools import store
+from nextpick_server.web.call import AsAnnotator, AsReader
+from nextpick_server.web.route import guarded_router
+
+router = guarded_router("labels")
+
+
+@router.post("/pools/{pool}/labels")
+def post_labels(pool: PoolName, body: LabelsIn, call: AsAnnotator) -> LabelsAccepted:
+    """Add, correct or retract labels, all or none. They are on disk before the answer comes."""
+    return call.write(LabelsAccepted, lambda conn: service.add(conn, pool, body, call.caller.name))
+
+
+@router.get("/pools/{pool}/labels")
+def list_labels(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[CurrentLabel]:
+    """Each labelled item's label as it stands."""
+    with call.db.read() as conn:
+        return service.current(conn, store.get(conn, pool), paging)
+
+
+@router.get("/pools/{pool}/labels/history")
+def label_history(
+    pool: PoolName, query: Annotated[HistoryQuery, Query()], call: AsReader
+) -> Page[LabelEvent]:
+    """Every label, correction and retraction, oldest first."""
+    with call.db.read() as conn:
+        return service.history(conn, store.get(conn, pool), query)

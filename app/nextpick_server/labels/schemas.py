@@ -1,0 +1,60 @@
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from nextpick_server.fields import MAX_BATCH, IdText, ItemId, Name, Paging, Request, Time, example
+
+
+class LabelIn(Request):
+    id: ItemId
+    label: JsonValue = Field(description="In the shape of the pool's task. Null retracts.")
+    annotator: Name | None = None
+
+
+class LabelsIn(Request):
+    model_config = example({"labels": [{"id": "t-1", "label": "billing", "annotator": "annotator-1"}]})
+
+    labels: list[LabelIn] = Field(max_length=MAX_BATCH)
+
+
+class LabelsAccepted(BaseModel):
+    recorded: int = Field(description="Labels, corrections and retractions added to the history.")
+    unchanged: int = Field(description="Those that repeated what stood already.")
+    labelled: int = Field(description="The pool's labelled items now.")
+
+
+class Origin(BaseModel):
+    """How an item came to be labelled."""
+
+    arm: Literal["active", "holdout", "control"]
+    job: str
+    strategy: str
+    round: int
+    rank: int
+
+
+class CurrentLabel(BaseModel):
+    id: str
+    label: Any = Field(description="The consensus, where several annotators gave one.")
+    annotators: list[str]
+    votes: int
+    labelled_at: Time
+    origin: Origin | None = Field(description="Null if the item was in no ranking when it was labelled.")
+
+
+class HistoryQuery(Paging):
+    id: IdText | None = Field(None, description="Only this item.")
+    annotator: Name | None = None
+
+
+class LabelEvent(BaseModel):
+    sequence: int = Field(
+        description="Rises through a pool's history. Give it as `cursor` to read on from it."
+    )
+    id: str
+    label: Any = Field(description="Null is a retraction.")
+    annotator: str | None
+    key_name: str | None = Field(description="The API key that sent it.")
+    source: Literal["labels", "snapshot", "class_change"]
+    created_at: Time
+    current: bool = Field(description="False once corrected or retracted.")

@@ -1,0 +1,102 @@
+"""Takes labels in, and lists them."""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick.formats.limits import DEFAULT_LIMITS
+from nextpick.formats.values import checked_label
+from nextpick_server.errors import invalid_item
+from nextpick_server.fields import Page, Paging, split_page
+from nextpick_server.items import store as item_store
+from nextpick_server.labels import ledger
+from nextpick_server.labels.ledger import Entry
+from nextpick_server.labels.schemas import CurrentLabel, HistoryQuery, LabelEvent, LabelsAccepted, LabelsIn
+from nextpick_server.pools import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import topup
+from nextpick_server.sql import among
+from nextpick_server.tables import item_states, items, label_events
+
+
+def add(conn: Connection, name: str, body: LabelsIn, key_name: str | None) -> LabelsAccepted:
+    pool = store.get(conn, name, lock=True)
+    _refuse_repeats(pool, body)
+    keys = item_store.require_keys(conn, pool, [given.id for given in body.labels])
+    data = item_store.facts(conn, "data", pool.version, keys) if pool.task.check_against else {}
+    entries = []
+    for key, given in zip(keys, body.labels, strict=True):
+        label = None
+        if given.label is not None:
+            checked_label(given.label, given.id, DEFAULT_LIMITS)
+            label = pool.task.read(given.id, given.label, data.get(key))
+        entries.append(Entry(key, given.id, label, given.annotator))
+    store.learn_classes(conn, pool, new_classes(pool, entries))
+    recorded = ledger.record(conn, pool, entries, "labels", key_name)
+    if recorded:
+        topup.consider(conn, pool)
+    return LabelsAccepted(recorded=recorded, unchanged=len(entries) - recorded, labelled=pool.labelled_count)
+
+
+def _refuse_repeats(pool: PoolRecord, body: LabelsIn) -> None:
+    """One request may name an item twice only for the votes of different annotators."""
+    seen: dict[str, set[str | None]] = {}
+    for given in body.labels:
+        voters = seen.setdefault(given.id, set())
+        voter = given.annotator if pool.settings.labels_per_item > 1 else None
+        if voters and (voter is None or not voters.isdisjoint({voter, None})):
+            raise invalid_item("repeated_item", given.id, "id", "it is labelled twice in this request.")
+        voters.add(voter)
+
+
+def new_classes(pool: PoolRecord, entries: Iterable[Entry]) -> set[str]:
+    """The classes that the labels would add, if the pool allows that."""
+    known, new = set(pool.classes), set()
+    for entry in entries:
+        for name in () if entry.label is None else pool.task.classes_of(entry.label):
+            if name not in known and not pool.settings.open_classes:
+                cause = f"the pool has no class {name!r}. Add it with POST /pools/{pool.name}/classes."
+                raise invalid_item("unknown_class", entry.id, "label", cause)
+            new.add(name)
+    return new - known
+
+
+def current(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[CurrentLabel]:
+    state = item_states.c
+    query = (
+        sa.select(item_states, items.c.id)
+        .join(items, items.c.key == state.key)
+        .where(pool.owns(state.key), state.key >= pool.first_key + int(paging.cursor or 0), state.votes > 0)
+    )
+    found = conn.execute(query.order_by(state.key).limit(paging.limit + 1)).all()
+    rows, cursor = split_page(found, paging.limit, lambda row: row.key - pool.first_key + 1)
+    votes = ledger.votes(conn, among(conn, label_events.c.key, [row.key for row in rows]), ledger.STANDING)
+    page = [
+        CurrentLabel(**row._mapping, annotators=[vote.annotator for vote in votes[row.key] if vote.annotator])
+        for row in rows
+    ]
+    return Page(data=page, next_cursor=cursor)
+
+
+def history(conn: Connection, pool: PoolRecord, query: HistoryQuery) -> Page[LabelEvent]:
+    event = label_events.c
+    select = (
+        sa.select(
+            event.since.label("sequence"),
+            items.c.id,
+            *event["label", "annotator", "key_name", "source", "created_at"],
+            ledger.STANDING.label("current"),
+        )
+        .join(items, items.c.key == event.key)
+        .where(event.since > int(query.cursor or 0))
+    )
+    if query.id is None:
+        select = select.where(event.pool_id == pool.id)
+    else:
+        select = select.where(event.key == item_store.require_keys(conn, pool, [query.id])[0])
+    if query.annotator is not None:
+        select = select.where(event.annotator == query.annotator)
+    found = conn.execute(select.order_by(event.since).limit(query.limit + 1)).all()
+    rows, cursor = split_page(found, query.limit, lambda row: row.sequence)
+    return Page(data=[LabelEvent(**row._mapping) for row in rows], next_cursor=cursor)

@@ -1,0 +1,63 @@
+"""Where each item stands, kept beside the history so that no request has to add the history up."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.items import store as item_store
+from nextpick_server.pools import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.sql import among, bulk_insert, json_text
+from nextpick_server.tables import item_states
+
+
+@dataclass(frozen=True)
+class State:
+    label: Any = None
+    votes: int = 0
+    complete: bool = False
+    retired: bool = False
+    labelled_at: float | None = None
+    origin: dict[str, Any] | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.complete or self.retired
+
+
+UNTOUCHED = State()
+DONE = item_states.c.complete | item_states.c.retired
+
+
+def load(conn: Connection, keys: Iterable[int]) -> dict[int, State]:
+    rows = conn.execute(sa.select(item_states).where(among(conn, item_states.c.key, keys)))
+    return {key: State(*values) for key, *values in rows}
+
+
+def save(conn: Connection, pool: PoolRecord, old: Mapping[int, State], new: Mapping[int, State]) -> set[int]:
+    """Write the new states, and keep the pool's counts in step. Returns the keys that have left the pool."""
+    absent = item_store.absent_keys(conn, pool.version, new.keys())
+    if replaced := old.keys() & new.keys():
+        conn.execute(item_states.delete().where(among(conn, item_states.c.key, replaced)))
+    rows = (
+        (key, json_text(s.label), s.votes, s.complete, s.retired, s.labelled_at, json_text(s.origin))
+        for key, s in new.items()
+    )
+    bulk_insert(conn, item_states, item_states.c.keys(), rows)
+    labelled = sum((s.votes > 0) - (old.get(key, UNTOUCHED).votes > 0) for key, s in new.items())
+    done = sum(s.done - old.get(key, UNTOUCHED).done for key, s in new.items() if key not in absent)
+    store.save(conn, pool, labelled_count=pool.labelled_count + labelled, done_count=pool.done_count + done)
+    return absent
+
+
+def recount(conn: Connection, pool: PoolRecord) -> None:
+    """After items have left the pool or come back."""
+    count = sa.select(sa.func.count()).where(pool.owns(item_states.c.key))
+    labelled = conn.execute(count.where(item_states.c.votes > 0)).scalar_one()
+    done = conn.execute(
+        count.where(DONE, ~item_store.is_absent(item_states.c.key, pool.version))
+    ).scalar_one()
+    store.save(conn, pool, labelled_count=labelled, done_count=done)

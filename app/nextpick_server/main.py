@@ -1,0 +1,81 @@
+"""Puts the application together."""
+
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import anyio.to_thread
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from nextpick_server import housekeeping
+from nextpick_server.db import Database
+from nextpick_server.items import routes as items
+from nextpick_server.jobs import routes as jobs
+from nextpick_server.labels import routes as labels
+from nextpick_server.monitoring import routes as monitoring
+from nextpick_server.pools import routes as pools
+from nextpick_server.queries import routes as queries
+from nextpick_server.queue import Waker
+from nextpick_server.settings import Settings
+from nextpick_server.snapshots import routes as snapshots
+from nextpick_server.web import description, problems
+from nextpick_server.web.access import Gate
+from nextpick_server.web.call import Service
+from nextpick_server.web.middleware import RequestFrame
+
+ROUTERS = (
+    pools.router,
+    snapshots.router,
+    jobs.router,
+    queries.router,
+    labels.router,
+    items.router,
+    monitoring.router,
+    monitoring.public_router,
+)
+# Fewer than the database's connections, so that a request never holds a thread while it waits for one.
+_THREADS = 12
+
+
+def create_app(settings: Settings, db: Database) -> FastAPI:
+    waker = None if settings.redis_url is None else Waker(db, settings.redis_url.get_secret_value())
+    service = Service(settings, db, Gate(db, settings), waker)
+    app = FastAPI(
+        title="nextpick",
+        summary="Active learning as a service: pools go in, the items most worth a label come out.",
+        version=version("nextpick"),
+        lifespan=_background_work,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
+    )
+    app.state.service = service
+    app.add_middleware(RequestFrame, gate=service.gate)
+    for router in ROUTERS:
+        app.include_router(router)
+    service.paths = description.complete(app)["paths"]
+    return app
+
+
+async def _as_problem(_: Request, error: Exception) -> Response:
+    return problems.answer(error)
+
+
+@asynccontextmanager
+async def _background_work(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+    db, settings, stop = service.db, service.settings, threading.Event()
+    anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
+    housekeeping.repeat(
+        "housekeeping", settings.housekeeping_seconds, stop, lambda: housekeeping.tidy(db, settings)
+    )
+    if service.waker is not None:
+        service.waker.start()
+    yield
+    stop.set()
+    if service.waker is not None:
+        service.waker.stop()

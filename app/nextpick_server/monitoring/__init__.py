@@ -1,0 +1,1 @@
+"""Health, timings and metrics."""

@@ -1,0 +1,111 @@
+"""Prometheus metrics. All but those of HTTP come from the database, so every API process gives the same."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+import sqlalchemy as sa
+from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import Connection
+
+from nextpick_server.jobs.store import ACTIVE
+from nextpick_server.keys.service import Caller
+from nextpick_server.monitoring import workers
+from nextpick_server.monitoring.totals import BUCKETS, FINAL_STATES
+from nextpick_server.pools import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import ranking
+from nextpick_server.sql import Now
+from nextpick_server.tables import job_totals, jobs, pools
+
+_PROCESS = CollectorRegistry()
+HTTP_SECONDS = Histogram(
+    "nextpick_http_request_seconds",
+    "Time to answer a request.",
+    ("method", "route", "status"),
+    buckets=(0.005, 0.025, 0.1, 0.25, 1, 5, 30),
+    registry=_PROCESS,
+)
+
+
+class _Collected(Collector):
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> Iterable[Metric]:
+        return self._metrics
+
+
+def render(conn: Connection, caller: Caller, redis_is_up: bool | None) -> bytes:
+    rows = conn.execute(sa.select(pools).where(pools.c.name.is_not(None)))
+    visible = {row.id: store.from_row(row) for row in rows if caller.may_see(row.name)}
+    metrics = [
+        *_of_pools(conn, visible.values()),
+        *_of_active_jobs(conn, visible),
+        *_of_ended_jobs(conn, visible),
+    ]
+    metrics.append(GaugeMetricFamily("nextpick_workers", "Live workers.", value=len(workers.live(conn))))
+    if redis_is_up is not None:
+        metrics.append(GaugeMetricFamily("nextpick_redis_up", "1 if Redis answers.", value=redis_is_up))
+    if caller.pools is None:
+        metrics += _PROCESS.collect()
+    return generate_latest(_Collected(metrics))
+
+
+def _of_pools(conn: Connection, visible: Iterable[PoolRecord]) -> Iterator[Metric]:
+    items = GaugeMetricFamily("nextpick_pool_items", "Items, by where they stand.", labels=("pool", "state"))
+    depth = GaugeMetricFamily("nextpick_ranking_depth", "Ranked items that nobody holds.", labels=("pool",))
+    events = CounterMetricFamily(
+        "nextpick_label_events", "Labels, corrections and retractions.", labels=("pool",)
+    )
+    for pool in visible:
+        offered = ranking.tally(conn, pool)
+        counts = {"all": pool.item_count, "labelled": pool.labelled_count, "remaining": pool.remaining}
+        for state, count in (counts | {"leased": offered.leased}).items():
+            items.add_metric((pool.name, state), count)
+        depth.add_metric((pool.name,), offered.fresh)
+        events.add_metric((pool.name,), pool.label_version)
+    yield from (items, depth, events)
+
+
+def _of_active_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator[Metric]:
+    labels = ("pool", "state")
+    count = GaugeMetricFamily("nextpick_active_jobs", "Jobs that are queued or running.", labels=labels)
+    age = GaugeMetricFamily("nextpick_oldest_job_age_seconds", "Age of the oldest of them.", labels=labels)
+    group = (jobs.c.pool_id, jobs.c.state)
+    query = sa.select(*group, sa.func.count(), Now() - sa.func.min(jobs.c.created_at)).where(
+        jobs.c.state.in_(ACTIVE)
+    )
+    found = {(pool_id, state): rest for pool_id, state, *rest in conn.execute(query.group_by(*group))}
+    for pool in visible.values():
+        for state in ACTIVE:
+            number, seconds = found.get((pool.id, state), (0, 0))
+            count.add_metric((pool.name, state), number)
+            age.add_metric((pool.name, state), seconds)
+    yield from (count, age)
+
+
+def _of_ended_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator[Metric]:
+    ended = CounterMetricFamily(
+        "nextpick_jobs", "Jobs that have ended.", labels=("pool", "strategy", "state")
+    )
+    times = HistogramMetricFamily(
+        "nextpick_job_seconds",
+        "Time of succeeded jobs by phase. `run` is all phases, and `queued` the wait before.",
+        labels=("pool", "strategy", "phase"),
+    )
+    counts: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * (len(BUCKETS) + 1))
+    sums: dict[tuple[str, ...], float] = defaultdict(float)
+    for pool_id, strategy, measure, bucket, count, seconds in conn.execute(sa.select(job_totals)):
+        if pool_id in visible:
+            counts[visible[pool_id].name, strategy, measure][bucket] = count
+            sums[visible[pool_id].name, strategy, measure] += seconds
+    bounds = [*(str(float(bound)) for bound in BUCKETS), "+Inf"]
+    for labels, by_bucket in counts.items():
+        if labels[2] in FINAL_STATES:
+            ended.add_metric(labels, sum(by_bucket))
+        else:
+            times.add_metric(labels, list(zip(bounds, accumulate(by_bucket), strict=True)), sums[labels])
+    yield from (ended, times)

@@ -1,0 +1,52 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import PlainTextResponse
+
+from nextpick_server.fields import Page
+from nextpick_server.monitoring import metrics, timings, workers
+from nextpick_server.monitoring.schemas import Health, Readiness, Timing, TimingsQuery, Worker
+from nextpick_server.web.call import AsReader, service_of
+from nextpick_server.web.problems import PROBLEMS
+from nextpick_server.web.route import guarded_router
+
+router = guarded_router("monitoring")
+public_router = APIRouter(tags=["monitoring"], responses=PROBLEMS)
+
+
+@router.get("/timings")
+def job_timings(query: Annotated[TimingsQuery, Query()], call: AsReader) -> Page[Timing]:
+    """Job times by strategy and phase, of succeeded jobs unless `state` says otherwise."""
+    with call.db.read() as conn:
+        return Page(data=timings.summarise(conn, query, call.caller))
+
+
+@router.get("/workers")
+def list_workers(call: AsReader) -> Page[Worker]:
+    with call.db.read() as conn:
+        return Page(data=workers.live(conn))
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def prometheus_metrics(call: AsReader) -> PlainTextResponse:
+    waker = call.service.waker
+    with call.db.read() as conn:
+        text = metrics.render(conn, call.caller, None if waker is None else waker.redis_is_up)
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+
+@public_router.get("/healthz")
+async def liveness() -> Health:
+    """The process answers."""
+    return Health()
+
+
+@public_router.get("/readyz")
+def readiness(request: Request) -> Readiness:
+    """The database answers, so labels can be taken and items handed out."""
+    service = service_of(request)
+    with service.db.read() as conn:
+        count = len(workers.live(conn))
+    if service.waker is None:
+        return Readiness(queue="embedded", workers=count)
+    return Readiness(queue="up" if service.waker.redis_is_up else "down", workers=count)

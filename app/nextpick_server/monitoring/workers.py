@@ -1,0 +1,34 @@
+"""Which workers are alive."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.monitoring.schemas import Worker
+from nextpick_server.sql import Now, upsert
+from nextpick_server.tables import jobs, workers
+
+CHECK_IN_SECONDS = 3
+_SILENT = workers.c.seen_at < Now() - 5 * CHECK_IN_SECONDS
+
+
+def check_in(conn: Connection, worker: str, device: str, queues: Sequence[str]) -> None:
+    insert = upsert(conn, workers).values(
+        id=worker, device=device, queues=queues, started_at=Now(), seen_at=Now()
+    )
+    conn.execute(insert.on_conflict_do_update(index_elements=["id"], set_={"seen_at": Now()}))
+
+
+def leave(conn: Connection, worker: str) -> None:
+    conn.execute(workers.delete().where(workers.c.id == worker))
+
+
+def forget_silent(conn: Connection) -> None:
+    conn.execute(workers.delete().where(_SILENT))
+
+
+def live(conn: Connection) -> list[Worker]:
+    busy = sa.exists().where(jobs.c.state == "running", jobs.c.worker == workers.c.id).label("busy")
+    query = sa.select(workers, busy).where(~_SILENT).order_by(workers.c.started_at)
+    return [Worker(**row._asdict()) for row in conn.execute(query)]

@@ -1,0 +1,1 @@
+"""Pools, their settings and their classes."""

@@ -1,0 +1,68 @@
+"""Deletes a pool at once for its users, then its rows in steps that block nobody for long."""
+
+from collections.abc import Callable
+from functools import partial
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server import tables
+from nextpick_server.db import Database
+from nextpick_server.items import layers
+from nextpick_server.jobs import store as job_store
+from nextpick_server.pools import store
+from nextpick_server.snapshots import uploads
+from nextpick_server.tables import item_facts, jobs, pools
+
+_ROWS_PER_STEP = 50_000
+
+
+def hide(conn: Connection, name: str) -> None:
+    """The name is free from here on, and the pool's jobs can publish nothing."""
+    pool = store.get(conn, name, lock=True)
+    active = (jobs.c.pool_id == pool.id) & jobs.c.state.in_(job_store.ACTIVE)
+    conn.execute(jobs.update().where(active).values(state="cancelled"))
+    store.save(conn, pool, name=None)
+
+
+def purge_hidden(db: Database) -> None:
+    with db.read() as conn:
+        hidden = conn.execute(sa.select(pools.c.id).where(pools.c.name.is_(None))).scalars().all()
+    for pool_id in hidden:
+        _purge(db, pool_id)
+
+
+def _purge(db: Database, pool_id: int) -> None:
+    with db.write() as conn:
+        # Stops a snapshot that is still being staged.
+        conn.execute(tables.snapshot_writers.delete().where(tables.snapshot_writers.c.pool_id == pool_id))
+        key = tables.items.c.key
+        last_key = conn.execute(sa.select(sa.func.max(key)).where(store.keys_of(pool_id, key))).scalar()
+    layers.drop(db, tables.layers.c.pool_id == pool_id)
+    uploads.drop(db, tables.uploads.c.pool_id == pool_id)
+    for start in range(pool_id << store.ROW_BITS, (last_key or 0) + 1, _ROWS_PER_STEP):
+        with db.write() as conn:
+            delete_item_rows(
+                conn, partial(sa.between, lower_bound=start, upper_bound=start + _ROWS_PER_STEP - 1)
+            )
+    with db.write() as conn:
+        job_store.drop(conn, jobs.c.pool_id == pool_id)
+        conn.execute(
+            item_facts.delete().where(
+                item_facts.c.field == "absent", store.keys_of(pool_id, item_facts.c.key)
+            )
+        )
+        for table in tables.metadata.tables.values():
+            if "pool_id" in table.c and "key" not in table.c:
+                conn.execute(table.delete().where(table.c.pool_id == pool_id))
+        conn.execute(pools.delete().where(pools.c.id == pool_id))
+
+
+def delete_item_rows(conn: Connection, chosen: Callable[[ColumnElement[int]], ColumnElement[bool]]) -> None:
+    """Remove items from every table keyed by item. `chosen` turns a key column into a condition."""
+    for table in tables.metadata.tables.values():
+        if "key" in table.c and table is not tables.results:
+            where = chosen(table.c.key)
+            if table is item_facts:
+                where &= item_facts.c.field.in_(("absent", "data", "metadata"))
+            conn.execute(table.delete().where(where))

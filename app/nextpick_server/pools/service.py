@@ -1,0 +1,134 @@
+"""Creates, changes and describes pools."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.errors import Conflict, Invalid
+from nextpick_server.fields import Page, Paging, split_page
+from nextpick_server.items import layers
+from nextpick_server.jobs import store as job_store
+from nextpick_server.jobs.strategies import resolve_params
+from nextpick_server.labels import ledger
+from nextpick_server.pools import store
+from nextpick_server.pools.schemas import (
+    ClassChanges,
+    Counts,
+    EmbeddingSpace,
+    LiveRanking,
+    Pool,
+    PoolIn,
+    PoolSettings,
+)
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import ranking, topup
+from nextpick_server.sql import Now, upsert
+from nextpick_server.tables import pools
+
+
+def put(conn: Connection, name: str, body: PoolIn) -> Pool:
+    new = {"name": name, "settings": {}, "classes": [], "classes_ordered": True, "created_at": Now()}
+    if conn.execute(sa.select(pools.c.id).where(pools.c.name == name)).first() is None:
+        conn.execute(upsert(conn, pools).values(new).on_conflict_do_nothing())
+    return patch(conn, name, body)
+
+
+def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
+    pool = store.get(conn, name, lock=True)
+    changes = body.model_dump(exclude_unset=True, exclude={"classes"})
+    if changes.get("strategy", pool.settings.strategy) != pool.settings.strategy:
+        changes.setdefault("params", {})
+    if body.classes and not (pool.classes and pool.classes_ordered):
+        changes.setdefault("open_classes", False)
+    settings = PoolSettings.model_validate(pool.settings.model_dump() | changes)
+    classes = pool.classes if body.classes is None else body.classes
+    _check(pool, settings, classes)
+    changed = settings != pool.settings or classes != pool.classes
+    if body.classes is not None:
+        _refuse_dropping_used_classes(conn, pool, body.classes)
+        store.set_classes(conn, pool, body.classes, ordered=True)
+    store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
+    topup.consider(conn, pool)
+    return describe(conn, pool)
+
+
+def _check(pool: PoolRecord, settings: PoolSettings, classes: list[str]) -> None:
+    if settings.task != pool.settings.task and pool.version:
+        raise Conflict("task_fixed", "A pool keeps its task once it has had a snapshot.", field="task")
+    if settings.task == "regression" and classes:
+        raise Invalid("invalid_request", "A regression pool has no classes.", field="classes")
+    if settings.task == "segmentation" and settings.labels_per_item > 1:
+        raise Invalid("invalid_request", "A region takes one label.", field="labels_per_item")
+    if settings.control_share and not settings.holdout_share:
+        detail = "A control is scored on the holdout: set holdout_share too."
+        raise Invalid("invalid_request", detail, field="control_share")
+    if settings.holdout_share and settings.task != "classification":
+        raise Invalid("invalid_request", "Only a classification pool has a holdout.", field="holdout_share")
+    if pool.settings.holdout_share and pool.labelled_count and settings.seed != pool.settings.seed:
+        raise Conflict("seed_fixed", "The holdout is being drawn with the present seed.", field="seed")
+    resolve_params(settings.strategy, settings.params, settings.task)
+
+
+def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: list[str]) -> None:
+    dropped = set(pool.classes).difference(classes)
+    if dropped and (used := dropped & ledger.classes_in_use(conn, pool)):
+        raise Conflict(
+            "class_in_use",
+            f"Labels use the class {min(used)!r}. Rename or merge it with POST /pools/{pool.name}/classes.",
+            field="classes",
+        )
+
+
+def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: str | None) -> Pool:
+    pool = store.get(conn, name, lock=True)
+    for old in body.rename.keys() - set(pool.classes):
+        raise Invalid("unknown_class", f"The pool has no class {old!r}.", field="rename")
+    names = {old: new for old, new in body.rename.items() if old != new}
+    classes = list(dict.fromkeys([*(names.get(old, old) for old in pool.classes), *body.add]))
+    _check(pool, pool.settings, classes)
+    epoch = pool.class_epoch
+    if names or classes != pool.classes:
+        store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)
+        # Two classes that swap names leave the set as it was.
+        store.save(conn, pool, class_epoch=epoch + 1, settings_version=pool.settings_version + 1)
+        ledger.rename_classes(conn, pool, names, key_name)
+        topup.consider(conn, pool)
+    return describe(conn, pool)
+
+
+def describe(conn: Connection, pool: PoolRecord) -> Pool:
+    space = layers.current(conn, pool.id, pool.version).get("embedding")
+    offered = ranking.tally(conn, pool)
+    live = job_store.live(conn, pool)
+    return Pool(
+        **dict(pool.settings),
+        name=pool.name,
+        classes=pool.classes,
+        version=pool.version,
+        counts=Counts(
+            items=pool.item_count,
+            labelled=pool.labelled_count,
+            leased=offered.leased,
+            remaining=pool.remaining,
+        ),
+        embedding_space=space and EmbeddingSpace(name=space.meta.get("space"), dimension=space.shape[0]),
+        ranking=live
+        and LiveRanking(
+            job=live.id,
+            strategy=live.strategy,
+            round=pool.round,
+            published_at=live.finished_at,
+            depth=offered.fresh,
+            stale=topup.is_stale(pool, live),
+        ),
+        created_at=pool.created_at,
+    )
+
+
+def list_pools(conn: Connection, paging: Paging, only: Sequence[str] | None) -> Page[Pool]:
+    query = sa.select(pools).where(pools.c.name.is_not(None) if only is None else pools.c.name.in_(only))
+    after = sa.literal(int(paging.cursor or 0), sa.BigInteger)
+    rows = conn.execute(query.where(pools.c.id > after).order_by(pools.c.id).limit(paging.limit + 1)).all()
+    page, cursor = split_page(rows, paging.limit, lambda row: row.id)
+    return Page(data=[describe(conn, store.from_row(row)) for row in page], next_cursor=cursor)

@@ -1,0 +1,108 @@
+"""A pool's row, and its lock."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.errors import Invalid, NotFound
+from nextpick_server.fields import MAX_CLASSES
+from nextpick_server.pools.schemas import PoolSettings
+from nextpick_server.tables import pools
+from nextpick_server.tasks import TASKS
+from nextpick_server.tasks.task import Task
+
+ROW_BITS = 32
+
+
+@dataclass
+class PoolRecord:
+    id: int
+    name: str
+    settings: PoolSettings
+    settings_version: int
+    classes: list[str]
+    classes_ordered: bool
+    class_epoch: int
+    version: int
+    tidied_version: int
+    label_version: int
+    row_count: int
+    item_count: int
+    labelled_count: int
+    done_count: int
+    round: int
+    live_job: int | None
+    created_at: float
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.settings.task]
+
+    @property
+    def first_key(self) -> int:
+        return self.id << ROW_BITS
+
+    @property
+    def remaining(self) -> int:
+        return self.item_count - self.done_count
+
+    def owns(self, key: ColumnElement[int]) -> ColumnElement[bool]:
+        return keys_of(self.id, key)
+
+
+def keys_of(pool_id: int, key: ColumnElement[int]) -> ColumnElement[bool]:
+    return key.between(pool_id << ROW_BITS, ((pool_id + 1) << ROW_BITS) - 1)
+
+
+def from_row(row: Any) -> PoolRecord:
+    values = row._asdict()
+    return PoolRecord(**{**values, "settings": PoolSettings.model_validate(values["settings"])})
+
+
+_BY_NAME = sa.select(pools).where(pools.c.name == sa.bindparam("which"))
+_BY_ID = sa.select(pools).where(pools.c.id == sa.bindparam("which"), pools.c.name.is_not(None))
+_QUERIES = {
+    (str, False): _BY_NAME,
+    (int, False): _BY_ID,
+    (str, True): _BY_NAME.with_for_update(),
+    (int, True): _BY_ID.with_for_update(),
+}
+
+
+def get(conn: Connection, which: str | int, *, lock: bool = False) -> PoolRecord:
+    """By name or id.
+
+    Whatever changes a pool's labels, leases, ranking or settings holds this lock, and takes it before any
+    job's. Those changes last milliseconds, and taking turns rules out every race between them.
+    """
+    row = conn.execute(_QUERIES[type(which), lock], {"which": which}).first()
+    if row is None:
+        detail = f"There is no pool {which!r}." if isinstance(which, str) else "The pool has been deleted."
+        raise NotFound("pool_not_found", detail)
+    return from_row(row)
+
+
+def save(conn: Connection, pool: PoolRecord, **changes: Any) -> None:
+    """Change a locked pool, in the database and in `pool`."""
+    for name, value in changes.items():
+        setattr(pool, name, value)
+    if "settings" in changes:
+        changes["settings"] = pool.settings.model_dump(mode="json")
+    conn.execute(pools.update().where(pools.c.id == pool.id).values(changes))
+
+
+def set_classes(conn: Connection, pool: PoolRecord, classes: list[str], *, ordered: bool) -> None:
+    """A new set of classes starts an epoch, in which earlier probabilities are stale."""
+    if len(classes) > MAX_CLASSES:
+        raise Invalid("limit_exceeded", f"A pool can have at most {MAX_CLASSES:,} classes.", field="classes")
+    epoch = pool.class_epoch + (set(classes) != set(pool.classes))
+    save(conn, pool, classes=classes, classes_ordered=ordered, class_epoch=epoch)
+
+
+def learn_classes(conn: Connection, pool: PoolRecord, names: Iterable[str]) -> None:
+    """Add the classes that labels have named for the first time."""
+    if new := sorted(set(names).difference(pool.classes)):
+        set_classes(conn, pool, pool.classes + new, ordered=False)

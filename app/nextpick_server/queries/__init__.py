@@ -1,0 +1,1 @@
+"""The live ranking, and the leases on it."""

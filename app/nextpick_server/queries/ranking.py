@@ -1,0 +1,134 @@
+"""The live ranking: one offer for each item that annotators may be given.
+
+Leases belong to the item, not to a ranking, so a new ranking cannot hand an item out a second time.
+Every function that writes needs the pool's lock.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.items import store as item_store
+from nextpick_server.labels import states
+from nextpick_server.pools.store import PoolRecord, keys_of
+from nextpick_server.sql import Now, among, bulk_insert, json_text, upsert
+from nextpick_server.tables import item_states, label_events, leases, offers, skips
+
+LIVE = leases.c.expires_at > Now()
+HOLDERS = (
+    sa.select(sa.func.count()).where(leases.c.key == offers.c.key, LIVE).correlate(offers).scalar_subquery()
+)
+_HELD = sa.exists().where(leases.c.key == offers.c.key, LIVE)
+_IN_PROGRESS = offers.c.voted | offers.c.skipped | _HELD
+_ORIGIN = ("arm", "job", "strategy", "round", "rank")
+_POSITIONS_PER_ROUND = 2**20
+
+
+class Labelled(Protocol):
+    @property
+    def key(self) -> int: ...
+    @property
+    def annotator(self) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class Tally:
+    offered: int
+    leased: int
+    fresh: int
+
+
+_TALLY = sa.select(
+    sa.func.count(), sa.func.count().filter(_HELD), sa.func.count().filter(~_IN_PROGRESS)
+).where(offers.c.pool_id == sa.bindparam("pool_id"))
+
+
+def tally(conn: Connection, pool: PoolRecord) -> Tally:
+    return Tally(*conn.execute(_TALLY, {"pool_id": pool.id}).one())
+
+
+def in_progress(conn: Connection, pool: PoolRecord) -> list[int]:
+    """Keys of the items that someone holds, has skipped or has voted on. They keep their offers."""
+    return list(
+        conn.execute(sa.select(offers.c.key).where(offers.c.pool_id == pool.id, _IN_PROGRESS)).scalars()
+    )
+
+
+def publish(
+    conn: Connection,
+    pool: PoolRecord,
+    picks: Mapping[int, dict[str, Any]],
+    kept: Collection[int],
+    label_version: int,
+) -> None:
+    """Put a job's picks in place of the last job's, behind the `kept` offers and those in progress."""
+    staying = offers.c.voted | _HELD | among(conn, offers.c.key, kept)
+    conn.execute(offers.delete().where(offers.c.pool_id == pool.id, ~staying))
+    # Dropped, a lapsed lease cannot be renewed after its item has lost its offer.
+    has_offer = sa.exists().where(offers.c.key == leases.c.key)
+    conn.execute(leases.delete().where(pool.owns(leases.c.key), ~has_offer))
+    # The job saw the pool as it was. These have moved on since.
+    event = label_events.c
+    overtaken = sa.union(
+        sa.select(offers.c.key).where(offers.c.pool_id == pool.id),
+        sa.select(event.key).where(event.pool_id == pool.id, event.since > label_version),
+        sa.select(item_states.c.key).where(among(conn, item_states.c.key, picks), states.DONE),
+    )
+    out = {*conn.execute(overtaken).scalars(), *item_store.absent_keys(conn, pool.version, picks.keys())}
+    skipped = set(conn.execute(sa.select(skips.c.key).where(among(conn, skips.c.key, picks))).scalars())
+    quota = pool.settings.labels_per_item
+    rows = (
+        (key, pool.id, position, quota, False, key in skipped, json_text(pick))
+        for position, (key, pick) in enumerate(picks.items(), pool.round * _POSITIONS_PER_ROUND)
+        if key not in out
+    )
+    bulk_insert(conn, offers, offers.c.keys(), rows)
+
+
+def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
+    found = conn.execute(sa.select(offers.c.key, offers.c.pick).where(among(conn, offers.c.key, keys)))
+    return {key: {name: pick[name] for name in _ORIGIN} for key, pick in found if pick}
+
+
+def withdraw(conn: Connection, keys: Collection[int]) -> None:
+    if keys:
+        for table in (offers, leases):
+            conn.execute(table.delete().where(among(conn, table.c.key, keys)))
+
+
+def ask_for_more(conn: Connection, pool: PoolRecord, wanted: Mapping[int, int]) -> None:
+    """Keep items on offer that have some of their labels, whether or not a job ranked them."""
+    if wanted:
+        insert = upsert(conn, offers).values(pool_id=pool.id, position=0, voted=True, skipped=False, pick={})
+        update = {"wanted": insert.excluded.wanted, "voted": True}
+        conn.execute(
+            insert.on_conflict_do_update(index_elements=["key"], set_=update),
+            [{"key": key, "wanted": count} for key, count in wanted.items()],
+        )
+
+
+def end_leases(conn: Connection, labelled: Sequence[Labelled]) -> None:
+    for annotator in {entry.annotator for entry in labelled} - {None}:
+        keys = [entry.key for entry in labelled if entry.annotator == annotator]
+        conn.execute(leases.delete().where(leases.c.annotator == annotator, among(conn, leases.c.key, keys)))
+
+
+def follow_membership(conn: Connection, pool: PoolRecord) -> None:
+    """After items have left the pool or come back."""
+    gone = sa.select(offers.c.key).where(
+        offers.c.pool_id == pool.id, item_store.is_absent(offers.c.key, pool.version)
+    )
+    withdraw(conn, conn.execute(gone).scalars().all())
+    state = item_states.c
+    if pool.task.extend is None:
+        unfinished = sa.select(state.key, state.votes).where(
+            keys_of(pool.id, state.key),
+            state.votes > 0,
+            ~states.DONE,
+            ~item_store.is_absent(state.key, pool.version),
+        )
+        quota = pool.settings.labels_per_item
+        ask_for_more(conn, pool, {key: max(1, quota - votes) for key, votes in conn.execute(unfinished)})

@@ -1,0 +1,59 @@
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from nextpick_server.fields import MAX_BATCH, BatchSize, ItemId, Name, PoolName, Request, Time, example
+from nextpick_server.jobs.schemas import Region
+
+Reason = Literal["computing", "all_leased", "needs_job", "failed", "exhausted"]
+
+
+class NextQuery(Request):
+    pool: PoolName
+    annotator: Name | None = Field(
+        None, description="Top this annotator's holdings up to `limit`. Without it, nothing is leased."
+    )
+    limit: BatchSize = 1
+    wait: float = Field(0, ge=0, le=60, description="Seconds to wait while the answer is `computing`.")
+
+
+class QueryItem(BaseModel):
+    id: str
+    data: dict[str, Any] | None
+    metadata: dict[str, Any] | None
+    lease_expires_at: Time | None
+    job: str | None = Field(None, description="Null if the item is here only for a further opinion.")
+    rank: int | None = None
+    score: float | None = None
+    explanation: dict[str, Any] = Field(default_factory=dict)
+    regions: list[Region] | None = None
+    prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
+
+
+class NextItems(BaseModel):
+    data: list[QueryItem]
+    reason: Reason | None = Field(None, description="Why `data` is empty.")
+    retry_after_seconds: float | None = None
+
+
+class LeaseRequest(Request):
+    model_config = example({"pool": "tickets", "annotator": "annotator-1", "ids": ["t-2"]})
+
+    pool: PoolName
+    annotator: Name
+    ids: list[ItemId] = Field(max_length=MAX_BATCH)
+
+
+class Skipped(BaseModel):
+    skipped: list[str]
+    retired: list[str] = Field(description="Those that nobody will be offered again.")
+
+
+class Released(BaseModel):
+    released: list[str]
+
+
+class Renewed(BaseModel):
+    renewed: list[str]
+    lost: list[str] = Field(description="Not held any more. A label for one is still accepted.")
+    lease_expires_at: Time

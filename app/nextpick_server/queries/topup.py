@@ -1,0 +1,77 @@
+"""Decides when a pool with `auto_select` needs its next job."""
+
+from typing import Any
+
+from sqlalchemy import Connection
+
+from nextpick_server.fields import MAX_BATCH
+from nextpick_server.jobs import store as job_store
+from nextpick_server.jobs.strategies import resolve_params
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import ranking
+from nextpick_server.sql import now
+
+RETRY_SECONDS = 30
+"""How long a failed or cancelled job is left alone while nothing about the pool changes."""
+
+
+def is_current(pool: PoolRecord, job: Any) -> bool:
+    return bool(not _reshaped(pool, job) and pool.label_version == job.label_version)
+
+
+def is_stale(pool: PoolRecord, job: Any) -> bool:
+    changes = pool.label_version - job.label_version
+    return bool(_reshaped(pool, job) or changes >= max(1, pool.settings.batch_size // 2))
+
+
+def _reshaped(pool: PoolRecord, job: Any) -> bool:
+    return (pool.version, pool.settings_version) != (job.version, job.settings_version)
+
+
+def found_nothing(pool: PoolRecord, job: Any) -> bool:
+    """Whether the service's own last job showed that another would pick nothing."""
+    return bool(
+        job.trigger == "auto" and job.state == "succeeded" and not job.result_count and is_current(pool, job)
+    )
+
+
+def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> bool:
+    """`starved` says that an annotator has just asked and got nothing."""
+    if not pool.settings.auto_select or pool.remaining == 0:
+        return False
+    last = job_store.latest(conn, pool.id, "select")
+    if last is None:
+        return True
+    if last.state in job_store.ACTIVE or found_nothing(pool, last):
+        return False
+    if (
+        last.state != "succeeded"
+        and not is_stale(pool, last)
+        and now(conn) < last.finished_at + RETRY_SECONDS
+    ):
+        return False
+    live = last if last.seq == pool.live_job else job_store.live(conn, pool)
+    if live is None or is_stale(pool, live):
+        return True
+    offered = ranking.tally(conn, pool)
+    return pool.remaining > offered.offered and (starved or offered.fresh <= live.result_count // 2)
+
+
+def consider(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> None:
+    """Start the next job if it is due. Needs the pool's lock."""
+    if not is_due(conn, pool, starved=starved):
+        return
+    settings = pool.settings
+    # A crowd that holds more than a batch would drain the next one before the one after is ready.
+    batch_size = min(MAX_BATCH, max(settings.batch_size, ranking.tally(conn, pool).leased))
+    job_store.enqueue(
+        conn,
+        pool,
+        "select",
+        trigger="auto",
+        strategy=settings.strategy,
+        params=resolve_params(settings.strategy, settings.params, settings.task),
+        batch_size=batch_size,
+        filter=settings.model_dump()["filter"],
+        pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)],
+    )

@@ -1,0 +1,80 @@
+"""Wakes RQ workers. A wake-up carries nothing, so losing or repeating one does no harm."""
+
+import logging
+import threading
+
+import sqlalchemy as sa
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from rq import Queue
+from rq.serializers import JSONSerializer
+
+from nextpick_server.db import UNAVAILABLE, Database
+from nextpick_server.errors import SetupError
+from nextpick_server.jobs.lifecycle import DUE
+from nextpick_server.tables import jobs
+
+log = logging.getLogger(__name__)
+
+WAKE_UP = "nextpick_worker.rq_loop.run_due_jobs"
+SWEEP_SECONDS = 2
+_MOST_WAKE_UPS = 64
+
+
+def connect(url: str, socket_timeout: float | None = None) -> Redis:
+    try:
+        return Redis.from_url(
+            url, socket_connect_timeout=1, socket_timeout=socket_timeout, retry=Retry(NoBackoff(), 1)
+        )
+    except ValueError:
+        raise SetupError("NEXTPICK_REDIS_URL must look like redis://:PASSWORD@HOST:6379/0.") from None
+
+
+def rq_queue(name: str, redis: Redis) -> Queue:
+    return Queue(f"nextpick-{name}", connection=redis, serializer=JSONSerializer)
+
+
+class Waker(threading.Thread):
+    """Keeps a wake-up in Redis for each due job: at once for a new one, and again if Redis has lost it.
+
+    It is a thread so that no request waits for Redis.
+    """
+
+    def __init__(self, db: Database, redis_url: str) -> None:
+        super().__init__(name="waker", daemon=True)
+        self._db, self._redis = db, connect(redis_url, socket_timeout=2)
+        self._nudged = threading.Event()
+        self._stopping = False
+        self.redis_is_up = True
+        db.on_job_queued = self._nudged.set
+
+    def run(self) -> None:
+        while not self._stopping:
+            self._nudged.clear()
+            try:
+                self._sweep()
+                self.redis_is_up = True
+            except RedisError as error:
+                if self.redis_is_up:
+                    log.warning("Redis cannot be reached: %s", error)
+                self.redis_is_up = False
+            except UNAVAILABLE:
+                log.debug("The database cannot be reached.")
+            self._nudged.wait(SWEEP_SECONDS)
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._nudged.set()
+
+    def _sweep(self) -> None:
+        self._redis.ping()
+        with self._db.read() as conn:
+            due = conn.execute(
+                sa.select(jobs.c.queue, sa.func.count()).where(DUE).group_by(jobs.c.queue)
+            ).all()
+        for name, count in due:
+            queue = rq_queue(name, self._redis)
+            for _ in range(min(count, _MOST_WAKE_UPS) - len(queue)):
+                # The runner keeps each job's deadline: RQ's cannot fire inside a matrix product.
+                queue.enqueue(WAKE_UP, job_timeout=-1, result_ttl=0, failure_ttl=60)

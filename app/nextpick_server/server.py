@@ -1,0 +1,45 @@
+"""Runs the API."""
+
+import socket
+from types import FrameType
+
+import uvicorn
+
+from nextpick_server.db import Database
+from nextpick_server.errors import SetupError
+from nextpick_server.main import create_app
+from nextpick_server.settings import Settings
+from nextpick_server.web.access import is_loopback
+from nextpick_server.web.call import Service
+
+
+class Server(uvicorn.Server):
+    """Listens from the moment it is made, so that a port in use is found out before anything else starts."""
+
+    def __init__(self, settings: Settings, db: Database, host: str, port: int) -> None:
+        app = create_app(settings, db)
+        self._service: Service = app.state.service
+        if not is_loopback(host) and not self._service.gate.has_keys():
+            raise SetupError(
+                f"With no API key the service listens only on loopback, not on {host}. "
+                "Make one with `nextpick keys create`, or set NEXTPICK_ADMIN_KEY."
+            )
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._socket = socket.create_server((host, port), family=family, backlog=2048)
+        except OSError as error:
+            raise SetupError(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        super().__init__(
+            uvicorn.Config(
+                app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=25
+            )
+        )
+
+    def serve_until_stopped(self) -> None:
+        self.run([self._socket])
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._service.stopping = True
+        super().handle_exit(sig, frame)

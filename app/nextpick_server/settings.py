@@ -1,0 +1,46 @@
+"""Configuration, from `NEXTPICK_*` environment variables."""
+
+from pathlib import Path
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIB = 2**20
+GIB = 2**30
+
+
+class Environment(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="NEXTPICK_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+
+class Settings(Environment):
+    data_dir: Path = Path("nextpick-data")
+    database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
+    admin_key: SecretStr | None = Field(None, min_length=8)
+
+    max_json_bytes: PositiveInt = 64 * MIB
+    max_upload_bytes: PositiveInt = 16 * GIB
+    max_queued_jobs: PositiveInt = 100
+    max_requests_per_second: PositiveInt = 5000
+
+    job_lease_seconds: PositiveFloat = 20
+    job_timeout_seconds: PositiveFloat = 3600
+    worker_memory_bytes: PositiveInt | None = None
+    worker_cache_bytes: PositiveInt = 32 * GIB
+
+    keep_jobs: PositiveInt = 200
+    keep_requests_seconds: PositiveFloat = 86_400
+    housekeeping_seconds: PositiveFloat = 5
+
+    def resolved_database_url(self) -> str:
+        if self.database_url is not None:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.folder() / 'nextpick.db'}"
+
+    def folder(self) -> Path:
+        """The data folder, created if need be."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.data_dir.resolve()

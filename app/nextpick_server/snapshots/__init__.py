@@ -1,0 +1,1 @@
+"""Uploads of items, applied whole or not at all."""

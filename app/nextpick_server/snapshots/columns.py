@@ -1,0 +1,235 @@
+"""Checks a snapshot's numbers against the pool, and stages them in layers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from nextpick.formats.batch import Batch, Column, Features
+from nextpick_server.errors import Invalid, invalid_item
+from nextpick_server.items import layers
+from nextpick_server.items import store as item_store
+from nextpick_server.items.layers import BY_CLASS, Chunk, Layer
+from nextpick_server.pools.store import PoolRecord
+
+FOR_EVERY_TASK = frozenset({"embedding", "score", "cost"})
+# Wide enough for probabilities that went through float16 or were rounded to two decimals.
+SUM_TOLERANCE = 0.03
+
+
+@dataclass
+class _Target:
+    layer: Layer
+    replaces: Layer | None
+    first_item: str
+
+
+class Columns:
+    def __init__(
+        self, conn: Connection, pool: PoolRecord, classes: list[str] | None, space: str | None
+    ) -> None:
+        self.pool = pool
+        self.warnings: list[str] = []
+        self.classes = classes
+        """The names of the probability columns, once known."""
+        self.embedded_rows: list[NDArray[np.int64]] = []
+        self._space = space
+        self._old = layers.current(conn, pool.id, pool.version)
+        self._targets: dict[str, _Target] = {}
+        self._empty: dict[str, list[Chunk]] = {}
+
+    @property
+    def by_class(self) -> list[Layer]:
+        return [target.layer for kind, target in self._targets.items() if kind in BY_CLASS]
+
+    def stage(self, conn: Connection, batch: Batch, rows: NDArray[np.int64]) -> None:
+        """`rows` has each item's row, or -1 for one that is left out."""
+        self._space = _agreed("embedding_space", self._space, batch.embedding_space)
+        self.classes = _agreed("classes", self.classes, batch.classes)
+        columns, scaler = dict(batch.columns), None
+        if batch.features is not None and self._takes_features():
+            scaler = self._scaler(batch.features)
+            columns["embedding"] = _standardised(batch.features, scaler)
+        for kind, column in columns.items():
+            self._check_allowed(kind, batch.ids[column.at[0]])
+            chunk = Chunk(rows[column.at], column.values, column.counts)
+            if column.counts is not None and not column.counts.any():
+                # Items without a single box show no width, so they wait for a layer.
+                self._empty.setdefault(kind, []).append(chunk.only(chunk.rows >= 0))
+                continue
+            owners = column.at if column.counts is None else np.repeat(column.at, column.counts)
+            if kind in BY_CLASS:
+                self._name_columns(kind, column.values.shape[-1], batch.ids[owners[0]])
+            if kind.endswith("probabilities"):
+                self._check_sums(kind, column.values, owners, batch.ids)
+            layer = self._layer(conn, kind, column.values.shape[1:], batch.ids[owners[0]], scaler)
+            if kind in BY_CLASS:
+                chunk = replace(
+                    chunk, numbers=_in_order(chunk.numbers, self.classes or [], layer.meta["classes"])
+                )
+            if (chunk.rows < 0).any():
+                chunk = chunk.only(chunk.rows >= 0)
+            layers.append(conn, layer, self.pool.version + 1, chunk)
+            if kind == "embedding":
+                self.embedded_rows.append(chunk.rows.astype(np.int64))
+
+    def finish(self, conn: Connection, present: NDArray[np.bool_], arrived: NDArray[np.bool_]) -> None:
+        """Refuse a snapshot that would leave an item in the pool outside the pool's embedding space."""
+        for kind, chunks in self._empty.items():
+            layer = self._targets[kind].layer if kind in self._targets else self._old.get(kind)
+            layer = layer or layers.create(
+                conn, self.pool.id, kind, {"shape": [1], "blank": True}, self.pool.version + 1
+            )
+            for chunk in chunks:
+                layers.append(conn, layer, self.pool.version + 1, chunk)
+        for kind, target in self._targets.items():
+            fresh = target.layer is not self._old.get(kind)
+            if fresh and (kind == "embedding" or (target.replaces and kind not in BY_CLASS)):
+                self._require_cover(conn, target, present)
+        embedding = self._old.get("embedding")
+        if embedding is not None and "embedder" not in embedding.meta:
+            self._require_embeddings(conn, embedding, arrived)
+
+    def _takes_features(self) -> bool:
+        """Numeric columns beside a corrected label must not take the place of real embeddings."""
+        old = self._old.get("embedding")
+        if old is None or "scaler" in old.meta or self._space not in (None, old.meta.get("space")):
+            return True
+        warning = "The pool has embeddings, so the numeric columns were not used as features."
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+        return False
+
+    def _scaler(self, features: Features) -> dict[str, Any]:
+        """The space's own for the same columns, so that later files land in the same space."""
+        target = self._targets.get("embedding")
+        layer = target.layer if target else self._old.get("embedding")
+        if layer and (target or self._space in (None, layer.meta.get("space"))):
+            scaler: dict[str, Any] = layer.meta.get("scaler") or {"names": []}
+            if sorted(scaler["names"]) == sorted(features.names):
+                return scaler
+        return {"names": features.names, "mean": features.mean.tolist(), "scale": features.scale.tolist()}
+
+    def _check_allowed(self, kind: str, item: str) -> None:
+        if kind not in FOR_EVERY_TASK | self.pool.task.outputs:
+            takes = ", ".join(sorted(self.pool.task.outputs))
+            cause = f"a {self.pool.settings.task} pool takes no {kind}. Its model's outputs are: {takes}."
+            raise invalid_item("wrong_task", item, kind, cause)
+
+    def _name_columns(self, kind: str, width: int, item: str) -> None:
+        pool = self.pool
+        if self.classes is None and not pool.classes:
+            self.classes = [str(number) for number in range(width)]
+            self.warnings.append(
+                f"No classes were named, so the probability columns are '0' to '{width - 1}'."
+            )
+        if self.classes is None and not pool.classes_ordered:
+            cause = "name the probability columns in `classes`: the pool's came from labels, in no order."
+            raise invalid_item("classes_needed", item, "classes", cause)
+        names = self.classes = pool.classes if self.classes is None else self.classes
+        if width != len(names):
+            raise invalid_item(
+                "wrong_dimension", item, kind, f"{kind} has {width} columns for {len(names)} classes."
+            )
+        unknown = set(names).difference(pool.classes)
+        if unknown and not pool.settings.open_classes:
+            raise Invalid("unknown_class", f"The pool has no class {min(unknown)!r}.", field="classes")
+
+    def _check_sums(
+        self, kind: str, values: NDArray[np.float32], owners: NDArray[np.int64], ids: list[str]
+    ) -> None:
+        if self.pool.settings.task == "multilabel":
+            return
+        sums = values.sum(-1).reshape(len(values), -1)
+        # What a box's classes leave over is the background.
+        wrong = (sums - 1 if kind == "box_probabilities" else np.abs(sums - 1)) > SUM_TOLERANCE
+        if wrong.any():
+            entry, cell = np.argwhere(wrong)[0]
+            cause = f"{kind} sum to {sums[entry, cell]:.4g}, not 1. Send probabilities, not logits or scores."
+            raise invalid_item("not_probabilities", ids[owners[entry]], kind, cause)
+
+    def _layer(self, conn: Connection, kind: str, shape: tuple[int, ...], item: str, scaler: Any) -> Layer:
+        meta: dict[str, Any] = {"shape": list(shape)}
+        old = self._old.get(kind)
+        if kind in BY_CLASS:
+            classes = list(dict.fromkeys([*self.pool.classes, *(self.classes or [])]))
+            epoch = self.pool.class_epoch + (len(classes) > len(self.pool.classes))
+            if old is not None and old.meta.get("class_epoch") == epoch:
+                classes = old.meta["classes"]
+            meta = {"shape": [*shape[:-1], len(classes)], "classes": classes, "class_epoch": epoch}
+        elif kind == "embedding":
+            # Only the service's own embedder may add to a space that it made.
+            inherited = None if old is None or "embedder" in old.meta else old.meta.get("space")
+            meta |= {"space": self._space or inherited} | ({"scaler": scaler} if scaler else {})
+        if kind not in self._targets:
+            same = old is not None and old.meta == meta
+            layer = (
+                old if old and same else layers.create(conn, self.pool.id, kind, meta, self.pool.version + 1)
+            )
+            self._targets[kind] = _Target(
+                layer, None if same or not old or old.meta.get("blank") else old, item
+            )
+        target = self._targets[kind]
+        if target.layer.meta != meta:
+            first = f"that of {target.first_item!r} has {_size(target.layer.shape)}"
+            cause = f"{kind} has the size {_size(shape)}, but {first}."
+            raise invalid_item("wrong_dimension", item, kind, cause)
+        return target.layer
+
+    def _require_cover(self, conn: Connection, target: _Target, present: NDArray[np.bool_]) -> None:
+        layer, old, version = target.layer, target.replaces, self.pool.version + 1
+        missing = present & ~layers.coverage(conn, layer, version, len(present))
+        if old is not None and layer.kind != "embedding":
+            missing &= layers.coverage(conn, old, version, len(present))
+        if not missing.any():
+            return
+        left_out = self._id(conn, missing)
+        rule = f"must cover every item, and {int(missing.sum()):,} would have none, such as {left_out!r}."
+        if old is not None and old.shape != layer.shape:
+            sizes = f"has the size {_size(layer.shape)}, but the pool's is {_size(old.shape)}"
+            cause = f"{layer.kind} {sizes}. A new size {rule}"
+            raise invalid_item("wrong_dimension", target.first_item, layer.kind, cause)
+        raise Invalid("incomplete_space", f"A new embedding space {rule}", item=left_out, field=layer.kind)
+
+    def _require_embeddings(self, conn: Connection, old: Layer, arrived: NDArray[np.bool_]) -> None:
+        missing = arrived.copy()
+        for rows in self.embedded_rows:
+            missing[rows] = False
+        if missing.any():
+            missing &= ~layers.coverage(conn, old, self.pool.version, len(missing))
+        if missing.any():
+            cause = "the pool does not have this item, and a new item needs an embedding."
+            raise invalid_item("unknown_item", self._id(conn, missing), "embedding", cause)
+
+    def _id(self, conn: Connection, mask: NDArray[np.bool_]) -> str:
+        key = self.pool.first_key + int(mask.argmax())
+        return item_store.find_ids(conn, [key])[key]
+
+
+def _agreed(field: str, known: Any, given: Any) -> Any:
+    if known is not None and given is not None and known != given:
+        raise Invalid("invalid_request", f"The snapshot gives two different values for {field}.", field=field)
+    return given if known is None else known
+
+
+def _size(shape: tuple[int, ...]) -> str:
+    return " × ".join(map(str, shape))
+
+
+def _in_order(values: NDArray[np.float32], given: list[str], wanted: list[str]) -> NDArray[np.float32]:
+    """A class that the model has not met yet gets a probability of zero."""
+    if given == wanted:
+        return values
+    position = {name: index for index, name in enumerate(wanted)}
+    ordered = np.zeros((*values.shape[:-1], len(wanted)), np.float32)
+    ordered[..., [position[name] for name in given]] = values
+    return ordered
+
+
+def _standardised(features: Features, scaler: dict[str, Any]) -> Column:
+    order = [features.names.index(name) for name in scaler["names"]]
+    values = (features.values[:, order] - scaler["mean"]) / scaler["scale"]
+    # An empty cell takes its column's mean.
+    return Column(np.arange(len(values)), np.nan_to_num(values).clip(-1e30, 1e30).astype(np.float32))

@@ -1,0 +1,79 @@
+"""Turns a spooled request body into batches."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from nextpick.formats.batch import Batch
+from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits
+from nextpick.formats.options import ReadOptions
+from nextpick.formats.read import MEDIA_TYPES, read_file
+from nextpick.formats.records import batch_from_records
+from nextpick_server.errors import Invalid, UnsupportedMediaType
+from nextpick_server.fields import MAX_CLASSES
+from nextpick_server.settings import MIB, Settings
+from nextpick_server.snapshots.schemas import FileOptions, SnapshotHead
+from nextpick_server.web.bodies import parse_json
+
+FORMATS = {"application/json": "json", **MEDIA_TYPES}
+
+_one_big_document = threading.Lock()
+
+
+def format_of(media_type: str) -> str:
+    if media_type not in FORMATS:
+        detail = f"The Content-Type of a snapshot is one of {', '.join(FORMATS)}."
+        raise UnsupportedMediaType("unsupported_media_type", detail)
+    return FORMATS[media_type]
+
+
+def size_limit(format: str, settings: Settings) -> int:
+    return settings.max_json_bytes if format == "json" else settings.max_upload_bytes
+
+
+def batches(path: Path, format: str, options: FileOptions, settings: Settings) -> Iterator[Batch]:
+    limits = Limits(
+        decompressed_bytes=settings.max_upload_bytes,
+        block_bytes=256 * MIB,
+        item_bytes=32 * MIB,
+        classes=MAX_CLASSES,
+    )
+    if format == "json":
+        return _from_json(path, limits, settings.max_json_bytes)
+    return read_file(
+        path, format, ReadOptions(**options.model_dump(include=set(FileOptions.model_fields))), limits
+    )
+
+
+def _from_json(path: Path, limits: Limits, max_bytes: int) -> Iterator[Batch]:
+    size = path.stat().st_size
+    # Parsed, a document takes many times its size. Its batches take less than it does.
+    with _one_big_document if size > 4 * MIB else nullcontext():
+        found = _json_batches(path.read_bytes(), limits, max_bytes)
+    yield from found
+
+
+def _json_batches(body: bytes, limits: Limits, max_bytes: int) -> list[Batch]:
+    try:
+        head = SnapshotHead.model_validate(parse_json(body, max_bytes))
+    except ValidationError as error:
+        raise RequestValidationError(
+            [{**e, "loc": ("body", *e["loc"])} for e in error.errors()], body={}
+        ) from None
+    if not isinstance(head.items, list):
+        raise Invalid("invalid_request", "items: must be a list.", field="items")
+    step = max(1, min(BATCH_ITEMS, len(head.items) * BATCH_BYTES // len(body)))
+    places = range(len(head.items))
+    return [
+        replace(
+            batch_from_records(head.items[start : start + step], limits, places=places[start : start + step]),
+            classes=head.classes,
+            embedding_space=head.embedding_space,
+        )
+        for start in places[::step]
+    ]

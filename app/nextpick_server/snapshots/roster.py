@@ -1,0 +1,95 @@
+"""Gives a snapshot's items their rows, and stages their data and their membership of the pool."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from nextpick_server.errors import TooLarge, invalid_item
+from nextpick_server.items import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.sql import among, bulk_insert, json_text
+from nextpick_server.tables import item_facts, items
+
+MAX_ROWS = 50_000_000
+
+
+class Roster:
+    def __init__(self, conn: Connection, pool: PoolRecord) -> None:
+        self.pool = pool
+        self.row_count = pool.row_count
+        self.erased = 0
+        self._was_present = store.present(conn, pool)
+        self._seen = np.zeros(pool.row_count, bool)
+
+    def enrol(self, conn: Connection, ids: Sequence[str]) -> NDArray[np.int64]:
+        """Each item's row, or -1 for one that has been erased."""
+        pool = self.pool
+        known = store.find_keys(conn, pool.id, ids)
+        erased = store.erased_among(conn, pool.id, (item for item in ids if item not in known))
+        rows = np.array([known.get(item, pool.first_key - 1) for item in ids], np.int64) - pool.first_key
+        self._refuse_repeats(ids, rows)
+        self._seen[rows[rows >= 0]] = True
+        new = [index for index, item in enumerate(ids) if item not in known and item not in erased]
+        if self.row_count + len(new) > MAX_ROWS:
+            raise TooLarge("limit_exceeded", f"A pool can have at most {MAX_ROWS:,} items.")
+        rows[new] = np.arange(self.row_count, self.row_count + len(new))
+        added = ((key, pool.id, ids[index]) for key, index in enumerate(new, pool.first_key + self.row_count))
+        bulk_insert(conn, items, ("key", "pool_id", "id"), added)
+        self.row_count += len(new)
+        self.erased += len(erased)
+        return rows
+
+    def _refuse_repeats(self, ids: Sequence[str], rows: NDArray[np.int64]) -> None:
+        # A row past the pool's last was added by an earlier batch of this snapshot.
+        repeated = rows >= self.pool.row_count
+        older = (rows >= 0) & ~repeated
+        repeated[older] = self._seen[rows[older]]
+        if len(set(ids)) < len(ids):
+            last = {item: index for index, item in enumerate(ids)}
+            repeated |= [last[item] != index for index, item in enumerate(ids)]
+        if repeated.any():
+            raise invalid_item(
+                "repeated_item", ids[int(repeated.argmax())], "id", "it is in the snapshot twice."
+            )
+
+    def stage_facts(
+        self, conn: Connection, field: str, rows: NDArray[np.int64], values: Sequence[Any]
+    ) -> None:
+        """Platforms send whole pools again and again, so only what differs is written."""
+        pool = self.pool
+        given = {
+            pool.first_key + row: json_text(value)
+            for row, value in zip(rows.tolist(), values, strict=True)
+            if row >= 0 and value is not None
+        }
+        old = store.fact_texts(
+            conn, field, pool.version, [key for key in given if key < pool.first_key + pool.row_count]
+        )
+        changed = {key: text for key, text in given.items() if old.get(key) != text}
+        self._end_facts(conn, field, changed.keys() & old.keys())
+        staged = ((field, key, pool.version + 1, text) for key, text in changed.items())
+        bulk_insert(conn, item_facts, ("field", "key", "since", "value"), staged)
+
+    def membership(self, replace: bool) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.bool_]]:
+        """By row: in the pool after the snapshot, arriving with it, and leaving with it."""
+        new_rows = self.row_count - self.pool.row_count
+        before = np.pad(self._was_present, (0, new_rows))
+        sent = np.pad(self._seen, (0, new_rows), constant_values=True)
+        after = sent if replace else sent | before
+        return after, after & ~before, before & ~after
+
+    def stage_returns(self, conn: Connection, rows: Sequence[int]) -> None:
+        self._end_facts(conn, "absent", [self.pool.first_key + row for row in rows])
+
+    def stage_departures(self, conn: Connection, rows: Sequence[int]) -> None:
+        staged = (("absent", self.pool.first_key + row, self.pool.version + 1) for row in rows)
+        bulk_insert(conn, item_facts, ("field", "key", "since"), staged)
+
+    def _end_facts(self, conn: Connection, field: str, keys: Iterable[int]) -> None:
+        if keys := list(keys):
+            standing = (item_facts.c.field == field) & item_facts.c.until.is_(None)
+            update = item_facts.update().where(standing, among(conn, item_facts.c.key, keys))
+            conn.execute(update.values(until=self.pool.version + 1))

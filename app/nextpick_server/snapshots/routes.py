@@ -1,0 +1,112 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, TypeVar
+
+import anyio.to_thread
+from fastapi import Path, Query
+from starlette.concurrency import run_in_threadpool
+
+from nextpick_server import tables
+from nextpick_server.fields import PoolName, Token
+from nextpick_server.pools import store
+from nextpick_server.settings import MIB
+from nextpick_server.snapshots import reading, service, spool, uploads
+from nextpick_server.snapshots.schemas import CommitIn, Part, Snapshot, SnapshotQuery, Upload
+from nextpick_server.snapshots.service import Order
+from nextpick_server.web.call import AsWriter, Call
+from nextpick_server.web.route import guarded_router
+
+T = TypeVar("T")
+
+router = guarded_router("snapshots")
+
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_SNAPSHOT_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": dict.fromkeys(reading.FORMATS, _FILE)
+        | {"application/json": {"schema": {"$ref": "#/components/schemas/SnapshotIn"}}},
+    }
+}
+
+
+def _pool_id(call: Call, pool: str) -> int:
+    with call.db.read() as conn:
+        return store.get(conn, pool).id
+
+
+async def _in_turn(call: Call, work: Callable[[], T], *, small: bool = False) -> T:
+    return await anyio.to_thread.run_sync(
+        work, limiter=call.service.small_uploads if small else call.service.big_uploads
+    )
+
+
+@router.post("/pools/{pool}/snapshots", status_code=201, openapi_extra=_SNAPSHOT_BODY)
+async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()], call: AsWriter) -> Snapshot:
+    """Add or update items, all or none. A field left out keeps its value."""
+    pool_id = await run_in_threadpool(_pool_id, call, pool)
+    async with spool.spooled(call.request, call.settings) as body:
+        order = Order(
+            pool_id, query, call.caller.name, spool.folder(call.settings), call.receipt_for(body.digest)
+        )
+        batches = reading.batches(body.path, body.format, query, call.settings)
+        # A small compressed file can still unpack to a big one.
+        small = body.path.stat().st_size < (
+            MIB if body.format in ("json", "jsonl", "csv", "tsv") else MIB // 16
+        )
+        return await _in_turn(call, lambda: service.apply(call.db, order, batches), small=small)
+
+
+@router.post("/pools/{pool}/uploads", status_code=201)
+def start_upload(pool: PoolName, call: AsWriter) -> Upload:
+    """Start a snapshot that comes in parts. Nothing changes before the commit."""
+    return call.write(Upload, lambda conn: uploads.start(conn, pool))
+
+
+@router.put("/pools/{pool}/uploads/{upload}/parts/{number}", openapi_extra=_SNAPSHOT_BODY)
+async def put_part(
+    pool: PoolName, upload: Token, number: Annotated[int, Path(ge=1, le=10_000)], call: AsWriter
+) -> Part:
+    """Send some of the items, as a whole file in any format of a snapshot."""
+    await run_in_threadpool(_find_upload, call, pool, upload)
+    async with spool.spooled(call.request, call.settings) as body:
+        limit = call.settings.max_upload_bytes
+        put = partial(uploads.put_part, call.db, pool, upload, number, body.path, body.format, limit)
+        return await _in_turn(call, put, small=True)
+
+
+def _find_upload(call: Call, pool: str, upload: str) -> Snapshot | None:
+    """The upload's snapshot, if it has been committed."""
+    with call.db.read() as conn:
+        result = uploads.find(conn, pool, upload).result
+    return None if result is None else Snapshot.model_validate(result)
+
+
+@router.post("/pools/{pool}/uploads/{upload}/commit", status_code=201)
+async def commit_upload(
+    pool: PoolName, upload: Token, body: CommitIn, query: Annotated[SnapshotQuery, Query()], call: AsWriter
+) -> Snapshot:
+    """Apply the parts as one snapshot. Committing again gives the same answer."""
+
+    def commit() -> Snapshot:
+        if earlier := _find_upload(call, pool, upload):
+            return earlier
+        mark = partial(uploads.mark_committed, upload_id=upload)
+        order = Order(pool, query, call.caller.name, spool.folder(call.settings), on_commit=mark)
+        with spool.scratch_file(call.settings) as path:
+            formats = uploads.fetch_parts(call.db, upload, body.parts, path)
+            batches = (
+                batch for format in formats for batch in reading.batches(path, format, query, call.settings)
+            )
+            snapshot = service.apply(call.db, order, batches)
+        uploads.drop_parts(call.db, upload)
+        return snapshot
+
+    return await _in_turn(call, commit)
+
+
+@router.delete("/pools/{pool}/uploads/{upload}", status_code=204)
+def abort_upload(pool: PoolName, upload: Token, call: AsWriter) -> None:
+    """Discard the parts."""
+    _find_upload(call, pool, upload)
+    uploads.drop(call.db, tables.uploads.c.id == upload)

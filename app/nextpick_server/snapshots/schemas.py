@@ -1,0 +1,118 @@
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from nextpick_server.fields import ItemId, Name, Request, example
+from nextpick_server.pools.schemas import Classes
+
+Mode = Literal["merge", "replace"]
+Vector = list[float]
+
+
+class PredictedBox(Request):
+    x: float
+    y: float
+    width: float
+    height: float
+    probabilities: Vector
+    embedding: Vector | None = None
+
+
+class SnapshotItem(Request):
+    """Describes an item for OpenAPI. `nextpick.formats` checks it, as it does for every other format."""
+
+    id: ItemId
+    embedding: Vector | None = None
+    probabilities: Vector | None = None
+    label: Any = Field(None, description="Fills only an item that never had a label.")
+    data: dict[str, Any] | None = Field(None, description="What an annotator sees: `text`, `image`, …")
+    metadata: dict[str, Any] | None = None
+    text: str | None = Field(None, description="Short for `data.text`.")
+    image: str | None = Field(None, description="Short for `data.image`.")
+    score: float | None = None
+    cost: float | None = None
+    spread: float | None = None
+    boxes: list[PredictedBox] | None = None
+    token_probabilities: list[Vector] | None = None
+    cell_probabilities: list[list[Vector]] | None = None
+    cell_embeddings: list[list[Vector]] | None = None
+
+
+class SnapshotHead(Request):
+    items: Annotated[Any, Field(description="Checked in slices.")]
+    classes: Classes | None = Field(
+        None, description="The probability columns. Defaults to the pool's classes."
+    )
+    embedding_space: Name | None = Field(None, description="A new name must cover every item.")
+
+
+class SnapshotIn(SnapshotHead):
+    model_config = example(
+        {
+            "items": [
+                {"id": "t-1", "embedding": [0.9, 0.1], "data": {"text": "I was charged twice"}},
+                {"id": "t-2", "embedding": [0.1, 0.8], "data": {"text": "The site is down"}},
+                {
+                    "id": "t-3",
+                    "embedding": [0.8, 0.3],
+                    "data": {"text": "Where is my invoice?"},
+                    "label": "billing",
+                },
+                {"id": "t-4", "embedding": [0.4, 0.4], "data": {"text": "Do you ship abroad?"}},
+            ]
+        }
+    )
+
+    items: list[SnapshotItem]
+
+
+class FileOptions(Request):
+    """How to read a file that leaves something open."""
+
+    id_column: Name | None = None
+    label_column: Name | None = None
+    text_column: Name | None = None
+    embedding_column: Name | None = None
+    feature_columns: str | None = Field(
+        None, max_length=20_000, description="Names with commas between, or `none`."
+    )
+    delimiter: Name | None = Field(None, description="One character, or `tab`.")
+    quote: Name | None = Field(None, description="One character, or `none`.")
+    decimal: Literal[".", ","] | None = None
+    header_row: int | None = Field(None, ge=0, le=10**6, description="Counted from 1.")
+    encoding: Name | None = None
+
+
+class SnapshotQuery(FileOptions):
+    mode: Mode = Field("merge", description="`replace` also takes the items that it lacks out of the pool.")
+    embedding_space: Name | None = None
+    classes: Classes | None = Field(
+        None, description="The probability columns, if the body does not name them."
+    )
+
+
+class Snapshot(BaseModel):
+    version: int
+    items: int = Field(description="In the snapshot.")
+    added: int = Field(description="New to the pool, or back in it.")
+    updated: int
+    removed: int
+    erased: int = Field(description="Left out, because they were erased earlier.")
+    labels_applied: int
+    labels_ignored: int = Field(description="Left alone, because their items have had a label before.")
+    warnings: list[str]
+
+
+class Upload(BaseModel):
+    id: str
+
+
+class Part(BaseModel):
+    number: int
+    size: int
+
+
+class CommitIn(Request):
+    model_config = example({"parts": 1})
+
+    parts: int = Field(ge=1, le=10_000, description="How many were sent, numbered from 1.")

@@ -1,0 +1,176 @@
+"""Applies a snapshot: stages it batch by batch where nobody reads, then makes it live in one transaction."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from nextpick.formats.batch import Batch
+from nextpick_server import receipts
+from nextpick_server.db import Database
+from nextpick_server.errors import Conflict, Invalid
+from nextpick_server.items import store as item_store
+from nextpick_server.labels import ledger, states
+from nextpick_server.labels.ledger import Entry
+from nextpick_server.labels.service import new_classes
+from nextpick_server.pools import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import ranking, topup
+from nextpick_server.receipts import Receipt
+from nextpick_server.snapshots.columns import Columns
+from nextpick_server.snapshots.roster import Roster
+from nextpick_server.snapshots.schemas import Snapshot, SnapshotQuery
+from nextpick_server.snapshots.writer import Writer, exclusive_writer
+from nextpick_server.sql import slices
+from nextpick_server.tables import snapshots
+
+
+@dataclass(frozen=True)
+class Order:
+    pool: str | int
+    query: SnapshotQuery
+    key_name: str | None
+    scratch: Path
+    receipt: Receipt | None = None
+    on_commit: Callable[[Connection, Snapshot], None] | None = None
+
+
+def apply(db: Database, order: Order, batches: Iterator[Batch]) -> Snapshot:
+    # A reader may go through a whole file before its first batch, and the writer's lease is short.
+    first = next(batches, None)
+    if first is None and order.query.mode == "replace":
+        detail = "A `replace` snapshot with no items would empty the pool. To do that, delete the pool."
+        raise Invalid("empty_snapshot", detail, field="items")
+    with (
+        exclusive_writer(db, order.pool) as writer,
+        tempfile.TemporaryFile("w+", dir=order.scratch) as labels,
+    ):
+        with writer.step() as conn:
+            if earlier := receipts.earlier_answer(conn, order.receipt, Snapshot):
+                return earlier
+            staging = _Staging(conn, writer, order, labels)
+        for batch in chain(() if first is None else (first,), batches):
+            staging.add(batch)
+        return staging.commit()
+
+
+class _Staging:
+    def __init__(self, conn: Connection, writer: Writer, order: Order, labels: IO[str]) -> None:
+        self.writer, self.order, self.pool = writer, order, writer.pool
+        self.roster = Roster(conn, self.pool)
+        self.columns = Columns(conn, self.pool, order.query.classes, order.query.embedding_space)
+        self.labels = labels
+        """Waiting for the commit, a line for each batch."""
+        self.items = self.labels_given = 0
+
+    def add(self, batch: Batch) -> None:
+        with self.writer.step() as conn:
+            rows = self.roster.enrol(conn, batch.ids)
+            self.columns.stage(conn, batch, rows)
+            for field, values in (("data", batch.data), ("metadata", batch.metadata)):
+                if values is not None:
+                    self.roster.stage_facts(conn, field, rows, values)
+            if batch.labels is not None:
+                self._hold_labels(conn, batch, rows)
+        self.items += len(batch.ids)
+
+    def _hold_labels(self, conn: Connection, batch: Batch, rows: NDArray[np.int64]) -> None:
+        pool = self.pool
+        given = {
+            pool.first_key + row: (item, label)
+            for row, item, label in zip(rows.tolist(), batch.ids, batch.labels or (), strict=True)
+            if row >= 0 and label is not None
+        }
+        self.labels_given += len(given)
+        # An old snapshot may name classes that are gone by now, so what is left alone is not checked.
+        for key in ledger.with_history(conn, given):
+            del given[key]
+        data = (
+            item_store.facts(conn, "data", pool.version + 1, given.keys()) if pool.task.check_against else {}
+        )
+        entries = [
+            Entry(key, item, pool.task.read(item, label, data.get(key), cell=True))
+            for key, (item, label) in given.items()
+        ]
+        new_classes(pool, entries)
+        self.labels.write(json.dumps([(entry.key, entry.id, entry.label) for entry in entries]) + "\n")
+
+    def commit(self) -> Snapshot:
+        present, arrived, left = self.roster.membership(self.order.query.mode == "replace")
+        with self.writer.step() as conn:
+            self.columns.finish(conn, present, arrived)
+        returned = np.flatnonzero(arrived[: self.pool.row_count]).tolist()
+        departed = np.flatnonzero(left).tolist()
+        for stage, rows in ((self.roster.stage_returns, returned), (self.roster.stage_departures, departed)):
+            for some in slices(rows, 50_000):
+                with self.writer.step() as conn:
+                    stage(conn, some)
+        counts = int(present.sum()), int(arrived.sum()), len(departed), bool(returned or departed)
+        with self.writer.last_step() as conn:
+            return receipts.once(
+                conn, self.order.receipt, Snapshot, lambda conn: self._go_live(conn, *counts)
+            )
+
+    def _go_live(
+        self, conn: Connection, size: int, added: int, removed: int, members_moved: bool
+    ) -> Snapshot:
+        pool = store.get(conn, self.pool.id, lock=True)
+        self._adopt_classes(conn, pool)
+        store.save(conn, pool, version=pool.version + 1, row_count=self.roster.row_count, item_count=size)
+        if members_moved:
+            states.recount(conn, pool)
+            ranking.follow_membership(conn, pool)
+        applied = self._apply_labels(conn, pool)
+        summary = Snapshot(
+            version=pool.version,
+            items=self.items,
+            added=added,
+            updated=self.items - added - self.roster.erased,
+            removed=removed,
+            erased=self.roster.erased,
+            labels_applied=applied,
+            labels_ignored=self.labels_given - applied,
+            warnings=self.columns.warnings,
+        )
+        conn.execute(
+            snapshots.insert().values(
+                pool_id=pool.id, version=pool.version, labelled_count=pool.labelled_count
+            )
+        )
+        if self.order.on_commit is not None:
+            self.order.on_commit(conn, summary)
+        topup.consider(conn, pool)
+        return summary
+
+    def _adopt_classes(self, conn: Connection, pool: PoolRecord) -> None:
+        named = self.columns.classes or []
+        classes_moved = pool.class_epoch != self.pool.class_epoch
+        if pool.settings.task != self.pool.settings.task or (classes_moved and self.columns.by_class):
+            raise Conflict(
+                "pool_changed", "The pool's task or classes changed during the upload.", retry_after=1
+            )
+        known = set(pool.classes)
+        if pool.settings.open_classes and pool.settings.task != "regression" and not known.issuperset(named):
+            ordered = known.issubset(named)
+            classes = named if ordered else pool.classes + [name for name in named if name not in known]
+            store.set_classes(conn, pool, classes, ordered=ordered)
+
+    def _apply_labels(self, conn: Connection, pool: PoolRecord) -> int:
+        applied = 0
+        self.labels.seek(0)
+        for line in self.labels:
+            entries = [Entry(*values) for values in json.loads(line)]
+            if pool.label_version > self.pool.label_version + applied:
+                # Annotators have been at work during the upload, and their labels come first.
+                taken = ledger.with_history(conn, [entry.key for entry in entries])
+                entries = [entry for entry in entries if entry.key not in taken]
+            store.learn_classes(conn, pool, new_classes(pool, entries))
+            applied += ledger.record(conn, pool, entries, "snapshot", self.order.key_name)
+        return applied

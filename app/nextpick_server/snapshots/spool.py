@@ -1,0 +1,71 @@
+"""Request bodies on disk."""
+
+import hashlib
+import shutil
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+
+from nextpick_server.settings import MIB, Settings
+from nextpick_server.snapshots import reading
+from nextpick_server.web import bodies
+
+_ORPHAN_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Spooled:
+    path: Path
+    format: str
+    digest: bytes
+
+
+def folder(settings: Settings) -> Path:
+    path = settings.folder() / "spool"
+    path.mkdir(exist_ok=True)
+    return path
+
+
+@contextmanager
+def scratch_file(settings: Settings) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=folder(settings), ignore_cleanup_errors=True) as name:
+        yield Path(name) / "body"
+
+
+@asynccontextmanager
+async def spooled(request: Request, settings: Settings) -> AsyncIterator[Spooled]:
+    format = reading.format_of(bodies.media_type(request))
+    digest = hashlib.sha256()
+    with scratch_file(settings) as path:
+        with path.open("wb") as file:
+
+            def store(pieces: list[bytes]) -> None:
+                block = b"".join(pieces)
+                file.write(block)
+                if "idempotency-key" in request.headers:
+                    digest.update(block)
+
+            waiting: list[bytes] = []
+            size = 0
+            async for piece in bodies.limited(request, reading.size_limit(format, settings)):
+                waiting.append(piece)
+                if (size := size + len(piece)) >= 4 * MIB:
+                    await run_in_threadpool(store, waiting)
+                    waiting, size = [], 0
+            store(waiting)
+        yield Spooled(path, format, digest.digest())
+        await run_in_threadpool(path.unlink)
+
+
+def remove_orphans(settings: Settings) -> None:
+    """What a killed process left behind. A reader that still has such a file open is not disturbed."""
+    for left in folder(settings).iterdir():
+        with suppress(FileNotFoundError):
+            if max(path.stat().st_mtime for path in (left, *left.glob("*"))) < time.time() - _ORPHAN_SECONDS:
+                shutil.rmtree(left, ignore_errors=True)

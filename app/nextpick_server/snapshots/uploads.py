@@ -1,0 +1,122 @@
+"""A snapshot sent in parts. They wait in the database, so any API process can take any request."""
+
+import uuid
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.db import Database
+from nextpick_server.errors import Conflict, Invalid, NotFound, TooLarge
+from nextpick_server.items.layers import CHUNK_BYTES
+from nextpick_server.pools import store
+from nextpick_server.snapshots.schemas import Part, Snapshot, Upload
+from nextpick_server.sql import Now, bulk_insert, bulk_select, slices, upsert
+from nextpick_server.tables import upload_parts, upload_pieces, uploads
+
+
+def start(conn: Connection, pool: str) -> Upload:
+    upload = Upload(id=uuid.uuid4().hex)
+    conn.execute(uploads.insert().values(id=upload.id, pool_id=store.get(conn, pool).id, created_at=Now()))
+    return upload
+
+
+def find(conn: Connection, pool: str, upload_id: str, *, lock: bool = False) -> Any:
+    query = sa.select(uploads).where(uploads.c.id == upload_id, uploads.c.pool_id == store.get(conn, pool).id)
+    upload = conn.execute(query.with_for_update() if lock else query).first()
+    if upload is None:
+        raise NotFound("upload_not_found", f"The pool has no upload {upload_id!r}.")
+    return upload
+
+
+def _require_open(conn: Connection, pool: str, upload_id: str) -> None:
+    if find(conn, pool, upload_id, lock=True).result is not None:
+        raise Conflict("upload_committed", "The upload has been committed.")
+
+
+def put_part(
+    db: Database, pool: str, upload_id: str, number: int, path: Path, format: str, limit: int
+) -> Part:
+    """A part counts only once all its pieces are in. Sent again, it takes the place of the first."""
+    token, size = uuid.uuid4().hex, path.stat().st_size
+    with db.read() as conn:
+        others = (upload_parts.c.upload_id == upload_id) & (upload_parts.c.number != number)
+        if (
+            size + (conn.execute(sa.select(sa.func.sum(upload_parts.c.size)).where(others)).scalar() or 0)
+            > limit
+        ):
+            raise TooLarge("body_too_large", f"The parts together are over the limit of {limit:,} bytes.")
+    with path.open("rb") as file:
+        for position, content in enumerate(iter(partial(file.read, CHUNK_BYTES), b"")):
+            with db.write() as conn:
+                _require_open(conn, pool, upload_id)
+                bulk_insert(
+                    conn, upload_pieces, upload_pieces.c.keys(), [(upload_id, token, position, content)]
+                )
+    with db.write() as conn:
+        _require_open(conn, pool, upload_id)
+        values = {"token": token, "format": format, "size": size}
+        insert = upsert(conn, upload_parts).values(upload_id=upload_id, number=number, **values)
+        conn.execute(insert.on_conflict_do_update(index_elements=list(upload_parts.primary_key), set_=values))
+    return Part(number=number, size=size)
+
+
+def fetch_parts(db: Database, upload_id: str, count: int, path: Path) -> Iterator[str]:
+    """Write each part to `path` in turn, and yield its format."""
+    with db.read() as conn:
+        query = (
+            sa.select(upload_parts)
+            .where(upload_parts.c.upload_id == upload_id)
+            .order_by(upload_parts.c.number)
+        )
+        parts = conn.execute(query).all()
+    for number in sorted({part.number for part in parts} ^ set(range(1, count + 1))):
+        fault = "is missing" if number <= count else "was sent too"
+        raise Invalid(
+            "wrong_parts", f"The commit names {count} parts, but part {number} {fault}.", field="parts"
+        )
+    for part in parts:
+        own = sa.select(upload_pieces.c.content).where(
+            upload_pieces.c.upload_id == upload_id, upload_pieces.c.token == part.token
+        )
+        with path.open("wb") as file:
+            for position in range(-(-part.size // CHUNK_BYTES)):
+                with db.read() as conn:
+                    found = bulk_select(conn, own.where(upload_pieces.c.position == position))
+                if not found:
+                    raise Conflict("upload_committed", "The upload has ended meanwhile.", retry_after=1)
+                file.write(found[0][0])
+        yield part.format
+
+
+def mark_committed(conn: Connection, snapshot: Snapshot, *, upload_id: str) -> None:
+    update = uploads.update().where(uploads.c.id == upload_id, uploads.c.result.is_(None))
+    if not conn.execute(update.values(result=snapshot.model_dump())).rowcount:
+        raise Conflict("upload_committed", "The upload has ended meanwhile.", retry_after=1)
+
+
+def drop_parts(db: Database, upload_id: str) -> None:
+    own = upload_pieces.c.upload_id == upload_id
+    with db.write() as conn:
+        conn.execute(upload_parts.delete().where(upload_parts.c.upload_id == upload_id))
+        pieces = conn.execute(sa.select(upload_pieces.c.token, upload_pieces.c.position).where(own)).all()
+    for some in slices([tuple(piece) for piece in pieces], 16):
+        with db.write() as conn:
+            conn.execute(
+                upload_pieces.delete().where(
+                    own, sa.tuple_(upload_pieces.c.token, upload_pieces.c.position).in_(some)
+                )
+            )
+
+
+def drop(db: Database, where: ColumnElement[bool]) -> None:
+    with db.read() as conn:
+        upload_ids = conn.execute(sa.select(uploads.c.id).where(where)).scalars().all()
+    for upload_id in upload_ids:
+        drop_parts(db, upload_id)
+        with db.write() as conn:
+            conn.execute(upload_pieces.delete().where(upload_pieces.c.upload_id == upload_id))
+            conn.execute(uploads.delete().where(uploads.c.id == upload_id))

@@ -1,0 +1,110 @@
+"""The few statements that Postgres and SQLite spell differently."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection, Table
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.expression import FunctionElement
+
+T = TypeVar("T")
+
+_COPY_TYPES: dict[type, str] = {
+    sa.BigInteger: "int8",
+    sa.Integer: "int4",
+    sa.Double: "float8",
+    sa.Boolean: "bool",
+    sa.Text: "text",
+    sa.JSON: "text",
+    sa.LargeBinary: "bytea",
+}
+
+
+class Now(FunctionElement[float]):
+    """Seconds since 1970 by the database's clock, the only one that all machines share."""
+
+    type = sa.Double()
+    inherit_cache = True
+
+
+@compiles(Now, "postgresql")
+def _postgres_now(*_: object, **__: object) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: object, **__: object) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+_READ_CLOCK = sa.select(Now())
+
+
+def now(conn: Connection) -> float:
+    return conn.execute(_READ_CLOCK).scalar_one()
+
+
+def is_postgres(conn: Connection) -> bool:
+    return conn.dialect.name == "postgresql"
+
+
+def among(conn: Connection, column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+    """`column IN values` with one bound parameter, however many values there are."""
+    if is_postgres(conn):
+        return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(column.type)))
+    listed = sa.func.json_each(json.dumps(list(values))).table_valued("value")
+    return column.in_(sa.select(listed.c.value))
+
+
+def upsert(conn: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that can take an ON CONFLICT clause."""
+    return postgresql.insert(table) if is_postgres(conn) else sqlite.insert(table)
+
+
+def advisory_lock(conn: Connection, number: int) -> None:
+    """Take turns until the transaction ends. SQLite's writers always do."""
+    if is_postgres(conn):
+        conn.execute(sa.select(sa.func.pg_advisory_xact_lock(number)))
+
+
+def bulk_insert(
+    conn: Connection, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> None:
+    """Insert through the driver, several times faster than SQLAlchemy. Give JSON as text."""
+    names = ", ".join(f'"{name}"' for name in columns)
+    driver: Any = conn.connection.driver_connection
+    if not is_postgres(conn):
+        driver.executemany(
+            f"INSERT INTO {table.name} ({names}) VALUES ({','.join('?' * len(columns))})", rows
+        )
+        return
+    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({names}) FROM STDIN BINARY") as copy:
+        copy.set_types([_COPY_TYPES[type(table.c[name].type)] for name in columns])
+        for row in rows:
+            copy.write_row(row)
+
+
+def bulk_select(conn: Connection, query: sa.Select[*tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """Fetch through the driver, in Postgres's binary format. JSON columns must be cast to text."""
+    compiled = query.compile(conn, compile_kwargs={"render_postcompile": True})
+    driver: Any = conn.connection.driver_connection
+    rows: list[tuple[Any, ...]]
+    if is_postgres(conn):
+        rows = driver.execute(str(compiled), compiled.params, binary=True).fetchall()
+    else:
+        rows = driver.execute(
+            str(compiled), [compiled.params[n] for n in compiled.positiontup or ()]
+        ).fetchall()
+    return rows
+
+
+def json_text(value: object) -> str | None:
+    return None if value is None else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def slices(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
+    for start in range(0, len(values), size):
+        yield values[start : start + size]

@@ -1,0 +1,314 @@
+"""The schema. Times are seconds since 1970.
+
+An item's `key` is its pool's id times 2³² plus its row in the pool's arrays, so one range of keys is one
+pool, and no index competes with the lookup by id.
+
+A row with `since` and `until` holds in the versions `since <= v < until`. A snapshot is staged at the
+pool's version plus one, where nobody reads, and goes live when the pool's version is raised.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
+
+metadata = sa.MetaData(
+    naming_convention={"pk": "%(table_name)s_pkey", "uq": "%(table_name)s_%(column_0_N_name)s_key"}
+)
+
+Json = sa.JSON(none_as_null=True)
+# Only an INTEGER primary key is SQLite's row id, which has 64 bits too.
+Key = BigInteger().with_variant(Integer, "sqlite")
+
+
+def required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def counter(name: str) -> Column[Any]:
+    return required(name, BigInteger, server_default="0")
+
+
+def item_key() -> Column[Any]:
+    return Column("key", Key, primary_key=True, autoincrement=False)
+
+
+def partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, postgresql_where=sa.text(where), sqlite_where=sa.text(where))
+
+
+pools = Table(
+    "pools",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, unique=True),  # Null once deleted, until its rows are gone.
+    required("settings", Json),
+    counter("settings_version"),
+    required("classes", Json),
+    required("classes_ordered", Boolean),  # False while the order is only that in which labels came.
+    counter("class_epoch"),
+    counter("version"),
+    counter("tidied_version"),
+    counter("label_version"),
+    counter("row_count"),
+    counter("item_count"),
+    counter("labelled_count"),
+    counter("done_count"),  # Items in the pool that need no further label.
+    counter("round"),
+    Column("live_job", BigInteger),
+    required("created_at", Double),
+    sqlite_autoincrement=True,
+)
+
+items = Table(
+    "items",
+    metadata,
+    item_key(),
+    required("pool_id", Integer),
+    # Byte order builds the index faster than a locale's, and ids are only ever compared for equality.
+    required("id", Text().with_variant(Text(collation="C"), "postgresql")),
+    sa.UniqueConstraint("pool_id", "id"),
+)
+
+item_facts = Table(
+    "item_facts",
+    metadata,
+    Column("field", Text, primary_key=True),  # data, metadata or absent
+    Column("key", BigInteger, primary_key=True),
+    Column("since", BigInteger, primary_key=True),
+    Column("until", BigInteger),
+    Column("value", Text),
+    partial_index("item_facts_ended", "key", where="until IS NOT NULL"),
+)
+
+erased_items = Table(
+    "erased_items",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("digest", Text, primary_key=True),
+)
+
+layers = Table(
+    "layers",
+    metadata,
+    Column("id", Key, primary_key=True),
+    required("pool_id", Integer),
+    required("kind", Text),
+    required("uid", Text),  # Names a worker's copy. A new one makes the workers drop theirs.
+    required("meta", Json),
+    Column("since", BigInteger),  # Null while a layer is filled behind the scenes.
+    Column("until", BigInteger),
+    Index("layers_by_pool", "pool_id"),
+    sqlite_autoincrement=True,
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("id", Key, primary_key=True),
+    required("layer_id", BigInteger),
+    required("version", BigInteger),
+    required("rows", LargeBinary),  # Little-endian int32, like `counts`.
+    Column("counts", LargeBinary),
+    required("numbers", LargeBinary),  # Little-endian float32.
+    Index("chunks_by_layer", "layer_id", "version"),
+    sqlite_autoincrement=True,
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("version", BigInteger, primary_key=True),
+    required("labelled_count", BigInteger),
+)
+
+snapshot_writers = Table(
+    "snapshot_writers",
+    metadata,
+    Column("pool_id", Integer, primary_key=True, autoincrement=False),
+    required("token", Text),
+    required("expires_at", Double),
+)
+
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("pool_id", Integer),
+    required("created_at", Double),
+    Column("result", Json),
+)
+
+upload_parts = Table(
+    "upload_parts",
+    metadata,
+    Column("upload_id", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    required("token", Text),
+    required("format", Text),
+    required("size", BigInteger),
+)
+
+upload_pieces = Table(
+    "upload_pieces",
+    metadata,
+    Column("upload_id", Text, primary_key=True),
+    Column("token", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    required("content", LargeBinary),
+)
+
+label_events = Table(
+    "label_events",
+    metadata,
+    Column("id", Key, primary_key=True),
+    required("pool_id", Integer),
+    required("key", BigInteger),
+    Column("label", Json),  # Null is a retraction.
+    Column("annotator", Text),
+    Column("key_name", Text),
+    required("source", Text),
+    required("created_at", Double),
+    required("since", BigInteger),  # In the pool's label versions.
+    Column("until", BigInteger),
+    Index("label_events_by_item", "key"),
+    Index("label_events_by_pool", "pool_id", "since"),
+    sqlite_autoincrement=True,
+)
+
+item_states = Table(
+    "item_states",
+    metadata,
+    item_key(),
+    Column("label", Json),  # The consensus of the item's live label events.
+    required("votes", Integer),
+    required("complete", Boolean),
+    required("retired", Boolean),
+    Column("labelled_at", Double),
+    Column("origin", Json),  # How it was picked: arm, job, strategy, round and rank.
+)
+
+skips = Table(
+    "skips",
+    metadata,
+    Column("key", BigInteger, primary_key=True),
+    Column("annotator", Text, primary_key=True),
+    required("created_at", Double),
+)
+
+offers = Table(
+    "offers",
+    metadata,
+    item_key(),
+    required("pool_id", Integer),
+    required("position", BigInteger),
+    required("wanted", Integer),  # Labels still to come, which is how many may lease it at once.
+    required("voted", Boolean),
+    required("skipped", Boolean),
+    required("pick", Json),
+    Index("offers_in_order", "pool_id", "position"),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("key", BigInteger, primary_key=True),
+    Column("annotator", Text, primary_key=True),
+    required("expires_at", Double),
+    Index("leases_by_annotator", "annotator", "key"),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("seq", Key, primary_key=True),
+    required("id", Text, unique=True),
+    required("pool_id", Integer),
+    required("kind", Text),
+    required("trigger", Text),
+    required("queue", Text),
+    Column("strategy", Text),
+    required("params", Json),
+    Column("batch_size", Integer),
+    required("seed", BigInteger),
+    Column("filter", Json),
+    counter("version"),
+    counter("label_version"),
+    counter("settings_version"),
+    required("state", Text),
+    counter("attempt"),
+    counter("failures"),
+    Column("worker", Text),
+    Column("lease_expires_at", Double),
+    required("progress", Double, server_default="0"),
+    Column("phase", Text),
+    Column("error", Text),
+    Column("warnings", Json),
+    Column("diagnostics", Json),
+    Column("phases", Json),
+    counter("result_count"),
+    Column("request_id", Text),
+    required("created_at", Double),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Column("inputs", Json),  # The pool as it was. Dropped when the job ends.
+    Column("output", Json),
+    Index("jobs_by_pool", "pool_id", "kind", "seq"),
+    Index("jobs_by_state", "state", "pool_id"),
+    sqlite_autoincrement=True,
+)
+
+results = Table(
+    "results",
+    metadata,
+    Column("job_seq", BigInteger, primary_key=True),
+    Column("rank", Integer, primary_key=True),
+    required("key", BigInteger),
+    required("score", Double),
+    required("details", Json),
+)
+
+# Running totals for Prometheus, which must not fall when old jobs are removed.
+job_totals = Table(
+    "job_totals",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("strategy", Text, primary_key=True),
+    Column("measure", Text, primary_key=True),  # A phase, `queued`, `run` or a final state.
+    Column("bucket", Integer, primary_key=True),
+    required("count", BigInteger),
+    required("seconds", Double),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("device", Text),
+    required("queues", Json),
+    required("started_at", Double),
+    required("seen_at", Double),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("name", Text),
+    required("digest", Text, unique=True),
+    required("scopes", Json),
+    Column("pools", Json),
+    required("created_at", Double),
+    Column("revoked_at", Double),
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("id", Text, primary_key=True),  # A digest of the caller and the Idempotency-Key.
+    required("fingerprint", Text),
+    Column("answer", Text),
+    required("created_at", Double),
+    Index("receipts_by_age", "created_at"),
+)

@@ -1,0 +1,52 @@
+"""One class for an item, or any number of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, TypeAdapter
+from pydantic_core import from_json
+
+from nextpick_server.fields import MAX_CLASSES, ClassName
+from nextpick_server.tasks.task import Label, Task
+
+
+def _class_in_cell(cell: Any) -> Any:
+    # One gap turns a column of integers into floats.
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
+CLASSIFICATION = Task(
+    shape="the name of a class",
+    adapter=TypeAdapter(ClassName),
+    outputs=frozenset({"probabilities"}),
+    classes_of=lambda label: [label],
+    rename=lambda label, names: names.get(label, label),
+    from_cell=_class_in_cell,
+)
+
+
+def _chosen_by_half(labels: Sequence[Label]) -> Label:
+    votes = Counter(name for label in labels for name in label)
+    return sorted(name for name, count in votes.items() if 2 * count >= len(labels))
+
+
+def _names_in_cell(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    return from_json(cell) if cell.lstrip().startswith("[") else [cell]
+
+
+MULTILABEL = Task(
+    shape="a list of class names",
+    adapter=TypeAdapter(
+        Annotated[
+            list[ClassName], Field(max_length=MAX_CLASSES), AfterValidator(lambda names: sorted(set(names)))
+        ]
+    ),
+    outputs=frozenset({"probabilities"}),
+    classes_of=list,
+    rename=lambda label, names: sorted({names.get(name, name) for name in label}),
+    consensus=_chosen_by_half,
+    from_cell=_names_in_cell,
+)

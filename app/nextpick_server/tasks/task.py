@@ -1,0 +1,72 @@
+"""The part of the service that differs between tasks."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from nextpick_server.errors import invalid_item
+from nextpick_server.sql import json_text
+
+Label = Any
+"""A JSON value in the task's shape."""
+
+
+def majority(labels: Sequence[Label]) -> Label:
+    """The most common of the labels, which come oldest first. The newest wins a tie."""
+    texts = [json_text(label) for label in labels]
+    votes = Counter(texts)
+    return labels[max(range(len(labels)), key=lambda index: (votes[texts[index]], index))]
+
+
+def json_in_cell(cell: Any) -> Any:
+    return from_json(cell) if isinstance(cell, str) else cell
+
+
+def classes_of_parts(parts: Label) -> list[str]:
+    return [part["label"] for part in parts if "label" in part]
+
+
+def rename_parts(parts: Label, names: Mapping[str, str]) -> Label:
+    return [{**part, "label": names[part["label"]]} if part.get("label") in names else part for part in parts]
+
+
+@dataclass(frozen=True)
+class Task:
+    shape: str
+    """A label, in words."""
+    adapter: TypeAdapter[Any]
+    outputs: frozenset[str]
+    """The model outputs that a snapshot may carry."""
+    classes_of: Callable[[Label], Sequence[str]] = classes_of_parts
+    rename: Callable[[Label, Mapping[str, str]], Label] = rename_parts
+    consensus: Callable[[Sequence[Label]], Label] = majority
+    from_cell: Callable[[Any], Any] = json_in_cell
+    """Reads a snapshot's label, which may have come from a cell of a table."""
+    check_against: Callable[[Label, Mapping[str, Any]], None] | None = None
+    """Raises ValueError if the label does not fit the item's `data`."""
+    extend: Callable[[Label, Label], Label] | None = None
+    """Adds a label to the one before it, where an item is labelled bit by bit."""
+    is_whole: Callable[[Label], bool] = lambda _: True
+
+    def read(self, item: str, value: Any, data: Mapping[str, Any] | None, *, cell: bool = False) -> Label:
+        """The label in its stored form, or a refusal that names the item."""
+        try:
+            if cell:
+                value = self.from_cell(value)
+            label = self.adapter.dump_python(self.adapter.validate_python(value), exclude_none=True)
+            if self.check_against is not None and data is not None:
+                self.check_against(label, data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(["label", *map(str, first["loc"])])
+            cause = f"{place}: {first['msg'].removeprefix('Value error, ')}. A label here is {self.shape}."
+            raise invalid_item("invalid_label", item, "label", cause) from None
+        except ValueError as error:
+            raise invalid_item(
+                "invalid_label", item, "label", f"{error}. A label here is {self.shape}."
+            ) from None
+        return label

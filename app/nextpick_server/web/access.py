@@ -1,0 +1,99 @@
+"""Who is calling, and whether they may."""
+
+import hmac
+import threading
+import time
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+
+from nextpick_server.db import Database
+from nextpick_server.errors import Forbidden, TooMany, Unauthorized
+from nextpick_server.keys import service as keys
+from nextpick_server.keys.service import Caller
+from nextpick_server.settings import Settings
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        return host == "localhost" or ip_address(host or "").is_loopback
+    return False
+
+
+def _host_name(authority: str) -> str | None:
+    with suppress(ValueError):
+        return urlsplit(f"//{authority}").hostname
+    return None
+
+
+def foreign_trait(request: HTTPConnection) -> str | None:
+    """What shows that a request does not come from this machine's own user, if anything does.
+
+    A web page can make its visitor's browser call loopback, directly or by rebinding a name of its own.
+    """
+    host, origin = request.headers.get("host", ""), request.headers.get("origin")
+    if not is_loopback(_host_name(host)):
+        return "a foreign Host header"
+    if origin is not None and origin.partition("://")[2] != host:
+        return "a foreign Origin header"
+    if request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and request.url.path != "/":
+        return "another site's page as its source"
+    if request.client is not None and not is_loopback(request.client.host):
+        return "another machine as its source"
+    return None
+
+
+class Gate:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db = db
+        self._admin_digest = settings.admin_key and keys.digest(settings.admin_key.get_secret_value())
+        self._has_keys = settings.admin_key is not None
+        self._rate = settings.max_requests_per_second
+        self._allowances: dict[str, tuple[float, float]] = {}
+        self._lock = threading.Lock()
+
+    def has_keys(self) -> bool:
+        """Once true it stays so, because a key is never deleted."""
+        if not self._has_keys:
+            with self._db.read() as conn:
+                self._has_keys = keys.any_exist(conn)
+        return self._has_keys
+
+    def refuse_foreign(self, trait: str) -> None:
+        if not self.has_keys():
+            raise Forbidden(
+                "local_only",
+                f"With no API key the service is for its own machine, and this request has {trait}. "
+                "Make a key with `nextpick keys create`.",
+            )
+
+    def admit(self, authorization: str | None) -> Caller:
+        caller = self._identify(authorization or "") if self.has_keys() else keys.LOCAL_USER
+        self._count(caller)
+        return caller
+
+    def _identify(self, authorization: str) -> Caller:
+        scheme, _, secret = authorization.partition(" ")
+        if scheme.lower() != "bearer" or not (secret := secret.strip()):
+            raise Unauthorized("key_required", "Send an API key as `Authorization: Bearer KEY`.")
+        if self._admin_digest and hmac.compare_digest(keys.digest(secret), self._admin_digest):
+            return keys.ADMIN
+        with self._db.read() as conn:
+            caller = keys.find(conn, secret)
+        if caller is None:
+            raise Unauthorized("invalid_key", "The API key is unknown or has been revoked.")
+        return caller
+
+    def _count(self, caller: Caller) -> None:
+        """A token bucket for each key, which holds one second's requests."""
+        with self._lock:
+            now = time.monotonic()
+            left, then = self._allowances.get(caller.id, (self._rate, now))
+            left = min(self._rate, left + (now - then) * self._rate)
+            if left < 1:
+                raise TooMany(
+                    "rate_limited", f"A key may make {self._rate:,} requests a second.", retry_after=1
+                )
+            self._allowances[caller.id] = (left - 1, now)

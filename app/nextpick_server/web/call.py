@@ -1,0 +1,133 @@
+"""What a route gets to do its work with."""
+
+import hashlib
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+import anyio
+from fastapi import Depends, Request
+from pydantic import BaseModel
+from sqlalchemy import Connection
+from starlette.concurrency import run_in_threadpool
+
+from nextpick_server import receipts
+from nextpick_server.db import Database
+from nextpick_server.errors import Invalid
+from nextpick_server.keys.service import Caller, Scope
+from nextpick_server.queue import Waker
+from nextpick_server.receipts import Answer, Receipt
+from nextpick_server.settings import Settings
+from nextpick_server.web.access import Gate
+
+T = TypeVar("T")
+
+MAX_IDEMPOTENCY_KEY = 255
+
+
+@dataclass
+class Service:
+    """What lives as long as the process."""
+
+    settings: Settings
+    db: Database
+    gate: Gate
+    waker: Waker | None
+    paths: dict[str, Any] = field(default_factory=dict)
+    """The operations of the OpenAPI description."""
+    stopping: bool = False
+    # Reading an upload takes a few hundred megabytes, so few run at once. Small ones go past them.
+    big_uploads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
+    small_uploads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(8))
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+class _Nothing(BaseModel):
+    pass
+
+
+@dataclass(frozen=True)
+class Call:
+    service: Service
+    request: Request
+    caller: Caller
+
+    @property
+    def db(self) -> Database:
+        return self.service.db
+
+    @property
+    def settings(self) -> Settings:
+        return self.service.settings
+
+    @property
+    def receipt(self) -> Receipt | None:
+        return self.receipt_for(getattr(self.request.state, "content", b""))
+
+    def receipt_for(self, content: bytes) -> Receipt | None:
+        """None without an Idempotency-Key. `content` is the body, or a digest of it."""
+        key = self.request.headers.get("idempotency-key")
+        if not key:
+            return None
+        if len(key) > MAX_IDEMPOTENCY_KEY:
+            detail = f"An Idempotency-Key has at most {MAX_IDEMPOTENCY_KEY} characters."
+            raise Invalid("invalid_request", detail, field="Idempotency-Key")
+        scope = self.request.scope
+        target = f"{scope['method']} {scope['path']}?".encode() + scope["query_string"]
+        return Receipt(
+            hashlib.sha256(f"{self.caller.id} {key}".encode()).hexdigest(),
+            hashlib.sha256(target + b"\n" + content).hexdigest(),
+        )
+
+    def write(self, model: type[Answer], work: Callable[[Connection], Answer]) -> Answer:
+        """Do `work` in one transaction, and only once for one Idempotency-Key."""
+        with self.db.write() as conn:
+            return receipts.once(conn, self.receipt, model, work)
+
+    def perform(self, work: Callable[[Connection], None]) -> None:
+        """Like `write`, for work that has no answer."""
+
+        def answered(conn: Connection) -> _Nothing:
+            work(conn)
+            return _Nothing()
+
+        self.write(_Nothing, answered)
+
+    async def wait(self, seconds: float, look: Callable[[], T], until: Callable[[T], bool]) -> T:
+        """Look again and again, holding neither a thread nor a connection in between."""
+        start = time.monotonic()
+        while True:
+            found = await run_in_threadpool(look)
+            waited = time.monotonic() - start
+            if (
+                until(found)
+                or waited >= seconds
+                or self.service.stopping
+                or await self.request.is_disconnected()
+            ):
+                return found
+            await anyio.sleep(min(0.02 + waited / 20, 0.5, seconds - waited))
+
+
+def _needing(*any_of: Scope) -> Callable[[Request], Coroutine[Any, Any, Call]]:
+    async def call(request: Request) -> Call:
+        caller: Caller = request.state.caller
+        caller.need(*any_of)
+        if "pool" in request.path_params:
+            caller.need_pool(request.path_params["pool"])
+        return Call(service_of(request), request, caller)
+
+    return call
+
+
+# Each also checks a pool named in the path. A route checks one named elsewhere with `caller.need_pool`.
+AsAnyone = Annotated[Call, Depends(_needing(Scope.READ, Scope.ANNOTATE))]
+AsReader = Annotated[Call, Depends(_needing(Scope.READ))]
+AsAnnotator = Annotated[Call, Depends(_needing(Scope.ANNOTATE))]
+AsWriter = Annotated[Call, Depends(_needing(Scope.WRITE))]
+AsAdmin = Annotated[Call, Depends(_needing(Scope.ADMIN))]

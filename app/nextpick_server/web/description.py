@@ -1,0 +1,37 @@
+"""Completes the OpenAPI description with what holds for all routes."""
+
+from typing import Any
+
+from fastapi import FastAPI
+
+from nextpick_server.snapshots.schemas import SnapshotIn
+from nextpick_server.web.call import MAX_IDEMPOTENCY_KEY
+from nextpick_server.web.problems import Problem
+
+_PUBLIC = ("/healthz", "/readyz")
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "required": False,
+    "description": "A retry with the same key gets the first answer, and changes nothing.",
+    "schema": {"type": "string", "maxLength": MAX_IDEMPOTENCY_KEY},
+}
+
+
+def complete(app: FastAPI) -> dict[str, Any]:
+    """Changes the description that `app` has cached, and returns it."""
+    description = app.openapi()
+    components = description["components"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    snapshot = SnapshotIn.model_json_schema(ref_template="#/components/schemas/{model}")
+    components["schemas"] |= snapshot.pop("$defs") | {
+        "SnapshotIn": snapshot,
+        "Problem": Problem.model_json_schema(),
+    }
+    for path, operations in description["paths"].items():
+        for method, operation in operations.items():
+            if path not in _PUBLIC:
+                operation["security"] = [{"key": []}]
+            if method != "get":
+                operation.setdefault("parameters", []).append(_IDEMPOTENCY_KEY)
+    return description

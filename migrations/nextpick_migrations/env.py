@@ -1,0 +1,6 @@
+"""Runs the migrations on the connection that `nextpick_server.schema` hands over."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+context.run_migrations()

@@ -1,0 +1,92 @@
+"""The service as real processes, started by the commands that an operator uses."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx
+
+from tests.support.servers import Redis, free_port, wait_until
+
+
+def clean_environment(**settings):
+    """With no settings of the machine's own. `admin_key="x"` sets NEXTPICK_ADMIN_KEY."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEXTPICK_")}
+    own = {f"NEXTPICK_{name.upper()}": str(value) for name, value in settings.items()}
+    return {"OMP_NUM_THREADS": "1"} | inherited | own
+
+
+class Deployment:
+    """Embedded, or with `postgres` on a new database and a Redis of its own."""
+
+    def __init__(self, folder, postgres=None, *, workers=1, **settings):
+        self.folder, self.port = folder, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = folder / "log"
+        self.redis = postgres and Redis()
+        self.database_url = (
+            postgres.new_database() if postgres else f"sqlite:///{folder / 'data/nextpick.db'}"
+        )
+        if postgres:
+            settings |= {"database_url": self.database_url, "redis_url": self.redis.url}
+        self.environment = clean_environment(data_dir=folder / "data", **settings)
+        self.headers = {"Authorization": f"Bearer {settings['admin_key']}"} if "admin_key" in settings else {}
+        self._processes = []
+        self.workers = []
+        self._worker_count = workers if postgres else 0
+
+    def __enter__(self):
+        try:
+            if self.redis:
+                self.run("migrate").check_returncode()
+            for _ in range(self._worker_count):
+                self.start_worker()
+            self.start_api()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        # A worker process ends by itself once its supervisor has gone.
+        for process in self._processes:
+            process.kill()
+            process.wait()
+        if self.redis:
+            self.redis.close()
+
+    def client(self, **options):
+        options = {
+            "base_url": self.url,
+            "headers": self.headers,
+            "timeout": 120,
+            "trust_env": False,
+        } | options
+        return httpx.Client(**options)
+
+    def run(self, *arguments):
+        command = [sys.executable, "-m", "nextpick", *map(str, arguments)]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True, cwd=self.folder)
+
+    def spawn(self, *arguments):
+        with self.log.open("a") as log:
+            command = [sys.executable, "-m", "nextpick", *map(str, arguments)]
+            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, cwd=self.folder)
+        self._processes.append(process)
+        return process
+
+    def start_api(self):
+        self.api = self.spawn("serve", "--port", self.port)
+        wait_until(self._answers, "the API")
+
+    def start_worker(self, *arguments):
+        folder = self.folder / f"worker-{len(self.workers)}"
+        self.workers.append(self.spawn("worker", "--data-dir", folder, *arguments))
+        return self.workers[-1]
+
+    def _answers(self):
+        assert self.api.poll() is None, self.log.read_text()
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
+        return False

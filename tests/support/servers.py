@@ -1,0 +1,124 @@
+"""Private Postgres and Redis servers, started from the system's binaries."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import psycopg
+
+
+class NotInstalled(Exception):
+    pass
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=120):
+    """The first true value of `condition`. The limit only ends a hang, so it is generous."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Gave up waiting for {what}")
+        time.sleep(0.05)
+    return value
+
+
+def postgres_binaries():
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = debian[-1] if debian else shutil.which("initdb")
+    if initdb is None:
+        raise NotInstalled("Postgres is not installed")
+    return Path(initdb).resolve().parent
+
+
+class Postgres:
+    def __init__(self, *, durable=False):
+        self.binaries = postgres_binaries()
+        self.folder = Path(tempfile.mkdtemp(prefix="nextpick-postgres-"))
+        self.port = free_port()
+        self._options = [] if durable else ["-c", "fsync=off"]
+        # Postgres refuses to run as root.
+        self._as = {"cwd": self.folder, "user": "nobody" if os.geteuid() == 0 else None}
+        if self._as["user"]:
+            shutil.chown(self.folder, "nobody")
+        command = [
+            self.binaries / "initdb",
+            "-D",
+            "data",
+            "-U",
+            "nextpick",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "-N",
+        ]
+        subprocess.run(command, check=True, capture_output=True, **self._as)
+        self.start()
+
+    def url(self, database="postgres"):
+        return f"postgresql://nextpick@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"db_{uuid.uuid4().hex[:12]}"
+        with psycopg.connect(self.url(), autocommit=True) as conn:
+            conn.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def start(self):
+        address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        command = [
+            self.binaries / "postgres",
+            "-D",
+            "data",
+            *address,
+            "-c",
+            "max_connections=300",
+            *self._options,
+        ]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as)
+        ready = [self.binaries / "pg_isready", "-q", "-U", "nextpick", "-d", "postgres", *address[:4]]
+        wait_until(lambda: subprocess.run(ready).returncode == 0, "Postgres")
+
+    def stop(self):
+        """As in a crash: no checkpoint is written."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class Redis:
+    def __init__(self):
+        if shutil.which("redis-server") is None:
+            raise NotInstalled("Redis is not installed")
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.start()
+
+    def start(self):
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        wait_until(self._listens, "Redis")
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    close = stop

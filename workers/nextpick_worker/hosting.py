@@ -1,0 +1,85 @@
+"""The long-running programs: the API, with or without a worker of its own, and a worker alone."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from nextpick_server import schema
+from nextpick_server.db import UNAVAILABLE, Database
+from nextpick_server.errors import SetupError
+from nextpick_server.queue import connect
+from nextpick_server.server import Server
+from nextpick_server.settings import Settings
+from nextpick_worker.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def opened(settings: Settings, *, prepare: bool = True) -> Iterator[Database]:
+    with closing(Database(settings.resolved_database_url())) as db:
+        try:
+            with db.read():
+                pass
+        except UNAVAILABLE as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise SetupError(f"The database cannot be reached: {cause}") from None
+        if prepare:
+            schema.prepare(db)
+        yield db
+
+
+@contextmanager
+def _own_worker(settings: Settings, db: Database) -> Iterator[None]:
+    if settings.redis_url is not None:
+        yield
+        return
+    supervisor = Supervisor(settings, db)
+    thread = threading.Thread(target=supervisor.run, name="supervisor", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        supervisor.stopping.set()
+        thread.join()
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    with opened(settings) as db:
+        server = Server(settings, db, host, port)
+        # uvicorn raises the signal again once it has stopped, which would cut the worker's drain short.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, server.handle_exit)
+        log.info("Listening on %s", server.url, extra={"fields": {"url": server.url}})
+        with _own_worker(settings, db):
+            server.serve_until_stopped()
+
+
+@contextmanager
+def serving(settings: Settings) -> Iterator[str]:
+    """The service on a free loopback port for the length of a `with` block. Gives its URL."""
+    with opened(settings) as db:
+        server = Server(settings, db, "127.0.0.1", 0)
+        thread = threading.Thread(target=server.serve_until_stopped, name="api", daemon=True)
+        with _own_worker(settings, db):
+            thread.start()
+            try:
+                while thread.is_alive() and not server.started:
+                    time.sleep(0.01)
+                yield server.url
+            finally:
+                server.should_exit = True
+                thread.join()
+
+
+def work(settings: Settings, device: str, queues: Sequence[str]) -> int:
+    if settings.redis_url is not None:
+        connect(settings.redis_url.get_secret_value())
+    with opened(settings) as db:
+        supervisor = Supervisor(settings, db, device, queues)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: supervisor.stopping.set())
+        return supervisor.run()

@@ -1,0 +1,71 @@
+"""A pool's labels as a job sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from nextpick_engine.pool import Rectangle, Rows
+from nextpick_server.labels import ledger
+from nextpick_server.tables import item_states, offers
+from nextpick_server.tasks.task import Label
+from nextpick_worker.run import Run
+
+
+@dataclass(frozen=True)
+class Labels:
+    by_row: dict[int, Label]
+    """Each labelled item's consensus, in the order in which the items got it."""
+    retired: Rows
+    arms: dict[int, str]
+    """The rows that were drawn at random, for the `holdout` or the `control`, labelled yet or not."""
+
+    def mask(self, row_count: int, arm: str | None = None) -> NDArray[np.bool_]:
+        """The labelled rows, or else those of an arm."""
+        mask = np.zeros(row_count, bool)
+        rows = np.fromiter(
+            self.by_row if arm is None else (r for r, own in self.arms.items() if own == arm), np.int64
+        )
+        mask[rows[rows < row_count]] = True
+        return mask
+
+
+def load_labels(run: Run) -> Labels:
+    pool, state = run.pool, item_states.c
+    with run.db.read() as conn:
+        by_row = ledger.consensus_at(conn, pool)
+        retired = (
+            conn.execute(sa.select(state.key).where(pool.owns(state.key), state.retired)).scalars().all()
+        )
+        arms: dict[int, str] = {}
+        if pool.settings.task == "classification":
+            for key, pick in ((state.key, state.origin), (offers.c.key, offers.c.pick)):
+                arm = pick["arm"].as_string()
+                drawn = conn.execute(sa.select(key, arm).where(pool.owns(key), arm != "active"))
+                arms |= {found - pool.first_key: name for found, name in drawn}
+    rows = np.array(retired, np.int64) - pool.first_key
+    return Labels(
+        {key - pool.first_key: label for key, label in by_row.items()}, rows[rows < pool.row_count], arms
+    )
+
+
+def encode(task: str, labels: Sequence[Label], classes: Sequence[str]) -> NDArray[Any] | None:
+    """Labels as the engine takes them."""
+    index = {name: position for position, name in enumerate(classes)}
+    if task == "classification":
+        return np.array([index[label] for label in labels], np.int64)
+    if task == "regression":
+        return np.array(labels, np.float64)
+    if task == "multilabel":
+        chosen = np.zeros((len(labels), len(classes)), bool)
+        for row, names in enumerate(labels):
+            chosen[row, [index[name] for name in names]] = True
+        return chosen
+    return None
+
+
+def rectangles(regions: Label) -> list[Rectangle]:
+    return [(region["x"], region["y"], region["width"], region["height"]) for region in regions]

@@ -1,0 +1,80 @@
+"""One attempt at one job: what its handler is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextpick_engine.monitor import Monitor
+from nextpick_server.db import Database
+from nextpick_server.items import layers
+from nextpick_server.items import store as item_store
+from nextpick_server.items.layers import Layer
+from nextpick_server.jobs.store import pinned_pool
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.settings import Settings
+from nextpick_worker.cache import Cache, LayerCopy
+
+# Where in the whole run each phase lies, roughly. Any other phase fills the middle.
+_STRETCHES = {
+    "load": (0.0, 0.1),
+    "train": (0.1, 0.2),
+    "mala": (0.2, 0.4),
+    "kde": (0.4, 0.8),
+    "diversity": (0.8, 0.85),
+    "save": (0.95, 0.99),
+}
+
+
+class JobMonitor(Monitor):
+    def __init__(self, between_blocks: Callable[[], None]) -> None:
+        super().__init__()
+        self.progress = 0.0
+        self._between_blocks = between_blocks
+
+    def tick(self, fraction: float | None = None) -> None:
+        super().tick(fraction)
+        self._between_blocks()
+        if fraction is not None:
+            start, end = _STRETCHES.get(self.current or "", (0.1, 0.95))
+            self.progress = max(self.progress, start + (end - start) * min(fraction, 1))
+
+    def timings(self) -> dict[str, float]:
+        """Up to this moment, in the middle of a phase too."""
+        self._switch(self.current)
+        return {phase: round(seconds, 6) for phase, seconds in self.seconds.items()}
+
+
+@dataclass
+class Run:
+    job: Any
+    db: Database
+    cache: Cache
+    settings: Settings
+    device: str
+    monitor: JobMonitor
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def pool(self) -> PoolRecord:
+        """As it was when the job was made."""
+        return pinned_pool(self.job.inputs)
+
+    @cached_property
+    def layers(self) -> dict[str, Layer]:
+        with self.db.read() as conn:
+            return layers.current(conn, self.pool.id, self.pool.version)
+
+    @cached_property
+    def present(self) -> NDArray[np.bool_]:
+        with self.db.read() as conn:
+            return item_store.present(conn, self.pool)
+
+    def copy_of(self, kind: str) -> LayerCopy | None:
+        layer = self.layers.get(kind)
+        if layer is None:
+            return None
+        return self.cache.get(layer, self.pool.version, self.pool.row_count, self.monitor)

@@ -1,0 +1,105 @@
+"""Claims jobs and runs them. The RQ worker and the embedded one differ only in what wakes them."""
+
+import errno
+import logging
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from nextpick_engine.errors import SelectionError
+from nextpick_engine.monitor import Cancelled
+from nextpick_server import logs
+from nextpick_server.db import UNAVAILABLE, Database
+from nextpick_server.jobs import lifecycle
+from nextpick_server.monitoring import workers
+from nextpick_server.settings import Settings
+from nextpick_worker.cache import Cache
+from nextpick_worker.handlers import HANDLERS
+from nextpick_worker.heartbeat import Heartbeat
+from nextpick_worker.run import JobMonitor, Run
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(
+        self, db: Database, settings: Settings, worker_id: str, device: str, queues: Sequence[str]
+    ) -> None:
+        self.db, self.settings, self.id, self.device, self.queues = db, settings, worker_id, device, queues
+        self.stopping = threading.Event()
+        self.busy = False
+        self.cache = Cache(db, settings.folder(), settings.worker_cache_bytes, settings.worker_memory_bytes)
+
+    def check_in(self) -> None:
+        with self.db.write() as conn:
+            workers.check_in(conn, self.id, self.device, self.queues)
+        self.cache.drop_outdated()
+
+    def run_due_jobs(self) -> None:
+        self.busy = True
+        try:
+            while not self.stopping.is_set():
+                job = lifecycle.claim(self.db, self.id, self.queues, self.settings.job_lease_seconds)
+                if job is None:
+                    return
+                self._attempt(job)
+        except UNAVAILABLE as error:
+            log.warning("The database is unavailable: %s", type(error).__name__)
+            self.stopping.wait(1)
+        finally:
+            self.busy = False
+            logs.job_id.set(None)
+            logs.request_id.set(None)
+
+    def _attempt(self, job: Any) -> None:
+        logs.job_id.set(job.id)
+        logs.request_id.set(job.request_id)
+        monitor = JobMonitor(self.cache.keep_to_memory_budget)
+        run = Run(job, self.db, self.cache, self.settings, self.device, monitor)
+        fetched = self.cache.chunks_fetched
+        try:
+            with Heartbeat(run, self.stopping):
+                outcome = HANDLERS[job.kind](run)
+            outcome.diagnostics["chunks_fetched"] = self.cache.chunks_fetched - fetched
+            with monitor.phase("save"):
+                result = (
+                    "succeeded"
+                    if lifecycle.succeed(self.db, job, outcome, monitor.timings)
+                    else "was dropped"
+                )
+        except Cancelled:
+            result = "was stopped"
+        except SelectionError as error:
+            lifecycle.fail(self.db, job, str(error), monitor.timings())
+            result = "failed"
+        except UNAVAILABLE:
+            self._hand_back(job)
+            raise
+        except Exception as error:
+            log.exception("The job raised an error.")
+            # A damaged copy must not fail the next try as well.
+            self.cache.clear()
+            lifecycle.retry(self.db, job, _cause(error))
+            result = "raised an error"
+        fields = {
+            "kind": job.kind,
+            "strategy": job.strategy,
+            "attempt": job.attempt,
+            "phases": monitor.timings(),
+        }
+        log.info("The job %s.", result, extra={"fields": fields})
+
+    def _hand_back(self, job: Any) -> None:
+        """Once the database is back, so that its outage does not count as one of the job's tries."""
+        while not self.stopping.wait(1):
+            try:
+                lifecycle.hand_back(self.db, job)
+            except UNAVAILABLE:
+                continue
+            return
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The worker's disk is full."
+    return f"The worker raised {type(error).__name__}: {str(error)[:300]}"

@@ -1,0 +1,145 @@
+"""The `select` job: from a pool in the database to its live ranking."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextpick_engine.catalog import STRATEGIES
+from nextpick_engine.errors import SelectionError
+from nextpick_engine.pool import Floats, Pool
+from nextpick_engine.ranking import Pick
+from nextpick_engine.select import select
+from nextpick_server.jobs.lifecycle import Outcome, Picked, go_live
+from nextpick_worker import metadata
+from nextpick_worker.labels import Labels, encode, load_labels, rectangles
+from nextpick_worker.outputs import load_outputs
+from nextpick_worker.run import Run
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a job may choose from."""
+
+    open: Mask
+    """In the pool, in need of a label, and within the job's filter and ids."""
+    in_progress: Mask
+    groups: NDArray[np.int64] | None
+
+
+def run_selection(run: Run) -> Outcome:
+    job = run.job
+    with run.monitor.phase("load"):
+        labels = load_labels(run)
+        scope = _scope(run, labels)
+        pool, classes = _engine_pool(run, labels, scope, scope.open & ~scope.in_progress)
+    ranking = select(
+        pool,
+        job.strategy,
+        job.batch_size,
+        params=job.params,
+        seed=job.seed,
+        device=run.device,
+        monitor=run.monitor,
+        memory_bytes=run.settings.worker_memory_bytes,
+    )
+    picks = [_picked(pick, classes) for pick in ranking.picks]
+    kept = np.flatnonzero(scope.in_progress & scope.open).tolist()
+    sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
+    return Outcome(
+        results=picks,
+        warnings=run.warnings + ranking.warnings,
+        diagnostics=ranking.diagnostics | {"pool": sizes, "device": run.device},
+        commit=partial(go_live, job=job, picks=picks, kept_rows=kept),
+    )
+
+
+def _scope(run: Run, labels: Labels) -> Scope:
+    job, size = run.job, run.pool.row_count
+    allowed = run.present.copy()
+    allowed[labels.retired] = False
+    allowed[[row for row, label in labels.by_row.items() if run.pool.task.is_whole(label)]] = False
+    if (only := job.inputs.get("only")) is not None:
+        allowed &= np.isin(np.arange(size), only)
+    balance = job.params.get("balance_by") or ""
+    group_field = balance.removeprefix("metadata.") if balance.startswith("metadata.") else None
+    columns = metadata.load_columns(run, {*(job.filter or {}), *filter(None, [group_field])})
+    for field, column in columns.items():
+        if len(column.values) == 1:
+            run.warnings.append(f"No item has the metadata field {field!r}.")
+    allowed &= metadata.passing(columns, job.filter or {}, size)
+    if not allowed.any() and (job.filter or only is not None):
+        run.warnings.append("No unlabelled item is within the job's filter and ids.")
+    in_progress = np.zeros(size, bool)
+    in_progress[job.inputs["pending"]] = True
+    return Scope(allowed, in_progress & run.present, columns[group_field].codes if group_field else None)
+
+
+def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tuple[Pool, list[str]]:
+    record, size = run.pool, run.pool.row_count
+    task = record.settings.task
+    holdout = labels.mask(size, "holdout")
+    labelled, pending = labels.mask(size) & ~holdout, scope.in_progress & ~holdout
+    arrays: dict[str, Any] = {"costs": _scalars(run, "cost")}
+    if embeddings := run.copy_of("embedding"):
+        has = embeddings.has(size)
+        _warn_of(run, candidates & ~has, "have no embedding yet, and were left out")
+        _warn_of(
+            run, labelled & ~has, "with a label have no embedding in the present space, and were not used"
+        )
+        candidates, labelled, pending = candidates & has, labelled & has, pending & has
+        arrays |= {
+            "embeddings": embeddings.dense(size),
+            "embeddings_key": f"{embeddings.layer.uid}:{size}:{embeddings.last_chunk}",
+        }
+    if "scores" in STRATEGIES[run.job.strategy].needs and candidates.any():
+        scores = arrays["scores"] = _scalars(run, "score")
+        if scores is None:
+            raise SelectionError(
+                "No item has a score. Send `score` with the items, or choose another strategy."
+            )
+        _warn_of(run, candidates & np.isnan(scores), "have no score, and were left out")
+        candidates = candidates & ~np.isnan(scores)
+    outputs, classes = load_outputs(run, candidates)
+    rows = np.flatnonzero(labelled)
+    values = [labels.by_row[row] for row in rows.tolist()]
+    pool = Pool(
+        candidates=np.flatnonzero(candidates),
+        labelled=rows,
+        labels=encode(task, values, classes),
+        pending=np.flatnonzero(pending & ~labelled),
+        task=task,
+        class_count=len(classes),
+        groups=scope.groups,
+        **arrays,
+        **outputs,
+    )
+    if task == "segmentation":
+        pool = replace(pool, taken_regions={row: rectangles(label) for row, label in labels.by_row.items()})
+    return pool, classes
+
+
+def _scalars(run: Run, kind: str) -> Floats | None:
+    """NaN for an item that has none."""
+    copy, size = run.copy_of(kind), run.pool.row_count
+    return None if copy is None else np.where(copy.has(size), copy.dense(size), np.float32("nan"))
+
+
+def _warn_of(run: Run, mask: Mask, what: str) -> None:
+    if count := int(mask.sum()):
+        run.warnings.append(f"{count:,} items {what}.")
+
+
+def _picked(pick: Pick, classes: list[str]) -> Picked:
+    details: dict[str, Any] = {"explanation": pick.explanation}
+    if pick.regions:
+        details["regions"] = [
+            dict(zip(("x", "y", "width", "height"), region, strict=True)) for region in pick.regions
+        ]
+    if pick.predicted_class is not None and pick.predicted_class < len(classes):
+        details["prediction"] = classes[pick.predicted_class]
+    return Picked(pick.row, pick.score, details)

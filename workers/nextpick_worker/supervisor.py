@@ -1,0 +1,77 @@
+"""Keeps a worker process running, and tells the database when one has died. Imports no torch."""
+
+import json
+import logging
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pydantic import SecretStr
+
+from nextpick_server.db import UNAVAILABLE, Database
+from nextpick_server.jobs import lifecycle
+from nextpick_server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_STOP_SECONDS = 25
+BAD_SETUP = 78
+"""The exit status of a worker process that it is no use starting again."""
+
+
+class Supervisor:
+    def __init__(
+        self, settings: Settings, db: Database, device: str = "auto", queues: Sequence[str] = ()
+    ) -> None:
+        self._db = db
+        values = {
+            name: value.get_secret_value() if isinstance(value, SecretStr) else value
+            for name, value in settings
+        }
+        self._orders = {
+            "settings": values | {"data_dir": str(settings.folder())},
+            "device": device,
+            "queues": list(queues),
+        }
+        self.stopping = threading.Event()
+
+    def run(self) -> int:
+        """Until `stopping` is set. Returns an exit status."""
+        while not self.stopping.is_set():
+            worker_id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+            status = self._run_one(worker_id)
+            cause = _cause(status)
+            with suppress(*UNAVAILABLE):
+                lifecycle.worker_died(self._db, worker_id, cause)
+            if status == BAD_SETUP:
+                return status
+            if not self.stopping.is_set():
+                log.error("%s It is started again.", cause)
+                self.stopping.wait(0.5)
+        return 0
+
+    def _run_one(self, worker_id: str) -> int:
+        # In a session of its own, Ctrl-C reaches it only as the supervisor's SIGTERM.
+        command = [sys.executable, "-P", "-m", "nextpick_worker.process"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, text=True) as child:
+            print(json.dumps(self._orders | {"id": worker_id}), file=child.stdin, flush=True)
+            while child.poll() is None and not self.stopping.wait(0.1):
+                pass
+            child.terminate()
+            try:
+                return child.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                return child.wait()
+
+
+def _cause(status: int) -> str:
+    if status >= 0:
+        return f"The worker process exited with status {status}."
+    hint = ", as happens when memory runs out" if status == -signal.SIGKILL else ""
+    return f"The worker process was killed by signal {-status} ({signal.strsignal(-status)}){hint}."
