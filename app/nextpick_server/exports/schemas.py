@@ -1,0 +1,14 @@
+from typing import Literal
+
+from pydantic import Field
+
+from nextpick_server.fields import Request
+
+Format = Literal["csv", "jsonl", "parquet"]
+
+
+class ExportQuery(Request):
+    format: Format = "csv"
+    predictions: bool = Field(False, description="Add the unlabelled items, with the head's prediction.")
+    holdout: bool = Field(True, description="False leaves the holdout out, as a training set must.")
+    wait: float = Field(60, ge=0, le=60, description="Seconds to wait for predictions that are up to date.")

@@ -1,0 +1,1 @@
+"""Whether the labelling works: the holdout, the learning curve and the advice on stopping."""

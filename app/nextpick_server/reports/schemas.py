@@ -1,0 +1,71 @@
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+
+class Estimate(BaseModel):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Holdout(BaseModel):
+    labelled: int = Field(description="The items that accuracy is measured on.")
+    waiting: int = Field(description="Items that a uniform sample of this size would hold, still unlabelled.")
+    missed: int = Field(description="Those that it cannot have: labelled in another way, or retired.")
+
+
+class CurvePoint(BaseModel):
+    labels: int = Field(description="How many the head was trained on. The holdout's are not among them.")
+    accuracy: Estimate
+
+
+class ClassResult(BaseModel):
+    name: str
+    labels: int = Field(description="Trained on.")
+    holdout: int
+    recall: Estimate | None = Field(description="Null if the holdout has no item of the class.")
+    precision: Estimate | None = Field(description="Null if the head gave the class to no holdout item.")
+    confused_with: str | None = Field(description="What the head most often takes it for.")
+
+
+class Control(BaseModel):
+    """Random labels against the queue's, at the number of labels that the control has."""
+
+    labels: int
+    curve: list[CurvePoint] = Field(description="At label counts that the main curve has too.")
+    advantage: Estimate = Field(description="The queue's accuracy minus the control's, at `labels`.")
+    labels_saved: Estimate = Field(
+        description="How many fewer labels the queue needed to be as accurate as the control is now."
+    )
+    verdict: Literal["better", "worse", "unclear"] = Field(description="The queue, against random labels.")
+
+
+class Stopping(BaseModel):
+    advice: Literal["too_early", "continue", "stop"]
+    reason: str
+    stability: float | None = Field(
+        description="The share of the pool's predictions that the last 100 labels left unchanged."
+    )
+    coverage: float | None = Field(
+        description="The share of the pool that has a labelled item among its near neighbours."
+    )
+    expected_gain: float | None = Field(description="In accuracy, from the next 100 labels.")
+
+
+class Report(BaseModel):
+    labels: int = Field(description="Those that the head was trained on.")
+    holdout: Holdout
+    accuracy: Estimate | None = Field(description="Of the built-in head. Null without a labelled holdout.")
+    curve: list[CurvePoint]
+    classes: list[ClassResult]
+    control: Control | None = Field(description="Null without a control: no saving is claimed then.")
+    stopping: Stopping
+    warnings: list[str]
+
+
+class ClassCount(BaseModel):
+    name: str
+    labelled: int = Field(description="Items whose label names the class.")

@@ -1,0 +1,1 @@
+"""The quality of labels: how annotators agree, and which items need a second look."""

@@ -1,0 +1,67 @@
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from nextpick_server.fields import MAX_BATCH, ItemId, Name, Request, Time, example
+from nextpick_server.views import ViewQuery
+
+Reason = Literal["disagreement", "likely_mislabel"]
+
+
+class Annotator(BaseModel):
+    name: str
+    labels: int = Field(description="Labels and corrections given, ever.")
+    labels_last_hour: int
+    labels_last_day: int
+    median_seconds: float | None = Field(description="From one label to the next, lately, without breaks.")
+    last_label_at: Time | None
+    skipped: int
+    leased: int
+    compared: int = Field(description="Pairs of their label and another annotator's on the same item.")
+    agreement: float | None = Field(description="The share of those pairs that are equal.")
+    kappa: float | None = Field(description="Agreement beyond chance (Cohen), in a classification pool.")
+
+
+class Annotators(BaseModel):
+    data: list[Annotator]
+    next_cursor: None = None
+    agreement: float | None = Field(description="Over all pairs of labels on one item.")
+    kappa: float | None
+
+
+class ReviewQuery(ViewQuery):
+    reason: Reason | None = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Vote(BaseModel):
+    annotator: str | None
+    label: Any
+
+
+class ReviewItem(BaseModel):
+    id: str
+    data: dict[str, Any] | None
+    reason: Reason
+    label: Any = Field(description="As it stands.")
+    votes: list[Vote]
+    suggestion: str | None = Field(description="The class given by a head that never saw this label.")
+    confidence: float | None = Field(description="That head's probability of `suggestion`.")
+
+
+class ReviewQueue(BaseModel):
+    disagreements: int
+    likely_mislabels: int
+    items: list[ReviewItem] = Field(description="Disagreements first, then the likeliest mislabels.")
+
+
+class Decision(Request):
+    id: ItemId
+    label: JsonValue = Field(description="The right label, which may be the present one. Null reopens.")
+
+
+class DecisionsIn(Request):
+    model_config = example({"decisions": [{"id": "t-1", "label": "billing"}], "reviewer": "reviewer-1"})
+
+    decisions: list[Decision] = Field(max_length=MAX_BATCH)
+    reviewer: Name | None = None

@@ -1,0 +1,1 @@
+"""More items like some that the caller names."""
