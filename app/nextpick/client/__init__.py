@@ -1,0 +1,12 @@
+"""A typed client for every route. Answers are in `models`, and what it raises in `errors`."""
+
+from nextpick.client.jobs import JobCalls
+from nextpick.client.labelling import LabellingCalls
+from nextpick.client.pools import PoolCalls
+from nextpick.client.snapshots import SnapshotCalls
+
+__all__ = ["Client"]
+
+
+class Client(PoolCalls, SnapshotCalls, LabellingCalls, JobCalls):
+    """A connection to one service. Threads may share it. Close it, or use it in a `with` block."""

@@ -1,0 +1,101 @@
+"""Batches as Arrow streams, which carry numbers as they are beside each item's JSON."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nextpick.client.connection import given, json_bytes
+from nextpick.client.parts import PART_BYTES, Part
+from nextpick.formats.batch import Batch, Column
+from nextpick.formats.records import BOX_SIDES
+
+# A feature may itself be called `id` or `label`.
+_ID, _LABEL = "item id (nextpick)", "item label (nextpick)"
+
+
+def batch_parts(batches: Iterable[Batch]) -> Iterator[Part]:
+    whole, query = [], {}
+    for batch in batches:
+        table = _table(batch)
+        query = given({"classes": batch.classes, "embedding_space": batch.embedding_space})
+        query |= {"id_column": _ID, "label_column": _LABEL}
+        if batch.features is not None:
+            # The service standardises features over one file, so they go in one.
+            whole.append(table)
+            continue
+        step = max(1, len(table) * 2 * PART_BYTES // table.nbytes)
+        for start in range(0, len(table), step):
+            yield _part(table.slice(start, step), query)
+    if whole:
+        yield _part(pa.concat_tables(whole, promote_options="permissive"), query)
+
+
+def _part(table: pa.Table, query: Mapping[str, Any]) -> Part:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return Part(sink.getvalue().to_pybytes(), "application/vnd.apache.arrow.stream", len(table), query)
+
+
+def _table(batch: Batch) -> pa.Table:
+    count = len(batch.ids)
+    arrays = {_ID: pa.array(batch.ids), _LABEL: _labels(batch.labels or [None] * count)}
+    for field, column in batch.columns.items():
+        if column.counts is None:
+            arrays[field] = _numbers(column, count)
+    documents = {"data": batch.data, "metadata": batch.metadata} | _counted(batch)
+    arrays |= {field: _json(values) for field, values in given(documents).items()}
+    if batch.features is not None:
+        for name, values in zip(batch.features.names, batch.features.values.T, strict=True):
+            arrays[name] = pa.array(values, from_pandas=True)
+    return pa.table(arrays)
+
+
+def _numbers(column: Column, count: int) -> pa.Array:
+    array = pa.array(column.values.reshape(-1))
+    for size in reversed(column.values.shape[1:]):
+        array = pa.FixedSizeListArray.from_arrays(array, size)
+    if len(array) == count:
+        return array
+    places = np.full(count, -1)
+    places[column.at] = np.arange(len(array))
+    return array.take(pa.array(places, mask=places < 0))
+
+
+def _labels(labels: list[Any]) -> pa.Array:
+    """Typed where they allow it, so that a pool refuses labels of another task's shape."""
+    try:
+        return pa.array(labels)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([x if x is None or isinstance(x, str) else json_bytes(x).decode() for x in labels])
+
+
+def _json(values: list[Any]) -> pa.Array:
+    return pa.array([None if value is None else json_bytes(value) for value in values], pa.large_string())
+
+
+def _counted(batch: Batch) -> dict[str, list[Any]]:
+    """Boxes and tokens, as the JSON that an item has for them."""
+    split = {}
+    for field, column in batch.columns.items():
+        if column.counts is not None:
+            runs = dict(
+                zip(column.at.tolist(), np.split(column.values, column.counts.cumsum()), strict=False)
+            )
+            split[field] = [runs.get(position) for position in range(len(batch.ids))]
+    if "boxes" in split:
+        embeddings = split.pop("box_embeddings", [None] * len(batch.ids))
+        split["boxes"] = list(map(_boxes, split["boxes"], split.pop("box_probabilities"), embeddings))
+    return split
+
+
+def _boxes(sides: Any, probabilities: Any, embeddings: Any) -> list[dict[str, Any]] | None:
+    if sides is None:
+        return None
+    return [
+        dict(zip(BOX_SIDES, box, strict=True))
+        | {"probabilities": probabilities[at], "embedding": None if embeddings is None else embeddings[at]}
+        for at, box in enumerate(sides.tolist())
+    ]

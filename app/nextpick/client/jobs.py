@@ -1,0 +1,112 @@
+"""Jobs, and how the service is doing."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any, TypedDict, Unpack
+
+from nextpick.client.connection import LONGEST_POLL, Connection, Id, given, id_list, segment
+from nextpick.client.errors import JobFailed, WaitTimeout
+from nextpick.client.models import Health, Job, Page, Readiness, Result, Strategy, Timing, Worker
+
+OnJob = Callable[[Job], object]
+
+_PROGRESS_SECONDS = 0.5
+
+
+class JobOptions(TypedDict, total=False):
+    """One left out, or None, is taken from the pool."""
+
+    strategy: str | None
+    params: Mapping[str, Any] | None
+    batch_size: int | None
+    seed: int | None
+    filter: Mapping[str, Any] | None
+    ids: Iterable[Id] | None
+    queue: str | None
+
+
+class JobFilters(TypedDict, total=False):
+    pool: str | None
+    state: str | None
+    strategy: str | None
+    kind: str | None
+    since: datetime | None
+    until: datetime | None
+
+
+def _path(job: Job | str, rest: str = "") -> str:
+    return f"/jobs/{segment(job if isinstance(job, str) else job.id, 'job id')}{rest}"
+
+
+class JobCalls(Connection):
+    def start_job(self, pool: str, **options: Unpack[JobOptions]) -> Job:
+        """Rank the pool as it is now. The result becomes its live ranking."""
+        body = given({"pool": pool, **options})
+        if "ids" in body:
+            body["ids"] = id_list(body["ids"])
+        return self._call(Job, "POST", "/jobs", body)
+
+    def job(self, job: Job | str) -> Job:
+        return self._call(Job, "GET", _path(job))
+
+    def jobs(self, **filters: Unpack[JobFilters]) -> Iterator[Job]:
+        """Newest first."""
+        return self._pages(Page[Job], "/jobs", filters)
+
+    def wait(self, job: Job | str, *, timeout: float | None = None, progress: OnJob | None = None) -> Job:
+        """The job once it has succeeded. `progress` gets it twice a second until then, and at the end."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        longest = LONGEST_POLL if progress is None else _PROGRESS_SECONDS
+        while True:
+            poll = round(min(max(0, deadline - time.monotonic()), longest), 3)
+            job = self._call(Job, "GET", _path(job), query={"wait": poll}, patience=poll)
+            if progress is not None:
+                progress(job)
+            if job.state == "succeeded":
+                return job
+            if job.ended:
+                outcome = f"failed: {job.error}" if job.state == "failed" else "was cancelled."
+                raise JobFailed(f"Job {job.id} {outcome}", job)
+            if time.monotonic() >= deadline:
+                raise WaitTimeout(f"Job {job.id} is still {job.state} after {timeout:g} s.")
+
+    def results(self, job: Job | str) -> list[Result]:
+        """The picks, best first."""
+        return list(self._pages(Page[Result], _path(job, "/results"), {}))
+
+    def select(
+        self,
+        pool: str,
+        *,
+        timeout: float | None = None,
+        progress: OnJob | None = None,
+        **options: Unpack[JobOptions],
+    ) -> list[Result]:
+        """Start a job, wait for it, and give its picks."""
+        return self.results(self.wait(self.start_job(pool, **options), timeout=timeout, progress=progress))
+
+    def cancel(self, job: Job | str) -> Job:
+        """A job that has ended stays as it is."""
+        return self._call(Job, "POST", _path(job, "/cancel"))
+
+    def strategies(self) -> list[Strategy]:
+        return list(self._pages(Page[Strategy], "/strategies", {}))
+
+    def timings(self, *, bucket_seconds: int | None = None, **filters: Unpack[JobFilters]) -> list[Timing]:
+        """Job times by strategy and phase."""
+        return list(self._pages(Page[Timing], "/timings", {"bucket_seconds": bucket_seconds, **filters}))
+
+    def workers(self) -> list[Worker]:
+        return list(self._pages(Page[Worker], "/workers", {}))
+
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return self._send("GET", "/metrics").text
+
+    def health(self) -> Health:
+        return self._call(Health, "GET", "/healthz")
+
+    def readiness(self) -> Readiness:
+        return self._call(Readiness, "GET", "/readyz")

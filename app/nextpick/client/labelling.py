@@ -1,0 +1,73 @@
+"""What an annotation platform does: take the next items, and send their labels."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from nextpick.client.connection import LONGEST_POLL, A, Connection, Id, id_list, pool_path
+from nextpick.client.models import (
+    Label,
+    LabelEvent,
+    LabelsAccepted,
+    NextItems,
+    Page,
+    Released,
+    Renewed,
+    Skipped,
+)
+
+
+class LabellingCalls(Connection):
+    def next(self, pool: str, annotator: str | None = None, limit: int = 1, *, wait: float = 0) -> NextItems:
+        """Top the annotator's holdings up to `limit`. Without one, look and lease nothing.
+
+        Waits up to `wait` seconds while a ranking is being computed.
+        """
+        deadline = time.monotonic() + wait
+        while True:
+            poll = round(min(max(0, deadline - time.monotonic()), LONGEST_POLL), 3)
+            query = {"pool": pool, "annotator": annotator, "limit": limit, "wait": poll}
+            found = self._call(NextItems, "GET", "/queries/next", query=query, patience=poll)
+            if found.reason != "computing" or time.monotonic() >= deadline:
+                return found
+
+    def skip(self, pool: str, annotator: str, ids: Iterable[Id]) -> Skipped:
+        """Give items back, and never be offered them again."""
+        return self._on_leases(Skipped, "skip", pool, annotator, ids)
+
+    def release(self, pool: str, annotator: str, ids: Iterable[Id]) -> Released:
+        """Give items back for anyone to take."""
+        return self._on_leases(Released, "release", pool, annotator, ids)
+
+    def renew(self, pool: str, annotator: str, ids: Iterable[Id]) -> Renewed:
+        return self._on_leases(Renewed, "renew", pool, annotator, ids)
+
+    def _on_leases(self, model: type[A], verb: str, pool: str, annotator: str, ids: Iterable[Id]) -> A:
+        body = {"pool": pool, "annotator": annotator, "ids": id_list(ids)}
+        return self._call(model, "POST", f"/queries/{verb}", body)
+
+    def add_labels(
+        self,
+        pool: str,
+        labels: Mapping[Any, Any] | Iterable[Mapping[str, Any]],
+        annotator: str | None = None,
+    ) -> LabelsAccepted:
+        """Up to 10,000, all or none: `{id: label}`, or entries with `id`, `label` and maybe `annotator`.
+
+        A label replaces the one before it, and None retracts it.
+        """
+        if isinstance(labels, Mapping):
+            labels = [{"id": item, "label": label} for item, label in labels.items()]
+        body = {"labels": [{"annotator": annotator, **entry} for entry in labels]}
+        return self._call(LabelsAccepted, "POST", pool_path(pool, "/labels"), body)
+
+    def labels(self, pool: str) -> Iterator[Label]:
+        """Each labelled item's label as it stands."""
+        return self._pages(Page[Label], pool_path(pool, "/labels"), {"limit": 2000})
+
+    def label_history(
+        self, pool: str, *, id: Id | None = None, annotator: str | None = None, after: int | None = None
+    ) -> Iterator[LabelEvent]:
+        """Every label, correction and retraction, oldest first. `after` is an event's `sequence`."""
+        query = {"id": id, "annotator": annotator, "cursor": after, "limit": 2000}
+        return self._pages(Page[LabelEvent], pool_path(pool, "/labels/history"), query)

@@ -1,0 +1,73 @@
+"""Pools, their classes and their items."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, TypedDict, Unpack
+
+from nextpick.client.connection import Connection, Id, id_list, pool_path
+from nextpick.client.models import Erasure, Item, Page, Pool
+
+# Ids of up to 512 bytes travel in the query string.
+_IDS_PER_REQUEST = 20
+_ERASURE_SECONDS = 3600
+
+
+class PoolSettings(TypedDict, total=False):
+    task: str
+    classes: Iterable[str | int]
+    strategy: str
+    params: Mapping[str, Any]
+    batch_size: int
+    auto_select: bool
+    lease_seconds: float
+    max_skips: int
+    labels_per_item: int
+    open_classes: bool
+    probability_source: Literal["auto", "caller", "head"]
+    stale_share: float
+    filter: Mapping[str, Any] | None
+    queue: str
+    holdout_share: float
+    control_share: float
+    seed: int
+    embedder: Mapping[str, Any] | None
+
+
+class PoolCalls(Connection):
+    def put_pool(self, pool: str, **settings: Unpack[PoolSettings]) -> Pool:
+        """Create a pool, or change the settings given of one that exists."""
+        return self._call(Pool, "PUT", pool_path(pool), settings)
+
+    def update_pool(self, pool: str, **settings: Unpack[PoolSettings]) -> Pool:
+        return self._call(Pool, "PATCH", pool_path(pool), settings)
+
+    def pool(self, pool: str) -> Pool:
+        return self._call(Pool, "GET", pool_path(pool))
+
+    def pools(self) -> Iterator[Pool]:
+        return self._pages(Page[Pool], "/pools", {})
+
+    def delete_pool(self, pool: str) -> None:
+        """With its items, labels and jobs, for good."""
+        self._send("DELETE", pool_path(pool), patience=_ERASURE_SECONDS)
+
+    def change_classes(
+        self, pool: str, *, add: Iterable[str] = (), rename: Mapping[str, str] | None = None
+    ) -> Pool:
+        """Classes that are renamed to one name are merged. Labels follow."""
+        body = {"add": add, "rename": rename or {}}
+        return self._call(Pool, "POST", pool_path(pool, "/classes"), body)
+
+    def items(self, pool: str, ids: Iterable[Id] | None = None) -> Iterator[Item]:
+        """All items, or those of `ids` that the pool knows."""
+        path = pool_path(pool, "/items")
+        if ids is None:
+            yield from self._pages(Page[Item], path, {"limit": 1000})
+            return
+        wanted = list(dict.fromkeys(map(str, id_list(ids))))
+        for start in range(0, len(wanted), _IDS_PER_REQUEST):
+            yield from self._pages(Page[Item], path, {"id": wanted[start : start + _IDS_PER_REQUEST]})
+
+    def erase(self, pool: str, ids: Iterable[Id]) -> Erasure:
+        """Remove items with their data, vectors and labels for good. Later uploads leave them out."""
+        body = {"ids": id_list(ids)}
+        return self._call(Erasure, "POST", pool_path(pool, "/erasures"), body, patience=_ERASURE_SECONDS)

@@ -1,0 +1,138 @@
+"""Uploads. However many requests one takes, it is applied whole or not at all."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain, islice
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+
+import httpx
+
+from nextpick.client.connection import Connection, Id, given, pool_path
+from nextpick.client.errors import BadArgument
+from nextpick.client.models import Snapshot, Upload
+from nextpick.client.parts import Part, record_parts
+from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from nextpick.formats.batch import Batch
+
+_APPLY_SECONDS = 3600
+
+
+class UploadOptions(TypedDict, total=False):
+    mode: Literal["merge", "replace"]
+    """`replace` also takes the items that the upload lacks out of the pool."""
+    classes: Iterable[str | int] | None
+    """The names of the probability columns. They default to the pool's classes."""
+    embedding_space: str | None
+    progress: Callable[[int], object] | None
+    """Gets the number of items sent so far."""
+
+
+class SnapshotCalls(Connection):
+    def upload(
+        self, pool: str, items: Iterable[Mapping[str, Any]], **options: Unpack[UploadOptions]
+    ) -> Snapshot:
+        """Add or update items, each a mapping with `id` and any of a snapshot's fields."""
+        return self._upload(pool, record_parts(items), options)
+
+    def upload_arrays(
+        self,
+        pool: str,
+        ids: Iterable[Id],
+        *,
+        embeddings: "ArrayLike | None" = None,
+        probabilities: "ArrayLike | None" = None,
+        labels: Iterable[Any] | None = None,
+        data: Iterable[Mapping[str, Any] | None] | None = None,
+        metadata: Iterable[Mapping[str, Any] | None] | None = None,
+        scores: "ArrayLike | None" = None,
+        costs: "ArrayLike | None" = None,
+        spread: "ArrayLike | None" = None,
+        cell_probabilities: "ArrayLike | None" = None,
+        cell_embeddings: "ArrayLike | None" = None,
+        **options: Unpack[UploadOptions],
+    ) -> Snapshot:
+        """Add or update items from arrays with one row for each id. The fast way for vectors."""
+        from nextpick.client.arrays import array_batches
+
+        numbers = {
+            "embedding": embeddings,
+            "probabilities": probabilities,
+            "score": scores,
+            "cost": costs,
+            "spread": spread,
+            "cell_probabilities": cell_probabilities,
+            "cell_embeddings": cell_embeddings,
+        }
+        lists = {"labels": labels, "data": data, "metadata": metadata}
+        return self._upload_batches(pool, array_batches(ids, given(numbers), given(lists)), options)
+
+    def upload_file(
+        self,
+        pool: str,
+        path: str | PathLike[str],
+        format: str | None = None,
+        read: ReadOptions = DEFAULT_OPTIONS,
+        **options: Unpack[UploadOptions],
+    ) -> Snapshot:
+        """Add or update items from a file or an image folder, which is read here in batches."""
+        from nextpick.formats.read import read_file
+
+        query = {"feature_columns": read.feature_columns}
+        return self._upload_batches(pool, read_file(Path(path), format, read), options, query)
+
+    def _upload_batches(
+        self,
+        pool: str,
+        batches: Iterable["Batch"],
+        options: UploadOptions,
+        query: Mapping[str, Any] | None = None,
+    ) -> Snapshot:
+        from nextpick.client.arrow import batch_parts
+
+        return self._upload(pool, batch_parts(batches), options, query)
+
+    def _upload(
+        self, pool: str, parts: Iterator[Part], options: UploadOptions, query: Mapping[str, Any] | None = None
+    ) -> Snapshot:
+        asked = given({**options, **(query or {})})
+        progress = asked.pop("progress", lambda _: None)
+        if "classes" in asked:
+            asked["classes"] = [str(name) for name in asked["classes"]]
+        first = list(islice(parts, 2)) or [Part(b'{"items": []}', "application/json", 0)]
+        for name in asked.keys() & first[0].query.keys():
+            if asked[name] != first[0].query[name]:
+                raise BadArgument(f"The file has its own {name}, which differs from the one given.")
+        asked |= first[0].query
+        if len(first) > 1:
+            return self._upload_in_parts(pool, chain(first, parts), asked, progress)
+        (only,) = first
+        path = pool_path(pool, "/snapshots")
+        snapshot = self._call(
+            Snapshot, "POST", path, only.content, asked, media_type=only.media_type, patience=_APPLY_SECONDS
+        )
+        progress(only.items)
+        return snapshot
+
+    def _upload_in_parts(
+        self, pool: str, parts: Iterable[Part], query: Mapping[str, Any], progress: Callable[[int], object]
+    ) -> Snapshot:
+        uploads = pool_path(pool, "/uploads")
+        path = f"{uploads}/{self._call(Upload, 'POST', uploads).id}"
+        sent = 0
+        try:
+            for number, part in enumerate(parts, 1):
+                self._send("PUT", f"{path}/parts/{number}", part.content, media_type=part.media_type)
+                progress(sent := sent + part.items)
+            body = {"parts": number}
+            return self._call(Snapshot, "POST", f"{path}/commit", body, query, patience=_APPLY_SECONDS)
+        except BaseException:
+            # One try is enough: the service drops an abandoned upload by itself.
+            with suppress(httpx.HTTPError):
+                self._http.delete(path, timeout=5)
+            raise
