@@ -102,7 +102,7 @@ def test_an_old_snapshot_undoes_no_correction_or_retraction(new_pool):
     ("bad", "code", "words"),
     [
         ({"id": "bad", "embedding": [1, 2, 3]}, "invalid_item", "embedding"),
-        ({"id": "bad", "embedding": [float("nan"), 1]}, "invalid_item", "NaN"),
+        ({"id": "bad", "embedding": [float("nan"), 1]}, "invalid_item", "holds nan"),
         ({"id": "bad", "embedding": [1e39, 1]}, "invalid_item", "embedding"),
         ({"id": "new", "embedding": [0, 1]}, "repeated_item", "twice"),
         ({"id": "old"}, "repeated_item", "twice"),

@@ -20,6 +20,8 @@ from nextpick_server.tables import items, jobs, pools, results
 WITH_POOL = jobs.join(pools, (pools.c.id == jobs.c.pool_id) & pools.c.name.is_not(None))
 _JOBS = sa.select(*store.SUMMARY, pools.c.name.label("pool"), Now().label("now")).select_from(WITH_POOL)
 _ONE = _JOBS.where(jobs.c.id == sa.bindparam("id"))
+# Times are shown to the microsecond, and a job's own time must find it.
+_ROUNDING = 6e-7
 
 
 def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Job:
@@ -85,9 +87,9 @@ def matching(filters: JobFilters, caller: Caller) -> list[ColumnElement[bool]]:
     if caller.pools is not None:
         where.append(pools.c.name.in_(caller.pools))
     if filters.since is not None:
-        where.append(jobs.c.created_at >= filters.since.timestamp())
+        where.append(jobs.c.created_at >= filters.since.timestamp() - _ROUNDING)
     if filters.until is not None:
-        where.append(jobs.c.created_at < filters.until.timestamp())
+        where.append(jobs.c.created_at < filters.until.timestamp() - _ROUNDING)
     return where
 
 

@@ -65,7 +65,7 @@ def start_upload(pool: PoolName, call: AsWriter) -> Upload:
 
 @router.put("/pools/{pool}/uploads/{upload}/parts/{number}", openapi_extra=_SNAPSHOT_BODY)
 async def put_part(
-    pool: PoolName, upload: Token, number: Annotated[int, Path(ge=1, le=10_000)], call: AsWriter
+    pool: PoolName, upload: Token, number: Annotated[int, Path(ge=1, le=10_000, examples=[1])], call: AsWriter
 ) -> Part:
     """Send some of the items, as a whole file in any format of a snapshot."""
     await run_in_threadpool(_find_upload, call, pool, upload)

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+
+import grimp
+import pytest
+
+from tests.support.openapi import example_pool, operations
+
+
+def test_every_example_works(embedded):
+    with embedded.client() as http:
+        described = operations(http)
+        ids = example_pool(http, described)
+        for name, operation in described.items():
+            answer = http.request(**operation.request(**ids))
+            assert answer.is_success, f"{name}: {answer.text}"
+            if operation.method != "GET":
+                ids = example_pool(http, described)
+
+
+def test_the_api_process_never_imports_torch(tmp_path):
+    code = """
+import sys
+from nextpick.cli import main
+from nextpick_server.settings import Settings
+from nextpick_worker.hosting import serving
+import httpx
+with serving(Settings(data_dir=sys.argv[1])) as url:
+    assert httpx.get(f"{url}/strategies", trust_env=False).json()["data"]
+sys.exit("torch" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+
+
+def test_the_engine_needs_only_torch_and_numpy():
+    graph = grimp.build_graph("nextpick_engine", include_external_packages=True, cache_dir=None)
+    outside = {module for module in graph.modules if not module.startswith("nextpick_engine")}
+    assert outside - sys.stdlib_module_names == {"torch", "numpy"}
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/readyz", "/docs", "/metrics", "/timings", "/strategies"])
+def test_the_fixed_routes_answer(http, path):
+    assert http.get(path).status_code == 200
