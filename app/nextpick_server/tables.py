@@ -210,6 +210,14 @@ offers = Table(
     Index("offers_in_order", "pool_id", "position"),
 )
 
+picks = Table(
+    "picks",
+    metadata,
+    item_key(),
+    required("arm", Text),
+    required("origin", Json),
+)
+
 leases = Table(
     "leases",
     metadata,
@@ -289,6 +297,31 @@ workers = Table(
     required("queues", Json),
     required("started_at", Double),
     required("seen_at", Double),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("pool_id", Integer, primary_key=True, autoincrement=False),
+    required("url", Text),
+    required("secret", Text),
+    required("states", Json),
+    counter("delivered"),
+    counter("abandoned"),
+    Column("last_error", Text),
+)
+
+webhook_messages = Table(
+    "webhook_messages",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("pool_id", Integer),
+    required("job_id", Text),
+    required("body", Text),
+    counter("failures"),
+    required("due_at", Double),
+    Index("webhook_messages_by_time", "due_at"),
+    Index("webhook_messages_by_pool", "pool_id"),
 )
 
 api_keys = Table(

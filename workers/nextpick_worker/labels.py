@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from nextpick_engine.pool import Rectangle, Rows
 from nextpick_server.labels import ledger
-from nextpick_server.tables import item_states, offers
+from nextpick_server.sql import bulk_select
+from nextpick_server.tables import item_states, picks
 from nextpick_server.tasks.task import Label
 from nextpick_worker.run import Run
 
@@ -20,8 +21,9 @@ class Labels:
     by_row: dict[int, Label]
     """Each labelled item's consensus, in the order in which the items got it."""
     retired: Rows
+    retracted: Rows
     arms: dict[int, str]
-    """The rows that were drawn at random, for the `holdout` or the `control`, labelled yet or not."""
+    """Of the rows that were ever picked, labelled yet or not. Without a holdout, `active` is left out."""
 
     def mask(self, row_count: int, arm: str | None = None) -> NDArray[np.bool_]:
         """The labelled rows, or else those of an arm."""
@@ -37,18 +39,18 @@ def load_labels(run: Run) -> Labels:
     pool, state = run.pool, item_states.c
     with run.db.read() as conn:
         by_row = ledger.consensus_at(conn, pool)
-        retired = (
-            conn.execute(sa.select(state.key).where(pool.owns(state.key), state.retired)).scalars().all()
+        known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
+        idle = bulk_select(
+            conn, sa.select(state.key, state.retired).where(known, state.retired | (state.votes == 0))
         )
-        arms: dict[int, str] = {}
-        if pool.settings.task == "classification":
-            for key, pick in ((state.key, state.origin), (offers.c.key, offers.c.pick)):
-                arm = pick["arm"].as_string()
-                drawn = conn.execute(sa.select(key, arm).where(pool.owns(key), arm != "active"))
-                arms |= {found - pool.first_key: name for found, name in drawn}
-    rows = np.array(retired, np.int64) - pool.first_key
+        picked = sa.select(picks.c.key, picks.c.arm).where(pool.owns(picks.c.key))
+        if not pool.settings.holdout_share:
+            picked = picked.where(picks.c.arm != "active")
+        arms = {key - pool.first_key: arm for key, arm in bulk_select(conn, picked)}
+    rows = np.array([key for key, _ in idle], np.int64) - pool.first_key
+    retired = np.array([flag for _, flag in idle], bool)
     return Labels(
-        {key - pool.first_key: label for key, label in by_row.items()}, rows[rows < pool.row_count], arms
+        {key - pool.first_key: label for key, label in by_row.items()}, rows[retired], rows[~retired], arms
     )
 
 

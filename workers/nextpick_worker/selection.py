@@ -15,6 +15,7 @@ from nextpick_engine.select import select
 from nextpick_server.jobs.lifecycle import Outcome, Picked, go_live
 from nextpick_worker import metadata
 from nextpick_worker.labels import Labels, encode, load_labels, rectangles
+from nextpick_worker.mixing import Mixer
 from nextpick_worker.outputs import load_outputs
 from nextpick_worker.run import Run
 
@@ -36,18 +37,19 @@ def run_selection(run: Run) -> Outcome:
     with run.monitor.phase("load"):
         labels = load_labels(run)
         scope = _scope(run, labels)
-        pool, classes = _engine_pool(run, labels, scope, scope.open & ~scope.in_progress)
+        mixer = Mixer(run, labels, scope.open & ~scope.in_progress, scope.in_progress)
+        pool, classes = _engine_pool(run, labels, scope, mixer.candidates)
     ranking = select(
         pool,
         job.strategy,
-        job.batch_size,
+        mixer.wanted,
         params=job.params,
         seed=job.seed,
         device=run.device,
         monitor=run.monitor,
         memory_bytes=run.settings.worker_memory_bytes,
     )
-    picks = [_picked(pick, classes) for pick in ranking.picks]
+    picks = mixer.mix([_picked(pick, classes) for pick in ranking.picks], len(pool.candidates), pool.costs)
     kept = np.flatnonzero(scope.in_progress & scope.open).tolist()
     sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
     return Outcome(
@@ -104,6 +106,11 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
             )
         _warn_of(run, candidates & np.isnan(scores), "have no score, and were left out")
         candidates = candidates & ~np.isnan(scores)
+    for kind in ("cell_probabilities", "cell_embeddings"):
+        grids = run.copy_of(kind)
+        if grids and (gridded := candidates & grids.has(size)).any():
+            _warn_of(run, candidates & ~gridded, f"have no {kind} yet, and were left out")
+            candidates = gridded
     outputs, classes = load_outputs(run, candidates)
     rows = np.flatnonzero(labelled)
     values = [labels.by_row[row] for row in rows.tolist()]

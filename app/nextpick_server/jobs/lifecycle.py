@@ -16,9 +16,11 @@ from nextpick_server.errors import NotFound
 from nextpick_server.monitoring import totals, workers
 from nextpick_server.pools import store as pool_store
 from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import picks as pick_store
 from nextpick_server.queries import ranking, topup
 from nextpick_server.sql import Now, advisory_lock, bulk_insert, json_text
 from nextpick_server.tables import jobs, results
+from nextpick_server.webhooks import service as webhooks
 
 MAX_FAILURES = 3
 _CLAIM_LOCK = 0x6E700002
@@ -174,16 +176,23 @@ def go_live(
 ) -> None:
     """Serve a job's ranking, unless that of a later job is being served already."""
     if pool.live_job is not None and pool.live_job > job.seq:
+        # Its results can still be read and labelled, so its holdout must not be trained on.
+        drawn = {key: pick for key, pick in as_offers(pool, job, picks).items() if pick["arm"] == "holdout"}
+        pick_store.record(conn, drawn)
         return
     pool_store.save(conn, pool, live_job=job.seq, round=pool.round + 1)
-    common = {"job": job.id, "strategy": job.strategy, "round": pool.round}
-    offered = {
+    kept = [pool.first_key + row for row in kept_rows]
+    ranking.publish(conn, pool, as_offers(pool, job, picks), kept, job.label_version)
+
+
+def as_offers(pool: PoolRecord, job: Any, picks: Sequence[Picked]) -> dict[int, dict[str, Any]]:
+    common = {"job": job.id, "strategy": job.strategy or job.kind, "round": pool.round}
+    return {
         pool.first_key + picked.row: {"arm": picked.arm, "rank": rank, "score": picked.score}
         | common
         | picked.details
         for rank, picked in enumerate(picks, 1)
     }
-    ranking.publish(conn, pool, offered, [pool.first_key + row for row in kept_rows], job.label_version)
 
 
 def end(conn: Connection, pool: PoolRecord, where: ColumnElement[bool], state: str, **values: Any) -> None:
@@ -192,6 +201,7 @@ def end(conn: Connection, pool: PoolRecord, where: ColumnElement[bool], state: s
     job = conn.execute(jobs.update().where(where).values(final).returning(jobs)).first()
     if job is not None:
         totals.add(conn, job)
+        webhooks.announce(conn, pool, job)
         if state == "succeeded":
             topup.consider(conn, pool)
 

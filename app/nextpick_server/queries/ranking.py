@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from nextpick_server.items import store as item_store
 from nextpick_server.labels import states
 from nextpick_server.pools.store import PoolRecord, keys_of
+from nextpick_server.queries import picks as pick_store
 from nextpick_server.sql import Now, among, bulk_insert, json_text, upsert
 from nextpick_server.tables import item_states, label_events, leases, offers, skips
 
@@ -23,7 +24,6 @@ HOLDERS = (
 )
 _HELD = sa.exists().where(leases.c.key == offers.c.key, LIVE)
 _IN_PROGRESS = offers.c.voted | offers.c.skipped | _HELD
-_ORIGIN = ("arm", "job", "strategy", "round", "rank")
 _POSITIONS_PER_ROUND = 2**20
 
 
@@ -64,12 +64,30 @@ def publish(
     kept: Collection[int],
     label_version: int,
 ) -> None:
-    """Put a job's picks in place of the last job's, behind the `kept` offers and those in progress."""
-    staying = offers.c.voted | _HELD | among(conn, offers.c.key, kept)
+    """Put a job's picks in place of the last job's, behind the offers `kept`, put first or in progress."""
+    staying = offers.c.voted | _HELD | (offers.c.position < 0) | among(conn, offers.c.key, kept)
     conn.execute(offers.delete().where(offers.c.pool_id == pool.id, ~staying))
     # Dropped, a lapsed lease cannot be renewed after its item has lost its offer.
     has_offer = sa.exists().where(offers.c.key == leases.c.key)
     conn.execute(leases.delete().where(pool.owns(leases.c.key), ~has_offer))
+    _offer(conn, pool, picks, label_version, pool.round * _POSITIONS_PER_ROUND)
+
+
+def put_first(
+    conn: Connection, pool: PoolRecord, picks: Mapping[int, dict[str, Any]], label_version: int
+) -> None:
+    """Offer items ahead of the ranking and of those to come, until they are labelled."""
+    front = conn.execute(
+        sa.select(sa.func.min(offers.c.position)).where(offers.c.pool_id == pool.id)
+    ).scalar()
+    chosen = among(conn, offers.c.key, picks.keys() - pick_store.held_out(conn, picks))
+    conn.execute(offers.delete().where(chosen, ~offers.c.voted, ~_HELD))
+    _offer(conn, pool, picks, label_version, min(front or 0, 0) - len(picks))
+
+
+def _offer(
+    conn: Connection, pool: PoolRecord, picks: Mapping[int, dict[str, Any]], label_version: int, start: int
+) -> None:
     # The job saw the pool as it was. These have moved on since.
     event = label_events.c
     overtaken = sa.union(
@@ -79,18 +97,17 @@ def publish(
     )
     out = {*conn.execute(overtaken).scalars(), *item_store.absent_keys(conn, pool.version, picks.keys())}
     skipped = set(conn.execute(sa.select(skips.c.key).where(among(conn, skips.c.key, picks))).scalars())
+    picks = pick_store.record(conn, {key: pick for key, pick in picks.items() if key not in out})
     quota = pool.settings.labels_per_item
     rows = (
         (key, pool.id, position, quota, False, key in skipped, json_text(pick))
-        for position, (key, pick) in enumerate(picks.items(), pool.round * _POSITIONS_PER_ROUND)
-        if key not in out
+        for position, (key, pick) in enumerate(picks.items(), start)
     )
     bulk_insert(conn, offers, offers.c.keys(), rows)
 
 
 def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
-    found = conn.execute(sa.select(offers.c.key, offers.c.pick).where(among(conn, offers.c.key, keys)))
-    return {key: {name: pick[name] for name in _ORIGIN} for key, pick in found if pick}
+    return pick_store.origins(conn, keys)
 
 
 def withdraw(conn: Connection, keys: Collection[int]) -> None:

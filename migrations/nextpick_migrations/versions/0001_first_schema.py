@@ -178,6 +178,13 @@ def upgrade() -> None:
     )
     op.create_index("offers_in_order", "offers", ["pool_id", "position"], unique=False)
     op.create_table(
+        "picks",
+        sa.Column("key", _KEY, autoincrement=False, nullable=False),
+        sa.Column("arm", sa.Text(), nullable=False),
+        sa.Column("origin", _JSON, nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("picks_pkey")),
+    )
+    op.create_table(
         "pools",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
@@ -263,6 +270,29 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("result", _JSON, nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("uploads_pkey")),
+    )
+    op.create_table(
+        "webhook_messages",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("pool_id", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("failures", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("webhook_messages_pkey")),
+    )
+    op.create_index("webhook_messages_by_pool", "webhook_messages", ["pool_id"], unique=False)
+    op.create_index("webhook_messages_by_time", "webhook_messages", ["due_at"], unique=False)
+    op.create_table(
+        "webhooks",
+        sa.Column("pool_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("states", _JSON, nullable=False),
+        sa.Column("delivered", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("abandoned", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("pool_id", name=op.f("webhooks_pkey")),
     )
     op.create_table(
         "workers",

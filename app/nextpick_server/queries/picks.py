@@ -1,0 +1,46 @@
+"""How each item was last picked. That outlives the ranking, because its label may come after the next one.
+
+An item that the holdout has drawn stays the holdout's for good.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.sql import among, bulk_insert, json_text
+from nextpick_server.tables import item_states, picks
+
+_ORIGIN = ("arm", "job", "strategy", "round", "rank")
+HELD_OUT = picks.c.arm == "holdout"
+
+
+def record(conn: Connection, picked: Mapping[int, dict[str, Any]]) -> dict[int, dict[str, Any]]:
+    """Returns the picks that may be offered: a job that ran beside another may not know of its draws.
+
+    Needs the pool's lock.
+    """
+    drawn = held_out(conn, picked)
+    seen = set(
+        conn.execute(sa.select(item_states.c.key).where(among(conn, item_states.c.key, picked))).scalars()
+    )
+    allowed = {
+        key: pick
+        for key, pick in picked.items()
+        if (key in drawn or key not in seen if pick["arm"] == "holdout" else key not in drawn)
+    }
+    conn.execute(picks.delete().where(among(conn, picks.c.key, allowed)))
+    rows = ((key, p["arm"], json_text({name: p[name] for name in _ORIGIN})) for key, p in allowed.items())
+    bulk_insert(conn, picks, picks.c.keys(), rows)
+    return allowed
+
+
+def held_out(conn: Connection, keys: Iterable[int]) -> set[int]:
+    return set(conn.execute(sa.select(picks.c.key).where(among(conn, picks.c.key, keys), HELD_OUT)).scalars())
+
+
+def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
+    return dict(
+        conn.execute(sa.select(picks.c.key, picks.c.origin).where(among(conn, picks.c.key, keys))).all()
+    )

@@ -1,0 +1,85 @@
+"""Mixes a pool's holdout and control into the picks of a `select` job."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from nextpick_engine.constraints import Budget
+from nextpick_engine.pool import Floats
+from nextpick_server.jobs.lifecycle import Picked
+from nextpick_worker import arms
+from nextpick_worker.arms import Mask
+from nextpick_worker.labels import Labels
+from nextpick_worker.run import Run
+
+_REASONS = {
+    "holdout": "Drawn at random for the holdout, which measures accuracy and is never trained on.",
+    "control": "Drawn at random for the control, which measures the labels saved.",
+}
+
+
+def reserved(run: Run, labels: Labels) -> Mask:
+    """The rows that only the holdout may offer. One that has had a label cannot join it any more."""
+    settings, size = run.pool.settings, run.pool.row_count
+    drawn = labels.mask(size, "holdout")
+    if not settings.holdout_share:
+        return drawn
+    in_reserve = (arms.lots(settings.seed, "holdout", size) < settings.holdout_share) & ~labels.mask(size)
+    in_reserve[labels.retracted] = False
+    return drawn | in_reserve
+
+
+class Mixer:
+    def __init__(self, run: Run, labels: Labels, free: Mask, in_progress: Mask) -> None:
+        """`free` is what the job may offer."""
+        job, settings, size = run.job, run.pool.settings, run.pool.row_count
+        held_back = reserved(run, labels)
+        self.candidates = free & ~held_back
+        """What the strategy may pick from."""
+        self._budget = job.params.get("budget")
+        self._arms = ["active"] * job.batch_size
+        self._lines: dict[str, list[int]] = {}
+        # A draw from one job's own corner of the pool would be no sample of the whole.
+        whole = job.inputs.get("only") is None and job.filter == settings.model_dump()["filter"]
+        if whole and held_back.any():
+            shares = {"holdout": settings.holdout_share, "control": settings.control_share}
+            taken = np.flatnonzero(labels.mask(size) | in_progress).tolist()
+            served = Counter(labels.arms[row] for row in taken if row in labels.arms)
+            self._arms = arms.plan(shares, served, job.batch_size)
+            self._lines = {
+                arm: arms.first_in_line(arms.lots(settings.seed, arm, size), rows, job.batch_size).tolist()
+                for arm, rows in (("holdout", free & held_back), ("control", self.candidates))
+            }
+        elif left_out := int((free & held_back).sum()):
+            run.warnings.append(f"{left_out:,} items are reserved for the holdout, and were left out.")
+
+    @property
+    def wanted(self) -> int:
+        """How many picks to ask the strategy for."""
+        spare = self._arms.count("holdout") - len(self._lines.get("holdout", ()))
+        return max(1, self._arms.count("active") + max(0, spare))
+
+    def mix(self, picks: Sequence[Picked], candidate_count: int, costs: Floats | None) -> list[Picked]:
+        if not self._lines:
+            return list(picks)
+        by_row = {pick.row: pick for pick in picks}
+        exhausted = len(picks) == candidate_count
+        mixed = [
+            by_row[row]
+            if arm == "active"
+            else Picked(row, 0, {"explanation": {"reason": _REASONS[arm]}}, arm)
+            for row, arm in arms.interleave(
+                self._arms, list(by_row), self._lines, exhausted=exhausted
+            ).items()
+        ]
+        return mixed if self._budget is None else self._affordable(mixed, costs)
+
+    def _affordable(self, picks: list[Picked], costs: Floats | None) -> list[Picked]:
+        known = np.full(len(self.candidates), np.nan) if costs is None else costs.astype(np.float64)
+        budget, kept = Budget(np.nan_to_num(known, nan=1), self._budget), []
+        for pick in picks:
+            if budget.allows(np.array([pick.row]), None)[0]:
+                budget.record(pick.row)
+                kept.append(pick)
+        return kept
