@@ -1,7 +1,9 @@
 """Connections and transactions, on Postgres or SQLite."""
 
+import math
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -21,6 +23,17 @@ UNAVAILABLE = (
 )
 """The database is down, full or too busy. Trying again later may work."""
 
+APPLICATION_NAME = "nextpick"
+_POSTGRES_CONNECTION = {
+    "application_name": APPLICATION_NAME,
+    "client_encoding": "utf8",
+    "connect_timeout": 2,
+    # Without these a server that has vanished, as in a failover, is waited for for hours.
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 15_000,
+}
+_RECONNECT_SECONDS = 0.5
 _POSTGRES_SESSION = (
     # A frozen process must not hold a pool's lock for ever.
     "SET idle_in_transaction_session_timeout = '30s'",
@@ -85,6 +98,9 @@ def _parse(url: str) -> sa.URL:
         parsed = None
     if parsed is None or parsed.get_backend_name() not in ("sqlite", "postgres", "postgresql"):
         raise SetupError("NEXTPICK_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME.")
+    if "@" in (parsed.host or ""):
+        # Otherwise the end of the password would be shown as the host that cannot be found.
+        raise SetupError("Write an @ in the password of NEXTPICK_DATABASE_URL as %40.")
     return parsed
 
 
@@ -95,8 +111,21 @@ def _postgres_engine(url: sa.URL) -> sa.Engine:
         max_overflow=4,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"connect_timeout": 2, "client_encoding": "utf8"},
+        connect_args=_POSTGRES_CONNECTION,
     )
+    failed_at, failure = -math.inf, ""
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(_: object, __: object, arguments: Any, options: Any) -> Any:
+        """Requests that queue up behind a silent server must not each wait out the timeout in turn."""
+        nonlocal failed_at, failure
+        if time.monotonic() < failed_at + _RECONNECT_SECONDS:
+            raise psycopg.OperationalError(failure)
+        try:
+            return psycopg.connect(*arguments, **options)
+        except psycopg.OperationalError as error:
+            failed_at, failure = time.monotonic(), str(error)
+            raise
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

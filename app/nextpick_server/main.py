@@ -10,7 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from nextpick_server import housekeeping
+from nextpick_server import housekeeping, stalls
 from nextpick_server.db import Database
 from nextpick_server.items import routes as items
 from nextpick_server.jobs import routes as jobs
@@ -25,6 +25,8 @@ from nextpick_server.web import description, problems
 from nextpick_server.web.access import Gate
 from nextpick_server.web.call import Service
 from nextpick_server.web.middleware import RequestFrame
+from nextpick_server.webhooks import delivery
+from nextpick_server.webhooks import routes as webhooks
 
 ROUTERS = (
     pools.router,
@@ -33,6 +35,7 @@ ROUTERS = (
     queries.router,
     labels.router,
     items.router,
+    webhooks.router,
     monitoring.router,
     monitoring.public_router,
 )
@@ -73,6 +76,10 @@ async def _background_work(app: FastAPI) -> AsyncIterator[None]:
     housekeeping.repeat(
         "housekeeping", settings.housekeeping_seconds, stop, lambda: housekeeping.tidy(db, settings)
     )
+    housekeeping.repeat(
+        "webhooks", delivery.POLL_SECONDS, stop, lambda: delivery.deliver_due(db, settings.webhook_hosts)
+    )
+    housekeeping.repeat("unblocking", settings.housekeeping_seconds, stop, lambda: stalls.end_stalled(db))
     if service.waker is not None:
         service.waker.start()
     yield

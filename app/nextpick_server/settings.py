@@ -20,6 +20,7 @@ class Settings(Environment):
     database_url: SecretStr | None = None
     redis_url: SecretStr | None = None
     admin_key: SecretStr | None = Field(None, min_length=8)
+    webhook_hosts: str = ""
 
     max_json_bytes: PositiveInt = 64 * MIB
     max_upload_bytes: PositiveInt = 16 * GIB

@@ -4,6 +4,7 @@ import errno
 import logging
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from nextpick_engine.errors import SelectionError
@@ -34,6 +35,9 @@ class Runner:
         with self.db.write() as conn:
             workers.check_in(conn, self.id, self.device, self.queues)
         self.cache.drop_outdated()
+        # For a container's health check. A full disk is for the jobs to report.
+        with suppress(OSError):
+            (self.settings.folder() / "worker-alive").touch()
 
     def run_due_jobs(self) -> None:
         self.busy = True

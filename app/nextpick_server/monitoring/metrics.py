@@ -19,6 +19,7 @@ from nextpick_server.pools.store import PoolRecord
 from nextpick_server.queries import ranking
 from nextpick_server.sql import Now
 from nextpick_server.tables import job_totals, jobs, pools
+from nextpick_server.webhooks.service import WITH_PENDING
 
 _PROCESS = CollectorRegistry()
 HTTP_SECONDS = Histogram(
@@ -45,6 +46,7 @@ def render(conn: Connection, caller: Caller, redis_is_up: bool | None) -> bytes:
         *_of_pools(conn, visible.values()),
         *_of_active_jobs(conn, visible),
         *_of_ended_jobs(conn, visible),
+        *_of_webhooks(conn, visible),
     ]
     metrics.append(GaugeMetricFamily("nextpick_workers", "Live workers.", value=len(workers.live(conn))))
     if redis_is_up is not None:
@@ -109,3 +111,16 @@ def _of_ended_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator
         else:
             times.add_metric(labels, list(zip(bounds, accumulate(by_bucket), strict=True)), sums[labels])
     yield from (ended, times)
+
+
+def _of_webhooks(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator[Metric]:
+    pending = GaugeMetricFamily("nextpick_webhook_pending", "Messages not yet delivered.", labels=("pool",))
+    settled = CounterMetricFamily(
+        "nextpick_webhook_messages", "Messages delivered or abandoned.", labels=("pool", "result")
+    )
+    for row in conn.execute(WITH_PENDING):
+        if pool := visible.get(row.pool_id):
+            pending.add_metric((pool.name,), row.pending)
+            for result in ("delivered", "abandoned"):
+                settled.add_metric((pool.name, result), getattr(row, result))
+    yield from (pending, settled)

@@ -1,0 +1,1 @@
+"""Tells a pool's receiver when one of its jobs has ended."""

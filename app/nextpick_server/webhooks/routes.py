@@ -1,0 +1,26 @@
+from nextpick_server.fields import PoolName
+from nextpick_server.web.call import AsReader, AsWriter
+from nextpick_server.web.route import guarded_router
+from nextpick_server.webhooks import service
+from nextpick_server.webhooks.schemas import Webhook, WebhookIn
+
+router = guarded_router("webhooks")
+
+
+@router.put("/pools/{pool}/webhook")
+def put_webhook(pool: PoolName, body: WebhookIn, call: AsWriter) -> Webhook:
+    """Have a signed message posted when a job of the pool ends. Waiting messages go to the new URL."""
+    return call.write(Webhook, lambda conn: service.put(conn, pool, body, call.settings.webhook_hosts))
+
+
+@router.get("/pools/{pool}/webhook")
+def get_webhook(pool: PoolName, call: AsReader) -> Webhook:
+    """How the deliveries are going."""
+    with call.db.read() as conn:
+        return service.get(conn, pool)
+
+
+@router.delete("/pools/{pool}/webhook", status_code=204)
+def delete_webhook(pool: PoolName, call: AsWriter) -> None:
+    """Send no more, not even the messages that wait."""
+    call.perform(lambda conn: service.delete(conn, pool))

@@ -1,0 +1,56 @@
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from nextpick_server.fields import Request, Time, example
+
+FinalState = Literal["succeeded", "failed", "cancelled"]
+_BASE64 = "[A-Za-z0-9+/]"
+
+
+class WebhookIn(Request):
+    model_config = example(
+        {
+            "url": "https://hooks.example.com/nextpick",
+            "secret": "whsec_" + "c2VjcmV0" * 4,
+            "states": ["failed"],
+        }
+    )
+
+    url: Annotated[str, Field(max_length=2000, description="Its host must be in NEXTPICK_WEBHOOK_HOSTS.")]
+    secret: str = Field(
+        pattern=rf"^whsec_({_BASE64}{{4}}){{8,21}}({_BASE64}{{2}}==|{_BASE64}{{3}}=)?$",
+        description="`whsec_` and 24 to 64 random bytes in base64. It signs the messages.",
+    )
+    states: list[FinalState] = Field(
+        ["succeeded", "failed", "cancelled"],
+        min_length=1,
+        max_length=3,
+        description="The ends to be told of.",
+    )
+
+
+class Webhook(BaseModel):
+    origin: str = Field(description="The rest of the URL may be a secret, so it is never shown.")
+    states: list[FinalState]
+    pending: int
+    delivered: int
+    abandoned: int = Field(description="Messages given up after their last try.")
+    last_error: str | None = Field(description="Null if the latest try succeeded.")
+
+
+class EndedJob(BaseModel):
+    id: str
+    pool: str
+    kind: str
+    trigger: str
+    state: FinalState
+    strategy: str | None
+    result_count: int
+    error: str | None
+
+
+class Message(BaseModel):
+    type: str
+    timestamp: Time
+    data: EndedJob
