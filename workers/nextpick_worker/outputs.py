@@ -29,7 +29,7 @@ def load_outputs(run: Run, candidates: NDArray[np.bool_]) -> tuple[dict[str, Any
         if kind in RAGGED:
             arrays[kind] = copy.ragged(size)
         elif kind in _HEAD_CAN_SUPPLY:
-            arrays[kind] = _filled(copy, candidates)
+            arrays[kind] = _filled(copy, candidates, run.pool.settings.task)
         else:
             arrays[kind] = copy.dense(size)
     boxes, embedded = arrays.get("box_probabilities"), arrays.get("box_embeddings")
@@ -49,8 +49,12 @@ def _usable(run: Run, kind: str, candidates: NDArray[np.bool_]) -> LayerCopy | N
         return None
     head_ready = kind in _HEAD_CAN_SUPPLY and not insisted and "embedding" in run.layers
     if kind in BY_CLASS and layer.meta["class_epoch"] != run.pool.class_epoch:
-        _set_aside(run, f"The {kind} are stale: they were made for other classes", insisted, head_ready)
-        return None
+        fault = f"The {kind} are stale: they were made for other classes"
+        if insisted or kind in _HEAD_CAN_SUPPLY:
+            _set_aside(run, fault, insisted, head_ready)
+            return None
+        # No head can stand in for boxes or cells, and an old model's doubts are better than none.
+        run.warnings.append(f"{fault}.")
     copy = run.cache.get(layer, run.pool.version, run.pool.row_count, run.monitor)
     has = copy.has(run.pool.row_count)
     if missing := int((candidates & ~has).sum()):
@@ -87,12 +91,15 @@ def _staleness(run: Run, kind: str, versions: NDArray[np.int64]) -> str | None:
     return f"The {kind} are stale: they came at {then:,} labels, and there are {pool.labelled_count:,} now"
 
 
-def _filled(copy: LayerCopy, candidates: NDArray[np.bool_]) -> NDArray[np.float32]:
+def _filled(copy: LayerCopy, candidates: NDArray[np.bool_], task: str) -> NDArray[np.float32]:
     """The most uncertain value for a candidate that has none, and NaN for any other such row."""
     values, has = copy.dense(len(candidates)), copy.has(len(candidates))
     if has.all():
         return values
     values = values.copy()
     values[~has] = np.nan
-    values[candidates & ~has] = 1 / values.shape[1] if values.ndim == 2 else values[has].max(initial=0)
+    if task == "regression":
+        values[candidates & ~has] = values[has].max(initial=0)
+    else:
+        values[candidates & ~has] = 0.5 if task == "multilabel" else 1 / values.shape[1]
     return values
