@@ -5,12 +5,13 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, JsonValue, TypeAdapter, model_validator
 
+from nextpick_engine.catalog.regions import LEAST_ROOM, MOST_REGIONS
 from nextpick_server.fields import ClassName, Request
 from nextpick_server.tasks.task import Label, Task
 
-# Fractions such as a third come back from clients rounded.
-_SLACK = 1e-4
-_MAX_REGIONS = 4096
+# Enough for fractions that come back rounded to four decimals: a start, a length and the neighbour's start.
+_SLACK = 2e-4
+_MOST_IN_ALL = 8 * MOST_REGIONS
 
 
 class Region(Request):
@@ -36,29 +37,32 @@ def _corners(region: dict[str, Any]) -> list[float]:
 
 
 def _extend(earlier: Label, added: Label) -> Label:
-    """The same rectangle again is a correction. Any other overlap is refused."""
+    """A labelled rectangle sent again is a correction. Any other overlap is refused."""
     regions = list(earlier or [])
-    corners = np.array([_corners(region) for region in regions + added])
+    before = len(regions)
+    corners = np.array([_corners(region) for region in regions + added], order="F")
     for region in added:
         own, others = np.array(_corners(region)), corners[: len(regions)]
-        shared = np.minimum(others[:, 2:], own[2:]) - np.maximum(others[:, :2], own[:2])
-        touched = np.flatnonzero((shared > _SLACK).all(axis=1))
-        if len(touched) == 0:
+        level = np.flatnonzero((others[:, 1] <= own[3]) & (others[:, 3] >= own[1]))
+        near = others[level]
+        same = level[(np.abs(near - own) <= _SLACK).all(axis=1) & (level < before)]
+        shared = np.minimum(near[:, 2:], own[2:]) - np.maximum(near[:, :2], own[:2])
+        if len(same):
+            regions[same[0]] = region
+        elif (shared > _SLACK).all(axis=1).any():
+            raise ValueError(f"the region at x={own[0]:g}, y={own[1]:g} overlaps another")
+        else:
             corners[len(regions)] = own
             regions.append(region)
-        elif np.abs(others[touched[0]] - own).max() <= _SLACK:
-            regions[touched[0]] = region
-        else:
-            raise ValueError(f"the region at x={own[0]:g}, y={own[1]:g} overlaps a labelled one")
-    if len(regions) > _MAX_REGIONS:
-        raise ValueError(f"an image can have at most {_MAX_REGIONS} regions")
+    if len(regions) > _MOST_IN_ALL:
+        raise ValueError(f"an image can have at most {_MOST_IN_ALL:,} regions")
     return regions
 
 
 SEGMENTATION = Task(
     shape="a list of regions, each with x, y, width, height, and a label or a mask",
-    adapter=TypeAdapter(Annotated[list[Region], Field(min_length=1, max_length=_MAX_REGIONS)]),
+    adapter=TypeAdapter(Annotated[list[Region], Field(min_length=1, max_length=MOST_REGIONS)]),
     outputs=frozenset({"cell_probabilities", "cell_embeddings"}),
     extend=_extend,
-    is_whole=lambda regions: sum(part["width"] * part["height"] for part in regions) >= 1 - 10 * _SLACK,
+    is_whole=lambda regions: sum(part["width"] * part["height"] for part in regions) >= 1 - LEAST_ROOM,
 )

@@ -6,6 +6,10 @@ from nextpick_engine.catalog.base import Params, Strategy, option
 from nextpick_engine.catalog.mala import PAPER
 
 SEGMENTATION = ("segmentation",)
+MOST_REGIONS = 4096
+"""For one image in one round: as many as one label can bring back."""
+LEAST_ROOM = 1e-3
+"""An image with less than this share of it left counts as wholly labelled."""
 
 
 @dataclass(frozen=True, kw_only=True)

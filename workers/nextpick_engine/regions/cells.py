@@ -34,6 +34,14 @@ def read(context: Context, grids: Floats, row: int) -> Tensor:
     return torch.tensor(np.asarray(grids[row]), dtype=torch.float32, device=context.device).nan_to_num_(0)
 
 
+def read_under(context: Context, grids: Floats, row: int, mask: Tensor) -> Tensor:
+    """The vectors under the centres of the mask's cells. The mask's grid may be finer or coarser."""
+    context.monitor.tick()
+    places = (np.argwhere(mask.cpu().numpy()) + 0.5) * grids.shape[1:3] // np.array(mask.shape)
+    vectors = grids[row][tuple(places.astype(np.int64).T)]
+    return torch.as_tensor(vectors, dtype=torch.float32, device=context.device).nan_to_num_(0)
+
+
 def region_means(context: Context, grids: Floats, row: int, rectangles: Sequence[Rectangle]) -> Floats:
     """The mean vector of the cells under each rectangle."""
     context.monitor.tick()

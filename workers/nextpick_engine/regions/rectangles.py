@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick_engine.catalog.regions import LEAST_ROOM
 from nextpick_engine.pool import Rectangle
 
 SLIVER = 1e-7
 """Edges closer than this are one edge: sums of fractions such as 1/48 are not exact."""
-LEAST_ROOM = 1e-3
-"""An image with less than this share of it left counts as wholly labelled."""
 
 
 def area(rectangles: Sequence[Rectangle]) -> float:

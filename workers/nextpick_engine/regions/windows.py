@@ -10,9 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
+from nextpick_engine.catalog.regions import MOST_REGIONS
 from nextpick_engine.pool import Rectangle
 from nextpick_engine.regions.rectangles import area, free_cells, remainder, within_share
 from nextpick_engine.tasks.classification import uncertainty
+
+THINNEST = 1e-3
+"""Thinner strips come from a client's rounding, and are asked for only when nothing else is left."""
 
 
 class Region(NamedTuple):
@@ -40,7 +44,7 @@ def best_regions(
     """Windows round the best cells, clear of each other and of `taken`, within `times` × the share.
 
     Windows get smaller only where the share or the room left holds no larger one. Any image with room
-    gets a region, if need be a part of one cell or a strip between labelled rectangles.
+    gets a region, if need be a part of one cell. Once no cell is free, the strips between rectangles follow.
     """
     height, width = scores.shape
     free = free_cells(taken, height, width)
@@ -49,16 +53,22 @@ def best_regions(
     regions: list[Region] = []
     for reach in range(min(radius, int((max(cells, 1) ** 0.5 - 1) / 2)), -1, -1):
         side = 2 * reach + 1
-        for row, column in _best_centres(scores, free, reach, max(int(left / side**2), not regions)):
+        count = min(max(int(left / side**2), not regions), times * MOST_REGIONS - len(regions))
+        for row, column in _best_centres(scores, free, reach, count):
             window = ((column - reach) / width, (row - reach) / height, side / width, side / height)
             regions.append(Region(within_share(window, share * (1 + 1e-9)), float(scores[row, column])))
             left -= side**2
         if regions and left < side**2:
             break
-    if not regions:
-        strip = max(remainder(taken), key=lambda rectangle: area([rectangle]))
-        regions.append(Region(within_share(strip, share), 0.0))
-    return regions
+    if left > 0 and not free.any():
+        rest = remainder([*taken, *(region.rectangle for region in regions)])
+        for strip in sorted(rest, key=lambda rectangle: -area([rectangle])):
+            strip = within_share(strip, share)
+            size = area([strip]) * height * width
+            if size <= left and (not regions or min(strip[2:]) >= THINNEST):
+                regions.append(Region(strip, 0.0))
+                left -= size
+    return regions[: times * MOST_REGIONS]
 
 
 def _best_centres(

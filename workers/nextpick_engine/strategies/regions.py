@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.catalog.regions import RegionParams, RiMalaParams
+from nextpick_engine.catalog.regions import MOST_REGIONS, RegionParams, RiMalaParams
 from nextpick_engine.context import Context
 from nextpick_engine.density import fit_density
 from nextpick_engine.regions import cells
@@ -59,7 +59,7 @@ def mala(context: Context, params: RiMalaParams) -> None:
         # The density is by far the dearer factor, and makes no difference where the impurity is zero.
         mixed = scores > 0
         if mixed.any():
-            impure = standardise_(cells.read(context, features, row)[mixed], centre, scale)
+            impure = standardise_(cells.read_under(context, features, row, mixed), centre, scale)
             with context.monitor.phase("kde"):
                 relative = density.log_density(impure) - densest
             scores[mixed] *= relative.mul_(1 - params.alpha).clamp_(-600, 600).exp_()
@@ -106,12 +106,16 @@ def pick_images(
 
 def fitting(regions: list[Region], share: float) -> list[Region]:
     """The first of the regions that stay within the share together."""
-    areas = np.cumsum([area([region.rectangle]) for region in regions])
+    areas = np.cumsum([area([region.rectangle]) for region in regions[:MOST_REGIONS]])
     return regions[: np.searchsorted(areas, share * (1 + 1e-8), side="right")]
 
 
 def set_regions(context: Context, index: int, regions: list[Region]) -> None:
     pick = context.batch.picks[index]
+    if len(regions) == MOST_REGIONS:
+        context.warn(
+            f"An image gets at most {MOST_REGIONS:,} regions a round. To fill the share, raise radius."
+        )
     rectangles = tuple(region.rectangle for region in regions)
     explanation = pick.explanation | {"share": area(rectangles)}
     context.batch.picks[index] = replace(pick, regions=rectangles, explanation=explanation)

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from nextpick_engine.catalog.base import Aggregate
+from nextpick_engine.errors import MissingInput
 from nextpick_engine.head import PENALTY
 from nextpick_engine.lbfgs import minimise
 from nextpick_engine.monitor import Monitor
@@ -61,6 +62,8 @@ def fit_head(points: Tensor, answers: Tensor, monitor: Monitor) -> Tensor:
 def _head_reader(context: "Context") -> Reader:
     with context.monitor.phase("train"):
         points, labels = training_set(context, "There are no probabilities")
+        if not labels.any():
+            raise MissingInput("There are no probabilities, and no label names a class yet")
         weights = fit_head(points, labels.float(), context.monitor)
     space = context.space()
     return memoised(
