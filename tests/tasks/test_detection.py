@@ -1,7 +1,10 @@
+import json
 from math import log
 
 import pytest
 
+from nextpick import Client
+from nextpick.formats.options import ReadOptions
 from tests.tasks.samples import box, region, task_pool
 
 SURE, TORN = (0.98, 0.01, 0.01), (0.5, 0.5, 0)
@@ -60,3 +63,22 @@ def test_a_new_class_does_not_make_the_picks_random(new_pool):
     job = pool.run_job(strategy="entropy", batch_size=1)
     assert [(result["id"], result["score"]) for result in pool.results(job)] == [("7", pytest.approx(log(2)))]
     assert any("other classes" in warning for warning in job["warnings"])
+
+
+def test_a_coco_result_file_with_its_annotations(new_pool, service, tmp_path):
+    results = [
+        {"image_id": image, "category_id": category, "bbox": [1, 2, 3, 4], "score": score}
+        for image, category, score in ((1, 7, 0.99), (1, 9, 0.98), (2, 9, 0.5))
+    ]
+    annotations = {
+        "images": [{"id": n, "file_name": f"{n}.jpg"} for n in (1, 2, 3)],
+        "categories": [{"id": 7, "name": "b"}, {"id": 9, "name": "a"}],
+    }
+    for name, content in (("results", results), ("annotations", annotations)):
+        (tmp_path / name).write_text(json.dumps(content))
+    pool = task_pool(new_pool, "detection")
+    with Client(service.url) as client:
+        read = ReadOptions(coco_annotations=str(tmp_path / "annotations"))
+        client.upload_file(pool.name, tmp_path / "results", "coco", read)
+    assert list(ranked(pool)) == ["2", "1", "3"]
+    assert pool.next("ann")["data"][0]["data"] == {"image": "2.jpg"}
