@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from nextpick_server import housekeeping, stalls
 from nextpick_server.db import Database
+from nextpick_server.embedding import routes as embedding
 from nextpick_server.items import routes as items
 from nextpick_server.jobs import routes as jobs
 from nextpick_server.labels import routes as labels
@@ -35,6 +36,7 @@ ROUTERS = (
     queries.router,
     labels.router,
     items.router,
+    embedding.router,
     webhooks.router,
     monitoring.router,
     monitoring.public_router,

@@ -1,12 +1,23 @@
 """Configuration, from `NEXTPICK_*` environment variables."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from nextpick.images import MAX_PIXELS
 
 MIB = 2**20
 GIB = 2**30
+DEFAULT_EMBEDDERS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
+
+
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
 class Environment(BaseSettings):
@@ -31,6 +42,13 @@ class Settings(Environment):
     job_timeout_seconds: PositiveFloat = 3600
     worker_memory_bytes: PositiveInt | None = None
     worker_cache_bytes: PositiveInt = 32 * GIB
+
+    embedders: CommaList = list(DEFAULT_EMBEDDERS.values())
+    embedder_code: bool = False
+    image_hosts: CommaList = Field(default_factory=list)
+    image_folders: CommaList = Field(default_factory=list)
+    max_image_bytes: PositiveInt = 32 * MIB
+    max_image_pixels: PositiveInt = MAX_PIXELS
 
     keep_jobs: PositiveInt = 200
     keep_requests_seconds: PositiveFloat = 86_400

@@ -115,6 +115,36 @@ chunks = Table(
     sqlite_autoincrement=True,
 )
 
+embedding_runs = Table(
+    "embedding_runs",
+    metadata,
+    Column("pool_id", Integer, primary_key=True, autoincrement=False),
+    required("embedder", Text),  # The pool's setting when the run began.
+    Column("model", Text),
+    required("purpose", Text),  # The pool's `first` vectors, an `update` of them, or a `change` of model.
+    required("step", Text),  # plan, fill or publish; then done or failed.
+    counter("version"),
+    required("again", Boolean),  # Data has come since that version.
+    Column("layer_id", BigInteger),
+    Column("starts", Json),  # The keys at which the chunks begin.
+    counter("handed_out"),
+    counter("total"),
+    counter("done"),
+    Column("error", Text),
+)
+
+embedded_items = Table(
+    "embedded_items",
+    metadata,
+    Column("layer_id", BigInteger, primary_key=True),
+    Column("key", BigInteger, primary_key=True),
+    required("since", BigInteger),  # Of the item's data that was read.
+    Column("digest", Text),  # Of its text or image reference.
+    Column("cause", Text),  # Why it was skipped.
+    Index("embedded_items_by_key", "key"),
+    partial_index("embedded_items_skipped", "layer_id", "key", where="cause IS NOT NULL"),
+)
+
 snapshots = Table(
     "snapshots",
     metadata,

@@ -14,6 +14,7 @@ from nextpick_engine.ranking import Pick
 from nextpick_engine.select import select
 from nextpick_server.jobs.lifecycle import Outcome, Picked, go_live
 from nextpick_worker import metadata
+from nextpick_worker.embedders.job import warn_of_failure
 from nextpick_worker.labels import Labels, encode, load_labels, rectangles
 from nextpick_worker.mixing import Mixer
 from nextpick_worker.outputs import load_outputs
@@ -35,6 +36,7 @@ class Scope:
 def run_selection(run: Run) -> Outcome:
     job = run.job
     with run.monitor.phase("load"):
+        warn_of_failure(run)
         labels = load_labels(run)
         scope = _scope(run, labels)
         mixer = Mixer(run, labels, scope.open & ~scope.in_progress, scope.in_progress)

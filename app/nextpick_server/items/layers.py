@@ -18,7 +18,7 @@ from sqlalchemy import ColumnElement, Connection
 from nextpick_server.db import Database
 from nextpick_server.items.store import holds_at
 from nextpick_server.sql import among, bulk_insert, bulk_select, slices
-from nextpick_server.tables import chunks, layers
+from nextpick_server.tables import chunks, embedded_items, layers
 
 CHUNK_BYTES = 3 * 2**20
 RAGGED = frozenset({"boxes", "box_probabilities", "box_embeddings", "token_probabilities"})
@@ -31,7 +31,7 @@ class Layer:
     kind: str
     uid: str
     meta: dict[str, Any]
-    """`shape` of one entry; `space` and `scaler` for embeddings; `classes` and `class_epoch` by class."""
+    """An entry's `shape`; `space`, `scaler`, `embedder` for embeddings; `classes`, `class_epoch` by class."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -149,4 +149,5 @@ def drop(db: Database, *where: ColumnElement[bool]) -> None:
     for layer_id, entries in found.items():
         drop_chunks(db, [chunk_id for chunk_id, _ in entries])
         with db.write() as conn:
+            conn.execute(embedded_items.delete().where(embedded_items.c.layer_id == layer_id))
             conn.execute(layers.delete().where(layers.c.id == layer_id))

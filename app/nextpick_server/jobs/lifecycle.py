@@ -12,7 +12,9 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.db import Database, announce_job
+from nextpick_server.embedding import service as embedding
 from nextpick_server.errors import NotFound
+from nextpick_server.jobs.store import READY
 from nextpick_server.monitoring import totals, workers
 from nextpick_server.pools import store as pool_store
 from nextpick_server.pools.store import PoolRecord
@@ -25,7 +27,7 @@ from nextpick_server.webhooks import service as webhooks
 MAX_FAILURES = 3
 _CLAIM_LOCK = 0x6E700002
 _LAPSED = (jobs.c.state == "running") & (jobs.c.lease_expires_at <= Now())
-DUE = (jobs.c.state == "queued") | _LAPSED
+DUE = READY | _LAPSED
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def claim(db: Database, worker: str, queues: Sequence[str], lease_seconds: float
             jobs.c.queue.in_(queues)
         )
         lapsed = conn.execute(due.where(_LAPSED)).all()
-        if not lapsed and conn.execute(due.where(jobs.c.state == "queued").limit(1)).first() is None:
+        if not lapsed and conn.execute(due.where(READY).limit(1)).first() is None:
             return None
     for job in lapsed:
         retry(db, job, "Its worker stopped answering.", only_if=_LAPSED)
@@ -85,9 +87,11 @@ def _fairest(conn: Connection, queues: Sequence[str]) -> int | None:
     No pool gets every worker, so that another pool's short job never waits behind its long ones.
     """
     mine = jobs.c.queue.in_(queues)
-    first = sa.select(jobs.c.pool_id, sa.func.min(jobs.c.seq)).where(jobs.c.state == "queued", mine)
+    first = sa.select(jobs.c.pool_id, sa.func.min(jobs.c.seq)).where(READY, mine)
     waiting = dict(conn.execute(first.group_by(jobs.c.pool_id)).all())
-    count = sa.select(jobs.c.pool_id, sa.func.count()).where(jobs.c.state == "running", mine)
+    # A chunk of embedding is over in seconds, so those may take every worker.
+    long = (jobs.c.state == "running") & (jobs.c.kind != "embed")
+    count = sa.select(jobs.c.pool_id, sa.func.count()).where(long, mine)
     running = dict(conn.execute(count.group_by(jobs.c.pool_id)).all())
     turn = sa.select(jobs.c.pool_id, sa.func.max(jobs.c.started_at)).where(jobs.c.pool_id.in_(waiting))
     last_turn = {pool_id: time or 0 for pool_id, time in conn.execute(turn.group_by(jobs.c.pool_id))}
@@ -204,6 +208,8 @@ def end(conn: Connection, pool: PoolRecord, where: ColumnElement[bool], state: s
         webhooks.announce(conn, pool, job)
         if state == "succeeded":
             topup.consider(conn, pool)
+        elif job.kind == "embed":
+            embedding.give_up(conn, pool, job.error)
 
 
 def _lock_pool(conn: Connection, job: Any) -> PoolRecord | None:

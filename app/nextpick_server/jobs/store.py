@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server import logs
 from nextpick_server.db import announce_job
+from nextpick_server.embedding.store import holds_up
 from nextpick_server.errors import TooMany
 from nextpick_server.pools.schemas import PoolSettings
 from nextpick_server.pools.store import PoolRecord
@@ -17,6 +18,8 @@ from nextpick_server.sql import Now, among
 from nextpick_server.tables import jobs, results
 
 ACTIVE = ("queued", "running")
+WAITING = "waiting_for_embeddings"
+READY = (jobs.c.state == "queued") & jobs.c.phase.is_distinct_from(WAITING)
 SUMMARY = [column for column in jobs.c if column.name not in ("inputs", "output")]
 
 _BRIEF = sa.select(
@@ -68,6 +71,7 @@ def enqueue(
     """
     job_id = uuid.uuid4().hex
     pinned = vars(pool) | {"settings": pool.settings.model_dump(mode="json")}
+    waits = kind == "select" and strategy is not None and holds_up(conn, pool, strategy, trigger)
     conn.execute(
         jobs.insert().values(
             id=job_id,
@@ -84,6 +88,7 @@ def enqueue(
             label_version=pool.label_version,
             settings_version=pool.settings_version,
             state="queued",
+            phase=WAITING if waits else None,
             request_id=logs.request_id.get(),
             created_at=Now(),
             inputs={"pool": pinned, **inputs},
@@ -91,6 +96,21 @@ def enqueue(
     )
     announce_job(conn)
     return job_id
+
+
+def release(conn: Connection, pool: PoolRecord, up_to: int | None = None) -> None:
+    """Let jobs that wait for embeddings run on the pool as it is now: all, or those of versions `up_to`."""
+    waiting = sa.select(jobs.c.seq, jobs.c.inputs).where(
+        jobs.c.pool_id == pool.id, jobs.c.state == "queued", jobs.c.phase == WAITING
+    )
+    for seq, inputs in conn.execute(
+        waiting if up_to is None else waiting.where(jobs.c.version <= up_to)
+    ).all():
+        pinned = vars(pool) | {name: inputs["pool"][name] for name in ("settings", "settings_version")}
+        versions = {"version": pool.version, "label_version": pool.label_version}
+        update = jobs.update().where(jobs.c.seq == seq)
+        conn.execute(update.values(phase=None, inputs=inputs | {"pool": pinned}, **versions))
+        announce_job(conn)
 
 
 def pinned_pool(inputs: Mapping[str, Any]) -> PoolRecord:

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import Body, Query
 
+from nextpick_server.embedding.models import require_allowed
 from nextpick_server.fields import Page, Paging, PoolName
 from nextpick_server.pools import deletion, service, store
 from nextpick_server.pools.schemas import ClassChanges, Pool, PoolIn
@@ -14,12 +15,14 @@ router = guarded_router("pools")
 @router.put("/pools/{pool}")
 def put_pool(pool: PoolName, call: AsWriter, body: Annotated[PoolIn, Body(default_factory=PoolIn)]) -> Pool:
     """Create a pool, or change the fields given of one that exists."""
+    require_allowed(body.embedder, call.settings)
     return call.write(Pool, lambda conn: service.put(conn, pool, body))
 
 
 @router.patch("/pools/{pool}")
 def patch_pool(pool: PoolName, body: PoolIn, call: AsWriter) -> Pool:
     """Change the fields given."""
+    require_allowed(body.embedder, call.settings)
     return call.write(Pool, lambda conn: service.patch(conn, pool, body))
 
 

@@ -2,6 +2,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from nextpick_server.embedding.schemas import EmbeddingProgress
 from nextpick_server.fields import MAX_CLASSES, BatchSize, ClassName, Name, Request, Time, example
 from nextpick_server.items.filters import Filter
 
@@ -42,6 +43,10 @@ class PoolSettings(Request):
         0.5, ge=0, le=1000, description="Probabilities go stale once the labels have grown by this share."
     )
     filter: Filter | None = Field(None, description="Limits the jobs that give no filter of their own.")
+    embedder: Name | None = Field(
+        "auto",
+        description="The model that embeds `data.text` or `data.image`: its name or folder, `auto`, or null.",
+    )
     queue: QueueName = Field("default", description="Which workers run the pool's jobs.")
     holdout_share: float = Field(
         0, ge=0, le=0.5, description="The share of the queue that is random and only ever used for testing."
@@ -87,6 +92,7 @@ class Pool(PoolSettings):
     version: int = Field(description="Of the latest snapshot.")
     counts: Counts
     embedding_space: EmbeddingSpace | None
+    embedding: EmbeddingProgress | None = Field(description="Null unless the built-in embedder is in use.")
     ranking: LiveRanking | None
     created_at: Time
 

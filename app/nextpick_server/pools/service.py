@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_server.embedding import service as embedding
+from nextpick_server.embedding import store as embedding_store
 from nextpick_server.errors import Conflict, Invalid
 from nextpick_server.fields import Page, Paging, split_page
 from nextpick_server.items import layers
@@ -49,6 +51,7 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
         _refuse_dropping_used_classes(conn, pool, body.classes)
         store.set_classes(conn, pool, body.classes, ordered=True)
     store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
+    embedding.follow(conn, pool)
     topup.consider(conn, pool)
     return describe(conn, pool)
 
@@ -113,6 +116,7 @@ def describe(conn: Connection, pool: PoolRecord) -> Pool:
             remaining=pool.remaining,
         ),
         embedding_space=space and EmbeddingSpace(name=space.meta.get("space"), dimension=space.shape[0]),
+        embedding=embedding_store.progress(conn, pool),
         ranking=live
         and LiveRanking(
             job=live.id,

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.db import Database
+from nextpick_server.embedding import store as embedding_store
 from nextpick_server.items import store as item_store
 from nextpick_server.jobs import store as job_store
 from nextpick_server.labels import states
@@ -143,7 +144,7 @@ def _item(offer: Any, expiry: float | None) -> QueryItem:
 def _why_empty(conn: Connection, pool: PoolRecord, annotator: str | None) -> Reason:
     if pool.remaining > ranking.tally(conn, pool).offered:
         last = job_store.latest(conn, pool.id, "select")
-        if last is not None and last.state in job_store.ACTIVE:
+        if (last is not None and last.state in job_store.ACTIVE) or embedding_store.is_running(conn, pool):
             return "computing"
         if last is not None and last.state == "failed":
             return "failed"

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch, Column, Features
+from nextpick_server.embedding.models import AUTO
 from nextpick_server.errors import Invalid, invalid_item
 from nextpick_server.items import layers
 from nextpick_server.items import store as item_store
@@ -36,6 +37,7 @@ class Columns:
         """The names of the probability columns, once known."""
         self.embedded_rows: list[NDArray[np.int64]] = []
         self._space = space
+        self._names_embedder = pool.settings.embedder not in (None, AUTO)
         self._old = layers.current(conn, pool.id, pool.version)
         self._targets: dict[str, _Target] = {}
         self._empty: dict[str, list[Chunk]] = {}
@@ -89,13 +91,14 @@ class Columns:
             if fresh and (kind == "embedding" or (target.replaces and kind not in BY_CLASS)):
                 self._require_cover(conn, target, present)
         embedding = self._old.get("embedding")
-        if embedding is not None and "embedder" not in embedding.meta:
+        if embedding is not None and "embedder" not in embedding.meta and not self._names_embedder:
             self._require_embeddings(conn, embedding, arrived)
 
     def _takes_features(self) -> bool:
         """Numeric columns beside a corrected label must not take the place of real embeddings."""
         old = self._old.get("embedding")
-        if old is None or "scaler" in old.meta or self._space not in (None, old.meta.get("space")):
+        may = old is None or "scaler" in old.meta or self._space not in (None, old.meta.get("space"))
+        if may and not self._names_embedder:
             return True
         warning = "The pool has embeddings, so the numeric columns were not used as features."
         if warning not in self.warnings:
@@ -113,6 +116,9 @@ class Columns:
         return {"names": features.names, "mean": features.mean.tolist(), "scale": features.scale.tolist()}
 
     def _check_allowed(self, kind: str, item: str) -> None:
+        if kind == "embedding" and self._names_embedder:
+            cause = "the pool names an embedder. To send your own embeddings, set its `embedder` to null."
+            raise invalid_item("embedder_in_use", item, kind, cause)
         if kind not in FOR_EVERY_TASK | self.pool.task.outputs:
             takes = ", ".join(sorted(self.pool.task.outputs))
             cause = f"a {self.pool.settings.task} pool takes no {kind}. Its model's outputs are: {takes}."

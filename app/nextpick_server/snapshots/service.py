@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 from nextpick.formats.batch import Batch
 from nextpick_server import receipts
 from nextpick_server.db import Database
+from nextpick_server.embedding import service as embedding
 from nextpick_server.errors import Conflict, Invalid
 from nextpick_server.items import store as item_store
 from nextpick_server.labels import ledger, states
@@ -69,6 +70,7 @@ class _Staging:
         self.labels = labels
         """Waiting for the commit, a line for each batch."""
         self.items = self.labels_given = 0
+        self.has_data = False
 
     def add(self, batch: Batch) -> None:
         with self.writer.step() as conn:
@@ -80,6 +82,7 @@ class _Staging:
             if batch.labels is not None:
                 self._hold_labels(conn, batch, rows)
         self.items += len(batch.ids)
+        self.has_data |= batch.data is not None
 
     def _hold_labels(self, conn: Connection, batch: Batch, rows: NDArray[np.int64]) -> None:
         pool = self.pool
@@ -146,6 +149,7 @@ class _Staging:
         )
         if self.order.on_commit is not None:
             self.order.on_commit(conn, summary)
+        embedding.follow(conn, pool, new_data=self.has_data or added > 0)
         topup.consider(conn, pool)
         return summary
 

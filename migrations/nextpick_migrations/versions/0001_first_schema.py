@@ -36,6 +36,41 @@ def upgrade() -> None:
     )
     op.create_index("chunks_by_layer", "chunks", ["layer_id", "version"], unique=False)
     op.create_table(
+        "embedded_items",
+        sa.Column("layer_id", sa.BigInteger(), nullable=False),
+        sa.Column("key", sa.BigInteger(), nullable=False),
+        sa.Column("since", sa.BigInteger(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("cause", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("layer_id", "key", name=op.f("embedded_items_pkey")),
+    )
+    op.create_index("embedded_items_by_key", "embedded_items", ["key"], unique=False)
+    op.create_index(
+        "embedded_items_skipped",
+        "embedded_items",
+        ["layer_id", "key"],
+        unique=False,
+        postgresql_where=sa.text("cause IS NOT NULL"),
+        sqlite_where=sa.text("cause IS NOT NULL"),
+    )
+    op.create_table(
+        "embedding_runs",
+        sa.Column("pool_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("embedder", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("step", sa.Text(), nullable=False),
+        sa.Column("version", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("again", sa.Boolean(), nullable=False),
+        sa.Column("layer_id", sa.BigInteger(), nullable=True),
+        sa.Column("starts", _JSON, nullable=True),
+        sa.Column("handed_out", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("total", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("done", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("pool_id", name=op.f("embedding_runs_pkey")),
+    )
+    op.create_table(
         "erased_items",
         sa.Column("pool_id", sa.Integer(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),

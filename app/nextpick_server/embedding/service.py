@@ -1,0 +1,124 @@
+"""Starts and stops a pool's embedding run. Every function needs the pool's lock.
+
+A run has three steps, all done by jobs of the kind `embed`: `plan` finds the items that are due, `fill` takes
+them chunk by chunk, and `publish` makes the result a new version of the pool. What is due follows from the
+database alone, so a run can be stopped anywhere and started again.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server import tables
+from nextpick_server.embedding import store
+from nextpick_server.embedding.models import AUTO
+from nextpick_server.items import layers
+from nextpick_server.items.layers import Layer
+from nextpick_server.items.store import holds_at
+from nextpick_server.jobs import store as job_store
+from nextpick_server.pools import store as pool_store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.settings import DEFAULT_EMBEDDERS
+from nextpick_server.sql import Now
+from nextpick_server.tables import embedding_runs, item_facts, jobs
+
+
+def follow(conn: Connection, pool: PoolRecord, *, new_data: bool = False) -> None:
+    """Bring the run in line with the pool, after a snapshot or a change of settings."""
+    run, live = store.get(conn, pool), layers.current(conn, pool.id, pool.version)
+    if not _is_wanted(conn, pool, live, started=run is not None):
+        if run is not None:
+            stop(conn, pool)
+    elif run is None or run.embedder != pool.settings.embedder:
+        start(conn, pool, None)
+    elif new_data and run.step in store.RUNNING:
+        store.save(conn, pool, again=True)
+    elif new_data:
+        start(conn, pool, run)
+
+
+def retry(conn: Connection, pool: PoolRecord) -> None:
+    if (run := store.get(conn, pool)) is not None:
+        store.forget_skipped(conn, run.layer_id)
+    follow(conn, pool, new_data=True)
+
+
+def _is_wanted(conn: Connection, pool: PoolRecord, live: dict[str, Layer], *, started: bool) -> bool:
+    if pool.settings.embedder is None or not pool.row_count:
+        return False
+    if pool.settings.embedder != AUTO:
+        return True
+    if "embedding" in live:
+        return "embedder" in live["embedding"].meta
+    if started:
+        return True
+    # A caller who sends a model's outputs or picks at random has not asked for a download and an hour's work.
+    if live.keys() - {"cost"} or not store.uses_embeddings(pool.settings.strategy):
+        return False
+    data = sa.select(item_facts.c.key).where(
+        item_facts.c.field == "data", pool.owns(item_facts.c.key), holds_at(item_facts, pool.version)
+    )
+    return conn.execute(data.limit(1)).first() is not None
+
+
+def start(conn: Connection, pool: PoolRecord, earlier: Any) -> None:
+    """`earlier` is the last run of the same embedder, whose figures stand until there are new ones."""
+    live = layers.current(conn, pool.id, pool.version).get("embedding")
+    made_by = live.meta.get("embedder", {}) if live else {}
+    embedder = pool.settings.embedder
+    model = DEFAULT_EMBEDDERS.get(made_by.get("field", "")) if embedder == AUTO else embedder
+    purpose = "first" if live is None else "update" if made_by.get("model") == model else "change"
+    _clear(conn, pool)
+    values = {"embedder": embedder, "model": model, "purpose": purpose, "step": "plan", "again": False}
+    if earlier is not None:
+        values |= {name: getattr(earlier, name) for name in ("layer_id", "total", "done")}
+    conn.execute(embedding_runs.insert().values(pool_id=pool.id, version=pool.version, **values))
+    if purpose == "change":
+        job_store.release(conn, pool)
+    add_job(conn, pool, "plan", model=model)
+
+
+def stop(conn: Connection, pool: PoolRecord) -> None:
+    _clear(conn, pool)
+    discard_layers(conn, pool, keep=None)
+    job_store.release(conn, pool)
+
+
+def give_up(conn: Connection, pool: PoolRecord, error: str | None) -> None:
+    """One of the run's jobs has failed or was cancelled. What is embedded stays, for the next try."""
+    _cancel_jobs(conn, pool)
+    store.save(conn, pool, step="failed", error=error or "Its job was cancelled.")
+    job_store.release(conn, pool)
+
+
+def add_job(conn: Connection, pool: PoolRecord, step: str, **inputs: Any) -> None:
+    job_store.enqueue(conn, pool, "embed", trigger="auto", params={"step": step}, **inputs)
+
+
+def unfinished_jobs(pool: PoolRecord) -> sa.ColumnElement[bool]:
+    return (jobs.c.pool_id == pool.id) & (jobs.c.kind == "embed") & jobs.c.state.in_(job_store.ACTIVE)
+
+
+def behind_the_scenes(pool: PoolRecord) -> sa.ColumnElement[bool]:
+    layer = tables.layers.c
+    return (layer.pool_id == pool.id) & (layer.kind == "embedding") & layer.since.is_(None)
+
+
+def discard_layers(conn: Connection, pool: PoolRecord, keep: int | None) -> None:
+    """Leave the half-filled layers of other models to the housekeeping."""
+    others = tables.layers.update().where(behind_the_scenes(pool), tables.layers.c.id.is_distinct_from(keep))
+    if conn.execute(others.values(since=0, until=0)).rowcount:
+        pool_store.save(conn, pool, tidied_version=0)
+
+
+def _clear(conn: Connection, pool: PoolRecord) -> None:
+    # Once the run has ended, the only job left is the one that is ending it.
+    if store.is_running(conn, pool):
+        _cancel_jobs(conn, pool)
+    conn.execute(embedding_runs.delete().where(embedding_runs.c.pool_id == pool.id))
+
+
+def _cancel_jobs(conn: Connection, pool: PoolRecord) -> None:
+    ended = {"state": "cancelled", "finished_at": Now(), "phase": None, "inputs": None}
+    conn.execute(jobs.update().where(unfinished_jobs(pool)).values(ended))

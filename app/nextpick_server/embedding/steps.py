@@ -1,0 +1,111 @@
+"""What each step of an embedding run commits. Every function needs the pool's lock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server import tables
+from nextpick_server.embedding import service, store
+from nextpick_server.embedding.store import Seen
+from nextpick_server.fields import Paging
+from nextpick_server.items import layers
+from nextpick_server.items.layers import Chunk, Layer
+from nextpick_server.jobs import store as job_store
+from nextpick_server.monitoring import workers
+from nextpick_server.pools import store as pool_store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.tables import embedded_items, embedding_runs, jobs
+
+
+@dataclass(frozen=True)
+class Plan:
+    layer_id: int | None
+    """None for a layer that is still to be made."""
+    meta: dict[str, Any]
+    starts: list[int]
+    """The first key of each chunk, and one past the last key."""
+    total: int
+    due: int
+
+
+def begin(conn: Connection, pool: PoolRecord, plan: Plan) -> None:
+    layer_id = plan.layer_id or layers.create(conn, pool.id, "embedding", plan.meta, None).id
+    service.discard_layers(conn, pool, keep=layer_id)
+    counts = {"total": plan.total, "done": plan.total - plan.due}
+    store.save(
+        conn, pool, step="fill", model=plan.meta["space"], layer_id=layer_id, starts=plan.starts, **counts
+    )
+    if plan.due or not _is_live(conn, pool, layer_id):
+        _hand_out(conn, pool)
+    else:
+        finish(conn, pool)
+
+
+def nothing_to_embed(conn: Connection, pool: PoolRecord) -> None:
+    """`auto` found neither texts nor images, unless a snapshot has brought some since it looked."""
+    again = store.get(conn, pool).again
+    store.save(conn, pool, step="done")
+    service.stop(conn, pool)
+    if again:
+        service.follow(conn, pool)
+
+
+def fill(conn: Connection, pool: PoolRecord, layer: Layer, chunk: Chunk, found: Sequence[Seen]) -> None:
+    """An erasure takes running jobs from their workers, so none of these items can have been erased."""
+    # The next version may be half staged by a snapshot, and would go if that were refused.
+    layers.append(conn, layer, pool.version, chunk)
+    store.record(conn, layer.id, found)
+    run = store.get(conn, pool)
+    store.save(conn, pool, done=min(run.total, run.done + len(found)))
+    _hand_out(conn, pool)
+
+
+def _hand_out(conn: Connection, pool: PoolRecord) -> None:
+    """Keep one chunk in the queue for each worker, and no more: the pool's selections queue behind them."""
+    run = conn.execute(sa.select(embedding_runs).where(embedding_runs.c.pool_id == pool.id)).one()
+    unfinished = sa.select(sa.func.count()).select_from(jobs).where(service.unfinished_jobs(pool))
+    others = conn.execute(unfinished).scalar_one() - 1
+    room = max(1, sum(pool.settings.queue in worker.queues for worker in workers.live(conn))) - others
+    following = range(run.handed_out, min(run.handed_out + max(room, 0), len(run.starts) - 1))
+    for number in following:
+        first, end = run.starts[number : number + 2]
+        service.add_job(conn, pool, "fill", layer=run.layer_id, first=first, end=end)
+    if following:
+        store.save(conn, pool, handed_out=following.stop)
+    elif not others:
+        store.save(conn, pool, step="publish", done=run.total)
+        service.add_job(conn, pool, "publish")
+
+
+def switch(conn: Connection, pool: PoolRecord) -> None:
+    """Also needs the right to write the pool's next version. Doing it twice does no harm."""
+    run = store.get(conn, pool)
+    if run is None or run.step != "publish":
+        return
+    if not _is_live(conn, pool, run.layer_id):
+        seen = embedded_items.c
+        embedded = sa.select(seen.key).where(seen.layer_id == run.layer_id, seen.cause.is_(None))
+        if conn.execute(embedded.limit(1)).first() is None:
+            return
+        (layer,) = layers.find(conn, tables.layers.c.id == run.layer_id)
+        layers.take_over(conn, pool.id, layer, pool.version + 1)
+    pool_store.save(conn, pool, version=pool.version + 1)
+
+
+def finish(conn: Connection, pool: PoolRecord) -> None:
+    run = store.get(conn, pool)
+    if _is_live(conn, pool, run.layer_id):
+        store.save(conn, pool, step="done", starts=None)
+    else:
+        causes = [f" Item {s.id!r}: {s.cause}" for s in store.skipped(conn, pool, Paging(limit=1)).data]
+        store.save(conn, pool, step="failed", error="".join(["No item could be embedded.", *causes]))
+    job_store.release(conn, pool, up_to=run.version if run.again else None)
+    if run.again:
+        service.start(conn, pool, run)
+
+
+def _is_live(conn: Connection, pool: PoolRecord, layer_id: int) -> bool:
+    return any(layer.id == layer_id for layer in layers.current(conn, pool.id, pool.version).values())

@@ -1,0 +1,123 @@
+"""A pool's embedding run, and the record of which items a layer has dealt with."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_engine.catalog import STRATEGIES
+from nextpick_server.embedding.schemas import EmbeddingProgress, SkippedItem
+from nextpick_server.fields import Page, Paging, split_page
+from nextpick_server.items.store import holds_at, is_absent
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.sql import among, bulk_insert, bulk_select
+from nextpick_server.tables import embedded_items, embedding_runs, item_facts, item_states, items
+
+RUNNING = ("plan", "fill", "publish")
+_RUN = sa.select(*(column for column in embedding_runs.c if column.name != "starts")).where(
+    embedding_runs.c.pool_id == sa.bindparam("pool_id")
+)
+_SKIPPED = embedded_items.c.cause.is_not(None)
+
+
+class Seen(NamedTuple):
+    """What a layer made of an item."""
+
+    key: int
+    since: int
+    digest: str | None
+    cause: str | None
+
+
+def get(conn: Connection, pool: PoolRecord) -> Any:
+    return conn.execute(_RUN, {"pool_id": pool.id}).first()
+
+
+def save(conn: Connection, pool: PoolRecord, **changes: Any) -> None:
+    conn.execute(embedding_runs.update().where(embedding_runs.c.pool_id == pool.id).values(changes))
+
+
+def is_running(conn: Connection, pool: PoolRecord) -> bool:
+    return (run := get(conn, pool)) is not None and run.step in RUNNING
+
+
+def uses_embeddings(strategy: str) -> bool:
+    return not {"embeddings", "probabilities"}.isdisjoint(STRATEGIES[strategy].needs)
+
+
+def holds_up(conn: Connection, pool: PoolRecord, strategy: str, trigger: str) -> bool:
+    """Whether a new selection has to wait.
+
+    A caller who asks for one after an upload means the new items too. The service's own selections go on
+    with the items that are ready, so that annotators do not run dry.
+    """
+    run = get(conn, pool)
+    if run is None or run.step not in RUNNING or not uses_embeddings(strategy):
+        return False
+    return bool(run.purpose == "first" or (run.purpose == "update" and trigger != "auto"))
+
+
+def _wanted(pool: PoolRecord, first: int, end: int) -> ColumnElement[bool]:
+    """An item that has left the pool still trains the head if it has a label."""
+    labelled = sa.exists().where(item_states.c.key == items.c.key, item_states.c.votes > 0)
+    in_range = items.c.key.between(first, end - 1)
+    return in_range & (~is_absent(items.c.key, pool.version) | labelled)
+
+
+def count_wanted(conn: Connection, pool: PoolRecord) -> int:
+    wanted = _wanted(pool, pool.first_key, pool.first_key + pool.row_count)
+    return conn.execute(sa.select(sa.func.count()).select_from(items).where(wanted)).scalar_one()
+
+
+def due(conn: Connection, pool: PoolRecord, layer_id: int | None, first: int, end: int) -> list[Seen]:
+    """Items from key `first` to before `end` whose data the layer has not seen, with its last findings."""
+    fact, seen = item_facts.c, embedded_items.c
+    since = sa.func.coalesce(fact.since, 0)
+    query = (
+        sa.select(items.c.key, since, seen.digest, seen.cause)
+        .outerjoin(
+            item_facts,
+            (fact.field == "data") & (fact.key == items.c.key) & holds_at(item_facts, pool.version),
+        )
+        .outerjoin(embedded_items, (seen.layer_id == (layer_id or 0)) & (seen.key == items.c.key))
+        .where(_wanted(pool, first, end), seen.since.is_distinct_from(since))
+    )
+    return [Seen(*row) for row in bulk_select(conn, query.order_by(items.c.key))]
+
+
+def record(conn: Connection, layer_id: int, found: Sequence[Seen]) -> None:
+    keys = among(conn, embedded_items.c.key, [entry.key for entry in found])
+    conn.execute(embedded_items.delete().where(embedded_items.c.layer_id == layer_id, keys))
+    bulk_insert(conn, embedded_items, ("layer_id", *Seen._fields), ((layer_id, *entry) for entry in found))
+
+
+def forget_skipped(conn: Connection, layer_id: int | None) -> None:
+    conn.execute(embedded_items.delete().where(embedded_items.c.layer_id == layer_id, _SKIPPED))
+
+
+def progress(conn: Connection, pool: PoolRecord) -> EmbeddingProgress | None:
+    if (run := get(conn, pool)) is None:
+        return None
+    count = sa.select(sa.func.count()).where(embedded_items.c.layer_id == run.layer_id, _SKIPPED)
+    return EmbeddingProgress(
+        state="running" if run.step in RUNNING else run.step,
+        model=run.model,
+        total=run.total,
+        done=run.done,
+        skipped=conn.execute(count).scalar_one(),
+        error=run.error,
+    )
+
+
+def skipped(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[SkippedItem]:
+    run, seen = get(conn, pool), embedded_items.c
+    query = (
+        sa.select(seen.key, items.c.id, seen.cause)
+        .join(items, items.c.key == seen.key)
+        .where(seen.layer_id == (run and run.layer_id), _SKIPPED)
+        .where(seen.key >= pool.first_key + int(paging.cursor or 0))
+    )
+    found = conn.execute(query.order_by(seen.key).limit(paging.limit + 1)).all()
+    rows, cursor = split_page(found, paging.limit, lambda row: row.key - pool.first_key + 1)
+    return Page(data=[SkippedItem(id=row.id, cause=row.cause) for row in rows], next_cursor=cursor)

@@ -1,0 +1,28 @@
+"""Embeds in the caller's own process, for commands that need no server."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from nextpick_engine.errors import SelectionError
+from nextpick_server.embedding.models import AUTO
+from nextpick_server.settings import Settings
+from nextpick_worker.embedders import files, networks
+from nextpick_worker.embedders.encoding import Data, Embedded, default_model, encode, value_of
+
+
+def embed_items(
+    data: Sequence[Data],
+    model: str = AUTO,
+    device: str = "cpu",
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Embedded:
+    """The user is the operator here, so any model and any file is allowed. URLs still need their host."""
+    settings = Settings(image_folders=["/"])
+    name = default_model(data) if model == AUTO else model
+    if name is None:
+        raise SelectionError("The items have neither text nor images to embed.")
+    if model != AUTO and Path(name).is_dir():
+        name = str(Path(name).resolve())
+    found = files.locate(name, None, settings.embedder_code)
+    network = networks.load(found, device, settings.embedder_code)
+    return encode(name, network, [value_of(entry, found.field) for entry in data], settings, on_progress)
