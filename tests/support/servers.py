@@ -41,9 +41,9 @@ def postgres_binaries():
 
 
 class Postgres:
-    def __init__(self, *, durable=False):
+    def __init__(self, *, durable=False, parent=None):
         self.binaries = postgres_binaries()
-        self.folder = Path(tempfile.mkdtemp(prefix="nextpick-postgres-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="nextpick-postgres-", dir=parent))
         self.port = free_port()
         self._options = [] if durable else ["-c", "fsync=off"]
         # Postgres refuses to run as root.

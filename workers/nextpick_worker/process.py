@@ -51,9 +51,8 @@ def main() -> None:
     with suppress(*UNAVAILABLE):
         runner.check_in()
     housekeeping.repeat("check-in", CHECK_IN_SECONDS, threading.Event(), runner.check_in)
-    log.info(
-        "The worker is ready.", extra={"fields": {"worker": runner.id, "device": device, "queues": queues}}
-    )
+    fields = {"worker": runner.id, "pid": os.getpid(), "device": device, "queues": queues}
+    log.info("The worker is ready.", extra={"fields": fields})
     if settings.redis_url is None:
         while not runner.stopping.wait(POLL_SECONDS):
             runner.run_due_jobs()
