@@ -4,6 +4,7 @@ import sys
 import grimp
 import pytest
 
+from tests.support.api import refused
 from tests.support.openapi import example_pool, operations
 
 
@@ -13,7 +14,11 @@ def test_every_example_works(embedded):
         ids = example_pool(http, described)
         for name, operation in described.items():
             answer = http.request(**operation.request(**ids))
-            assert answer.is_success, f"{name}: {answer.text}"
+            if name == "PUT /pools/{pool}/webhook":
+                # Well formed, but no test may allow the example's host.
+                refused(answer, 422, "host_not_allowed")
+            else:
+                assert answer.is_success, f"{name}: {answer.text}"
             if operation.method != "GET":
                 ids = example_pool(http, described)
 

@@ -1,0 +1,1 @@
+"""The service at scale, through HTTP and on real processes."""

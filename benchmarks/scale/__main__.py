@@ -1,0 +1,64 @@
+"""python -m benchmarks.scale embedded|postgres [--size N] [--parts ...]"""
+
+import argparse
+import sys
+from contextlib import ExitStack
+
+from benchmarks.scale import ageing, jobs, polling, upload
+from benchmarks.scale.rig import Rig, label_first
+from tests.support.api import ApiPool
+
+PARTS = ("upload", "auto", "catalog", "polling", "streamed", "ageing")
+
+
+def big_pools(rig: Rig, size: int, parts: list[str]) -> None:
+    with rig.service() as service, service.client() as http:
+        small, big = pools = ApiPool(http), ApiPool(http)
+        sized = dict(zip((size // 10, size), pools, strict=True))
+        picks, seconds = [], []
+        for count, pool in sized.items():
+            if "upload" in parts:
+                upload.measure(rig, service, pool, count)
+            else:
+                rig.upload(pool, count)
+        for count, pool in sized.items() if {"auto", "catalog", "streamed"} & {*parts} else ():
+            cold, picks = jobs.first_picks(pool)
+            print(f"auto {count:,}: {cold:.1f} s on a worker that has to load the pool")
+            seconds.append(jobs.warm_auto(service, pool, count, picks))
+        if seconds:
+            print(f"auto: {seconds[1] / seconds[0]:.2f} times slower on ten times the items")
+        if "catalog" in parts:
+            jobs.whole_catalog(service, sized)
+        if "polling" in parts:
+            small = ApiPool(http)
+            rig.upload(small, 10_000)
+            label_first(big, jobs.LABELLED, size // 10)
+            for pool in (small, big):
+                pool.run_job(strategy="random", batch_size=500)
+            polling.latencies({"10,000 items": small, f"{size:,} items, {size // 10:,} labels": big})
+            polling.crowd(service, big, labelling=False)
+            big.run_job(strategy="random", batch_size=3000)
+            polling.crowd(service, big, labelling=True)
+    if "streamed" in parts:
+        jobs.streamed(rig, size, picks)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("setup", choices=("embedded", "postgres"))
+    parser.add_argument("--size", type=int, default=1_000_000)
+    parser.add_argument("--rounds", type=int, default=1000)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    args = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    with ExitStack() as stack:
+        rig = Rig(stack, args.setup, args.threads)
+        if set(args.parts) - {"ageing"}:
+            big_pools(rig, args.size, args.parts)
+        if "ageing" in args.parts:
+            ageing.measure(rig, args.rounds)
+
+
+if __name__ == "__main__":
+    main()
