@@ -20,11 +20,11 @@ def results(folder, *changes):
     return text_file(folder / "results.json", json.dumps([RESULT | change for change in changes]))
 
 
-def test_a_lower_score_means_more_doubt_and_never_another_class(tmp_path):
+def test_a_score_goes_to_the_predicted_class_alone(tmp_path):
     path = results(tmp_path, {"score": 1}, {}, {"score": 0.125, "category_id": 2}, {"scores": [0.5, 0.25]})
     assert batches(path, "coco")[0].classes == ["2", "10"]
     (item,) = read(path, "coco")
-    assert item["box_probabilities"] == [[0, 1], [0.25, 0.75], [0.5625, 0.4375], [0.5, 0.25]]
+    assert item["box_probabilities"] == [[0, 1], [0, 0.5], [0.125, 0], [0.5, 0.25]]
 
 
 def test_annotations_add_names_and_images_without_boxes(tmp_path, annotations):
@@ -38,7 +38,7 @@ def test_annotations_add_names_and_images_without_boxes(tmp_path, annotations):
             "data": {"image": "4.jpg"},
             "metadata": {"width": 8, "height": 6},
         },
-        {"id": "5", "boxes": [[1, 2, 3, 4]], "box_probabilities": [[0.25, 0.75]]},
+        {"id": "5", "boxes": [[1, 2, 3, 4]], "box_probabilities": [[0, 0.5]]},
     ]
 
 

@@ -86,7 +86,9 @@ def _box(result: Entry, image: str, columns: dict[str, int]) -> Entry:
         raise invalid(image, "bbox", f"must be [x, y, width, height], not {shown(sides)}")
     probabilities = result.get("scores")
     if probabilities is None:
-        probabilities = _spread(result.get("score"), columns[str(result["category_id"])], len(columns), image)
+        probabilities = _from_score(
+            result.get("score"), columns[str(result["category_id"])], len(columns), image
+        )
     elif not isinstance(probabilities, list) or len(probabilities) != len(columns):
         raise invalid(
             image,
@@ -98,14 +100,10 @@ def _box(result: Entry, image: str, columns: dict[str, int]) -> Entry:
     return box | {"probabilities": probabilities, "embedding": result.get("embedding")}
 
 
-def _spread(score: Any, column: int, classes: int, image: str) -> list[float]:
-    """With probability `score` the detector is right. Otherwise nothing is known, so any class is as likely.
-
-    Giving the rest to the other classes alone would, with two classes, turn a score of 0.1 into 90% for the
-    class that was not predicted. Here the predicted class stays first, and doubt grows as the score falls.
-    """
+def _from_score(score: Any, column: int, classes: int, image: str) -> list[float]:
+    """The rest of the probability is the background's, which has no column."""
     if type(score) not in (int, float) or not 0 <= score <= 1:
         raise invalid(image, "score", f"must be a number within [0, 1], not {shown(score)}")
-    probabilities = [(1 - score) / classes] * classes
-    probabilities[column] += score
+    probabilities = [0.0] * classes
+    probabilities[column] = score
     return probabilities
