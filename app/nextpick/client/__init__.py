@@ -1,5 +1,6 @@
 """A typed client for every route. Answers are in `models`, and what it raises in `errors`."""
 
+from nextpick.client.insights import InsightCalls
 from nextpick.client.jobs import JobCalls
 from nextpick.client.labelling import LabellingCalls
 from nextpick.client.pools import PoolCalls
@@ -8,5 +9,5 @@ from nextpick.client.snapshots import SnapshotCalls
 __all__ = ["Client"]
 
 
-class Client(PoolCalls, SnapshotCalls, LabellingCalls, JobCalls):
+class Client(PoolCalls, SnapshotCalls, LabellingCalls, JobCalls, InsightCalls):
     """A connection to one service. Threads may share it. Close it, or use it in a `with` block."""

@@ -22,8 +22,8 @@ Id = str | int
 Query = Mapping[str, Any]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-LONGEST_POLL = 20.0
-"""Below the idle timeouts that proxies commonly have."""
+# Below the idle timeouts that proxies commonly have.
+_LONGEST_POLL = 20.0
 _PASSING = (429, 502, 503, 504)
 
 
@@ -188,6 +188,15 @@ def json_bytes(value: Any) -> bytes:
         return to_json(value, fallback=_plain)
     except (PydanticSerializationError, TypeError, UnicodeError) as error:
         raise BadArgument(f"A value cannot be sent as JSON: {error}.") from error
+
+
+def polls(seconds: float, longest: float = _LONGEST_POLL) -> Iterator[float]:
+    """How long each of a row of requests may wait, until `seconds` have passed. There is at least one."""
+    deadline = time.monotonic() + seconds
+    while True:
+        yield round(min(max(0, deadline - time.monotonic()), longest), 3)
+        if time.monotonic() >= deadline:
+            return
 
 
 def given(values: Query) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """Jobs, and how the service is doing."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
-from nextpick.client.connection import LONGEST_POLL, Connection, Id, given, id_list, segment
+from nextpick.client.connection import Connection, Id, given, id_list, polls, segment
 from nextpick.client.errors import JobFailed, WaitTimeout
-from nextpick.client.models import Health, Job, Page, Readiness, Result, Strategy, Timing, Worker
+from nextpick.client.models import Health, Job, Key, Page, Readiness, Result, Strategy, Timing, Worker
 
 OnJob = Callable[[Job], object]
 
@@ -57,10 +56,8 @@ class JobCalls(Connection):
 
     def wait(self, job: Job | str, *, timeout: float | None = None, progress: OnJob | None = None) -> Job:
         """The job once it has succeeded. `progress` gets it twice a second until then, and at the end."""
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        longest = LONGEST_POLL if progress is None else _PROGRESS_SECONDS
-        while True:
-            poll = round(min(max(0, deadline - time.monotonic()), longest), 3)
+        seconds = math.inf if timeout is None else timeout
+        for poll in polls(seconds) if progress is None else polls(seconds, _PROGRESS_SECONDS):
             job = self._call(Job, "GET", _path(job), query={"wait": poll}, patience=poll)
             if progress is not None:
                 progress(job)
@@ -69,8 +66,7 @@ class JobCalls(Connection):
             if job.ended:
                 outcome = f"failed: {job.error}" if job.state == "failed" else "was cancelled."
                 raise JobFailed(f"Job {job.id} {outcome}", job)
-            if time.monotonic() >= deadline:
-                raise WaitTimeout(f"Job {job.id} is still {job.state} after {timeout:g} s.")
+        raise WaitTimeout(f"The job has not ended after {seconds:g} s, and goes on.")
 
     def results(self, job: Job | str) -> list[Result]:
         """The picks, best first."""
@@ -104,6 +100,10 @@ class JobCalls(Connection):
     def metrics(self) -> str:
         """In Prometheus's text format."""
         return self._send("GET", "/metrics").text
+
+    def current_key(self) -> Key:
+        """What this client's key may do."""
+        return self._call(Key, "GET", "/keys/current")
 
     def health(self) -> Health:
         return self._call(Health, "GET", "/healthz")

@@ -1,10 +1,9 @@
 """What an annotation platform does: take the next items, and send their labels."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from nextpick.client.connection import LONGEST_POLL, A, Connection, Id, id_list, pool_path
+from nextpick.client.connection import A, Connection, Id, id_list, polls, pool_path
 from nextpick.client.models import (
     Label,
     LabelEvent,
@@ -23,13 +22,12 @@ class LabellingCalls(Connection):
 
         Waits up to `wait` seconds while a ranking is being computed.
         """
-        deadline = time.monotonic() + wait
-        while True:
-            poll = round(min(max(0, deadline - time.monotonic()), LONGEST_POLL), 3)
+        for poll in polls(wait):
             query = {"pool": pool, "annotator": annotator, "limit": limit, "wait": poll}
             found = self._call(NextItems, "GET", "/queries/next", query=query, patience=poll)
-            if found.reason != "computing" or time.monotonic() >= deadline:
-                return found
+            if found.reason != "computing":
+                break
+        return found
 
     def skip(self, pool: str, annotator: str, ids: Iterable[Id]) -> Skipped:
         """Give items back, and never be offered them again."""

@@ -38,6 +38,22 @@ class EmbeddingSpace(Answer):
     dimension: int
 
 
+class Embedding(Answer):
+    """How far the service's own embedder has come."""
+
+    state: str
+    model: str | None
+    total: int
+    done: int
+    skipped: int
+    error: str | None
+
+
+class NotEmbedded(Answer):
+    id: str
+    cause: str
+
+
 class Pool(Answer):
     name: str
     task: str
@@ -60,6 +76,8 @@ class Pool(Answer):
     version: int
     counts: Counts
     embedding_space: EmbeddingSpace | None
+    embedder: str | None = None
+    embedding: Embedding | None = None
     ranking: LiveRanking | None
     created_at: datetime
 
@@ -241,6 +259,12 @@ class Worker(Answer):
     busy: bool
     started_at: datetime
     seen_at: datetime
+
+
+class Key(Answer):
+    name: str | None
+    scopes: list[str]
+    pools: list[str] | None
 
 
 class Health(Answer):

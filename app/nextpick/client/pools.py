@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
 from nextpick.client.connection import Connection, Id, id_list, pool_path
-from nextpick.client.models import Erasure, Item, Page, Pool
+from nextpick.client.models import Erasure, Item, NotEmbedded, Page, Pool
 
 # Ids of up to 512 bytes travel in the query string.
 _IDS_PER_REQUEST = 20
@@ -29,7 +29,7 @@ class PoolSettings(TypedDict, total=False):
     holdout_share: float
     control_share: float
     seed: int
-    embedder: Mapping[str, Any] | None
+    embedder: str | None
 
 
 class PoolCalls(Connection):
@@ -66,6 +66,14 @@ class PoolCalls(Connection):
         wanted = list(dict.fromkeys(map(str, id_list(ids))))
         for start in range(0, len(wanted), _IDS_PER_REQUEST):
             yield from self._pages(Page[Item], path, {"id": wanted[start : start + _IDS_PER_REQUEST]})
+
+    def not_embedded(self, pool: str) -> Iterator[NotEmbedded]:
+        """The items that the embedder skipped, such as broken images."""
+        return self._pages(Page[NotEmbedded], pool_path(pool, "/embedding/skipped"), {"limit": 1000})
+
+    def retry_embedding(self, pool: str) -> Pool:
+        """Try the skipped items again, or a run that failed."""
+        return self._call(Pool, "POST", pool_path(pool, "/embedding/retry"))
 
     def erase(self, pool: str, ids: Iterable[Id]) -> Erasure:
         """Remove items with their data, vectors and labels for good. Later uploads leave them out."""

@@ -78,13 +78,21 @@ class SnapshotCalls(Connection):
         path: str | PathLike[str],
         format: str | None = None,
         read: ReadOptions = DEFAULT_OPTIONS,
+        *,
+        image_paths: bool = False,
         **options: Unpack[UploadOptions],
     ) -> Snapshot:
-        """Add or update items from a file or an image folder, which is read here in batches."""
+        """Add or update items from a file or an image folder, which is read here in batches.
+
+        Images that the service has to embed are sent along, unless `image_paths` says that it can read them.
+        """
+        from nextpick.client.local_images import with_images
         from nextpick.formats.read import read_file
 
-        query = {"feature_columns": read.feature_columns}
-        return self._upload_batches(pool, read_file(Path(path), format, read), options, query)
+        batches = read_file(Path(path), format, read)
+        if not image_paths:
+            batches = with_images(batches, Path(path))
+        return self._upload_batches(pool, batches, options, {"feature_columns": read.feature_columns})
 
     def _upload_batches(
         self,

@@ -56,3 +56,8 @@ class Batch:
     classes: list[str] | None = None
     """The names of the probability columns, where the file gives them."""
     embedding_space: str | None = None
+
+    @property
+    def raw(self) -> bool:
+        """Whether the items come with nothing that a model has made of them."""
+        return self.features is None and self.columns.keys() <= {"score", "cost"}

@@ -1,0 +1,134 @@
+"""The answers about how labelling is going."""
+
+from datetime import datetime
+from typing import Any, Generic
+
+from nextpick.client.models import Answer, T
+
+
+class View(Answer, Generic[T]):
+    """What a worker computes. `result` is the last one, and None before the first."""
+
+    result: T | None
+    computed_at: datetime | None
+    stale: bool
+    job: str | None
+    error: str | None
+
+
+class Estimate(Answer):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Holdout(Answer):
+    labelled: int
+    waiting: int
+    missed: int
+
+
+class CurvePoint(Answer):
+    labels: int
+    accuracy: Estimate
+
+
+class ClassResult(Answer):
+    name: str
+    labels: int
+    holdout: int
+    recall: Estimate | None
+    precision: Estimate | None
+    confused_with: str | None
+
+
+class Control(Answer):
+    labels: int
+    curve: list[CurvePoint]
+    advantage: Estimate
+    labels_saved: Estimate
+    verdict: str
+
+
+class Stopping(Answer):
+    advice: str
+    reason: str
+    stability: float | None
+    coverage: float | None
+    expected_gain: float | None
+
+
+class Report(Answer):
+    labels: int
+    holdout: Holdout
+    accuracy: Estimate | None
+    curve: list[CurvePoint]
+    classes: list[ClassResult]
+    control: Control | None
+    stopping: Stopping
+    warnings: list[str]
+
+
+class ClassCount(Answer):
+    name: str
+    labelled: int
+
+
+class MapPoint(Answer):
+    id: str
+    x: float
+    y: float
+    state: str
+    label: Any
+    prediction: str | None
+    rank: int | None
+    reason: str | None
+    text: str | None
+
+
+class Map(Answer):
+    items: int
+    points: list[MapPoint]
+
+
+class Annotator(Answer):
+    name: str
+    labels: int
+    labels_last_hour: int
+    labels_last_day: int
+    median_seconds: float | None
+    last_label_at: datetime | None
+    skipped: int
+    leased: int
+    compared: int
+    agreement: float | None
+    kappa: float | None
+
+
+class Annotators(Answer):
+    data: list[Annotator]
+    agreement: float | None
+    kappa: float | None
+
+
+class Vote(Answer):
+    annotator: str | None
+    label: Any
+
+
+class ReviewItem(Answer):
+    id: str
+    data: dict[str, Any] | None
+    reason: str
+    label: Any
+    votes: list[Vote]
+    suggestion: str | None
+    confidence: float | None
+
+
+class ReviewQueue(Answer):
+    disagreements: int
+    likely_mislabels: int
+    items: list[ReviewItem]

@@ -1,0 +1,113 @@
+"""How labelling is going, what to look at again, and taking the labels out."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+import httpx
+
+from nextpick.client.connection import A, Connection, Id, Query, given, id_list, polls, pool_path
+from nextpick.client.errors import BadArgument, Unavailable
+from nextpick.client.insight_models import Annotators, ClassCount, Map, Report, ReviewQueue, View
+from nextpick.client.models import Job, LabelsAccepted, Page
+
+_EXPORT_SUFFIXES = {
+    ".csv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+
+
+class InsightCalls(Connection):
+    def report(self, pool: str, *, wait: float = 600) -> View[Report]:
+        """Like `map` and `review`, it waits up to `wait` seconds for a result that is up to date."""
+        return self._view(View[Report], pool_path(pool, "/report"), {}, wait)
+
+    def map(self, pool: str, *, wait: float = 600) -> View[Map]:
+        return self._view(View[Map], pool_path(pool, "/map"), {}, wait)
+
+    def review(
+        self, pool: str, *, reason: str | None = None, limit: int | None = None, wait: float = 600
+    ) -> View[ReviewQueue]:
+        """Disagreements between annotators, then likely mislabels."""
+        return self._view(
+            View[ReviewQueue], pool_path(pool, "/review"), {"reason": reason, "limit": limit}, wait
+        )
+
+    def _view(self, model: type[View[A]], path: str, query: Query, wait: float) -> View[A]:
+        first = None
+        for poll in polls(wait):
+            view = self._call(model, "GET", path, query={**query, "wait": poll}, patience=poll)
+            first = first or view
+            # While labels keep coming, no result stays up to date.
+            if not (view.stale and view.job) or view.error or view.computed_at != first.computed_at:
+                break
+        return view
+
+    def settle(self, pool: str, decisions: Mapping[Any, Any], reviewer: str | None = None) -> LabelsAccepted:
+        """Give items under review their right label, as `{id: label}`. None reopens an item."""
+        entries = [{"id": item, "label": label} for item, label in decisions.items()]
+        body = given({"decisions": entries, "reviewer": reviewer})
+        return self._call(LabelsAccepted, "POST", pool_path(pool, "/review"), body)
+
+    def annotators(self, pool: str) -> Annotators:
+        return self._call(Annotators, "GET", pool_path(pool, "/annotators"))
+
+    def class_counts(self, pool: str) -> list[ClassCount]:
+        return list(self._pages(Page[ClassCount], pool_path(pool, "/classes"), {}))
+
+    def start_similar(self, pool: str, ids: Iterable[Id], limit: int = 20, *, offer: bool = False) -> Job:
+        """A job that finds unlabelled items like these. `offer` puts them at the front of the queue."""
+        body = {"ids": id_list(ids), "limit": limit, "offer": offer}
+        return self._call(Job, "POST", pool_path(pool, "/similar"), body)
+
+    def export(
+        self,
+        pool: str,
+        to: str | PathLike[str] | IO[bytes],
+        format: str | None = None,
+        *,
+        predictions: bool = False,
+        holdout: bool = True,
+        wait: float = 600,
+    ) -> None:
+        """Write the labels as csv, jsonl or parquet. A path is replaced only once all has come.
+
+        `predictions` adds the unlabelled items, and waits up to `wait` seconds for the head.
+        """
+        query = {"format": format, "predictions": predictions, "holdout": holdout}
+        if not isinstance(to, str | PathLike):
+            self._download(pool_path(pool, "/export"), query, wait, to)
+            return
+        target = Path(to)
+        query["format"] = format or _EXPORT_SUFFIXES.get(target.suffix.lower())
+        if query["format"] is None:
+            raise BadArgument(f"The name {target.name!r} does not tell the format: csv, jsonl or parquet.")
+        with tempfile.TemporaryFile() as whole:
+            self._download(pool_path(pool, "/export"), query, wait, whole)
+            whole.seek(0)
+            with target.open("wb") as file:
+                shutil.copyfileobj(whole, file)
+
+    def _download(self, path: str, query: Query, wait: float, file: IO[bytes]) -> None:
+        for poll in polls(wait):
+            try:
+                response = self._send("GET", path, query={**query, "wait": poll}, patience=poll, stream=True)
+                break
+            except Unavailable as error:
+                if error.code != "computing":
+                    raise
+                computing = error
+        else:
+            raise computing
+        with closing(response):
+            try:
+                file.writelines(response.iter_bytes())
+            except httpx.RequestError as cause:
+                raise self._unreachable(cause) from cause
