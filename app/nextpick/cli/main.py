@@ -4,22 +4,52 @@ import sys
 
 import typer
 
-from nextpick.cli import keys, operate, simulate
-from nextpick_server.errors import Refusal, SetupError
+from nextpick.cli import demo, insights, jobs, keys, labelling, operate, pools, select, simulate, upload
+from nextpick.cli.output import Failure, printable
 
 app = typer.Typer(
     help="Find the items most worth a label.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (operate.serve, operate.worker, operate.migrate, simulate.simulate):
+for command in (demo.demo, select.select, simulate.simulate, operate.serve, upload.upload):
     app.command()(command)
+app.command("next")(labelling.next_items)
+for command in (
+    *(labelling.skip, labelling.release, pools.items, pools.erase),
+    *(insights.report, insights.export, insights.review, insights.settle, insights.similar),
+    *(insights.annotators, jobs.strategies, jobs.timings, jobs.workers, operate.worker, operate.migrate),
+):
+    app.command()(command)
+app.add_typer(pools.app, name="pools")
+app.add_typer(pools.classes_app, name="classes")
+app.add_typer(labelling.app, name="labels")
+app.add_typer(jobs.app, name="jobs")
 app.add_typer(keys.app, name="keys")
+
+
+def _message(error: Exception) -> str | None:
+    """For what the user can put right. Anything else is a bug, and keeps its traceback."""
+    from nextpick.client.errors import NextpickError
+    from nextpick.formats.batch import FormatError
+    from nextpick_engine.errors import SelectionError
+    from nextpick_server.errors import Refusal, SetupError
+
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, UnicodeEncodeError):
+        return f"{error.object[error.start : error.end]!a} cannot be written as {error.encoding}."
+    known = (Failure, NextpickError, FormatError, SelectionError, Refusal, SetupError)
+    return str(error) if isinstance(error, known) else None
 
 
 def main() -> None:
     try:
-        app()
-    except (SetupError, Refusal) as error:
-        sys.exit(f"Error: {error}")
+        app(prog_name="nextpick")
+    except Exception as error:
+        if (message := _message(error)) is None:
+            raise
+        sys.exit(f"Error: {printable(message)}")

@@ -1,0 +1,44 @@
+"""`nextpick demo`: labelling rounds on real data, through a real service."""
+
+import os
+import secrets
+import shlex
+from typing import Annotated
+
+from typer import Option
+
+from nextpick.cli.operate import DataDir, settings_for
+from nextpick.cli.signals import cleaning_up_on_signals
+
+
+def demo(
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Decides the test set and the picks.")] = 0,
+    data_dir: DataDir = None,
+) -> None:
+    """Compare strategies on handwritten digits.
+
+    Starts a service of its own, and leaves a pool for `nextpick serve` to show.
+    """
+    from pydantic import SecretStr
+
+    from nextpick.client import Client
+    from nextpick_worker.hosting import serving
+
+    # The demo stays out of a production database, and gets past any keys of the folder's own.
+    key = secrets.token_urlsafe()
+    own = {"database_url": None, "redis_url": None, "admin_key": SecretStr(key)}
+    os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
+    settings = settings_for(data_dir).model_copy(update=own)
+    with cleaning_up_on_signals(), serving(settings) as url, Client(url, key) as client:
+        from nextpick.cli.demo_rounds import compare_strategies, leave_pool
+        from nextpick.cli.digits import load
+
+        digits = load(seed)
+        compare_strategies(client, digits, seed)
+        left = leave_pool(client, digits, seed)
+    counts = left.counts
+    serve = "nextpick serve" + ("" if data_dir is None else f" --data-dir {shlex.quote(str(data_dir))}")
+    print(
+        f"\nThe pool {left.name} has {counts.labelled:,} labels and {counts.remaining:,} items to go."
+        f"\nTo see its report and label some, run `{serve}` and open http://127.0.0.1:8000/"
+    )

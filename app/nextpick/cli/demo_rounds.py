@@ -1,0 +1,94 @@
+"""What the demo does with its service. The data set's own labels stand in for an annotator."""
+
+import secrets
+from contextlib import ExitStack
+from itertools import count
+
+from nextpick.cli.digits import Digits, image_uri
+from nextpick.cli.output import progress_bar
+from nextpick.client import Client
+from nextpick.client.errors import NotFound
+from nextpick.client.models import Pool
+
+STRATEGIES = ("auto", "dw-mala", "random")
+ROUNDS, BATCH = 8, 10
+SHOWN_ROUNDS, SHOWN_BATCH = 8, 50
+# Together these two tell the demo's pools from a user's.
+ANNOTATOR, SPACE = "nextpick-demo", "nextpick-demo-pixels"
+
+
+def compare_strategies(client: Client, digits: Digits, seed: int) -> None:
+    print(
+        f"Each strategy picks {BATCH} of {len(digits.rows):,} handwritten digits a round. The table shows\n"
+        f"the accuracy of a logistic regression on {len(digits.test):,} other digits, for one seed.\n"
+    )
+    print("round  labels" + "".join(f"{strategy:>9}" for strategy in STRATEGIES), flush=True)
+    pools = {strategy: f"demo-{strategy}-{secrets.token_hex(4)}" for strategy in STRATEGIES}
+    labelled: dict[str, list[str]] = {strategy: [] for strategy in STRATEGIES}
+    with ExitStack() as cleanup:
+        for strategy, pool in pools.items():
+            client.put_pool(pool, classes=range(10), strategy=strategy, batch_size=BATCH, auto_select=False)
+            cleanup.callback(client.delete_pool, pool)
+            client.upload_arrays(pool, digits.rows, embeddings=digits.pixels[list(digits.rows.values())])
+        for number in range(1, ROUNDS + 1):
+            with progress_bar() as update:
+                for done, (strategy, pool) in enumerate(pools.items()):
+                    update(f"Round {number}: {strategy}", done, len(pools))
+                    labelled[strategy] += _label_round(client, pool, digits, BATCH, seed * ROUNDS + number)
+            accuracies = "".join(f"{digits.accuracy(ids):>9.1%}" for ids in labelled.values())
+            print(f"{number:>5}{number * BATCH:>8}{accuracies}", flush=True)
+
+
+def _label_round(client: Client, pool: str, digits: Digits, batch: int, seed: int) -> list[str]:
+    client.wait(client.start_job(pool, seed=seed))
+    ids = [item.id for item in client.next(pool, ANNOTATOR, batch).data]
+    client.add_labels(pool, digits.labels(ids), ANNOTATOR)
+    return ids
+
+
+def leave_pool(client: Client, digits: Digits, seed: int) -> Pool:
+    """Part of the way through, with all that the dashboard can show."""
+    pool = _free_name(client)
+    client.put_pool(
+        pool,
+        classes=range(10),
+        batch_size=SHOWN_BATCH,
+        auto_select=False,
+        holdout_share=0.3,
+        control_share=0.25,
+        seed=seed,
+    )
+    pixels = digits.pixels[list(digits.rows.values())]
+    images = [{"image": image_uri(digit)} for digit in pixels]
+    client.upload_arrays(pool, digits.rows, embeddings=pixels, data=images, embedding_space=SPACE)
+    with progress_bar() as update:
+        for number in range(SHOWN_ROUNDS):
+            update("Filling a pool for the dashboard", number, SHOWN_ROUNDS + 1)
+            _label_round(client, pool, digits, SHOWN_BATCH, seed * SHOWN_ROUNDS + number)
+        client.update_pool(pool, auto_select=True)
+        client.wait(next(client.jobs(pool=pool, kind="select")))
+        client.report(pool)
+        client.map(pool)
+    return client.pool(pool)
+
+
+def _free_name(client: Client) -> str:
+    """An earlier demo's pool makes way, unless someone has worked on it since."""
+    names = (f"demo-{number}" if number > 1 else "demo" for number in count(1))
+    while True:
+        name = next(names)
+        try:
+            if _is_untouched_demo(client, client.pool(name)):
+                client.delete_pool(name)
+                return name
+        except NotFound:
+            return name
+
+
+def _is_untouched_demo(client: Client, pool: Pool) -> bool:
+    return (
+        pool.version == 1
+        and pool.embedding_space is not None
+        and pool.embedding_space.name == SPACE
+        and all(event.annotator == ANNOTATOR for event in client.label_history(pool.name))
+    )

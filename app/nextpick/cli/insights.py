@@ -1,0 +1,189 @@
+"""Commands that show how labelling is going, and take the labels out."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nextpick.cli import output
+from nextpick.cli.labelling import Ids, label_in_cell
+from nextpick.cli.options import AsJson, PoolName, Url
+from nextpick.cli.output import Failure, counted, note, progress_bar, warn
+from nextpick.cli.service import connect, follow
+
+if TYPE_CHECKING:
+    from nextpick.client.insight_models import Control, Estimate, Report, View
+    from nextpick.client.models import T
+
+Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for a result that is up to date.")]
+
+_ADVICE = {"too_early": "Too early to tell when to stop.", "continue": "Go on.", "stop": "You can stop."}
+_VERDICTS = {"better": "better than", "worse": "worse than", "unclear": "not yet told apart from"}
+
+
+def _result(view: "View[T]") -> "T":
+    if view.result is None:
+        raise Failure(
+            view.error or "There is no result yet. Is a worker running? `nextpick workers` shows them."
+        )
+    if view.error:
+        warn([view.error])
+    elif view.stale and view.computed_at:
+        warn([f"The pool has changed since this was computed, at {output.cell(view.computed_at)}."])
+    return view.result
+
+
+def report(pool: PoolName, wait: Wait = 600, as_json: AsJson = False, url: Url = None) -> None:
+    """Show accuracy, labels saved and whether to stop."""
+    with connect(url) as client, progress_bar() as update:
+        update("Computing the report", 0, None)
+        view = client.report(pool, wait=wait)
+    found = _result(view)
+    if as_json:
+        output.json_lines([found])
+    else:
+        _print_report(found)
+    warn(found.warnings)
+
+
+def _share(estimate: "Estimate | None") -> str | None:
+    return estimate and f"{estimate.value:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"
+
+
+def _against_random(control: "Control") -> str:
+    saved, verdict = control.labels_saved, _VERDICTS.get(control.verdict, control.verdict)
+    return (
+        f"At {counted(control.labels, 'label')} the queue is {verdict} random.\n"
+        f"Its lead is {_share(control.advantage)}, and it saved {saved.value:,.0f} labels "
+        f"({saved.low:,.0f} to {saved.high:,.0f})."
+    )
+
+
+def _print_report(found: "Report") -> None:
+    if found.accuracy:
+        print(
+            f"Accuracy is {_share(found.accuracy)} with {counted(found.labels, 'label')}, "
+            f"on a holdout of {found.holdout.labelled:,}. Brackets hold 95% intervals."
+        )
+    else:
+        print(f"{counted(found.labels, 'label')}. Accuracy needs a labelled holdout: see --holdout-share.")
+    if found.control:
+        print(_against_random(found.control))
+    stopping = found.stopping
+    print(output.printable(f"{_ADVICE.get(stopping.advice, stopping.advice)} {stopping.reason}"))
+    if found.curve:
+        random = {point.labels: point.accuracy for point in found.control.curve} if found.control else {}
+        rows: list[tuple[Any, ...]] = [("labels", "accuracy", "with random labels")]
+        rows += [
+            (point.labels, _share(point.accuracy), _share(random.get(point.labels))) for point in found.curve
+        ]
+        print()
+        output.table(row[: 3 if random else 2] for row in rows)
+    if found.classes:
+        print()
+        output.listing(
+            found.classes,
+            False,
+            "class labels holdout recall precision taken_for",
+            lambda c: (c.name, c.labels, c.holdout, _share(c.recall), _share(c.precision), c.confused_with),
+        )
+
+
+def export(
+    pool: PoolName,
+    to: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
+    format: Annotated[
+        str | None, typer.Option(help="csv, jsonl or parquet. Default: by the name, or csv.")
+    ] = None,
+    predictions: Annotated[
+        bool, typer.Option("--predictions", help="Add the unlabelled items, with the head's prediction.")
+    ] = False,
+    holdout: Annotated[bool, typer.Option(help="A training set must leave the holdout out.")] = True,
+    url: Url = None,
+) -> None:
+    """Write the labels to a file, with who gave each and why."""
+    terminal = to is None and sys.stdout.isatty()
+    if terminal and format == "parquet":
+        raise Failure("Parquet is not for a terminal. Name a file with --output.")
+    with connect(url) as client:
+        if to is None:
+            client.export(pool, sys.stdout.buffer, format, predictions=predictions, holdout=holdout)
+            return
+        with progress_bar() as update:
+            update("Exporting", 0, None)
+            client.export(pool, to, format, predictions=predictions, holdout=holdout)
+    note(f"Wrote {to}.")
+
+
+def review(
+    pool: PoolName,
+    reason: Annotated[str | None, typer.Option(help="Only disagreement, or only likely_mislabel.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="Show at most this many.")] = 100,
+    wait: Wait = 600,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show disagreements and likely mislabels."""
+    with connect(url) as client, progress_bar() as update:
+        update("Looking for mislabels", 0, None)
+        view = client.review(pool, reason=reason, limit=limit, wait=wait)
+    queue = _result(view)
+    note(f"Disagreements: {queue.disagreements:,}. Likely mislabels: {queue.likely_mislabels:,}.")
+    output.listing(
+        queue.items,
+        as_json,
+        "id reason label suggestion votes item",
+        lambda item: (
+            *(item.id, item.reason, item.label, item.suggestion),
+            ", ".join(f"{output.cell(vote.annotator)}: {output.cell(vote.label)}" for vote in item.votes),
+            output.preview(item.data),
+        ),
+    )
+
+
+def settle(
+    item: Annotated[str, typer.Argument(metavar="ID")],
+    label: Annotated[str, typer.Argument(help="The right label, which may be the present one.")],
+    pool: PoolName,
+    reviewer: Annotated[str | None, typer.Option(help="Who decided.")] = None,
+    url: Url = None,
+) -> None:
+    """Decide an item that `nextpick review` shows."""
+    with connect(url) as client:
+        client.settle(pool, {item: label_in_cell(client.pool(pool).task, item, label)}, reviewer)
+    note(f"Settled {item!r}.")
+
+
+def similar(
+    ids: Ids,
+    pool: PoolName,
+    limit: Annotated[int, typer.Option("--limit", "-k", min=1, help="How many items.")] = 20,
+    offer: Annotated[bool, typer.Option("--offer", help="Put them at the front of the queue.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Find unlabelled items like these, as for a rare class."""
+    with connect(url) as client:
+        job = follow(client, client.start_similar(pool, ids, limit, offer=offer))
+        output.picks(client.results(job), as_json)
+
+
+def annotators(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
+    """Show each annotator's pace and agreement."""
+    with connect(url) as client:
+        output.listing(
+            client.annotators(pool).data,
+            as_json,
+            "name labels last_day median_seconds skipped leased agreement kappa",
+            lambda a: (
+                a.name,
+                a.labels,
+                a.labels_last_day,
+                a.median_seconds,
+                a.skipped,
+                a.leased,
+                a.agreement,
+                a.kappa,
+            ),
+        )

@@ -1,0 +1,184 @@
+"""Commands for labels, and for handing items out."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nextpick.cli import output
+from nextpick.cli.options import AsJson, FileFlags, Limit, PoolName, Url, grouped
+from nextpick.cli.output import Failure, counted, note, progress_bar
+from nextpick.cli.pools import IDS_PER_WRITE
+from nextpick.cli.service import connect
+
+app = typer.Typer(help="Add, correct and list labels.", no_args_is_help=True)
+
+Annotator = Annotated[str | None, typer.Option("--annotator", "-a", help="The annotator's name.")]
+Holder = Annotated[str, typer.Option("--annotator", "-a", help="Who holds the items.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
+
+_WHY_EMPTY = {
+    "computing": "A ranking is being computed. Try again, or give --wait.",
+    "all_leased": "Others hold all ranked items.",
+    "needs_job": "The ranking is used up. `nextpick jobs run` makes another.",
+    "failed": "The last job failed. `nextpick jobs list` says why.",
+    "exhausted": "No item is left to label.",
+}
+
+
+def label_in_cell(task: str, item: str, cell: Any) -> Any:
+    """A label as a file or an argument spells it, in the shape of the pool's task."""
+    from nextpick_server.tasks import TASKS
+
+    return TASKS[task].read(item, cell, None, cell=True)
+
+
+@app.command()
+@grouped
+def add(
+    source: Annotated[Path, typer.Argument(metavar="FILE", help="With id, label and maybe annotator.")],
+    pool: PoolName,
+    *,
+    annotator: Annotator = None,
+    file: FileFlags,
+    url: Url = None,
+) -> None:
+    """Add or correct labels from a file. A row without a label is passed over."""
+    from nextpick.client.errors import NextpickError
+
+    with connect(url) as client, progress_bar() as update:
+        entries = _read_labels(source, file, client.pool(pool).task)
+        recorded = 0
+        for start in range(0, len(entries), IDS_PER_WRITE):
+            update("Sending labels", start, len(entries))
+            try:
+                recorded += client.add_labels(
+                    pool, entries[start : start + IDS_PER_WRITE], annotator
+                ).recorded
+            except NextpickError as error:
+                if not start:
+                    raise
+                raise Failure(
+                    f"{error} The first {start:,} labels are in; sending them again is safe."
+                ) from None
+    note(f"Recorded {counted(recorded, 'label')}; {len(entries) - recorded:,} stood already.")
+
+
+def _read_labels(source: Path, file: FileFlags, task: str) -> list[dict[str, Any]]:
+    from nextpick.formats.layout import folded
+    from nextpick.formats.read import read_file
+
+    entries = []
+    for batch in read_file(
+        source, file.file_format, file.read_options(allow_extra=True, feature_columns="none")
+    ):
+        blank = [None] * len(batch.ids)
+        for item, label, beside in zip(
+            batch.ids, batch.labels or blank, batch.metadata or blank, strict=True
+        ):
+            if label is not None:
+                who = {folded(key): value for key, value in (beside or {}).items()}.get("annotator")
+                named = {} if who in (None, "") else {"annotator": str(who)}
+                entries.append({"id": item, "label": label_in_cell(task, item, label)} | named)
+    if not entries:
+        raise Failure("The file has no labels. Name their column with --label-column.")
+    return entries
+
+
+@app.command("set")
+def set_label(
+    item: Annotated[str, typer.Argument(metavar="ID")],
+    label: Annotated[str, typer.Argument(help="A class, or JSON for the other tasks.")],
+    pool: PoolName,
+    annotator: Annotator = None,
+    url: Url = None,
+) -> None:
+    """Add or correct one label."""
+    with connect(url) as client:
+        value = label_in_cell(client.pool(pool).task, item, label)
+        labelled = client.add_labels(pool, {item: value}, annotator).labelled
+    note(f"{pool} has {counted(labelled, 'labelled item')}.")
+
+
+@app.command()
+def retract(ids: Ids, pool: PoolName, annotator: Annotator = None, url: Url = None) -> None:
+    """Take labels back. The history keeps them."""
+    with connect(url) as client:
+        note(
+            f"Retracted {counted(client.add_labels(pool, dict.fromkeys(ids), annotator).recorded, 'label')}."
+        )
+
+
+@app.command("list")
+def list_labels(pool: PoolName, limit: Limit = None, as_json: AsJson = False, url: Url = None) -> None:
+    """Show the labels as they stand."""
+    with connect(url) as client:
+        output.listing(
+            islice(client.labels(pool), limit),
+            as_json,
+            "id label annotators time",
+            lambda label: (label.id, label.label, ", ".join(label.annotators) or None, label.labelled_at),
+        )
+
+
+@app.command()
+def history(
+    pool: PoolName,
+    item: Annotated[str | None, typer.Option("--id", help="Only this item.")] = None,
+    annotator: Annotator = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show every label, correction and retraction."""
+    with connect(url) as client:
+        output.listing(
+            client.label_history(pool, id=item, annotator=annotator),
+            as_json,
+            "time id label annotator source current",
+            lambda event: (
+                event.created_at,
+                event.id,
+                event.label,
+                event.annotator,
+                event.source,
+                event.current,
+            ),
+        )
+
+
+def next_items(
+    pool: PoolName,
+    annotator: Annotator = None,
+    limit: Annotated[int, typer.Option("--limit", "-k", min=1, help="How many items.")] = 10,
+    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait while a ranking is computed.")] = 0,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show the items most worth a label.
+
+    With --annotator they are leased, and nobody else is given them.
+    """
+    with connect(url) as client:
+        found = client.next(pool, annotator, limit, wait=wait)
+    if found.reason:
+        note(_WHY_EMPTY.get(found.reason, found.reason))
+        return
+    output.listing(
+        found.data,
+        as_json,
+        "rank id prediction item",
+        lambda item: (item.rank, item.id, item.prediction, output.preview(item.data)),
+    )
+
+
+def skip(ids: Ids, pool: PoolName, annotator: Holder, url: Url = None) -> None:
+    """Give items back, and never be offered them again."""
+    with connect(url) as client:
+        note(f"Skipped {counted(len(client.skip(pool, annotator, ids).skipped), 'item')}.")
+
+
+def release(ids: Ids, pool: PoolName, annotator: Holder, url: Url = None) -> None:
+    """Give items back for anyone to take."""
+    with connect(url) as client:
+        note(f"Released {counted(len(client.release(pool, annotator, ids).released), 'item')}.")

@@ -1,0 +1,195 @@
+"""One selection by the service's own code, in this process and on a database that is thrown away."""
+
+import logging
+import re
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from nextpick.cli.output import Failure, Update, counted, warn, warn_of_skipped
+from nextpick.formats.batch import Batch, Column
+from nextpick.formats.limits import items_per_batch
+from nextpick_engine.catalog import STRATEGIES
+from nextpick_server.db import Database
+from nextpick_server.fields import MAX_BATCH, Paging
+from nextpick_server.jobs import service as jobs
+from nextpick_server.jobs.schemas import JobIn, Result
+from nextpick_server.jobs.strategies import resolve_params
+from nextpick_server.keys.service import LOCAL_USER
+from nextpick_server.pools import service as pools
+from nextpick_server.pools import store
+from nextpick_server.pools.schemas import PoolIn
+from nextpick_server.settings import Settings
+from nextpick_server.snapshots import service as snapshots
+from nextpick_server.snapshots.schemas import Mode, SnapshotQuery
+from nextpick_worker.hosting import opened
+
+_POOL = "file"
+_NEVER = 1e9
+
+
+@dataclass(frozen=True)
+class Order:
+    source: Path
+    task: str
+    classes: list[str] | None
+    model: str | None
+    device: str
+    job: Mapping[str, Any]
+    """Fields of a job's request."""
+
+
+def pick(order: Order, batches: Iterator[Batch], update: Update) -> list[Result]:
+    pool, request = _checked(order)
+    # What the worker would log comes back as the job's error.
+    logging.getLogger("nextpick_worker").addHandler(logging.NullHandler())
+    with tempfile.TemporaryDirectory(prefix="nextpick-") as folder:
+        # Nothing from the environment applies: it may name a production database.
+        settings = Settings.model_construct(
+            data_dir=Path(folder), job_timeout_seconds=_NEVER, job_lease_seconds=_NEVER
+        )
+        with opened(settings) as db:
+            with db.write() as conn:
+                pools.put(conn, _POOL, pool)
+            raw: dict[str, Any] = {}
+            _apply(db, settings, _noted(batches, raw, order.model is not None, update), "merge")
+            _require_candidates(db)
+            if _needs_embedding(order, request, raw):
+                _apply(db, settings, _embedded(order, raw, update), "replace")
+            return _run(db, settings, request, _device(order.device), update)
+
+
+def _checked(order: Order) -> tuple[PoolIn, JobIn]:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", order.device):
+        raise Failure("--device must be auto, cpu or cuda:N.")
+    settings = {"task": order.task, "classes": order.classes, "auto_select": False, "embedder": None}
+    try:
+        pool, request = PoolIn.model_validate(settings), JobIn(pool=_POOL, **order.job)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Failure(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from None
+    resolve_params(order.job["strategy"], request.params or {}, order.task)
+    return pool, request
+
+
+def _apply(db: Database, settings: Settings, batches: Iterator[Batch], mode: Mode) -> None:
+    query = SnapshotQuery(mode=mode)
+    warn(snapshots.apply(db, snapshots.Order(_POOL, query, None, settings.folder()), batches).warnings)
+
+
+def _noted(batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: Update) -> Iterator[Batch]:
+    """Notes in `raw` the data of the items that would have to be embedded."""
+    count = 0
+    update("Reading", 0, None)
+    for batch in batches:
+        if batch.raw or always:
+            raw.update(zip(batch.ids, batch.data or [None] * len(batch.ids), strict=True))
+        count += len(batch.ids)
+        update(f"Reading: {counted(count, 'item')}", 0, None)
+        yield batch
+    if len(raw) < count:
+        raw.clear()
+
+
+def _require_candidates(db: Database) -> None:
+    with db.read() as conn:
+        pool = store.get(conn, _POOL)
+    if not pool.item_count:
+        raise Failure("The file has no items.")
+    if not pool.remaining:
+        raise Failure(
+            "Every item has a label, so none is left to pick. Blank the labels that are still open."
+        )
+
+
+def _needs_embedding(order: Order, request: JobIn, raw: Mapping[str, Any]) -> bool:
+    needs = {*STRATEGIES[order.job["strategy"]].needs} - {"scores"}
+    if not raw or not (needs or order.model or (request.params or {}).get("min_distance")):
+        return False
+    if not any(data and {"text", "image"} & data.keys() for data in raw.values()):
+        raise Failure(
+            "The items have no text, images, embeddings or numeric columns to go by. "
+            "Name their column with --text-column or --embedding-column."
+        )
+    return True
+
+
+def _embedded(order: Order, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:
+    """Only the items that could be embedded."""
+    update("Loading the model", 0, None)
+    from nextpick_worker.embedders.local import embed_items
+
+    ids = list(raw)
+    done = embed_items(
+        [_located(data, order.source.absolute().parent) for data in raw.values()],
+        order.model or "auto",
+        _device(order.device),
+        lambda count, total: update("Embedding", count, total),
+    )
+    warn_of_skipped(((ids[at], cause) for at, cause in done.skipped.items()), len(done.skipped))
+    if not len(done.at):
+        raise Failure("No item could be embedded.")
+    step = items_per_batch(done.vectors[0].nbytes)
+    for start in range(0, len(done.at), step):
+        vectors = done.vectors[start : start + step]
+        column = Column(np.arange(len(vectors)), vectors)
+        yield Batch([ids[at] for at in done.at[start : start + step]], {"embedding": column})
+
+
+def _located(data: dict[str, Any] | None, folder: Path) -> dict[str, Any] | None:
+    """An image's path starts from the file's folder."""
+    image = data and data.get("image")
+    if data and isinstance(image, str) and image.strip() and not re.match(r"data:|\w+://", image):
+        return data | {"image": str(folder / image)}
+    return data
+
+
+def _device(wanted: str) -> str:
+    import torch
+
+    if wanted == "auto":
+        return "cuda:0" if torch.cuda.is_available() else "cpu"
+    if wanted != "cpu" and int(wanted.partition(":")[2] or 0) >= torch.cuda.device_count():
+        raise Failure(f"There is no device {wanted}: torch finds {torch.cuda.device_count()} CUDA devices.")
+    return wanted
+
+
+def _run(db: Database, settings: Settings, request: JobIn, device: str, update: Update) -> list[Result]:
+    from nextpick_worker.runner import Runner
+
+    update("Selecting", 0, None)
+    with db.write() as conn:
+        job_id = jobs.create(conn, request, LOCAL_USER, 1).id
+    with _shown(db, job_id, update):
+        Runner(db, settings, "select", device, ["default"]).run_due_jobs()
+    with db.read() as conn:
+        job = jobs.get(conn, job_id, LOCAL_USER)
+        if job.state != "succeeded":
+            raise Failure(job.error or "The selection was interrupted.")
+        warn(job.warnings)
+        return jobs.list_results(conn, job_id, Paging(limit=MAX_BATCH), LOCAL_USER).data
+
+
+@contextmanager
+def _shown(db: Database, job_id: str, update: Update) -> Iterator[None]:
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.5):
+            with db.read() as conn:
+                update("Selecting", jobs.get(conn, job_id, LOCAL_USER).progress, 1)
+
+    thread = threading.Thread(target=watch, name="progress", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,168 @@
+"""Flags that several commands share."""
+
+import inspect
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from datetime import datetime
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from nextpick.formats.options import ReadOptions
+
+Command = Callable[..., None]
+
+Url = Annotated[
+    str | None,
+    Option(help="The service. Default: NEXTPICK_URL, or http://127.0.0.1:8000.", metavar="URL"),
+]
+PoolName = Annotated[str, Option("--pool", "-p", help="The pool's name.")]
+AsJson = Annotated[bool, Option("--json", help="Print the whole answer, as one JSON object a line.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+Limit = Annotated[int | None, Option(min=1, help="Show at most this many.")]
+Source = Annotated[Path, Argument(metavar="FILE", help="A table, NPZ, NPY, JSON or a folder of images.")]
+Params = Annotated[
+    list[str] | None, Option("--param", metavar="NAME=VALUE", help="A strategy's parameter; repeatable.")
+]
+Filter = Annotated[
+    str | None, Option(metavar="JSON", help="""Pick only items whose metadata matches: '{"lang": "en"}'.""")
+]
+Task = Annotated[
+    str | None,
+    Option(help="classification (the default), multilabel, regression, detection, tokens, segmentation."),
+]
+ClassNames = Annotated[str | None, Option(help="The classes, with commas between, or as a JSON list.")]
+
+
+def grouped(command: Command) -> Command:
+    """Turns each parameter that is a dataclass into one flag for each of its fields."""
+    signature = inspect.signature(command)
+    groups = {name: p.annotation for name, p in signature.parameters.items() if is_dataclass(p.annotation)}
+    parameters = [
+        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, own in signature.parameters.items()
+        for flag in (inspect.signature(own.annotation).parameters.values() if name in groups else [own])
+    ]
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        for name, group in groups.items():
+            own = {field.name: values.pop(field.name) for field in fields(group)}
+            values[name] = signature.parameters[name].annotation(**own)
+        command(**values)
+
+    gathered.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered
+
+
+@dataclass(frozen=True)
+class FileFlags:
+    format: Annotated[str | None, Option(help="Where the file's name does not tell it: csv, coco, ...")] = (
+        None
+    )
+    id_column: Annotated[str | None, Option(help="The column, field or array of ids.")] = None
+    label_column: Annotated[str | None, Option(help="That of labels.")] = None
+    text_column: Annotated[str | None, Option(help="That of texts.")] = None
+    embedding_column: Annotated[str | None, Option(help="That of embeddings.")] = None
+    feature_columns: Annotated[str | None, Option(help="Numeric columns, with commas between, or none.")] = (
+        None
+    )
+    delimiter: Annotated[str | None, Option(help="One character, or tab.")] = None
+    quote: Annotated[str | None, Option(help="One character, or none.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
+    header_row: Annotated[int | None, Option(min=0, help="Counted from 1. With 0 there is no header.")] = None
+    sheet: Annotated[str | None, Option(help="The name of a workbook's sheet.")] = None
+    encoding: Annotated[str | None, Option(help="Such as cp1252 or utf-16. Default: UTF-8.")] = None
+    coco_annotations: Annotated[
+        str | None, Option(help="The annotation file that goes with COCO results.")
+    ] = None
+
+    @property
+    def file_format(self) -> str | None:
+        return self.format or ("coco" if self.coco_annotations else None)
+
+    def read_options(self, **fixed: Any) -> ReadOptions:
+        return ReadOptions(
+            **{name: value for name, value in asdict(self).items() if name != "format"} | fixed
+        )
+
+
+@dataclass(frozen=True)
+class PoolFlags:
+    task: Task = None
+    classes: ClassNames = None
+    strategy: Annotated[str | None, Option(help="See `nextpick strategies`. A new pool has auto.")] = None
+    params: Params = None
+    batch_size: Annotated[int | None, Option("--batch-size", "-k", help="Items in each ranking.")] = None
+    auto_select: Annotated[bool | None, Option(help="Keep the ranking full and fresh. On in a new pool.")] = (
+        None
+    )
+    embedder: Annotated[
+        str | None, Option(help="The model for raw text or images: auto, a name, or none.")
+    ] = None
+    labels_per_item: Annotated[int | None, Option(help="How many annotators label each item.")] = None
+    holdout_share: Annotated[float | None, Option(help="Of the queue: random, and only for testing.")] = None
+    control_share: Annotated[float | None, Option(help="Of the queue: random, to measure labels saved.")] = (
+        None
+    )
+    lease_seconds: Annotated[float | None, Option(help="How long an annotator holds an item.")] = None
+    other: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any other setting; repeatable.")
+    ] = None
+
+    def settings(self) -> dict[str, Any]:
+        flags = asdict(self) | {"classes": names(self.classes), "params": pairs(self.params, "--param")}
+        settings = {name: value for name, value in flags.items() if value is not None and name != "other"}
+        if self.embedder == "none":
+            settings["embedder"] = None
+        return (pairs(self.other, "--set") or {}) | settings
+
+
+_TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
+
+
+@dataclass(frozen=True)
+class JobFilters:
+    pool: Annotated[str | None, Option("--pool", "-p")] = None
+    state: Annotated[str | None, Option(help="queued, running, succeeded, failed or cancelled.")] = None
+    strategy: str | None = None
+    kind: Annotated[str | None, Option(help="select, embed, report, ...")] = None
+    since: Annotated[
+        datetime | None,
+        Option(formats=_TIMES, metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:30."),
+    ] = None
+    until: Annotated[datetime | None, Option(formats=_TIMES, metavar="TIME")] = None
+
+
+def pairs(texts: list[str] | None, flag: str) -> dict[str, Any] | None:
+    """A value is JSON if it can be read as JSON, and else text."""
+    if not texts:
+        return None
+    values: dict[str, Any] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or name in values:
+            raise BadParameter(f"give each name once, as NAME=VALUE, not {text!r}.", param_hint=flag)
+        try:
+            values[name] = json.loads(value)
+        except ValueError:
+            values[name] = value
+    return values
+
+
+def json_value(text: str | None, flag: str) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except ValueError as error:
+        raise BadParameter(f"not valid JSON: {error}.", param_hint=flag) from None
+
+
+def names(text: str | None) -> list[str] | None:
+    if text is None or text.lstrip().startswith("["):
+        listed: list[str] | None = json_value(text, "--classes")
+        return listed
+    return [name.strip() for name in text.split(",")]

@@ -1,0 +1,146 @@
+"""Results go to standard output; progress, notes and warnings go to standard error."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+M = TypeVar("M", bound="BaseModel")
+Update = Callable[[str, float, float | None], None]
+"""Takes what is going on, how much is done, and of how much if that is known."""
+
+# Users' text must not move the cursor or reorder a line.
+_CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST_PADDING = 40
+_SKIPPED_SHOWN = 5
+
+
+class Failure(Exception):
+    """Ends a command with this message."""
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        note(f"Warning: {message}")
+
+
+def warn_of_skipped(causes: Iterable[tuple[str, str]], count: int) -> None:
+    if count:
+        warn(f"Item {item!r}: {cause}" for item, cause in islice(causes, _SKIPPED_SHOWN))
+        warn([f"{counted(count, 'item')} could not be embedded, and will not be picked."])
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def preview(data: Mapping[str, Any] | None) -> str | None:
+    """The start of what an annotator sees."""
+    if not data:
+        return None
+    text = cell(data.get("text") or data.get("image") or data)
+    if text.startswith("data:image/"):
+        return "(an image)"
+    return text if len(text) <= 70 else f"{text[:67]}..."
+
+
+def table(rows: Iterable[Sequence[Any]]) -> None:
+    """Cells are never cut or wrapped, so that an id can be copied."""
+    from rich.cells import cell_len
+
+    lines = [[cell(value) for value in row] for row in rows]
+    widths = [min(_WIDEST_PADDING, max(map(cell_len, column))) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padded = (text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def listing(answers: Iterable[M], as_json: bool, header: str, row: Callable[[M], Sequence[Any]]) -> None:
+    if as_json:
+        json_lines(answers)
+    else:
+        table([header.split(), *map(row, answers)])
+
+
+def details(answer: "BaseModel", as_json: bool) -> None:
+    if as_json:
+        json_lines([answer])
+    else:
+        table(_flattened(answer, ""))
+
+
+def _flattened(answer: "BaseModel", prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in answer:
+        if hasattr(value, "model_dump"):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def json_lines(answers: Iterable["BaseModel"]) -> None:
+    for answer in answers:
+        print(json.dumps(answer.model_dump(mode="json")))
+
+
+def picks(results: Sequence[Any], as_json: bool) -> None:
+    """As CSV, `rank,id,score`."""
+    if as_json:
+        json_lines(results)
+        return
+    shown = printable if sys.stdout.isatty() else str
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["rank", "id", "score"])
+    writer.writerows([result.rank, shown(result.id), f"{result.score:.6g}"] for result in results)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Update]:
+    """Shown on a terminal only, and gone afterwards."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    with Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
+    ) as progress:
+        bar = progress.add_task("", total=None, visible=False)
+
+        def update(what: str, done: float, total: float | None) -> None:
+            # Only in this way does a bar go back to having no end.
+            progress.tasks[0].total = total
+            progress.tasks[0].finished_time = None
+            progress.update(bar, description=printable(what), completed=done, visible=True)
+
+        yield update

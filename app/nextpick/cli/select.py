@@ -1,0 +1,72 @@
+"""`nextpick select`: picks from one file, with no server."""
+
+from typing import Annotated
+
+from typer import Option
+
+from nextpick.cli import output
+from nextpick.cli.options import (
+    AsJson,
+    ClassNames,
+    FileFlags,
+    Filter,
+    Params,
+    Source,
+    Task,
+    grouped,
+    json_value,
+    names,
+    pairs,
+)
+from nextpick.cli.signals import cleaning_up_on_signals
+
+
+@grouped
+def select(
+    source: Source,
+    batch_size: Annotated[
+        int, Option("--batch-size", "-k", min=1, max=10_000, help="How many items to pick.")
+    ],
+    *,
+    strategy: Annotated[str, Option(help="See `nextpick strategies`.")] = "auto",
+    params: Params = None,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same picks.")] = 0,
+    task: Task = None,
+    classes: ClassNames = None,
+    filter: Filter = None,
+    model: Annotated[
+        str | None,
+        Option(help="Embeds text or images: a Hugging Face name or a folder. Default: MiniLM or DINOv2."),
+    ] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda:N.")] = "auto",
+    file: FileFlags,
+    as_json: AsJson = False,
+) -> None:
+    """Pick the items most worth a label from one file.
+
+    Needs no service and keeps nothing. Prints CSV: rank,id,score. Rows with a label count as labelled.
+    """
+    from nextpick.cli.one_off import Order, pick
+    from nextpick.formats.read import read_file
+
+    file_format = file.file_format
+    order = Order(
+        source,
+        task=task or ("detection" if file_format == "coco" else "classification"),
+        classes=names(classes),
+        model=model,
+        device=device,
+        job={
+            "strategy": strategy,
+            "params": pairs(params, "--param"),
+            "batch_size": batch_size,
+            "seed": seed,
+            "filter": json_value(filter, "--filter"),
+        },
+    )
+    batches = read_file(source, file_format, file.read_options(number_rows=True, allow_extra=True))
+    with cleaning_up_on_signals(), output.progress_bar() as update:
+        results = pick(order, batches, update)
+    if len(results) < batch_size:
+        output.warn([f"Only {output.counted(len(results), 'item')} could be picked."])
+    output.picks(results, as_json)

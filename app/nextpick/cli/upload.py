@@ -1,0 +1,133 @@
+"""`nextpick upload`: from a file to a ranked pool."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from nextpick.cli import output
+from nextpick.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source, Url, grouped
+from nextpick.cli.output import Failure, counted, note, progress_bar, warn
+from nextpick.cli.service import connect, follow
+
+if TYPE_CHECKING:
+    from nextpick.client import Client
+    from nextpick.client.models import Pool, Snapshot
+
+
+@grouped
+def upload(
+    source: Source,
+    pool: PoolName,
+    *,
+    replace: Annotated[
+        bool, Option("--replace", help="Take items that the file lacks out of the pool.")
+    ] = False,
+    wait: Annotated[bool, Option(help="Wait until the pool is embedded and ranked.")] = True,
+    embedding_space: Annotated[str | None, Option(help="Names the model that made the embeddings.")] = None,
+    image_paths: Annotated[
+        bool, Option("--image-paths", help="Send paths and no images, where the workers may read them.")
+    ] = False,
+    number_rows: Annotated[
+        bool, Option("--number-rows", help="The file has no ids, and its rows are those uploaded before.")
+    ] = False,
+    settings: PoolFlags,
+    file: FileFlags,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Send a file or an image folder to a pool, and rank it.
+
+    The pool is created if need be. The file is applied whole or not at all.
+    """
+    from nextpick.cli.row_numbers import refuse_mixed_up_rows
+
+    with connect(url) as client:
+        with _pool_for_upload(client, pool, settings.settings(), file) as before, progress_bar() as update:
+            update("Uploading", 0, None)
+            if not number_rows:
+                refuse_mixed_up_rows(client, before, source, file)
+            snapshot = client.upload_file(
+                pool,
+                source,
+                file.file_format,
+                file.read_options(number_rows=True),
+                image_paths=image_paths,
+                mode="replace" if replace else "merge",
+                embedding_space=embedding_space,
+                progress=lambda sent: update(f"Uploading: {counted(sent, 'item')}", 0, None),
+            )
+        if as_json:
+            output.json_lines([snapshot])
+        note(_summary(pool, snapshot))
+        warn(snapshot.warnings)
+        if wait:
+            _wait_for_embeddings(client, pool)
+            _wait_for_ranking(client, pool, snapshot.version)
+
+
+@contextmanager
+def _pool_for_upload(
+    client: "Client", name: str, settings: dict[str, Any], file: FileFlags
+) -> Iterator["Pool"]:
+    """A refused file leaves no empty pool behind."""
+    from nextpick.client.errors import NextpickError, NotFound, Unreachable
+
+    existed = False
+    with suppress(NotFound):
+        existed = bool(client.pool(name))
+    if not existed and file.file_format == "coco":
+        settings = {"task": "detection"} | settings
+    pool = client.put_pool(name, **settings)
+    try:
+        yield pool
+    except Exception as error:
+        with suppress(NextpickError):
+            if not existed and not isinstance(error, Unreachable) and not client.pool(name).version:
+                client.delete_pool(name)
+        raise
+
+
+def _summary(pool: str, snapshot: "Snapshot") -> str:
+    figures = {
+        "new": snapshot.added,
+        "updated": snapshot.updated,
+        "taken out": snapshot.removed,
+        "left out as erased": snapshot.erased,
+        "labelled by the file": snapshot.labels_applied,
+        "kept the label they had": snapshot.labels_ignored,
+    }
+    parts = ", ".join(f"{number:,} {what}" for what, number in figures.items() if number)
+    return f"Uploaded {counted(snapshot.items, 'item')} to {pool}{parts and ': '}{parts}."
+
+
+def _wait_for_embeddings(client: "Client", pool: str) -> None:
+    with progress_bar() as update:
+        while (state := client.pool(pool).embedding) and state.state == "running":
+            update("Embedding" if state.total else "Loading the model", state.done, state.total or None)
+            time.sleep(0.5)
+    if state and state.state == "failed":
+        raise Failure(f"The items are in the pool, but were not embedded: {state.error}")
+    if state and state.skipped:
+        output.warn_of_skipped(((item.id, item.cause) for item in client.not_embedded(pool)), state.skipped)
+
+
+def _wait_for_ranking(client: "Client", name: str, version: int) -> None:
+    pool = client.pool(name)
+    if not pool.auto_select:
+        note(f"auto_select is off. `nextpick jobs run --pool {name}` ranks the pool.")
+        return
+    if not pool.counts.remaining:
+        note("No item needs a label.")
+        return
+    # A job from before the upload comes first. The service starts the next as that one ends.
+    while job := next(client.jobs(pool=name, kind="select"), None):
+        if job.version >= version:
+            ranked = counted(follow(client, job).result_count, "item")
+            note(f"Ranked {ranked} with {job.strategy}. Label them at {client.url}/")
+            return
+        if job.ended:
+            return
+        follow(client, job)
