@@ -11,10 +11,12 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from nextpick_server import housekeeping, stalls
+from nextpick_server.dashboard import routes as dashboard
 from nextpick_server.db import Database
 from nextpick_server.embedding import routes as embedding
 from nextpick_server.items import routes as items
 from nextpick_server.jobs import routes as jobs
+from nextpick_server.keys import routes as keys
 from nextpick_server.labels import routes as labels
 from nextpick_server.monitoring import routes as monitoring
 from nextpick_server.pools import routes as pools
@@ -38,6 +40,7 @@ ROUTERS = (
     items.router,
     embedding.router,
     webhooks.router,
+    keys.router,
     monitoring.router,
     monitoring.public_router,
 )
@@ -53,6 +56,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         summary="Active learning as a service: pools go in, the items most worth a label come out.",
         version=version("nextpick"),
         lifespan=_background_work,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -62,6 +66,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     app.add_middleware(RequestFrame, gate=service.gate)
     for router in ROUTERS:
         app.include_router(router)
+    dashboard.mount(app)
     service.paths = description.complete(app)["paths"]
     return app
 

@@ -1,9 +1,10 @@
 """Configuration, from `NEXTPICK_*` environment variables."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from nextpick.images import MAX_PIXELS
@@ -20,6 +21,15 @@ def _split(value: object) -> object:
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
+def _origins(given: list[str]) -> list[str]:
+    origins = [origin.lower().removesuffix("/") for origin in given]
+    for origin in origins:
+        found = re.fullmatch(r"https?://(?:\*\.)?[a-z0-9-]+(?:\.[a-z0-9-]+)*(?::([0-9]+))?", origin)
+        if found is None or int(found[1] or 0) > 65535:
+            raise ValueError(f"{origin!r} is not an origin like https://images.example.org, with no path")
+    return origins
+
+
 class Environment(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="NEXTPICK_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
@@ -31,6 +41,8 @@ class Settings(Environment):
     database_url: SecretStr | None = None
     redis_url: SecretStr | None = None
     admin_key: SecretStr | None = Field(None, min_length=8)
+    image_origins: Annotated[CommaList, AfterValidator(_origins)] = []
+    """Where the dashboard may load items' images from."""
     webhook_hosts: str = ""
 
     max_json_bytes: PositiveInt = 64 * MIB

@@ -1,0 +1,55 @@
+"""Serves the pages and their files. These hold no data, so they need no key."""
+
+from html import escape
+from pathlib import Path
+from string import Template
+
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse
+from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
+
+from nextpick_server.web.call import service_of
+
+_FOLDER = Path(__file__).parent
+# Images from this origin are left out: an item could name a route of the API as its image.
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src {images}; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+
+
+class _Files(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        # The names carry no version, so a browser must ask each time whether its copy is current.
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def mount(app: FastAPI) -> None:
+    app.add_api_route("/", _dashboard, methods=["GET", "HEAD"], include_in_schema=False)
+    app.add_api_route("/docs", _reference, methods=["GET", "HEAD"], include_in_schema=False)
+    app.mount("/dashboard", _Files(directory=_FOLDER / "static"))
+
+
+def _dashboard(request: Request) -> HTMLResponse:
+    return _page(request, "main.js")
+
+
+def _reference(request: Request) -> HTMLResponse:
+    return _page(request, "reference/main.js")
+
+
+def _page(request: Request, script: str) -> HTMLResponse:
+    service = service_of(request)
+    origins = service.settings.image_origins
+    html = Template((_FOLDER / "page.html").read_text("utf-8")).substitute(
+        script=script,
+        keys="required" if service.gate.has_keys() else "none",
+        image_origins=escape(" ".join(origins)),
+    )
+    policy = _POLICY.format(images=" ".join(["data:", *origins]))
+    return HTMLResponse(html, headers={"Content-Security-Policy": policy, "Referrer-Policy": "same-origin"})

@@ -1,0 +1,25 @@
+// The addresses of the pages.
+
+import { withQuery } from "./api.js";
+import { fill, h } from "./dom.js";
+
+export const poolLink = (name, tab) => `#/pools/${encodeURIComponent(name)}${tab ? `/${tab}` : ""}`;
+export const jobLink = (id) => `#/jobs/${encodeURIComponent(id)}`;
+export const jobsLink = (filters = {}) => withQuery("#/jobs", filters);
+export const timingsLink = (filters = {}) => withQuery("#/timings", filters);
+
+/** Each of `links` is a text and an address. */
+export function navigation(links, current) {
+  const link = ([text, href]) => h("a", { href, "aria-current": text === current && "page" }, text);
+  return links.filter(Boolean).map(link);
+}
+
+export function showMainNavigation(current, { reads = true, page = "" } = {}) {
+  const links = [
+    ["Pools", `${page}#/`],
+    reads && ["Jobs", page + jobsLink()],
+    reads && ["Timings", page + timingsLink()],
+    ["API", "docs"],
+  ];
+  fill(document.querySelector(".top nav"), navigation(links, current));
+}

@@ -1,0 +1,38 @@
+// The browser's storage can be full or switched off. The page then goes on from memory.
+
+const PREFIX = "nextpick.";
+
+function shelf(kind) {
+  const memory = new Map();
+  function attempt(use) {
+    try {
+      return use(window[kind]);
+    } catch {
+      return undefined;
+    }
+  }
+  return {
+    get: (name) => memory.get(name) ?? attempt((store) => JSON.parse(store.getItem(PREFIX + name))) ?? null,
+    set(name, value) {
+      const stored = attempt((store) => {
+        store.setItem(PREFIX + name, JSON.stringify(value));
+        return true;
+      });
+      if (stored) memory.delete(name);
+      else memory.set(name, value);
+    },
+    remove(name) {
+      memory.delete(name);
+      attempt((store) => store.removeItem(PREFIX + name));
+    },
+    names() {
+      const stored = (attempt(Object.keys) ?? []).filter((name) => name.startsWith(PREFIX));
+      return [...new Set([...memory.keys(), ...stored.map((name) => name.slice(PREFIX.length))])];
+    },
+    /** Whether a value would outlive the page. */
+    holds: (name) => !memory.has(name),
+  };
+}
+
+export const lasting = shelf("localStorage");
+export const thisTab = shelf("sessionStorage");

@@ -1,0 +1,113 @@
+// One job: where its time went, how its sampler did, and what it picked.
+
+import { barList } from "../charts/bars.js";
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { ago, count, duration, figure, moment, percent, shortId, words } from "../core/format.js";
+import { jobsLink, poolLink, timingsLink } from "../core/links.js";
+import { watch } from "../core/live.js";
+import { badge, card, empty, facts, heading, meter, notice, stats, table } from "../core/widgets.js";
+import { cancelButton, isActive, phaseColour, phasesOf, stateBadge } from "./parts.js";
+
+const PICKS_SHOWN = 20;
+// The customary limit for Gelman and Rubin's ratio.
+const AGREEING_R_HAT = 1.1;
+
+function flattened(object, prefix = "") {
+  return Object.entries(object).flatMap(([name, value]) =>
+    value?.constructor === Object ? flattened(value, `${prefix}${name} · `) : [[prefix + name, figure(value)]],
+  );
+}
+
+function headline(job) {
+  const { queued_seconds, run_seconds } = job.timings;
+  const progress = isActive(job) && [meter(job.progress, "Progress"), `${words(job.phase ?? "waiting")} · ${percent(job.progress)}`];
+  return stats([
+    ["State", stateBadge(job), progress || ["Ended ", ago(job.finished_at)]],
+    ["Queue wait", duration(queued_seconds), `In the queue “${job.queue}”`],
+    ["Run time", duration(run_seconds), job.diagnostics.device && `On ${job.diagnostics.device}`],
+    job.strategy && ["Picked", count(job.result_count), `of ${count(job.batch_size)} asked for`],
+  ]);
+}
+
+function phasesCard(job) {
+  const phases = phasesOf(job);
+  const total = phases.reduce((sum, [, seconds]) => sum + seconds, 0) || 1;
+  const row = ([name, value]) => ({ name, value, paint: phaseColour(name), text: `${duration(value)} · ${percent(value / total)}` });
+  return card(
+    "Time by phase",
+    job.strategy && h("a", { href: timingsLink({ pool: job.pool, strategy: job.strategy }) }, "Compare with other runs"),
+    phases.length ? barList("Seconds by phase", phases.map(row)) : empty("No phase has ended"),
+  );
+}
+
+function malaCard({ acceptance, jump_acceptance, step_size, r_hat, chains, samples, components }) {
+  const agreement = r_hat <= AGREEING_R_HAT ? badge("chains agree", "good") : badge("chains differ", "warn");
+  return card(
+    "MALA diagnostics",
+    null,
+    facts([
+      ["Langevin steps accepted", percent(acceptance, 1)],
+      ["Jumps accepted", percent(jump_acceptance, 1)],
+      ["R-hat", r_hat == null ? "–" : [agreement, ` ${r_hat.toFixed(3)}`]],
+      ["Step size", figure(step_size)],
+      ["Chains · samples", `${count(chains)} · ${count(samples)}`],
+      ["Mixture components", count(components)],
+    ]),
+  );
+}
+
+function detailsCard(job) {
+  return card(
+    "Details",
+    null,
+    facts([
+      ["Id", h("code", job.id)],
+      ["Created", `${moment(job.created_at)}, ${job.trigger === "auto" ? "by the service" : "on request"}`],
+      ["Worker", job.worker ? h("code", job.worker) : "–"],
+      ["Attempt", count(job.attempt)],
+      ["Snapshot", count(job.version)],
+      ["Seed", String(job.seed)],
+      job.filter && ["Filter", figure(job.filter)],
+    ]),
+  );
+}
+
+function picksCard(picks, total) {
+  const columns = [
+    ["Rank", (pick) => count(pick.rank), "number"],
+    ["Item", (pick) => h("code", pick.id), "wraps"],
+    ["Why", (pick) => figure(pick.explanation.reason), "wraps"],
+    ["Score", (pick) => figure(pick.score), "number extra"],
+  ];
+  return card("Picks", total > picks.length && `The first ${picks.length} of ${count(total)}`, table("Picks", columns, picks));
+}
+
+function describe({ job, picks }, refresh) {
+  const { mala, ...diagnostics } = job.diagnostics;
+  const listed = (title, object) => Object.keys(object).length > 0 && card(title, null, facts(flattened(object)));
+  return [
+    heading(`${job.strategy ?? words(job.kind)} job ${shortId(job.id)}`, {
+      above: [h("a", { href: jobsLink() }, "Jobs"), " / ", h("a", { href: poolLink(job.pool) }, job.pool)],
+      actions: cancelButton(job, refresh),
+    }),
+    h(
+      "div.flow",
+      job.error && notice("bad", h("div", h("strong", "The job failed. "), job.error)),
+      job.warnings.map((warning) => notice("warn", warning)),
+      headline(job),
+      h("div.pair", phasesCard(job), mala && malaCard(mala), listed("Parameters", job.params), listed("Diagnostics", diagnostics), detailsCard(job)),
+      picks.length > 0 && picksCard(picks, job.result_count),
+    ),
+  ];
+}
+
+export function jobPage({ signal, name }) {
+  async function load() {
+    const job = await get(`jobs/${name}`);
+    const picks = job.result_count ? (await get(`jobs/${name}/results`, { limit: PICKS_SHOWN })).data : [];
+    return { job, picks };
+  }
+  const source = watch(signal, (latest) => (latest && isActive(latest.job) ? 0.5 : 600), load);
+  return source.view((latest) => describe(latest, source.refresh));
+}

@@ -1,0 +1,91 @@
+// Signs in, and shows the page that the address names.
+
+import { get } from "./core/api.js";
+import { fill, h } from "./core/dom.js";
+import { showMainNavigation } from "./core/links.js";
+import { forget, may, session } from "./core/session.js";
+import { button, empty, failure, heading, loading } from "./core/widgets.js";
+import { jobPage } from "./jobs/job.js";
+import { jobsPage } from "./jobs/list.js";
+import { timingsPage } from "./jobs/timings.js";
+import { flush } from "./labelling/outbox.js";
+import { labellingPage } from "./labelling/page.js";
+import { unsavedBanner } from "./labelling/unsaved.js";
+import { mapPage } from "./pools/map.js";
+import { poolsPage } from "./pools/overview.js";
+import { poolPage } from "./pools/pool.js";
+import { reviewPage } from "./pools/review.js";
+import { signInPage } from "./signin.js";
+
+const ROUTES = [
+  { path: /^\/?$/, section: "Pools", page: poolsPage },
+  { path: /^\/pools\/([\w.-]+)$/, section: "Pools", page: poolPage, scope: "read" },
+  { path: /^\/pools\/([\w.-]+)\/map$/, section: "Pools", page: mapPage, scope: "read" },
+  { path: /^\/pools\/([\w.-]+)\/review$/, section: "Pools", page: reviewPage, scope: "read" },
+  { path: /^\/pools\/([\w.-]+)\/label$/, section: "Pools", page: labellingPage, scope: "annotate" },
+  { path: /^\/jobs$/, section: "Jobs", page: jobsPage, scope: "read" },
+  { path: /^\/jobs\/([\w-]+)$/, section: "Jobs", page: jobPage, scope: "read" },
+  { path: /^\/timings$/, section: "Timings", page: timingsPage, scope: "read" },
+];
+
+const main = document.querySelector("main");
+const account = document.querySelector("#account");
+let visit = new AbortController();
+
+/** Ends the page before, with its polls and leases. */
+function show(page) {
+  visit.abort();
+  visit = new AbortController();
+  fill(main, page(visit.signal));
+  scrollTo(0, 0);
+  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+}
+
+function deadEnd(title, text) {
+  return [heading(title), h("div.card", empty(text, h("a", { href: "#/" }, "Go to the pools")))];
+}
+
+function route() {
+  if (!session.caller) return;
+  const [path, query] = location.hash.slice(1).split("?");
+  const found = ROUTES.find((candidate) => candidate.path.test(path));
+  showMainNavigation(found?.section, { reads: may("read") });
+  show((signal) => {
+    if (!found) return deadEnd("Not found", "There is no page at this address.");
+    if (found.scope && !may(found.scope)) {
+      return deadEnd("Not allowed", `This page needs a key with the scope “${found.scope}”.`);
+    }
+    const filters = Object.fromEntries(new URLSearchParams(query));
+    return found.page({ signal, name: found.path.exec(path)[1], filters });
+  });
+}
+
+function signOut(reason) {
+  // First, so that the page can still give its leases back with the key.
+  show(() => signInPage(reason, start));
+  forget();
+  fill(account);
+  showMainNavigation(null, { reads: false });
+}
+
+async function start() {
+  if (!session.key && document.documentElement.dataset.keys === "required") return signOut();
+  show(() => loading());
+  try {
+    session.caller = await get("keys/current");
+  } catch (error) {
+    if (error.status !== 401) show(() => h("div.card", failure(error, start)));
+    return;
+  }
+  const { name } = session.caller;
+  fill(account, name && [h("span.muted", { title: name }, name), button("Sign out", () => signOut())]);
+  flush();
+  route();
+}
+
+session.addEventListener("refused", ({ detail }) => {
+  if (session.key || !main.querySelector("#key")) signOut(session.key && detail.message);
+});
+addEventListener("hashchange", route);
+document.body.append(unsavedBanner());
+start();

@@ -1,0 +1,47 @@
+// What the pages of one pool share.
+
+import { get, poolPath } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { ago } from "../core/format.js";
+import { jobsLink, navigation, poolLink } from "../core/links.js";
+import { watch } from "../core/live.js";
+import { may } from "../core/session.js";
+import { empty, heading, loading, notice } from "../core/widgets.js";
+
+export function poolFrame(name, current, actions) {
+  const reads = may("read");
+  const tabs = [
+    reads && ["Overview", poolLink(name)],
+    reads && ["Map", poolLink(name, "map")],
+    reads && ["Review", poolLink(name, "review")],
+    may("annotate") && ["Label", poolLink(name, "label")],
+    reads && ["Jobs", jobsLink({ pool: name })],
+  ];
+  return [heading(name, { actions }), reads && h("nav.tabs", { "aria-label": "Pool" }, navigation(tabs, current))];
+}
+
+/** Follows a view that a worker computes: closely while its job runs. */
+export function watchComputed(signal, name, view) {
+  return watch(signal, (latest) => (latest?.job ? 1 : 8), () => get(`${poolPath(name)}/${view}`));
+}
+
+/** Shows the view's result with `render`, or why there is none. Only a new result is drawn anew. */
+export function computed(source, noun, render) {
+  return source.view(
+    ({ result, error }) => {
+      if (result) return [error && notice("warn", `The ${noun} could not be brought up to date. ${error}`), render(result)];
+      return h("div.card", error ? empty(`No ${noun} yet`, error) : loading(`A worker is computing the ${noun}…`));
+    },
+    ({ result, error }) => ({ result, error }),
+  );
+}
+
+export function freshness(source) {
+  return source.view(
+    ({ computed_at, job, stale }) =>
+      computed_at &&
+      h("p.muted.footnote", "Computed ", ago(computed_at), job ? " · updating…" : stale && " · the pool has changed since"),
+    ({ computed_at, job, stale }) => ({ computed_at, job, stale }),
+    { quiet: true },
+  );
+}

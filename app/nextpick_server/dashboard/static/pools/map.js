@@ -1,0 +1,110 @@
+// A sample of the pool in two dimensions.
+
+import { legend } from "../charts/frame.js";
+import { scatter } from "../charts/scatter.js";
+import { get, poolPath } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { count, counted, figure } from "../core/format.js";
+import { itemView } from "../core/item.js";
+import { button, card, choice, empty } from "../core/widgets.js";
+import { computed, freshness, poolFrame, watchComputed } from "./frame.js";
+
+const STATES = {
+  unlabelled: { name: "Unlabelled", look: "faint", paint: "var(--muted)" },
+  labelled: { name: "Labelled", look: "solid", paint: "var(--series-0)" },
+  picked: { name: "Just picked", look: "ringed", paint: "var(--series-1)" },
+};
+const NO_CLASS = "var(--muted)";
+const GOLDEN_ANGLE = 137.508;
+const LINGER_MS = 120;
+
+const classOf = (point) => (typeof point.label === "string" ? point.label : point.prediction);
+const classColour = (index) => `oklch(${[62, 72, 55][index % 3]}% 0.16 ${(index * GOLDEN_ANGLE + 265) % 360})`;
+
+function description(point, data) {
+  const { id, state, rank, reason, label, prediction, text } = point;
+  return [
+    h("strong", state === "picked" && rank ? `Pick ${count(rank)}` : STATES[state].name),
+    reason && h("div", reason),
+    itemView(data ?? (text && { text }), { brief: true }),
+    label != null && h("div", "Label: ", h("bdi", figure(label))),
+    prediction && h("div", "The model's guess: ", h("bdi", prediction)),
+    h("code", id),
+  ];
+}
+
+/** The map has no images, so the item's own data follows once the pointer rests on it. */
+function describer(name) {
+  const fetched = new Map();
+  let timer;
+  return (point, update) => {
+    clearTimeout(timer);
+    async function fetchData() {
+      const { data } = await get(`${poolPath(name)}/items`, { id: point.id }).catch(() => ({ data: [] }));
+      if (data.length) fetched.set(point.id, data[0].data);
+      const content = h("div", description(point, data[0]?.data));
+      content.querySelector("img")?.addEventListener("load", () => update(content));
+      update(content);
+    }
+    if (!point.text && !fetched.has(point.id)) timer = setTimeout(fetchData, LINGER_MS);
+    return h("div", description(point, fetched.get(point.id)));
+  };
+}
+
+function drawMap({ points, items }, view) {
+  if (!points.length) return h("div.card", empty("Nothing to map", "The pool has no items."));
+  const classes = [...new Set(points.map(classOf).filter(Boolean))].sort();
+  const paints = new Map(classes.map((name, index) => [name, classColour(index)]));
+  const [plot, picksList] = [h("div.flow.tight"), h("ol.picks.scrolls")];
+
+  function draw() {
+    const byClass = view.colouring === "class" && classes.length > 0;
+    const layers = Object.entries(STATES).map(([state, { look, paint }]) =>
+      points
+        .filter((point) => point.state === state)
+        .map((point) => ({ ...point, look, paint: byClass ? (paints.get(classOf(point)) ?? NO_CLASS) : paint })),
+    );
+    const tour = layers.at(-1).toSorted((a, b) => a.rank - b.rank);
+    const label = "Map of the pool. The arrow keys go through the picks.";
+    const chart = scatter({ label, points: layers.flat(), tour, describe: view.describe, signal: view.signal });
+    const key = Object.values(STATES).map(({ name, look, paint }, index) => [
+      `${name} (${count(layers[index].length)})`,
+      byClass ? NO_CLASS : paint,
+      look,
+    ]);
+    fill(plot, chart, legend(key), byClass && h("div.scrolls.class-key", { tabindex: 0 }, legend([...paints])));
+    const entry = (point) => {
+      const show = () => chart.activate(point);
+      const text = [h("span.muted", count(point.rank)), h("span", h("bdi", point.text ?? point.id), h("small.muted", point.reason))];
+      const onclick = () => {
+        chart.scrollIntoView({ block: "nearest" });
+        show();
+      };
+      return h("li", button(text, onclick, { onmouseenter: show, onfocus: show }));
+    };
+    fill(picksList, tour.length ? tour.map(entry) : h("li", empty("No picks", "The live ranking is empty.")));
+  }
+
+  function recolour(colouring) {
+    view.colouring = colouring;
+    draw();
+  }
+
+  draw();
+  const options = [["state", "State"], ["class", "Class, or the model's guess"]];
+  return h(
+    "div.wide-narrow",
+    card(
+      "Map",
+      `${count(points.length)} of ${counted(items, "item")}. Similar items lie close together.`,
+      h("div.flow.tight", classes.length > 0 && choice("Colour by", options, view.colouring, recolour), plot),
+    ),
+    card("Just picked", "Best first", picksList),
+  );
+}
+
+export function mapPage({ signal, name }) {
+  const source = watchComputed(signal, name, "map");
+  const view = { signal, colouring: "state", describe: describer(name) };
+  return [poolFrame(name, "Map"), computed(source, "map", (map) => drawMap(map, view)), freshness(source)];
+}

@@ -1,0 +1,47 @@
+// All pools at a glance.
+
+import { getAll } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { ago, count, counted, percent } from "../core/format.js";
+import { poolLink } from "../core/links.js";
+import { watch } from "../core/live.js";
+import { may } from "../core/session.js";
+import { badge, command, empty, facts, heading, meter } from "../core/widgets.js";
+
+/** Of the items in the pool now. `labelled` also counts those that have left it. */
+export const doneShare = ({ items, remaining }) => (items ? (items - remaining) / items : 0);
+
+function poolCard({ name, task, classes, counts, ranking, strategy, embedding }) {
+  const share = doneShare(counts);
+  return h(
+    "article.card.pool",
+    h(
+      "header",
+      h("h2", h("a", { href: poolLink(name, may("read") ? "" : "label") }, name)),
+      embedding?.state === "running" && badge("embedding", "busy"),
+      embedding?.state === "failed" && badge("embedding failed", "bad"),
+    ),
+    h("p.muted", [task, classes.length && counted(classes.length, "class", "classes"), strategy].filter(Boolean).join(" · ")),
+    h("p.progress", h("span", h("strong", count(counts.labelled)), ` labelled of ${count(counts.items)}`), percent(share, 1)),
+    meter(share, `Progress of ${name}`),
+    facts([
+      ["Live ranking", ranking ? [`${count(ranking.depth)} ready · `, ago(ranking.published_at)] : "None yet"],
+      ["Being labelled", count(counts.leased)],
+    ]),
+    h(
+      "footer",
+      may("read") && h("a.button", { href: poolLink(name, "map") }, "Map"),
+      may("annotate") && h("a.button.primary", { href: poolLink(name, "label") }, "Label"),
+    ),
+  );
+}
+
+function noPools() {
+  const start = ["Upload a file or a folder of images, and its pool appears here.", command("nextpick upload --help")];
+  return h("div.card", empty("No pools yet", ...(may("write") ? start : ["This key has no pool to see."])));
+}
+
+export function poolsPage({ signal }) {
+  const pools = watch(signal, 5, () => getAll("pools"));
+  return [heading("Pools"), pools.view((all) => (all.length ? h("div.tiles", all.map(poolCard)) : noPools()))];
+}

@@ -1,0 +1,92 @@
+// One pool: how far it is, and whether the labelling is paying off.
+
+import { get, getAll, poolPath, post } from "../core/api.js";
+import { barList } from "../charts/bars.js";
+import { fill, h } from "../core/dom.js";
+import { ago, count, counted, duration, figure, percent } from "../core/format.js";
+import { jobLink } from "../core/links.js";
+import { watch } from "../core/live.js";
+import { may } from "../core/session.js";
+import { action, badge, card, empty, facts, meter, stats, table } from "../core/widgets.js";
+import { embeddingCard } from "./embedding.js";
+import { poolFrame } from "./frame.js";
+import { doneShare } from "./overview.js";
+import { report } from "./report.js";
+
+function headline({ counts, ranking, auto_select }) {
+  const share = doneShare(counts);
+  const live = ranking && [h("a", { href: jobLink(ranking.job) }, `Round ${ranking.round}`), ` · ${ranking.strategy} `];
+  return stats([
+    ["Labelled", count(counts.labelled), [meter(share, "Progress"), `${percent(share, 1)} of ${counted(counts.items, "item")}`]],
+    ["Left to label", count(counts.remaining), `${count(counts.leased)} with annotators now`],
+    ["Ranking depth", count(ranking?.depth), ranking ? "ready to hand out" : "No ranking yet"],
+    [
+      "Ranking age",
+      ago(ranking?.published_at),
+      ranking ? [live, ranking.stale && badge("stale", "warn")] : `Jobs start ${auto_select ? "by themselves" : "on request"}`,
+    ],
+  ]);
+}
+
+function classBalance(classes) {
+  const total = classes.reduce((sum, one) => sum + one.labelled, 0);
+  const unseen = classes.filter((one) => !one.labelled).length;
+  const row = ({ name, labelled }) => ({ name, value: labelled, text: `${count(labelled)} · ${percent(labelled / total)}` });
+  if (!total) return card("Class balance", null, empty("No labels yet", "Each class gets a bar here."));
+  return card(
+    "Class balance",
+    counted(classes.length, "class", "classes") + (unseen ? `, ${count(unseen)} without a label` : ""),
+    barList("Labels by class", classes.toSorted((a, b) => b.labelled - a.labelled).map(row)),
+  );
+}
+
+function throughput({ data, agreement, kappa }) {
+  if (!data.length) return card("Annotators", null, empty("No annotators yet", "Labels that name one are counted here."));
+  const columns = [
+    ["Name", (one) => h("bdi", one.name), "wraps"],
+    ["Labels", (one) => count(one.labels), "number"],
+    ["Last hour", (one) => count(one.labels_last_hour), "number"],
+    ["Per label", (one) => duration(one.median_seconds), "number"],
+    ["Skips", (one) => count(one.skipped), "number extra"],
+    agreement !== null && ["Agrees", (one) => percent(one.agreement), "number"],
+    ["Last label", (one) => ago(one.last_label_at), "number extra"],
+  ];
+  const hint = agreement !== null && `${percent(agreement)} agreement${kappa === null ? "" : `, κ = ${figure(kappa)}`}`;
+  return card("Annotators", hint, table("Annotators", columns, data));
+}
+
+function settings(pool) {
+  const space = pool.embedding_space;
+  return facts([
+    ["Task", pool.task],
+    ["Strategy", pool.strategy],
+    ["Batch size", count(pool.batch_size)],
+    ["Labels for each item", count(pool.labels_per_item)],
+    ["Holdout · control", `${percent(pool.holdout_share)} · ${percent(pool.control_share)}`],
+    ["Lease", duration(pool.lease_seconds)],
+    ["Embeddings", space ? [space.name && `${space.name} · `, counted(space.dimension, "dimension")] : "None"],
+    ["Snapshot", count(pool.version)],
+  ]);
+}
+
+export function poolPage({ signal, name }) {
+  const path = poolPath(name);
+  const pool = watch(signal, 2, () => get(path));
+  const below = h("div.flow");
+
+  /** The rest waits for the pool, so that a missing one is said once. */
+  function details(first) {
+    const classes = first.task !== "regression" && watch(signal, 10, () => getAll(`${path}/classes`, { limit: 10_000 }));
+    const annotators = watch(signal, 10, () => get(`${path}/annotators`));
+    const [summary, byClass] = first.task === "classification" ? report(signal, name) : [];
+    return [summary, h("div.pair", classes && classes.view(classBalance), annotators.view(throughput)), byClass];
+  }
+
+  const top = pool.view((latest) => {
+    if (!below.hasChildNodes()) fill(below, details(latest));
+    return h("div.flow", headline(latest), embeddingCard(latest, pool.refresh));
+  });
+  const foot = pool.view((latest) => card("Settings", null, h("div.columns", settings(latest))), undefined, { quiet: true });
+  const rank = async () => (location.hash = jobLink((await post("jobs", { pool: name })).id));
+  return [poolFrame(name, "Overview", may("write") && action("Rank now", rank)), h("div.flow", top, below, foot)];
+}
