@@ -43,7 +43,8 @@ def is_running(conn: Connection, pool: PoolRecord) -> bool:
 
 
 def uses_embeddings(strategy: str) -> bool:
-    return not {"embeddings", "probabilities"}.isdisjoint(STRATEGIES[strategy].needs)
+    """Probabilities come from the built-in head, and `auto` needs nothing only because it can fall back."""
+    return strategy == "auto" or not {"embeddings", "probabilities"}.isdisjoint(STRATEGIES[strategy].needs)
 
 
 def holds_up(conn: Connection, pool: PoolRecord, strategy: str, trigger: str) -> bool:
