@@ -199,6 +199,7 @@ label_events = Table(
     Column("annotator", Text),
     Column("key_name", Text),
     required("source", Text),
+    required("final", Boolean),  # A reviewer's decision, which overrules the item's other votes.
     required("created_at", Double),
     required("since", BigInteger),  # In the pool's label versions.
     Column("until", BigInteger),

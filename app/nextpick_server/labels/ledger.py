@@ -7,7 +7,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
@@ -32,6 +31,7 @@ class Entry:
     id: str
     label: Label
     annotator: str | None = None
+    final: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,16 +41,21 @@ class Vote:
     label: Label
     annotator: str | None
     event_id: int
+    final: bool
 
 
 def votes(conn: Connection, *where: ColumnElement[bool]) -> dict[int, list[Vote]]:
     """By item, oldest first."""
     event = label_events.c
-    query = sa.select(event.key, sa.cast(event.label, sa.Text), event.annotator, event.id).where(*where)
+    query = sa.select(event.key, sa.cast(event.label, sa.Text), event.annotator, event.id, event.final)
     found = defaultdict(list)
-    for key, text, annotator, event_id in bulk_select(conn, query.order_by(event.id)):
-        found[key].append(Vote(json.loads(text), annotator, event_id))
+    for key, text, annotator, event_id, final in bulk_select(conn, query.where(*where).order_by(event.id)):
+        found[key].append(Vote(json.loads(text), annotator, event_id, bool(final)))
     return found
+
+
+def _consensus(pool: PoolRecord, some: Sequence[Vote]) -> Label:
+    return pool.task.consensus([vote.label for vote in [v for v in some if v.final] or some])
 
 
 def _stood(pool: PoolRecord) -> ColumnElement[bool]:
@@ -77,7 +82,8 @@ def consensus_at(conn: Connection, pool: PoolRecord) -> dict[int, Label]:
     grouped = defaultdict(list)
     for key, label in pairs:
         grouped[key].append(label)
-    return {key: pool.task.consensus(labels) for key, labels in grouped.items()}
+    decided = {key: some[0].label for key, some in votes(conn, _stood(pool), event.final).items()}
+    return {key: pool.task.consensus(labels) for key, labels in grouped.items()} | decided
 
 
 def with_history(conn: Connection, keys: Iterable[int]) -> set[int]:
@@ -97,7 +103,7 @@ def record(
     """Add labels, corrections and retractions, and return how many changed anything.
 
     With one label an item, the latest stands, whoever gave the one before. With several, each annotator has
-    one vote, and a retraction that names no annotator ends them all.
+    one vote, and a retraction that names no annotator ends them all. A decision ends only the one before it.
     """
     keys = {entry.key for entry in entries}
     standing = votes(conn, among(conn, label_events.c.key, keys), STANDING)
@@ -106,16 +112,22 @@ def record(
     for entry in entries:
         before = standing[entry.key]
         ends_all = pool.settings.labels_per_item == 1 or (entry.label is None and entry.annotator is None)
-        ending = [vote for vote in before if ends_all or vote.annotator == entry.annotator]
+        if entry.final:
+            ending = [vote for vote in before if vote.final]
+        else:
+            ending = [v for v in before if ends_all or (v.annotator == entry.annotator and not v.final)]
         entry = _extended(pool, entry, ending)
         same = [] if entry.label is None else [(entry.label, entry.annotator)]
         if [(vote.label, vote.annotator) for vote in ending] == same:
+            continue
+        # A label that is sent again must not undo the decision that overruled it.
+        if same and not entry.final and [(v.label, v.annotator) for v in ending if not v.final] == same:
             continue
         added.append(entry)
         ended += [vote.event_id for vote in ending]
         standing[entry.key] = [vote for vote in before if vote not in ending]
         if entry.label is not None:
-            standing[entry.key].append(Vote(entry.label, entry.annotator, 0))
+            standing[entry.key].append(Vote(entry.label, entry.annotator, 0, entry.final))
     if added:
         time = now(conn)
         _append(conn, pool, added, ended, source, key_name, time)
@@ -146,10 +158,10 @@ def _append(
     first, last = pool.label_version + 1, pool.label_version + len(added)
     if ended:
         conn.execute(label_events.update().where(among(conn, label_events.c.id, ended)).values(until=last))
-    columns = ("pool_id", "key", "label", "annotator", "key_name", "source", "created_at", "since")
+    columns = ("pool_id", "key", "label", "annotator", "key_name", "source", "created_at", "since", "final")
     rows = (
-        (pool.id, entry.key, json_text(entry.label), entry.annotator, key_name, source, time, version)
-        for version, entry in enumerate(added, first)
+        (pool.id, e.key, json_text(e.label), e.annotator, key_name, source, time, version, e.final)
+        for version, e in enumerate(added, first)
     )
     bulk_insert(conn, label_events, columns, rows)
     store.save(conn, pool, label_version=last)
@@ -165,8 +177,8 @@ def _settle(
     new: dict[int, State] = {}
     for key, some in standing.items():
         before = old.get(key, UNTOUCHED)
-        label = pool.task.consensus([vote.label for vote in some]) if some else None
-        complete = len(some) >= quota and pool.task.is_whole(label)
+        label = _consensus(pool, some) if some else None
+        complete = (len(some) >= quota or any(vote.final for vote in some)) and pool.task.is_whole(label)
         origin = before.origin or origins.get(key)
         new[key] = State(label, len(some), complete, before.retired, time if some else None, origin)
     absent = states.save(conn, pool, old, new)
@@ -194,17 +206,9 @@ def rename_classes(
     ]
     for keys in slices(touched):
         # All of an item's votes are written again, since their order breaks ties.
-        renamed: dict[int, list[Any]] = {
-            k: [pool.task.rename(v.label, names) for v in standing[k]] for k in keys
-        }
-        added = [
-            Entry(key, "", label, vote.annotator)
-            for key in keys
-            for label, vote in zip(renamed[key], standing[key], strict=True)
-        ]
+        renamed = {k: [replace(v, label=pool.task.rename(v.label, names)) for v in standing[k]] for k in keys}
+        added = [Entry(key, "", v.label, v.annotator, v.final) for key in keys for v in renamed[key]]
         ended = [vote.event_id for key in keys for vote in standing[key]]
         _append(conn, pool, added, ended, "class_change", key_name, time)
         old = states.load(conn, keys)
-        states.save(
-            conn, pool, old, {k: replace(old[k], label=pool.task.consensus(renamed[k])) for k in keys}
-        )
+        states.save(conn, pool, old, {k: replace(old[k], label=_consensus(pool, renamed[k])) for k in keys})

@@ -55,6 +55,6 @@ class LabelEvent(BaseModel):
     label: Any = Field(description="Null is a retraction.")
     annotator: str | None
     key_name: str | None = Field(description="The API key that sent it.")
-    source: Literal["labels", "snapshot", "class_change"]
+    source: Literal["labels", "snapshot", "class_change", "review"]
     created_at: Time
     current: bool = Field(description="False once corrected or retracted.")

@@ -20,7 +20,9 @@ from nextpick_server.sql import among
 from nextpick_server.tables import item_states, items, label_events
 
 
-def add(conn: Connection, name: str, body: LabelsIn, key_name: str | None) -> LabelsAccepted:
+def add(
+    conn: Connection, name: str, body: LabelsIn, key_name: str | None, *, final: bool = False
+) -> LabelsAccepted:
     pool = store.get(conn, name, lock=True)
     _refuse_repeats(pool, body)
     keys = item_store.require_keys(conn, pool, [given.id for given in body.labels])
@@ -31,9 +33,9 @@ def add(conn: Connection, name: str, body: LabelsIn, key_name: str | None) -> La
         if given.label is not None:
             checked_label(given.label, given.id, DEFAULT_LIMITS)
             label = pool.task.read(given.id, given.label, data.get(key))
-        entries.append(Entry(key, given.id, label, given.annotator))
+        entries.append(Entry(key, given.id, label, given.annotator, final))
     store.learn_classes(conn, pool, new_classes(pool, entries))
-    recorded = ledger.record(conn, pool, entries, "labels", key_name)
+    recorded = ledger.record(conn, pool, entries, "review" if final else "labels", key_name)
     if recorded:
         topup.consider(conn, pool)
     return LabelsAccepted(recorded=recorded, unchanged=len(entries) - recorded, labelled=pool.labelled_count)

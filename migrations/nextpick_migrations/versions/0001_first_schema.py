@@ -171,6 +171,7 @@ def upgrade() -> None:
         sa.Column("annotator", sa.Text(), nullable=True),
         sa.Column("key_name", sa.Text(), nullable=True),
         sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("final", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("since", sa.BigInteger(), nullable=False),
         sa.Column("until", sa.BigInteger(), nullable=True),
