@@ -14,15 +14,20 @@ from nextpick_server import housekeeping, stalls
 from nextpick_server.dashboard import routes as dashboard
 from nextpick_server.db import Database
 from nextpick_server.embedding import routes as embedding
+from nextpick_server.exports import routes as exports
 from nextpick_server.items import routes as items
 from nextpick_server.jobs import routes as jobs
 from nextpick_server.keys import routes as keys
 from nextpick_server.labels import routes as labels
+from nextpick_server.maps import routes as maps
 from nextpick_server.monitoring import routes as monitoring
 from nextpick_server.pools import routes as pools
 from nextpick_server.queries import routes as queries
 from nextpick_server.queue import Waker
+from nextpick_server.reports import routes as reports
+from nextpick_server.review import routes as review
 from nextpick_server.settings import Settings
+from nextpick_server.similar import routes as similar
 from nextpick_server.snapshots import routes as snapshots
 from nextpick_server.web import description, problems
 from nextpick_server.web.access import Gate
@@ -38,6 +43,11 @@ ROUTERS = (
     queries.router,
     labels.router,
     items.router,
+    similar.router,
+    exports.router,
+    review.router,
+    reports.router,
+    maps.router,
     embedding.router,
     webhooks.router,
     keys.router,

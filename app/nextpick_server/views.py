@@ -1,12 +1,29 @@
 """Views of a pool that a worker computes. Reading one starts the job that brings it up to date."""
 
-from typing import Generic, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
+import sqlalchemy as sa
 from pydantic import BaseModel, Field
+from sqlalchemy import Connection
 
+from nextpick_server.db import Database
+from nextpick_server.errors import Conflict
 from nextpick_server.fields import Request, Time
+from nextpick_server.items import layers
+from nextpick_server.jobs import store as job_store
+from nextpick_server.jobs.lifecycle import Outcome
+from nextpick_server.pools import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import topup
+from nextpick_server.sql import now
+from nextpick_server.tables import jobs
 
 T = TypeVar("T")
+
+REST = 10
+"""Unless somebody waits for it, a view is left alone for so many times as long as it took to compute."""
 
 
 class ViewQuery(Request):
@@ -18,4 +35,115 @@ class View(BaseModel, Generic[T]):
     computed_at: Time | None
     stale: bool = Field(description="The pool has changed since, or there is no result.")
     job: str | None = Field(description="The job that is computing the next result.")
-    error: str | None = Field(description="Why the last job gave no result.")
+    error: str | None = Field(description="Why there is no new result.")
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    needs_classes: bool = True
+    shows_ranking: bool = False
+
+
+def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conflict | None:
+    if needs_classes and pool.settings.task != "classification":
+        detail = f"This needs a classification pool, and the task of this one is {pool.settings.task}."
+        return Conflict("unsupported_task", detail)
+    if "embedding" not in layers.current(conn, pool.id, pool.version):
+        return Conflict("no_embeddings", "This needs embeddings, and the pool has none yet.")
+    return None
+
+
+def outcome(job: Any, output: Any) -> Outcome:
+    """Of a view's job. Only the newest output is kept, and an erasure removes that too."""
+
+    def drop_older(conn: Connection, pool: PoolRecord) -> None:
+        older = (jobs.c.pool_id == pool.id) & (jobs.c.kind == job.kind) & (jobs.c.seq < job.seq)
+        conn.execute(jobs.update().where(older, jobs.c.output.is_not(None)).values(output=None))
+
+    return Outcome(
+        output=output, commit=drop_older, diagnostics={"class_epoch": job.inputs["pool"]["class_epoch"]}
+    )
+
+
+@dataclass(frozen=True)
+class Status:
+    done: Any
+    """The job with the last usable result, if any."""
+    stale: bool
+    job: str | None
+    error: str | None
+    settled: bool
+    """Waiting longer would bring nothing."""
+    due: bool
+
+
+class Watch:
+    """One request's interest in a view. It never has more than one job of its kind under way in a pool."""
+
+    def __init__(self, db: Database, name: str, kind: Kind, *, waiting: bool) -> None:
+        self._db, self._name, self._kind, self._waiting = db, name, kind, waiting
+        self._since: float | None = None
+
+    def look(self) -> Status:
+        with self._db.read() as conn:
+            status = self._status(conn, store.get(conn, self._name))
+        if not status.due:
+            return status
+        with self._db.write() as conn:
+            pool = store.get(conn, self._name, lock=True)
+            if self._status(conn, pool).due:
+                job_store.enqueue(conn, pool, self._kind.name, trigger="auto", seed=pool.settings.seed)
+            return self._status(conn, pool)
+
+    def read(self, present: Callable[[Connection, PoolRecord, Any], T | None]) -> View[T]:
+        """`present` turns the job's output, or None if there is none, into the result."""
+        with self._db.read() as conn:
+            pool = store.get(conn, self._name)
+            status = self._status(conn, pool)
+            stored = sa.select(jobs.c.output).where(jobs.c.seq == status.done.seq) if status.done else None
+            return View(
+                result=present(conn, pool, None if stored is None else conn.execute(stored).scalar_one()),
+                computed_at=status.done and status.done.finished_at,
+                stale=status.stale,
+                job=status.job,
+                error=status.error,
+            )
+
+    def _status(self, conn: Connection, pool: PoolRecord) -> Status:
+        time = now(conn)
+        self._since = self._since or time
+        if refusal := obstacle(conn, pool, needs_classes=self._kind.needs_classes):
+            return Status(None, True, None, refusal.detail, settled=True, due=False)
+        newest = (
+            sa.select(*job_store.SUMMARY)
+            .where(jobs.c.pool_id == pool.id, jobs.c.kind == self._kind.name)
+            .order_by(jobs.c.seq.desc())
+            .limit(1)
+        )
+        last = conn.execute(newest).first()
+        done = conn.execute(newest.where(jobs.c.output.is_not(None))).first()
+        if done is not None and names_changed(pool, done.diagnostics["class_epoch"], done.settings_version):
+            done = None
+        stale = done is None or not self._is_current(conn, pool, done)
+        # While labels keep coming no result is ever current, so one as new as the request must do.
+        settled = not stale or (done is not None and done.created_at > self._since)
+        if last is None:
+            return Status(done, stale, None, None, settled, due=True)
+        if last.state in job_store.ACTIVE:
+            return Status(done, stale, last.id, None, settled, due=False)
+        if last.state != "succeeded" and time < last.finished_at + topup.RETRY_SECONDS:
+            return Status(done, stale, None, last.error or "The job was cancelled.", settled=True, due=False)
+        rested = time >= last.finished_at + REST * (last.finished_at - (last.started_at or last.finished_at))
+        return Status(
+            done, stale, None, None, settled, due=not settled and (self._waiting or rested or not done)
+        )
+
+    def _is_current(self, conn: Connection, pool: PoolRecord, job: Any) -> bool:
+        live = job_store.live(conn, pool) if self._kind.shows_ranking else None
+        return topup.is_current(pool, job) and (live is None or live.finished_at <= job.created_at)
+
+
+def names_changed(pool: PoolRecord, class_epoch: int, settings_version: int) -> bool:
+    """Whether classes may have been renamed or merged since. One that a label added moves only the epoch."""
+    return pool.class_epoch != class_epoch and pool.settings_version != settings_version

@@ -1,0 +1,41 @@
+from typing import Annotated
+
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from nextpick_server.exports import service
+from nextpick_server.exports.predictions import KIND
+from nextpick_server.exports.schemas import ExportQuery
+from nextpick_server.exports.writers import WRITERS
+from nextpick_server.fields import PoolName
+from nextpick_server.pools import store
+from nextpick_server.web.call import AsReader
+from nextpick_server.web.route import guarded_router
+from nextpick_server.web.viewing import view
+
+router = guarded_router("labels")
+
+
+@router.get(
+    "/pools/{pool}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {media_type: {} for media_type, _ in WRITERS.values()}}},
+)
+async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: AsReader) -> StreamingResponse:
+    """The labels, with who gave them and how their items were picked, as a file fit to upload again."""
+
+    def find() -> store.PoolRecord:
+        with call.db.read() as conn:
+            return store.get(conn, pool)
+
+    headers = {"Content-Disposition": f'attachment; filename="{pool}.{query.format}"'}
+    predictions = None
+    if query.predictions:
+        computed = await view(call, pool, KIND, query.wait, service.unpack)
+        predictions = service.require(computed)
+        headers["X-Predictions-Stale"] = str(computed.stale).lower()
+    record = await run_in_threadpool(find)
+    media_type, write = WRITERS[query.format]
+    pages = service.pages(call.db, record, predictions, holdout=query.holdout)
+    return StreamingResponse(write(pages, record.settings.task, query.predictions), 200, headers, media_type)

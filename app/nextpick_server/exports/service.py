@@ -1,0 +1,97 @@
+"""Reads an export page by page, each in a transaction of its own, so that a slow download blocks nothing."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server import views
+from nextpick_server.db import Database
+from nextpick_server.errors import Conflict, Unavailable
+from nextpick_server.exports.predictions import Predictions
+from nextpick_server.exports.writers import PREDICTION, PROVENANCE, Page
+from nextpick_server.items import store as item_store
+from nextpick_server.labels import ledger, states
+from nextpick_server.pools import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import picks
+from nextpick_server.sql import among
+from nextpick_server.tables import item_states, items, label_events
+
+PAGE_ITEMS = 1000
+
+
+def unpack(conn: Connection, pool: PoolRecord, output: Any) -> Predictions | None:
+    if refusal := views.obstacle(conn, pool, needs_classes=True):
+        raise refusal
+    return output and Predictions(output)
+
+
+def require(view: "views.View[Predictions]") -> Predictions:
+    if view.result is not None:
+        return view.result
+    if view.error is not None:
+        raise Conflict("no_results", f"There are no predictions. {view.error}")
+    raise Unavailable("computing", "The predictions are still being computed.", retry_after=2)
+
+
+def pages(
+    db: Database, start: PoolRecord, predictions: Predictions | None, *, holdout: bool
+) -> Iterator[Page]:
+    table = item_states if predictions is None else items
+    keys_after = sa.select(table.c.key).where(table.c.key < start.first_key + start.row_count)
+    if predictions is None:
+        keys_after = keys_after.where(item_states.c.votes > 0)
+    last = start.first_key - 1
+    while True:
+        with db.read() as conn:
+            pool = store.get(conn, start.id)
+            if views.names_changed(pool, start.class_epoch, start.settings_version):
+                raise Conflict("classes_changed", "The classes changed during the export.")
+            query = keys_after.where(table.c.key > last).order_by(table.c.key).limit(PAGE_ITEMS)
+            if not (keys := list(conn.execute(query).scalars())):
+                return
+            page = _page(conn, pool, keys, predictions, holdout)
+        last = keys[-1]
+        yield page
+
+
+def _page(
+    conn: Connection, pool: PoolRecord, keys: list[int], predictions: Predictions | None, holdout: bool
+) -> Page:
+    ids, known = item_store.find_ids(conn, keys), states.load(conn, keys)
+    data, metadata = (item_store.facts(conn, field, pool.version, keys) for field in ("data", "metadata"))
+    votes = ledger.votes(conn, among(conn, label_events.c.key, known), ledger.STANDING)
+    held_out, absent = picks.held_out(conn, keys), item_store.absent_keys(conn, pool.version, keys)
+    page = []
+    for key in keys:
+        state = known.get(key, states.UNTOUCHED)
+        if (key in held_out and not holdout) or (key in absent and not state.votes):
+            continue
+        origin = state.origin or {} if state.votes else {}
+        voters = dict.fromkeys(vote.annotator for vote in votes.get(key, ()) if vote.annotator)
+        row = {
+            "id": ids[key],
+            "label": state.label,
+            "data": data.get(key),
+            # An export that was uploaded again has left its columns here, and they would clash the next time.
+            "metadata": {
+                k: v for k, v in metadata.get(key, {}).items() if k not in PROVENANCE and k not in PREDICTION
+            },
+            "annotator": "; ".join(voters) or None,
+            "votes": state.votes,
+            "labelled_at": state.labelled_at
+            and f"{datetime.fromtimestamp(state.labelled_at, UTC):%Y-%m-%dT%H:%M:%SZ}",
+            "round": origin.get("round"),
+            "picked_by": "holdout" if key in held_out else origin.get("arm"),
+            "strategy": origin.get("strategy") if origin.get("arm") == "active" else None,
+        }
+        if predictions is not None:
+            withheld = state.votes or key in held_out
+            row["prediction"], row["confidence"] = (
+                (None, None) if withheld else predictions.of(key - pool.first_key)
+            )
+        page.append(row)
+    return page

@@ -1,0 +1,110 @@
+"""Pages of an export as the bytes of a file that the snapshot route can read again."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nextpick_server.exports.schemas import Format
+from nextpick_server.sql import json_text
+
+Page = list[dict[str, Any]]
+
+PROVENANCE = {
+    "annotator": pa.string(),
+    "votes": pa.int64(),
+    "labelled_at": pa.string(),
+    "round": pa.int64(),
+    "picked_by": pa.string(),
+    "strategy": pa.string(),
+}
+PREDICTION = {"prediction": pa.string(), "confidence": pa.float64()}
+_LABEL_TYPES = {
+    "classification": pa.string(),
+    "multilabel": pa.list_(pa.string()),
+    "regression": pa.float64(),
+}
+
+# Apostrophes in front count too, so that a reader can always take the first one off again.
+_FORMULA = re.compile(r"'*(\s*[-+=@－＋＝＠]|[\t\r])")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+
+
+def _schema(task: str, predictions: bool) -> pa.Schema:
+    text = pa.large_string()
+    head = {"id": text, "label": _LABEL_TYPES.get(task, text), "text": text}
+    return pa.schema(
+        head | PROVENANCE | (PREDICTION if predictions else {}) | {"data": text, "metadata": text}
+    )
+
+
+def _flat(row: dict[str, Any], task: str) -> dict[str, Any]:
+    """With the text in a column of its own, and JSON in the cells that a table has no type for."""
+    data = dict(row["data"] or {})
+    text = data.pop("text") if isinstance(data.get("text"), str) and data["text"].strip() else None
+    label = row["label"] if task in _LABEL_TYPES else json_text(row["label"])
+    objects = {"data": json_text(data or None), "metadata": json_text(row["metadata"] or None)}
+    return row | {"label": label, "text": text} | objects
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return json_text(value)
+    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def write_csv(pages: Iterable[Page], task: str, predictions: bool) -> Iterator[bytes]:
+    def lines(rows: Iterable[Iterable[Any]]) -> bytes:
+        text = io.StringIO()
+        csv.writer(text).writerows(rows)
+        return text.getvalue().encode()
+
+    names = _schema(task, predictions).names
+    yield lines([names])
+    for page in pages:
+        rows = (_flat(row, task) for row in page)
+        yield lines([_cell(row[name]) for name in names] for row in rows)
+
+
+def write_jsonl(pages: Iterable[Page], task: str, predictions: bool) -> Iterator[bytes]:
+    """The further columns go into `metadata`, where a table's end up too when it is uploaded."""
+    further = [*PROVENANCE, *(PREDICTION if predictions else ())]
+    for page in pages:
+        records = (
+            {"id": row["id"], "label": row["label"], "data": row["data"]}
+            | {"metadata": row["metadata"] | {name: row[name] for name in further}}
+            for row in page
+        )
+        yield "".join(f"{json_text(record)}\n" for record in records).encode()
+
+
+class _Outlet(io.BytesIO):
+    """pyarrow counts what it has written, and never seeks."""
+
+    def drain(self) -> bytes:
+        written = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return written
+
+
+def write_parquet(pages: Iterable[Page], task: str, predictions: bool) -> Iterator[bytes]:
+    schema, outlet = _schema(task, predictions), _Outlet()
+    with pq.ParquetWriter(outlet, schema) as writer:
+        for page in filter(None, pages):
+            writer.write_table(pa.Table.from_pylist([_flat(row, task) for row in page], schema))
+            yield outlet.drain()
+    yield outlet.drain()
+
+
+WRITERS: dict[Format, tuple[str, Callable[[Iterable[Page], str, bool], Iterator[bytes]]]] = {
+    "csv": ("text/csv", write_csv),
+    "jsonl": ("application/x-ndjson", write_jsonl),
+    "parquet": ("application/vnd.apache.parquet", write_parquet),
+}

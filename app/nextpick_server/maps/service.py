@@ -1,0 +1,38 @@
+"""Shows the worker's points, each with its item's label and place in the ranking as they are now."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server import views
+from nextpick_server.labels import states
+from nextpick_server.maps.schemas import Map, MapPoint
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries import picks
+from nextpick_server.sql import among
+from nextpick_server.tables import offers
+
+KIND = views.Kind("map", needs_classes=False, shows_ranking=True)
+
+
+def present(conn: Connection, pool: PoolRecord, output: Any) -> Map | None:
+    if output is None:
+        return None
+    placed = {pool.first_key + int(row): point for row, point in output["points"].items()}
+    known, held_out = states.load(conn, placed), picks.held_out(conn, placed)
+    on_offer = sa.select(offers.c.key, offers.c.pick).where(among(conn, offers.c.key, placed))
+    offered = dict(conn.execute(on_offer).all())
+    points = []
+    for key, point in placed.items():
+        state, pick = known.get(key, states.UNTOUCHED), offered.get(key, {})
+        points.append(
+            MapPoint(
+                **point | ({"prediction": None} if state.votes or key in held_out else {}),
+                state="labelled" if state.votes else "picked" if pick else "unlabelled",
+                label=state.label,
+                rank=pick.get("rank"),
+                reason=pick.get("explanation", {}).get("reason"),
+            )
+        )
+    return Map(items=output["items"], points=points)

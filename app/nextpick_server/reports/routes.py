@@ -1,0 +1,27 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from nextpick_server.fields import Page, PoolName
+from nextpick_server.pools import store
+from nextpick_server.reports import service
+from nextpick_server.reports.schemas import ClassCount, Report
+from nextpick_server.views import View, ViewQuery
+from nextpick_server.web.call import AsReader
+from nextpick_server.web.route import guarded_router
+from nextpick_server.web.viewing import view
+
+router = guarded_router("reports")
+
+
+@router.get("/pools/{pool}/report")
+async def get_report(pool: PoolName, query: Annotated[ViewQuery, Query()], call: AsReader) -> View[Report]:
+    """Accuracy on the holdout, the labels saved against the control, and whether to stop."""
+    return await view(call, pool, service.KIND, query.wait, service.present)
+
+
+@router.get("/pools/{pool}/classes")
+def list_classes(pool: PoolName, call: AsReader) -> Page[ClassCount]:
+    """How many items have each class."""
+    with call.db.read() as conn:
+        return Page(data=service.class_balance(conn, store.get(conn, pool)))

@@ -1,0 +1,30 @@
+"""Shows the report, and counts the labels of each class."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server import views
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.reports.schemas import ClassCount, Report
+from nextpick_server.tables import item_states
+
+KIND = views.Kind("report")
+
+
+def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
+    if (refusal := views.obstacle(conn, pool, needs_classes=True)) and refusal.code == "unsupported_task":
+        raise refusal
+    return None if output is None else Report.model_validate(output)
+
+
+def class_balance(conn: Connection, pool: PoolRecord) -> list[ClassCount]:
+    label = sa.cast(item_states.c.label, sa.Text)
+    query = sa.select(label, sa.func.count()).where(pool.owns(item_states.c.key), item_states.c.votes > 0)
+    counts = Counter[str]()
+    for text, count in conn.execute(query.group_by(label)) if pool.classes else ():
+        counts.update(dict.fromkeys(pool.task.classes_of(json.loads(text)), count))
+    return [ClassCount(name=name, labelled=counts[name]) for name in pool.classes]

@@ -1,0 +1,118 @@
+"""How fast each annotator works, and how often they agree with the others."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.queries.ranking import LIVE
+from nextpick_server.review.schemas import Annotator, Annotators
+from nextpick_server.review.votes import VOTES, of_contested_items
+from nextpick_server.sql import now
+from nextpick_server.tables import label_events, leases, skips
+
+BREAK_SECONDS = 300
+LATEST_EVENTS = 10_000
+
+
+@dataclass
+class Pairs:
+    """Of one annotator's label and another's on the same item."""
+
+    count: int = 0
+    equal: int = 0
+    own: Counter[str] = field(default_factory=Counter)
+    others: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def agreement(self) -> float | None:
+        return self.equal / self.count if self.count else None
+
+    @property
+    def kappa(self) -> float | None:
+        """None where chance alone would give full agreement."""
+        by_chance = sum(count * self.others[name] for name, count in self.own.items())
+        if not self.own or by_chance == self.count**2:
+            return None
+        return (self.equal * self.count - by_chance) / (self.count**2 - by_chance)
+
+
+def describe(conn: Connection, pool: PoolRecord) -> Annotators:
+    event, time = label_events.c, now(conn)
+    given = sa.and_(
+        event.pool_id == pool.id,
+        event.source == "labels",
+        event.label.is_not(None),
+        event.annotator.is_not(None),
+    )
+    recent = (sa.func.count().filter(event.created_at > time - seconds) for seconds in (3600, 86_400))
+    totals = sa.select(event.annotator, sa.func.count(), *recent, sa.func.max(event.created_at))
+    work = {name: rest for name, *rest in conn.execute(totals.where(given).group_by(event.annotator))}
+    latest = sa.select(event.annotator, event.created_at).where(
+        given, event.since > pool.label_version - LATEST_EVENTS
+    )
+    times: dict[str, Counter[float]] = defaultdict(Counter)
+    for name, created_at in conn.execute(latest):
+        times[name][created_at] += 1
+    skipped, leased = _count_by_annotator(conn, pool, skips), _count_by_annotator(conn, pool, leases, LIVE)
+    pairs, everyone = _pairs(conn, pool)
+    data = []
+    for name in sorted({*work, *skipped, *leased}):
+        labels, last_hour, last_day, last_label_at = work.get(name, (0, 0, 0, None))
+        data.append(
+            Annotator(
+                name=name,
+                labels=labels,
+                labels_last_hour=last_hour,
+                labels_last_day=last_day,
+                median_seconds=_pace(times[name]),
+                last_label_at=last_label_at,
+                skipped=skipped.get(name, 0),
+                leased=leased.get(name, 0),
+                compared=pairs[name].count,
+                agreement=pairs[name].agreement,
+                kappa=pairs[name].kappa,
+            )
+        )
+    return Annotators(data=data, agreement=everyone.agreement, kappa=everyone.kappa)
+
+
+def _count_by_annotator(
+    conn: Connection, pool: PoolRecord, table: sa.Table, *where: sa.ColumnElement[bool]
+) -> dict[str, int]:
+    query = sa.select(table.c.annotator, sa.func.count()).where(pool.owns(table.c.key), *where)
+    return dict(conn.execute(query.group_by(table.c.annotator)).all())
+
+
+def _pace(labels_at: Counter[float]) -> float | None:
+    """Labels that came in one request share the time since the request before."""
+    gaps = [(b - a) / labels_at[b] for a, b in pairwise(sorted(labels_at))]
+    return median(working) if (working := [gap for gap in gaps if gap < BREAK_SECONDS]) else None
+
+
+def _pairs(conn: Connection, pool: PoolRecord) -> tuple[defaultdict[str, Pairs], Pairs]:
+    own, other = of_contested_items(pool).subquery(), VOTES.subquery()
+    equal = own.c.label == other.c.label
+    # Only classes have a chance agreement, and other labels would make a group for each item.
+    groups = [
+        own.c.annotator,
+        *([own.c.label, other.c.label] if pool.settings.task == "classification" else []),
+    ]
+    query = (
+        sa.select(sa.func.count(), sa.func.count().filter(equal), *groups)
+        .select_from(own.join(other, (other.c.key == own.c.key) & (other.c.annotator != own.c.annotator)))
+        .group_by(*groups)
+    )
+    by_name, everyone = defaultdict[str, Pairs](Pairs), Pairs()
+    for count, same, name, *labels in conn.execute(query):
+        for pairs in (by_name[name], everyone):
+            pairs.count += count
+            pairs.equal += same
+            if labels:
+                pairs.own[labels[0]] += count
+                pairs.others[labels[1]] += count
+    return by_name, everyone

@@ -1,0 +1,37 @@
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query
+
+from nextpick_server.fields import PoolName
+from nextpick_server.labels.schemas import LabelsAccepted
+from nextpick_server.pools import store
+from nextpick_server.review import annotators, service
+from nextpick_server.review.schemas import Annotators, DecisionsIn, ReviewQuery, ReviewQueue
+from nextpick_server.views import View
+from nextpick_server.web.call import AsReader, AsWriter
+from nextpick_server.web.route import guarded_router
+from nextpick_server.web.viewing import view
+
+router = guarded_router("review")
+
+
+@router.get("/pools/{pool}/annotators")
+def list_annotators(pool: PoolName, call: AsReader) -> Annotators:
+    """Each annotator's throughput, and their agreement with the others."""
+    with call.db.read() as conn:
+        return annotators.describe(conn, store.get(conn, pool))
+
+
+@router.get("/pools/{pool}/review")
+async def review_queue(
+    pool: PoolName, query: Annotated[ReviewQuery, Query()], call: AsReader
+) -> View[ReviewQueue]:
+    """Items whose annotators disagree, which is always up to date, and labels that the head doubts."""
+    return await view(call, pool, service.KIND, query.wait, partial(service.present, query))
+
+
+@router.post("/pools/{pool}/review")
+def settle_items(pool: PoolName, body: DecisionsIn, call: AsWriter) -> LabelsAccepted:
+    """Decide items' labels, all or none. A decision overrules the votes and takes its item out of review."""
+    return call.write(LabelsAccepted, lambda conn: service.settle(conn, pool, body, call.caller.name))

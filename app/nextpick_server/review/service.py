@@ -1,0 +1,71 @@
+"""The queue of labels that need a second look, and the decisions that settle them."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server import views
+from nextpick_server.errors import Conflict
+from nextpick_server.items import store as item_store
+from nextpick_server.labels import ledger, states
+from nextpick_server.labels import service as labels
+from nextpick_server.labels.schemas import LabelIn, LabelsAccepted, LabelsIn
+from nextpick_server.pools import store
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.review.schemas import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
+from nextpick_server.review.votes import is_settled, of_contested_items
+from nextpick_server.sql import among
+from nextpick_server.tables import item_states, label_events
+
+KIND = views.Kind("review")
+
+
+def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any) -> ReviewQueue:
+    disputed = _disputed(conn, pool)
+    doubts = _doubts(conn, pool, output or [])
+    undisputed = doubts.keys() - set(disputed)
+    queue = dict.fromkeys(disputed, "disagreement") | {
+        k: "likely_mislabel" for k in doubts if k in undisputed
+    }
+    keys = [key for key, reason in queue.items() if query.reason in (None, reason)][: query.limit]
+    ids, data = item_store.find_ids(conn, keys), item_store.facts(conn, "data", pool.version, keys)
+    known = states.load(conn, keys)
+    votes = ledger.votes(conn, among(conn, label_events.c.key, keys), ledger.STANDING)
+    items = [
+        ReviewItem(
+            id=ids[key],
+            data=data.get(key),
+            reason=queue[key],
+            label=known[key].label,
+            votes=[Vote(annotator=vote.annotator, label=vote.label) for vote in votes[key]],
+            suggestion=doubts.get(key, {}).get("suggestion"),
+            confidence=doubts.get(key, {}).get("confidence"),
+        )
+        for key in keys
+    ]
+    return ReviewQueue(disagreements=len(disputed), likely_mislabels=len(undisputed), items=items)
+
+
+def _disputed(conn: Connection, pool: PoolRecord) -> list[int]:
+    """Those with the least agreement first."""
+    votes = of_contested_items(pool).subquery()
+    opinions = sa.func.count(votes.c.label.distinct())
+    query = sa.select(votes.c.key).where(~is_settled(votes.c.key)).group_by(votes.c.key).having(opinions > 1)
+    return list(conn.execute(query.order_by(sa.func.count() - opinions, votes.c.key)).scalars())
+
+
+def _doubts(conn: Connection, pool: PoolRecord, found: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:
+    """The worker's, less those that have been corrected or settled since."""
+    doubts = {pool.first_key + doubt["row"]: doubt for doubt in found}
+    state = item_states.c
+    query = sa.select(state.key, state.label).where(among(conn, state.key, doubts), ~is_settled(state.key))
+    current = dict(conn.execute(query).all())
+    return {key: doubt for key, doubt in doubts.items() if current.get(key) == doubt["label"]}
+
+
+def settle(conn: Connection, name: str, body: DecisionsIn, key_name: str | None) -> LabelsAccepted:
+    if store.get(conn, name, lock=True).task.extend is not None:
+        raise Conflict("unsupported_task", "Regions have one label each: correct them with new labels.")
+    given = [LabelIn(id=entry.id, label=entry.label, annotator=body.reviewer) for entry in body.decisions]
+    return labels.add(conn, name, LabelsIn(labels=given), key_name, final=True)

@@ -1,0 +1,34 @@
+"""Starts the search for items like some examples."""
+
+from sqlalchemy import Connection
+
+from nextpick_server import views
+from nextpick_server.errors import invalid_item
+from nextpick_server.items import store as item_store
+from nextpick_server.jobs import service as jobs
+from nextpick_server.jobs import store as job_store
+from nextpick_server.jobs.schemas import Job
+from nextpick_server.keys.service import Caller
+from nextpick_server.pools import store
+from nextpick_server.queries import picks
+from nextpick_server.similar.schemas import SimilarIn
+
+
+def start(conn: Connection, name: str, body: SimilarIn, caller: Caller, max_queued: int) -> Job:
+    pool = store.get(conn, name, lock=True)
+    keys = item_store.require_keys(conn, pool, body.ids, "ids")
+    if refusal := views.obstacle(conn, pool, needs_classes=False):
+        raise refusal
+    for key in picks.held_out(conn, keys):
+        cause = "it is in the holdout, and labels sought around it would inflate the report's accuracy."
+        raise invalid_item("holdout_item", body.ids[keys.index(key)], "ids", cause)
+    job_store.refuse_if_backed_up(conn, pool, max_queued)
+    job_id = job_store.enqueue(
+        conn,
+        pool,
+        "similar",
+        params={"offer": body.offer},
+        batch_size=body.limit,
+        examples=[key - pool.first_key for key in keys],
+    )
+    return jobs.get(conn, job_id, caller)

@@ -1,0 +1,21 @@
+"""Answers a request for a computed view."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+from starlette.concurrency import run_in_threadpool
+
+from nextpick_server.pools.store import PoolRecord
+from nextpick_server.views import Kind, View, Watch
+from nextpick_server.web.call import Call
+
+T = TypeVar("T")
+
+
+async def view(
+    call: Call, pool: str, kind: Kind, wait: float, present: Callable[[Connection, PoolRecord, Any], T | None]
+) -> View[T]:
+    watch = Watch(call.db, pool, kind, waiting=wait > 0)
+    await call.wait(wait, watch.look, until=lambda status: status.settled)
+    return await run_in_threadpool(watch.read, present)

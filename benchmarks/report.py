@@ -1,0 +1,185 @@
+"""Checks the progress report by simulation: do its intervals hold, and what is left when it says stop?
+
+    python -m benchmarks.report DATA results.jsonl
+
+Each run shuffles a data set, and keeps a part of it out of the pool as the truth. The queue is mixed and the
+report made by the service's own functions. Finished runs are appended to the results file and not repeated.
+"""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from nextpick_engine.head import Classifier
+from nextpick_engine.monitor import Monitor
+from nextpick_engine.pool import Floats, Pool, Rows
+from nextpick_engine.select import select
+from nextpick_worker import arms
+from nextpick_worker.reports.assessment import Evidence, assess
+
+TRUTH_ITEMS = 3500
+MOST_ITEMS = 13_500
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    items: int
+    holdout_share: float
+    control_share: float
+    round_labels: int
+    """Each ranking is twice as long, and is replaced halfway, as in the service."""
+    rounds: int
+
+
+PLANS = {
+    # The strategy takes a large part of a small pool, which is when a careless holdout is most biased.
+    "intervals": Plan(items=1500, holdout_share=0.2, control_share=0.2, round_labels=125, rounds=4),
+    "stopping": Plan(items=7000, holdout_share=0.1, control_share=0, round_labels=250, rounds=20),
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    plan: str
+    dataset: str
+    strategy: str
+    seed: int
+
+
+@cache
+def load(path: Path) -> tuple[Floats, Rows]:
+    with np.load(path) as file:
+        kind = "embeddings" if "embeddings" in file else "images"
+        inputs = np.concatenate([file[kind], file[f"test_{kind}"]])[:MOST_ITEMS]
+        labels = np.concatenate([file["labels"], file["test_labels"]])[:MOST_ITEMS]
+    return inputs.reshape(len(inputs), -1).astype(np.float32), np.unique(labels, return_inverse=True)[1]
+
+
+def label_in_rounds(points: Floats, labels: Rows, plan: Plan, run: Run) -> Iterator[Evidence]:
+    size, class_count = plan.items, int(labels.max()) + 1
+    shares = {"holdout": plan.holdout_share, "control": plan.control_share}
+    lots = {arm: arms.lots(run.seed, arm, size) for arm in shares}
+    reserved = lots["holdout"] < plan.holdout_share
+    served: dict[int, str] = {}
+    answers, training = np.full(size, -1), np.empty(0, np.int64)
+    for number in range(plan.rounds):
+        free = {"holdout": (answers < 0) & reserved, "control": (answers < 0) & ~reserved}
+        places = arms.plan(shares, Counter(served.values()), 2 * plan.round_labels)
+        known = np.sort(training)
+        pool = Pool(
+            np.flatnonzero(free["control"]), known, labels[known], class_count=class_count, embeddings=points
+        )
+        ranking = select(pool, run.strategy, places.count("active"), seed=run.seed * plan.rounds + number)
+        lines = {arm: arms.first_in_line(lots[arm], free[arm], len(places)).tolist() for arm in shares}
+        mixed = arms.interleave(places, [pick.row for pick in ranking.picks], lines, exhausted=False)
+        served |= dict(list(mixed.items())[: plan.round_labels])
+        answers[list(served)] = labels[list(served)]
+        training = np.array([row for row, arm in served.items() if arm != "holdout"])
+        drawn = {
+            arm: np.isin(np.arange(size), [row for row in served if served[row] == arm]) for arm in shares
+        }
+        yield Evidence(
+            embeddings=points,
+            classes=[str(index) for index in range(class_count)],
+            answers=answers,
+            training=training,
+            given=0,
+            population=np.ones(size, bool),
+            retired=np.zeros(size, bool),
+            seed=run.seed,
+            **drawn,
+        )
+
+
+def simulate(folder: Path, run: Run) -> Record:
+    plan = PLANS[run.plan]
+    points, labels = load(folder / f"{run.dataset}.npz")
+    order = np.random.default_rng(run.seed).permutation(len(labels))[: plan.items + TRUTH_ITEMS]
+    points, labels, outside = points[order], labels[order], np.arange(plan.items, len(order))
+
+    def true_accuracy(rows: Rows) -> float:
+        head = Classifier(points, rows, labels[rows], int(labels.max()) + 1)
+        return float((head.probabilities(outside).argmax(axis=1) == labels[outside]).mean())
+
+    for number, evidence in enumerate(label_in_rounds(points, labels, plan, run), 1):
+        if run.plan == "stopping" or number == plan.rounds:
+            report = assess(evidence, Monitor())
+            if run.plan == "stopping" and report.stopping.advice == "stop":
+                break
+    record = {"report": report.model_dump(exclude={"classes"}), "truth": true_accuracy(evidence.training)}
+    if run.plan == "stopping":
+        record["with_all_labels"] = true_accuracy(np.arange(plan.items))
+    return record
+
+
+def width_over_wilson(report: Record) -> float:
+    count, accuracy = report["holdout"]["labelled"], report["accuracy"]
+    wilson = binomtest(round(accuracy["value"] * count), count).proportion_ci(method="wilson")
+    return float((accuracy["high"] - accuracy["low"]) / (wilson.high - wilson.low))
+
+
+def interval_cells(records: list[Record]) -> list[str]:
+    reports = [record["report"] for record in records]
+    held = [r["report"]["accuracy"]["low"] <= r["truth"] <= r["report"]["accuracy"]["high"] for r in records]
+    errors = 100 * np.array([r["report"]["accuracy"]["value"] - r["truth"] for r in records])
+    return [
+        f"{sum(held)} of {len(held)} ({np.mean(held):.0%})",
+        f"{max(map(width_over_wilson, reports)):.2f}",
+        f"{errors.mean():+.1f} ± {errors.std() / len(errors) ** 0.5:.1f}",
+    ]
+
+
+def stopping_cells(records: list[Record]) -> list[str]:
+    stopped = [record for record in records if record["report"]["stopping"]["advice"] == "stop"]
+    figures = (
+        ([r["report"]["labels"] + r["report"]["holdout"]["labelled"] for r in stopped], ",.0f"),
+        ([100 * r["truth"] for r in stopped], ".1f"),
+        ([100 * (r["with_all_labels"] - r["truth"]) for r in stopped], ".1f"),
+    )
+    return [
+        f"{len(stopped)} of {len(records)}",
+        *(f"{np.mean(v):{form}} ({min(v):{form}} to {max(v):{form}})" if v else "" for v, form in figures),
+    ]
+
+
+TABLES = {
+    "intervals": (interval_cells, ["Held the truth", "Widest, over Wilson's", "Mean error, points"]),
+    "stopping": (stopping_cells, ["Stopped", "Labels", "Accuracy then, %", "Points left"]),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, help="folder of NAME.npz files")
+    parser.add_argument("results", type=Path, help="file of finished runs")
+    parser.add_argument("--sets", default="banking77,fashion,letter,mnist")
+    parser.add_argument("--strategy", default="margin")
+    parser.add_argument("--intervals", type=int, default=40, help="runs of each set that check the intervals")
+    parser.add_argument("--stopping", type=int, default=4, help="runs of each set that check the advice")
+    args = parser.parse_args()
+    lines = args.results.read_text().splitlines() if args.results.exists() else []
+    done = {Run(**record["run"]): record for record in map(json.loads, lines)}
+    names = args.sets.split(",")
+    for plan, (cells, titles) in TABLES.items():
+        runs = [Run(plan, name, args.strategy, seed) for seed in range(vars(args)[plan]) for name in names]
+        for run in runs:
+            if run not in done:
+                done[run] = {"run": asdict(run), **simulate(args.data, run)}
+                with args.results.open("a") as file:
+                    print(json.dumps(done[run]), file=file)
+        print(f"\n| Data | {' | '.join(titles)} |\n{'|---' * (len(titles) + 1)}|")
+        for name in [*names, "all"] if runs else []:
+            print(f"| {name} | {' | '.join(cells([done[r] for r in runs if name in (r.dataset, 'all')]))} |")
+
+
+if __name__ == "__main__":
+    main()

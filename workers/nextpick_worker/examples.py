@@ -1,0 +1,82 @@
+"""A pool's embeddings and labels, for the jobs that learn from them outside a selection."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from nextpick_engine.errors import SelectionError
+from nextpick_engine.head import Classifier
+from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.space import Space
+from nextpick_engine.storage import array_reader
+from nextpick_worker import metadata
+from nextpick_worker.arms import Mask
+from nextpick_worker.labels import Labels, encode, load_labels
+from nextpick_worker.run import Run
+
+_PROBABILITIES_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class Examples:
+    run: Run
+    labels: Labels
+    embeddings: Floats
+    embedded: Mask
+    answers: Rows
+    """For each row its index in the pool's classes, and -1 without a label or in a pool of another task."""
+
+    @property
+    def training(self) -> Rows:
+        """What a head may learn from."""
+        return np.flatnonzero(
+            (self.answers >= 0) & self.embedded & ~self.labels.mask(len(self.answers), "holdout")
+        )
+
+    def within_filter(self) -> Mask:
+        """The embedded items that are in the pool and pass its filter."""
+        conditions = self.run.pool.settings.model_dump()["filter"] or {}
+        columns = metadata.load_columns(self.run, conditions)
+        return self.run.present & self.embedded & metadata.passing(columns, conditions, len(self.answers))
+
+    def space(self, rows: Rows) -> Space:
+        return Space(array_reader(self.embeddings, torch.device(self.run.device)), rows, self.run.monitor)
+
+    def predict(self, training: Rows, rows: Rows) -> tuple[Rows, Floats, Floats]:
+        """For each row the likeliest class and its probability, and that of the row's label if it has one."""
+        run, class_count = self.run, len(self.run.pool.classes)
+        with run.monitor.phase("train"):
+            head = Classifier(
+                self.embeddings,
+                training,
+                self.answers[training],
+                class_count,
+                device=run.device,
+                monitor=run.monitor,
+            )
+        parts: list[tuple[NDArray[np.int64], Floats, Floats]] = []
+        for block in np.array_split(rows, 1 + len(rows) * class_count // _PROBABILITIES_AT_ONCE):
+            chances = head.probabilities(block)
+            parts.append(
+                (
+                    chances.argmax(axis=1),
+                    chances.max(axis=1),
+                    chances[np.arange(len(block)), self.answers[block]],
+                )
+            )
+        best, confidence, own = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return best, confidence, own
+
+
+def load_examples(run: Run) -> Examples:
+    pool, size = run.pool, run.pool.row_count
+    with run.monitor.phase("load"):
+        labels, copy = load_labels(run), run.copy_of("embedding")
+    if copy is None:
+        raise SelectionError("The pool has no embeddings.")
+    answers = np.full(size, -1)
+    if pool.settings.task == "classification":
+        answers[list(labels.by_row)] = encode("classification", list(labels.by_row.values()), pool.classes)
+    return Examples(run, labels, copy.dense(size), copy.has(size), answers)

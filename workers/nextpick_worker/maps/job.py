@@ -1,0 +1,72 @@
+"""The `map` job."""
+
+import numpy as np
+import sqlalchemy as sa
+
+from nextpick_engine.pool import Rows
+from nextpick_server import views
+from nextpick_server.items import store as item_store
+from nextpick_server.jobs.lifecycle import Outcome
+from nextpick_server.sql import slices
+from nextpick_server.tables import offers
+from nextpick_worker import arms
+from nextpick_worker.examples import Examples, load_examples
+from nextpick_worker.maps.projection import project
+from nextpick_worker.mixing import reserved
+from nextpick_worker.run import Run
+
+UNIFORM, LABELLED, PICKED = 1700, 500, 300
+TEXT_LENGTH = 120
+
+
+def run_map(run: Run) -> Outcome:
+    examples = load_examples(run)
+    shown = run.present & examples.embedded
+    rows = _sample(run, examples, shown)
+    predictions: dict[int, str] = {}
+    if len(np.unique(examples.answers[examples.training])) > 1:
+        open_rows = rows[~reserved(run, examples.labels)[rows]]
+        classes = examples.predict(examples.training, open_rows)[0]
+        predictions = {
+            row: run.pool.classes[index] for row, index in zip(open_rows.tolist(), classes, strict=True)
+        }
+    with run.monitor.phase("project"):
+        places = project(examples.space(rows).take(rows), run.monitor).round(4).tolist() if len(rows) else []
+    captions = _captions(run, rows)
+    points = {
+        row: {"x": x, "y": y, "prediction": predictions.get(row), **captions[row]}
+        for row, (x, y) in zip(rows.tolist(), places, strict=True)
+        if row in captions
+    }
+    return views.outcome(run.job, {"items": int(shown.sum()), "points": points})
+
+
+def _sample(run: Run, examples: Examples, shown: arms.Mask) -> Rows:
+    """By lot, so that the next map has mostly the same items."""
+    pool = run.pool
+    lots = arms.lots(pool.settings.seed, "map", pool.row_count)
+    with run.db.read() as conn:
+        top = (
+            sa.select(offers.c.key)
+            .where(offers.c.pool_id == pool.id, ~offers.c.voted)
+            .order_by(offers.c.position)
+        )
+        picked = np.array(conn.execute(top.limit(PICKED)).scalars().all(), np.int64) - pool.first_key
+    labelled = arms.first_in_line(lots, shown & examples.labels.mask(pool.row_count), LABELLED)
+    chosen = np.concatenate([arms.first_in_line(lots, shown, UNIFORM), labelled, picked])
+    return np.intersect1d(chosen, np.flatnonzero(shown))
+
+
+def _captions(run: Run, rows: Rows) -> dict[int, dict[str, str | None]]:
+    pool, captions = run.pool, {}
+    # An item's data may be a whole image.
+    for keys in slices((rows + pool.first_key).tolist(), 100):
+        with run.db.read() as conn:
+            ids, data = item_store.find_ids(conn, keys), item_store.facts(conn, "data", pool.version, keys)
+        for key, item in ids.items():
+            text = data.get(key, {}).get("text")
+            captions[key - pool.first_key] = {
+                "id": item,
+                "text": text[:TEXT_LENGTH] if isinstance(text, str) else None,
+            }
+    return captions

@@ -1,0 +1,59 @@
+"""The `predict` and `review` jobs: what the head makes of the unlabelled items, and of the labels."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nextpick_engine.pool import Floats, Rows
+from nextpick_server import views
+from nextpick_server.exports.predictions import pack
+from nextpick_server.jobs.lifecycle import Outcome
+from nextpick_worker.examples import load_examples
+from nextpick_worker.run import Run
+
+FOLDS = 5
+FEWEST_OF_A_CLASS = 5
+"""With fewer labels of its class, a head's doubt of a label says more about the head."""
+LEAST_DOUBT = 0.5
+MOST_DOUBTS = 10_000
+
+
+def run_prediction(run: Run) -> Outcome:
+    examples, size = load_examples(run), run.pool.row_count
+    classes, confidences = np.full(size, -1), np.zeros(size, np.float32)
+    training = examples.training
+    if len(np.unique(examples.answers[training])) > 1:
+        rows = np.flatnonzero(run.present & examples.embedded & (examples.answers < 0))
+        classes[rows], confidences[rows], _ = examples.predict(training, rows)
+    return views.outcome(run.job, pack(run.pool.classes, classes, confidences))
+
+
+def run_review(run: Run) -> Outcome:
+    """The holdout is left alone: correcting only its labels that the head doubts would inflate accuracy."""
+    examples, names = load_examples(run), run.pool.classes
+    found = [
+        {"row": row, "label": names[examples.answers[row]], "suggestion": names[index], "confidence": chance}
+        for row, index, chance in doubted(examples.training, examples.answers, examples.predict)
+    ]
+    return views.outcome(run.job, found)
+
+
+def doubted(
+    rows: Rows, answers: Rows, predict: Callable[[Rows, Rows], tuple[Rows, Floats, Floats]]
+) -> list[tuple[int, int, float]]:
+    """Rows with the class and confidence of a head that never saw their label, most doubted first."""
+    labels = answers[rows]
+    judged = np.bincount(labels)[labels] >= FEWEST_OF_A_CLASS
+    if not judged.any():
+        return []
+    # Dealt out class by class, so that each head sees most of every class.
+    folds = np.argsort(np.argsort(labels, kind="stable")) % FOLDS
+    best, confidence, own = np.zeros(len(rows), np.int64), np.zeros(len(rows)), np.zeros(len(rows))
+    for fold in range(FOLDS):
+        held = folds == fold
+        best[held], confidence[held], own[held] = predict(rows[~held], rows[held])
+    doubt = np.where(judged, confidence - own, 0)
+    order = np.argsort(-doubt, kind="stable")[: min(MOST_DOUBTS, int((doubt >= LEAST_DOUBT).sum()))]
+    return list(
+        zip(rows[order].tolist(), best[order].tolist(), confidence[order].round(4).tolist(), strict=True)
+    )

@@ -1,0 +1,189 @@
+"""From a pool's embeddings and labels to its report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from nextpick_engine.head import MOST_LABELS, Classifier
+from nextpick_engine.monitor import Monitor
+from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.space import Space
+from nextpick_engine.storage import array_reader
+from nextpick_server.reports.schemas import ClassResult, CurvePoint, Holdout, Report, Stopping
+from nextpick_worker import arms
+from nextpick_worker.arms import Mask
+from nextpick_worker.reports import stopping
+from nextpick_worker.reports.control import compare
+from nextpick_worker.reports.intervals import Marks, proportion
+
+SAMPLE = 2000
+CURVE_POINTS = 14
+FEWEST_CONTROL = 10
+TOLERATED_GAP = 0.15
+"""The share of a uniform sample that the holdout may lack before the report warns."""
+_LADDER = [step * 10**power for power in range(3) for step in (10, 15, 20, 30, 50, 75)]
+_LADDER += [10_000 * 2**power for power in range(12)]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Masks and `answers` have an entry for each row of `embeddings`."""
+
+    embeddings: Floats
+    classes: Sequence[str]
+    answers: Rows
+    """Indexes into `classes`, and -1 for no label."""
+    training: Rows
+    """The labelled rows outside the holdout, in the order in which they got their first labels."""
+    given: int
+    """How many of the first of those came with the pool and not from its queue."""
+    population: Mask
+    """What the report is about."""
+    retired: Mask
+    holdout: Mask
+    """Drawn for it, labelled yet or not, like `control`."""
+    control: Mask
+    seed: int
+
+
+def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
+    rng = np.random.default_rng(evidence.seed)
+    training, total = evidence.training, len(evidence.training)
+    tested = np.flatnonzero(evidence.holdout & evidence.population & (evidence.answers >= 0))
+    truth = evidence.answers[tested]
+    sample = np.flatnonzero(evidence.population)
+    sample = np.sort(rng.choice(sample, min(SAMPLE, len(sample)), replace=False))
+
+    def predict(rows: Rows, *targets: Rows) -> list[Rows]:
+        head = Classifier(
+            evidence.embeddings,
+            rows,
+            evidence.answers[rows],
+            len(evidence.classes),
+            device=device,
+            monitor=monitor,
+        )
+        return [head.probabilities(some).argmax(axis=1) for some in targets]
+
+    random = _control_rows(evidence) if len(tested) else training[:0]
+    counts = _counts(total, len(random)) if len(tested) else []
+    guesses, latest = predict(training, tested, sample) if total else (tested[:0], sample[:0])
+    marks = np.array([(guesses if n == total else predict(training[:n], tested)[0]) == truth for n in counts])
+    control = None
+    if len(random):
+        shared = [n for n in counts if evidence.given < n <= len(random)]
+        its_marks = np.array([predict(random[:n], tested)[0] == truth for n in shared])
+        control = compare(counts, marks, _curve(shared, its_marks), its_marks[-1], rng)
+
+    stability = coverage = None
+    if total > stopping.STEP and len(sample):
+        stability = float((predict(training[: -stopping.STEP], sample)[0] == latest).mean())
+    if total and len(sample):
+        space = Space(array_reader(evidence.embeddings, torch.device(device)), sample, monitor)
+        coverage = stopping.coverage(space, sample, rng.permutation(training)[:MOST_LABELS])
+    classes = _by_class(evidence, truth, guesses)
+    holdout = _holdout(evidence, len(tested))
+    signs = stopping.Signs(
+        labels=total,
+        class_count=len(classes),
+        unlabelled=int((evidence.population & ~evidence.retired & (evidence.answers < 0)).sum()),
+        unseen_classes=[entry.name for entry in classes if entry.holdout and not entry.labels],
+        stability=stability,
+        coverage=coverage,
+        gain=stopping.expected_gain(counts, marks, rng) if counts else None,
+        holdout_lags=_too_many(holdout.waiting, holdout),
+    )
+    advice, reason = stopping.advise(signs)
+    curve = _curve(counts, marks)
+    return Report(
+        labels=total,
+        holdout=holdout,
+        accuracy=curve[-1].accuracy if curve else None,
+        curve=curve,
+        classes=classes,
+        control=control,
+        stopping=Stopping(
+            advice=advice,
+            reason=reason,
+            stability=stability,
+            coverage=coverage,
+            expected_gain=signs.gain and signs.gain.expected,
+        ),
+        warnings=_warnings(holdout),
+    )
+
+
+def _counts(total: int, control: int) -> list[int]:
+    """Round numbers, so that a point stays in its place from one report to the next."""
+    return sorted({*[n for n in _LADDER if n < total][-CURVE_POINTS:], control, total} - {0})
+
+
+def _control_rows(evidence: Evidence) -> Rows:
+    """Both curves start from the labels that came with the pool, which are not the strategy's doing."""
+    given = evidence.training[: evidence.given]
+    eligible = evidence.population & ~evidence.holdout & ~evidence.retired
+    eligible[given] = False
+    lots = arms.lots(evidence.seed, "control", len(eligible))
+    drawn = arms.control_sample(lots, eligible, evidence.answers >= 0, evidence.control)
+    return np.concatenate([given, drawn]) if len(drawn) >= FEWEST_CONTROL else given[:0]
+
+
+def _curve(counts: Sequence[int], marks: Marks) -> list[CurvePoint]:
+    return [CurvePoint(labels=n, accuracy=proportion(row)) for n, row in zip(counts, marks, strict=True)]
+
+
+def _by_class(evidence: Evidence, truth: Rows, guesses: Rows) -> list[ClassResult]:
+    size = len(evidence.classes)
+    trained = np.bincount(evidence.answers[evidence.training], minlength=size)
+    tested = np.bincount(truth, minlength=size)
+    truth = truth[: len(guesses)]
+    results = []
+    for index, name in enumerate(evidence.classes):
+        taken_for = guesses[truth == index]
+        wrong = taken_for[taken_for != index]
+        results.append(
+            ClassResult(
+                name=name,
+                labels=trained[index],
+                holdout=tested[index],
+                recall=proportion(taken_for == index),
+                precision=proportion(truth[guesses == index] == index),
+                confused_with=evidence.classes[np.bincount(wrong).argmax()] if len(wrong) else None,
+            )
+        )
+    return results
+
+
+def _holdout(evidence: Evidence, size: int) -> Holdout:
+    """Compares the holdout with the first `size` items in its line, which are a uniform sample."""
+    due = arms.first_in_line(
+        arms.lots(evidence.seed, "holdout", len(evidence.answers)), evidence.population, size
+    )
+    labelled, retired = evidence.answers[due] >= 0, evidence.retired[due]
+    return Holdout(
+        labelled=size,
+        waiting=(~labelled & ~retired).sum(),
+        missed=np.where(labelled, ~evidence.holdout[due], retired).sum(),
+    )
+
+
+def _too_many(lacking: int, holdout: Holdout) -> bool:
+    return lacking > max(3, TOLERATED_GAP * holdout.labelled)
+
+
+def _warnings(holdout: Holdout) -> list[str]:
+    lacks = f"of a uniform sample of {holdout.labelled:,}"
+    warnings = []
+    if _too_many(holdout.waiting, holdout):
+        warnings.append(
+            f"The holdout still waits for {holdout.waiting:,} items {lacks}, as after new items arrive. "
+            "Until they are labelled, the figures lean towards the others."
+        )
+    if _too_many(holdout.missed, holdout):
+        warnings.append(
+            f"{holdout.missed:,} items {lacks} were labelled outside the holdout, or retired. "
+            "The figures hold for the rest of the pool, which may be easier."
+        )
+    return warnings

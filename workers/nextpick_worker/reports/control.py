@@ -1,0 +1,44 @@
+"""The queue against random labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextpick_server.reports.schemas import Control, CurvePoint, Estimate
+from nextpick_worker.reports.intervals import Marks, difference, resampled
+
+
+def compare(
+    counts: Sequence[int], marks: Marks, curve: list[CurvePoint], control: Marks, rng: np.random.Generator
+) -> Control:
+    """`marks` has a row for each of the main curve's `counts`. `control` is for the last point of `curve`."""
+    labels = curve[-1].labels
+    both = np.vstack([marks, control])
+    saved, *others = (
+        labels - labels_to_reach(counts, accuracies[:-1], accuracies[-1])
+        for accuracies in (both.mean(axis=1), *resampled(both, rng))
+    )
+    low, high = np.percentile(others, [2.5, 97.5])
+    advantage = difference(marks[counts.index(labels)], control)
+    return Control(
+        labels=labels,
+        curve=curve,
+        advantage=advantage,
+        labels_saved=Estimate(value=round(saved), low=round(min(low, saved)), high=round(max(high, saved))),
+        verdict="better" if advantage.low > 0 else "worse" if advantage.high < 0 else "unclear",
+    )
+
+
+def labels_to_reach(counts: Sequence[int], accuracies: NDArray[np.float64], target: float) -> float:
+    """Where a curve crosses the target, within the counts that were measured.
+
+    A noisy curve crosses more than once. The first crossing would flatter it, so this is midway between the
+    first and the last.
+    """
+    crossings = []
+    for rising in (np.maximum.accumulate(accuracies), np.minimum.accumulate(accuracies[::-1])[::-1]):
+        after = int(np.searchsorted(rising, target - 1e-12))
+        around = slice(max(0, after - 1), after + 1)
+        crossings.append(np.interp(target, rising[around], counts[around]))
+    return float(np.mean(crossings))
