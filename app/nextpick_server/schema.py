@@ -35,9 +35,13 @@ def is_current(conn: Connection) -> bool:
 
 def migrate(db: Database) -> None:
     with db.write() as conn:
-        advisory_lock(conn, _MIGRATION_LOCK)
-        if not is_current(conn):
-            command.upgrade(alembic_config(conn), "head")
+        migrate_within(conn)
+
+
+def migrate_within(conn: Connection) -> None:
+    advisory_lock(conn, _MIGRATION_LOCK)
+    if not is_current(conn):
+        command.upgrade(alembic_config(conn), "head")
 
 
 def prepare(db: Database) -> None:

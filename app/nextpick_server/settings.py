@@ -69,7 +69,10 @@ class Settings(Environment):
     def resolved_database_url(self) -> str:
         if self.database_url is not None:
             return self.database_url.get_secret_value()
-        return f"sqlite:///{self.folder() / 'nextpick.db'}"
+        return f"sqlite:///{self.embedded_database()}"
+
+    def embedded_database(self) -> Path:
+        return self.folder() / "nextpick.db"
 
     def folder(self) -> Path:
         """The data folder, created if need be."""

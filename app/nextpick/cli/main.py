@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from nextpick.cli import demo, insights, jobs, keys, labelling, operate, pools, select, simulate, upload
+from nextpick.cli import (
+    backups,
+    demo,
+    insights,
+    jobs,
+    keys,
+    labelling,
+    operate,
+    pools,
+    select,
+    simulate,
+    upload,
+)
 from nextpick.cli.output import Failure, printable
 
 app = typer.Typer(
@@ -22,6 +34,7 @@ for command in (
     *(labelling.skip, labelling.release, pools.items, pools.erase),
     *(insights.report, insights.export, insights.review, insights.settle, insights.similar),
     *(insights.annotators, jobs.strategies, jobs.timings, jobs.workers, operate.worker, operate.migrate),
+    *(backups.backup, backups.restore, backups.move),
 ):
     app.command()(command)
 app.add_typer(pools.app, name="pools")
