@@ -86,6 +86,11 @@ class Database:
         self._writer.dispose()
 
 
+def first_line(error: Exception) -> str:
+    """What the driver said, without the statement."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]
+
+
 def announce_job(conn: Connection) -> None:
     """Have a worker woken once this transaction has committed."""
     conn.info["job_queued"] = True

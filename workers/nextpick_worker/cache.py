@@ -4,6 +4,7 @@ The files have no name, so they last as long as the process. Nothing of a user's
 crash, and no file from an earlier run has to be trusted.
 """
 
+import logging
 import math
 import mmap
 import os
@@ -25,7 +26,16 @@ from nextpick_server.items import layers
 from nextpick_server.items.layers import RAGGED, Chunk, Layer
 from nextpick_server.sql import among
 
+log = logging.getLogger(__name__)
+
 _MOST_LAYERS = 128
+_CHECKED_BYTES = 2**27
+_CHECK_BLOCK_BYTES = 2**25
+
+
+def _checksums(entries: Floats) -> NDArray[np.uint32]:
+    sums: NDArray[np.uint32] = entries.view(np.uint32).sum(tuple(range(1, entries.ndim)), np.uint32)
+    return sums
 
 
 class LayerCopy:
@@ -40,6 +50,8 @@ class LayerCopy:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._map: mmap.mmap | None = None
         self._entries: Floats = np.zeros((0, *layer.shape), np.float32)
+        self._sums = np.zeros(0, np.uint32)
+        self._checks = 0
 
     @property
     def size(self) -> int:
@@ -58,6 +70,23 @@ class LayerCopy:
         """Ragged entries are appended, so overridden ones pile up."""
         return self._used > 2 * int(self._counts.sum()) + 100_000
 
+    def is_intact(self, monitor: Monitor) -> bool:
+        """Damaged numbers would silently give wrong picks.
+
+        A big copy has every n-th entry checked, and other ones each time, which takes milliseconds.
+        """
+        if os.fstat(self._file.fileno()).st_size < self.size:
+            return False
+        self._checks += 1
+        stride = self.size // _CHECKED_BYTES + 1
+        block = stride * (_CHECK_BLOCK_BYTES * len(self._entries) // max(1, stride * self.size) + 1)
+        for start in range(self._checks % stride, len(self._entries), block):
+            monitor.tick()
+            some = slice(start, start + block, stride)
+            if not np.array_equal(_checksums(self._entries[some]), self._sums[some]):
+                return False
+        return True
+
     def make_room(self, row_count: int) -> None:
         if (more := row_count - len(self.versions)) > 0:
             self.versions = np.pad(self.versions, (0, more))
@@ -69,11 +98,13 @@ class LayerCopy:
     def apply(self, chunk: Chunk, version: int) -> None:
         if chunk.counts is None:
             self._entries[chunk.rows] = chunk.numbers
+            self._sums[chunk.rows] = _checksums(chunk.numbers)
         else:
             end = self._used + len(chunk.numbers)
             if end > len(self._entries):
                 self._reserve(end + end // 2)
             self._entries[self._used : end] = chunk.numbers
+            self._sums[self._used : end] = _checksums(chunk.numbers)
             self._starts[chunk.rows] = self._used + np.cumsum(chunk.counts) - chunk.counts
             self._counts[chunk.rows] = chunk.counts
             self._used = end
@@ -93,6 +124,7 @@ class LayerCopy:
             self._file.truncate(size)
         self._map = mmap.mmap(self._file.fileno(), size)
         self._entries = np.frombuffer(self._map, np.float32).reshape(entries, *self.layer.shape)
+        self._sums = np.pad(self._sums, (0, entries - len(self._sums)))
 
     def __del__(self) -> None:
         self._file.close()
@@ -109,6 +141,9 @@ class Cache:
         """The layer as it was at `version`."""
         with self._lock:
             copy = self._copies.pop(layer.uid, None)
+        if copy is not None and not copy.is_intact(monitor):
+            log.warning("A cached copy was damaged, and is fetched again.")
+            copy = None
         if copy is None or copy.last_chunk[0] > version or copy.is_bloated():
             copy = LayerCopy(layer, self._folder)
         with self._lock:
@@ -116,8 +151,8 @@ class Cache:
         copy.make_room(row_count)
         self._evict()
         with self._db.read() as conn:
-            log = [(since, chunk_id) for chunk_id, since in layers.log(conn, layer, version)]
-        missing = [entry for entry in log if entry > copy.last_chunk]
+            stored = [(since, chunk_id) for chunk_id, since in layers.log(conn, layer, version)]
+        missing = [entry for entry in stored if entry > copy.last_chunk]
         for done, (since, chunk_id) in enumerate(missing):
             monitor.tick(done / len(missing))
             with self._db.read() as conn:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from nextpick_server import schema
-from nextpick_server.db import UNAVAILABLE, Database
+from nextpick_server.db import UNAVAILABLE, Database, first_line
 from nextpick_server.errors import SetupError
 from nextpick_server.queue import connect
 from nextpick_server.server import Server
@@ -25,8 +25,7 @@ def opened(settings: Settings, *, prepare: bool = True) -> Iterator[Database]:
             with db.read():
                 pass
         except UNAVAILABLE as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise SetupError(f"The database cannot be reached: {cause}") from None
+            raise SetupError(f"The database cannot be reached: {first_line(error)}") from None
         if prepare:
             schema.prepare(db)
         yield db

@@ -10,7 +10,7 @@ from typing import Any
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
 from nextpick_server import logs
-from nextpick_server.db import UNAVAILABLE, Database
+from nextpick_server.db import UNAVAILABLE, Database, first_line
 from nextpick_server.jobs import lifecycle
 from nextpick_server.monitoring import workers
 from nextpick_server.settings import Settings
@@ -20,6 +20,10 @@ from nextpick_worker.heartbeat import Heartbeat
 from nextpick_worker.run import JobMonitor, Run
 
 log = logging.getLogger(__name__)
+
+_DISK_FULL_SECONDS = 3
+_FREE_ATTEMPTS = 10
+"""After so many, a database error is likelier the job's own doing than an outage, and counts as a try."""
 
 
 class Runner:
@@ -76,8 +80,8 @@ class Runner:
         except SelectionError as error:
             lifecycle.fail(self.db, job, str(error), monitor.timings())
             result = "failed"
-        except UNAVAILABLE:
-            self._hand_back(job)
+        except UNAVAILABLE as error:
+            self._hand_back(job, error)
             raise
         except Exception as error:
             log.exception("The job raised an error.")
@@ -85,6 +89,9 @@ class Runner:
             self.cache.clear()
             lifecycle.retry(self.db, job, _cause(error))
             result = "raised an error"
+            if _is_disk_full(error):
+                # Otherwise this worker would use up the job's tries before a healthy one had a turn.
+                self.stopping.wait(_DISK_FULL_SECONDS)
         fields = {
             "kind": job.kind,
             "strategy": job.strategy,
@@ -93,17 +100,24 @@ class Runner:
         }
         log.info("The job %s.", result, extra={"fields": fields})
 
-    def _hand_back(self, job: Any) -> None:
+    def _hand_back(self, job: Any, error: Exception) -> None:
         """Once the database is back, so that its outage does not count as one of the job's tries."""
         while not self.stopping.wait(1):
             try:
-                lifecycle.hand_back(self.db, job)
+                if job.attempt < _FREE_ATTEMPTS:
+                    lifecycle.hand_back(self.db, job)
+                else:
+                    lifecycle.retry(self.db, job, f"The database failed: {first_line(error)}")
             except UNAVAILABLE:
                 continue
             return
 
 
+def _is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if _is_disk_full(error):
         return "The worker's disk is full."
     return f"The worker raised {type(error).__name__}: {str(error)[:300]}"

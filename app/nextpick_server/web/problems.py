@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from nextpick.formats.batch import FormatError
 from nextpick_server import logs
-from nextpick_server.db import UNAVAILABLE
+from nextpick_server.db import UNAVAILABLE, first_line
 from nextpick_server.errors import Invalid, Refusal, TooLarge, Unavailable
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def _as_refusal(error: Exception) -> Refusal | None:
     if isinstance(error, ClientDisconnect):
         return Refusal("incomplete_body", "The connection closed before the body had come.")
     if isinstance(error, UNAVAILABLE):
-        log.warning("The database is unavailable: %s", str(getattr(error, "orig", error)).partition("\n")[0])
+        log.warning("The database is unavailable: %s", first_line(error))
         return Unavailable("database_unavailable", "The database is down, full or too busy.", retry_after=2)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         log.warning("The data folder's disk is full.")
