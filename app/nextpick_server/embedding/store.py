@@ -73,14 +73,12 @@ def count_wanted(conn: Connection, pool: PoolRecord) -> int:
 
 def due(conn: Connection, pool: PoolRecord, layer_id: int | None, first: int, end: int) -> list[Seen]:
     """Items from key `first` to before `end` whose data the layer has not seen, with its last findings."""
-    fact, seen = item_facts.c, embedded_items.c
+    data = item_facts.alias("data")
+    fact, seen = data.c, embedded_items.c
     since = sa.func.coalesce(fact.since, 0)
     query = (
         sa.select(items.c.key, since, seen.digest, seen.cause)
-        .outerjoin(
-            item_facts,
-            (fact.field == "data") & (fact.key == items.c.key) & holds_at(item_facts, pool.version),
-        )
+        .outerjoin(data, (fact.field == "data") & (fact.key == items.c.key) & holds_at(data, pool.version))
         .outerjoin(embedded_items, (seen.layer_id == (layer_id or 0)) & (seen.key == items.c.key))
         .where(_wanted(pool, first, end), seen.since.is_distinct_from(since))
     )

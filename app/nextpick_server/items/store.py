@@ -16,7 +16,7 @@ from nextpick_server.sql import among, bulk_select
 from nextpick_server.tables import erased_items, item_facts, items
 
 
-def holds_at(table: sa.Table, version: int | ColumnElement[int]) -> ColumnElement[bool]:
+def holds_at(table: sa.FromClause, version: int | ColumnElement[int]) -> ColumnElement[bool]:
     return (table.c.since <= version) & (table.c.until.is_(None) | (table.c.until > version))
 
 
