@@ -43,7 +43,7 @@ class Settings(Environment):
     admin_key: SecretStr | None = Field(None, min_length=8)
     image_origins: Annotated[CommaList, AfterValidator(_origins)] = []
     """Where the dashboard may load items' images from."""
-    webhook_hosts: str = ""
+    webhook_hosts: CommaList = []
 
     max_json_bytes: PositiveInt = 64 * MIB
     max_upload_bytes: PositiveInt = 16 * GIB

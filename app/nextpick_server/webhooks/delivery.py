@@ -30,7 +30,7 @@ _message = webhook_messages.c
 _DUE = _message.due_at <= Now()
 
 
-def deliver_due(db: Database, hosts: str) -> None:
+def deliver_due(db: Database, hosts: Sequence[str]) -> None:
     while taken := _take(db):
         for message, error in zip(taken, asyncio.run(_send_all(taken, hosts)), strict=True):
             _record(db, message, error)
@@ -64,7 +64,7 @@ def _tls() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-async def _send_all(messages: Sequence[Any], hosts: str) -> list[str | None]:
+async def _send_all(messages: Sequence[Any], hosts: Sequence[str]) -> list[str | None]:
     # A redirect or a proxy from the environment would lead to a host that is not on the operator's list.
     async with httpx.AsyncClient(
         verify=_tls(), follow_redirects=False, trust_env=False, timeout=None
@@ -72,7 +72,7 @@ async def _send_all(messages: Sequence[Any], hosts: str) -> list[str | None]:
         return await asyncio.gather(*(_send(client, message, hosts) for message in messages))
 
 
-async def _send(client: httpx.AsyncClient, message: Any, hosts: str) -> str | None:
+async def _send(client: httpx.AsyncClient, message: Any, hosts: Sequence[str]) -> str | None:
     """What went wrong, in words that hold neither the URL's path nor anything that the receiver sent."""
     try:
         url = targets.allowed(message.url, hosts)

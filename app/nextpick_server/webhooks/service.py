@@ -1,6 +1,7 @@
 """A pool's webhook, and the messages that wait for it."""
 
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,7 +20,7 @@ WITH_PENDING = sa.select(webhooks, _PENDING.scalar_subquery().label("pending"))
 _STATES = sa.select(webhooks.c.states).where(webhooks.c.pool_id == sa.bindparam("pool_id"))
 
 
-def put(conn: Connection, name: str, body: WebhookIn, hosts: str) -> Webhook:
+def put(conn: Connection, name: str, body: WebhookIn, hosts: Sequence[str]) -> Webhook:
     pool = store.get(conn, name, lock=True)
     targets.allowed(body.url, hosts)
     # Whoever mends a URL or a secret should not wait hours for the next try.
