@@ -131,7 +131,7 @@ def test_bad_grids_in_an_npz(pool):
         bad = good.copy()
         bad[1, 5, 7, 0] = value
         assert_names(pool.post("/snapshots", **npz(ids=ids, cell_probabilities=bad)), "i1", value)
-    for bad in (good.transpose(0, 3, 1, 2),):
+    for bad in (good.transpose(0, 3, 1, 2), good[:, :6]):
         assert_names(pool.post("/snapshots", **npz(ids=ids, cell_probabilities=bad)), "i0", bad.shape)
     flat = pool.post("/snapshots", **npz(ids=ids, cell_probabilities=good[:, 0]))
     assert (flat.status_code, flat.json()["field"]) == (422, "cell_probabilities")

@@ -88,7 +88,9 @@ class Columns:
                 layers.append(conn, layer, self.pool.version + 1, chunk)
         for kind, target in self._targets.items():
             fresh = target.layer is not self._old.get(kind)
-            if fresh and (kind == "embedding" or (target.replaces and kind not in BY_CLASS)):
+            old = target.replaces
+            resized = old and (kind not in BY_CLASS or old.shape[:-1] != target.layer.shape[:-1])
+            if fresh and (kind == "embedding" or resized):
                 self._require_cover(conn, target, present)
         embedding = self._old.get("embedding")
         if embedding is not None and "embedder" not in embedding.meta and not self._names_embedder:
