@@ -59,6 +59,7 @@ def test_a_network_starts_from_one_random_batch(invoke, tmp_path):
         ("--imbalance-ratio 0", "imbalance ratio must be"),
         ("--test-share nan", "test share must be"),
         ("--format jsonl", "UTF-8"),
+        ("--model minilm", "an NPZ has none"),
         ("--json digits.npz", "would overwrite the data"),
         ("--json digits.npz/r.json", "digits.npz"),
     ],
@@ -67,6 +68,21 @@ def test_a_bad_argument_is_one_line_of_error(invoke, arguments, message):
     result = invoke(f"--strategies margin {arguments}")
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+def test_the_round_without_labels_gives_no_warning(invoke):
+    result = invoke("--strategies margin --rounds 2 --seeds 1")
+    assert (result.exit_code, result.stderr) == (0, "")
+
+
+def test_a_table_takes_the_flags_that_its_errors_name(tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("size;kind\n" + "".join(f"1.{n}00;{'éa'[n // 6]}\n" for n in range(10)), "cp1252")
+    arguments = [str(table), "--strategies", "coreset", "-k", "2", "--rounds", "2"]
+    for flag, value in (("--encoding", "cp1252"), ("--decimal", "."), ("--label-column", "kind")):
+        assert flag in CliRunner().invoke(app, arguments).stderr
+        arguments += [flag, value]
+    assert CliRunner().invoke(app, arguments).exit_code == 0
 
 
 def test_missing_matplotlib_is_reported_before_any_work(invoke, monkeypatch):

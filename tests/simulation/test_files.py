@@ -111,3 +111,18 @@ def test_an_unusable_item_is_named(tmp_path, second, message):
     path = jsonl(tmp_path, [{"id": "a", "embedding": [1], "label": "cat"}, {"id": "b", **second}])
     with pytest.raises(SimulationError, match=message):
         load_dataset(path)
+
+
+@pytest.mark.models
+def test_texts_are_embedded(tmp_path):
+    texts = {"pet": ["a cat", "a kitten", "two cats"], "bank": ["a loan", "a mortgage", "two loans"]}
+    items = [{"text": text, "label": label} for label, own in texts.items() for text in own]
+    data = load_dataset(jsonl(tmp_path, items))
+    nearest = (data.test_inputs @ data.inputs.T).argmax(axis=1)
+    assert data.labels[nearest].tolist() == data.test_labels.tolist() == [1, 0]
+
+
+def test_an_item_without_its_text_is_named(tmp_path):
+    items = [{"id": "a", "text": "a cat", "label": "pet"}, {"id": "b", "text": " ", "label": "bank"}]
+    with pytest.raises(SimulationError, match="Item 'b' has no text"):
+        load_dataset(jsonl(tmp_path, items))

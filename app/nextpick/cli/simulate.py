@@ -5,16 +5,18 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from enum import StrEnum
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from typer import Argument, Option
 
+from nextpick.cli.options import FileFlags, grouped
+from nextpick.cli.output import Update, note, progress_bar
 from nextpick.formats.batch import FormatError
-from nextpick.formats.options import ReadOptions
 from nextpick.simulation.arms import Arm, parse_arms
 from nextpick.simulation.errors import SimulationError
 from nextpick_engine.errors import SelectionError
@@ -37,44 +39,49 @@ class ImbalanceName(StrEnum):
     STEP = "step"
 
 
+@grouped
 def simulate(
-    file: Annotated[
+    source: Annotated[
         Path,
-        typer.Argument(exists=True, dir_okay=False, help="An NPZ or a table, with a label for every item."),
+        Argument(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="An NPZ or a table, with a label for every item.",
+        ),
     ],
+    *,
     strategies: Annotated[
-        str, typer.Option(help="Such as auto,dw-mala:alpha=0.5:space=pca. Random is always added.")
+        str, Option(help="Such as auto,dw-mala:alpha=0.5:space=pca. Random is always added.")
     ] = "auto",
-    batch_size: Annotated[int, typer.Option("--batch-size", "-k", min=1, help="Labels in each round.")] = 20,
-    rounds: Annotated[int, typer.Option(min=1, help="Batches that each strategy picks.")] = 10,
+    batch_size: Annotated[int, Option("--batch-size", "-k", min=1, help="Labels in each round.")] = 20,
+    rounds: Annotated[int, Option(min=1, help="Batches that each strategy picks.")] = 10,
     initial: Annotated[
         int | None,
-        typer.Option(min=0, help="Random labels to start from. Default: none for linear, else one batch."),
+        Option(min=0, help="Random labels to start from. Default: none for linear, else one batch."),
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="How often to repeat everything.")] = 5,
-    seed: Annotated[int, typer.Option(min=0, help="The first seed, and the seed of the test split.")] = 0,
-    learner: Annotated[LearnerName, typer.Option(help="The model trained each round.")] = LearnerName.LINEAR,
-    epochs: Annotated[int, typer.Option(min=1, help="For mlp and vgg.")] = 30,
-    test_share: Annotated[float, typer.Option(help="Held out where the file has no test set.")] = 0.25,
-    pool_size: Annotated[int | None, typer.Option(min=1, help="Draw at most this many items a seed.")] = None,
-    imbalance: Annotated[ImbalanceName, typer.Option(help="Thin the pool's classes.")] = ImbalanceName.NONE,
-    imbalance_ratio: Annotated[float, typer.Option(help="The share that the rarest class keeps.")] = 0.1,
-    label_noise: Annotated[float, typer.Option(help="The share of the pool's labels made wrong.")] = 0.0,
+    seeds: Annotated[int, Option(min=1, help="How often to repeat everything.")] = 5,
+    seed: Annotated[int, Option(min=0, help="The first seed, and the seed of the test split.")] = 0,
+    learner: Annotated[LearnerName, Option(help="The model trained each round.")] = LearnerName.LINEAR,
+    epochs: Annotated[int, Option(min=1, help="For mlp and vgg.")] = 30,
+    test_share: Annotated[float, Option(help="Held out where the file has no test set.")] = 0.25,
+    pool_size: Annotated[int | None, Option(min=1, help="Draw at most this many items a seed.")] = None,
+    imbalance: Annotated[ImbalanceName, Option(help="Thin the pool's classes.")] = ImbalanceName.NONE,
+    imbalance_ratio: Annotated[float, Option(help="The share that the rarest class keeps.")] = 0.1,
+    label_noise: Annotated[float, Option(help="The share of the pool's labels made wrong.")] = 0.0,
     json_path: Annotated[
-        Path | None, typer.Option("--json", dir_okay=False, help="Write all results to this file.")
+        Path | None, Option("--json", dir_okay=False, help="Write all results to this file.")
     ] = None,
-    plots: Annotated[
-        Path | None, typer.Option(file_okay=False, help="Write PNG plots to this folder.")
+    plots: Annotated[Path | None, Option(file_okay=False, help="Write PNG plots to this folder.")] = None,
+    model: Annotated[
+        str | None, Option(help="Embeds texts: a Hugging Face name or a folder. Default: MiniLM.")
     ] = None,
-    format: Annotated[str | None, typer.Option(help="Where the file's name does not tell it.")] = None,
-    label_column: Annotated[str | None, typer.Option(help="The column or array of labels.")] = None,
-    embedding_column: Annotated[str | None, typer.Option(help="The column or array of embeddings.")] = None,
-    feature_columns: Annotated[str | None, typer.Option(help="Numeric columns, with commas between.")] = None,
+    file: FileFlags,
 ) -> None:
     """Compare strategies on data that is already labelled."""
     try:
         arms = parse_arms(f"random,{strategies}")
-        _prepare_outputs(file, json_path, plots)
+        _prepare_outputs(source, json_path, plots)
         # These load torch and scikit-learn, which takes seconds.
         from nextpick.simulation.files import load_dataset
         from nextpick.simulation.report import results_json, results_table
@@ -84,12 +91,19 @@ def simulate(
         if initial is None:
             initial = 0 if learner is LearnerName.LINEAR else batch_size
         plan = Plan(batch_size, rounds, initial, pool_size, imbalance.value, imbalance_ratio, label_noise)
-        options = ReadOptions(
-            label_column=label_column, embedding_column=embedding_column, feature_columns=feature_columns
-        )
-        dataset = load_dataset(file, format, options, test_share=test_share, seed=seed)
         numbers = range(seed, seed + seeds)
-        results = _run(dataset, _learner(learner, epochs), plan, arms, numbers)
+        with progress_bar() as update:
+            update("Reading", 0, None)
+            dataset = load_dataset(
+                source,
+                file.file_format,
+                file.read_options(),
+                test_share=test_share,
+                seed=seed,
+                model=model,
+                on_embedding=partial(update, "Embedding"),
+            )
+            results = _run(dataset, _learner(learner, epochs), plan, arms, numbers, update)
 
         summaries = summarise(results)
         typer.echo(
@@ -100,7 +114,7 @@ def simulate(
         Console(highlight=False).print(results_table(summaries))
         for name, summary in summaries.items():
             for warning in summary.warnings:
-                typer.echo(f"Warning from {name}: {warning}", err=True)
+                note(f"Warning from {name}: {warning}")
         if json_path:
             settings = asdict(plan) | {"learner": learner, "seeds": list(numbers), "test_share": test_share}
             settings["epochs"] = None if learner is LearnerName.LINEAR else epochs
@@ -110,8 +124,8 @@ def simulate(
             from nextpick.simulation.plots import save_plots
 
             save_plots(results, dataset.classes, plots)
-    except (SimulationError, FormatError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+    except (SimulationError, SelectionError, FormatError, OSError) as error:
+        note(f"Error: {error}")
         raise typer.Exit(1) from error
 
 
@@ -137,30 +151,21 @@ def _learner(name: LearnerName, epochs: int) -> "Learner":
 
 
 def _run(
-    dataset: "Dataset", learner: "Learner", plan: "Plan", arms: Sequence[Arm], seeds: range
+    dataset: "Dataset", learner: "Learner", plan: "Plan", arms: Sequence[Arm], seeds: range, update: Update
 ) -> dict[str, list[list["Step"]]]:
     from nextpick.simulation.rounds import Trial
 
     results: dict[str, list[list[Step]]] = {arm.name: [] for arm in arms}
-    console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(),
-    )
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("", total=len(seeds) * len(arms) * (plan.rounds + bool(plan.initial)))
-        for seed in seeds:
-            trial = Trial(dataset, learner, plan, seed)
-            for arm in arms:
-                progress.update(bar, description=f"Seed {seed}, {arm.name}")
-                steps = []
-                try:
-                    for step in trial.run(arm.strategy, arm.params):
-                        steps.append(step)
-                        progress.advance(bar)
-                except SelectionError as error:
-                    raise SimulationError(f"{arm.name}: {error}") from error
-                results[arm.name].append(steps)
+    done, total = 0, len(seeds) * len(arms) * (plan.rounds + bool(plan.initial))
+    for seed in seeds:
+        trial = Trial(dataset, learner, plan, seed)
+        for arm in arms:
+            steps = []
+            try:
+                for step in trial.run(arm.strategy, arm.params):
+                    steps.append(step)
+                    update(f"Seed {seed}, {arm.name}", done := done + 1, total)
+            except SelectionError as error:
+                raise SimulationError(f"{arm.name}: {error}") from error
+            results[arm.name].append(steps)
     return results

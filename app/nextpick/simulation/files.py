@@ -1,6 +1,8 @@
 """A user's file as a data set."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,11 @@ from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 from nextpick.formats.read import format_of, read_file
 from nextpick.simulation.dataset import Dataset, hold_out, make_dataset
 from nextpick.simulation.errors import SimulationError
+from nextpick_server.embedding.models import AUTO
 
 Arrays = tuple[NDArray[Any], NDArray[Any]]
 """Inputs and labels."""
+OnProgress = Callable[[int, int], None]
 
 
 def load_dataset(
@@ -24,10 +28,19 @@ def load_dataset(
     *,
     test_share: float = 0.25,
     seed: int = 0,
+    model: str | None = None,
+    on_embedding: OnProgress = lambda done, total: None,
 ) -> Dataset:
-    """The file's own test set if it has one, and otherwise a share of each class."""
+    """The file's own test set if it has one, and otherwise a share of each class.
+
+    Texts are embedded where the file has no numbers, or `model` is given.
+    """
     format = format or format_of(path)
-    pool, test = _read_npz(path, options) if format == "npz" else (_read_table(path, format, options), None)
+    if format != "npz":
+        return hold_out(*_read_table(path, format, options, model, on_embedding), test_share, seed)
+    if model is not None:
+        raise SimulationError("--model embeds a table's texts, and an NPZ has none.")
+    pool, test = _read_npz(path, options)
     return make_dataset(*pool, *test) if test else hold_out(*pool, test_share, seed)
 
 
@@ -56,13 +69,24 @@ def _read_npz(path: Path, options: ReadOptions) -> tuple[Arrays, Arrays | None]:
     return (inputs, labels), ((test[0], test[1]) if test else None)
 
 
-def _read_table(path: Path, format: str, options: ReadOptions) -> Arrays:
-    inputs, labels = [], []
-    for batch in read_file(path, format, replace(options, number_rows=True, allow_extra=True)):
-        labels += _labels(batch)
-        inputs.append(_vectors(batch))
-    if not inputs:
+def _read_table(
+    path: Path, format: str, options: ReadOptions, model: str | None, on_embedding: OnProgress
+) -> Arrays:
+    batches = read_file(path, format, replace(options, number_rows=True, allow_extra=True))
+    first = next(batches, None)
+    if first is None:
         raise SimulationError(f"{path} holds no items.")
+    has_numbers = "embedding" in first.columns or first.features is not None
+    by_text = model is not None or (not has_numbers and any(_texts(first)))
+    inputs, labels, texts = [], [], []
+    for batch in chain([first], batches):
+        labels += _labels(batch)
+        if by_text:
+            texts += zip(batch.ids, _texts(batch), strict=True)
+        else:
+            inputs.append(_vectors(batch))
+    if by_text:
+        inputs.append(_embedded(texts, model or AUTO, on_embedding))
     if len(widths := {block.shape[1] for block in inputs}) > 1:
         raise SimulationError(f"The embeddings differ in length: {sorted(widths)}.")
     return np.concatenate(inputs), np.array(labels)
@@ -70,7 +94,9 @@ def _read_table(path: Path, format: str, options: ReadOptions) -> Arrays:
 
 def _labels(batch: Batch) -> list[str]:
     if batch.labels is None:
-        raise SimulationError("The file has no labels. Name their column with --label-column.")
+        others = dict.fromkeys(name for metadata in batch.metadata or () for name in metadata or ())
+        hint = f", such as {' or '.join(map(repr, list(others)[:5]))}" if others else ""
+        raise SimulationError(f"The file has no labels. Name their column with --label-column{hint}.")
     for item, label in zip(batch.ids, batch.labels, strict=True):
         if label is None:
             raise SimulationError(f"Item {item!r} has no label; a simulation needs them all.")
@@ -91,6 +117,25 @@ def _vectors(batch: Batch) -> NDArray[Any]:
         # An empty cell becomes its column's mean.
         return np.nan_to_num((features.values - features.mean) / features.scale)
     raise SimulationError(
-        f"Item {batch.ids[0]!r} has neither an embedding nor numeric features. "
-        "Name their columns with --embedding-column or --feature-columns."
+        f"Item {batch.ids[0]!r} has no embedding, numeric features or text. "
+        "Name their columns with --embedding-column, --feature-columns or --text-column."
     )
+
+
+def _texts(batch: Batch) -> list[str]:
+    """Empty for an item that has none."""
+    given = [(data or {}).get("text") for data in batch.data or [None] * len(batch.ids)]
+    return [text if isinstance(text, str) and text.strip() else "" for text in given]
+
+
+def _embedded(texts: list[tuple[str, str]], model: str, on_embedding: OnProgress) -> NDArray[Any]:
+    """`texts` are ids with their texts."""
+    for item, text in texts:
+        if not text:
+            raise SimulationError(f"Item {item!r} has no text.")
+    from nextpick_worker.embedders.local import embed_items
+
+    done = embed_items([{"text": text} for _, text in texts], model, "cpu", on_embedding)
+    for at, cause in done.skipped.items():
+        raise SimulationError(f"Item {texts[at][0]!r}: {cause}")
+    return done.vectors

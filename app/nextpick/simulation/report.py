@@ -38,7 +38,7 @@ def results_table(summaries: Mapping[str, Summary]) -> Table:
 
 
 def saving_text(summary: Summary) -> str:
-    return "none" if summary.saving is None else f"{summary.saving:.1f}×"
+    return "< 1×" if summary.saving is None else f"{summary.saving:.1f}×"
 
 
 def results_json(results: Mapping[str, Runs]) -> dict[str, Any]:

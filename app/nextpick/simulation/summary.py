@@ -44,6 +44,7 @@ class Summary:
     select_cpu_seconds: Estimate
     batch_entropy: Estimate
     warnings: list[str]
+    """Other than those of a round with no labels yet, where every strategy lacks a model."""
 
 
 def estimate(values: ArrayLike) -> Estimate:
@@ -99,6 +100,7 @@ def _summary(runs: Runs, baseline: Runs) -> Summary:
     random_curve = column(baseline, "accuracy").mean(axis=0)
     needed = labels_to_reach(labels, accuracy.mean(axis=0), random_curve[-1])
     random_needed = labels_to_reach(labels, random_curve, random_curve[-1])
+    informed = [step for run in runs for step in run if step.labels > len(step.rows)]
     return Summary(
         labels=labels,
         accuracy=[estimate(values) for values in accuracy.T],
@@ -109,5 +111,5 @@ def _summary(runs: Runs, baseline: Runs) -> Summary:
         select_seconds=estimate(column(rounds, "select_seconds").mean(axis=1)),
         select_cpu_seconds=estimate(column(rounds, "select_cpu_seconds").mean(axis=1)),
         batch_entropy=estimate(entropies(rounds).mean(axis=1)),
-        warnings=list(dict.fromkeys(text for run in runs for step in run for text in step.warnings)),
+        warnings=list(dict.fromkeys(text for step in informed for text in step.warnings)),
     )
