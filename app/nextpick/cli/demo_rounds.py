@@ -48,7 +48,7 @@ def _label_round(client: Client, pool: str, digits: Digits, batch: int, seed: in
 
 def leave_pool(client: Client, digits: Digits, seed: int) -> Pool:
     """Part of the way through, with all that the dashboard can show."""
-    pool = _free_name(client)
+    pool = free_name(client)
     client.put_pool(
         pool,
         classes=range(10),
@@ -72,7 +72,7 @@ def leave_pool(client: Client, digits: Digits, seed: int) -> Pool:
     return client.pool(pool)
 
 
-def _free_name(client: Client) -> str:
+def free_name(client: Client) -> str:
     """An earlier demo's pool makes way, unless someone has worked on it since."""
     names = (f"demo-{number}" if number > 1 else "demo" for number in count(1))
     while True:

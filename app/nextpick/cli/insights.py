@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for a result that is up to date.")]
 
-_ADVICE = {"too_early": "Too early to tell when to stop.", "continue": "Go on.", "stop": "You can stop."}
+_ADVICE = {"continue": "Go on. ", "stop": "You can stop. "}
 _VERDICTS = {"better": "better than", "worse": "worse than", "unclear": "not yet told apart from"}
 
 
@@ -71,7 +71,7 @@ def _print_report(found: "Report") -> None:
     if found.control:
         print(_against_random(found.control))
     stopping = found.stopping
-    print(output.printable(f"{_ADVICE.get(stopping.advice, stopping.advice)} {stopping.reason}"))
+    print(output.printable(_ADVICE.get(stopping.advice, "") + stopping.reason))
     if found.curve:
         random = {point.labels: point.accuracy for point in found.control.curve} if found.control else {}
         rows: list[tuple[Any, ...]] = [("labels", "accuracy", "with random labels")]

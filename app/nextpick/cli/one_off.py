@@ -5,7 +5,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from nextpick.cli.output import Failure, Update, counted, warn, warn_of_skipped
+from nextpick.cli.output import NOTHING_TO_GO_BY, Failure, Update, counted, warn, warn_of_skipped
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.limits import items_per_batch
-from nextpick_engine.catalog import STRATEGIES
+from nextpick_server import schema
 from nextpick_server.db import Database
 from nextpick_server.fields import MAX_BATCH, Paging
 from nextpick_server.jobs import service as jobs
@@ -29,7 +29,6 @@ from nextpick_server.pools.schemas import PoolIn
 from nextpick_server.settings import Settings
 from nextpick_server.snapshots import service as snapshots
 from nextpick_server.snapshots.schemas import Mode, SnapshotQuery
-from nextpick_worker.hosting import opened
 
 _POOL = "file"
 _NEVER = 1e9
@@ -55,7 +54,8 @@ def pick(order: Order, batches: Iterator[Batch], update: Update) -> list[Result]
         settings = Settings.model_construct(
             data_dir=Path(folder), job_timeout_seconds=_NEVER, job_lease_seconds=_NEVER
         )
-        with opened(settings) as db:
+        with closing(Database(settings.resolved_database_url())) as db:
+            schema.prepare(db)
             with db.write() as conn:
                 pools.put(conn, _POOL, pool)
             raw: dict[str, Any] = {}
@@ -110,15 +110,15 @@ def _require_candidates(db: Database) -> None:
 
 
 def _needs_embedding(order: Order, request: JobIn, raw: Mapping[str, Any]) -> bool:
-    needs = {*STRATEGIES[order.job["strategy"]].needs} - {"scores"}
-    if not raw or not (needs or order.model or (request.params or {}).get("min_distance")):
+    # Parameters such as min_distance need embeddings under any strategy.
+    blind = request.strategy in ("random", "score") and not (order.model or request.params)
+    if blind or not raw:
         return False
-    if not any(data and {"text", "image"} & data.keys() for data in raw.values()):
-        raise Failure(
-            "The items have no text, images, embeddings or numeric columns to go by. "
-            "Name their column with --text-column or --embedding-column."
-        )
-    return True
+    if any(data and {"text", "image"} & data.keys() for data in raw.values()):
+        return True
+    if request.strategy in ("random", "score"):
+        return False
+    raise Failure(NOTHING_TO_GO_BY)
 
 
 def _embedded(order: Order, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:

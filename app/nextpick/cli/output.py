@@ -10,6 +10,8 @@ from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from nextpick.formats.formulas import guarded
+
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
@@ -21,6 +23,11 @@ Update = Callable[[str, float, float | None], None]
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_PADDING = 40
 _SKIPPED_SHOWN = 5
+
+NOTHING_TO_GO_BY = (
+    "The items have no text, images, embeddings or numeric columns to go by. "
+    "Name their column with --text-column or --embedding-column."
+)
 
 
 class Failure(Exception):
@@ -116,7 +123,7 @@ def picks(results: Sequence[Any], as_json: bool) -> None:
     shown = printable if sys.stdout.isatty() else str
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["rank", "id", "score"])
-    writer.writerows([result.rank, shown(result.id), f"{result.score:.6g}"] for result in results)
+    writer.writerows([result.rank, guarded(shown(result.id)), f"{result.score:.6g}"] for result in results)
 
 
 @contextmanager

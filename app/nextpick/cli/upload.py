@@ -125,7 +125,14 @@ def _wait_for_ranking(client: "Client", name: str, version: int) -> None:
     # A job from before the upload comes first. The service starts the next as that one ends.
     while job := next(client.jobs(pool=name, kind="select"), None):
         if job.version >= version:
-            ranked = counted(follow(client, job).result_count, "item")
+            job = follow(client, job)
+            ranked = counted(job.result_count, "item")
+            if (
+                not pool.embedding_space
+                and job.diagnostics.get("probabilities") == "none"
+                and pool.strategy not in ("random", "score")
+            ):
+                warn([output.NOTHING_TO_GO_BY])
             note(f"Ranked {ranked} with {job.strategy}. Label them at {client.url}/")
             return
         if job.ended:

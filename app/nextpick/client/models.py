@@ -261,6 +261,15 @@ class Worker(Answer):
     seen_at: datetime
 
 
+class Webhook(Answer):
+    origin: str
+    states: list[str]
+    pending: int
+    delivered: int
+    abandoned: int
+    last_error: str | None
+
+
 class Key(Answer):
     name: str | None
     scopes: list[str]

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
-from nextpick.client.connection import Connection, Id, id_list, pool_path
-from nextpick.client.models import Erasure, Item, NotEmbedded, Page, Pool
+from nextpick.client.connection import Connection, Id, given, id_list, pool_path
+from nextpick.client.models import Erasure, Item, NotEmbedded, Page, Pool, Webhook
 
 # Ids of up to 512 bytes travel in the query string.
 _IDS_PER_REQUEST = 20
@@ -79,3 +79,16 @@ class PoolCalls(Connection):
         """Remove items with their data, vectors and labels for good. Later uploads leave them out."""
         body = {"ids": id_list(ids)}
         return self._call(Erasure, "POST", pool_path(pool, "/erasures"), body, patience=_ERASURE_SECONDS)
+
+    def put_webhook(
+        self, pool: str, url: str, secret: str, *, states: Iterable[str] | None = None
+    ) -> Webhook:
+        """Have a signed message posted to `url` when a job of the pool ends."""
+        body = given({"url": url, "secret": secret, "states": states})
+        return self._call(Webhook, "PUT", pool_path(pool, "/webhook"), body)
+
+    def webhook(self, pool: str) -> Webhook:
+        return self._call(Webhook, "GET", pool_path(pool, "/webhook"))
+
+    def delete_webhook(self, pool: str) -> None:
+        self._send("DELETE", pool_path(pool, "/webhook"))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.formulas import unguarded
 from nextpick.formats.header import SAMPLE_ROWS, Header, best_delimiter, find_header, is_total
 from nextpick.formats.layout import Layout, find_layout
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
@@ -91,10 +92,11 @@ def _character(name: str, value: str) -> str:
 def _array(cells: tuple[str, ...], spelling: Spelling | None, *, verbatim: bool) -> pa.Array:
     if spelling:
         return spelling.read(cells)
+    texts = map(unguarded, cells)
     # Spans count characters from the start of a text, so its padding stays.
     if verbatim:
-        return pa.array([cell if cell.strip() else None for cell in cells], pa.large_string())
-    return pa.array([cell.strip() or None for cell in cells], pa.large_string())
+        return pa.array([cell if cell.strip() else None for cell in texts], pa.large_string())
+    return pa.array([cell.strip() or None for cell in texts], pa.large_string())
 
 
 def _header(source: Source) -> Header:
