@@ -45,7 +45,7 @@ class Postgres:
         self.binaries = postgres_binaries()
         self.folder = Path(tempfile.mkdtemp(prefix="nextpick-postgres-", dir=parent))
         self.port = free_port()
-        self._options = [] if durable else ["-c", "fsync=off"]
+        self.options = [] if durable else ["-c", "fsync=off"]
         # Postgres refuses to run as root.
         self._as = {"cwd": self.folder, "user": "nobody" if os.geteuid() == 0 else None}
         if self._as["user"]:
@@ -83,7 +83,7 @@ class Postgres:
             *address,
             "-c",
             "max_connections=300",
-            *self._options,
+            *self.options,
         ]
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as)

@@ -1,0 +1,327 @@
+"""The faults. Each makes sure that it struck what it aimed at, and checks the promise that goes with it."""
+
+import os
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from random import Random
+
+import psutil
+from redis import Redis
+
+from nextpick_server.settings import Settings
+from tests.faults.invariants import FINAL
+from tests.faults.journal import Caller
+from tests.faults.load import REFERENCE, Load
+from tests.faults.rig import Rig, freeze
+from tests.support.servers import wait_until
+
+QUICK_503_SECONDS = 5
+_RUNNING = "SELECT worker, attempt FROM jobs WHERE id = :id AND state = 'running'"
+_STAGING = """
+    SELECT token FROM snapshot_writers JOIN pools ON pools.id = pool_id
+    WHERE EXISTS (
+        SELECT 1 FROM chunks JOIN layers ON layers.id = layer_id
+        WHERE layers.pool_id = pools.id AND chunks.version > pools.version)
+"""
+
+
+@dataclass
+class Stage:
+    rig: Rig
+    load: Load
+    caller: Caller
+    rng: Random
+    samples: int = 10_000
+    """Makes a job last long enough to be caught. It grows when one gets away, and else shrinks."""
+
+    @property
+    def journal(self):
+        return self.caller.journal
+
+    def job(self, job_id, wait=0):
+        return self.caller.get(f"/jobs/{job_id}", wait=wait)
+
+    def finish(self, job_id):
+        return wait_until(lambda: (job := self.job(job_id, 10))["state"] in FINAL and job, f"job {job_id}")
+
+    def reference_picks(self, **request):
+        for _ in range(3):
+            job = self.finish(self.caller.start_job(**REFERENCE, **request))
+            if job["state"] == "succeeded":
+                return [result["id"] for result in self.caller.everything(f"/jobs/{job['id']}/results")]
+        raise RuntimeError(job["error"])
+
+
+def _frozen_mid_job(stage):
+    """Freezes a worker that is in the middle of a job. Gives the job's id and attempt, and the worker."""
+    rig = stage.rig
+    while True:
+        job_id = stage.caller.start_job(
+            pool="reference", strategy="dw-mala", params={"samples": stage.samples}
+        )
+        while not rig.rows("SELECT 1 FROM jobs WHERE id = :id AND state <> 'queued'", id=job_id):
+            time.sleep(0.02)
+        running = rig.rows(_RUNNING, id=job_id)
+        if worker := running and rig.workers().get(running[0].worker):
+            freeze(worker.process)
+            time.sleep(0.05)
+            if rig.rows(_RUNNING, id=job_id) == running:
+                stage.samples = max(stage.samples * 9 // 10, 5000)
+                return job_id, running[0].attempt, worker
+            worker.process.resume()
+        stage.samples = min(stage.samples * 3 // 2, 200_000)
+
+
+def _expect_another_attempt(stage, job_id, attempt, what):
+    start = time.monotonic()
+    wait_until(
+        lambda: (job := stage.job(job_id, 0.2))["attempt"] > attempt or job["state"] in FINAL, "a retry"
+    )
+    seconds = time.monotonic() - start
+    stage.journal.timed(what, seconds)
+    # The promise is a minute with the default lease, and a run may use a shorter one.
+    limit = 60 - Settings.model_fields["job_lease_seconds"].default + stage.rig.lease_seconds
+    stage.journal.require(seconds < limit, "promises", f"job {job_id} ran again only after {seconds:.0f} s")
+
+
+def kill_worker(stage):
+    """Its supervisor lives, as when memory has run out."""
+    job_id, attempt, (_, process) = _frozen_mid_job(stage)
+    process.kill()
+    _expect_another_attempt(stage, job_id, attempt, "from a worker's death to its job's next try")
+
+
+def kill_worker_machine(stage):
+    """Nobody is left to report the death."""
+    rig = stage.rig
+    job_id, attempt, (slot, process) = _frozen_mid_job(stage)
+    rig.supervisors[slot].kill()
+    rig.supervisors[slot].wait()
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
+    if rig.embedded:
+        rig.start_api()
+    else:
+        rig.start_worker(slot)
+    _expect_another_attempt(stage, job_id, attempt, "the same, with its supervisor dead too")
+
+
+def freeze_worker(stage):
+    """It wakes up once another has finished its job, and still believes the job to be its own."""
+    job_id, _, (slot, process) = _frozen_mid_job(stage)
+    stage.job(job_id, wait=stage.rig.lease_seconds + 30)
+    process.resume()
+    stage.reference_picks(queue=stage.rig.queue_of(slot))
+
+
+def terminate_worker(stage):
+    rig = stage.rig
+    job_id, _, (slot, process) = _frozen_mid_job(stage)
+    worker = stage.job(job_id)["worker"]
+    rig.supervisors[slot].terminate()
+    process.resume()
+    status = rig.supervisors[slot].wait()
+    held = [job for job in stage.caller.everything("/jobs", state="running") if job["worker"] == worker]
+    state = stage.finish(job_id)["state"]
+    detail = f"after SIGTERM a worker exited with {status} and held {held}, and its job is {state}"
+    stage.journal.require((status, held, state) == (0, [], "succeeded"), "promises", detail)
+    rig.start_worker(slot)
+
+
+def corrupt_cache(stage):
+    rig, rng = stage.rig, stage.rng
+    slot, process = rng.choice(rig.await_workers())
+    expected = stage.reference_picks(queue=rig.queue_of(slot))
+    freeze(process)
+    files = rig.cache_files(process)
+    for path in files:
+        size = path.stat().st_size
+        if rng.random() < 0.25:
+            os.truncate(path, size // 2)
+        else:
+            with path.open("r+b") as file:
+                file.seek(size // 8 * 4)
+                # Finite numbers, about 1,000, which nothing but a checksum can tell from real ones.
+                file.write(b"\x00\x00\x7a\x44" * min(64, size // 8))
+    process.resume()
+    if not files:
+        return corrupt_cache(stage)
+    picks = stage.reference_picks(queue=rig.queue_of(slot))
+    return stage.journal.require(picks == expected, "cache", f"picked {picks} in place of {expected}")
+
+
+def _frozen_mid_upload(stage):
+    """Freezes the API while a snapshot is partly stored. Gives the process and what marks that snapshot."""
+    rig, api = stage.rig, psutil.Process(stage.rig.service.api.pid)
+    # Leaves out the remains of uploads that earlier faults cut short.
+    dead = {row.token for row in rig.rows(_STAGING)}
+    stage.load.hurry.set()
+    while True:
+        if {row.token for row in rig.rows(_STAGING)} - dead:
+            freeze(api)
+            time.sleep(0.05)
+            if caught := {row.token for row in rig.rows(_STAGING)} - dead:
+                stage.load.hurry.clear()
+                return api, caught
+            api.resume()
+        time.sleep(0.01)
+
+
+def kill_api(stage):
+    """In the embedded service this takes the worker along."""
+    _frozen_mid_upload(stage)
+    stage.rig.service.api.kill()
+    stage.rig.service.api.wait()
+    stage.rig.start_api()
+
+
+def terminate_api(stage):
+    api, caught = _frozen_mid_upload(stage)
+    api.terminate()
+    api.resume()
+    status = stage.rig.service.api.wait()
+    left = caught & {row.token for row in stage.rig.rows(_STAGING)}
+    detail = f"after SIGTERM the API exited with {status} and left {len(left)} snapshots unfinished"
+    stage.journal.require(status == 0 and not left, "promises", detail)
+    stage.rig.start_api()
+
+
+def flush_redis(stage):
+    """With a job's wake-up in it, for a worker that cannot take it yet."""
+    rig = stage.rig
+    slot, process = stage.rng.choice(rig.await_workers())
+    freeze(process)
+    # The first wake-up goes straight to the connection on which the worker waits.
+    job_ids = [stage.caller.start_job(**REFERENCE, queue=rig.queue_of(slot)) for _ in range(2)]
+    with Redis.from_url(rig.service.redis.url) as redis:
+        wait_until(lambda: redis.llen(f"rq:queue:nextpick-{rig.queue_of(slot)}"), "a wake-up")
+        redis.flushall()
+    process.resume()
+    for job_id in job_ids:
+        stage.finish(job_id)
+
+
+def kill_redis(stage):
+    """While it is down nothing may fail: labels go in, items come out, and jobs run."""
+    journal, redis = stage.journal, stage.rig.service.redis
+
+    def done():
+        pools = journal.pools.values()
+        return sum(len(pool.labels) for pool in pools), sum(len(pool.leases) for pool in pools)
+
+    redis.stop()
+    wait_until(lambda: stage.caller.get("/readyz")["queue"] == "down", "Redis to be missed")
+    labels, leased = done()
+    wait_until(lambda: done()[0] >= labels + 5 and done()[1] >= leased + 5, "work without Redis")
+    stage.reference_picks()
+    redis.start()
+    wait_until(lambda: stage.caller.get("/readyz")["queue"] == "up", "Redis to be found again")
+
+
+def _expect_quick_503(stage):
+    requests = (
+        ("GET", "/readyz", None),
+        ("GET", "/queries/next?pool=single", None),
+        ("POST", "/pools/reference/labels", {"labels": []}),
+    )
+    for method, path, body in requests:
+        response = stage.caller.http.request(method, path, json=body)
+        seconds = response.elapsed.total_seconds()
+        stage.journal.timed("for a 503 with the database down", seconds)
+        fine = (
+            response.status_code == 503 and "retry-after" in response.headers and seconds < QUICK_503_SECONDS
+        )
+        stage.journal.require(fine, "promises", f"{path} gave {response.status_code} after {seconds:.1f} s")
+
+
+def _start_postgres(stage):
+    stage.rig.postgres.start()
+    start = time.monotonic()
+    wait_until(lambda: stage.caller.once("GET", "/readyz"), "the API to recover")
+    stage.journal.timed("from the database's return to the API's", time.monotonic() - start)
+
+
+def restart_postgres(stage):
+    """A crash, in the middle of a job."""
+    _, _, (_, process) = _frozen_mid_job(stage)
+    stage.rig.postgres.stop()
+    process.resume()
+    _expect_quick_503(stage)
+    time.sleep(stage.rng.uniform(0, 2))
+    _start_postgres(stage)
+
+
+@contextmanager
+def _full(stage, name):
+    """Gives a function that waits, with the disk kept full, until the log has a new line with a text."""
+    disk, log = stage.rig.disks[name], stage.rig.service.log
+
+    def until_logged(*texts):
+        def felt():
+            disk.fill()
+            written.append(file.read())
+            return any(text in "".join(written[-2:]) for text in texts)
+
+        written = []
+        wait_until(felt, f"the full disk of {name} to be felt")
+        time.sleep(stage.rng.uniform(0, 1))
+
+    with log.open() as file:
+        file.seek(0, os.SEEK_END)
+        disk.fill()
+        try:
+            yield until_logged
+        finally:
+            disk.free()
+
+
+def fill_data_disk(stage):
+    """It holds uploads in transit, and in the embedded service the database and the cache too."""
+    with _full(stage, "data") as until_logged:
+        until_logged("disk is full")
+
+
+def fill_postgres_disk(stage):
+    with _full(stage, "postgres") as until_logged:
+        until_logged("No space left", "The database is unavailable")
+    # Postgres shuts down if it cannot recover for lack of room.
+    postgres = stage.rig.postgres
+    wait_until(lambda: postgres.process.poll() is not None or stage.rig.rows("SELECT 1"), "Postgres")
+    if postgres.process.poll() is not None:
+        _start_postgres(stage)
+
+
+def fill_cache_disk(stage):
+    """A pool that no worker has seen needs room."""
+    name = f"new-{stage.rng.getrandbits(32)}"
+    stage.caller.insist("PUT", f"/pools/{name}", json={"auto_select": False})
+    stage.caller.insist("PUT", f"/pools/{name}/webhook", json=stage.rig.receiver.webhook)
+    items = [{"id": number, "embedding": [number] * 512} for number in range(100)]
+    stage.caller.insist("POST", f"/pools/{name}/snapshots", json={"items": items})
+    with _full(stage, "caches") as until_logged:
+        stage.caller.start_job(pool=name, strategy="random")
+        until_logged("No space left", "disk is full")
+    job = stage.finish(stage.caller.start_job(pool=name, strategy="random"))
+    stage.journal.require(job["state"] == "succeeded", "recovery", f"with room again: {job['error']}")
+
+
+PRODUCTION = (
+    kill_worker,
+    kill_worker_machine,
+    freeze_worker,
+    terminate_worker,
+    corrupt_cache,
+    kill_api,
+    terminate_api,
+    flush_redis,
+    kill_redis,
+    restart_postgres,
+    fill_data_disk,
+    fill_postgres_disk,
+    fill_cache_disk,
+)
+EMBEDDED = (kill_worker, kill_worker_machine, corrupt_cache, kill_api, terminate_api, fill_data_disk)
+SLOW = (kill_worker, kill_worker_machine, terminate_worker, terminate_api)
+"""A long run has these half as often as the others."""
+NEED_DISKS = (fill_data_disk, fill_postgres_disk, fill_cache_disk)
