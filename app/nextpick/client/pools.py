@@ -57,15 +57,15 @@ class PoolCalls(Connection):
         body = {"add": add, "rename": rename or {}}
         return self._call(Pool, "POST", pool_path(pool, "/classes"), body)
 
-    def items(self, pool: str, ids: Iterable[Id] | None = None) -> Iterator[Item]:
+    def items(self, pool: str, ids: Iterable[Id] | None = None, *, with_data: bool = True) -> Iterator[Item]:
         """All items, or those of `ids` that the pool knows."""
-        path = pool_path(pool, "/items")
+        path, query = pool_path(pool, "/items"), {"with_data": with_data}
         if ids is None:
-            yield from self._pages(Page[Item], path, {"limit": 1000})
+            yield from self._pages(Page[Item], path, query | {"limit": 1000})
             return
         wanted = list(dict.fromkeys(map(str, id_list(ids))))
         for start in range(0, len(wanted), _IDS_PER_REQUEST):
-            yield from self._pages(Page[Item], path, {"id": wanted[start : start + _IDS_PER_REQUEST]})
+            yield from self._pages(Page[Item], path, query | {"id": wanted[start : start + _IDS_PER_REQUEST]})
 
     def not_embedded(self, pool: str) -> Iterator[NotEmbedded]:
         """The items that the embedder skipped, such as broken images."""

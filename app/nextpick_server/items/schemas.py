@@ -7,6 +7,7 @@ from nextpick_server.fields import MAX_BATCH, IdText, ItemId, Paging, Request, e
 
 class ItemsQuery(Paging):
     id: list[IdText] = Field(default_factory=list, max_length=200, description="Only these items.")
+    with_data: bool = Field(True, description="False leaves `data` null, which may hold whole images.")
 
 
 class Item(BaseModel):

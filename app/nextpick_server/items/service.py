@@ -23,7 +23,8 @@ def list_items(conn: Connection, pool: PoolRecord, query: ItemsQuery) -> Page[It
     found = conn.execute(select.order_by(items.c.key).limit(query.limit + 1)).all()
     rows, cursor = split_page(found, query.limit, lambda row: row.key - pool.first_key + 1)
     keys = [row.key for row in rows]
-    data, metadata = (store.facts(conn, field, pool.version, keys) for field in ("data", "metadata"))
+    data = store.facts(conn, "data", pool.version, keys if query.with_data else ())
+    metadata = store.facts(conn, "metadata", pool.version, keys)
     absent = store.absent_keys(conn, pool.version, keys)
     page = [
         Item(
