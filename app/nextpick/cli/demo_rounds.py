@@ -29,7 +29,9 @@ def compare_strategies(client: Client, digits: Digits, seed: int) -> None:
         for strategy, pool in pools.items():
             client.put_pool(pool, classes=range(10), strategy=strategy, batch_size=BATCH, auto_select=False)
             cleanup.callback(client.delete_pool, pool)
-            client.upload_arrays(pool, digits.rows, embeddings=digits.pixels[list(digits.rows.values())])
+            client.upload_arrays(
+                pool, list(digits.rows), embeddings=digits.pixels[list(digits.rows.values())]
+            )
         for number in range(1, ROUNDS + 1):
             with progress_bar() as update:
                 for done, (strategy, pool) in enumerate(pools.items()):
@@ -60,7 +62,7 @@ def leave_pool(client: Client, digits: Digits, seed: int) -> Pool:
     )
     pixels = digits.pixels[list(digits.rows.values())]
     images = [{"image": image_uri(digit)} for digit in pixels]
-    client.upload_arrays(pool, digits.rows, embeddings=pixels, data=images, embedding_space=SPACE)
+    client.upload_arrays(pool, list(digits.rows), embeddings=pixels, data=images, embedding_space=SPACE)
     with progress_bar() as update:
         for number in range(SHOWN_ROUNDS):
             update("Filling a pool for the dashboard", number, SHOWN_ROUNDS + 1)

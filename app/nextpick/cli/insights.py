@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for a result that is up to date.")]
 
 _ADVICE = {"continue": "Go on. ", "stop": "You can stop. "}
-_VERDICTS = {"better": "better than", "worse": "worse than", "unclear": "not yet told apart from"}
+_VERDICTS = {"better": "is better than", "worse": "is worse than", "unclear": "cannot yet be told from"}
 
 
 def _result(view: "View[T]") -> "T":
@@ -52,10 +52,12 @@ def _share(estimate: "Estimate | None") -> str | None:
 
 
 def _against_random(control: "Control") -> str:
-    saved, verdict = control.labels_saved, _VERDICTS.get(control.verdict, control.verdict)
+    lead, saved = control.advantage, control.labels_saved
+    verdict = _VERDICTS.get(control.verdict, control.verdict)
     return (
-        f"At {counted(control.labels, 'label')} the queue is {verdict} random.\n"
-        f"Its lead is {_share(control.advantage)}, and it saved {saved.value:,.0f} labels "
+        f"At {counted(control.labels, 'label')} the queue {verdict} random.\n"
+        f"Its lead is {100 * lead.value:.1f} points ({100 * lead.low:.1f} to {100 * lead.high:.1f}), "
+        f"and it saved {saved.value:,.0f} labels "
         f"({saved.low:,.0f} to {saved.high:,.0f})."
     )
 
