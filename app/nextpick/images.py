@@ -1,9 +1,11 @@
 """Decodes images within limits, and packs them into `data:` URIs. Pillow is imported when it is needed."""
 
 import base64
+import binascii
 import io
 import math
 from typing import TYPE_CHECKING
+from urllib.parse import unquote_to_bytes
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -61,6 +63,15 @@ def inline_image(content: bytes) -> str:
             content = content[:INLINE_BYTES]
     media_type = f"image/{kind}" if kind else "application/octet-stream"
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def unpack_data_uri(uri: str) -> bytes:
+    head, _, payload = uri.partition(",")
+    content = unquote_to_bytes(payload)
+    try:
+        return base64.b64decode(content) if head.lower().endswith(";base64") else content
+    except binascii.Error:
+        raise UnusableImage("The data: URI is not valid base64.") from None
 
 
 def _as_small_jpeg(image: "Image") -> bytes:

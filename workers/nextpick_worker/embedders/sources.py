@@ -1,16 +1,14 @@
 """Gets the bytes of an item's image, from the places that the operator allows."""
 
-import base64
-import binascii
 import time
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote, unquote_to_bytes
+from urllib.parse import unquote
 
 import httpx
 
-from nextpick.images import UnusableImage
+from nextpick.images import UnusableImage, unpack_data_uri
 from nextpick_server.settings import Settings
 
 FETCH_SECONDS = 20
@@ -21,7 +19,7 @@ def image_bytes(reference: str, settings: Settings) -> bytes:
     scheme, _, rest = reference.partition(":")
     match scheme.lower():
         case "data":
-            content = _unpack(rest)
+            content = unpack_data_uri(reference)
         case "http" | "https":
             content = _fetch(reference, settings)
         case "file":
@@ -33,15 +31,6 @@ def image_bytes(reference: str, settings: Settings) -> bytes:
     if len(content) > settings.max_image_bytes:
         raise UnusableImage(f"The image has more bytes than the limit of {settings.max_image_bytes:,}.")
     return content
-
-
-def _unpack(uri: str) -> bytes:
-    head, _, payload = uri.partition(",")
-    content = unquote_to_bytes(payload)
-    try:
-        return base64.b64decode(content) if head.lower().endswith(";base64") else content
-    except binascii.Error:
-        raise UnusableImage("The data: URI is not valid base64.") from None
 
 
 def _read(name: str, settings: Settings) -> bytes:

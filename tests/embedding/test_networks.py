@@ -1,0 +1,86 @@
+"""Models, run in this process."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image, ImageDraw
+
+from nextpick.images import inline_image
+from nextpick_engine.errors import SelectionError
+from nextpick_worker.embedders import networks
+from nextpick_worker.embedders.local import embed_items
+from tests.embedding.tiny import noise, saved
+
+
+@pytest.fixture
+def folder(models, tmp_path):
+    return shutil.copytree(models.narrow, tmp_path / "model")
+
+
+@pytest.mark.parametrize("pooling", ["mean_tokens", "cls_token", "lasttoken"])
+def test_sorted_and_padded_batches_give_each_text_its_own_vector(folder, pooling):
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text(json.dumps({f"pooling_mode_{pooling}": True}))
+    texts = [f"{n % 37} " + "word " * (n * 7 % 37) for n in range(50)]
+    data = [None, {"text": " "}, {"text": 7}, *({"text": text} for text in texts)]
+    embedded = embed_items(data, str(folder))
+    assert (embedded.at.tolist(), list(embedded.skipped)) == (list(range(3, 53)), [0, 1, 2])
+
+    model = transformers.AutoModel.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    for text, vector in zip(texts, embedded.vectors, strict=True):
+        states = model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].detach()
+        alone = {"mean_tokens": states.mean(0), "cls_token": states[0], "lasttoken": states[-1]}[pooling]
+        np.testing.assert_allclose(vector, alone / alone.norm(), atol=1e-5)
+
+
+def test_a_text_beyond_the_models_length_is_cut(models):
+    assert embed_items([{"text": "a b " * 100_000}], models.narrow).vectors.shape == (1, 8)
+
+
+def test_every_load_of_an_image_model_gives_the_same_space(models):
+    data = [{"image": inline_image(saved(image))} for image in (noise(0), noise(1, (5000, 1)))]
+    first = embed_items(data, models.image).vectors
+    networks.load.cache_clear()
+    np.testing.assert_array_equal(embed_items(data, models.image).vectors, first)
+    assert first.shape == (2, 12)
+
+
+def test_a_models_own_code_does_not_run(folder):
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(SelectionError, match="NEXTPICK_EMBEDDER_CODE"):
+        embed_items([{"text": "a"}], str(folder))
+    assert not (folder / "ran").exists()
+
+
+def test_pickled_weights_are_not_loaded(folder):
+    torch.save(transformers.AutoModel.from_pretrained(folder).state_dict(), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(SelectionError, match="safetensors"):
+        embed_items([{"text": "a"}], str(folder))
+
+
+def test_missing_weights_are_not_made_up(folder):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
+    with pytest.raises(SelectionError, match="lack weights"):
+        embed_items([{"text": "a"}], str(folder))
+
+
+@pytest.mark.models
+def test_images_get_dinov2_which_tells_shapes_apart():
+    data = []
+    for shape in ("ellipse", "rectangle"):
+        for corner in (10, 25):
+            image = Image.new("RGB", (100, 100), "white")
+            getattr(ImageDraw.Draw(image), shape)((corner, corner, corner + 60, corner + 60), "black")
+            data.append({"image": inline_image(saved(image)), "text": "a caption"})
+    embedded = embed_items(data)
+    assert embedded.model == "facebook/dinov2-small"
+    assert (embedded.vectors @ embedded.vectors.T - np.eye(4)).argmax(1).tolist() == [1, 0, 3, 2]

@@ -1,0 +1,49 @@
+"""Real models of a few thousand random weights, and images to give them."""
+
+import io
+import string
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+
+def text_model(folder, dimension, seed=0):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase, *string.digits]
+    words += [f"##{word}" for word in words[5:]]
+    torch.manual_seed(seed)
+    config = transformers.BertConfig(vocab_size=len(words), **_sizes(dimension))
+    transformers.BertModel(config).save_pretrained(folder)
+    transformers.BertTokenizer(vocab={word: n for n, word in enumerate(words)}).save_pretrained(folder)
+    return str(folder)
+
+
+def image_model(folder):
+    """A classifier's checkpoint, which has no weights for the pooler."""
+    torch.manual_seed(0)
+    config = transformers.ViTConfig(image_size=16, patch_size=8, **_sizes(12))
+    transformers.ViTForImageClassification(config).save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(
+        '{"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 16}, "crop_size": 16}'
+    )
+    return str(folder)
+
+
+def _sizes(dimension):
+    return {
+        "hidden_size": dimension,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 8,
+    }
+
+
+def noise(seed, size=(24, 24)):
+    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (*size[::-1], 3), np.uint8))
+
+
+def saved(image, format="PNG", **options):
+    content = io.BytesIO()
+    image.save(content, format, **options)
+    return content.getvalue()
