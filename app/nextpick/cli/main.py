@@ -10,6 +10,7 @@ from nextpick.cli import (
     insights,
     jobs,
     keys,
+    label_studio,
     labelling,
     operate,
     pools,
@@ -42,6 +43,7 @@ app.add_typer(pools.classes_app, name="classes")
 app.add_typer(labelling.app, name="labels")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(keys.app, name="keys")
+app.add_typer(label_studio.app, name="label-studio")
 
 
 def _message(error: Exception) -> str | None:

@@ -1,0 +1,172 @@
+"""`nextpick label-studio`."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, Typer
+
+from nextpick.cli.operate import settings_for
+from nextpick.cli.output import Failure, counted, note, progress_bar, warn, warn_of_skipped
+from nextpick.cli.service import connect, follow
+
+if TYPE_CHECKING:
+    from nextpick.client import Client
+    from nextpick.client.models import Pool
+    from nextpick.connectors.label_studio.sync import Pulled, Sync
+
+app = Typer(help="Work with Label Studio Community.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def sync(
+    url: Annotated[str, Option(envvar="LABEL_STUDIO_URL", help="Label Studio's address.")],
+    project: Annotated[int, Option(min=1, help="The number in the address of the project's page.")],
+    token: Annotated[
+        str | None, Option(envvar="LABEL_STUDIO_API_KEY", help="A personal access token or a legacy one.")
+    ] = None,
+    watch: Annotated[bool, Option("--watch", help="Keep going until stopped.")] = False,
+    interval: Annotated[float, Option(min=0.1, max=86_400, help="Seconds between two looks.")] = 5,
+    prelabels: Annotated[bool, Option("--prelabels", help="Preselect the likeliest single choice.")] = False,
+    control: Annotated[str | None, Option(help="The tag to learn from, if the project has several.")] = None,
+    pool: Annotated[str | None, Option("--pool", "-p", help="Default: label-studio-PROJECT.")] = None,
+    strategy: Annotated[str | None, Option(help="Sets the pool's strategy.")] = None,
+    batch_size: Annotated[int | None, Option(help="Sets how many tasks a round ranks.")] = None,
+    embedder: Annotated[str | None, Option(help="Sets the model that embeds the tasks.")] = None,
+    service: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            help="nextpick's address. Default: NEXTPICK_URL, or http://127.0.0.1:8000 if that answers, "
+            "or else a service inside this command.",
+        ),
+    ] = None,
+    data_dir: Annotated[
+        Path | None, Option(help="Run the service inside this command, on this folder (nextpick-data).")
+    ] = None,
+) -> None:
+    """Bring a project's tasks and annotations into a pool, and make "Label All Tasks" serve its ranking."""
+    from nextpick.client.connection import given
+    from nextpick.connectors.label_studio.api import LabelStudio
+    from nextpick.connectors.label_studio.config import find_control
+    from nextpick.connectors.label_studio.sync import Options, Sync
+
+    if token is None:
+        raise Failure("Set LABEL_STUDIO_API_KEY to a token from Label Studio's page Account & Settings.")
+    if service and data_dir:
+        raise Failure("Give --service or --data-dir, not both.")
+    settings: Any = given({"strategy": strategy, "batch_size": batch_size, "embedder": embedder})
+    options = Options(pool or f"label-studio-{project}", control, prelabels, settings)
+    with closing(LabelStudio(url, token, project)) as studio:
+        # What is wrong on this side is said before a service is started for it.
+        task = find_control(studio.project()[0]["label_config"], control).task
+        if prelabels and task != "classification":
+            raise Failure("Pre-labels are for a single choice. Leave --prelabels out.")
+        with _service(service, data_dir) as client:
+            link = Sync(studio, client, options, lambda message: warn([message]))
+            if watch:
+                _watch(link, client, options.pool, interval)
+            else:
+                _once(link, client, options.pool)
+
+
+@contextmanager
+def _service(url: str | None, data_dir: Path | None) -> Iterator["Client"]:
+    with ExitStack() as stack:
+        client = None
+        if data_dir is None:
+            with suppress(*(() if url or os.environ.get("NEXTPICK_URL") else (Failure,))):
+                client = stack.enter_context(connect(url))
+        if client is None:
+            from nextpick_worker.hosting import serving
+
+            settings = settings_for(data_dir)
+            client = stack.enter_context(connect(stack.enter_context(serving(settings))))
+            note(f"The service runs inside this command, at {client.url}, on the folder {settings.folder()}.")
+        yield client
+
+
+def _once(link: "Sync", client: "Client", name: str) -> None:
+    with progress_bar() as update:
+        update("Reading the project", 0, None)
+        pulled = link.pull()
+        while (progress := (pool := client.pool(name)).embedding) and progress.state == "running":
+            update("Embedding", progress.done, progress.total or None)
+            time.sleep(0.5)
+    _tell(pulled, name)
+    _tell_embedding(client, pool)
+    # A look at the queue starts a job if one is due, and each job that ends starts the next.
+    client.next(name)
+    while (job := next(client.jobs(pool=name, kind="select"), None)) and not job.ended:
+        follow(client, job)
+    with progress_bar() as update:
+        update("Sending the order", 0, None)
+        ranked = link.push()
+    if ranked:
+        note(
+            f'"Label All Tasks" serves {counted(ranked, "task")} in our order. Sync again before they run out.'
+        )
+    else:
+        _tell_why_not(client, name)
+
+
+def _watch(link: "Sync", client: "Client", name: str, interval: float) -> None:
+    from nextpick.client.errors import Conflict, TooMany, Unavailable, Unreachable
+    from nextpick.connectors.label_studio.api import LabelStudioDown
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    note(f"Watching the project for the pool {name}. Ctrl-C stops.")
+    down, embedding, reason = False, None, None
+    with suppress(KeyboardInterrupt):
+        while True:
+            try:
+                if any(vars(pulled := link.pull()).values()):
+                    _tell(pulled, name)
+                if (pool := client.pool(name)).embedding != embedding:
+                    embedding = pool.embedding
+                    _tell_embedding(client, pool)
+                if ranked := link.push():
+                    note(f'"Label All Tasks" serves {counted(ranked, "task")} in our order.')
+                reason = _tell_why_not(client, name, reason)
+                if down:
+                    note("Both sides answer again.")
+                down = False
+            except (LabelStudioDown, Unreachable, Unavailable, TooMany, Conflict) as error:
+                warn([] if down else [f"{error} Trying again until it works."])
+                down = True
+            time.sleep(interval)
+
+
+def _tell(pulled: "Pulled", pool: str) -> None:
+    removed = f", {counted(pulled.removed, 'deleted task')}" if pulled.removed else ""
+    labels = counted(pulled.labels, "change")
+    note(f"{pool}: {counted(pulled.items, 'new or changed task')}{removed}, {labels} of labels.")
+
+
+def _tell_embedding(client: "Client", pool: "Pool") -> None:
+    progress = pool.embedding
+    if progress is None:
+        return
+    if progress.state == "running":
+        note(
+            f"Embedding: {progress.done:,} of {progress.total:,}." if progress.total else "Loading the model."
+        )
+    elif progress.state == "failed":
+        warn([f"Tasks were not embedded, so the order may be random. {progress.error}"])
+    else:
+        warn_of_skipped(((item.id, item.cause) for item in client.not_embedded(pool.name)), progress.skipped)
+
+
+def _tell_why_not(client: "Client", name: str, told: str | None = None) -> str | None:
+    """Why the pool has no item to offer, unless it has one or that was `told` already."""
+    reason = client.next(name).reason
+    if reason == "exhausted" and told != reason:
+        note("No task is left to rank.")
+    elif reason not in (None, "computing", told):
+        hint = f"See `nextpick jobs list --pool {name}`."
+        warn([f"The pool offers no task ({reason}), so Label Studio serves random ones. {hint}"])
+    return reason

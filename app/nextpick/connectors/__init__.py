@@ -1,0 +1,1 @@
+"""Links between the service and annotation tools."""

@@ -1,0 +1,1 @@
+"""Keeps a pool and a project of Label Studio Community in step, by polling both."""

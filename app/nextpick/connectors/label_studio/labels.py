@@ -1,0 +1,101 @@
+"""Sends each label, correction and deletion once.
+
+The pool's own history says what has been sent, so the connector keeps no record that could be lost or lag.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from nextpick.client import Client
+from nextpick.client.errors import Invalid
+from nextpick.connectors.label_studio.tasks import ANNOTATOR_PREFIX, Task, Warn
+
+Entry = dict[str, Any]
+
+_PER_REQUEST = 1000
+
+
+class Labels:
+    def __init__(self, client: Client, pool: str, warn: Warn) -> None:
+        self._client, self._pool, self._warn = client, pool, warn
+        self._sequence: int | None = None
+        self._sent: dict[str, dict[str, list[Any]]] = defaultdict(dict)
+        """By item and annotator: the last label, and what renamings of classes have made of it."""
+        self._last: dict[str, tuple[str | None, Any]] = {}
+        """The annotator and label of each item's last event, whoever sent it."""
+        self._skips: set[tuple[str, str]] = set()
+
+    def changes(self, tasks: Iterable[Task], several: bool) -> list[list[Entry]]:
+        """For each task that differs from the pool, what to send, in order."""
+        for event in self._client.label_history(self._pool, after=self._sequence):
+            self._sequence, self._last[event.id] = event.sequence, (event.annotator, event.label)
+            if event.annotator is not None and event.annotator.startswith(ANNOTATOR_PREFIX):
+                earlier = (
+                    self._sent[event.id].get(event.annotator, []) if event.source == "class_change" else []
+                )
+                self._sent[event.id][event.annotator] = [*earlier, event.label]
+        found = ((task, self._differences(task, several)) for task in tasks)
+        return [
+            [{"id": task.id, "annotator": annotator, "label": label} for annotator, label in pairs]
+            for task, pairs in found
+            if pairs
+        ]
+
+    def _differences(self, task: Task, several: bool) -> list[tuple[str, Any]]:
+        """Against what was sent, not what stands: a reviewer's correction in the pool must not be undone."""
+        sent = self._sent.get(task.id, {})
+        given = [(who, label) for who, label in task.labels.items() if label not in sent.get(who, ())]
+        gone = [who for who, labels in sent.items() if labels[-1] is not None and who not in task.labels]
+        if several:
+            return [*((who, None) for who in gone), *given]
+        # With one label an item the latest stands, and a retraction would end it whoever gave it.
+        last_by, last_label = self._last.get(task.id, (None, None))
+        retracted = [(who, None) for who in gone if who == last_by]
+        if not given and (retracted or (last_label is None and last_by in sent)):
+            given = list(task.labels.items())[-1:]
+        return [*retracted, *given]
+
+    def send(self, changes: Sequence[Sequence[Entry]]) -> int:
+        """Count what the pool recorded. A request may name an item only once."""
+        recorded = 0
+        for wave in zip_longest(*changes):
+            entries = [entry for entry in wave if entry is not None]
+            for start in range(0, len(entries), _PER_REQUEST):
+                recorded += self._add(entries[start : start + _PER_REQUEST])
+        return recorded
+
+    def _add(self, entries: list[Entry]) -> int:
+        """A request is all or nothing, and one bad annotation must not hold up the others."""
+        while entries:
+            try:
+                return self._client.add_labels(self._pool, entries).recorded
+            except Invalid as refusal:
+                others = [entry for entry in entries if entry["id"] != refusal.item]
+                if len(others) == len(entries):
+                    raise
+                # An item that was there a moment ago has been erased.
+                if refusal.code != "unknown_item":
+                    self._warn(f"An annotation was left out. {refusal}")
+                entries = others
+        return 0
+
+    def send_skips(self, tasks: Iterable[Task]) -> None:
+        """The service takes a skip once, however often it is told."""
+        due = {(who, task.id) for task in tasks for who in task.skipped_by} - self._skips
+        for annotator in {who for who, _ in due}:
+            ids = [item for who, item in due if who == annotator]
+            for start in range(0, len(ids), _PER_REQUEST):
+                self._skip(annotator, ids[start : start + _PER_REQUEST])
+        self._skips |= due
+
+    def _skip(self, annotator: str, ids: list[str]) -> None:
+        while ids:
+            try:
+                self._client.skip(self._pool, annotator, ids)
+                return
+            except Invalid as refusal:
+                if refusal.item not in ids:
+                    raise
+                ids.remove(refusal.item)

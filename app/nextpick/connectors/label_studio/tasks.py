@@ -1,0 +1,64 @@
+"""A task of Label Studio, as far as it concerns a pool."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nextpick.connectors.label_studio.config import Control
+
+ANNOTATOR_PREFIX = "label-studio:"
+"""Marks the labels that the connector has sent, which are the only ones that it ever retracts."""
+
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    shown: str
+    finished: bool
+    """Label Studio will not serve it again."""
+    versions: str
+    """The names of its predictions' model versions, run together."""
+    labels: dict[str, Any]
+    """By annotator, in the order of their last changes."""
+    skipped_by: set[str]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.blake2b(self.shown.encode(), digest_size=12).hexdigest()
+
+
+def read_task(task: Mapping[str, Any], control: Control, warn: Warn) -> Task:
+    labels: dict[str, Any] = {}
+    skipped_by = set()
+    for annotation in sorted(task["annotations"], key=lambda found: (found["updated_at"], found["id"])):
+        annotator = _annotator(annotation)
+        try:
+            label = None if annotation["was_cancelled"] else control.label(annotation["result"] or [])
+        # Label Studio stores whatever result its API is given.
+        except (KeyError, TypeError, ValueError, AttributeError):
+            warn(f"Task {task['id']}: annotation {annotation['id']} does not fit the tag {control.name!r}.")
+            continue
+        if label is None:
+            skipped_by.add(annotator)
+        else:
+            labels.pop(annotator, None)
+            labels[annotator] = label
+    return Task(
+        id=str(task["id"]),
+        # JSON can hold half of a surrogate pair, and a pool cannot.
+        shown=control.shown(task["data"]).encode(errors="replace").decode(),
+        finished=task["is_labeled"],
+        versions=task.get("predictions_model_versions") or "",
+        labels=labels,
+        skipped_by=skipped_by - labels.keys(),
+    )
+
+
+def _annotator(annotation: Mapping[str, Any]) -> str:
+    """`created_username` is "NAME EMAIL, ID". Unlike the list of users, it still names someone who has left."""
+    email = re.search(r"(\S{1,180}), \d+$", annotation.get("created_username") or "")
+    return f"{ANNOTATOR_PREFIX}{email[1] if email else annotation['completed_by']}"
