@@ -23,7 +23,7 @@ from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_engine.select import select
 from nextpick_worker import arms
-from nextpick_worker.reports.assessment import Evidence, assess
+from nextpick_worker.reports.assessment import Evidence, assess, control_rows
 
 TRUTH_ITEMS = 3500
 MOST_ITEMS = 13_500
@@ -84,9 +84,6 @@ def label_in_rounds(points: Floats, labels: Rows, plan: Plan, run: Run) -> Itera
         served |= dict(list(mixed.items())[: plan.round_labels])
         answers[list(served)] = labels[list(served)]
         training = np.array([row for row, arm in served.items() if arm != "holdout"])
-        drawn = {
-            arm: np.isin(np.arange(size), [row for row in served if served[row] == arm]) for arm in shares
-        }
         yield Evidence(
             embeddings=points,
             classes=[str(index) for index in range(class_count)],
@@ -95,8 +92,9 @@ def label_in_rounds(points: Floats, labels: Rows, plan: Plan, run: Run) -> Itera
             given=0,
             population=np.ones(size, bool),
             retired=np.zeros(size, bool),
+            holdout=reserved,
+            control=np.isin(np.arange(size), [row for row, arm in served.items() if arm == "control"]),
             seed=run.seed,
-            **drawn,
         )
 
 
@@ -118,6 +116,9 @@ def simulate(folder: Path, run: Run) -> Record:
     record = {"report": report.model_dump(exclude={"classes"}), "truth": true_accuracy(evidence.training)}
     if run.plan == "stopping":
         record["with_all_labels"] = true_accuracy(np.arange(plan.items))
+    else:
+        random = control_rows(evidence)
+        record["true_advantage"] = true_accuracy(evidence.training[: len(random)]) - true_accuracy(random)
     return record
 
 
@@ -127,14 +128,19 @@ def width_over_wilson(report: Record) -> float:
     return float((accuracy["high"] - accuracy["low"]) / (wilson.high - wilson.low))
 
 
+def held(pairs: list[tuple[Record, float]]) -> str:
+    count = sum(estimate["low"] <= truth <= estimate["high"] for estimate, truth in pairs)
+    return f"{count} of {len(pairs)} ({count / len(pairs):.0%})"
+
+
 def interval_cells(records: list[Record]) -> list[str]:
     reports = [record["report"] for record in records]
-    held = [r["report"]["accuracy"]["low"] <= r["truth"] <= r["report"]["accuracy"]["high"] for r in records]
     errors = 100 * np.array([r["report"]["accuracy"]["value"] - r["truth"] for r in records])
     return [
-        f"{sum(held)} of {len(held)} ({np.mean(held):.0%})",
+        held([(r["report"]["accuracy"], r["truth"]) for r in records]),
         f"{max(map(width_over_wilson, reports)):.2f}",
         f"{errors.mean():+.1f} ± {errors.std() / len(errors) ** 0.5:.1f}",
+        held([(r["report"]["control"]["advantage"], r["true_advantage"]) for r in records]),
     ]
 
 
@@ -152,7 +158,10 @@ def stopping_cells(records: list[Record]) -> list[str]:
 
 
 TABLES = {
-    "intervals": (interval_cells, ["Held the truth", "Widest, over Wilson's", "Mean error, points"]),
+    "intervals": (
+        interval_cells,
+        ["Accuracy held", "Widest, over Wilson's", "Mean error, points", "Advantage held"],
+    ),
     "stopping": (stopping_cells, ["Stopped", "Labels", "Accuracy then, %", "Points left"]),
 }
 
@@ -164,7 +173,7 @@ def main() -> None:
     parser.add_argument("--sets", default="banking77,fashion,letter,mnist")
     parser.add_argument("--strategy", default="margin")
     parser.add_argument("--intervals", type=int, default=40, help="runs of each set that check the intervals")
-    parser.add_argument("--stopping", type=int, default=4, help="runs of each set that check the advice")
+    parser.add_argument("--stopping", type=int, default=3, help="runs of each set that check the advice")
     args = parser.parse_args()
     lines = args.results.read_text().splitlines() if args.results.exists() else []
     done = {Run(**record["run"]): record for record in map(json.loads, lines)}

@@ -43,8 +43,9 @@ class Evidence:
     """What the report is about."""
     retired: Mask
     holdout: Mask
-    """Drawn for it, labelled yet or not, like `control`."""
+    """Drawn or reserved for it."""
     control: Mask
+    """Drawn for it, labelled yet or not."""
     seed: int
 
 
@@ -67,7 +68,7 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
         )
         return [head.probabilities(some).argmax(axis=1) for some in targets]
 
-    random = _control_rows(evidence) if len(tested) else training[:0]
+    random = control_rows(evidence) if len(tested) else training[:0]
     counts = _counts(total, len(random)) if len(tested) else []
     guesses, latest = predict(training, tested, sample) if total else (tested[:0], sample[:0])
     marks = np.array([(guesses if n == total else predict(training[:n], tested)[0]) == truth for n in counts])
@@ -120,7 +121,7 @@ def _counts(total: int, control: int) -> list[int]:
     return sorted({*[n for n in _LADDER if n < total][-CURVE_POINTS:], control, total} - {0})
 
 
-def _control_rows(evidence: Evidence) -> Rows:
+def control_rows(evidence: Evidence) -> Rows:
     """Both curves start from the labels that came with the pool, which are not the strategy's doing."""
     given = evidence.training[: evidence.given]
     eligible = evidence.population & ~evidence.holdout & ~evidence.retired

@@ -9,6 +9,7 @@ from nextpick_server.jobs.lifecycle import Outcome
 from nextpick_server.sql import bulk_select
 from nextpick_server.tables import item_states, label_events
 from nextpick_worker.examples import load_examples
+from nextpick_worker.mixing import reserved
 from nextpick_worker.reports.assessment import Evidence, assess
 from nextpick_worker.run import Run
 
@@ -25,7 +26,7 @@ def run_report(run: Run) -> Outcome:
             given=int(np.append(picked, True).argmax()),
             population=examples.within_filter(),
             retired=np.isin(np.arange(size), examples.labels.retired),
-            holdout=examples.labels.mask(size, "holdout"),
+            holdout=reserved(run, examples.labels),
             control=examples.labels.mask(size, "control"),
             seed=run.pool.settings.seed,
         )
