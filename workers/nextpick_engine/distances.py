@@ -5,6 +5,7 @@ from torch import Tensor
 
 from nextpick_engine.blocks import map_blocks
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.products import products
 
 
 def tile_shape(device: torch.device) -> tuple[int, int]:
@@ -18,7 +19,8 @@ def squared_norms(points: Tensor) -> Tensor:
 
 def squared_distances(a: Tensor, b: Tensor) -> Tensor:
     """The whole len(a) × len(b) matrix, so keep both small. Accurate to about 1e-6 of the squared norms."""
-    return torch.addmm(squared_norms(b), a, b.T, alpha=-2).add_(squared_norms(a)[:, None]).clamp_min_(0)
+    left, right = (-2 * a, b) if len(a) < len(b) else (a, -2 * b)
+    return products(left, right, squared_norms(b)).add_(squared_norms(a)[:, None]).clamp_min_(0)
 
 
 def argmin_rows(matrix: Tensor) -> Tensor:
@@ -29,15 +31,13 @@ def argmin_rows(matrix: Tensor) -> Tensor:
 def nearest_squared(points: Tensor, others: Tensor, monitor: Monitor) -> Tensor:
     """The squared distance from each point to the nearest of `others`; infinite if there are none."""
     height, width = tile_shape(points.device)
-    norms = squared_norms(others)
+    tiles = [(-2 * tile, squared_norms(tile)) for tile in others.split(width) if len(tile)]
 
     def compute(block: slice) -> Tensor:
         part = points[block]
         least = part.new_full((len(part),), torch.inf)
-        for start in range(0, len(others), width):
-            columns = slice(start, start + width)
-            tile = torch.addmm(norms[columns], part, others[columns].T, alpha=-2)
-            torch.minimum(least, tile.amin(1), out=least)
+        for doubled, norms in tiles:
+            torch.minimum(least, products(part, doubled, norms).amin(1), out=least)
         return least.add_(squared_norms(part)).clamp_min_(0)
 
     return map_blocks(compute, len(points), height * max(1, width // max(len(others), 1)), monitor)
@@ -46,9 +46,9 @@ def nearest_squared(points: Tensor, others: Tensor, monitor: Monitor) -> Tensor:
 def nearest_index(points: Tensor, others: Tensor, monitor: Monitor) -> Tensor:
     """For each point, which of `others` is nearest."""
     height, width = tile_shape(points.device)
-    norms = squared_norms(others)
+    doubled, norms = -2 * others, squared_norms(others)
     return map_blocks(
-        lambda block: argmin_rows(torch.addmm(norms, points[block], others.T, alpha=-2)),
+        lambda block: argmin_rows(products(points[block], doubled, norms)),
         len(points),
         max(64, height * width // len(others)),
         monitor,

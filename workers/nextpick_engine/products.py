@@ -1,0 +1,25 @@
+"""The matrix product under every distance and density."""
+
+import os
+
+import torch
+from torch import Tensor
+
+# oneDNN compiles a kernel for each shape, and by default keeps 1,024 of them: 400 MB in a long-lived worker.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
+
+WORTH_COMPILING = 2**23
+"""Multiplications."""
+ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
+)
+"""`torch.mm` calls MKL, which on AMD processors reaches half the speed of oneDNN's AVX-512 kernels."""
+
+
+def products(a: Tensor, b: Tensor, offsets: Tensor | None = None) -> Tensor:
+    """a bᵀ at full precision, plus an offset for each row of b. Not differentiable."""
+    if ONEDNN and a.is_cpu and a.dtype == torch.float32 and len(a) * b.numel() >= WORTH_COMPILING:
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(a, b.contiguous(), offsets, "none", [], "")
+        return result
+    return torch.nn.functional.linear(a, b, offsets)
