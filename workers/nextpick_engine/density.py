@@ -10,8 +10,11 @@ from nextpick_engine.kde import KernelDensity, bandwidth_from_data
 from nextpick_engine.mixture import fit_mixture
 from nextpick_engine.pool import Rows
 
-COMPONENTS = 128
-FIT_ROWS = 16_384
+COMPONENTS = 2048
+"""Fine enough that sparse classes keep modes of their own. With a few hundred, picks shun those classes."""
+FIT_ROWS = 12_000
+BURN_IN = 10
+"""Chains start at draws from the target itself, so burn-in has only the step size to settle."""
 
 
 def rows_to_fit(context: Context) -> Rows:
@@ -22,12 +25,13 @@ def rows_to_fit(context: Context) -> Rows:
 def sample_pool(context: Context, points: Tensor, count: int, scale: float = 1.0) -> Tensor:
     """MALA samples of a mixture fitted to centred and scaled points; `scale` gives the caller's units."""
     with context.monitor.phase("mala"):
-        mixture, _ = fit_mixture(points, COMPONENTS, context.rng, context.monitor)
+        # k-means++ would give outliers components of their own, and so make them look dense.
+        mixture, _ = fit_mixture(points, COMPONENTS, context.rng, context.monitor, iterations=1, spread=False)
         target = mala.mixture_target(mixture)
         # Short runs get a chain for each sample, and long ones 40 samples from each chain.
         chains = max(min(count, 256), 32, count // 40)
         samples, diagnostics = mala.sample(
-            target, mixture, count, context.generator, context.monitor, chains=chains
+            target, mixture, count, context.generator, context.monitor, chains=chains, burn_in=BURN_IN
         )
     report(context, diagnostics, len(mixture.means), scale)
     return samples

@@ -8,6 +8,7 @@ from torch import Tensor
 from nextpick_engine.blocks import map_blocks
 from nextpick_engine.distances import nearest_squared, squared_norms, tile_shape
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.products import products
 
 PROBES = 256
 
@@ -20,7 +21,9 @@ class KernelDensity:
         self._monitor = monitor
         self._height, width = tile_shape(samples.device)
         self._precision = self.bandwidth**-2
-        self._tiles = [(tile, squared_norms(tile) * (self._precision / -2)) for tile in samples.split(width)]
+        # Exponents are in base 2, because exp2 is four times as fast as exp.
+        factor = self._precision / math.log(2)
+        self._tiles = [(tile * factor, squared_norms(tile) * (factor / -2)) for tile in samples.split(width)]
         count, dimensions = samples.shape
         self._constant = -math.log(count) - dimensions / 2 * math.log(2 * math.pi * self.bandwidth**2)
 
@@ -34,20 +37,20 @@ class KernelDensity:
         tops, sums = [], []
         for samples, offsets in self._tiles:
             self._monitor.tick()
-            tile = torch.addmm(offsets, points, samples.T, alpha=self._precision)
+            tile = products(points, samples, offsets)
             tops.append(tile.amax(1))
-            # Without the floor, exp takes a slow path on results too small to matter.
-            sums.append(tile.sub_(tops[-1][:, None]).clamp_min_(-60).exp_().sum(1))
-        logs = torch.stack(tops).double() + torch.stack(sums).double().log()
+            # Without the floor, exp2 takes a slow path on results too small to matter.
+            sums.append(tile.sub_(tops[-1][:, None]).clamp_min_(-80).exp2_().sum(1))
+        logs = torch.stack(tops).double() * math.log(2) + torch.stack(sums).double().log()
         return logs.logsumexp(0) - squared_norms(points).double() * (self._precision / 2) + self._constant
 
 
 def bandwidth_from_data(points: Tensor, samples: Tensor, monitor: Monitor) -> float:
-    """h² is a quarter of the median squared distance from a point to its nearest sample.
+    """h² is a twelfth of the median squared distance from a point to its nearest sample.
 
-    In few dimensions that is almost zero, so Scott's rule for a total variance of 1 is the floor.
+    In few dimensions that is almost zero, so Scott's rule for a total variance of 1, up to 0.02, is the floor.
     """
     probes = points[:: -(-len(points) // PROBES)]
     count, dimensions = samples.shape
     scott = count ** (-2 / (dimensions + 4)) / dimensions
-    return math.sqrt(max(float(nearest_squared(probes, samples, monitor).median()) / 4, min(scott, 0.02)))
+    return math.sqrt(max(float(nearest_squared(probes, samples, monitor).median()) / 12, min(scott, 0.02)))
