@@ -17,7 +17,7 @@ POOL = make_pool(*blobs(), labelled=12)
 
 
 def test_the_catalog_imports_neither_torch_nor_numpy():
-    code = "import sys, nextpick_engine.catalog.validation; sys.exit('numpy' in sys.modules or 'torch' in sys.modules)"
+    code = "import sys, nextpick_engine.catalog.validation; assert not {'numpy', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -1,7 +1,7 @@
 """Progress, phase timings and cancellation of one run."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -12,12 +12,13 @@ class Cancelled(Exception):
 class Monitor:
     """Written by the run. Another thread may read it, and may set `cancelled`."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
         self.seconds: dict[str, float] = {}
         self.current: str | None = None
         self.fraction = 0.0
         self.cancelled = False
-        self._since = time.perf_counter()
+        self._clock = clock
+        self._since = clock()
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -38,7 +39,7 @@ class Monitor:
             self.fraction = fraction
 
     def _switch(self, name: str | None) -> None:
-        now = time.perf_counter()
+        now = self._clock()
         if self.current is not None:
             self.seconds[self.current] = self.seconds.get(self.current, 0.0) + now - self._since
         self.current, self._since = name, now
