@@ -337,6 +337,7 @@ webhooks = Table(
     required("url", Text),
     required("secret", Text),
     required("states", Json),
+    required("kinds", Json),
     counter("delivered"),
     counter("abandoned"),
     Column("last_error", Text),

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.fields import Request, Time, example
+from nextpick_server.fields import Name, Request, Time, example
 
 FinalState = Literal["succeeded", "failed", "cancelled"]
 _BASE64 = "[A-Za-z0-9+/]"
@@ -28,11 +28,15 @@ class WebhookIn(Request):
         max_length=3,
         description="The ends to be told of.",
     )
+    kinds: list[Name] = Field(
+        ["select", "embed"], min_length=1, max_length=20, description="The kinds of job to be told of."
+    )
 
 
 class Webhook(BaseModel):
     origin: str = Field(description="The rest of the URL may be a secret, so it is never shown.")
     states: list[FinalState]
+    kinds: list[str]
     pending: int
     delivered: int
     abandoned: int = Field(description="Messages given up after their last try.")

@@ -17,7 +17,7 @@ from nextpick_server.webhooks.schemas import EndedJob, Message, Webhook, Webhook
 
 _PENDING = sa.select(sa.func.count()).where(webhook_messages.c.pool_id == webhooks.c.pool_id)
 WITH_PENDING = sa.select(webhooks, _PENDING.scalar_subquery().label("pending"))
-_STATES = sa.select(webhooks.c.states).where(webhooks.c.pool_id == sa.bindparam("pool_id"))
+_WANTED = sa.select(webhooks.c.states, webhooks.c.kinds).where(webhooks.c.pool_id == sa.bindparam("pool_id"))
 
 
 def put(conn: Connection, name: str, body: WebhookIn, hosts: Sequence[str]) -> Webhook:
@@ -45,7 +45,8 @@ def delete(conn: Connection, name: str) -> None:
 
 def announce(conn: Connection, pool: PoolRecord, job: Any) -> None:
     """In the transaction that ends the job, so that there is a message if and only if the job has ended."""
-    if job.state not in (conn.execute(_STATES, {"pool_id": pool.id}).scalar() or ()):
+    wanted = conn.execute(_WANTED, {"pool_id": pool.id}).first()
+    if wanted is None or job.state not in wanted.states or job.kind not in wanted.kinds:
         return
     message = Message(
         type=f"job.{job.state}", timestamp=job.finished_at, data=EndedJob(pool=pool.name, **job._asdict())

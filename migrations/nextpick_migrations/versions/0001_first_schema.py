@@ -325,6 +325,7 @@ def upgrade() -> None:
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("secret", sa.Text(), nullable=False),
         sa.Column("states", _JSON, nullable=False),
+        sa.Column("kinds", _JSON, nullable=False),
         sa.Column("delivered", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("abandoned", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("last_error", sa.Text(), nullable=True),
