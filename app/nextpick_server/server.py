@@ -1,6 +1,7 @@
 """Runs the API."""
 
 import socket
+import sys
 from types import FrameType
 
 import uvicorn
@@ -38,6 +39,9 @@ class Server(uvicorn.Server):
         )
 
     def serve_until_stopped(self) -> None:
+        # A request waits for the interpreter after each statement, often with its pool's lock in hand.
+        # At the default of 5 ms, an upload that is being parsed would hold up every annotator.
+        sys.setswitchinterval(0.0005)
         self.run([self._socket])
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

@@ -1,9 +1,11 @@
 """The few statements that Postgres and SQLite spell differently."""
 
 import json
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection, Table
 from sqlalchemy.dialects import postgresql, sqlite
@@ -12,6 +14,8 @@ from sqlalchemy.sql.expression import FunctionElement
 
 T = TypeVar("T")
 
+NOT_UNIQUE = (psycopg.errors.UniqueViolation, sqlite3.IntegrityError)
+"""What `bulk_insert` raises for a row that is there already."""
 _COPY_TYPES: dict[type, str] = {
     sa.BigInteger: "int8",
     sa.Integer: "int4",
@@ -88,7 +92,10 @@ def bulk_insert(
 
 
 def bulk_select(conn: Connection, query: sa.Select[*tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    """Fetch through the driver, in Postgres's binary format. JSON columns must be cast to text."""
+    """Fetch through the driver, in Postgres's binary format. JSON columns must be cast to text.
+
+    The query is compiled each time, which costs more than a few rows do.
+    """
     compiled = query.compile(conn, compile_kwargs={"render_postcompile": True})
     driver: Any = conn.connection.driver_connection
     rows: list[tuple[Any, ...]]

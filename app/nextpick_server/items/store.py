@@ -23,7 +23,7 @@ def holds_at(table: sa.FromClause, version: int | ColumnElement[int]) -> ColumnE
 def find_keys(conn: Connection, pool_id: int, ids: Iterable[str]) -> dict[str, int]:
     """Includes the items of a snapshot that is still being staged."""
     query = sa.select(items.c.id, items.c.key).where(items.c.pool_id == pool_id, among(conn, items.c.id, ids))
-    return dict(bulk_select(conn, query))
+    return dict(conn.execute(query).all())
 
 
 def require_keys(conn: Connection, pool: PoolRecord, ids: Sequence[str], field: str = "id") -> list[int]:
@@ -45,7 +45,7 @@ def fact_texts(conn: Connection, field: str, version: int, keys: Collection[int]
     query = sa.select(item_facts.c.key, item_facts.c.value).where(
         item_facts.c.field == field, among(conn, item_facts.c.key, keys), holds_at(item_facts, version)
     )
-    return dict(bulk_select(conn, query))
+    return dict(conn.execute(query).all())
 
 
 def facts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, Any]:

@@ -17,7 +17,7 @@ from nextpick_server.labels import states
 from nextpick_server.labels.states import UNTOUCHED, State
 from nextpick_server.pools import store
 from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import ranking
+from nextpick_server.queries import picks, ranking
 from nextpick_server.sql import among, bulk_insert, bulk_select, json_text, now, slices
 from nextpick_server.tables import label_events
 from nextpick_server.tasks.task import Label
@@ -49,8 +49,8 @@ def votes(conn: Connection, *where: ColumnElement[bool]) -> dict[int, list[Vote]
     event = label_events.c
     query = sa.select(event.key, sa.cast(event.label, sa.Text), event.annotator, event.id, event.final)
     found = defaultdict(list)
-    for key, text, annotator, event_id, final in bulk_select(conn, query.where(*where).order_by(event.id)):
-        found[key].append(Vote(json.loads(text), annotator, event_id, bool(final)))
+    for key, text, annotator, event_id, final in conn.execute(query.where(*where).order_by(event.id)):
+        found[key].append(Vote(json.loads(text), annotator, event_id, final))
     return found
 
 
@@ -173,7 +173,7 @@ def _settle(
     """Bring the items' states and their places in the ranking in line with their votes."""
     # A snapshot's labels are given truth, and ask for no second opinion.
     quota = 1 if source == "snapshot" else pool.settings.labels_per_item
-    old, origins = states.load(conn, standing), ranking.origins(conn, standing)
+    old, origins = states.load(conn, standing), picks.origins(conn, standing)
     new: dict[int, State] = {}
     for key, some in standing.items():
         before = old.get(key, UNTOUCHED)

@@ -4,7 +4,7 @@ Leases belong to the item, not to a ranking, so a new ranking cannot hand an ite
 Every function that writes needs the pool's lock.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -41,13 +41,24 @@ class Tally:
     fresh: int
 
 
-_TALLY = sa.select(
-    sa.func.count(), sa.func.count().filter(_HELD), sa.func.count().filter(~_IN_PROGRESS)
-).where(offers.c.pool_id == sa.bindparam("pool_id"))
+_UNSEEN = ~(offers.c.voted | offers.c.skipped)
+_COUNTS = sa.select(sa.func.count(), sa.func.count().filter(_UNSEEN))
+# Every label and lease asks for the tally. Starting from the leases spares a lookup for each offer.
+_LEASED = sa.select(leases.c.key).where(
+    leases.c.key.between(sa.bindparam("first"), sa.bindparam("last")), LIVE
+)
+_TALLY = sa.union_all(
+    _COUNTS.add_columns(sa.literal_column("0").label("part")).where(
+        offers.c.pool_id == sa.bindparam("pool_id")
+    ),
+    _COUNTS.add_columns(sa.literal_column("1")).where(offers.c.key.in_(_LEASED)),
+).order_by("part")
 
 
 def tally(conn: Connection, pool: PoolRecord) -> Tally:
-    return Tally(*conn.execute(_TALLY, {"pool_id": pool.id}).one())
+    values = {"pool_id": pool.id, "first": pool.first_key, "last": pool.first_key + pool.row_count - 1}
+    (offered, unseen, _), (leased, leased_unseen, _) = conn.execute(_TALLY, values).all()
+    return Tally(offered, leased, unseen - leased_unseen)
 
 
 def in_progress(conn: Connection, pool: PoolRecord) -> list[int]:
@@ -104,10 +115,6 @@ def _offer(
         for position, (key, pick) in enumerate(picks.items(), start)
     )
     bulk_insert(conn, offers, offers.c.keys(), rows)
-
-
-def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
-    return pick_store.origins(conn, keys)
 
 
 def withdraw(conn: Connection, keys: Collection[int]) -> None:

@@ -90,7 +90,10 @@ def next_items(db: Database, query: NextQuery) -> NextItems:
     with db.read() as conn:
         pool = store.get(conn, query.pool)
         held, free = _look(conn, pool, query)
-        if not (free and query.annotator) and not topup.is_due(conn, pool, starved=not held and not free):
+        leasing = free and query.annotator
+        if len(held) == query.limit or not (
+            leasing or topup.is_due(conn, pool, starved=not held and not free)
+        ):
             return _answer(conn, pool, query, held, free, None)
     with db.write() as conn:
         pool = store.get(conn, query.pool, lock=True)

@@ -7,13 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from nextpick_server.errors import TooLarge, invalid_item
+from nextpick_server.errors import Invalid, TooLarge, invalid_item
 from nextpick_server.items import store
 from nextpick_server.pools.store import PoolRecord
-from nextpick_server.sql import among, bulk_insert, json_text
+from nextpick_server.sql import NOT_UNIQUE, among, bulk_insert, json_text
 from nextpick_server.tables import item_facts, items
 
 MAX_ROWS = 50_000_000
+
+
+def _repeated(item: str) -> Invalid:
+    return invalid_item("repeated_item", item, "id", "it is in the snapshot twice.")
 
 
 class Roster:
@@ -27,7 +31,8 @@ class Roster:
     def enrol(self, conn: Connection, ids: Sequence[str]) -> NDArray[np.int64]:
         """Each item's row, or -1 for one that has been erased."""
         pool = self.pool
-        known = store.find_keys(conn, pool.id, ids)
+        # A first snapshot saves the lookup, since the index finds an id that it repeats.
+        known = store.find_keys(conn, pool.id, ids) if pool.row_count else {}
         erased = store.erased_among(conn, pool.id, (item for item in ids if item not in known))
         rows = np.array([known.get(item, pool.first_key - 1) for item in ids], np.int64) - pool.first_key
         self._refuse_repeats(ids, rows)
@@ -37,7 +42,11 @@ class Roster:
             raise TooLarge("limit_exceeded", f"A pool can have at most {MAX_ROWS:,} items.")
         rows[new] = np.arange(self.row_count, self.row_count + len(new))
         added = ((key, pool.id, ids[index]) for key, index in enumerate(new, pool.first_key + self.row_count))
-        bulk_insert(conn, items, ("key", "pool_id", "id"), added)
+        try:
+            with conn.begin_nested():
+                bulk_insert(conn, items, ("key", "pool_id", "id"), added)
+        except NOT_UNIQUE:
+            raise _repeated(min(store.find_keys(conn, pool.id, ids))) from None
         self.row_count += len(new)
         self.erased += len(erased)
         return rows
@@ -51,9 +60,7 @@ class Roster:
             last = {item: index for index, item in enumerate(ids)}
             repeated |= [last[item] != index for index, item in enumerate(ids)]
         if repeated.any():
-            raise invalid_item(
-                "repeated_item", ids[int(repeated.argmax())], "id", "it is in the snapshot twice."
-            )
+            raise _repeated(ids[int(repeated.argmax())])
 
     def stage_facts(
         self, conn: Connection, field: str, rows: NDArray[np.int64], values: Sequence[Any]
