@@ -173,7 +173,9 @@ class Context:
             assert pooled is not None
             read = pooled
         elif self.device.type == "cuda":
-            room = self._memory_bytes or torch.cuda.get_device_properties(self.device).total_memory // 2
+            room = self._memory_bytes
+            if room is None:
+                room = torch.cuda.get_device_properties(self.device).total_memory // 2
             read = resident_reader(embeddings, self.pool.embeddings_key, self.device, room, self.monitor)
         else:
             read = array_reader(embeddings, self.device)

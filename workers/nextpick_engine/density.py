@@ -45,7 +45,7 @@ def report(context: Context, diagnostics: mala.Diagnostics, components: int, sca
 def fit_density(
     context: Context, points: Tensor, *, samples: int, bandwidth: float | None, scale: float = 1.0
 ) -> KernelDensity:
-    """The density of centred and scaled points. `bandwidth` is in the caller's units, `scale` times theirs."""
+    """The density of centred and scaled points. `scale` gives the caller's units, those of `bandwidth`."""
     drawn = sample_pool(context, points, samples, scale)
     with context.monitor.phase("kde"):
         width = (

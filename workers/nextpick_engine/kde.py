@@ -48,7 +48,7 @@ class KernelDensity:
 def bandwidth_from_data(points: Tensor, samples: Tensor, monitor: Monitor) -> float:
     """h² is a twelfth of the median squared distance from a point to its nearest sample.
 
-    In few dimensions that is almost zero, so Scott's rule for a total variance of 1, up to 0.02, is the floor.
+    In few dimensions that is almost zero, so the floor is Scott's rule for a total variance of 1, up to 0.02.
     """
     probes = points[:: -(-len(points) // PROBES)]
     count, dimensions = samples.shape

@@ -1,6 +1,7 @@
 """The engine's entry point."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -46,11 +47,18 @@ def select(
     if not len(pool.candidates):
         return Ranking([], diagnostics={"probabilities": "none"})
     monitor = monitor or Monitor()
-    with monitor.phase("select"), torch.no_grad():
-        context = Context(pool, options, batch_size, seed, torch.device(device), monitor, memory_bytes)
+
+    def rank(room: int | None) -> Ranking:
+        context = Context(pool, options, batch_size, seed, torch.device(device), monitor, room)
         _fill(context, entry, options)
         picks = segmentation.with_regions(pool, _with_predicted_classes(context))
         return Ranking(picks, context.warnings, context.diagnostics)
+
+    with monitor.phase("select"), torch.no_grad():
+        with suppress(torch.OutOfMemoryError):
+            return rank(memory_bytes)
+        # Smaller blocks did not help, so the GPU gives up its copy of the embeddings.
+        return rank(0)
 
 
 def _look_up(name: str, task: str) -> Strategy:

@@ -29,6 +29,7 @@ def resident_reader(
     """Read from a copy on the device, kept for the next call with this key. Stream if it does not fit."""
     stream = array_reader(array, device)
     if array.nbytes > memory_bytes:
+        _resident.clear()
         return stream
     copy = None if key is None else _resident.get((key, device))
     if copy is None:
