@@ -49,6 +49,16 @@ def test_a_decision_settles_a_disagreement_for_good(new_pool):
     assert (len(queue(pool)), pool.labels()["i1"]) == (2, "b")
 
 
+def test_a_new_number_of_labels_an_item_holds_for_the_unfinished_items(new_pool):
+    pool = filled(new_pool, 3, labels_per_item=3)
+    pool.run_job(strategy="random")
+    pool.label({"i0": "a", "i1": "a"}, "p")
+    pool.label({"i0": "a"}, "q")
+    ok(pool.patch(labels_per_item=2))
+    assert pool.get()["counts"]["remaining"] == 2
+    assert [sorted(pool.take(name, 3)) for name in "rst"] == [["i1", "i2"], ["i2"], []]
+
+
 def test_likely_mislabels_are_found_outside_the_holdout(new_pool):
     pool = filled(new_pool, 150, holdout_share=0.1, batch_size=120)
     results = label_round(pool, 120)

@@ -19,7 +19,7 @@ from nextpick_server.pools import store
 from nextpick_server.pools.store import PoolRecord
 from nextpick_server.queries import picks, ranking
 from nextpick_server.sql import among, bulk_insert, bulk_select, json_text, now, slices
-from nextpick_server.tables import label_events
+from nextpick_server.tables import item_states, label_events, offers
 from nextpick_server.tasks.task import Label
 
 STANDING = label_events.c.until.is_(None) & label_events.c.label.is_not(None)
@@ -189,6 +189,22 @@ def _settle(
     }
     ranking.withdraw(conn, new.keys() - wanted.keys())
     ranking.ask_for_more(conn, pool, wanted)
+
+
+def follow_quota(conn: Connection, pool: PoolRecord) -> None:
+    """After `labels_per_item` has changed. An item that has had all its labels asks for no more."""
+    state = item_states.c
+    enough = sa.select(state.key).where(
+        pool.owns(state.key), ~state.complete, state.votes >= pool.settings.labels_per_item
+    )
+    for keys in slices(conn.execute(enough).scalars().all()):
+        old = states.load(conn, keys)
+        states.save(conn, pool, old, {key: replace(before, complete=True) for key, before in old.items()})
+        ranking.withdraw(conn, keys)
+    conn.execute(
+        offers.update().where(offers.c.pool_id == pool.id).values(wanted=pool.settings.labels_per_item)
+    )
+    ranking.follow_membership(conn, pool)
 
 
 def rename_classes(

@@ -50,7 +50,10 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     if body.classes is not None:
         _refuse_dropping_used_classes(conn, pool, body.classes)
         store.set_classes(conn, pool, body.classes, ordered=True)
+    quota_changed = settings.labels_per_item != pool.settings.labels_per_item
     store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
+    if quota_changed:
+        ledger.follow_quota(conn, pool)
     embedding.follow(conn, pool)
     topup.consider(conn, pool)
     return describe(conn, pool)
