@@ -29,13 +29,13 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
         with call.db.read() as conn:
             return store.get(conn, pool)
 
+    record = await run_in_threadpool(find)
     headers = {"Content-Disposition": f'attachment; filename="{pool}.{query.format}"'}
     predictions = None
     if query.predictions:
         computed = await view(call, pool, KIND, query.wait, service.unpack)
         predictions = service.require(computed)
         headers["X-Predictions-Stale"] = str(computed.stale).lower()
-    record = await run_in_threadpool(find)
     media_type, write = WRITERS[query.format]
     pages = service.pages(call.db, record, predictions, holdout=query.holdout)
     return StreamingResponse(write(pages, record.settings.task, query.predictions), 200, headers, media_type)

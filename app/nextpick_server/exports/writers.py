@@ -2,13 +2,13 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nextpick.formats.formulas import guarded
 from nextpick_server.exports.schemas import Format
 from nextpick_server.sql import json_text
 
@@ -28,10 +28,6 @@ _LABEL_TYPES = {
     "multilabel": pa.list_(pa.string()),
     "regression": pa.float64(),
 }
-
-# Apostrophes in front count too, so that a reader can always take the first one off again.
-_FORMULA = re.compile(r"'*(\s*[-+=@－＋＝＠]|[\t\r])")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 def _schema(task: str, predictions: bool) -> pa.Schema:
@@ -54,9 +50,7 @@ def _flat(row: dict[str, Any], task: str) -> dict[str, Any]:
 def _cell(value: Any) -> Any:
     if isinstance(value, list):
         return json_text(value)
-    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
+    return guarded(value) if isinstance(value, str) else value
 
 
 def write_csv(pages: Iterable[Page], task: str, predictions: bool) -> Iterator[bytes]:

@@ -40,7 +40,7 @@ def project(points: Tensor, monitor: Monitor) -> NDArray[np.float64]:
         place += RATE * (1 - step / STEPS) * move
     plane = np.column_stack([place.real, place.imag]).astype(np.float64)
     plane -= (plane.min(axis=0) + plane.max(axis=0)) / 2
-    return np.clip(0.5 + plane / np.ptp(plane, axis=0).max(), 0, 1)
+    return np.clip(0.5 + plane / float(np.ptp(plane, axis=0).max()), 0, 1)
 
 
 def _squared(offsets: NDArray[np.complex64]) -> NDArray[np.float32]:
@@ -54,4 +54,4 @@ def _start(points: Tensor, rng: np.random.Generator) -> NDArray[np.complex64]:
     plane = np.zeros((len(points), 2))
     plane[:, : axes.shape[1]] = (points @ axes).cpu().numpy()
     plane = np.clip(4 * plane / (plane.std() or 1), -15, 15) + rng.normal(0, 0.01, plane.shape)
-    return (plane[:, 0] + 1j * plane[:, 1]).astype(np.complex64)
+    return np.asarray(plane[:, 0] + 1j * plane[:, 1], np.complex64)

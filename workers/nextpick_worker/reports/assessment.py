@@ -151,7 +151,7 @@ def _by_class(evidence: Evidence, truth: Rows, guesses: Rows) -> list[ClassResul
                 holdout=tested[index],
                 recall=proportion(taken_for == index),
                 precision=proportion(truth[guesses == index] == index),
-                confused_with=evidence.classes[np.bincount(wrong).argmax()] if len(wrong) else None,
+                confused_with=evidence.classes[int(np.bincount(wrong).argmax())] if len(wrong) else None,
             )
         )
     return results
