@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from nextpick_engine.catalog import STRATEGIES
+from nextpick_engine.catalog.base import SpaceParams
 from nextpick_engine.monitor import Cancelled, Monitor
 from tests.engine.samples import (
     CLASSIFIERS,
@@ -221,3 +222,40 @@ def test_no_item_by_item_matrix_on_118_000_items(name):
         ranking = checked(make_pool(points, labels, labelled=30), name, 5)
     assert largest.values < len(points) ** 2 / 100
     assert ("sample" in ranking.diagnostics) == any("sample" in warning for warning in ranking.warnings)
+
+
+VARIANTS = [
+    *(
+        (name, {"space": space})
+        for name in CLASSIFIERS
+        if issubclass(STRATEGIES[name].params, SpaceParams)
+        for space in ("probabilities", "pca")
+    ),
+    *(("dw-mala", {"distance": distance}) for distance in ("cosine", "knn")),
+    ("dw-mala", {"distance": "lpips", "layers": [3, 5]}),
+    *(("dw-mala", {"combine": combine}) for combine in ("weighted_sum", "sum", "product")),
+    *(("dw-mala", {"alpha": alpha}) for alpha in (0, 1)),
+    ("dw-mala", {"samples": 10}),
+    ("dw-mala", {"batch": "top_k", "bandwidth": 1}),
+    ("dwds", {"batch": "top_k"}),
+]
+AWKWARD = [
+    make_pool(POINTS),
+    make_pool(np.zeros((9, 8)), labelled=2),
+    make_pool(np.repeat(POINTS[:2], 5, axis=0)),
+    replace(GIVEN, candidates=GIVEN.candidates[:1]),
+    replace(POOL, embeddings=POINTS * 1e36),
+    replace(POOL, embeddings=POINTS * 1e-30),
+]
+
+
+@pytest.mark.parametrize(("name", "params"), VARIANTS, ids=str)
+def test_every_variant_on_awkward_pools_and_under_constraints(name, params):
+    for pool in AWKWARD:
+        ranking = checked(pool, name, 6, params, expected=min(6, len(pool.candidates)))
+        if len(pool.labelled) or "probabilities" not in STRATEGIES[name].needs:
+            assert_own_picks(ranking)
+    constraints = {"budget": 6, "balance_by": "predicted_class", "min_distance": 2}
+    rows = rows_of(checked(GIVEN, name, 50, {**params, **constraints}))
+    assert np.bincount(GIVEN.probabilities[rows].argmax(1)).tolist() == [2, 2, 2]
+    assert np.linalg.norm(POINTS[rows, None] - POINTS[:16], axis=2).min() >= 2

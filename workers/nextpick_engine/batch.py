@@ -84,7 +84,7 @@ class Batch:
         return True
 
     def offer_in_order(self, rows: Rows, describe: Callable[[int], dict[str, Any]]) -> None:
-        """Add distinct rows in turn where allowed. `describe(position)` gives the other arguments of `add`."""
+        """Add distinct rows in turn where allowed. `describe(position)` gives `add` its arguments."""
         start, length = 0, OFFER_BLOCK
         while start < len(rows) and not self.full:
             self._monitor.tick()
@@ -100,7 +100,7 @@ class Batch:
                     positions = positions[self.allows(rows[positions], len(self.picks) - 1)]
 
     def take_best(self, rows: Rows, scores: Tensor, reason: str, **figures: Tensor) -> None:
-        """Add rows by falling score; the earlier row wins a tie. Each of `figures` has a value for each row."""
+        """Add rows by falling score; the earlier row wins a tie. `figures` have a value for each row."""
         values = scores.cpu().numpy()
         columns = {name: column.cpu().numpy() for name, column in figures.items()}
         order = np.arange(len(rows))

@@ -36,7 +36,7 @@ class Budget:
 
 
 class Balance:
-    """Equal shares of the picks, and of the budget if there is one. What a group cannot use goes to the rest."""
+    """Equal shares of the picks, and of any budget. What a group cannot use goes to the rest."""
 
     def __init__(self, groups: Rows, budget: Budget | None) -> None:
         self.groups = groups
@@ -47,7 +47,7 @@ class Balance:
         self._allowance = np.inf
 
     def share_out(self, rows: Rows, room: int) -> None:
-        """Let every group reach `level` picks, and `spare` of them one more, so that `room` is just filled."""
+        """Let every group reach `level` picks, and `spare` of them one more, to just fill `room`."""
         available = np.bincount(self.groups[rows], minlength=len(self._taken))
 
         def added(level: int) -> int:

@@ -39,7 +39,7 @@ class Context:
         self.device = device
         self.monitor = monitor
         self.candidates = pool.candidates
-        """Rows that may still be picked. Fewer than the pool's when a strategy runs again to fill its batch."""
+        """Rows that may still be picked. Fewer than the pool's when a strategy runs again."""
         self.rng = np.random.default_rng(seed % 2**64)
         """Draws the same on every device."""
         self.generator = torch.Generator(device).manual_seed(seed % 2**64)
@@ -61,7 +61,7 @@ class Context:
             self.warnings.append(sentence)
 
     def sample(self, rows: Rows, count: int, name: str | None = "candidates") -> Rows:
-        """At most `count` of the rows, sorted. The job reports the sample under `name`, unless that is None."""
+        """At most `count` of the rows, sorted. The job reports the sample under `name`, if any."""
         if len(rows) <= count:
             return rows
         if name is not None:
@@ -186,7 +186,7 @@ class Context:
         points = space.take(self._survey)
         count = min(self.pool.class_count or COMPONENTS_WITHOUT_CLASSES, *points.shape)
         axes = principal_axes(points, count, self.rng)
-        # Clamped because a projection can be longer than float32 allows when the embeddings are near its limit.
+        # Clamped because the projection of an embedding near the limit of float32 can pass it.
         return memoised(
             lambda rows: (
                 space.map(lambda block: (block @ axes).double() * space.scale, rows)

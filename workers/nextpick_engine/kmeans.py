@@ -13,7 +13,7 @@ SEEDING_ROUNDS = 24
 def kmeans(
     points: Tensor, count: int, rng: np.random.Generator, monitor: Monitor, *, iterations: int = 15
 ) -> tuple[Tensor, Tensor]:
-    """Lloyd's algorithm: min(count, len(points)) centres, and each point's cluster. A cluster may be empty."""
+    """min(count, len(points)) centres, and each point's cluster. A cluster may be empty."""
     return lloyd(points, seed_centres(points, count, rng, monitor), iterations, monitor)
 
 

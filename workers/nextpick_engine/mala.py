@@ -130,7 +130,7 @@ def sample(
     thinning: int = 1,
     jump_chance: float = 0.2,
 ) -> tuple[Tensor, Diagnostics]:
-    """Draw `count` points from chains that start at draws from `jumps`. ε adapts in burn-in, then is fixed."""
+    """Draw `count` points from chains that start at draws from `jumps`. ε adapts only in burn-in."""
     means = jumps.draw_means(chains, generator)
     dimensions, width = means.shape[1], jumps.variance**0.5
     x = means + width * torch.randn(means.shape, generator=generator, device=means.device, dtype=means.dtype)

@@ -77,7 +77,7 @@ def _function(entry: Strategy) -> Callable[[Context, Any], None]:
 
 
 def _fill(context: Context, entry: Strategy, options: Params) -> None:
-    """Run the strategy, and again on what is left if the constraints used up its sample or a group's share."""
+    """Run the strategy, and again on what is left if constraints used up its sample or a group's share."""
     batch = context.batch
     picks_regions = context.pool.task == "segmentation" and isinstance(options, RegionParams)
     run = _function(REGION_AUTO if picks_regions and entry.name == "auto" else entry)

@@ -34,7 +34,7 @@ class DwMalaParams(GreedyParams):
     layers: tuple[int, ...] = option((), "For the distance lpips: the widths of the layers in an embedding.")
     combine: Literal["weighted_product", "weighted_sum", "sum", "product"] = option(
         "weighted_product",
-        "How diversity and density make the score. The weighted forms first raise them to alpha and 1 - alpha.",
+        "How diversity and density make the score. The weighted forms raise them to alpha and 1 - alpha.",
     )
 
     def __post_init__(self) -> None:

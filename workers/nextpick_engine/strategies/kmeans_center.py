@@ -40,7 +40,7 @@ def cluster(context: Context, space: Space) -> tuple[Rows, Tensor, Tensor, Tenso
     count = context.batch.expected(context.candidates)
     rows = context.sample(context.candidates, max(SAMPLE, ROWS_PER_CLUSTER * count))
     points = space.take(rows)
-    iterations = max(3, min(25, MOST_PRODUCTS // (points.numel() * count)))
+    iterations = max(3, min(16, MOST_PRODUCTS // (points.numel() * count)))
     with context.monitor.phase("diversity"):
         centres, clusters = kmeans(points, count, context.rng, context.monitor, iterations=iterations)
     return rows, points, centres, torch.bincount(clusters, minlength=len(centres))
