@@ -1,0 +1,87 @@
+"""A small installation that uses everything a release stores, and all that can be read back from it."""
+
+import numpy as np
+
+from tests.support.api import ApiPool, blobs, npz, ok
+
+# Jobs whose picks are fixed by their definitions, and so show that the stored numbers are read aright.
+FIXED_JOBS = {"tickets": ("kcenter-greedy", "margin", "score"), "boxes": ("entropy",), "spans": ("entropy",)}
+
+
+def fill(http):
+    rng = np.random.default_rng(0)
+    tickets = ApiPool(
+        http, "tickets", classes=["a", "b", "c"], labels_per_item=2, stale_share=1000, max_skips=1
+    )
+    tickets.upload(
+        [
+            item
+            | {"text": f"text {n} é", "metadata": {"shop": n % 2}, "score": n * 7 % 31, "cost": 1 + n % 3}
+            for n, item in enumerate(blobs(30))
+        ],
+        embedding_space="first",
+    )
+    tickets.upload([{"id": f"i{n}"} for n in range(29)], "replace")
+    tickets.run_job(strategy="random", batch_size=6, seed=0)
+    first, second, third = tickets.take("first", 3)
+    tickets.label({first: "a", second: "b"}, "first")
+    tickets.label({first: "c", second: "b"}, "second")
+    tickets.label({second: None}, "first")
+    tickets.label({second: "b"}, "third")
+    tickets.act("skip", "first", third)
+    ok(tickets.post("/classes", {"rename": {"c": "d"}}))
+    ok(tickets.post("/erasures", {"ids": ["i28"]}))
+    ids = np.array([f"i{n}" for n in range(28)])
+    ok(tickets.post("/snapshots", **npz(ids=ids, probabilities=rng.dirichlet([1, 1, 1], 28))))
+
+    box = {"x": 0.1, "y": 0.1, "width": 0.5, "height": 0.5}
+    boxes = ApiPool(http, "boxes", task="detection", classes=["a", "b"])
+    boxes.upload(
+        [i | {"boxes": [box | {"probabilities": [n / 11, 1 - n / 11]}] * n} for n, i in enumerate(blobs(5))]
+    )
+    boxes.label({"i1": [box | {"label": "a"}]})
+
+    spans = ApiPool(http, "spans", task="tokens", classes=["name"])
+    spans.upload([i | {"token_probabilities": rng.dirichlet([1, 1], 3).tolist()} for i in blobs(5)])
+    spans.label({"i1": [{"start": 0, "end": 1, "label": "name"}]})
+
+    regions = ApiPool(http, "regions", task="segmentation", classes=["a", "b"])
+    grids = {
+        "cell_probabilities": rng.dirichlet([1, 1], (3, 12, 12)),
+        "cell_embeddings": rng.random((3, 12, 12, 2)),
+    }
+    ok(regions.post("/snapshots", **npz(ids=ids[:3], **grids)))
+    regions.run_job(strategy="ri-pu", params={"share": 0.1})
+
+    for task, label in (("multilabel", ["a", "b"]), ("regression", 1.5)):
+        ApiPool(http, task, task=task).upload([item | {"label": label} for item in blobs(2)])
+
+    held = ApiPool(http, "held", holdout_share=0.3, control_share=0.3, batch_size=12)
+    held.upload(blobs(40))
+    held.run_job()
+    held.label({item: str(int(item[1:]) % 3) for item in held.take("first", 12)}, "first")
+
+
+def read_back(http):
+    found = {"/pools": ok(http.get("/pools"))["data"], "/jobs": ok(http.get("/jobs"))["data"]}
+    paths = [f"/jobs/{job['id']}/results" for job in found["/jobs"]]
+    for pool in found["/pools"]:
+        paths += [f"/pools/{pool['name']}/{part}" for part in ("items", "labels", "labels/history")]
+        paths.append(f"/queries/next?pool={pool['name']}&limit=100")
+    found |= {path: ok(http.get(path))["data"] for path in paths}
+    for name, strategies in FIXED_JOBS.items():
+        pool = ApiPool(http, name)
+        found |= {
+            f"{name} {strategy}": pool.picks(strategy=strategy, batch_size=3) for strategy in strategies
+        }
+    found["erased"] = ApiPool(http, "tickets").upload([{"id": "i28", "embedding": [0] * 8}])["erased"]
+    return found
+
+
+def within(new, old):
+    """`new` without the fields that `old` did not have."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {key: within(new[key], old[key]) for key in old if key in new}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return [within(*pair) for pair in zip(new, old, strict=True)]
+    return new
