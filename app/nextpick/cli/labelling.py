@@ -62,6 +62,7 @@ def add(
                 raise Failure(
                     f"{error} The first {start:,} labels are in; sending them again is safe."
                 ) from None
+        output.warn_of_lookalikes(client.pool(pool).classes)
     note(f"Recorded {counted(recorded, 'label')}; {len(entries) - recorded:,} stood already.")
 
 

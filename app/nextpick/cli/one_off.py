@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from nextpick.cli.output import NOTHING_TO_GO_BY, Failure, Update, counted, warn, warn_of_skipped
+from nextpick.cli.output import (
+    NOTHING_TO_GO_BY,
+    Failure,
+    Update,
+    counted,
+    warn,
+    warn_of_lookalikes,
+    warn_of_skipped,
+)
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.limits import items_per_batch
 from nextpick_server import schema
@@ -60,7 +68,7 @@ def pick(order: Order, batches: Iterator[Batch], update: Update) -> list[Result]
                 pools.put(conn, _POOL, pool)
             raw: dict[str, Any] = {}
             _apply(db, settings, _noted(batches, raw, order.model is not None, update), "merge")
-            _require_candidates(db)
+            _check_items(db)
             if _needs_embedding(order, request, raw):
                 _apply(db, settings, _embedded(order, raw, update), "replace")
             return _run(db, settings, request, _device(order.device), update)
@@ -98,9 +106,10 @@ def _noted(batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: 
         raw.clear()
 
 
-def _require_candidates(db: Database) -> None:
+def _check_items(db: Database) -> None:
     with db.read() as conn:
         pool = store.get(conn, _POOL)
+    warn_of_lookalikes(pool.classes)
     if not pool.item_count:
         raise Failure("The file has no items.")
     if not pool.remaining:

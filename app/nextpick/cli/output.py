@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -22,7 +23,7 @@ Update = Callable[[str, float, float | None], None]
 # Users' text must not move the cursor or reorder a line.
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_PADDING = 40
-_SKIPPED_SHOWN = 5
+_EXAMPLES = 5
 
 NOTHING_TO_GO_BY = (
     "The items have no text, images, embeddings or numeric columns to go by. "
@@ -49,8 +50,18 @@ def warn(messages: Iterable[str]) -> None:
 
 def warn_of_skipped(causes: Iterable[tuple[str, str]], count: int) -> None:
     if count:
-        warn(f"Item {item!r}: {cause}" for item, cause in islice(causes, _SKIPPED_SHOWN))
+        warn(f"Item {item!r}: {cause}" for item, cause in islice(causes, _EXAMPLES))
         warn([f"{counted(count, 'item')} could not be embedded, and will not be picked."])
+
+
+def warn_of_lookalikes(classes: Iterable[str]) -> None:
+    """A slip of the finger in a label column makes a class of its own."""
+    alike: dict[str, list[str]] = {}
+    for name in classes:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(" .").split())
+        alike.setdefault(plain, []).append(repr(name))
+    groups = (" and ".join(names) for names in alike.values() if len(names) > 1)
+    warn(f"{names} look alike, but count as different classes." for names in islice(groups, _EXAMPLES))
 
 
 def counted(number: int, thing: str) -> str:
@@ -132,7 +143,7 @@ def progress_bar() -> Iterator[Update]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    console = Console(stderr=True)
+    console = Console(stderr=True, soft_wrap=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     with Progress(
         *columns,

@@ -63,6 +63,7 @@ def upload(
             output.json_lines([snapshot])
         note(_summary(pool, snapshot))
         warn(snapshot.warnings)
+        output.warn_of_lookalikes(client.pool(pool).classes)
         if wait:
             _wait_for_embeddings(client, pool)
             _wait_for_ranking(client, pool, snapshot.version)
