@@ -108,7 +108,7 @@ def _once(link: "Sync", client: "Client", name: str) -> None:
         ranked = link.push()
     if ranked:
         note(
-            f'"Label All Tasks" serves {counted(ranked, "task")} in our order. Sync again before they run out.'
+            f'"Label All Tasks" serves {counted(ranked, "task")} in our order. Sync before they run out.'
         )
     else:
         _tell_why_not(client, name)

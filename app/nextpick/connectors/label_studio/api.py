@@ -12,7 +12,11 @@ import httpx
 from nextpick.client.errors import NextpickError
 
 _PAGE_SIZE = 500
-_TASK_FIELDS = "id,data,is_labeled,annotations,predictions_model_versions"
+# One list serves for the tasks and for their annotations.
+_TASK_FIELDS = (
+    "id,data,is_labeled,predictions_model_versions,"
+    "annotations,result,was_cancelled,updated_at,completed_by,created_username"
+)
 _MOST_FILE_BYTES = 64 * 2**20
 # Whoever imports tasks chooses these paths, and the token must not fetch anything else for them.
 _FILE_PATH = re.compile(r"/(data/(upload|local-files)|storage-data/uploaded|tasks/\d+/resolve)/")

@@ -59,6 +59,6 @@ def read_task(task: Mapping[str, Any], control: Control, warn: Warn) -> Task:
 
 
 def _annotator(annotation: Mapping[str, Any]) -> str:
-    """`created_username` is "NAME EMAIL, ID". Unlike the list of users, it still names someone who has left."""
+    """`created_username` is "NAME EMAIL, ID". Unlike the list of users, it names those who have left."""
     email = re.search(r"(\S{1,180}), \d+$", annotation.get("created_username") or "")
     return f"{ANNOTATOR_PREFIX}{email[1] if email else annotation['completed_by']}"
