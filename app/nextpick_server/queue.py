@@ -61,6 +61,9 @@ class Waker(threading.Thread):
                 self.redis_is_up = False
             except UNAVAILABLE:
                 log.debug("The database cannot be reached.")
+            except Exception:
+                # Such as a transaction that timed out while the process was paused.
+                log.exception("Waking the workers failed.")
             self._nudged.wait(SWEEP_SECONDS)
 
     def stop(self) -> None:
