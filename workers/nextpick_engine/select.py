@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from nextpick_engine.catalog import STRATEGIES, Params, Strategy
-from nextpick_engine.catalog.regions import REGION_AUTO, RegionParams
+from nextpick_engine.catalog.regions import TASK_AUTO, RegionParams
 from nextpick_engine.catalog.validation import parse_params
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput, SelectionError
@@ -80,7 +80,7 @@ def _fill(context: Context, entry: Strategy, options: Params) -> None:
     """Run the strategy, and again on what is left if constraints used up its sample or a group's share."""
     batch = context.batch
     picks_regions = context.pool.task == "segmentation" and isinstance(options, RegionParams)
-    run = _function(REGION_AUTO if picks_regions and entry.name == "auto" else entry)
+    run = _function(TASK_AUTO.get(context.pool.task, entry) if entry.name == "auto" else entry)
     random = _function(STRATEGIES["ri-random" if picks_regions else "random"])
     passes = 0
     while not batch.full:

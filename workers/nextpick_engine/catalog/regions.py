@@ -36,13 +36,21 @@ class RiMalaParams(RegionParams):
     )
 
 
-REGION_AUTO = Strategy(
-    name="auto",
-    summary="What auto does on a segmentation pool: it covers the regions that the model is unsure of.",
-    source="nextpick",
-    module="region_shortlist",
-    function="auto",
-)
+TASK_AUTO = {
+    "segmentation": Strategy(
+        name="auto",
+        summary="What auto does on a segmentation pool: it covers the regions that the model is unsure of.",
+        source="nextpick",
+        module="region_shortlist",
+        function="auto",
+    ),
+    "detection": Strategy(
+        name="auto",
+        summary="What auto does on a detection pool: it covers the boxes that the model is unsure of.",
+        source="nextpick",
+        module="box_coverage",
+    ),
+}
 
 STRATEGIES = (
     Strategy(

@@ -40,7 +40,7 @@ def combined(
     results = []
     for block in np.split(rows, np.flatnonzero(np.diff(sizes // BLOCK_VALUES)) + 1):
         context.monitor.tick()
-        values = compute(*(_read(source, block, context.device) for source in sources))
+        values = compute(*(read(source, block, context.device) for source in sources))
         owners = torch.as_tensor(
             np.repeat(np.arange(len(block)), sources[0].counts[block]), device=context.device
         )
@@ -60,7 +60,7 @@ def mean_reader(context: "Context", parts: Ragged) -> Reader:
     )
 
 
-def _read(parts: Ragged, rows: Rows, device: torch.device) -> Tensor:
+def read(parts: Ragged, rows: Rows, device: torch.device) -> Tensor:
     counts = parts.counts[rows]
     places = np.repeat(parts.starts[rows] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
     return torch.from_numpy(np.asarray(parts.values)[places]).to(device, torch.float32).nan_to_num_(0)
