@@ -9,7 +9,10 @@ export function barList(label, rows) {
     h(
       "li",
       h("bdi", { title: name }, name),
-      h("span.track", h("span", { style: { width: width(value / most), ...(paint && { background: paint }) } })),
+      h(
+        "span.track",
+        h("span", { style: { width: width(value / most), ...(paint && { background: paint }) } }),
+      ),
       h("span.number", text),
     );
   return h("ul.bars.scrolls", { tabindex: 0, "aria-label": label, "data-key": label }, rows.map(bar));
@@ -18,6 +21,7 @@ export function barList(label, rows) {
 /** One bar in parts. A part has `value` and `paint`. */
 export function stackedBar(label, parts) {
   const total = parts.reduce((sum, part) => sum + part.value, 0) || 1;
-  const piece = ({ value, paint }) => h("span", { style: { width: width(value / total), background: paint } });
+  const piece = ({ value, paint }) =>
+    h("span", { style: { width: width(value / total), background: paint } });
   return h("span.stack", { role: "img", "aria-label": label, title: label }, parts.map(piece));
 }

@@ -9,7 +9,10 @@ export const swatch = (paint, shape) => h("span.swatch", { class: shape, style: 
 
 /** Each of `entries` is a name, a colour and, if wanted, a shape. */
 export function legend(entries) {
-  return h("ul.legend", entries.map(([name, paint, shape]) => h("li", swatch(paint, shape), h("bdi", name))));
+  return h(
+    "ul.legend",
+    entries.map(([name, paint, shape]) => h("li", swatch(paint, shape), h("bdi", name))),
+  );
 }
 
 /** Calls `draw(width)` whenever the element has a new width, so that text keeps its size on any screen. */

@@ -12,9 +12,14 @@ function marks({ points, paint, dashed }, toX, toY) {
   return svg(
     "g",
     { style: { color: paint } },
-    svg("polygon", { class: "band", points: `${path(banded, "high")} ${path(banded.toReversed(), "low")}` }),
+    svg("polygon", {
+      class: banded.length > 1 ? "band" : "band alone",
+      points: `${path(banded, "high")} ${path(banded.toReversed(), "low")}`,
+    }),
     svg("polyline", { class: dashed ? "line dashed" : "line", points: path(points, "y") }),
-    points.map((point) => svg("circle", { cx: toX(point.x), cy: toY(point.y), r: points.length > 30 ? 1.5 : 3 })),
+    points.map((point) =>
+      svg("circle", { cx: toX(point.x), cy: toY(point.y), r: points.length > 30 ? 1.5 : 3 }),
+    ),
   );
 }
 
@@ -33,14 +38,20 @@ export function lineChart({ label, series, x, y, height = 260 }) {
   const drawing = svg("svg", { height, "aria-hidden": "true" });
   const tip = tooltip();
   const description = `${label}. The arrow keys read out its points.`;
-  const chart = h("div.chart", { tabindex: 0, role: "group", "aria-label": description, "data-key": label }, drawing, tip.element);
+  const chart = h(
+    "div.chart",
+    { tabindex: 0, role: "group", "aria-label": description, "data-key": label },
+    drawing,
+    tip.element,
+  );
   let [toX, active] = [null, -1];
 
   function draw(width) {
     const right = width - MARGIN.right;
     const ticks = x.ticks(stops[0], stops.at(-1), Math.max(2, Math.floor(width / 100)));
     toX = linear([Math.min(stops[0], ...ticks), Math.max(stops.at(-1), ...ticks)], [MARGIN.left, right]);
-    const text = (left, top, anchor, content) => svg("text", { x: left, y: top, "text-anchor": anchor }, content);
+    const text = (left, top, anchor, content) =>
+      svg("text", { x: left, y: top, "text-anchor": anchor }, content);
     fill(
       drawing,
       yTicks.map((tick) => [

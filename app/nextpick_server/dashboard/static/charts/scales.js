@@ -1,11 +1,15 @@
-const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080].map((minutes) => minutes * 60_000);
+const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080].map(
+  (minutes) => minutes * 60_000,
+);
 
 export function linear([low, high], [start, end]) {
   return (value) => start + (high === low ? 0.5 : (value - low) / (high - low)) * (end - start);
 }
 
 function multiples(first, last, step, offset = 0) {
-  return Array.from({ length: last - first + 1 }, (_, index) => Number(((first + index) * step + offset).toPrecision(14)));
+  return Array.from({ length: last - first + 1 }, (_, index) =>
+    Number(((first + index) * step + offset).toPrecision(14)),
+  );
 }
 
 /** Round numbers, about `wanted` of them, from at most `low` to at least `high`. */

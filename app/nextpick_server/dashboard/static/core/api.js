@@ -18,7 +18,9 @@ export class ApiError extends Error {
 }
 
 export function withQuery(path, query) {
-  const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, one]));
+  const pairs = Object.entries(query).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one) => [name, one]),
+  );
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 

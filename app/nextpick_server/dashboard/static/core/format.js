@@ -1,14 +1,20 @@
 import { h } from "./dom.js";
 
 const NONE = "–";
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
+];
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 
 export const count = (value) => (value == null ? NONE : Math.round(value).toLocaleString("en"));
 export const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
 export const percent = (share, digits = 0) => (share == null ? NONE : `${(100 * share).toFixed(digits)}%`);
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
-export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+export const moment = (time) =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 export const shortId = (id) => id.slice(0, 8);
 
 /** Any JSON value, briefly. */
@@ -25,7 +31,9 @@ export function duration(seconds) {
   if (seconds < 0.0005) return "<1 ms";
   if (seconds < 0.9995) return `${Math.round(1000 * seconds)} ms`;
   if (seconds < 120) return `${Number(seconds.toPrecision(3))} s`;
-  return seconds < 7200 ? `${Number((seconds / 60).toFixed(1))} min` : `${Number((seconds / 3600).toFixed(1))} h`;
+  return seconds < 7200
+    ? `${Number((seconds / 60).toFixed(1))} min`
+    : `${Number((seconds / 3600).toFixed(1))} h`;
 }
 
 function age(time) {

@@ -53,6 +53,9 @@ export function itemView(data, { brief = false } = {}) {
     image != null && picture(asText(image)),
     text != null && h("p", { dir: "auto" }, clip(text)),
     others.length > 0 && !(brief && hasMain) && facts(brief ? others.slice(0, 3) : others),
-    !hasMain && !others.length && !brief && h("div.muted", "This item has no text or image. Only its id is known."),
+    !hasMain &&
+      !others.length &&
+      !brief &&
+      h("div.muted", "This item has no text or image. Only its id is known."),
   );
 }

@@ -72,5 +72,8 @@ function redraw(body, content) {
   const scrolled = all(".scrolls").map((box) => [box.scrollLeft, box.scrollTop]);
   fill(body, content);
   all(".scrolls").forEach((box, index) => scrolled[index] && box.scrollTo(...scrolled[index]));
-  if (focused !== null) all(FOCUSABLE).find((element) => identity(element) === focused)?.focus({ preventScroll: true });
+  if (focused !== null)
+    all(FOCUSABLE)
+      .find((element) => identity(element) === focused)
+      ?.focus({ preventScroll: true });
 }

@@ -3,10 +3,16 @@
 import { fill, h } from "./dom.js";
 
 export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, h("span.spinner"), text);
-export const empty = (title, ...body) => h("div.empty", h("strong", title), body.map((part) => h("div", part)));
+export const empty = (title, ...body) =>
+  h(
+    "div.empty",
+    h("strong", title),
+    body.map((part) => h("div", part)),
+  );
 export const badge = (text, tone = "plain") => h("span.badge", { class: tone }, text);
 export const notice = (tone, ...body) => h("div.notice", { class: tone }, body);
-export const button = (text, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, text);
+export const button = (text, onclick, attributes) =>
+  h("button", { type: "button", onclick, ...attributes }, text);
 export const command = (text) => h("pre.scrolls", { tabindex: 0 }, h("code", text));
 
 export function failure(error, retry) {
@@ -53,12 +59,16 @@ export function card(title, hint, ...body) {
 
 /** Each of `entries` is a name, a value and, if wanted, a line below. */
 export function stats(entries) {
-  const stat = ([name, value, below]) => h("div", h("dt", name), h("dd.value", value), below && h("dd.below", below));
+  const stat = ([name, value, below]) =>
+    h("div", h("dt", name), h("dd.value", value), below && h("dd.below", below));
   return h("dl.stats", entries.filter(Boolean).map(stat));
 }
 
 export function facts(entries) {
-  return h("dl.facts", entries.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    entries.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 export function meter(share, label) {
@@ -70,13 +80,23 @@ export function meter(share, label) {
 /** A column is a title, a function of the row and, if wanted, classes: `number`, or `extra` to hide on a phone. */
 export function table(label, columns, rows) {
   const shown = columns.filter(Boolean);
-  const row = (entry) => h("tr", shown.map(([, cell, kind]) => h("td", { class: kind }, cell(entry))));
+  const row = (entry) =>
+    h(
+      "tr",
+      shown.map(([, cell, kind]) => h("td", { class: kind }, cell(entry))),
+    );
   return h(
     "div.scrolls",
     { tabindex: 0, role: "group", "aria-label": label, "data-key": label },
     h(
       "table",
-      h("thead", h("tr", shown.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          shown.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title)),
+        ),
+      ),
       h("tbody", rows.map(row)),
     ),
   );
@@ -86,7 +106,11 @@ export function table(label, columns, rows) {
 export function choice(label, options, value, onchange) {
   const option = ([own, text]) => h("option", { value: own, selected: own === value }, text);
   const attributes = { id: `choice-${label}`, onchange: (event) => onchange(event.target.value) };
-  return h("div.choice", h("label", { for: attributes.id }, label), h("select", attributes, options.map(option)));
+  return h(
+    "div.choice",
+    h("label", { for: attributes.id }, label),
+    h("select", attributes, options.map(option)),
+  );
 }
 
 export function toggle(label, checked, onchange) {

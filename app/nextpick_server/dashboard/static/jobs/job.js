@@ -6,24 +6,27 @@ import { h } from "../core/dom.js";
 import { ago, count, duration, figure, moment, percent, shortId, words } from "../core/format.js";
 import { jobsLink, poolLink, timingsLink } from "../core/links.js";
 import { watch } from "../core/live.js";
-import { badge, card, empty, facts, heading, meter, notice, stats, table } from "../core/widgets.js";
-import { cancelButton, isActive, phaseColour, phasesOf, stateBadge } from "./parts.js";
+import { badge, card, empty, facts, heading, notice, stats, table } from "../core/widgets.js";
+import { cancelButton, isActive, phaseColour, phasesOf, progressOf, stateBadge } from "./parts.js";
 
 const PICKS_SHOWN = 20;
 // The customary limit for Gelman and Rubin's ratio.
 const AGREEING_R_HAT = 1.1;
 
 function flattened(object, prefix = "") {
-  return Object.entries(object).flatMap(([name, value]) =>
-    value?.constructor === Object ? flattened(value, `${prefix}${name} · `) : [[prefix + name, figure(value)]],
-  );
+  return Object.entries(object)
+    .filter(([, value]) => value !== null)
+    .flatMap(([name, value]) =>
+      value?.constructor === Object
+        ? flattened(value, `${prefix}${name} · `)
+        : [[prefix + name, figure(value)]],
+    );
 }
 
 function headline(job) {
   const { queued_seconds, run_seconds } = job.timings;
-  const progress = isActive(job) && [meter(job.progress, "Progress"), `${words(job.phase ?? "waiting")} · ${percent(job.progress)}`];
   return stats([
-    ["State", stateBadge(job), progress || ["Ended ", ago(job.finished_at)]],
+    ["State", stateBadge(job), isActive(job) ? progressOf(job) : ["Ended ", ago(job.finished_at)]],
     ["Queue wait", duration(queued_seconds), `In the queue “${job.queue}”`],
     ["Run time", duration(run_seconds), job.diagnostics.device && `On ${job.diagnostics.device}`],
     job.strategy && ["Picked", count(job.result_count), `of ${count(job.batch_size)} asked for`],
@@ -33,10 +36,16 @@ function headline(job) {
 function phasesCard(job) {
   const phases = phasesOf(job);
   const total = phases.reduce((sum, [, seconds]) => sum + seconds, 0) || 1;
-  const row = ([name, value]) => ({ name, value, paint: phaseColour(name), text: `${duration(value)} · ${percent(value / total)}` });
+  const row = ([name, value]) => ({
+    name,
+    value,
+    paint: phaseColour(name),
+    text: `${duration(value)} · ${percent(value / total)}`,
+  });
   return card(
     "Time by phase",
-    job.strategy && h("a", { href: timingsLink({ pool: job.pool, strategy: job.strategy }) }, "Compare with other runs"),
+    job.strategy &&
+      h("a", { href: timingsLink({ pool: job.pool, strategy: job.strategy }) }, "Compare with other runs"),
     phases.length ? barList("Seconds by phase", phases.map(row)) : empty("No phase has ended"),
   );
 }
@@ -80,12 +89,17 @@ function picksCard(picks, total) {
     ["Why", (pick) => figure(pick.explanation.reason), "wraps"],
     ["Score", (pick) => figure(pick.score), "number extra"],
   ];
-  return card("Picks", total > picks.length && `The first ${picks.length} of ${count(total)}`, table("Picks", columns, picks));
+  return card(
+    "Picks",
+    total > picks.length && `The first ${picks.length} of ${count(total)}`,
+    table("Picks", columns, picks),
+  );
 }
 
 function describe({ job, picks }, refresh) {
   const { mala, ...diagnostics } = job.diagnostics;
-  const listed = (title, object) => Object.keys(object).length > 0 && card(title, null, facts(flattened(object)));
+  const listed = (title, object, box = "div") =>
+    flattened(object).length > 0 && card(title, null, h(box, facts(flattened(object))));
   return [
     heading(`${job.strategy ?? words(job.kind)} job ${shortId(job.id)}`, {
       above: [h("a", { href: jobsLink() }, "Jobs"), " / ", h("a", { href: poolLink(job.pool) }, job.pool)],
@@ -96,7 +110,14 @@ function describe({ job, picks }, refresh) {
       job.error && notice("bad", h("div", h("strong", "The job failed. "), job.error)),
       job.warnings.map((warning) => notice("warn", warning)),
       headline(job),
-      h("div.pair", phasesCard(job), mala && malaCard(mala), listed("Parameters", job.params), listed("Diagnostics", diagnostics), detailsCard(job)),
+      h(
+        "div.pair",
+        phasesCard(job),
+        mala && malaCard(mala),
+        detailsCard(job),
+        listed("Diagnostics", diagnostics),
+      ),
+      listed("Parameters", job.params, "div.columns"),
       picks.length > 0 && picksCard(picks, job.result_count),
     ),
   ];

@@ -3,31 +3,52 @@
 import { legend } from "../charts/frame.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { ago, duration, percent, shortId, words } from "../core/format.js";
+import { ago, duration, shortId, words } from "../core/format.js";
 import { jobLink, jobsLink, poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
-import { badge, card, empty, heading, meter, notice, table } from "../core/widgets.js";
-import { STATES, cancelButton, filterBar, isActive, namesAt, phaseBar, phaseColour, phaseOrder, phasesOf, stateBadge } from "./parts.js";
+import { badge, card, empty, heading, notice, table } from "../core/widgets.js";
+import {
+  STATES,
+  cancelButton,
+  filterBar,
+  isActive,
+  namesAt,
+  phaseBar,
+  phaseColour,
+  phaseOrder,
+  phasesOf,
+  progressOf,
+  stateBadge,
+} from "./parts.js";
 
 const PAGE_SIZE = 25;
-const KINDS = [["", "Rankings"], ["all", "All"], ...["embed", "report", "map", "review"].map((kind) => [kind, words(kind)])];
+const KINDS = [
+  ["", "Rankings"],
+  ["all", "All"],
+  ...["embed", "report", "map", "review"].map((kind) => [kind, words(kind)]),
+];
 
 function course(job) {
   if (job.error) return h("span.refusal.clipped", { title: job.error }, job.error);
   if (!isActive(job)) return phaseBar(phasesOf(job));
-  const text = job.state === "running" ? `${job.phase ?? "starting"} · ${percent(job.progress)}` : words(job.phase ?? "waiting");
-  return [meter(job.progress, "Progress"), h("small.muted", text)];
+  return progressOf(job);
 }
 
 function jobsTable({ data, next_cursor }, filters, refresh) {
   if (!data.length) {
-    return h("div.card", empty("No jobs here", "A pool with items starts its own, or Rank now on its page starts one."));
+    return h(
+      "div.card",
+      empty("No jobs here", "A pool with items starts its own, or Rank now on its page starts one."),
+    );
   }
   const columns = [
     ["Job", (job) => h("a", { href: jobLink(job.id) }, h("code", shortId(job.id)))],
     ["Pool", (job) => h("a", { href: poolLink(job.pool) }, job.pool), "extra"],
     ["Strategy", (job) => job.strategy ?? h("span.muted", job.kind)],
-    ["State", (job) => [stateBadge(job), job.warnings.length > 0 && h("span.extra", " ", badge("warning", "warn"))]],
+    [
+      "State",
+      (job) => [stateBadge(job), job.warnings.length > 0 && h("span.extra", " ", badge("warning", "warn"))],
+    ],
     ["Progress and phases", course, "course extra"],
     ["Waited", (job) => duration(job.timings.queued_seconds), "number extra"],
     ["Ran", (job) => duration(job.timings.run_seconds), "number"],
@@ -51,7 +72,15 @@ function jobsTable({ data, next_cursor }, filters, refresh) {
 
 function workersCard(workers) {
   if (!workers.length) {
-    return notice("warn", h("div", h("strong", "No worker is running. "), "Jobs wait until one starts: ", h("code", "nextpick worker")));
+    return notice(
+      "warn",
+      h(
+        "div",
+        h("strong", "No worker is running. "),
+        "Jobs wait until one starts: ",
+        h("code", "nextpick worker"),
+      ),
+    );
   }
   const columns = [
     ["Worker", (worker) => h("code", worker.id), "wraps"],
@@ -66,7 +95,11 @@ function workersCard(workers) {
 export function jobsPage({ signal, filters }) {
   const { pool, state, strategy, cursor, kind = "select" } = filters;
   const query = { pool, state, strategy, cursor, kind: kind === "all" ? null : kind, limit: PAGE_SIZE };
-  const jobs = watch(signal, (page) => (page?.data.some(isActive) ? 0.7 : 2), () => get("jobs", query));
+  const jobs = watch(
+    signal,
+    (page) => (page?.data.some(isActive) ? 0.7 : 2),
+    () => get("jobs", query),
+  );
   const workers = watch(signal, 3, () => get("workers"));
   const fields = [
     ["pool", "Pool", namesAt("pools")],
@@ -78,7 +111,9 @@ export function jobsPage({ signal, filters }) {
     heading("Jobs"),
     h(
       "div.flow",
-      workers.view(workersCard, ({ data }) => data.map((worker) => ({ ...worker, seen_at: null })), { quiet: true }),
+      workers.view(workersCard, ({ data }) => data.map((worker) => ({ ...worker, seen_at: null })), {
+        quiet: true,
+      }),
       filterBar(filters, jobsLink, fields),
       jobs.view((page) => jobsTable(page, filters, jobs.refresh)),
     ),

@@ -4,15 +4,22 @@ import { stackedBar } from "../charts/bars.js";
 import { colour } from "../charts/frame.js";
 import { getAll, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { duration, shortId } from "../core/format.js";
+import { duration, percent, shortId } from "../core/format.js";
 import { may } from "../core/session.js";
-import { action, badge, choice } from "../core/widgets.js";
+import { action, badge, choice, meter } from "../core/widgets.js";
 
-export const STATES = { queued: "plain", running: "busy", succeeded: "good", failed: "bad", cancelled: "plain" };
+export const STATES = {
+  queued: "plain",
+  running: "busy",
+  succeeded: "good",
+  failed: "bad",
+  cancelled: "plain",
+};
 const PHASES = ["load", "train", "mala", "kde", "diversity", "select", "save"];
 
 export const isActive = (job) => job.state === "queued" || job.state === "running";
-export const stateBadge = (job) => badge(job.state, STATES[job.state]);
+export const stateBadge = (job) =>
+  badge(job.state === "running" ? `running ${percent(job.progress)}` : job.state, STATES[job.state]);
 const place = (phase) => (PHASES.includes(phase) ? PHASES.indexOf(phase) : PHASES.length);
 export const phaseColour = (phase) => colour(place(phase));
 export const phaseOrder = (a, b) => place(a) - place(b);
@@ -20,9 +27,20 @@ export const phaseOrder = (a, b) => place(a) - place(b);
 /** Name and seconds, in the order in which they run. */
 export const phasesOf = (job) => Object.entries(job.timings.phases).sort(([a], [b]) => phaseOrder(a, b));
 
+export function progressOf({ state, phase, progress }) {
+  const doing = phase?.replaceAll("_", " ") ?? (state === "queued" ? "waiting for a worker" : "starting");
+  return [meter(progress, "Progress"), h("small.muted", doing)];
+}
+
 export function phaseBar(phases) {
   const label = phases.map(([phase, seconds]) => `${phase} ${duration(seconds)}`).join(", ");
-  return phases.length > 0 && stackedBar(label, phases.map(([phase, value]) => ({ value, paint: phaseColour(phase) })));
+  return (
+    phases.length > 0 &&
+    stackedBar(
+      label,
+      phases.map(([phase, value]) => ({ value, paint: phaseColour(phase) })),
+    )
+  );
 }
 
 export function cancelButton(job, refresh) {

@@ -22,7 +22,10 @@ const WHOLE = { run: "whole run", queued: "queue wait" };
 function clock(time) {
   const date = new Date(time);
   const midnight = !date.getHours() && !date.getMinutes();
-  return date.toLocaleString([], midnight ? { month: "short", day: "numeric" } : { hour: "2-digit", minute: "2-digit" });
+  return date.toLocaleString(
+    [],
+    midnight ? { month: "short", day: "numeric" } : { hour: "2-digit", minute: "2-digit", hourCycle: "h23" },
+  );
 }
 
 function overTime(title, rows, strategies) {
@@ -36,28 +39,50 @@ function overTime(title, rows, strategies) {
     points: rows.filter((row) => row.strategy === name).map(point),
   }));
   const x = { title: "", format: clock, describe: moment, ticks: timeTicks };
-  return card(title, "Line: p50. Band: up to p95.", lineChart({ label: title, series, x, y: { format: duration, from: 0 } }));
+  return card(
+    title,
+    "Line: p50. Band: up to p95.",
+    lineChart({ label: title, series, x, y: { format: duration, from: 0 } }),
+  );
 }
 
 function strategyCard(strategy, rows) {
   const whole = Object.keys(WHOLE).flatMap((phase) => rows.filter((row) => row.phase === phase));
   const phases = rows.filter((row) => !whole.includes(row)).sort((a, b) => phaseOrder(a.phase, b.phase));
   const columns = [
-    ["Phase", ({ phase }) => (phase in WHOLE ? h("strong", WHOLE[phase]) : [swatch(phaseColour(phase)), phase])],
+    [
+      "Phase",
+      ({ phase }) => (phase in WHOLE ? h("strong", WHOLE[phase]) : [swatch(phaseColour(phase)), phase]),
+    ],
     ["Jobs", (row) => count(row.count), "number extra"],
     ...["p50", "p95", "max"].map((name) => [name, (row) => duration(row[`${name}_seconds`]), "number"]),
   ];
-  return card(strategy, counted(whole[0].count, "job"), table(`Times of ${strategy}`, columns, [...whole, ...phases]));
+  return card(
+    strategy,
+    counted(whole[0].count, "job"),
+    table(`Times of ${strategy}`, columns, [...whole, ...phases]),
+  );
 }
 
 function describe([totals, periods]) {
-  if (!totals.length) return h("div.card", empty("No rankings in this period", "Only jobs that succeeded are counted."));
+  if (!totals.length)
+    return h("div.card", empty("No rankings in this period", "Only jobs that succeeded are counted."));
   const strategies = [...new Set(totals.map((row) => row.strategy))];
-  const chart = (title, phase) => overTime(title, periods.filter((row) => row.phase === phase), strategies);
+  const chart = (title, phase) =>
+    overTime(
+      title,
+      periods.filter((row) => row.phase === phase),
+      strategies,
+    );
   return h(
     "div.pair",
     periods.length > 0 && [chart("Run time", "run"), chart("Queue wait", "queued")],
-    strategies.map((name) => strategyCard(name, totals.filter((row) => row.strategy === name))),
+    strategies.map((name) =>
+      strategyCard(
+        name,
+        totals.filter((row) => row.strategy === name),
+      ),
+    ),
   );
 }
 
@@ -74,5 +99,8 @@ export function timingsPage({ signal, filters }) {
     ["pool", "Pool", namesAt("pools")],
     ["strategy", "Strategy", namesAt("strategies")],
   ];
-  return [heading("Timings"), h("div.flow", filterBar(filters, timingsLink, fields), watch(signal, 10, load).view(describe))];
+  return [
+    heading("Timings"),
+    h("div.flow", filterBar(filters, timingsLink, fields), watch(signal, 10, load).view(describe)),
+  ];
 }

@@ -20,7 +20,12 @@ const UNDO_DEPTH = 200;
 
 export function desk(signal, pool, annotator) {
   const several = pool.task === "multilabel";
-  const stage = h("div.stage", { "aria-live": "polite", tabindex: 0, role: "group", "aria-label": "The item" });
+  const stage = h("div.stage", {
+    "aria-live": "polite",
+    tabindex: 0,
+    role: "group",
+    "aria-label": "The item",
+  });
   const [caption, warning, legend, ranking] = [h("div.caption"), h("div"), h("div.legend-keys"), h("span")];
   const [tally, saved, last] = [h("span"), h("span.saved"), h("p.last", { role: "status" })];
   const picker = classPicker(choose);
@@ -72,7 +77,10 @@ export function desk(signal, pool, annotator) {
   }
 
   function markClasses() {
-    picker.reset({ guess: hints ? feed.items[0]?.prediction : undefined, chosen: several ? chosen : undefined });
+    picker.reset({
+      guess: hints ? feed.items[0]?.prediction : undefined,
+      chosen: several ? chosen : undefined,
+    });
     if (several) say(controls.save, `Save ${counted(chosen.size, "class", "classes")}`);
   }
 
@@ -87,8 +95,15 @@ export function desk(signal, pool, annotator) {
       stage.scrollTop = 0;
       markClasses();
     }
-    fill(caption, item && h("code", item.id), hints && item?.explanation.reason && h("span", item.explanation.reason));
-    fill(warning, item?.lost && notice("warn", "Your hold on this item ran out, so someone else may have labelled it."));
+    fill(
+      caption,
+      item && h("code", item.id),
+      hints && item?.explanation.reason && h("span", item.explanation.reason),
+    );
+    fill(
+      warning,
+      item?.lost && notice("warn", "Your hold on this item ran out, so someone else may have labelled it."),
+    );
     controls.undo.disabled = !history.length;
     controls.skip.disabled = !item;
     if (several) controls.save.disabled = !item;
@@ -117,23 +132,36 @@ export function desk(signal, pool, annotator) {
 
   function showHints(wanted) {
     lasting.set("hints", (hints = wanted));
-    stage.focus();
     markClasses();
     draw();
   }
 
   followPool(pool);
   // The feed reports a service that cannot be reached.
-  repeat(signal, 2, () => get(poolPath(pool.name)).then(followPool, () => {}));
+  repeat(signal, 2, async () => {
+    const latest = await get(poolPath(pool.name)).catch(() => pool);
+    if (JSON.stringify(latest) !== JSON.stringify(pool)) followPool(latest);
+  });
   outbox.addEventListener("change", drawProgress, { signal });
   listen(signal, picker, { undo, skip, save });
   return [
     h(
       "div.desk",
-      h("section.card.work", { "aria-label": "Item" }, caption, warning, stage, h("footer", last, Object.values(controls))),
+      h(
+        "section.card.work",
+        { "aria-label": "Item" },
+        caption,
+        warning,
+        stage,
+        h("footer", last, Object.values(controls)),
+      ),
       h("section.card", { "aria-label": "Classes" }, picker.element),
     ),
-    h("div.desk-status", h("div", saved, tally, ranking), toggle("Show the model's guess and reason", hints, showHints)),
+    h(
+      "div.desk-status",
+      h("div", saved, tally, ranking),
+      toggle("Show the model's guess and reason", hints, showHints),
+    ),
     legend,
   ];
 }

@@ -12,18 +12,18 @@ export function openFeed({ signal, pool, annotator, onChange }) {
   const feed = { items: [], reason: null, error: null };
   const leaseOf = (items) => ({ pool: pool.name, annotator, ids: items.map((item) => item.id) });
   const unsent = () => waiting().filter((entry) => entry.pool === pool.name && entry.annotator === annotator);
-  let answered = new Set();
+  let gone = new Set();
   let pause = 1;
 
   async function topUp() {
     if (feed.items.length >= HELD) return;
     // The service counts an item as held until its label arrives, and may have read before that.
-    answered = new Set(unsent().map((entry) => entry.id));
-    const limit = HELD + Math.min(answered.size, 4 * HELD);
+    gone = new Set(unsent().map((entry) => entry.id));
+    const limit = HELD + Math.min(gone.size, 4 * HELD);
     try {
       const next = await get("queries/next", { pool: pool.name, annotator, limit });
       if (signal.aborted) return release(next.data);
-      const known = new Set([...answered, ...feed.items.map((item) => item.id)]);
+      const known = new Set([...gone, ...feed.items.map((item) => item.id)]);
       feed.items.push(...next.data.filter((item) => !known.has(item.id)));
       [feed.reason, feed.error] = [next.reason, null];
       pause = Math.min(next.retry_after_seconds ?? 2, LONGEST_PAUSE_SECONDS);
@@ -40,6 +40,8 @@ export function openFeed({ signal, pool, annotator, onChange }) {
     const { lost = [] } = await post("queries/renew", leaseOf(held)).catch(() => ({}));
     if (!lost.length) return;
     for (const item of held) item.lost = lost.includes(item.id) && !item.earlier && feed.items.includes(item);
+    // An answer that is on its way may still offer them.
+    for (const id of lost) gone.add(id);
     // The item on screen stays, or a key meant for it would label another.
     feed.items = feed.items.filter((item, index) => index === 0 || !item.lost);
     onChange();
@@ -54,13 +56,15 @@ export function openFeed({ signal, pool, annotator, onChange }) {
   feed.refresh = repeat(signal, () => pause, topUp);
   feed.take = () => {
     const item = feed.items.shift();
-    answered.add(item.id);
+    gone.add(item.id);
     return item;
   };
   feed.putBack = (item) => (feed.items = [item, ...feed.items.filter((other) => other.id !== item.id)]);
 
   repeat(signal, Math.min(pool.lease_seconds / 3, RENEWAL_SECONDS), renew);
-  outbox.addEventListener("change", () => (unsent().length && feed.items.length > 2) || feed.refresh(), { signal });
+  outbox.addEventListener("change", () => (unsent().length && feed.items.length > 2) || feed.refresh(), {
+    signal,
+  });
   addEventListener("pagehide", () => release(feed.items), { signal });
   signal.addEventListener("abort", () => release(feed.items));
   return feed;

@@ -11,7 +11,7 @@ export function listen(signal, picker, { undo, skip, save }) {
 
   function onKey(event) {
     const { key, target } = event;
-    const belongsToControl = ["Enter", " "].includes(key) && target.matches("a, button, [type=checkbox]");
+    const belongsToControl = key === "Enter" && target.matches("a, button");
     if (event.isComposing || belongsToControl) return;
     const plain = !event.ctrlKey && !event.metaKey && !event.altKey;
     if (plain && picker.press(event)) return event.preventDefault();
@@ -25,7 +25,12 @@ export function listen(signal, picker, { undo, skip, save }) {
 }
 
 export function keyLegend({ digits, several }) {
-  const entry = (keys, text) => h("span", keys.map((key) => h("kbd", key)), text);
+  const entry = (keys, text) =>
+    h(
+      "span",
+      keys.map((key) => h("kbd", key)),
+      text,
+    );
   return [
     digits && entry(["0–9"], several ? "tick" : "label"),
     entry(["a–z"], "search"),

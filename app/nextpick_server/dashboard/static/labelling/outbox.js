@@ -17,7 +17,10 @@ const sameItem = (a, b) => a.pool === b.pool && a.id === b.id && a.annotator ===
 
 function entries() {
   const names = lasting.names().filter((name) => name.startsWith(PREFIX));
-  return names.map(lasting.get).filter(Boolean).sort((a, b) => a.order - b.order);
+  return names
+    .map(lasting.get)
+    .filter(Boolean)
+    .sort((a, b) => a.order - b.order);
 }
 
 export const waiting = () => entries().filter((entry) => !entry.refusal);

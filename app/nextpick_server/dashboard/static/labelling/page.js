@@ -11,7 +11,13 @@ import { desk } from "./desk.js";
 const TASKS = ["classification", "multilabel"];
 
 function nameForm(known, onName) {
-  const input = h("input", { id: "annotator", required: true, maxlength: 200, pattern: ".*\\S.*", value: known });
+  const input = h("input", {
+    id: "annotator",
+    required: true,
+    maxlength: 200,
+    pattern: ".*\\S.*",
+    value: known,
+  });
   function onsubmit(event) {
     event.preventDefault();
     onName(input.value.trim());
@@ -36,10 +42,13 @@ export function labellingPage({ signal, name }) {
   function ask() {
     sitting.abort();
     fill(who);
-    fill(body, nameForm(lasting.get("annotator") ?? session.caller.name, (annotator) => {
-      lasting.set("annotator", annotator);
-      open();
-    }));
+    fill(
+      body,
+      nameForm(lasting.get("annotator") ?? session.caller.name, (annotator) => {
+        lasting.set("annotator", annotator);
+        open();
+      }),
+    );
   }
 
   async function open() {
@@ -58,7 +67,11 @@ export function labellingPage({ signal, name }) {
     if (!annotator) return ask();
     sitting.abort();
     sitting = new AbortController();
-    fill(who, h("span.muted", "Labelling as ", h("bdi", annotator)), button("Change", ask));
+    fill(
+      who,
+      h("span.muted.who", h("span.extra", "Labelling as "), h("bdi", annotator)),
+      button("Change", ask),
+    );
     fill(body, desk(sitting.signal, pool, annotator));
   }
 

@@ -31,7 +31,11 @@ export function classPicker(onChoose) {
     const isNew = !classes.includes(name);
     return h(
       "div.class",
-      { id: `class-${index}`, role: "option", "aria-checked": marks.chosen && String(marks.chosen.has(name)) },
+      {
+        id: `class-${index}`,
+        role: "option",
+        "aria-checked": marks.chosen && String(marks.chosen.has(name)),
+      },
       digits.has(name) && h("kbd", { "aria-hidden": "true" }, digits.get(name)),
       h("bdi", isNew ? `Add the class “${name}”` : name),
       name === marks.guess && h("small", "guess"),
@@ -63,8 +67,8 @@ export function classPicker(onChoose) {
     active = index;
     [...list.children].forEach((row, place) => row.setAttribute("aria-selected", place === active));
     const row = list.children[active];
-    if (!row) return input.removeAttribute("aria-activedescendant");
-    input.setAttribute("aria-activedescendant", row.id);
+    for (const owner of [input, list]) owner.setAttribute("aria-activedescendant", row?.id ?? "");
+    if (!row) return;
     const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
     list.scrollTop = Math.min(row.offsetTop, Math.max(list.scrollTop, lowest));
   }
@@ -90,6 +94,8 @@ export function classPicker(onChoose) {
   function press({ key, target, repeat }) {
     const byDigit = target === input ? undefined : classes.find((name) => digits.get(name) === key);
     if (key === "ArrowDown" || key === "ArrowUp") {
+      // Enter must reach the highlighted class, and not a button that was clicked before.
+      if (target !== input) list.focus();
       highlight(Math.max(0, Math.min(options.length - 1, active + (key === "ArrowDown" ? 1 : -1))));
     } else if (byDigit !== undefined || (key === "Enter" && options[active] !== undefined)) {
       // A key that is held down must not label a run of items unseen.

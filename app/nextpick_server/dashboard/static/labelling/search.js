@@ -2,7 +2,10 @@
 
 function plain(text) {
   const unaccented = text.normalize("NFKD").replace(/\p{M}/gu, "");
-  return unaccented.toLowerCase().replace(/[\s_/.-]+/g, " ").trim();
+  return unaccented
+    .toLowerCase()
+    .replace(/[\s_/.-]+/g, " ")
+    .trim();
 }
 
 export function search(classes, typed) {

@@ -9,7 +9,9 @@ import { action, empty, failure, loading } from "../core/widgets.js";
 export function withoutItem(feed, pool) {
   if (feed.error) return failure(feed.error, feed.refresh);
   const rank = () => post("jobs", { pool: pool.name }).then(feed.refresh);
-  const start = may("write") ? action("Rank the pool", rank, { class: "primary" }) : "Ask the pool's owner to start a job.";
+  const start = may("write")
+    ? action("Rank the pool", rank, { class: "primary" })
+    : "Ask the pool's owner to start a job.";
   switch (feed.reason) {
     case "computing":
       return loading("Choosing the next items…");
@@ -18,7 +20,11 @@ export function withoutItem(feed, pool) {
     case "needs_job":
       return empty("No ranked items are waiting", start);
     case "failed":
-      return empty("The last ranking failed", may("read") && h("a", { href: jobsLink({ pool: pool.name }) }, "See why"), start);
+      return empty(
+        "The last ranking failed",
+        may("read") && h("a", { href: jobsLink({ pool: pool.name }) }, "See why"),
+        start,
+      );
     case "exhausted":
       return pool.counts.items
         ? empty("Nothing left to label", "Every item on offer has a label, or you have skipped it.")

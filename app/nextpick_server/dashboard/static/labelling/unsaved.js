@@ -12,7 +12,9 @@ export function describe({ label, skip }) {
 }
 
 function download(entries) {
-  const lines = entries.map(({ pool, id, label, annotator }) => `${JSON.stringify({ pool, id, label, annotator })}\n`);
+  const lines = entries.map(
+    ({ pool, id, label, annotator }) => `${JSON.stringify({ pool, id, label, annotator })}\n`,
+  );
   const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
   h("a", { href, download: "unsaved-labels.jsonl" }).click();
 }
@@ -27,7 +29,11 @@ function delayNotice(entries) {
     : "This browser cannot store anything, so keep this tab open.";
   return notice(
     "warn",
-    h("div", h("strong", `${counted(entries.length, "answer")} not saved yet. `), `${outbox.trouble} ${kept}`),
+    h(
+      "div",
+      h("strong", `${counted(entries.length, "answer")} not saved yet. `),
+      `${outbox.trouble} ${kept}`,
+    ),
     h("div.actions", button("Try now", flush), downloadButton()),
   );
 }
@@ -36,7 +42,11 @@ function refusalNotice(entries) {
   const line = (entry) => h("li", `${entry.pool} · ${entry.id} · ${describe(entry)}: ${entry.refusal}`);
   return notice(
     "bad",
-    h("div", h("strong", `The service refused ${counted(entries.length, "answer")}.`), h("ul", entries.map(line))),
+    h(
+      "div",
+      h("strong", `The service refused ${counted(entries.length, "answer")}.`),
+      h("ul", entries.map(line)),
+    ),
     h(
       "div.actions",
       button("Send again", () => entries.forEach(retry)),

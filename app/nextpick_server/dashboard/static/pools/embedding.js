@@ -12,11 +12,17 @@ function skippedItems(path, skipped) {
   const list = h("div");
   async function show() {
     const { data } = await get(`${path}/skipped`, { limit: MOST_LISTED });
-    const columns = [["Item", (item) => item.id, "wraps"], ["Cause", (item) => item.cause, "wraps"]];
+    const columns = [
+      ["Item", (item) => item.id, "wraps"],
+      ["Cause", (item) => item.cause, "wraps"],
+    ];
     fill(list, table("Skipped items", columns, data));
   }
   const text = skipped > MOST_LISTED ? `Show the first ${MOST_LISTED}` : "Show which";
-  return [notice("warn", h("div", `${counted(skipped, "item")} could not be embedded.`), action(text, show)), list];
+  return [
+    notice("warn", h("div", `${counted(skipped, "item")} could not be embedded.`), action(text, show)),
+    list,
+  ];
 }
 
 export function embeddingCard({ name, embedding }, refresh) {

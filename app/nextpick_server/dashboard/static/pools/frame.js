@@ -17,20 +17,34 @@ export function poolFrame(name, current, actions) {
     may("annotate") && ["Label", poolLink(name, "label")],
     reads && ["Jobs", jobsLink({ pool: name })],
   ];
-  return [heading(name, { actions }), reads && h("nav.tabs", { "aria-label": "Pool" }, navigation(tabs, current))];
+  return [
+    heading(name, { actions }),
+    reads && h("nav.tabs", { "aria-label": "Pool" }, navigation(tabs, current)),
+  ];
 }
 
 /** Follows a view that a worker computes: closely while its job runs. */
-export function watchComputed(signal, name, view) {
-  return watch(signal, (latest) => (latest?.job ? 1 : 8), () => get(`${poolPath(name)}/${view}`));
+export function watchComputed(signal, name, view, query) {
+  return watch(
+    signal,
+    (latest) => (latest?.job ? 1 : 8),
+    () => get(`${poolPath(name)}/${view}`, query),
+  );
 }
 
 /** Shows the view's result with `render`, or why there is none. Only a new result is drawn anew. */
 export function computed(source, noun, render) {
   return source.view(
     ({ result, error }) => {
-      if (result) return [error && notice("warn", `The ${noun} could not be brought up to date. ${error}`), render(result)];
-      return h("div.card", error ? empty(`No ${noun} yet`, error) : loading(`A worker is computing the ${noun}…`));
+      if (result)
+        return [
+          error && notice("warn", `The ${noun} could not be brought up to date. ${error}`),
+          render(result),
+        ];
+      return h(
+        "div.card",
+        error ? empty(`No ${noun} yet`, error) : loading(`A worker is computing the ${noun}…`),
+      );
     },
     ({ result, error }) => ({ result, error }),
   );
@@ -40,7 +54,12 @@ export function freshness(source) {
   return source.view(
     ({ computed_at, job, stale }) =>
       computed_at &&
-      h("p.muted.footnote", "Computed ", ago(computed_at), job ? " · updating…" : stale && " · the pool has changed since"),
+      h(
+        "p.muted.footnote",
+        "Computed ",
+        ago(computed_at),
+        job ? " · updating…" : stale && " · the pool has changed since",
+      ),
     ({ computed_at, job, stale }) => ({ computed_at, job, stale }),
     { quiet: true },
   );

@@ -19,7 +19,8 @@ const GOLDEN_ANGLE = 137.508;
 const LINGER_MS = 120;
 
 const classOf = (point) => (typeof point.label === "string" ? point.label : point.prediction);
-const classColour = (index) => `oklch(${[62, 72, 55][index % 3]}% 0.16 ${(index * GOLDEN_ANGLE + 265) % 360})`;
+const classColour = (index) =>
+  `oklch(${[62, 72, 55][index % 3]}% 0.16 ${(index * GOLDEN_ANGLE + 265) % 360})`;
 
 function description(point, data) {
   const { id, state, rank, reason, label, prediction, text } = point;
@@ -62,20 +63,38 @@ function drawMap({ points, items }, view) {
     const layers = Object.entries(STATES).map(([state, { look, paint }]) =>
       points
         .filter((point) => point.state === state)
-        .map((point) => ({ ...point, look, paint: byClass ? (paints.get(classOf(point)) ?? NO_CLASS) : paint })),
+        .map((point) => ({
+          ...point,
+          look,
+          paint: byClass ? (paints.get(classOf(point)) ?? NO_CLASS) : paint,
+        })),
     );
     const tour = layers.at(-1).toSorted((a, b) => a.rank - b.rank);
     const label = "Map of the pool. The arrow keys go through the picks.";
-    const chart = scatter({ label, points: layers.flat(), tour, describe: view.describe, signal: view.signal });
+    const chart = scatter({
+      label,
+      points: layers.flat(),
+      tour,
+      describe: view.describe,
+      signal: view.signal,
+    });
     const key = Object.values(STATES).map(({ name, look, paint }, index) => [
       `${name} (${count(layers[index].length)})`,
       byClass ? NO_CLASS : paint,
       look,
     ]);
-    fill(plot, chart, legend(key), byClass && h("div.scrolls.class-key", { tabindex: 0 }, legend([...paints])));
+    fill(
+      plot,
+      chart,
+      legend(key),
+      byClass && h("div.scrolls.class-key", { tabindex: 0 }, legend([...paints])),
+    );
     const entry = (point) => {
       const show = () => chart.activate(point);
-      const text = [h("span.muted", count(point.rank)), h("span", h("bdi", point.text ?? point.id), h("small.muted", point.reason))];
+      const text = [
+        h("span.muted", count(point.rank)),
+        h("span", h("bdi", point.text ?? point.id), h("small.muted", point.reason)),
+      ];
       const onclick = () => {
         chart.scrollIntoView({ block: "nearest" });
         show();
@@ -91,12 +110,17 @@ function drawMap({ points, items }, view) {
   }
 
   draw();
-  const options = [["state", "State"], ["class", "Class, or the model's guess"]];
+  const options = [
+    ["state", "State"],
+    ["class", "Class, or the model's guess"],
+  ];
   return h(
     "div.wide-narrow",
     card(
       "Map",
-      `${count(points.length)} of ${counted(items, "item")}. Similar items lie close together.`,
+      points.length < items
+        ? `${count(points.length)} of ${count(items)} items, with extra labelled and picked ones`
+        : "Similar items lie close together",
       h("div.flow.tight", classes.length > 0 && choice("Colour by", options, view.colouring, recolour), plot),
     ),
     card("Just picked", "Best first", picksList),

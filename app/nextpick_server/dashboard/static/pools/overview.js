@@ -21,11 +21,23 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding })
       embedding?.state === "running" && badge("embedding", "busy"),
       embedding?.state === "failed" && badge("embedding failed", "bad"),
     ),
-    h("p.muted", [task, classes.length && counted(classes.length, "class", "classes"), strategy].filter(Boolean).join(" · ")),
-    h("p.progress", h("span", h("strong", count(counts.labelled)), ` labelled of ${count(counts.items)}`), percent(share, 1)),
+    h(
+      "p.muted",
+      [task, classes.length && counted(classes.length, "class", "classes"), strategy]
+        .filter(Boolean)
+        .join(" · "),
+    ),
+    h(
+      "p.progress",
+      h("span", h("strong", count(counts.labelled)), ` labelled of ${count(counts.items)}`),
+      percent(share, 1),
+    ),
     meter(share, `Progress of ${name}`),
     facts([
-      ["Live ranking", ranking ? [`${count(ranking.depth)} ready · `, ago(ranking.published_at)] : "None yet"],
+      [
+        "Live ranking",
+        ranking ? [`${count(ranking.depth)} ready · `, ago(ranking.published_at)] : "None yet",
+      ],
       ["Being labelled", count(counts.leased)],
     ]),
     h(
@@ -37,11 +49,17 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding })
 }
 
 function noPools() {
-  const start = ["Upload a file or a folder of images, and its pool appears here.", command("nextpick upload --help")];
+  const start = [
+    "Upload a file or a folder of images, and its pool appears here.",
+    command("nextpick upload FILE --pool NAME"),
+  ];
   return h("div.card", empty("No pools yet", ...(may("write") ? start : ["This key has no pool to see."])));
 }
 
 export function poolsPage({ signal }) {
   const pools = watch(signal, 5, () => getAll("pools"));
-  return [heading("Pools"), pools.view((all) => (all.length ? h("div.tiles", all.map(poolCard)) : noPools()))];
+  return [
+    heading("Pools"),
+    pools.view((all) => (all.length ? h("div.tiles", all.map(poolCard)) : noPools())),
+  ];
 }

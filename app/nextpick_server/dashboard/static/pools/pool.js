@@ -15,15 +15,24 @@ import { report } from "./report.js";
 
 function headline({ counts, ranking, auto_select }) {
   const share = doneShare(counts);
-  const live = ranking && [h("a", { href: jobLink(ranking.job) }, `Round ${ranking.round}`), ` · ${ranking.strategy} `];
+  const live = ranking && [
+    h("a", { href: jobLink(ranking.job) }, `Round ${ranking.round}`),
+    ` · ${ranking.strategy} `,
+  ];
   return stats([
-    ["Labelled", count(counts.labelled), [meter(share, "Progress"), `${percent(share, 1)} of ${counted(counts.items, "item")}`]],
+    [
+      "Labelled",
+      count(counts.labelled),
+      [meter(share, "Progress"), `${percent(share, 1)} of ${counted(counts.items, "item")}`],
+    ],
     ["Left to label", count(counts.remaining), `${count(counts.leased)} with annotators now`],
     ["Ranking depth", count(ranking?.depth), ranking ? "ready to hand out" : "No ranking yet"],
     [
       "Ranking age",
       ago(ranking?.published_at),
-      ranking ? [live, ranking.stale && badge("stale", "warn")] : `Jobs start ${auto_select ? "by themselves" : "on request"}`,
+      ranking
+        ? [live, ranking.stale && badge("stale", "warn")]
+        : `Jobs start ${auto_select ? "by themselves" : "on request"}`,
     ],
   ]);
 }
@@ -31,7 +40,11 @@ function headline({ counts, ranking, auto_select }) {
 function classBalance(classes) {
   const total = classes.reduce((sum, one) => sum + one.labelled, 0);
   const unseen = classes.filter((one) => !one.labelled).length;
-  const row = ({ name, labelled }) => ({ name, value: labelled, text: `${count(labelled)} · ${percent(labelled / total)}` });
+  const row = ({ name, labelled }) => ({
+    name,
+    value: labelled,
+    text: `${count(labelled)} · ${percent(labelled / total)}`,
+  });
   if (!total) return card("Class balance", null, empty("No labels yet", "Each class gets a bar here."));
   return card(
     "Class balance",
@@ -41,7 +54,8 @@ function classBalance(classes) {
 }
 
 function throughput({ data, agreement, kappa }) {
-  if (!data.length) return card("Annotators", null, empty("No annotators yet", "Labels that name one are counted here."));
+  if (!data.length)
+    return card("Annotators", null, empty("No annotators yet", "Labels that name one are counted here."));
   const columns = [
     ["Name", (one) => h("bdi", one.name), "wraps"],
     ["Labels", (one) => count(one.labels), "number"],
@@ -51,7 +65,8 @@ function throughput({ data, agreement, kappa }) {
     agreement !== null && ["Agrees", (one) => percent(one.agreement), "number"],
     ["Last label", (one) => ago(one.last_label_at), "number extra"],
   ];
-  const hint = agreement !== null && `${percent(agreement)} agreement${kappa === null ? "" : `, κ = ${figure(kappa)}`}`;
+  const hint =
+    agreement !== null && `${percent(agreement)} agreement${kappa === null ? "" : `, κ = ${figure(kappa)}`}`;
   return card("Annotators", hint, table("Annotators", columns, data));
 }
 
@@ -64,7 +79,10 @@ function settings(pool) {
     ["Labels for each item", count(pool.labels_per_item)],
     ["Holdout · control", `${percent(pool.holdout_share)} · ${percent(pool.control_share)}`],
     ["Lease", duration(pool.lease_seconds)],
-    ["Embeddings", space ? [space.name && `${space.name} · `, counted(space.dimension, "dimension")] : "None"],
+    [
+      "Embeddings",
+      space ? [space.name && `${space.name} · `, counted(space.dimension, "dimension")] : "None",
+    ],
     ["Snapshot", count(pool.version)],
   ]);
 }
@@ -76,17 +94,26 @@ export function poolPage({ signal, name }) {
 
   /** The rest waits for the pool, so that a missing one is said once. */
   function details(first) {
-    const classes = first.task !== "regression" && watch(signal, 10, () => getAll(`${path}/classes`, { limit: 10_000 }));
+    const classes = first.task !== "regression" && watch(signal, 10, () => getAll(`${path}/classes`));
     const annotators = watch(signal, 10, () => get(`${path}/annotators`));
     const [summary, byClass] = first.task === "classification" ? report(signal, name) : [];
-    return [summary, h("div.pair", classes && classes.view(classBalance), annotators.view(throughput)), byClass];
+    return [
+      summary,
+      h("div.pair", classes && classes.view(classBalance), annotators.view(throughput)),
+      byClass,
+    ];
   }
 
   const top = pool.view((latest) => {
     if (!below.hasChildNodes()) fill(below, details(latest));
     return h("div.flow", headline(latest), embeddingCard(latest, pool.refresh));
   });
-  const foot = pool.view((latest) => card("Settings", null, h("div.columns", settings(latest))), undefined, { quiet: true });
+  const foot = pool.view((latest) => card("Settings", null, h("div.columns", settings(latest))), undefined, {
+    quiet: true,
+  });
   const rank = async () => (location.hash = jobLink((await post("jobs", { pool: name })).id));
-  return [poolFrame(name, "Overview", may("write") && action("Rank now", rank)), h("div.flow", top, below, foot)];
+  return [
+    poolFrame(name, "Overview", may("write") && action("Rank now", rank)),
+    h("div.flow", top, below, foot),
+  ];
 }

@@ -8,32 +8,48 @@ import { count, counted, percent } from "../core/format.js";
 import { card, empty, facts, notice, table } from "../core/widgets.js";
 import { computed, freshness, watchComputed } from "./frame.js";
 
-const ADVICE = { too_early: ["Too early to tell", "plain"], continue: ["Keep labelling", "busy"], stop: ["You can stop", "good"] };
-const VERDICTS = { better: ["Yes", "good"], worse: ["No, worse", "bad"], unclear: ["Not clear yet", "plain"] };
+const ADVICE = {
+  too_early: ["Too early to tell", "plain"],
+  continue: ["Keep labelling", "busy"],
+  stop: ["You can stop", "good"],
+};
+const VERDICTS = {
+  better: ["Yes", "good"],
+  worse: ["No, worse", "bad"],
+  unclear: ["Not clear yet", "plain"],
+};
 
 const points = (share) => `${share > 0 ? "+" : ""}${(100 * share).toFixed(1)}`;
 const verdict = ([text, tone]) => h("p.verdict", { class: tone }, text);
 
 function interval(estimate, format, unit = "") {
   if (!estimate) return "–";
-  return [format(estimate.value), unit, h("small.muted", ` (${format(estimate.low)} to ${format(estimate.high)})`)];
+  return [
+    format(estimate.value),
+    unit,
+    h("small.muted", ` (${format(estimate.low)} to ${format(estimate.high)})`),
+  ];
 }
 
-function curveCard({ accuracy, curve, control, holdout }) {
+function curveCard({ accuracy, curve, control, holdout, warnings }) {
   if (!curve.length) {
-    const why = "Accuracy is measured on a random holdout only. Give the pool a holdout_share, such as 0.1, and label on.";
-    return card("Learning curve", null, empty("No accuracy yet", why));
+    const why = warnings.length ? warnings : ["It is measured once items of the random holdout have labels."];
+    return card("Learning curve", null, empty("No accuracy yet", ...why));
   }
   const point = ({ labels, accuracy: { value, low, high } }) => {
     const text = `${percent(value, 1)} (${percent(low)} to ${percent(high)})`;
     return { x: labels, y: value, low, high, text };
   };
-  const series = [{ name: "Picked by nextpick", paint: colour(0), points: curve.map(point) }];
-  if (control?.curve.length) series.push({ name: "Random control", paint: colour(1), dashed: true, points: control.curve.map(point) });
+  const series = [{ name: "The queue", paint: colour(0), points: curve.map(point) }];
+  if (control?.curve.length)
+    series.push({ name: "Random control", paint: colour(1), dashed: true, points: control.curve.map(point) });
   return card(
     "Learning curve",
     `On ${counted(holdout.labelled, "holdout item")}, with 95% intervals`,
-    h("p.verdict", interval(accuracy, (share) => percent(share, 1), " accuracy")),
+    h(
+      "p.verdict",
+      interval(accuracy, (share) => percent(share, 1), " accuracy"),
+    ),
     lineChart({
       label: "Accuracy by number of labels",
       series,
@@ -44,7 +60,7 @@ function curveCard({ accuracy, curve, control, holdout }) {
         ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1),
       },
       y: { format: (share) => percent(share) },
-      height: 290,
+      height: 330,
     }),
   );
 }
@@ -54,7 +70,7 @@ function stoppingCard({ advice, reason, stability, coverage, expected_gain }) {
     "When to stop",
     null,
     verdict(ADVICE[advice]),
-    h("p.muted", reason),
+    h("p.muted.sentence", reason.replace(`${ADVICE[advice][0]}: `, "")),
     facts([
       ["Stable predictions", percent(stability, 1)],
       ["Pool covered", percent(coverage, 1)],
@@ -66,7 +82,12 @@ function stoppingCard({ advice, reason, stability, coverage, expected_gain }) {
 function controlCard(control) {
   const title = "Better than random?";
   if (!control) {
-    return card(title, null, verdict(["Not measured", "plain"]), h("p.muted", "That takes labels from a random control: see the pool's control_share."));
+    return card(
+      title,
+      null,
+      verdict(["Not measured", "plain"]),
+      h("p.muted", "That takes labels from a random control: see the pool's control_share."),
+    );
   }
   return card(
     title,
@@ -90,7 +111,11 @@ function classesCard(classes) {
     ["Most often taken for", (one) => h("bdi", one.confused_with ?? "–"), "wraps extra"],
   ];
   const weakestFirst = classes.toSorted((a, b) => (a.recall?.value ?? 2) - (b.recall?.value ?? 2));
-  return card("Results by class", "Lowest recall first", h("div.short", table("Results by class", columns, weakestFirst)));
+  return card(
+    "Results by class",
+    `${counted(classes.length, "class", "classes")}, lowest recall first`,
+    h("div.short", table("Results by class", columns, weakestFirst)),
+  );
 }
 
 /** Two parts of the page: the summary, and the results by class. */
@@ -99,9 +124,16 @@ export function report(signal, name) {
   const summary = computed(source, "report", (result) =>
     h(
       "div.flow",
-      h("div.wide-narrow", curveCard(result), h("div.flow", controlCard(result.control), stoppingCard(result.stopping))),
-      result.warnings.map((warning) => notice("warn", warning)),
+      h(
+        "div.wide-narrow",
+        curveCard(result),
+        h("div.flow", controlCard(result.control), stoppingCard(result.stopping)),
+      ),
+      result.curve.length > 0 && result.warnings.map((warning) => notice("warn", warning)),
     ),
   );
-  return [h("div", summary, freshness(source)), source.view(classesCard, (view) => view.result?.classes ?? [], { quiet: true })];
+  return [
+    h("div", summary, freshness(source)),
+    source.view(classesCard, (view) => view.result?.classes ?? [], { quiet: true }),
+  ];
 }

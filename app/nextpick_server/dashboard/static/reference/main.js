@@ -13,7 +13,11 @@ const main = document.querySelector("main");
 function content(title, types, reader, options) {
   const json = types?.["application/json"];
   const others = Object.keys(types ?? {}).filter((type) => type !== "application/json");
-  return [h("h3", title), others.length > 0 && h("p.muted", `${json ? "JSON, or " : ""}${others.join(", ")}`), json?.schema && reader.fields(json.schema, options)];
+  return [
+    h("h3", title),
+    others.length > 0 && h("p.muted", `${json ? "JSON, or " : ""}${others.join(", ")}`),
+    json?.schema && reader.fields(json.schema, options),
+  ];
 }
 
 function particulars(operation, reader) {
@@ -23,9 +27,17 @@ function particulars(operation, reader) {
     "div.flow.tight",
     description && prose(description),
     command(curl(operation, reader.example)),
-    parameters.length > 0 && [h("h3", "Parameters"), h("ul.fields", parameters.map((one) => reader.field({ ...one, note: `in the ${one.in}` })))],
+    parameters.length > 0 && [
+      h("h3", "Parameters"),
+      h(
+        "ul.fields",
+        parameters.map((one) => reader.field({ ...one, note: `in the ${one.in}` })),
+      ),
+    ],
     requestBody && content("Body", requestBody.content, reader),
-    answers.map(([status, answer]) => content(`Answer: ${status}`, answer.content, reader, { marksRequired: false })),
+    answers.map(([status, answer]) =>
+      content(`Answer: ${status}`, answer.content, reader, { marksRequired: false }),
+    ),
   );
 }
 
@@ -38,7 +50,12 @@ function route(operation, reader) {
   return h(
     "details.route",
     { id: operationId, ontoggle, open: location.hash === `#${operationId}` },
-    h("summary", h("span.method", { class: method }, method.toUpperCase()), h("code", path), h("span.muted.extra", words(summary.toLowerCase()))),
+    h(
+      "summary",
+      h("span.method", { class: method }, method.toUpperCase()),
+      h("code", path),
+      h("span.muted.extra", words(summary.toLowerCase())),
+    ),
   );
 }
 
@@ -49,27 +66,52 @@ function reference({ info, paths, components }) {
   );
   const list = h("div.flow");
   function show(query) {
-    const matches = ({ method, path, summary, description }) => `${method} ${path} ${summary} ${description ?? ""}`.toLowerCase().includes(query);
-    const groups = [...Map.groupBy(operations.filter(matches), (operation) => operation.tags?.[0] ?? "other")];
-    const group = ([tag, some]) => card(words(tag), null, some.map((operation) => route(operation, reader)));
+    const matches = ({ method, path, summary, description }) =>
+      `${method} ${path} ${summary} ${description ?? ""}`.toLowerCase().includes(query);
+    const groups = [
+      ...Map.groupBy(operations.filter(matches), (operation) => operation.tags?.[0] ?? "other"),
+    ];
+    const group = ([tag, some]) =>
+      card(
+        words(tag),
+        null,
+        some.map((operation) => route(operation, reader)),
+      );
     fill(list, groups.length ? groups.map(group) : h("div.card", empty("No route matches")));
   }
   show("");
   const oninput = ({ target }) => show(target.value.trim().toLowerCase());
   return [
-    heading("API reference", { below: `${info.summary} Version ${info.version}.`, actions: h("a.button", { href: "openapi.json" }, "openapi.json") }),
+    heading("API reference", {
+      below: `${info.summary} Version ${info.version}.`,
+      actions: h("a.button", { href: "openapi.json" }, "openapi.json"),
+    }),
     h(
       "div.flow",
-      h("input", { type: "search", placeholder: "Search the routes", "aria-label": "Search the routes", oninput }),
+      h("input", {
+        type: "search",
+        placeholder: "Search the routes",
+        "aria-label": "Search the routes",
+        oninput,
+      }),
       list,
-      card("Errors", null, prose("Every refusal is `application/problem+json`, and changes nothing. After a 429 or 503, wait for `Retry-After`."), reader.fields(components.schemas.Problem, { marksRequired: false })),
+      card(
+        "Errors",
+        null,
+        prose(
+          "Every refusal is `application/problem+json`, and changes nothing. After a 429 or 503, wait for `Retry-After`.",
+        ),
+        reader.fields(components.schemas.Problem, { marksRequired: false }),
+      ),
     ),
   ];
 }
 
 async function start() {
   fill(main, loading());
-  const description = await get("openapi.json").catch((error) => void fill(main, h("div.card", failure(error, start))));
+  const description = await get("openapi.json").catch(
+    (error) => void fill(main, h("div.card", failure(error, start))),
+  );
   if (!description) return;
   fill(main, reference(description));
   main.querySelector("details[open]")?.scrollIntoView();

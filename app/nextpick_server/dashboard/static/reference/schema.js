@@ -2,15 +2,25 @@
 
 import { h } from "../core/dom.js";
 
-const LIMITS = { minimum: "≥", exclusiveMinimum: ">", maximum: "≤", exclusiveMaximum: "<", maxLength: "length ≤", maxItems: "items ≤", pattern: "matches" };
+const LIMITS = {
+  minimum: "≥",
+  exclusiveMinimum: ">",
+  maximum: "≤",
+  exclusiveMaximum: "<",
+  maxLength: "length ≤",
+  maxItems: "items ≤",
+  pattern: "matches",
+};
 
 export function schemaReader(schemas) {
   const resolved = ({ $ref, ...own }) => ({ ...($ref && schemas[$ref.split("/").at(-1)]), ...own });
-  const variants = (schema) => (resolved(schema).anyOf ?? resolved(schema).oneOf)?.flatMap(variants) ?? [resolved(schema)];
+  const variants = (schema) =>
+    (resolved(schema).anyOf ?? resolved(schema).oneOf)?.flatMap(variants) ?? [resolved(schema)];
 
   function typeName(schema) {
     const one = ({ type, items, format, enum: values, const: only }) => {
-      if (values || only !== undefined) return (values ?? [only]).map((value) => JSON.stringify(value)).join(" | ");
+      if (values || only !== undefined)
+        return (values ?? [only]).map((value) => JSON.stringify(value)).join(" | ");
       return type === "array" ? `list of ${typeName(items ?? {})}` : (format ?? type ?? "any");
     };
     return [...new Set(variants(schema).map(one))].join(" | ");
@@ -26,17 +36,32 @@ export function schemaReader(schemas) {
 
   function rules(schema) {
     const limits = variants(schema).flatMap((one) =>
-      Object.entries(LIMITS).filter(([name]) => name in one).map(([name, sign]) => `${sign} ${one[name]}`),
+      Object.entries(LIMITS)
+        .filter(([name]) => name in one)
+        .map(([name, sign]) => `${sign} ${one[name]}`),
     );
-    return [schema.default != null && `default ${JSON.stringify(schema.default)}`, ...limits].filter(Boolean).join(", ");
+    return [schema.default != null && `default ${JSON.stringify(schema.default)}`, ...limits]
+      .filter(Boolean)
+      .join(", ");
   }
 
   function field({ name, schema, required, description = schema.description, note }) {
     // Filled when opened, since a schema may hold itself.
-    const inner = (object) => h("details", { ontoggle: ({ target }) => target.children[1] ?? target.append(fields(object)) }, h("summary", "Fields"));
+    const inner = (object) =>
+      h(
+        "details",
+        { ontoggle: ({ target }) => target.children[1] ?? target.append(fields(object)) },
+        h("summary", `Fields of ${object.title}`),
+      );
     return h(
       "li",
-      h("div", h("code", name), h("span.muted", typeName(schema)), note && h("span.muted", note), required && h("span.required", "required")),
+      h(
+        "div",
+        h("code", name),
+        h("span.muted", typeName(schema)),
+        note && h("span.muted", note),
+        required && h("span.required", "required"),
+      ),
       description && prose(description),
       rules(schema) && h("small.muted", rules(schema)),
       objectsIn(schema).map(inner),
@@ -45,7 +70,9 @@ export function schemaReader(schemas) {
 
   function fields(schema, { marksRequired = true } = {}) {
     const own = ({ properties, required = [] }) =>
-      Object.entries(properties).map(([name, inner]) => field({ name, schema: inner, required: marksRequired && required.includes(name) }));
+      Object.entries(properties).map(([name, inner]) =>
+        field({ name, schema: inner, required: marksRequired && required.includes(name) }),
+      );
     return h("ul.fields", objectsIn(schema).flatMap(own));
   }
 
@@ -54,7 +81,8 @@ export function schemaReader(schemas) {
     const [one] = variants(schema);
     const given = resolved(schema).examples?.[0] ?? one.examples?.[0] ?? one.default ?? one.enum?.[0];
     if (given !== undefined) return given;
-    if (one.properties) return Object.fromEntries((one.required ?? []).map((name) => [name, example(one.properties[name])]));
+    if (one.properties)
+      return Object.fromEntries((one.required ?? []).map((name) => [name, example(one.properties[name])]));
     if (one.type === "array") return [example(one.items ?? {})];
     return { integer: one.minimum ?? 1, number: one.minimum ?? 1, boolean: true, object: {} }[one.type];
   }
@@ -63,4 +91,8 @@ export function schemaReader(schemas) {
 }
 
 /** Text in which `this` is code. */
-export const prose = (text) => h("p", text.split("`").map((part, index) => (index % 2 ? h("code", part) : part)));
+export const prose = (text) =>
+  h(
+    "p",
+    text.split("`").map((part, index) => (index % 2 ? h("code", part) : part)),
+  );
