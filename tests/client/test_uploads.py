@@ -160,3 +160,11 @@ def test_a_table_sends_only_images_from_its_own_folder(client, pool, tmp_path):
     first, *rest = (item.data["image"] for item in client.items(pool))
     assert first.startswith("data:image/png")
     assert rest == others
+
+
+def test_thousands_of_classes_name_the_probability_columns(client, pool):
+    classes = [f"a class with a long name, number {number}" for number in range(3000)]
+    client.upload_arrays(pool, ["a"], probabilities=np.eye(1, 3000, 2), classes=iter(classes))
+    client.upload(pool, [{"id": "b", "probabilities": np.eye(1, 3000)[0]}], classes=classes[::-1])
+    predictions = {pick.id: pick.prediction for pick in client.select(pool, strategy="margin")}
+    assert predictions == {"a": classes[2], "b": classes[-1]}

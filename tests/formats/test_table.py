@@ -3,6 +3,7 @@ import decimal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from nextpick.formats.limits import Limits
@@ -123,3 +124,13 @@ def test_a_corrupt_parquet_footer_does_not_abort_the_process(tmp_path):
     assert optional in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(optional, required))
     assert refusal(path).code == "invalid_file"
+
+
+def test_a_schemas_metadata_names_the_probability_columns(tmp_path):
+    def saved(classes):
+        table = pa.table({"id": ["a"], "probabilities": [[0.5, 0.5]]}, metadata={"nextpick.classes": classes})
+        pq.write_table(table, tmp_path / "items.parquet")
+        return tmp_path / "items.parquet"
+
+    assert batches(saved('["cat", 7]'))[0].classes == ["cat", "7"]
+    assert "must be a JSON list" in str(refusal(saved('"cat"')))

@@ -48,7 +48,7 @@ def report(pool: PoolName, wait: Wait = 600, as_json: AsJson = False, url: Url =
 
 
 def _share(estimate: "Estimate | None") -> str | None:
-    return estimate and f"{estimate.value:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"
+    return None if estimate is None else f"{estimate.value:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"
 
 
 def _against_random(control: "Control") -> str:
@@ -105,17 +105,16 @@ def export(
     url: Url = None,
 ) -> None:
     """Write the labels to a file, with who gave each and why."""
-    terminal = to is None and sys.stdout.isatty()
-    if terminal and format == "parquet":
+    if to is None and format == "parquet" and sys.stdout.isatty():
         raise Failure("Parquet is not for a terminal. Name a file with --output.")
-    with connect(url) as client:
-        if to is None:
-            client.export(pool, sys.stdout.buffer, format, predictions=predictions, holdout=holdout)
-            return
-        with progress_bar() as update:
+    with connect(url) as client, progress_bar() as update:
+        if to is not None:
             update("Exporting", 0, None)
-            client.export(pool, to, format, predictions=predictions, holdout=holdout)
-    note(f"Wrote {to}.")
+        done = client.export(pool, to or sys.stdout.buffer, format, predictions=predictions, holdout=holdout)
+    if done.stale:
+        warn(["The pool has changed since the predictions were made."])
+    if to is not None:
+        note(f"Wrote {to}.")
 
 
 def review(

@@ -139,26 +139,31 @@ def picks(results: Sequence[Any], as_json: bool) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Update]:
-    """Shown on a terminal only, and gone afterwards."""
+    """Shown from the first update on, on a terminal only, and gone afterwards."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True, soft_wrap=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Progress(
+    progress = Progress(
         *columns,
         TimeElapsedColumn(),
         console=console,
         transient=True,
         redirect_stdout=False,
         disable=not console.is_interactive,
-    ) as progress:
-        bar = progress.add_task("", total=None, visible=False)
+    )
+    bar = progress.add_task("", total=None)
 
-        def update(what: str, done: float, total: float | None) -> None:
-            # Only in this way does a bar go back to having no end.
-            progress.tasks[0].total = total
-            progress.tasks[0].finished_time = None
-            progress.update(bar, description=printable(what), completed=done, visible=True)
+    def update(what: str, done: float, total: float | None) -> None:
+        # Only in this way does a bar go back to having no end.
+        progress.tasks[0].total = total
+        progress.tasks[0].finished_time = None
+        progress.update(bar, description=printable(what), completed=done)
+        progress.start()
 
+    try:
         yield update
+    finally:
+        if progress.live.is_started:
+            progress.stop()

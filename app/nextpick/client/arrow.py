@@ -7,20 +7,26 @@ import numpy as np
 import pyarrow as pa
 
 from nextpick.client.connection import given, json_bytes
+from nextpick.client.errors import BadArgument
 from nextpick.client.parts import PART_BYTES, Part
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.records import BOX_SIDES
+from nextpick.formats.table import CLASSES_KEY
 
 # A feature may itself be called `id` or `label`.
 _ID, _LABEL = "item id (nextpick)", "item label (nextpick)"
 
 
-def batch_parts(batches: Iterable[Batch]) -> Iterator[Part]:
+def batch_parts(batches: Iterable[Batch], classes: list[str] | None = None) -> Iterator[Part]:
     whole, query = [], {}
     for batch in batches:
         table = _table(batch)
-        query = given({"classes": batch.classes, "embedding_space": batch.embedding_space})
-        query |= {"id_column": _ID, "label_column": _LABEL}
+        if classes and batch.classes and classes != batch.classes:
+            raise BadArgument("The file has its own classes, which differ from the ones given.")
+        if names := classes or batch.classes:
+            # Thousands of names would not fit in a query string.
+            table = table.replace_schema_metadata({CLASSES_KEY: json_bytes(names)})
+        query = given({"id_column": _ID, "label_column": _LABEL, "embedding_space": batch.embedding_space})
         if batch.features is not None:
             # The service standardises features over one file, so they go in one.
             whole.append(table)
@@ -78,7 +84,7 @@ def _json(values: list[Any]) -> pa.Array:
 
 def _counted(batch: Batch) -> dict[str, list[Any]]:
     """Boxes and tokens, as the JSON that an item has for them."""
-    split = {}
+    split: dict[str, list[Any]] = {}
     for field, column in batch.columns.items():
         if column.counts is not None:
             runs = dict(

@@ -16,6 +16,11 @@ class View(Answer, Generic[T]):
     error: str | None
 
 
+class Export(Answer):
+    stale: bool
+    """The pool has changed since the predictions were made."""
+
+
 class Estimate(Answer):
     """With its 95% interval."""
 

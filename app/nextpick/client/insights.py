@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from os import PathLike
@@ -12,7 +13,7 @@ import httpx
 
 from nextpick.client.connection import A, Connection, Id, Query, given, id_list, polls, pool_path
 from nextpick.client.errors import BadArgument, Unavailable
-from nextpick.client.insight_models import Annotators, ClassCount, Map, Report, ReviewQueue, View
+from nextpick.client.insight_models import Annotators, ClassCount, Export, Map, Report, ReviewQueue, View
 from nextpick.client.models import Job, LabelsAccepted, Page
 
 _EXPORT_SUFFIXES = {
@@ -76,38 +77,48 @@ class InsightCalls(Connection):
         predictions: bool = False,
         holdout: bool = True,
         wait: float = 600,
-    ) -> None:
+    ) -> Export:
         """Write the labels as csv, jsonl or parquet. A path is replaced only once all has come.
 
         `predictions` adds the unlabelled items, and waits up to `wait` seconds for the head.
         """
         query = {"format": format, "predictions": predictions, "holdout": holdout}
         if not isinstance(to, str | PathLike):
-            self._download(pool_path(pool, "/export"), query, wait, to)
-            return
+            return self._download(pool_path(pool, "/export"), query, wait, to)
         target = Path(to)
         query["format"] = format or _EXPORT_SUFFIXES.get(target.suffix.lower())
         if query["format"] is None:
             raise BadArgument(f"The name {target.name!r} does not tell the format: csv, jsonl or parquet.")
         with tempfile.TemporaryFile() as whole:
-            self._download(pool_path(pool, "/export"), query, wait, whole)
+            done = self._download(pool_path(pool, "/export"), query, wait, whole)
             whole.seek(0)
             with target.open("wb") as file:
                 shutil.copyfileobj(whole, file)
+        return done
 
-    def _download(self, path: str, query: Query, wait: float, file: IO[bytes]) -> None:
-        for poll in polls(wait):
-            try:
-                response = self._send("GET", path, query={**query, "wait": poll}, patience=poll, stream=True)
-                break
-            except Unavailable as error:
-                if error.code != "computing":
-                    raise
-                computing = error
-        else:
-            raise computing
-        with closing(response):
+    def _download(self, path: str, query: Query, wait: float, file: IO[bytes]) -> Export:
+        with closing(self._start_download(path, query, wait)) as response:
             try:
                 file.writelines(response.iter_bytes())
             except httpx.RequestError as cause:
                 raise self._unreachable(cause) from cause
+        return Export(stale=_is_stale(response))
+
+    def _start_download(self, path: str, query: Query, wait: float) -> httpx.Response:
+        deadline = time.monotonic() + wait
+        while True:
+            poll, began = next(polls(deadline - time.monotonic())), time.monotonic()
+            try:
+                response = self._send("GET", path, query={**query, "wait": poll}, patience=poll, stream=True)
+            except Unavailable as error:
+                if error.code != "computing" or time.monotonic() >= deadline:
+                    raise
+                continue
+            # Stale predictions that come before the poll's end are as new as the request.
+            if not (_is_stale(response) and began + poll <= time.monotonic() < deadline):
+                return response
+            response.close()
+
+
+def _is_stale(response: httpx.Response) -> bool:
+    return bool(response.headers.get("x-predictions-stale") == "true")

@@ -264,6 +264,7 @@ class Worker(Answer):
 class Webhook(Answer):
     origin: str
     states: list[str]
+    kinds: list[str]
     pending: int
     delivered: int
     abandoned: int

@@ -18,13 +18,20 @@ class Part:
     """What the service must be told to read it. The same for all parts of a snapshot."""
 
 
-def record_parts(records: Iterable[Mapping[str, Any]]) -> Iterator[Part]:
-    lines: list[bytes] = []
+def record_parts(records: Iterable[Mapping[str, Any]], classes: list[str] | None) -> Iterator[Part]:
+    run: list[bytes] = []
     size = 0
     for record in records:
-        lines.append(json_bytes(record))
-        if (size := size + len(lines[-1])) >= PART_BYTES:
-            yield Part(b"\n".join(lines), "application/x-ndjson", len(lines))
-            lines, size = [], 0
-    if lines:
-        yield Part(b"\n".join(lines), "application/x-ndjson", len(lines))
+        # A parsed document takes many times its size, and the service bounds that.
+        if size >= PART_BYTES // 4:
+            yield json_part(run, classes)
+            run, size = [], 0
+        run.append(json_bytes(record))
+        size += len(run[-1])
+    if run:
+        yield json_part(run, classes)
+
+
+def json_part(records: list[bytes], classes: list[str] | None) -> Part:
+    content = b'{"items":[%b],"classes":%b}' % (b",".join(records), json_bytes(classes))
+    return Part(content, "application/json", len(records))

@@ -81,10 +81,16 @@ class PoolCalls(Connection):
         return self._call(Erasure, "POST", pool_path(pool, "/erasures"), body, patience=_ERASURE_SECONDS)
 
     def put_webhook(
-        self, pool: str, url: str, secret: str, *, states: Iterable[str] | None = None
+        self,
+        pool: str,
+        url: str,
+        secret: str,
+        *,
+        states: Iterable[str] | None = None,
+        kinds: Iterable[str] | None = None,
     ) -> Webhook:
         """Have a signed message posted to `url` when a job of the pool ends."""
-        body = given({"url": url, "secret": secret, "states": states})
+        body = given({"url": url, "secret": secret, "states": states, "kinds": kinds})
         return self._call(Webhook, "PUT", pool_path(pool, "/webhook"), body)
 
     def webhook(self, pool: str) -> Webhook:

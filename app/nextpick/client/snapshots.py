@@ -12,7 +12,7 @@ import httpx
 from nextpick.client.connection import Connection, Id, given, pool_path
 from nextpick.client.errors import BadArgument
 from nextpick.client.models import Snapshot, Upload
-from nextpick.client.parts import Part, record_parts
+from nextpick.client.parts import Part, json_part, record_parts
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 
 if TYPE_CHECKING:
@@ -33,12 +33,17 @@ class UploadOptions(TypedDict, total=False):
     """Gets the number of items sent so far."""
 
 
+def _classes(options: UploadOptions) -> list[str] | None:
+    names = options.get("classes")
+    return None if names is None else [str(name) for name in names]
+
+
 class SnapshotCalls(Connection):
     def upload(
         self, pool: str, items: Iterable[Mapping[str, Any]], **options: Unpack[UploadOptions]
     ) -> Snapshot:
         """Add or update items, each a mapping with `id` and any of a snapshot's fields."""
-        return self._upload(pool, record_parts(items), options)
+        return self._upload(pool, record_parts(items, _classes(options)), options)
 
     def upload_arrays(
         self,
@@ -103,16 +108,15 @@ class SnapshotCalls(Connection):
     ) -> Snapshot:
         from nextpick.client.arrow import batch_parts
 
-        return self._upload(pool, batch_parts(batches), options, query)
+        return self._upload(pool, batch_parts(batches, _classes(options)), options, query)
 
     def _upload(
         self, pool: str, parts: Iterator[Part], options: UploadOptions, query: Mapping[str, Any] | None = None
     ) -> Snapshot:
         asked = given({**options, **(query or {})})
         progress = asked.pop("progress", lambda _: None)
-        if "classes" in asked:
-            asked["classes"] = [str(name) for name in asked["classes"]]
-        first = list(islice(parts, 2)) or [Part(b'{"items": []}', "application/json", 0)]
+        asked.pop("classes", None)
+        first = list(islice(parts, 2)) or [json_part([], None)]
         for name in asked.keys() & first[0].query.keys():
             if asked[name] != first[0].query[name]:
                 raise BadArgument(f"The file has its own {name}, which differs from the one given.")

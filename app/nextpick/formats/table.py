@@ -15,8 +15,10 @@ from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.records import batch_from_fields, with_entries
-from nextpick.formats.values import checked_ids, invalid, parse_json, shown
+from nextpick.formats.values import checked_classes, checked_ids, invalid, parse_json, shown
 
+CLASSES_KEY = "nextpick.classes"
+"""In a schema's metadata: the names of the probability columns."""
 VECTOR_FIELDS = ("embedding", "probabilities")
 JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
 
@@ -40,7 +42,19 @@ def read_arrow_table(
                 yield Rows(piece, range(count + 1, count + 1 + piece.num_rows))
                 count += piece.num_rows
 
-    return read_table(schema, find_layout(schema.names, options, limits), rows, limits)
+    classes = _classes(schema, limits)
+    for batch in read_table(schema, find_layout(schema.names, options, limits), rows, limits):
+        yield replace(batch, classes=classes)
+
+
+def _classes(schema: pa.Schema, limits: Limits) -> list[str] | None:
+    if (text := (schema.metadata or {}).get(CLASSES_KEY.encode())) is None:
+        return None
+    check_limit(len(text), limits.item_bytes, "bytes in classes", field="classes")
+    names = parse_json(text, CLASSES_KEY)
+    if not isinstance(names, list):
+        raise FormatError(f"{CLASSES_KEY} must be a JSON list, not {shown(names)}.", field="classes")
+    return checked_classes(names, limits)
 
 
 def read_table(
