@@ -29,7 +29,7 @@ def decode_image(content: bytes, max_pixels: int = MAX_PIXELS) -> "Image":
     import numpy as np
 
     try:
-        from PIL import Image, ImageOps
+        from PIL import Image, ImageOps, UnidentifiedImageError
     except ImportError:
         raise ImportError(f"Reading images {NEEDS_EXTRA}") from None
     try:
@@ -46,7 +46,7 @@ def decode_image(content: bytes, max_pixels: int = MAX_PIXELS) -> "Image":
         return image.convert("RGB")
     except Image.DecompressionBombError:
         raise UnusableImage(f"The image has more pixels than the limit of {max_pixels:,}.") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise UnusableImage(f"It is no image of these formats: {', '.join(_FORMATS)}.") from None
     # Given corrupt bytes, the decoders raise nearly every kind of exception.
     except Exception as error:

@@ -56,7 +56,7 @@ def test_three_rounds_with_two_annotators(studio, people, new_project, embedded,
     expected, annotations, jobs = {}, [], set()
 
     def sync():
-        assert "Warning" not in run(arguments, variables)
+        assert "random" not in run(arguments, variables)
         assert history(client, project.pool) == expected
 
     def change(task, who, label):

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option, Typer
+from typer import Exit, Option, Typer
 
 from nextpick.cli.operate import settings_for
 from nextpick.cli.output import Failure, counted, note, progress_bar, warn, warn_of_skipped
@@ -107,11 +107,9 @@ def _once(link: "Sync", client: "Client", name: str) -> None:
         update("Sending the order", 0, None)
         ranked = link.push()
     if ranked:
-        note(
-            f'"Label All Tasks" serves {counted(ranked, "task")} in our order. Sync before they run out.'
-        )
-    else:
-        _tell_why_not(client, name)
+        note(f'"Label All Tasks" serves {counted(ranked, "task")} in our order. Sync before they run out.')
+    elif _tell_why_not(client, name) in ("failed", "needs_job"):
+        raise Exit(1)
 
 
 def _watch(link: "Sync", client: "Client", name: str, interval: float) -> None:
@@ -120,7 +118,9 @@ def _watch(link: "Sync", client: "Client", name: str, interval: float) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     note(f"Watching the project for the pool {name}. Ctrl-C stops.")
-    down, embedding, reason = False, None, None
+    # The loop tries again by itself, and says that it does.
+    client.retry_seconds = 1
+    down, embedding, reason = None, None, None
     with suppress(KeyboardInterrupt):
         while True:
             try:
@@ -134,10 +134,11 @@ def _watch(link: "Sync", client: "Client", name: str, interval: float) -> None:
                 reason = _tell_why_not(client, name, reason)
                 if down:
                     note("Both sides answer again.")
-                down = False
+                down = None
             except (LabelStudioDown, Unreachable, Unavailable, TooMany, Conflict) as error:
-                warn([] if down else [f"{error} Trying again until it works."])
-                down = True
+                if type(error) is not down:
+                    warn([f"{error} Trying again until it works."])
+                down = type(error)
             time.sleep(interval)
 
 

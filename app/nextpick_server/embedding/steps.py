@@ -100,7 +100,7 @@ def finish(conn: Connection, pool: PoolRecord) -> None:
     if _is_live(conn, pool, run.layer_id):
         store.save(conn, pool, step="done", starts=None)
     else:
-        causes = [f" Item {s.id!r}: {s.cause}" for s in store.skipped(conn, pool, Paging(limit=1)).data]
+        causes = [f" {item.cause}" for item in store.skipped(conn, pool, Paging(limit=1)).data]
         store.save(conn, pool, step="failed", error="".join(["No item could be embedded.", *causes]))
     job_store.release(conn, pool, up_to=run.version if run.again else None)
     if run.again:

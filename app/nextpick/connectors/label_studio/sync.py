@@ -104,9 +104,7 @@ class Sync:
             # A pool that is deleted under a running sync stays deleted.
             if self._begun:
                 raise
-            self._client.put_pool(
-                self._pool, task=control.task, classes=control.classes, **self._options.settings
-            )
+            self._client.put_pool(self._pool, task=control.task, classes=control.classes)
         mark = f"{project['id']} of {project['created_at']}"
         items = Items(self._studio, self._client, self._pool, mark, self._warn)
         if not self._begun and self._options.settings:
@@ -159,7 +157,7 @@ class Sync:
         ranking = self._client.pool(self._pool).ranking
         still_open = {task for task, finished in known.finished.items() if not finished}
         ran_out = steered and known.ranked and still_open and known.ranked.isdisjoint(still_open)
-        last, now = self._published, ranking and (ranking.job, ranking.depth)
+        last, now = self._published, (ranking.job, ranking.depth) if ranking else None
         # Labels only lower the depth. It rises when someone has items put first.
         if steered and not ran_out and last and now and now[0] == last[0] and now[1] <= last[1]:
             self._published = now
