@@ -14,12 +14,17 @@ def block_rows(device: torch.device, width: int) -> int:
     return max(256, min(values // max(width, 1), values // 128))
 
 
-def map_blocks(compute: Callable[[slice], Tensor], count: int, size: int, monitor: Monitor) -> Tensor:
-    """Join `compute(block)` over blocks of `range(count)`, halving the blocks when memory runs out."""
+def map_blocks(
+    compute: Callable[[slice], Tensor], count: int, size: int, monitor: Monitor, *, progress: bool = False
+) -> Tensor:
+    """Join `compute(block)` over blocks of `range(count)`, halving the blocks when memory runs out.
+
+    `progress` says that this loop is most of its phase, and so should report how far it is.
+    """
     result: Tensor | None = None
     start = 0
     while result is None or start < count:
-        monitor.tick(start / max(count, 1))
+        monitor.tick(start / max(count, 1) if progress else None)
         block = slice(start, min(start + size, count))
         try:
             part = compute(block)

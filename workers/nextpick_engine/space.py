@@ -62,13 +62,14 @@ class Space:
         """All those points at once, so ask for a sample."""
         return self.map(lambda points: points, rows)
 
-    def map(self, compute: Callable[[Tensor], Tensor], rows: Rows) -> Tensor:
+    def map(self, compute: Callable[[Tensor], Tensor], rows: Rows, *, progress: bool = False) -> Tensor:
         """Join `compute(points)` over blocks of any number of rows."""
         return map_blocks(
             lambda block: compute(standardise_(self.raw(rows[block]), self.centre, self.scale)),
             len(rows),
             block_rows(self.device, self.width),
             self.monitor,
+            progress=progress,
         )
 
     def transformed(self, transform: Callable[[Tensor], Tensor]) -> "Space":

@@ -1,9 +1,12 @@
+from itertools import groupby
+
 import numpy as np
 import pytest
 import torch
 
 from nextpick_engine import farthest
 from nextpick_engine.head import Head
+from nextpick_engine.monitor import Monitor
 from nextpick_engine.strategies.mala_coverage import log_uncertainty
 from tests.engine.samples import blobs, make_pool, random_probabilities, rows_of, run
 
@@ -99,6 +102,21 @@ def test_the_papers_bandwidth_in_768_dimensions_and_a_warning_when_density_is_co
     assert len({pick.explanation["log_density"] for pick in ranking.picks}) == 50
     assert not ranking.warnings
     assert "same density" in run(pool, "dw-mala", 5, {"bandwidth": 1e9}).warnings[0]
+
+
+def test_progress_follows_the_long_loops_and_not_the_short_ones_inside_them():
+    reported = []
+
+    class Recorder(Monitor):
+        def tick(self, fraction=None):
+            if fraction:
+                reported.append((self.current, fraction))
+
+    run(make_pool(blobs(20_000)[0], labelled=10), "dw-mala", 5, monitor=Recorder())
+    assert [phase for phase, _ in groupby(reported, lambda entry: entry[0])] == ["mala", "kde", "select"]
+    for _, entries in groupby(reported, lambda entry: entry[0]):
+        fractions = [fraction for _, fraction in entries]
+        assert fractions == sorted(fractions)
 
 
 def test_dwds_and_dwus_against_the_whole_cosine_matrix():

@@ -77,7 +77,7 @@ def _log_density(context: Context, space: Space, params: DwMalaParams) -> Tensor
         context, points, samples=params.samples, bandwidth=params.bandwidth, scale=space.scale
     )
     with context.monitor.phase("kde"):
-        log_density = space.map(density.log_density, context.candidates)
+        log_density = space.map(density.log_density, context.candidates, progress=True)
     if len(log_density) > 1 and log_density.max() - log_density.min() < 1e-5:
         context.warn("Every candidate has the same density, so diversity alone decided. Check the bandwidth.")
     return log_density - space.width * math.log(space.scale)
