@@ -42,11 +42,13 @@ class SimulatedCuda(TorchFunctionMode):
             return PROPERTIES[function.__self__.__name__]
         if name in ("to", "cpu", "cuda"):
             return self._move(name, args[0], [*args[1:], *kwargs.values()])
+        if name == "new_tensor":
+            kwargs["device"] = CUDA if _on_device(args[0]) else "cpu"
         if kwargs.get("device") is not None:
             on_device = _is_cuda(kwargs["device"])
             kwargs["device"] = "cpu"
-            if name in ("as_tensor", "tensor"):
-                self.waits += on_device != _on_device(args[0])
+            if name in ("as_tensor", "new_tensor", "tensor"):
+                self.waits += on_device != _on_device(args[name == "new_tensor"])
                 return _placed(function(*args, **kwargs).clone(), on_device)
         elif on_device:
             self._check(name, args, operands)

@@ -1,0 +1,120 @@
+"""The CUDA path, as far as it can be checked without a GPU."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from nextpick_engine import storage
+from nextpick_engine.catalog import STRATEGIES
+from tests.engine import simulated_cuda
+from tests.engine.samples import CLASSIFIERS, blobs, make_pool, random_probabilities, rows_of, run
+from tests.engine.simulated_cuda import DeviceMismatch, SimulatedCuda
+from tests.engine.tasks.pools import with_outputs
+
+POOL = make_pool(*blobs(400), labelled=30, pending=3, embeddings_key="pool")
+GIVEN = replace(POOL, probabilities=random_probabilities(400))
+OTHER_TASKS = [
+    (task, name) for name, entry in STRATEGIES.items() for task in entry.tasks if task != "classification"
+]
+
+
+@pytest.fixture(autouse=True)
+def fresh_device(monkeypatch):
+    monkeypatch.setattr(torch, "Generator", simulated_cuda.Generator)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=10**9))
+    monkeypatch.setattr(storage, "_resident", {})
+
+
+def on_device(pool, name, size, params=None, device=None):
+    with device or SimulatedCuda():
+        return rows_of(run(pool, name, size, params, device="cuda"))
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: x + torch.ones(2),
+        lambda x: (2 * x).numpy(),
+        lambda x: torch.ones(2)[x.long()],
+        lambda x: torch.rand(2, device=x.device, generator=torch.Generator()),
+    ],
+)
+def test_the_stand_in_refuses_what_cuda_refuses(mistake):
+    with SimulatedCuda(), pytest.raises(DeviceMismatch):
+        mistake(torch.ones(2, device="cuda"))
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_the_cpus_picks_with_the_built_in_head_and_every_constraint(name):
+    params = {"min_distance": 1, "balance_by": "predicted_class", "budget": 6}
+    assert on_device(POOL, name, 8, params) == rows_of(run(POOL, name, 8, params))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"space": "pca", "combine": "sum"},
+        {"space": "probabilities", "batch": "top_k"},
+        {"distance": "knn"},
+        {"distance": "cosine"},
+        {"distance": "lpips", "layers": [3, 5]},
+    ],
+    ids=str,
+)
+def test_the_cpus_picks_for_dw_malas_variants(params):
+    pool = replace(GIVEN, labelled=GIVEN.labelled[:0], pending=GIVEN.pending[:0], labels=None)
+    assert on_device(pool, "dw-mala", 15, params) == rows_of(run(pool, "dw-mala", 15, params))
+
+
+@pytest.mark.parametrize(("task", "name"), OTHER_TASKS)
+def test_the_cpus_picks_for_the_other_tasks(task, name):
+    pool = with_outputs(task)
+    assert on_device(pool, name, 3) == rows_of(run(pool, name, 3))
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_the_host_does_not_wait_for_each_pick(name):
+    few, many = SimulatedCuda(), SimulatedCuda()
+    on_device(GIVEN, name, 30, device=few)
+    assert on_device(GIVEN, name, 130, device=many) == rows_of(run(GIVEN, name, 130))
+    assert many.waits - few.waits < 50
+
+
+def test_the_pool_is_copied_to_the_device_once():
+    on_device(GIVEN, "coreset", 5)
+    (first,) = storage._resident.values()
+    on_device(replace(GIVEN, candidates=GIVEN.candidates[5:]), "kmeans-pp", 5)
+    (second,) = storage._resident.values()
+    assert second is first
+
+
+class ShortOfMemory(SimulatedCuda):
+    refusals = 0
+
+    def __init__(self, refuses):
+        super().__init__()
+        self.refuses = refuses
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = super().__torch_function__(function, types, args, kwargs)
+        if isinstance(result, torch.Tensor) and self.refuses(result):
+            self.refusals += 1
+            raise torch.OutOfMemoryError
+        return result
+
+
+def test_smaller_blocks_give_the_same_picks():
+    device = ShortOfMemory(lambda tensor: tensor.numel() > 200_000)
+    params = {"samples": 2000}
+    assert on_device(GIVEN, "dw-mala", 9, params, device) == rows_of(run(GIVEN, "dw-mala", 9, params))
+    assert device.refusals
+    assert storage._resident
+
+
+def test_the_pool_is_streamed_when_its_copy_leaves_no_room():
+    device = ShortOfMemory(lambda tensor: bool(storage._resident))
+    assert on_device(GIVEN, "coreset", 9, device=device) == rows_of(run(GIVEN, "coreset", 9))
+    assert device.refusals
+    assert not storage._resident
