@@ -153,4 +153,5 @@ def test_one_command_needs_no_running_service(studio, new_project, tmp_path):
     arguments = command(f"{studio.url}/projects/{project.id}/data?tab=1", project.id, "--strategy", "random")
     said = run([*arguments, "--data-dir", tmp_path], environment(studio.token))
     assert "serves 5 tasks in our order" in said
+    assert '"logger"' not in said
     assert project.next_task(project.admin)["predictions"]

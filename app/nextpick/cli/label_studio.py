@@ -84,6 +84,7 @@ def _service(url: str | None, data_dir: Path | None) -> Iterator["Client"]:
         if client is None:
             from nextpick_worker.hosting import serving
 
+            os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
             settings = settings_for(data_dir)
             client = stack.enter_context(connect(stack.enter_context(serving(settings))))
             note(f"The service runs inside this command, at {client.url}, on the folder {settings.folder()}.")
