@@ -98,13 +98,11 @@ def bulk_select(conn: Connection, query: sa.Select[*tuple[Any, ...]]) -> list[tu
     """
     compiled = query.compile(conn, compile_kwargs={"render_postcompile": True})
     driver: Any = conn.connection.driver_connection
-    rows: list[tuple[Any, ...]]
     if is_postgres(conn):
-        rows = driver.execute(str(compiled), compiled.params, binary=True).fetchall()
+        cursor = driver.execute(str(compiled), compiled.params, binary=True)
     else:
-        rows = driver.execute(
-            str(compiled), [compiled.params[n] for n in compiled.positiontup or ()]
-        ).fetchall()
+        cursor = driver.execute(str(compiled), [compiled.params[n] for n in compiled.positiontup or ()])
+    rows: list[tuple[Any, ...]] = cursor.fetchall()
     return rows
 
 

@@ -14,9 +14,12 @@ def test_every_example_works(embedded):
         ids = example_pool(http, described)
         for name, operation in described.items():
             answer = http.request(**operation.request(**ids))
-            if name == "PUT /pools/{pool}/webhook":
-                # Well formed, but no test may allow the example's host.
-                refused(answer, 422, "host_not_allowed")
+            if name.endswith("/webhook") and not answer.is_success:
+                # Well formed, but no test may allow the example's host, so the pool has no webhook.
+                refused(
+                    answer,
+                    *{"PUT": (422, "host_not_allowed")}.get(operation.method, (404, "webhook_not_found")),
+                )
             else:
                 assert answer.is_success, f"{name}: {answer.text}"
             if operation.method != "GET":

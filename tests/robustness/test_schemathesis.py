@@ -73,7 +73,7 @@ def test_awkward_values_anywhere_get_no_server_error(own_service):
 def test_schemathesis_finds_nothing(own_service, tmp_path):
     with own_service.client() as http:
         ids = example_pool(http, operations(http))
-    # With a pool and a job that exist, requests get past the first lookup. The pool's deletion would undo that.
+    # With a pool and a job that exist and stay, requests get past the first lookup.
     (tmp_path / "schemathesis.toml").write_text(
         f"""
 [parameters]

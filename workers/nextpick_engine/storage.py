@@ -46,6 +46,11 @@ def resident_reader(
     return lambda rows: copy[torch.as_tensor(rows, device=device)]
 
 
+def drop_resident() -> None:
+    """For when what was copied to the device has been erased."""
+    _resident.clear()
+
+
 def memoised(read: Reader, count: int, width: int, device: torch.device) -> Reader:
     """Compute each of `count` rows once only, if all of them together would be small."""
     if count * width * 4 > MEMO_BYTES:

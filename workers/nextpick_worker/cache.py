@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Ragged
+from nextpick_engine.storage import drop_resident
 from nextpick_server import tables
 from nextpick_server.db import Database
 from nextpick_server.items import layers
@@ -185,6 +186,7 @@ class Cache:
             with self._lock:
                 for uid in set(uids) - live:
                     self._copies.pop(uid, None)
+                    drop_resident()
 
     def clear(self) -> None:
         with self._lock:
