@@ -5,6 +5,7 @@ import re
 import secrets
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -88,6 +89,8 @@ class Stack(ExitStack):
     def await_health(self, name):
         def healthy():
             assert name == "postgres" or self.processes[name].poll() is None, self.log.read_text()
+            # Some checks start Python, and would take the time of the processes that they wait for.
+            time.sleep(0.5)
             return self.is_healthy(name)
 
         wait_until(healthy, f"{name} to be healthy")

@@ -51,6 +51,8 @@ class Load:
             self._upload(caller, rng, pool)
             self._start(f"uploader-{name}", self._upload, pool, 5, self.hurry)
             self._start(f"reader-{name}", self._read, pool, 2, self.stopping)
+        for name in _QUOTAS:
+            caller.get("/queries/next", pool=name, wait=60)
         for number in range(ANNOTATORS):
             pool = self.journal.pools[list(_QUOTAS)[number % 2]]
             self._start(f"annotator-{number}", self._annotate, pool, 8, self.stopping)
