@@ -13,6 +13,7 @@ from nextpick.client.models import Pool
 STRATEGIES = ("auto", "dw-mala", "random")
 ROUNDS, BATCH = 8, 10
 SHOWN_ROUNDS, SHOWN_BATCH = 8, 50
+PATIENCE_SECONDS = 300
 # Together these two tell the demo's pools from a user's.
 ANNOTATOR, SPACE = "nextpick-demo", "nextpick-demo-pixels"
 
@@ -42,7 +43,7 @@ def compare_strategies(client: Client, digits: Digits, seed: int) -> None:
 
 
 def _label_round(client: Client, pool: str, digits: Digits, batch: int, seed: int) -> list[str]:
-    client.wait(client.start_job(pool, seed=seed))
+    client.wait(client.start_job(pool, seed=seed), timeout=PATIENCE_SECONDS)
     ids = [item.id for item in client.next(pool, ANNOTATOR, batch).data]
     client.add_labels(pool, digits.labels(ids), ANNOTATOR)
     return ids
@@ -68,7 +69,7 @@ def leave_pool(client: Client, digits: Digits, seed: int) -> Pool:
             update("Filling a pool for the dashboard", number, SHOWN_ROUNDS + 1)
             _label_round(client, pool, digits, SHOWN_BATCH, seed * SHOWN_ROUNDS + number)
         client.update_pool(pool, auto_select=True)
-        client.wait(next(client.jobs(pool=pool, kind="select")))
+        client.wait(next(client.jobs(pool=pool, kind="select")), timeout=PATIENCE_SECONDS)
         client.report(pool)
         client.map(pool)
     return client.pool(pool)
