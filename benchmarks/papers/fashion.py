@@ -54,7 +54,7 @@ STEP = replace(BALANCED, name="step", plan=replace(PLAN, imbalance="step"))
 
 
 def fashion_arguments(description: str | None) -> argparse.Namespace:
-    return arguments(description, "the folder with Fashion-MNIST's four .gz files", seeds=5)
+    return arguments(description, "the folder with Fashion-MNIST's four .gz files", seeds=3)
 
 
 def title(arm: str) -> str:

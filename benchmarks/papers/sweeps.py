@@ -17,12 +17,11 @@ LPIPS = "distance=lpips:layers=[392,144,64]"
 @dataclass(frozen=True)
 class Sweep:
     title: str
-    base: str
     settings: dict[str, str]
-    """By name, what to add to `base`. The paper's own choice adds nothing."""
+    """By name, what to add to the strategy as written. The paper's own choice adds nothing."""
 
     def arm(self, name: str) -> str:
-        return ":".join(filter(None, (self.base, self.settings[name])))
+        return ":".join(filter(None, (AS_WRITTEN, self.settings[name])))
 
 
 ALPHAS = {f"{alpha:g}": "" if alpha == 0.75 else f"alpha={alpha}" for alpha in (0, 0.25, 0.5, 0.75, 1)}
@@ -40,21 +39,19 @@ COMBINATIONS = {
     "sum": "combine=sum",
 }
 SWEEPS = (
-    Sweep("α", AS_WRITTEN, ALPHAS),
-    Sweep("α, our defaults", "dw-mala", ALPHAS),
-    Sweep("Samples", AS_WRITTEN, SAMPLES),
-    Sweep("Distance", AS_WRITTEN, DISTANCES),
-    Sweep("Combination", AS_WRITTEN, COMBINATIONS),
+    Sweep("α", ALPHAS),
+    Sweep("Samples", SAMPLES),
+    Sweep("Distance", DISTANCES),
+    Sweep("Combination", COMBINATIONS),
 )
 
 
 def main() -> None:
     options = fashion_arguments(__doc__)
-    random = run(BALANCED, ["random"], options)["random"]
-    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    random, base = run(BALANCED, ["random", AS_WRITTEN], options).values()
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
     rows = []
     for sweep, axes in zip(SWEEPS, figure.subplots(1, len(SWEEPS), sharey=True), strict=True):
-        base = run(BALANCED, [sweep.base], options)[sweep.base]
         for name, setting in sweep.settings.items():
             (runs,) = run(EVERY_STAGE if setting == LPIPS else BALANCED, [sweep.arm(name)], options).values()
             gain = paired_gain(runs, random)

@@ -12,9 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import sem
 
+from benchmarks.papers.output import print_table
 from benchmarks.tasks import bccd, camvid, diabetes, nlupp, wnut17
-from benchmarks.tasks.experiment import Experiment, chooser
+from benchmarks.tasks.experiment import chooser
 from benchmarks.tasks.features import cached
 
 EXPERIMENTS = {
@@ -47,25 +49,19 @@ def run(name: str, rows: list[str], seeds: int, data: Path, folder: Path) -> Cur
     return {row: np.array([curve(row, seed) for seed in range(seeds)]) for row in rows}
 
 
-def table(experiment: Experiment, curves: Curves) -> str:
-    """The gain is over the rounds that a strategy chose, against the baseline's run of the same seed."""
-    baseline = next(iter(curves.values()))
+def report(name: str, curves: Curves) -> None:
+    """The difference is over the rounds a strategy chose, against the baseline under the same seed."""
+    experiment, baseline = EXPERIMENTS[name], next(iter(curves.values()))
     seeds, rounds, _ = baseline.shape
-    lines = [
-        [
-            "Strategy",
-            *(f"Round {done + 1}" for done in range(rounds)),
-            "Difference",
-            f"Spent ({experiment.cost})",
-        ],
-        ["---"] * (rounds + 3),
-    ]
+    lines = []
     for row, points in curves.items():
-        gains = (points - baseline)[:, 1:, 1].mean(1)
-        gain = "" if points is baseline else f"{gains.mean():+.2f} ± {gains.std(ddof=1) / seeds**0.5:.2f}"
-        means = points.mean(0)
-        lines.append([f"`{row}`", *(f"{value:.1f}" for value in means[:, 1]), gain, f"{means[-1, 0]:,.5g}"])
-    return f"{experiment.metric}, {seeds} seeds\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        gains, means = (points - baseline)[:, 1:, 1].mean(1), points.mean(0)
+        error = f" ± {sem(gains):.1f}" if seeds > 1 else ""
+        gain = "" if points is baseline else f"{gains.mean():+.1f}{error}"
+        lines.append([f"`{row}`", *(f"{value:.1f}" for value in means[:, 1]), gain, f"{means[-1, 0]:,.0f}"])
+    print(f"## {name}\n{experiment.metric}, {seeds} seeds\n")
+    steps = [f"Round {done + 1}" for done in range(rounds)]
+    print_table(["Strategy", *steps, "Difference", f"Spent ({experiment.cost})"], lines)
 
 
 def main() -> None:
@@ -81,7 +77,7 @@ def main() -> None:
         baseline, *others = experiment.rows
         rows = [baseline, *(row for row in others if row in (options.strategies or others))]
         curves = run(name, rows, options.seeds or experiment.seeds, options.data, options.cache)
-        print(f"## {name}\n{table(experiment, curves)}", flush=True)
+        report(name, curves)
 
 
 if __name__ == "__main__":
