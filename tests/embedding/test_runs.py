@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -40,8 +41,14 @@ def texts(count, start=0):
     return [{"id": f"i{n}", "text": f"text {n} " + "ab " * (n % 7)} for n in range(start, start + count)]
 
 
+def has_ended(pool):
+    # Asking without a pause would take the processor from the workers.
+    time.sleep(0.25)
+    return pool.get()["embedding"]["state"] != "running"
+
+
 def settled(pool, state="done"):
-    wait_until(lambda: pool.get()["embedding"]["state"] != "running", "the embedding")
+    wait_until(lambda: has_ended(pool), "the embedding")
     described = pool.get()
     assert described["embedding"]["state"] == state, described["embedding"]
     return described
@@ -142,8 +149,9 @@ def test_a_new_model_of_the_same_size_takes_over_at_once(new_pool, models, db):
     assert ok(pool.patch(embedder=models.other))["embedding_space"]["name"] == models.narrow
     job = pool.start_job(batch_size=3)
     assert job["phase"] != "waiting_for_embeddings"
-    while pool.get()["embedding"]["state"] == "running":
-        live = stored(db, pool)
+    ended = False
+    while not ended:
+        live, ended = stored(db, pool), has_ended(pool)
         assert len({np.array_equal(live[row], old[row]) for row in old}) == 1
     assert settled(pool)["embedding_space"]["name"] == models.other
     # The first item has left the pool, but its label still trains the head.
@@ -280,3 +288,16 @@ def test_a_csv_of_texts_needs_no_set_up(embedded):
             "dimension": 384,
         }
         assert sorted(item[0] for item in pool.take(limit=3, wait=60)) == sorted(topic[4] for topic in topics)
+
+
+@pytest.mark.models
+def test_an_image_folder_needs_no_set_up(embedded, tmp_path):
+    for name, content in {"a.png": saved(noise(0)), "b.tif": saved(noise(1), "TIFF"), "c.jpg": b""}.items():
+        (tmp_path / name).write_bytes(content)
+    done = embedded.run("upload", tmp_path, "--pool", "image-folder", "--url", embedded.url)
+    assert done.returncode == 0, done.stderr
+    assert "'c.jpg': It is no image" in done.stderr
+    with embedded.client() as http:
+        offered = ok(http.get("/queries/next", params={"pool": "image-folder", "limit": 3}))["data"]
+    shown = {item["id"]: item["data"]["image"].partition(";")[0] for item in offered}
+    assert shown == {"a.png": "data:image/png", "b.tif": "data:image/jpeg"}
