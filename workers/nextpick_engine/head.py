@@ -22,6 +22,8 @@ MOST_LABELS = 20_000
 MOST_PRODUCTS = 600_000_000
 """Labels × dimensions × classes in one step of training."""
 UNSEEN_LOGIT = -30.0
+BIAS_INPUT = 0.5
+"""A constant column of this value stands for the bias."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,7 @@ def fit_head(
     """Fit on centred and scaled points. A class that no label names gets a probability near zero."""
     seen, compact = np.unique(labels, return_inverse=True)
     targets = torch.as_tensor(compact, device=points.device)
-    # A constant column stands for the bias.
-    inputs = torch.nn.functional.pad(points, (0, 1), value=0.5)
+    inputs = torch.nn.functional.pad(points, (0, 1), value=BIAS_INPUT)
     solution = inputs.new_zeros(inputs.shape[1], len(seen))
     logits, answers, solutions = [], [], []
     for held_out in _folds(compact, rng):
@@ -70,7 +71,7 @@ def fit_head(
     columns = torch.as_tensor(seen, device=points.device)
     weights = points.new_zeros(points.shape[1], class_count)
     bias = points.new_full((class_count,), UNSEEN_LOGIT)
-    weights[:, columns], bias[columns] = solution[:-1], 0.5 * solution[-1]
+    weights[:, columns], bias[columns] = solution[:-1], BIAS_INPUT * solution[-1]
     return Head(weights, bias, temperature)
 
 

@@ -4,15 +4,18 @@ The xₙ are weighted targets that stand for the data. A candidate's gain can on
 an old gain is an upper bound, and only the few candidates with the highest bounds are scored again.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nextpick_engine.batch import Batch
 from nextpick_engine.blocks import block_rows, map_blocks
 from nextpick_engine.context import Context
 from nextpick_engine.distances import nearest_squared, squared_distances
+from nextpick_engine.herding_ahead import plan_picks
 from nextpick_engine.pool import Rows
 from nextpick_engine.space import Space
 
@@ -50,7 +53,7 @@ def typical_gap(context: Context, space: Space, targets: Tensor, count: int) -> 
 
 def gaussian(squared: Tensor, squared_width: float) -> Tensor:
     """exp(−d²/σ²), in place. The floor keeps out denormal numbers, which are very slow."""
-    return squared.mul_(-1 / min(max(squared_width, 1e-30), 1e30)).clamp_min_(-40).exp_()
+    return squared.mul_(-math.log2(math.e) / min(max(squared_width, 1e-30), 1e30)).clamp_min_(-60).exp2_()
 
 
 def gaps_to_covered(context: Context, space: Space, targets: Tensor) -> Tensor:
@@ -67,14 +70,12 @@ def kernel_matrix(
     context: Context, points: Tensor, targets: Tensor, kernel: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """(points, targets): `kernel` of the squared distances."""
-    norms = targets.square().sum(1)
-
-    def compute(block: slice) -> Tensor:
-        part = points[block]
-        squared = torch.addmm(norms, part, targets.T, alpha=-2).add_(part.square().sum(1, keepdim=True))
-        return kernel(squared.clamp_min_(0))
-
-    return map_blocks(compute, len(points), block_rows(context.device, len(targets)), context.monitor)
+    return map_blocks(
+        lambda block: kernel(squared_distances(points[block], targets)),
+        len(points),
+        block_rows(context.device, len(targets)),
+        context.monitor,
+    )
 
 
 def cover(
@@ -108,13 +109,22 @@ def pick_greedily(
     count: int,
     *,
     stop_when_covered: bool = False,
+    draft: Batch | None = None,
 ) -> None:
     """`similarity` is (rows, targets), and `coverage` what each target has so far.
 
-    A pick's score is its gain as a share of all the weight, for each unit of cost under a budget.
+    A pick's score is its gain as a share of all the weight, for each unit of cost under a budget. With a
+    `draft`, the picks go there and the context's batch is left alone.
     """
-    batch = context.batch
+    batch = draft or context.batch
     total = max(float(weights.sum()), 1e-30)
+    if not similarity.is_cpu and not batch.constrained:
+        allowed = torch.as_tensor(batch.allows(rows), device=context.device)
+        plan = plan_picks(similarity, coverage, weights, allowed, min(count, batch.room), context.monitor)
+        for best, gain in plan:
+            if gain > 0 or not stop_when_covered:
+                batch.add(rows[best], gain / total, REASON, coverage_gain=gain / total)
+        return
     costs = batch.costs(rows).double().cpu().numpy().clip(1e-30)
     coverage = coverage.clone()
 

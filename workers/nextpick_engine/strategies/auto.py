@@ -1,38 +1,69 @@
 """The default: cover the items that the model is unsure of, on a sample that favours them."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from nextpick_engine.angles import angular_space
+from nextpick_engine.batch import Batch
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.herding import cover, in_stages
-from nextpick_engine.pool import Rows
+from nextpick_engine.herding import gaps_to_covered, in_stages, kernel_matrix, pick_greedily, typical_gap
+from nextpick_engine.pool import Pool, Rows
+from nextpick_engine.space import Space
+from nextpick_engine.swaps import swap_picks
 
 SCORED = 100_000
-TARGETS = 3000
+TARGETS = 5000
 CANDIDATES = 6000
+FEW_LABELS = 20
+"""For each class. Up to here typical items teach most; later, those at a boundary do."""
+SHARPEST = 3.0
 
 
 def select(context: Context, params: Params) -> None:
+    space = angular_space(context) if context.pool.task == "classification" else context.space()
     try:
         context.require_predictions()
     except MissingInput as missing:
-        context.space()
         context.warn(f"{missing}, so auto covered the pool without regard to uncertainty.")
-    in_stages(context, lambda rows, count: _stage(context, rows, count))
+    in_stages(context, lambda rows, count: _stage(context, space, rows, count))
 
 
-def _stage(context: Context, rows: Rows, count: int) -> None:
-    space = context.space()
+def _stage(context: Context, space: Space, rows: Rows, count: int) -> None:
     rows = context.sample(rows, SCORED)
-    need = (
-        np.ones(len(rows)) if context.predictions is None else context.uncertainty(rows).cpu().numpy() + 1e-9
-    )
-    targets, weights = _draw(context, rows, need, TARGETS)
-    candidates, _ = _draw(context, rows, need, CANDIDATES)
-    cover(context, space, space.take(targets), weights, candidates, count=count)
+    need = np.ones(len(rows))
+    if context.predictions is not None:
+        need = (context.uncertainty(rows).cpu().numpy().astype(float) + 1e-9) ** _sharpness(context.pool)
+    target_rows, weights = _draw(context, rows, need, TARGETS)
+    rows, _ = _draw(context, rows, need, CANDIDATES)
+    targets, points = space.take(target_rows), space.take(rows)
+    width = typical_gap(context, space, targets, len(context.covered) + count)
+
+    def cauchy(squared: Tensor) -> Tensor:
+        """Its long tail lets a pick count for far items too, so the width matters less than a Gaussian's."""
+        return squared.div_(width).add_(1).reciprocal_()
+
+    similarity = kernel_matrix(context, points, targets, cauchy)
+    coverage = cauchy(gaps_to_covered(context, space, targets))
+    # A swap could break a constraint.
+    if not context.batch.constrained:
+        draft = Batch(count, [], context.device, context.monitor)
+        pick_greedily(context, np.arange(len(rows)), similarity, coverage, weights, count, draft=draft)
+        kept = swap_picks(draft.rows, points, targets, similarity, coverage, weights, context.monitor)
+        rows, similarity = rows[kept], similarity[torch.as_tensor(kept, device=context.device)]
+    pick_greedily(context, rows, similarity, coverage, weights, count)
+
+
+def _sharpness(pool: Pool) -> float:
+    """The power of the uncertainty: 1 with few labels, and one more each time they double."""
+    if pool.task != "classification":
+        return 1.0
+    plenty = len(pool.labelled) / (FEW_LABELS * max(pool.class_count, 2))
+    return min(1 + math.log2(max(plenty, 1)), SHARPEST)
 
 
 def _draw(context: Context, rows: Rows, need: np.ndarray, count: int) -> tuple[Rows, Tensor]:
@@ -42,4 +73,4 @@ def _draw(context: Context, rows: Rows, need: np.ndarray, count: int) -> tuple[R
         order = np.argpartition(-priority, count)
         kept = np.sort(order[:count])
         rows, need = rows[kept], np.maximum(need[kept], priority[order[count]])
-    return rows, torch.as_tensor(need, dtype=torch.float32, device=context.device)
+    return rows, torch.as_tensor(need / need.max(), dtype=torch.float32, device=context.device)

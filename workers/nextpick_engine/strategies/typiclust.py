@@ -30,6 +30,8 @@ def select(context: Context, params: TypiClustParams) -> None:
     labelled = space.map(lambda block: nearest_index(block, centres, context.monitor), covered).cpu().numpy()
     labels, sizes = np.bincount(labelled, minlength=len(centres)), np.bincount(clusters)
 
+    # Clusters are small, and measuring each on a GPU would wait for it once a pick.
+    points = points.cpu()
     queue = [(labels[c], -sizes[c], c) for c in np.unique(clusters[: len(rows)])]
     heapq.heapify(queue)
     # Generators, so that a cluster that is never reached is never measured.

@@ -1,0 +1,39 @@
+"""The items as a linear classifier tells them apart: by direction, with the widest axes toned down."""
+
+import torch
+from torch import Tensor
+
+from nextpick_engine.context import Context, principal_axes
+from nextpick_engine.head import BIAS_INPUT
+from nextpick_engine.space import SURVEY_ROWS, Space, unit_length
+
+AXES = 48
+WIDE = 0.3
+"""An axis is narrowed once its variance passes this share of the typical one, Σ variance² / Σ variance."""
+LONGEST = 3.0
+
+
+def angular_space(context: Context) -> Space:
+    """Raises `MissingInput` as `context.space()` does."""
+    space = context.space()
+    rows = context.sample(context.pool.candidates, SURVEY_ROWS, None)
+    points = space.take(rows)
+    # Otherwise one wild outlier would be the widest axis.
+    points = points / (torch.linalg.vector_norm(points, dim=1, keepdim=True) / LONGEST).clamp_min(1)
+    axes = principal_axes(points, min(AXES, *points.shape), context.rng)
+    variances = (points @ axes).square().mean(0)
+    typical = variances.square().sum() / points.square().sum(1).mean().clamp_min(1e-20)
+    # Half way to whitening: all the way would raise noise to the level of the signal.
+    stretch = (variances + WIDE * typical + 1e-20) ** -0.25
+    removed = (1 - stretch / stretch.max())[:, None] * axes.T
+
+    def narrowed(block: Tensor) -> Tensor:
+        return block - block @ axes @ removed
+
+    length = narrowed(points).square().sum(1).mean().sqrt().clamp_min(1e-10)
+
+    def direction(block: Tensor) -> Tensor:
+        # The constant keeps items on one ray apart, which matters in few dimensions.
+        return unit_length(torch.nn.functional.pad(narrowed(block) / length, (0, 1), value=BIAS_INPUT))
+
+    return Space(lambda some: space.map(direction, some), rows, context.monitor)
