@@ -68,7 +68,8 @@ def _stage(context: Context, boxes: Ragged, vectors: Ragged, rows: Rows, count: 
         gaps = nearest_squared(targets, known, context.monitor)
     # As for items, the width is the gap that so many random images would leave. Half must stay outside.
     drawn = context.sample(np.arange(len(rows)), min(len(covered) + count, len(rows) // 2 + 1), None)
-    left = nearest_squared(targets, points[torch.isin(owners, owners.new_tensor(drawn))], context.monitor)
+    of_drawn = torch.isin(owners, torch.as_tensor(drawn, device=context.device))
+    left = nearest_squared(targets, points[of_drawn], context.monitor)
     width = float(left[left > COPY].median().nan_to_num(1))
 
     similarity = targets.new_zeros((len(rows), len(targets)))
