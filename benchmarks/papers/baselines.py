@@ -16,7 +16,7 @@ from benchmarks.papers.output import print_table, save_figure
 from nextpick.simulation.summary import summarise
 
 BASELINES = ("random", "entropy", "coreset", "vaal", "ll4al", "badge", "probcover")
-ARMS = (*BASELINES, AS_WRITTEN, "dw-mala", "mala-coverage", "auto")
+ARMS = (*BASELINES, AS_WRITTEN, "dw-mala", "auto")
 
 
 def main() -> None:

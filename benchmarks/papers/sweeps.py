@@ -25,11 +25,11 @@ class Sweep:
 
 
 ALPHAS = {f"{alpha:g}": "" if alpha == 0.75 else f"alpha={alpha}" for alpha in (0, 0.25, 0.5, 0.75, 1)}
-SAMPLES = {f"{m:,}": "" if m == 20_000 else f"samples={m}" for m in range(10_000, 35_001, 5000)}
+SAMPLES = {f"{m:,}": "" if m == 20_000 else f"samples={m}" for m in (10_000, 20_000, 35_000)}
 DISTANCES = {
     "Euclidean": "",
     "cosine": "distance=cosine",
-    **{f"{k} nearest": f"distance=knn:neighbours={k}" for k in (10, 20, 30)},
+    **{f"{k} nearest": f"distance=knn:neighbours={k}" for k in (10, 30)},
     "LPIPS-style": LPIPS,
 }
 COMBINATIONS = {

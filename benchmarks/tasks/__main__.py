@@ -22,8 +22,7 @@ from benchmarks.tasks.features import cached
 EXPERIMENTS = {
     "camvid": camvid.EXPERIMENT,
     "bccd": bccd.EXPERIMENT,
-    "wnut17-sentences": wnut17.BY_SENTENCE,
-    "wnut17-tokens": wnut17.BY_TOKEN,
+    "wnut17": wnut17.EXPERIMENT,
     "nlupp": nlupp.EXPERIMENT,
     "diabetes": diabetes.EXPERIMENT,
 }

@@ -47,6 +47,6 @@ EXPERIMENT = Experiment(
     curve,
     metric="RMSE (lower is better)",
     cost="patients",
-    seeds=50,
+    seeds=20,
     rows=plain("random", "auto", "dw-mala", "coreset", "entropy"),
 )

@@ -17,7 +17,7 @@ from nextpick import Client
 from tests.support.deployment import Deployment
 
 GRID, CLASSES, WIDTH = (64, 128), 19, 64
-SIZES = (50, 400)
+SIZES = (40, 240)
 STRATEGIES = ("ri-mala", "auto")
 
 

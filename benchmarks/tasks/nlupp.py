@@ -48,6 +48,6 @@ EXPERIMENT = Experiment(
     curve,
     metric="micro F1",
     cost="questions",
-    seeds=5,
+    seeds=3,
     rows=plain("random", "auto", "dw-mala", "coreset", "entropy"),
 )

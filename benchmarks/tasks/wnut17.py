@@ -1,8 +1,6 @@
-"""Tokens: a per-word tagger of named entities, paid for by the sentence or by the token."""
+"""Tokens: a per-word tagger of named entities, paid for by the token."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -20,7 +18,7 @@ TOKENS = 1850
 ROUNDS = 6
 
 
-def curve(arrays: Arrays, choose: Choose, seed: int, *, by_token: bool) -> Iterator[tuple[float, float]]:
+def curve(arrays: Arrays, choose: Choose, seed: int) -> Iterator[tuple[float, float]]:
     items, counts = int(arrays["train"]), arrays["counts"]
     starts = counts.cumsum() - counts
     sentence_of = np.repeat(np.arange(len(counts)), counts)
@@ -45,8 +43,7 @@ def curve(arrays: Arrays, choose: Choose, seed: int, *, by_token: bool) -> Itera
                 embeddings=arrays["embeddings"][:items],
                 token_probabilities=Ragged(probabilities, starts[:items], counts[:items]),
             )
-            picks = choose(pool, TOKENS, budget=TOKENS) if by_token else choose(pool, SENTENCES)
-            labelled = with_picks(labelled, picks)
+            labelled = with_picks(labelled, choose(pool, TOKENS, budget=TOKENS))
 
 
 def _fit(words: Tensor, tags: Tensor, classes: int, seed: int) -> nn.Sequential:
@@ -76,12 +73,11 @@ def spans(tags: Sequence[str], sentence_of: Sequence[int]) -> set[tuple[int, int
     return set(found)
 
 
-BY_SENTENCE = Experiment(
+EXPERIMENT = Experiment(
     datasets.wnut17,
-    partial(curve, by_token=False),
+    curve,
     metric="span F1",
     cost="tokens",
-    seeds=5,
+    seeds=3,
     rows=plain("random", "auto", "dw-mala", "least-confidence", "entropy"),
 )
-BY_TOKEN = replace(BY_SENTENCE, curve=partial(curve, by_token=True))
