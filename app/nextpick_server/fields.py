@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 MAX_BATCH = 10_000
 MAX_CLASSES = 10_000
+_MOST_FIELDS = 100
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,11 +47,33 @@ PoolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$", e
 Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,18}$")]
 BatchSize = Annotated[int, Field(ge=1, le=MAX_BATCH)]
+Wait = Annotated[float, Field(ge=0, le=3600)]
 Time = Annotated[datetime, BeforeValidator(_from_epoch)]
 
 
 class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_unknown_fields(cls, given: Any) -> Any:
+        """Each fault found takes over a kilobyte. That is also why long lists `fail_fast`."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            return dict(islice(given.items(), _MOST_FIELDS)) | {
+                name: given[name] for name in cls.model_fields if name in given
+            }
+        return given
+
+
+def at_most(entries: int) -> BeforeValidator:
+    """For a dict, whose `max_length` is checked only once the faults of every entry have been listed."""
+
+    def check(value: object) -> object:
+        if isinstance(value, dict) and len(value) > entries:
+            raise ValueError(f"must have at most {entries} entries")
+        return value
+
+    return BeforeValidator(check)
 
 
 def example(value: dict[str, Any]) -> ConfigDict:

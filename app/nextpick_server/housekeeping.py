@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from nextpick_server import tables
 from nextpick_server.db import UNAVAILABLE, Database
 from nextpick_server.items import layers
+from nextpick_server.items.layers import Layer
 from nextpick_server.jobs import store as job_store
 from nextpick_server.monitoring import workers
 from nextpick_server.pools import deletion, store
@@ -83,12 +84,9 @@ def _drop_old_versions(db: Database, pool: PoolRecord) -> None:
         oldest = pool.version if pin is None else min(pin, pool.version)
         if oldest <= pool.tidied_version:
             return
-        overridden = [
-            chunk_id
-            for layer in layers.current(conn, pool.id, oldest).values()
-            for chunk_id in _overridden(layers.rows_by_chunk(conn, layer, oldest), pool.row_count)
-        ]
-    layers.drop_chunks(db, overridden)
+        in_force = layers.current(conn, pool.id, oldest).values()
+    for layer in in_force:
+        _drop_overridden(db, layer, oldest, pool.row_count)
     layers.drop(db, tables.layers.c.pool_id == pool.id, tables.layers.c.until <= oldest)
     with db.write() as conn:
         conn.execute(item_facts.delete().where(pool.owns(item_facts.c.key), item_facts.c.until <= oldest))
@@ -101,11 +99,18 @@ def _drop_old_versions(db: Database, pool: PoolRecord) -> None:
         conn.execute(pools.update().where(pools.c.id == pool.id).values(tidied_version=oldest))
 
 
-def _overridden(newest_first: list[tuple[int, np.ndarray]], row_count: int) -> list[int]:
+def _drop_overridden(db: Database, layer: Layer, version: int, row_count: int) -> None:
+    """Where each round sends only what is unlabelled, no chunk is ever overridden whole."""
+    with db.read() as conn:
+        newest_first = layers.rows_by_chunk(conn, layer, version)
     seen = np.zeros(row_count, bool)
     dead = []
     for chunk_id, rows in newest_first:
-        if seen[rows].all():
+        overridden = rows[seen[rows]]
+        if len(overridden) == len(rows):
             dead.append(chunk_id)
+        elif 2 * len(overridden) >= len(rows):
+            with db.write() as conn:
+                layers.remove_rows(conn, layer, chunk_id, overridden)
         seen[rows] = True
-    return dead
+    layers.drop_chunks(db, dead)

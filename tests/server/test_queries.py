@@ -104,6 +104,25 @@ def test_a_failed_job_is_reported_and_the_last_ranking_stays(ranked):
     assert pool.next("b")["reason"] == "failed"
 
 
+def test_a_callers_failed_job_does_not_hold_the_loop_up(new_pool):
+    pool = new_pool(auto_select=True, batch_size=4, strategy="random")
+    pool.upload(blobs(20))
+    pool.take("a", wait=120)
+    assert pool.finish(pool.start_job(strategy="score"))["state"] == "failed"
+    pool.take("a", 4)
+    assert pool.take("b", wait=120)
+
+
+def test_an_earlier_job_that_is_still_to_come_counts_as_computing(new_pool, http):
+    pool = new_pool(queue="unserved")
+    pool.upload(blobs(3))
+    for job, reason in zip(
+        [pool.start_job(), pool.start_job()][::-1], ["computing", "needs_job"], strict=True
+    ):
+        ok(http.post(f"/jobs/{job['id']}/cancel"))
+        assert pool.next("a")["reason"] == reason
+
+
 def test_the_loop_runs_itself_to_the_end(new_pool):
     pool = new_pool(auto_select=True, batch_size=6)
     pool.upload(blobs(30))

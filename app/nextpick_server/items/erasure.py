@@ -18,7 +18,7 @@ from nextpick_server.pools.deletion import delete_item_rows
 from nextpick_server.pools.store import PoolRecord
 from nextpick_server.queries import topup
 from nextpick_server.sql import among, bulk_insert, upsert
-from nextpick_server.tables import chunks, erased_items, item_facts, jobs, results
+from nextpick_server.tables import erased_items, item_facts, jobs, results
 
 
 def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
@@ -46,10 +46,8 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
 def _rewrite_layers(conn: Connection, pool_id: int, rows: np.ndarray) -> None:
     for layer in layers.find(conn, tables.layers.c.pool_id == pool_id):
         for chunk_id, held in layers.rows_by_chunk(conn, layer, 2**62):
-            keep = ~np.isin(held, rows)
-            if not keep.all() and (chunk := layers.read(conn, layer, chunk_id)) is not None:
-                kept = dict(zip(("rows", "counts", "numbers"), layers.encode(chunk.only(keep)), strict=True))
-                conn.execute(chunks.update().where(chunks.c.id == chunk_id).values(kept))
+            if np.isin(held, rows).any():
+                layers.remove_rows(conn, layer, chunk_id, rows)
                 conn.execute(
                     tables.layers.update().where(tables.layers.c.id == layer.id).values(uid=uuid.uuid4().hex)
                 )

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_serializer
 
-from nextpick_server.fields import Name, Request
+from nextpick_server.fields import Name, Request, at_most
 
 Scalar = StrictBool | StrictInt | Annotated[StrictFloat, Field(allow_inf_nan=False)] | StrictStr | None
-Values = Annotated[list[Scalar], Field(max_length=1000)]
+Values = Annotated[list[Scalar], Field(max_length=1000, fail_fast=True)]
 Bound = StrictInt | StrictFloat | StrictStr | None
 
 _ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
@@ -32,6 +32,7 @@ Filter = Annotated[
         max_length=32,
         description="By metadata field: a value, a list of allowed values, or an object of comparisons.",
     ),
+    at_most(32),
 ]
 
 

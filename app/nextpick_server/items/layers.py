@@ -1,10 +1,11 @@
 """Numbers stored for items: a layer is one array with an entry for each item that has one.
 
-A layer is a log of immutable chunks. Each names its rows, and a later one overrides an earlier one, so an
+A layer is a log of chunks. Each names its rows, and a later one overrides an earlier one, so an
 update writes only what it brings and a worker fetches only what it has not seen. A new embedding space or
 a new set of classes is a new layer.
 """
 
+import math
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,6 +37,10 @@ class Layer:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.meta["shape"])
+
+    @property
+    def entry_bytes(self) -> int:
+        return 4 * math.prod(self.shape)
 
 
 @dataclass(frozen=True)
@@ -78,24 +83,24 @@ def take_over(conn: Connection, pool_id: int, layer: Layer, version: int) -> Non
 
 
 def append(conn: Connection, layer: Layer, version: int, chunk: Chunk) -> None:
-    rows = ((layer.id, version, *encode(piece)) for piece in _pieces(chunk))
+    rows = ((layer.id, version, *_encode(piece)) for piece in pieces(chunk, layer))
     bulk_insert(conn, chunks, ("layer_id", "version", "rows", "counts", "numbers"), rows)
 
 
-def _pieces(chunk: Chunk) -> Iterator[Chunk]:
-    step = max(1, len(chunk.rows) * CHUNK_BYTES // max(chunk.numbers.nbytes, 1))
-    ends = None if chunk.counts is None else np.concatenate([[0], np.cumsum(chunk.counts)])
-    for start in range(0, len(chunk.rows), step):
-        part = slice(start, min(start + step, len(chunk.rows)))
-        if chunk.counts is None or ends is None:
-            yield Chunk(chunk.rows[part], chunk.numbers[part])
-        else:
-            yield Chunk(
-                chunk.rows[part], chunk.numbers[ends[part.start] : ends[part.stop]], chunk.counts[part]
-            )
+def pieces(chunk: Chunk, layer: Layer) -> Iterator[Chunk]:
+    """Each takes at most `CHUNK_BYTES` in the layer, or is a single row."""
+    counts = np.ones(len(chunk.rows), np.int64) if chunk.counts is None else chunk.counts
+    ends = np.concatenate([[0], np.cumsum(counts)])
+    start = 0
+    while start < len(chunk.rows):
+        fitting = np.searchsorted(ends, ends[start] + CHUNK_BYTES // layer.entry_bytes, "right") - 1
+        stop = max(start + 1, int(fitting))
+        own = None if chunk.counts is None else counts[start:stop]
+        yield Chunk(chunk.rows[start:stop], chunk.numbers[ends[start] : ends[stop]], own)
+        start = stop
 
 
-def encode(chunk: Chunk) -> tuple[bytes, bytes | None, memoryview]:
+def _encode(chunk: Chunk) -> tuple[bytes, bytes | None, memoryview]:
     counts = None if chunk.counts is None else chunk.counts.astype("<i4").tobytes()
     numbers = np.ascontiguousarray(chunk.numbers, "<f4").reshape(-1).view(np.uint8)
     return chunk.rows.astype("<i4").tobytes(), counts, numbers.data
@@ -118,6 +123,15 @@ def read(conn: Connection, layer: Layer, chunk_id: int) -> Chunk | None:
             np.frombuffer(rows, "<i4"), entries, None if counts is None else np.frombuffer(counts, "<i4")
         )
     return None
+
+
+def remove_rows(conn: Connection, layer: Layer, chunk_id: int, rows: NDArray[np.integer[Any]]) -> None:
+    # Without the lock, housekeeping could write back an item that has just been erased.
+    conn.execute(sa.select(chunks.c.id).where(chunks.c.id == chunk_id).with_for_update())
+    if (chunk := read(conn, layer, chunk_id)) is not None:
+        kept = _encode(chunk.only(~np.isin(chunk.rows, rows)))
+        values = dict(zip(("rows", "counts", "numbers"), kept, strict=True))
+        conn.execute(chunks.update().where(chunks.c.id == chunk_id).values(values))
 
 
 def rows_by_chunk(conn: Connection, layer: Layer, version: int) -> list[tuple[int, NDArray[np.int32]]]:

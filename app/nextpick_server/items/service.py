@@ -21,7 +21,9 @@ def list_items(conn: Connection, pool: PoolRecord, query: ItemsQuery) -> Page[It
     if query.id:
         select = select.where(among(conn, items.c.key, store.find_keys(conn, pool.id, query.id).values()))
     found = conn.execute(select.order_by(items.c.key).limit(query.limit + 1)).all()
-    rows, cursor = split_page(found, query.limit, lambda row: row.key - pool.first_key + 1)
+    fields = ("data", "metadata") if query.with_data else ("metadata",)
+    room = store.fitting(conn, pool.version, [row.key for row in found[: query.limit]], fields)
+    rows, cursor = split_page(found, room, lambda row: row.key - pool.first_key + 1)
     keys = [row.key for row in rows]
     data = store.facts(conn, "data", pool.version, keys if query.with_data else ())
     metadata = store.facts(conn, "metadata", pool.version, keys)

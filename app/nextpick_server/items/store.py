@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,14 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection
 
+from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick_server.errors import invalid_item
 from nextpick_server.pools.store import PoolRecord
 from nextpick_server.sql import among, bulk_select
 from nextpick_server.tables import erased_items, item_facts, items
+
+_ANSWER_CHARACTERS = 64 * 2**20
+ALWAYS_FITTING = _ANSWER_CHARACTERS // (2 * DEFAULT_LIMITS.data_bytes)
 
 
 def holds_at(table: sa.FromClause, version: int | ColumnElement[int]) -> ColumnElement[bool]:
@@ -39,10 +44,20 @@ def find_ids(conn: Connection, keys: Iterable[int]) -> dict[int, str]:
     return dict(bulk_select(conn, sa.select(items.c.key, items.c.id).where(among(conn, items.c.key, keys))))
 
 
+def fact_lengths(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, int]:
+    return _fact_values(conn, sa.func.length(item_facts.c.value), field, version, keys)
+
+
 def fact_texts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, str]:
+    return _fact_values(conn, item_facts.c.value, field, version, keys)
+
+
+def _fact_values(
+    conn: Connection, value: ColumnElement[Any], field: str, version: int, keys: Collection[int]
+) -> dict[int, Any]:
     if not keys:
         return {}
-    query = sa.select(item_facts.c.key, item_facts.c.value).where(
+    query = sa.select(item_facts.c.key, value).where(
         item_facts.c.field == field, among(conn, item_facts.c.key, keys), holds_at(item_facts, version)
     )
     return dict(conn.execute(query).all())
@@ -51,6 +66,15 @@ def fact_texts(conn: Connection, field: str, version: int, keys: Collection[int]
 def facts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, Any]:
     """The `data` or `metadata` of those items that have any."""
     return {key: json.loads(text) for key, text in fact_texts(conn, field, version, keys).items()}
+
+
+def fitting(
+    conn: Connection, version: int, keys: Sequence[int], fields: Iterable[str] = ("data", "metadata")
+) -> int:
+    """How many of the items, from the first on, one answer has room for. Each may hold a whole image."""
+    lengths = [fact_lengths(conn, field, version, keys) for field in fields]
+    sizes = accumulate(sum(own.get(key, 0) for own in lengths) for key in keys)
+    return sum(size <= _ANSWER_CHARACTERS for size in sizes)
 
 
 def absent_keys(conn: Connection, version: int, keys: Collection[int]) -> set[int]:

@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
@@ -11,6 +11,7 @@ from nextpick_server.fields import (
     PoolName,
     Request,
     Time,
+    Wait,
     example,
 )
 from nextpick_server.items.filters import Filter
@@ -34,7 +35,9 @@ class JobIn(Request):
     batch_size: BatchSize | None = Field(None, description="With `params.budget`, the default is the limit.")
     seed: Seed | None = Field(None, description="Drawn at random if left out.")
     filter: Filter | None = None
-    ids: list[ItemId] | None = Field(None, max_length=100_000, description="Pick only from these items.")
+    ids: Annotated[list[ItemId], Field(max_length=100_000, fail_fast=True)] | None = Field(
+        None, description="Pick only from these items."
+    )
     queue: QueueName | None = None
 
 
@@ -86,7 +89,7 @@ class JobsQuery(JobFilters, Paging):
 
 
 class Waiting(Request):
-    wait: float = Field(0, ge=0, le=60, description="Seconds to wait for the job to end.")
+    wait: Wait = Field(0, description="Seconds to wait for the job to end.")
 
 
 class ResultsQuery(Paging):

@@ -32,6 +32,12 @@ _LATEST = (
     .order_by(jobs.c.seq.desc())
     .limit(1)
 )
+_COMING = _BRIEF.where(
+    jobs.c.pool_id == sa.bindparam("pool_id"),
+    jobs.c.kind == "select",
+    jobs.c.seq > sa.bindparam("live"),
+    jobs.c.state.in_(ACTIVE),
+).limit(1)
 
 
 def latest(conn: Connection, pool_id: int, kind: str) -> Any:
@@ -41,6 +47,11 @@ def latest(conn: Connection, pool_id: int, kind: str) -> Any:
 def live(conn: Connection, pool: PoolRecord) -> Any:
     """The job whose ranking is being served, if any."""
     return None if pool.live_job is None else conn.execute(_LIVE, {"seq": pool.live_job}).first()
+
+
+def is_ranking(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether a job that is on its way will replace the live ranking. It need not be the latest."""
+    return conn.execute(_COMING, {"pool_id": pool.id, "live": pool.live_job or 0}).first() is not None
 
 
 def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:

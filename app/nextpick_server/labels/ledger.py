@@ -5,7 +5,7 @@ Every function that writes needs the pool's lock.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -64,8 +64,11 @@ def _stood(pool: PoolRecord) -> ColumnElement[bool]:
     return (event.pool_id == pool.id) & holds_at(label_events, pool.label_version) & event.label.is_not(None)
 
 
-def votes_at(conn: Connection, pool: PoolRecord) -> dict[int, list[Vote]]:
-    return votes(conn, _stood(pool))
+def _votes_in_turn(conn: Connection, pool: PoolRecord) -> Iterator[dict[int, list[Vote]]]:
+    """Those that stand, for some items at a time: a million of them would take a gigabyte."""
+    voted = sa.select(item_states.c.key).where(pool.owns(item_states.c.key), item_states.c.votes > 0)
+    for keys in slices([key for (key,) in bulk_select(conn, voted)]):
+        yield votes(conn, among(conn, label_events.c.key, keys), STANDING)
 
 
 def consensus_at(conn: Connection, pool: PoolRecord) -> dict[int, Label]:
@@ -93,8 +96,8 @@ def with_history(conn: Connection, keys: Iterable[int]) -> set[int]:
 
 
 def classes_in_use(conn: Connection, pool: PoolRecord) -> set[str]:
-    standing = votes_at(conn, pool).values()
-    return {name for some in standing for vote in some for name in pool.task.classes_of(vote.label)}
+    standing = (vote for found in _votes_in_turn(conn, pool) for some in found.values() for vote in some)
+    return {name for vote in standing for name in pool.task.classes_of(vote.label)}
 
 
 def record(
@@ -214,13 +217,12 @@ def rename_classes(
     if not names:
         return
     time = now(conn)
-    standing = votes_at(conn, pool)
-    touched = [
-        key
-        for key, some in standing.items()
-        if any(name in names for vote in some for name in pool.task.classes_of(vote.label))
-    ]
-    for keys in slices(touched):
+    for standing in _votes_in_turn(conn, pool):
+        keys = [
+            key
+            for key, some in standing.items()
+            if any(name in names for vote in some for name in pool.task.classes_of(vote.label))
+        ]
         # All of an item's votes are written again, since their order breaks ties.
         renamed = {k: [replace(v, label=pool.task.rename(v.label, names)) for v in standing[k]] for k in keys}
         added = [Entry(key, "", v.label, v.annotator, v.final) for key in keys for v in renamed[key]]

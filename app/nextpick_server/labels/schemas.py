@@ -1,20 +1,20 @@
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field
 
 from nextpick_server.fields import MAX_BATCH, IdText, ItemId, Name, Paging, Request, Time, example
 
 
 class LabelIn(Request):
     id: ItemId
-    label: JsonValue = Field(description="In the shape of the pool's task. Null retracts.")
+    label: Any = Field(description="In the shape of the pool's task. Null retracts.")
     annotator: Name | None = None
 
 
 class LabelsIn(Request):
     model_config = example({"labels": [{"id": "t-1", "label": "billing", "annotator": "annotator-1"}]})
 
-    labels: list[LabelIn] = Field(max_length=MAX_BATCH)
+    labels: list[LabelIn] = Field(max_length=MAX_BATCH, fail_fast=True)
 
 
 class LabelsAccepted(BaseModel):

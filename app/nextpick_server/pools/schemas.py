@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from nextpick_server.embedding.schemas import EmbeddingProgress
-from nextpick_server.fields import MAX_CLASSES, BatchSize, ClassName, Name, Request, Time, example
+from nextpick_server.fields import MAX_CLASSES, BatchSize, ClassName, Name, Request, Time, at_most, example
 from nextpick_server.items.filters import Filter
 
 TaskName = Literal["classification", "multilabel", "regression", "detection", "tokens", "segmentation"]
@@ -101,8 +101,9 @@ class ClassChanges(Request):
     model_config = example({"add": ["refund"], "rename": {"other": "misc"}})
 
     add: Classes = Field(default_factory=list)
-    rename: dict[ClassName, ClassName] = Field(
-        default_factory=dict,
-        max_length=MAX_CLASSES,
-        description="Old name to new. Classes that end up with one name are merged.",
+    rename: Annotated[dict[ClassName, ClassName], Field(max_length=MAX_CLASSES), at_most(MAX_CLASSES)] = (
+        Field(
+            default_factory=dict,
+            description="Old name to new. Classes that end up with one name are merged.",
+        )
     )

@@ -2,7 +2,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.fields import MAX_BATCH, BatchSize, ItemId, Name, PoolName, Request, Time, example
+from nextpick_server.fields import MAX_BATCH, BatchSize, ItemId, Name, PoolName, Request, Time, Wait, example
 from nextpick_server.jobs.schemas import Region
 
 Reason = Literal["computing", "all_leased", "needs_job", "failed", "exhausted"]
@@ -14,7 +14,7 @@ class NextQuery(Request):
         None, description="Top this annotator's holdings up to `limit`. Without it, nothing is leased."
     )
     limit: BatchSize = 1
-    wait: float = Field(0, ge=0, le=60, description="Seconds to wait while the answer is `computing`.")
+    wait: Wait = Field(0, description="Seconds to wait while the answer is `computing`.")
 
 
 class QueryItem(BaseModel):

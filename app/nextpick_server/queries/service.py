@@ -82,6 +82,7 @@ _FREE = _OFFERS.where(
     _OPEN_TO_ANNOTATOR,
     ~sa.exists().where(leases.c.key == offers.c.key, leases.c.annotator == _ANNOTATOR, LIVE),
 )
+_HELD_KEYS, _FREE_KEYS = (query.with_only_columns(offers.c.key) for query in (_HELD, _FREE))
 _HELD_BY_OTHERS = sa.select(offers.c.key).where(_IN_POOL, _OPEN_TO_ANNOTATOR).limit(1)
 
 
@@ -108,9 +109,22 @@ def next_items(db: Database, query: NextQuery) -> NextItems:
 def _look(conn: Connection, pool: PoolRecord, query: NextQuery) -> tuple[Sequence[Any], Sequence[Any]]:
     """The offers that the annotator holds, and the next ones that would bring them up to the limit."""
     values = {"pool_id": pool.id, "version": pool.version, "annotator": query.annotator}
-    held = conn.execute(_HELD, values | {"limit": query.limit}).all() if query.annotator else []
-    room = query.limit - len(held)
-    return held, conn.execute(_FREE, values | {"limit": room}).all() if room else []
+    limit = query.limit
+    if limit > item_store.ALWAYS_FITTING:
+        held, free = _held_and_free(conn, _HELD_KEYS, _FREE_KEYS, values, limit)
+        limit = item_store.fitting(conn, pool.version, [offer.key for offer in (*held, *free)])
+    return _held_and_free(conn, _HELD, _FREE, values, limit)
+
+
+def _held_and_free(
+    conn: Connection, of_held: sa.Executable, of_free: sa.Executable, values: dict[str, Any], limit: int
+) -> tuple[Sequence[Any], Sequence[Any]]:
+    held = conn.execute(of_held, values | {"limit": limit}).all() if values["annotator"] else []
+    room = limit - len(held)
+    free = conn.execute(of_free, values | {"limit": room}).all() if room else []
+    # A lease that lapses between the two statements is found by both.
+    lapsed = {offer.key for offer in free}
+    return [offer for offer in held if offer.key not in lapsed], free
 
 
 def _lease(conn: Connection, pool: PoolRecord, annotator: str, keys: Sequence[int]) -> float:
@@ -147,7 +161,7 @@ def _item(offer: Any, expiry: float | None) -> QueryItem:
 def _why_empty(conn: Connection, pool: PoolRecord, annotator: str | None) -> Reason:
     if pool.remaining > ranking.tally(conn, pool).offered:
         last = job_store.latest(conn, pool.id, "select")
-        if (last is not None and last.state in job_store.ACTIVE) or embedding_store.is_running(conn, pool):
+        if job_store.is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
             return "computing"
         if last is not None and last.state == "failed":
             return "failed"

@@ -12,7 +12,7 @@ from nextpick_server.queries import ranking
 from nextpick_server.sql import now
 
 RETRY_SECONDS = 30
-"""How long a failed or cancelled job is left alone while nothing about the pool changes."""
+"""How long to wait, while the pool stays as it is, after an automatic job failed or was cancelled."""
 
 
 def is_current(pool: PoolRecord, job: Any) -> bool:
@@ -44,12 +44,14 @@ def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> bool
         return True
     if last.state in job_store.ACTIVE or found_nothing(pool, last):
         return False
-    if (
-        last.state != "succeeded"
-        and not is_stale(pool, last)
-        and now(conn) < last.finished_at + RETRY_SECONDS
-    ):
-        return False
+    if last.state != "succeeded":
+        resting = (
+            last.trigger == "auto"
+            and not is_stale(pool, last)
+            and now(conn) < last.finished_at + RETRY_SECONDS
+        )
+        if resting or job_store.is_ranking(conn, pool):
+            return False
     live = last if last.seq == pool.live_job else job_store.live(conn, pool)
     if live is None or is_stale(pool, live):
         return True

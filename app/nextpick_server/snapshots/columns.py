@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch, Column, Features
+from nextpick.formats.limits import check_limit
 from nextpick_server.embedding.models import AUTO
 from nextpick_server.errors import Invalid, invalid_item
 from nextpick_server.items import layers
@@ -18,6 +19,8 @@ from nextpick_server.pools.store import PoolRecord
 FOR_EVERY_TASK = frozenset({"embedding", "score", "cost"})
 # Wide enough for probabilities that went through float16 or were rounded to two decimals.
 SUM_TOLERANCE = 0.03
+_ITEM_BYTES = 2**27
+"""Of one item's grid or boxes, once they have a column for each of the pool's classes."""
 
 
 @dataclass
@@ -67,15 +70,27 @@ class Columns:
             if kind.endswith("probabilities"):
                 self._check_sums(kind, column.values, owners, batch.ids)
             layer = self._layer(conn, kind, column.values.shape[1:], batch.ids[owners[0]], scaler)
-            if kind in BY_CLASS:
-                chunk = replace(
-                    chunk, numbers=_in_order(chunk.numbers, self.classes or [], layer.meta["classes"])
-                )
+            most = 0 if column.counts is None else int(column.counts.argmax())
+            size = layer.entry_bytes * (1 if column.counts is None else int(column.counts[most]))
+            check_limit(size, _ITEM_BYTES, f"bytes in {kind}", item=batch.ids[column.at[most]], field=kind)
             if (chunk.rows < 0).any():
                 chunk = chunk.only(chunk.rows >= 0)
-            layers.append(conn, layer, self.pool.version + 1, chunk)
+            self._append(conn, layer, chunk)
             if kind == "embedding":
                 self.embedded_rows.append(chunk.rows.astype(np.int64))
+
+    def _append(self, conn: Connection, layer: Layer, chunk: Chunk) -> None:
+        given, wanted = self.classes or [], layer.meta.get("classes")
+        if wanted is None or given == wanted:
+            layers.append(conn, layer, self.pool.version + 1, chunk)
+            return
+        position = {name: index for index, name in enumerate(wanted)}
+        order = [position[name] for name in given]
+        # A class that the model has not met gets a probability of zero, so a batch can grow a thousandfold.
+        for piece in layers.pieces(chunk, layer):
+            ordered = np.zeros((len(piece.numbers), *layer.shape), np.float32)
+            ordered[..., order] = piece.numbers
+            layers.append(conn, layer, self.pool.version + 1, replace(piece, numbers=ordered))
 
     def finish(self, conn: Connection, present: NDArray[np.bool_], arrived: NDArray[np.bool_]) -> None:
         """Refuse a snapshot that would leave an item in the pool outside the pool's embedding space."""
@@ -224,16 +239,6 @@ def _agreed(field: str, known: Any, given: Any) -> Any:
 
 def _size(shape: tuple[int, ...]) -> str:
     return " × ".join(map(str, shape))
-
-
-def _in_order(values: NDArray[np.float32], given: list[str], wanted: list[str]) -> NDArray[np.float32]:
-    """A class that the model has not met yet gets a probability of zero."""
-    if given == wanted:
-        return values
-    position = {name: index for index, name in enumerate(wanted)}
-    ordered = np.zeros((*values.shape[:-1], len(wanted)), np.float32)
-    ordered[..., [position[name] for name in given]] = values
-    return ordered
 
 
 def _standardised(features: Features, scaler: dict[str, Any]) -> Column:

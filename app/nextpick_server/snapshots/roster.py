@@ -72,11 +72,14 @@ class Roster:
             for row, value in zip(rows.tolist(), values, strict=True)
             if row >= 0 and value is not None
         }
-        old = store.fact_texts(
+        lengths = store.fact_lengths(
             conn, field, pool.version, [key for key in given if key < pool.first_key + pool.row_count]
         )
+        # What a batch replaces may be far bigger than the batch.
+        alike = [key for key, length in lengths.items() if length == len(given[key] or "")]
+        old = store.fact_texts(conn, field, pool.version, alike)
         changed = {key: text for key, text in given.items() if old.get(key) != text}
-        self._end_facts(conn, field, changed.keys() & old.keys())
+        self._end_facts(conn, field, changed.keys() & lengths.keys())
         staged = ((field, key, pool.version + 1, text) for key, text in changed.items())
         bulk_insert(conn, item_facts, ("field", "key", "since", "value"), staged)
 

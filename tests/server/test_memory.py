@@ -1,0 +1,99 @@
+"""Small requests that could swell in memory or on disk."""
+
+import json
+import resource
+from contextlib import closing
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+
+from nextpick_server.db import Database
+from nextpick_server.tables import chunks, layers, pools
+from tests.support.api import ApiPool, npz, ok, refused
+from tests.support.deployment import Deployment
+from tests.support.servers import wait_until
+
+MIB = 2**20
+
+
+@pytest.fixture(scope="module")
+def capped(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("capped")
+    # A queue that is configured but away spares the start of a worker.
+    with Deployment(folder, redis_url=f"unix://{folder}/none") as service, service.client() as http:
+        resource.prlimit(service.api.pid, resource.RLIMIT_DATA, (768 * MIB, 768 * MIB))
+        yield http
+
+
+def many(count, value):
+    return dict.fromkeys(map(str, range(count)), value)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "code"),
+    [
+        ("PATCH", "", lambda: many(600_000, 1), "unknown_field"),
+        ("POST", "/snapshots", lambda: many(600_000, 1) | {"items": []}, "unknown_field"),
+        ("PATCH", "", lambda: {"filter": many(100_000, [[]])}, "invalid_request"),
+        ("POST", "/classes", lambda: {"rename": many(600_000, None)}, "invalid_request"),
+        ("POST", "/labels", lambda: {"labels": [{"id": 1, "label": [np.nan] * 10**6}]}, "invalid_item"),
+        ("POST", "/labels", lambda: {"labels": [many(90, 1)] * 10_000}, "invalid_request"),
+    ],
+)
+def test_a_body_full_of_faults_gets_its_refusal(capped, method, path, body, code):
+    pool = ApiPool(capped)
+    pool.upload([{"id": 1}])
+    answer = capped.request(
+        method, pool.path + path, content=json.dumps(body()), headers={"Content-Type": "application/json"}
+    )
+    refused(answer, 422, code)
+
+
+def test_a_grid_is_limited_by_its_size_with_all_the_classes(capped):
+    pool = ApiPool(capped, task="segmentation", classes=list(range(10_000)))
+    body = npz(ids=["a"], cell_probabilities=np.full((1, 200, 200, 2), 0.5), classes=[0, 1])
+    assert refused(pool.post("/snapshots", **body), 422, "limit_exceeded")["item"] == "a"
+
+
+def test_probabilities_for_a_few_of_many_classes(new_pool):
+    pool = new_pool(classes=list(range(10_000)))
+    chance = np.linspace(0.99, 0.51, 200)
+    body = npz(ids=np.arange(200), probabilities=np.c_[chance, 1 - chance], classes=[9999, 7])
+    ok(pool.post("/snapshots", **body))
+    results = pool.results(pool.run_job(strategy="margin", batch_size=200))
+    assert [(r["id"], r["prediction"]) for r in results] == [(str(n), "9999") for n in range(199, -1, -1)]
+
+
+def test_big_items_come_in_shorter_answers(new_pool):
+    pool = new_pool(embedder=None)
+    for start in (0, 35):
+        pool.upload([{"id": n, "score": -n, "data": {"blob": "x" * 10**6}} for n in range(start, start + 35)])
+    page = pool.get("/items")
+    assert (len(page["data"]), len(pool.get("/items", cursor=page["next_cursor"])["data"])) == (67, 3)
+    assert len(pool.get("/items", with_data=False)["data"]) == 70
+    pool.run_job(strategy="score")
+    assert pool.take("a", 100) == [str(n) for n in range(67)]
+    assert pool.take("b", 100) == ["67", "68", "69"]
+    ok(pool.http.delete(pool.path))
+
+
+def test_rounds_that_send_only_the_unlabelled_items_do_not_pile_up(new_pool, service):
+    pool = new_pool(classes=["a", "b"])
+    for done in range(6):
+        doubt = done / 20
+        pool.upload([{"id": n, "probabilities": [doubt, 1 - doubt]} for n in range(done, 50)])
+    stored = (
+        sa.select(sa.func.sum(sa.func.length(chunks.c.numbers)))
+        .join(layers, layers.c.id == chunks.c.layer_id)
+        .join(pools, pools.c.id == layers.c.pool_id)
+        .where(pools.c.name == pool.name)
+    )
+
+    def holds_one_copy():
+        with db.read() as conn:
+            return conn.execute(stored).scalar_one() == 50 * 2 * 4
+
+    with closing(Database(service.database_url)) as db:
+        wait_until(holds_one_copy, "housekeeping")
+    assert pool.picks(strategy="margin")[-5:] == ["4", "3", "2", "1", "0"]
