@@ -2,6 +2,7 @@
 
 import os
 import time
+from array import array
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from random import Random
@@ -131,24 +132,27 @@ def terminate_worker(stage):
 
 def corrupt_cache(stage):
     rig, rng = stage.rig, stage.rng
-    slot, process = rng.choice(rig.await_workers())
-    expected = stage.reference_picks(queue=rig.queue_of(slot))
-    freeze(process)
-    files = rig.cache_files(process)
-    for path in files:
-        size = path.stat().st_size
-        if rng.random() < 0.25:
-            os.truncate(path, size // 2)
-        else:
-            with path.open("r+b") as file:
-                file.seek(size // 8 * 4)
-                # Finite numbers, about 1,000, which nothing but a checksum can tell from real ones.
-                file.write(b"\x00\x00\x7a\x44" * min(64, size // 8))
-    process.resume()
-    if not files:
-        return corrupt_cache(stage)
-    picks = stage.reference_picks(queue=rig.queue_of(slot))
-    return stage.journal.require(picks == expected, "cache", f"picked {picks} in place of {expected}")
+    files = []
+    while not files:
+        slot, process = rng.choice(rig.await_workers())
+        before = stage.reference_picks(queue=rig.queue_of(slot))
+        freeze(process)
+        files = rig.cache_files(process)
+        for path in files:
+            _damage(path, rng)
+        process.resume()
+    after = stage.reference_picks(queue=rig.queue_of(slot))
+    stage.journal.require(after == before, "cache", f"picked {after} in place of {before}")
+
+
+def _damage(path, rng):
+    half = path.stat().st_size // 8
+    if rng.random() < 0.25:
+        os.truncate(path, 4 * half)
+        return
+    with path.open("r+b") as file:
+        # Ordinary numbers, which nothing but a checksum can tell from the real ones.
+        file.write(array("f", (rng.gauss(0, 1) for _ in range(half))))
 
 
 def _frozen_mid_upload(stage):
