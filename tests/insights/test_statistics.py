@@ -6,9 +6,10 @@ from scipy.stats import binomtest
 
 from benchmarks.report import Plan, Run, label_in_rounds
 from nextpick_engine.monitor import Monitor
+from nextpick_server.reports.schemas import CurvePoint
 from nextpick_worker.reports import intervals, stopping
 from nextpick_worker.reports.assessment import assess
-from nextpick_worker.reports.control import labels_to_reach
+from nextpick_worker.reports.control import compare, labels_to_reach
 
 
 @pytest.mark.parametrize(("right", "count"), [(0, 7), (1, 1), (41, 50), (300, 300)])
@@ -32,6 +33,15 @@ def test_the_interval_of_a_paired_difference_holds():
 )
 def test_labels_to_reach_stays_within_what_was_measured(accuracies, needed):
     assert labels_to_reach([10, 20, 30, 40], np.array(accuracies), 0.5) == pytest.approx(needed)
+
+
+def test_a_lead_of_two_items_is_no_sure_saving():
+    items = np.arange(29)
+    marks, control = np.array([items >= 2] * 4), items >= 4
+    curve = [CurvePoint(labels=30, accuracy=intervals.proportion(control))]
+    found = compare([10, 20, 30, 50], marks, curve, control, np.random.default_rng(0))
+    assert found.verdict == "unclear"
+    assert found.labels_saved.low < 0 < found.labels_saved.value
 
 
 def test_the_gain_follows_a_power_law():

@@ -15,9 +15,12 @@ def compare(
     """`marks` has a row for each of the main curve's `counts`. `control` is for the last point of `curve`."""
     labels = curve[-1].labels
     both = np.vstack([marks, control])
+    # As in `difference`. Otherwise a side that wins no item of a small holdout would win no resample either.
+    only_control = np.arange(len(both)) == len(marks)
+    halves = np.column_stack([only_control, ~only_control])
     saved, *others = (
         labels - labels_to_reach(counts, accuracies[:-1], accuracies[-1])
-        for accuracies in (both.mean(axis=1), *resampled(both, rng))
+        for accuracies in (both.mean(axis=1), *resampled(both, rng, halves))
     )
     low, high = np.percentile(others, [2.5, 97.5])
     advantage = difference(marks[counts.index(labels)], control)

@@ -36,9 +36,15 @@ def difference(first: Marks, second: Marks) -> Estimate:
     return Estimate(value=value, low=max(-1, centre - reach), high=min(1, centre + reach))
 
 
-def resampled(marks: Marks, rng: np.random.Generator) -> NDArray[np.float64]:
-    """(resamples, heads): the accuracies of several heads on the same bootstrap resamples of the holdout."""
+def resampled(marks: Marks, rng: np.random.Generator, halves: Marks | None = None) -> NDArray[np.float64]:
+    """(resamples, heads): the accuracies of several heads on the same bootstrap resamples of the holdout.
+
+    `halves` are the marks of further items, each of which counts as half of one.
+    """
     patterns, counts = np.unique(marks, axis=1, return_counts=True)
-    total = marks.shape[1]
-    accuracies: NDArray[np.float64] = rng.multinomial(total, counts / total, RESAMPLES) @ patterns.T / total
+    weights, total = counts.astype(float), marks.shape[1]
+    if halves is not None:
+        patterns, weights = np.hstack([patterns, halves]), np.append(weights, [0.5] * halves.shape[1])
+    drawn = rng.multinomial(total, weights / weights.sum(), RESAMPLES)
+    accuracies: NDArray[np.float64] = drawn @ patterns.T / total
     return accuracies

@@ -76,7 +76,7 @@ def advise(signs: Signs) -> tuple[Advice, str]:
     if signs.labels < enough or signs.stability is None or signs.coverage is None:
         return (
             "too_early",
-            f"Too early to tell: advice needs {enough:,} labels, and there are {signs.labels:,}.",
+            f"Too early to tell: advice needs {enough:,} labels to train on, and has {signs.labels:,}.",
         )
     changed = f"last {STEP} labels changed {1 - signs.stability:.1%} of the predictions"
     if signs.unseen_classes:
