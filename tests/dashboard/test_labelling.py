@@ -131,6 +131,27 @@ def test_a_refused_label_is_shown_and_holds_up_no_other(visit, new_pool):
     assert pool.labels() == {"i0": "other", "i1": "billing"}
 
 
+def test_the_wait_for_embeddings_shows_how_far_they_are(visit, new_pool):
+    pool = new_pool(classes=CLASSES)
+    embedding = {
+        "state": "running",
+        "model": "a-model",
+        "total": 5000,
+        "done": 64,
+        "skipped": 0,
+        "error": None,
+    }
+    state = pool.get("") | {"embedding": embedding}
+    visit.page.route(f"**{pool.path}", lambda route: route.fulfill(json=state))
+    visit.page.route(
+        "**/queries/next?*", lambda route: route.fulfill(json={"data": [], "reason": "computing"})
+    )
+    visit.open(f"#{pool.path}/label", annotator="annotator-1")
+    visit.sees("64 of 5,000 items")
+    embedding["done"] = 128
+    visit.sees("128 of 5,000 items")
+
+
 def test_a_pool_without_classes_gets_them_from_the_keyboard(visit, new_pool):
     pool = ranked(new_pool(task="multilabel"), texts(2))
     visit.start_labelling(pool)

@@ -13,7 +13,7 @@ import { openFeed } from "./feed.js";
 import { keyLegend, listen } from "./keys.js";
 import { outbox, refused, submit, waiting } from "./outbox.js";
 import { classPicker } from "./picker.js";
-import { withoutItem } from "./states.js";
+import { activity, withoutItem } from "./states.js";
 import { describe } from "./unsaved.js";
 
 const UNDO_DEPTH = 200;
@@ -87,7 +87,7 @@ export function desk(signal, pool, annotator) {
   function draw() {
     for (const held of feed.items) held.view ??= itemView(held.data);
     const [item] = feed.items;
-    const state = item ?? `${feed.reason} ${feed.error?.message} ${pool.counts.items > 0}`;
+    const state = item ?? `${feed.reason} ${feed.error?.message} ${pool.counts.items > 0} ${activity(pool)}`;
     if (state !== shown) {
       shown = state;
       chosen = new Set(several ? item?.earlier?.label : []);

@@ -2,9 +2,17 @@
 
 import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { count, counted } from "../core/format.js";
 import { jobsLink } from "../core/links.js";
 import { may } from "../core/session.js";
 import { action, empty, failure, loading } from "../core/widgets.js";
+
+/** The first ranking waits for the embeddings, which can take hours. */
+export function activity({ embedding }) {
+  if (embedding?.state !== "running") return "Choosing the next items…";
+  if (!embedding.total) return "Loading the model that embeds the items…";
+  return `Embedding comes first: ${count(embedding.done)} of ${counted(embedding.total, "item")}…`;
+}
 
 export function withoutItem(feed, pool) {
   if (feed.error) return failure(feed.error, feed.refresh);
@@ -14,7 +22,7 @@ export function withoutItem(feed, pool) {
     : "Ask the pool's owner to start a job.";
   switch (feed.reason) {
     case "computing":
-      return loading("Choosing the next items…");
+      return loading(activity(pool));
     case "all_leased":
       return empty("Others hold all the ranked items", "More will appear here as they come free.");
     case "needs_job":
