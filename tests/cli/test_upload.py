@@ -54,3 +54,15 @@ def test_another_files_rows_do_not_take_over_numbered_items(nextpick, client, po
     assert [item.data["text"] for item in client.items(pool)] == ["red", "blue", "green"]
     nextpick("upload", "numbers.csv", *flags, "--number-rows")
     assert client.pool(pool).embedding_space.dimension == 2
+
+
+def test_texts_under_another_heading_do_not_go_unnoticed(nextpick, client, pool):
+    rows = "".join(f"{1000 + n},north shop,my card has not come in {n} days\n" for n in range(9))
+    Path("tickets.csv").write_text(f"Ticket No,Shop,Message\n{rows}")
+    Path("shops.csv").write_text("Size,Shop\n1,north shop\n2,south shop\n")
+    for name in ("tickets", "shops"):
+        for command in (["select", "-k", 1], ["upload", "--pool", f"{pool}-{name}", "--no-wait"]):
+            warnings = [
+                line for line in nextpick(*command, f"{name}.csv").err.splitlines() if "--text" in line
+            ]
+            assert ["'Message'" in line for line in warnings] == [True] * (name == "tickets")

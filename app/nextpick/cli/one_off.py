@@ -21,6 +21,7 @@ from nextpick.cli.output import (
     warn,
     warn_of_lookalikes,
     warn_of_skipped,
+    warn_of_unused_text,
 )
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.limits import items_per_batch
@@ -97,6 +98,8 @@ def _noted(batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: 
     count = 0
     update("Reading", 0, None)
     for batch in batches:
+        if batch.features is not None and not count:
+            warn_of_unused_text(batch.metadata or ())
         if batch.raw or always:
             raw.update(zip(batch.ids, batch.data or [None] * len(batch.ids), strict=True))
         count += len(batch.ids)

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -24,6 +25,8 @@ Update = Callable[[str, float, float | None], None]
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_PADDING = 40
 _EXAMPLES = 5
+_SAMPLE_ROWS = 100
+_WORDS_OF_A_TEXT = 4
 
 NOTHING_TO_GO_BY = (
     "The items have no text, images, embeddings or numeric columns to go by. "
@@ -62,6 +65,20 @@ def warn_of_lookalikes(classes: Iterable[str]) -> None:
         alike.setdefault(plain, []).append(repr(name))
     groups = (" and ".join(names) for names in alike.values() if len(names) > 1)
     warn(f"{names} look alike, but count as different classes." for names in islice(groups, _EXAMPLES))
+
+
+def warn_of_unused_text(metadata: Iterable[Mapping[str, Any] | None]) -> None:
+    """Texts under another heading would go unnoticed, with the picks made by a column of ticket numbers."""
+    rows = list(islice(metadata, _SAMPLE_ROWS))
+    words = Counter[str]()
+    for row in filter(None, rows):
+        words.update({name: len(value.split()) for name, value in row.items() if isinstance(value, str)})
+    warn(
+        f"The column {name!r} holds text, which neither the picks nor the annotators get to see. "
+        "If it is the items' text, name it with --text-column."
+        for name, count in words.most_common(1)
+        if count >= _WORDS_OF_A_TEXT * len(rows)
+    )
 
 
 def counted(number: int, thing: str) -> str:

@@ -63,7 +63,10 @@ def upload(
             output.json_lines([snapshot])
         note(_summary(pool, snapshot))
         warn(snapshot.warnings)
-        output.warn_of_lookalikes(client.pool(pool).classes)
+        after = client.pool(pool)
+        output.warn_of_lookalikes(after.classes)
+        if not before.version and after.embedding is None:
+            output.warn_of_unused_text(None if item.data else item.metadata for item in client.items(pool))
         if wait:
             _wait_for_embeddings(client, pool)
             _wait_for_ranking(client, pool, snapshot.version)
