@@ -82,6 +82,22 @@ def test_labels_from_a_file_add_and_correct(nextpick, client, filled, monkeypatc
     assert labels(client, filled).keys() == {"i0", "i5", "i6"}
 
 
+def test_an_export_added_again_makes_no_new_votes(nextpick, client, filled):
+    client.update_pool(filled, labels_per_item=2)
+    client.add_labels(filled, {"i0": "a", "i1": "a"}, "ann")
+    client.add_labels(filled, {"i0": "b"}, "bob")
+    client.settle(filled, {"i1": "c"})
+    nextpick("export", "-p", filled, "-o", "out.csv")
+    history = list(client.label_history(filled))
+    assert "2 stood already" in nextpick("labels", "add", "out.csv", "-p", filled).err
+    Path("edited.csv").write_text("id,label,annotator\ni2,a,ann\ni0,c,ann; bob\n")
+    nextpick("labels", "add", "edited.csv", "-p", filled, fails="nextpick settle")
+    assert list(client.label_history(filled)) == history
+    Path("elsewhere.csv").write_text("id,label,annotator\ni3,c,ann; bob\n")
+    nextpick("labels", "add", "elsewhere.csv", "-p", filled)
+    assert labels(client, filled)["i3"] == ("c",)
+
+
 @pytest.mark.parametrize(
     ("task", "cell", "label"), [("regression", "1.5", 1.5), ("multilabel", '["a"]', ["a"])]
 )

@@ -2,7 +2,7 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,9 @@ from nextpick.cli.options import AsJson, FileFlags, Limit, PoolName, Url, groupe
 from nextpick.cli.output import Failure, counted, note, progress_bar
 from nextpick.cli.pools import IDS_PER_WRITE
 from nextpick.cli.service import connect
+
+if TYPE_CHECKING:
+    from nextpick.client import Client
 
 app = typer.Typer(help="Add, correct and list labels.", no_args_is_help=True)
 
@@ -48,8 +51,9 @@ def add(
     from nextpick.client.errors import NextpickError
 
     with connect(url) as client, progress_bar() as update:
-        entries = _read_labels(source, file, client.pool(pool).task)
-        recorded = 0
+        entries, agreed = _read_labels(source, file, client.pool(pool).task)
+        total, recorded = len(entries) + len(agreed), 0
+        entries += _still_unlabelled(client, pool, agreed)
         for start in range(0, len(entries), IDS_PER_WRITE):
             update("Sending labels", start, len(entries))
             try:
@@ -63,14 +67,15 @@ def add(
                     f"{error} The first {start:,} labels are in; sending them again is safe."
                 ) from None
         output.warn_of_lookalikes(client.pool(pool).classes)
-    note(f"Recorded {counted(recorded, 'label')}; {len(entries) - recorded:,} stood already.")
+    note(f"Recorded {counted(recorded, 'label')}; {total - recorded:,} stood already.")
 
 
-def _read_labels(source: Path, file: FileFlags, task: str) -> list[dict[str, Any]]:
+def _read_labels(source: Path, file: FileFlags, task: str) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Single labels, and by item those that an export has made of several votes."""
     from nextpick.formats.layout import folded
     from nextpick.formats.read import read_file
 
-    entries = []
+    entries, agreed = [], {}
     for batch in read_file(
         source, file.file_format, file.read_options(allow_extra=True, feature_columns="none")
     ):
@@ -78,13 +83,30 @@ def _read_labels(source: Path, file: FileFlags, task: str) -> list[dict[str, Any
         for item, label, beside in zip(
             batch.ids, batch.labels or blank, batch.metadata or blank, strict=True
         ):
-            if label is not None:
-                who = {folded(key): value for key, value in (beside or {}).items()}.get("annotator")
+            if label is None:
+                continue
+            cells = {folded(key): value for key, value in (beside or {}).items()}
+            who, value = cells.get("annotator"), label_in_cell(task, item, label)
+            if "; " in str(who) or ("labelled_at" in cells and cells.get("votes") not in (None, 0, 1)):
+                agreed[item] = value
+            else:
                 named = {} if who in (None, "") else {"annotator": str(who)}
-                entries.append({"id": item, "label": label_in_cell(task, item, label)} | named)
-    if not entries:
+                entries.append({"id": item, "label": value} | named)
+    if not entries and not agreed:
         raise Failure("The file has no labels. Name their column with --label-column.")
-    return entries
+    return entries, agreed
+
+
+def _still_unlabelled(client: "Client", pool: str, agreed: dict[str, Any]) -> list[dict[str, Any]]:
+    """A consensus is nobody's vote: it must not join the votes that it came from, and cannot outvote them."""
+    standing = {found.id: found.label for found in client.labels(pool)} if agreed else {}
+    for item, label in agreed.items():
+        if standing.get(item, label) != label:
+            raise Failure(
+                f"Item {item!r} has several votes in the file, and another label in {pool}. "
+                "Overrule it with `nextpick settle`, or take its row out. Nothing was recorded."
+            )
+    return [{"id": item, "label": label} for item, label in agreed.items() if item not in standing]
 
 
 @app.command("set")
