@@ -91,10 +91,8 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
     arrays: dict[str, Any] = {"costs": _scalars(run, "cost")}
     if embeddings := run.copy_of("embedding"):
         has = embeddings.has(size)
-        _warn_of(run, candidates & ~has, "have no embedding yet, and were left out")
-        _warn_of(
-            run, labelled & ~has, "with a label have no embedding in the present space, and were not used"
-        )
+        _warn_of(run, candidates & ~has, "no embedding")
+        _warn_of(run, labelled & ~has, "a label but no embedding in the present space")
         candidates, labelled, pending = candidates & has, labelled & has, pending & has
         arrays |= {
             "embeddings": embeddings.dense(size),
@@ -106,12 +104,12 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
             raise SelectionError(
                 "No item has a score. Send `score` with the items, or choose another strategy."
             )
-        _warn_of(run, candidates & np.isnan(scores), "have no score, and were left out")
+        _warn_of(run, candidates & np.isnan(scores), "no score")
         candidates = candidates & ~np.isnan(scores)
     for kind in ("cell_probabilities", "cell_embeddings"):
         grids = run.copy_of(kind)
         if grids and (gridded := candidates & grids.has(size)).any():
-            _warn_of(run, candidates & ~gridded, f"have no {kind} yet, and were left out")
+            _warn_of(run, candidates & ~gridded, f"no {kind} yet")
             candidates = gridded
     outputs, classes = load_outputs(run, candidates)
     rows = np.flatnonzero(labelled)
@@ -140,7 +138,8 @@ def _scalars(run: Run, kind: str) -> Floats | None:
 
 def _warn_of(run: Run, mask: Mask, what: str) -> None:
     if count := int(mask.sum()):
-        run.warnings.append(f"{count:,} items {what}.")
+        have, were = ("item has", "was") if count == 1 else ("items have", "were")
+        run.warnings.append(f"{count:,} {have} {what}, and {were} left out.")
 
 
 def _picked(pick: Pick, classes: list[str]) -> Picked:
