@@ -14,7 +14,8 @@ def tile_shape(device: torch.device) -> tuple[int, int]:
 
 
 def squared_norms(points: Tensor) -> Tensor:
-    return torch.linalg.vector_norm(points, dim=-1).square()
+    norms: Tensor = torch.linalg.vector_norm(points, dim=-1)
+    return norms.square()
 
 
 def squared_distances(a: Tensor, b: Tensor) -> Tensor:

@@ -72,7 +72,7 @@ def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str)
 
 def _nearest(geometry: Geometry, points: Tensor, centres: Tensor) -> Tensor:
     least = points.new_full((len(points),), torch.inf)
-    for tile in filter(len, centres.split(tile_shape(points.device)[1] // 2)):
+    for tile in centres.split(tile_shape(points.device)[1] // 2) if len(centres) else ():
         least = torch.minimum(least, geometry.squared_distances(points, tile).amin(1))
     return least
 

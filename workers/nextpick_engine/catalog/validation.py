@@ -28,8 +28,9 @@ def parse_params(strategy: Strategy, values: Mapping[str, Any]) -> Params:
             raise SelectionError(f"{name} cannot be {value!r}; it takes {types[name]}")
         if isinstance(value, int | float):
             _check_bounds(name, value, known[name].metadata)
+    frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
     try:
-        return strategy.params(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
+        return strategy.params(**frozen)
     except ValueError as error:
         raise SelectionError(str(error)) from error
 
