@@ -8,13 +8,13 @@ from benchmarks.scale import ageing, jobs, polling, upload
 from benchmarks.scale.rig import Rig, label_first
 from tests.support.api import ApiPool
 
-PARTS = ("upload", "auto", "catalog", "polling", "streamed", "ageing")
+PARTS = ("upload", "auto", "catalog", "polling", "streamed", "json", "ageing")
 
 
 def big_pools(rig: Rig, size: int, parts: list[str]) -> None:
     with rig.service() as service, service.client() as http:
-        small, big = pools = ApiPool(http), ApiPool(http)
-        sized = dict(zip((size // 10, size), pools, strict=True))
+        big = ApiPool(http)
+        sized = {size // 10: ApiPool(http), size: big}
         picks, seconds = [], []
         for count, pool in sized.items():
             if "upload" in parts:
@@ -54,8 +54,11 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)
     with ExitStack() as stack:
         rig = Rig(stack, args.setup, args.threads)
-        if set(args.parts) - {"ageing"}:
+        if set(args.parts) - {"json", "ageing"}:
             big_pools(rig, args.size, args.parts)
+        if "json" in args.parts:
+            with rig.service() as service:
+                upload.heaviest_json(service)
         if "ageing" in args.parts:
             ageing.measure(rig, args.rounds)
 

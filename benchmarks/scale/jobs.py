@@ -53,8 +53,8 @@ def warm_auto(service: Deployment, pool: ApiPool, size: int, picks: list[str]) -
     print(
         f"auto {size:,}: {median(times):.2f} s after new labels, of which {median(beyond):.2f} s is not "
         f"selection ({fetched} chunks fetched; {phases}); {grown:.2f} s after 1,000 new items "
-        f"({job['diagnostics']['chunks_fetched']} fetched); worker peak {peak_gb(worker_pid(service)):.2f} GB, "
-        f"embeddings {size * DIMENSION * 4 / GB:.2f} GB"
+        f"({job['diagnostics']['chunks_fetched']} fetched); "
+        f"worker peak {peak_gb(worker_pid(service)):.2f} GB, embeddings {size * DIMENSION * 4 / GB:.2f} GB"
     )
     return median(times)
 

@@ -1,5 +1,6 @@
 """A big upload, beside a bare binary COPY, while an annotator keeps polling."""
 
+import json
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import numpy as np
 import psycopg
 
 from benchmarks.scale.rig import Rig, peak_gb, timed
-from tests.support.api import ApiPool, blobs
+from tests.support.api import ApiPool, blobs, ok
 from tests.support.deployment import Deployment
 
 
@@ -35,6 +36,19 @@ def bare_insert(rig: Rig, size: int) -> float:
         seconds = time.perf_counter() - start
         conn.execute("DROP TABLE bare; CHECKPOINT")
     return seconds
+
+
+def heaviest_json(service: Deployment) -> None:
+    """Four at once of each kind of body that swells most when it is parsed, each just within the limits."""
+    kinds = {
+        "short numbers": [{"id": n, "embedding": [0.5] * 384} for n in range(21_000)],
+        "tiny items": [{"id": n, "embedding": [n]} for n in range(800_000)],
+    }
+    with service.client(timeout=900) as http, ThreadPoolExecutor(4) as threads:
+        for kind, items in kinds.items():
+            body = {"content": json.dumps({"items": items}), "headers": {"Content-Type": "application/json"}}
+            list(threads.map(lambda _, body=body: ok(ApiPool(http).post("/snapshots", **body)), range(4)))
+            print(f"JSON of {kind}, four at once: API peak {peak_gb(service.api.pid):.2f} GB")
 
 
 def measure(rig: Rig, service: Deployment, pool: ApiPool, size: int) -> None:
