@@ -67,6 +67,7 @@ def test_several_annotators_agree_by_the_median_or_class_by_class(new_pool, task
     ("task", "cells", "labels"),
     [
         ("regression", ["-1.5e3", "0"], [-1500, 0]),
+        ("regression", ['"3,5"', '"0,125"'], [3.5, 0.125]),
         ("multilabel", ['"[""b"", ""a""]"', "c"], [["a", "b"], ["c"]]),
     ],
 )
@@ -75,3 +76,18 @@ def test_labels_come_from_the_cells_of_a_table(new_pool, task, cells, labels):
     table = f"id,x,label\none,1,{cells[0]}\ntwo,2,{cells[1]}\nthree,3,\n"
     ok(pool.post("/snapshots", content=table, headers={"Content-Type": "text/csv"}))
     assert pool.labels() == dict(zip(("one", "two"), labels, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("task", "cell", "cause"),
+    [
+        ("regression", "1,250", "decimals or thousands"),
+        ("regression", "1.250,5", "not a plain number"),
+        ("multilabel", "a, b", "one class or several"),
+    ],
+)
+def test_a_cell_with_two_readings_is_refused(new_pool, task, cell, cause):
+    table = f"id;x;label\none;1;{cell}\ntwo;2;\n"
+    answer = task_pool(new_pool, task).post("/snapshots", content=table, headers={"Content-Type": "text/csv"})
+    assert (answer.status_code, answer.json()["item"]) == (422, "one")
+    assert cause in answer.json()["detail"]

@@ -34,7 +34,11 @@ def _chosen_by_half(labels: Sequence[Label]) -> Label:
 def _names_in_cell(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
-    return from_json(cell) if cell.lstrip().startswith("[") else [cell]
+    if cell.lstrip().startswith("["):
+        return from_json(cell)
+    if any(mark in cell for mark in ",;|"):
+        raise ValueError(f'{cell[:40]!r} could be one class or several. Write it as JSON, like ["a", "b"]')
+    return [cell]
 
 
 MULTILABEL = Task(

@@ -1,11 +1,25 @@
 """A number for an item."""
 
+import re
 from statistics import median
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
 from nextpick_server.tasks.task import Task
+
+
+def _number_in_cell(cell: Any) -> Any:
+    """Readers keep a label as it is written, since it may name a class."""
+    if not isinstance(cell, str):
+        return cell
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell.strip()):
+        raise ValueError(f"the comma in {cell!r} could mark decimals or thousands. Use a point, or no mark")
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{cell[:40]!r} is not a plain number") from None
+
 
 REGRESSION = Task(
     shape="a number",
@@ -14,5 +28,5 @@ REGRESSION = Task(
     classes_of=lambda _: [],
     rename=lambda label, _: label,
     consensus=median,
-    from_cell=lambda cell: float(cell) if isinstance(cell, str) else cell,
+    from_cell=_number_in_cell,
 )
