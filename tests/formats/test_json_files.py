@@ -42,3 +42,9 @@ def test_a_json_file_is_a_list_or_a_snapshot_body(tmp_path):
     (batch,) = batches(text_file(path, '{"items": [{"id": 1}], "classes": [1, "b"], "embedding_space": "v"}'))
     assert (batch.ids, batch.classes, batch.embedding_space) == (["1"], ["1", "b"], "v")
     assert refusal(text_file(path, '{"items": [], "class": []}')).code == "unknown_field"
+
+
+def test_coco_results_ask_for_their_format(tmp_path):
+    results = '[{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4], "score": 0.5}]'
+    path = text_file(tmp_path / "results.json", results)
+    assert "--format coco" in str(refusal(path, number_rows=True, allow_extra=True))

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from nextpick.formats.limits import Limits
-from tests.formats.reading import arrow_file, batches, read, refusal
+from tests.formats.reading import arrow_file, batches, read, refusal, text_file
 
 
 @pytest.fixture(params=["parquet", "file", "stream", "file-zstd", "stream-lz4"])
@@ -134,3 +134,11 @@ def test_a_schemas_metadata_names_the_probability_columns(tmp_path):
 
     assert batches(saved('["cat", 7]'))[0].classes == ["cat", "7"]
     assert "must be a JSON list" in str(refusal(saved('"cat"')))
+
+
+@pytest.mark.parametrize(("column", "cell"), [("Cost", "0"), ("Score", "high"), ("Data", "3/1/2026")])
+def test_a_column_that_only_shares_a_fields_name_is_pointed_out(tmp_path, column, cell):
+    path = text_file(tmp_path / "items.csv", f"id,text,{column}\na,hello,{cell}\n")
+    message = str(refusal(path))
+    assert repr(column) in message
+    assert message.endswith("means something else, rename it.")

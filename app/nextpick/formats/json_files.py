@@ -13,6 +13,7 @@ from nextpick.formats.text import open_text, read_lines
 from nextpick.formats.values import checked_classes, checked_name, parse_json, shown
 
 BODY_FIELDS = ("items", "classes", "embedding_space")
+_COCO = {"image_id", "category_id", "bbox", "score"}
 
 Run = dict[int, Any]
 """Records by their place in the file."""
@@ -31,6 +32,8 @@ def read_json(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batc
             "The file must hold a list of items, or an object with the lists 'items' and, if any, 'classes'.",
             code="invalid_file",
         )
+    if items and _is_coco(items[0], options):
+        raise FormatError("These are COCO results. Name the format: --format coco.", code="ambiguous_file")
     unknown = [field for field in body if field not in BODY_FIELDS]
     if unknown and not options.allow_extra:
         raise FormatError(
@@ -45,6 +48,10 @@ def read_json(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batc
     runs = (dict(enumerate(items[start : start + step], start)) for start in range(0, len(items), step))
     for batch in _batches(runs, "index", options, limits):
         yield replace(batch, classes=classes, embedding_space=space)
+
+
+def _is_coco(item: Any, options: ReadOptions) -> bool:
+    return isinstance(item, dict) and "id" not in item and not options.id_column and item.keys() >= _COCO
 
 
 def load_json(path: Path, options: ReadOptions, limits: Limits) -> Any:

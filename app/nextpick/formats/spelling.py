@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextpick.formats.batch import FormatError
-from nextpick.formats.layout import Layout
+from nextpick.formats.layout import Layout, folded
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import shown
@@ -134,6 +134,8 @@ def _unreadable(
         problem = "is not a number in the form of the others. Correct or empty the cell"
         if not required:
             problem += f", or list the columns to use in {option('feature_columns')}"
+        elif folded(name) in AXES:
+            problem += ". If the column means something else, rename it"
     return FormatError(
         f"Row {row}, column {shown(name)}: {shown(cell)} {problem}.",
         code="invalid_item" if required and not marks else "ambiguous_file",

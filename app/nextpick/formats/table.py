@@ -21,6 +21,8 @@ CLASSES_KEY = "nextpick.classes"
 """In a schema's metadata: the names of the probability columns."""
 VECTOR_FIELDS = ("embedding", "probabilities")
 JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
+# A spreadsheet may well have a price or a date under one of these.
+_EVERYDAY_NAMES = ("score", "cost", "spread", "data")
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,13 @@ def read_table(
         blocks = (feature_values(cells, features, layout, ids) for cells, ids in _named(rows, layout, limits))
         mean, scale = mean_and_scale(blocks, len(features))
     for cells, ids in _named(rows, layout, limits):
-        batch = _batch(cells, ids, layout, extras, limits)
+        try:
+            batch = _batch(cells, ids, layout, extras, limits)
+        except FormatError as error:
+            if error.field in _EVERYDAY_NAMES and error.field in layout.fields:
+                column = shown(layout.names[layout.fields[error.field]])
+                error.args = (f"{error} If the column {column} means something else, rename it.",)
+            raise
         if features:
             values = feature_values(cells, features, layout, ids)
             batch = replace(
