@@ -114,7 +114,9 @@ class Watch:
         time = now(conn)
         self._since = self._since or time
         if refusal := obstacle(conn, pool, needs_classes=self._kind.needs_classes):
-            return Status(None, True, None, refusal.detail, settled=True, due=False)
+            # For another task nothing is missing: the view is refused, or is whole without a worker's part.
+            error = None if refusal.code == "unsupported_task" else refusal.detail
+            return Status(None, error is not None, None, error, settled=True, due=False)
         newest = (
             sa.select(*job_store.SUMMARY)
             .where(jobs.c.pool_id == pool.id, jobs.c.kind == self._kind.name)

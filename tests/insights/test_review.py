@@ -87,3 +87,12 @@ def test_disagreements_need_no_embeddings_and_no_classes(new_pool):
     assert queue(pool) == [("y", "disagreement")]
     answer = pool.get("/annotators")
     assert (answer["agreement"], answer["kappa"]) == (0.5, None)
+
+
+def test_the_review_of_another_task_is_up_to_date_without_a_head(new_pool):
+    pool = new_pool(task="multilabel", labels_per_item=2, auto_select=False)
+    pool.upload([{"id": "one", "embedding": [1, 0]}])
+    for annotator, label in (("ann", ["a"]), ("bob", ["b"])):
+        ok(pool.post("/labels", {"labels": [{"id": "one", "label": label, "annotator": annotator}]}))
+    view = pool.get("/review")
+    assert (view["result"]["disagreements"], view["stale"], view["error"]) == (1, False, None)
