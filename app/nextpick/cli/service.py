@@ -5,14 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from nextpick.cli.options import Url
 from nextpick.cli.output import Failure, progress_bar, warn
 
 if TYPE_CHECKING:
     from nextpick.client import Client
     from nextpick.client.models import Job
-
-__all__ = ["Url", "connect", "follow"]
 
 _WORKER_PATIENCE_SECONDS = 20
 
