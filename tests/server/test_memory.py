@@ -50,6 +50,14 @@ def test_a_body_full_of_faults_gets_its_refusal(capped, method, path, body, code
     refused(answer, 422, code)
 
 
+@pytest.mark.parametrize(
+    ("media_type", "head"), [("text/csv", "id,embedding\n1,"), ("application/jsonl", "[")]
+)
+def test_a_long_line_is_refused_before_it_is_parsed(capped, media_type, head):
+    body = {"content": head + "[] " * 3 * MIB, "headers": {"Content-Type": media_type}}
+    assert "8,388,608" in refused(ApiPool(capped).post("/snapshots", **body), 413, "limit_exceeded")["detail"]
+
+
 def test_a_grid_is_limited_by_its_size_with_all_the_classes(capped):
     pool = ApiPool(capped, task="segmentation", classes=list(range(10_000)))
     body = npz(ids=["a"], cell_probabilities=np.full((1, 200, 200, 2), 0.5), classes=[0, 1])

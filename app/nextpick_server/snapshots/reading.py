@@ -40,7 +40,8 @@ def batches(path: Path, format: str, options: FileOptions, settings: Settings) -
     limits = Limits(
         decompressed_bytes=settings.max_upload_bytes,
         block_bytes=256 * MIB,
-        item_bytes=32 * MIB,
+        # Parsed, a line of text can take forty times its size.
+        item_bytes=8 * MIB if format in ("jsonl", "csv", "tsv") else 32 * MIB,
         classes=MAX_CLASSES,
     )
     if format == "json":

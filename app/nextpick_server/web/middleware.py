@@ -3,6 +3,7 @@
 import logging
 import re
 import time
+import traceback
 import uuid
 
 from starlette.concurrency import run_in_threadpool
@@ -53,6 +54,8 @@ class RequestFrame:
             if status:
                 raise
             await problems.answer(error)(scope, receive, send_marked)
+            # These frames hold the refused body in a cycle, which the collector would come to much later.
+            traceback.clear_frames(error.__traceback__)
         finally:
             _account(scope, status, time.perf_counter() - start)
 
