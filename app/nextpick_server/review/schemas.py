@@ -1,6 +1,6 @@
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field
 
 from nextpick_server.fields import MAX_BATCH, ItemId, Name, Request, Time, example
 from nextpick_server.views import ViewQuery
@@ -57,7 +57,7 @@ class ReviewQueue(BaseModel):
 
 class Decision(Request):
     id: ItemId
-    label: JsonValue = Field(description="The right label, which may be the present one. Null reopens.")
+    label: Any = Field(description="The right label, which may be the present one. Null reopens.")
 
 
 class DecisionsIn(Request):
