@@ -78,7 +78,8 @@ def _read_table(
         raise SimulationError(f"{path} holds no items.")
     has_numbers = "embedding" in first.columns or first.features is not None
     by_text = model is not None or (not has_numbers and any(_texts(first)))
-    inputs, labels, texts = [], [], []
+    inputs, labels = [], []
+    texts: list[str] = []
     for batch in chain([first], batches):
         labels += _labels(batch)
         if by_text:
