@@ -1,11 +1,13 @@
 """The items as a linear classifier tells them apart: by direction, with the widest axes toned down."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from nextpick_engine.context import Context, principal_axes
 from nextpick_engine.head import BIAS_INPUT
-from nextpick_engine.space import SURVEY_ROWS, Space, unit_length
+from nextpick_engine.space import SURVEY_ROWS, Space, standardise_, unit_length
 
 AXES = 48
 WIDE = 0.3
@@ -13,9 +15,11 @@ WIDE = 0.3
 LONGEST = 3.0
 
 
-def angular_space(context: Context) -> Space:
-    """Raises `MissingInput` as `context.space()` does."""
+def angular_space(context: Context) -> tuple[Space, Callable[[Tensor], Tensor]]:
+    """The space, and what takes points of `context.space()` there. Only classification has one of its own."""
     space = context.space()
+    if context.pool.task != "classification":
+        return space, lambda points: points
     rows = context.sample(context.pool.candidates, SURVEY_ROWS, None)
     points = space.take(rows)
     # Otherwise one wild outlier would be the widest axis.
@@ -36,4 +40,5 @@ def angular_space(context: Context) -> Space:
         # The constant keeps items on one ray apart, which matters in few dimensions.
         return unit_length(torch.nn.functional.pad(narrowed(block) / length, (0, 1), value=BIAS_INPUT))
 
-    return Space(lambda some: space.map(direction, some), rows, context.monitor)
+    angular = Space(lambda some: space.map(direction, some), rows, context.monitor)
+    return angular, lambda block: standardise_(direction(block), angular.centre, angular.scale)

@@ -78,28 +78,6 @@ def kernel_matrix(
     )
 
 
-def cover(
-    context: Context,
-    space: Space,
-    targets: Tensor,
-    weights: Tensor,
-    rows: Rows,
-    *,
-    squared_width: float | None = None,
-    count: int | None = None,
-) -> None:
-    """Add `count` of the rows, or fill the batch, under a Gaussian kernel. `targets` are points of the space.
-
-    It holds len(rows) × len(targets) numbers, so pass samples. The default width is the typical gap that
-    random picks would leave, so it narrows as labels accumulate.
-    """
-    count = context.batch.room if count is None else count
-    width = squared_width or typical_gap(context, space, targets, len(context.covered) + count)
-    similarity = kernel_matrix(context, space.take(rows), targets, lambda squared: gaussian(squared, width))
-    coverage = gaussian(gaps_to_covered(context, space, targets), width)
-    pick_greedily(context, rows, similarity, coverage, weights, count)
-
-
 def pick_greedily(
     context: Context,
     rows: Rows,

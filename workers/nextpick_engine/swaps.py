@@ -1,18 +1,49 @@
-"""Improve greedy coverage by swaps.
+"""Greedy coverage, improved by swaps.
 
 Greedy's first picks sit between clusters, since each has to serve several. Once later picks have taken those
 over, an item nearer the middle of what is left to the early pick covers more.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from nextpick_engine.batch import Batch
+from nextpick_engine.context import Context
 from nextpick_engine.distances import squared_distances
+from nextpick_engine.herding import gaps_to_covered, kernel_matrix, pick_greedily, typical_gap
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Rows
+from nextpick_engine.space import Space
 
 SWEEPS = 3
 RIVALS = 12
+
+
+def cover_with_swaps(
+    context: Context, space: Space, targets: Tensor, weights: Tensor, rows: Rows, count: int
+) -> None:
+    """Add `count` of the rows. `targets` are points of the space.
+
+    It holds len(rows) × len(targets) numbers, so pass samples. The kernel's width is the typical gap that
+    random picks would leave, so it narrows as labels accumulate.
+    """
+    points = space.take(rows)
+    width = typical_gap(context, space, targets, len(context.covered) + count)
+
+    def cauchy(squared: Tensor) -> Tensor:
+        """Its long tail lets a pick count for far items too, so the width matters less than a Gaussian's."""
+        return squared.div_(width).add_(1).reciprocal_()
+
+    similarity = kernel_matrix(context, points, targets, cauchy)
+    coverage = cauchy(gaps_to_covered(context, space, targets))
+    # A swap could break a constraint.
+    if not context.batch.constrained:
+        draft = Batch(count, [], context.device, context.monitor)
+        pick_greedily(context, np.arange(len(rows)), similarity, coverage, weights, count, draft=draft)
+        kept = swap_picks(draft.rows, points, targets, similarity, coverage, weights, context.monitor)
+        rows, similarity = rows[kept], similarity[torch.as_tensor(kept, device=context.device)]
+    pick_greedily(context, rows, similarity, coverage, weights, count)
 
 
 def swap_picks(

@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.angles import angular_space
-from nextpick_engine.batch import Batch
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.herding import gaps_to_covered, in_stages, kernel_matrix, pick_greedily, typical_gap
+from nextpick_engine.herding import in_stages
 from nextpick_engine.pool import Pool, Rows
 from nextpick_engine.space import Space
-from nextpick_engine.swaps import swap_picks
+from nextpick_engine.swaps import cover_with_swaps
 
 SCORED = 100_000
 TARGETS = 5000
@@ -25,7 +24,7 @@ SHARPEST = 3.0
 
 
 def select(context: Context, params: Params) -> None:
-    space = angular_space(context) if context.pool.task == "classification" else context.space()
+    space, _ = angular_space(context)
     try:
         context.require_predictions()
     except MissingInput as missing:
@@ -40,22 +39,7 @@ def _stage(context: Context, space: Space, rows: Rows, count: int) -> None:
         need = (context.uncertainty(rows).cpu().numpy().astype(float) + 1e-9) ** _sharpness(context.pool)
     target_rows, weights = _draw(context, rows, need, TARGETS)
     rows, _ = _draw(context, rows, need, CANDIDATES)
-    targets, points = space.take(target_rows), space.take(rows)
-    width = typical_gap(context, space, targets, len(context.covered) + count)
-
-    def cauchy(squared: Tensor) -> Tensor:
-        """Its long tail lets a pick count for far items too, so the width matters less than a Gaussian's."""
-        return squared.div_(width).add_(1).reciprocal_()
-
-    similarity = kernel_matrix(context, points, targets, cauchy)
-    coverage = cauchy(gaps_to_covered(context, space, targets))
-    # A swap could break a constraint.
-    if not context.batch.constrained:
-        draft = Batch(count, [], context.device, context.monitor)
-        pick_greedily(context, np.arange(len(rows)), similarity, coverage, weights, count, draft=draft)
-        kept = swap_picks(draft.rows, points, targets, similarity, coverage, weights, context.monitor)
-        rows, similarity = rows[kept], similarity[torch.as_tensor(kept, device=context.device)]
-    pick_greedily(context, rows, similarity, coverage, weights, count)
+    cover_with_swaps(context, space, space.take(target_rows), weights, rows, count)
 
 
 def _sharpness(pool: Pool) -> float:

@@ -9,15 +9,17 @@ import torch
 from torch import Tensor
 
 from nextpick_engine import mala
+from nextpick_engine.angles import angular_space
 from nextpick_engine.catalog.mala import MalaCoverageParams
 from nextpick_engine.context import Context
 from nextpick_engine.density import report, rows_to_fit
 from nextpick_engine.errors import MissingInput
 from nextpick_engine.head import Head
-from nextpick_engine.herding import cover, in_stages
+from nextpick_engine.herding import in_stages
 from nextpick_engine.mixture import Mixture, fit_mixture
 from nextpick_engine.pool import Rows
 from nextpick_engine.space import Space
+from nextpick_engine.swaps import cover_with_swaps
 
 CANDIDATES = 6000
 VARIANCE_SHARE = 0.25
@@ -28,6 +30,7 @@ SAMPLES_PER_CHAIN = 4
 
 def select(context: Context, params: MalaCoverageParams) -> None:
     space = context.space()
+    angular, to_angular = angular_space(context)
     with context.monitor.phase("mala"):
         target, jumps = _target(context, space, params.components)
 
@@ -45,7 +48,9 @@ def select(context: Context, params: MalaCoverageParams) -> None:
             )
         report(context, diagnostics, len(jumps.means), space.scale)
         weights = samples.new_ones(len(samples))
-        cover(context, space, samples, weights, context.sample(rows, CANDIDATES), count=count)
+        cover_with_swaps(
+            context, angular, to_angular(samples), weights, context.sample(rows, CANDIDATES), count
+        )
 
     in_stages(context, run_stage)
 

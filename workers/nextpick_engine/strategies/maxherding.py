@@ -1,12 +1,14 @@
 """MaxHerding and UHerding: greedy kernel coverage of the pool, on vectors of unit length."""
 
+from functools import partial
+
 import torch
 
 from nextpick_engine.catalog.coverage import CoverageParams, MaxHerdingParams
 from nextpick_engine.context import Context
 from nextpick_engine.distances import k_nearest_squared
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.herding import COPY, cover, in_stages
+from nextpick_engine.herding import COPY, gaps_to_covered, gaussian, in_stages, kernel_matrix, pick_greedily
 from nextpick_engine.pool import Rows
 from nextpick_engine.space import Space, unit_length
 
@@ -30,14 +32,16 @@ def uherding(context: Context, params: CoverageParams) -> None:
 
 
 def _herd(context: Context, params: CoverageParams, space: Space, width: float, *, weighted: bool) -> None:
+    kernel = partial(gaussian, squared_width=width * width)
+
     def run_stage(rows: Rows, count: int) -> None:
         targets = context.sample(rows, params.targets, "items to cover")
         weights = context.uncertainty(targets) if weighted else torch.ones(len(targets), device=space.device)
         candidates = context.sample(rows, params.candidates)
-        squared_width = max(width * width, 1e-30)
-        cover(
-            context, space, space.take(targets), weights, candidates, squared_width=squared_width, count=count
-        )
+        points = space.take(targets)
+        similarity = kernel_matrix(context, space.take(candidates), points, kernel)
+        coverage = kernel(gaps_to_covered(context, space, points))
+        pick_greedily(context, candidates, similarity, coverage, weights, count)
 
     context.diagnostics["bandwidth"] = width * space.scale
     in_stages(context, run_stage)
