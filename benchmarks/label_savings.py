@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.stats import sem
 from sklearn.dummy import DummyClassifier
@@ -23,6 +24,7 @@ from nextpick.simulation.dataset import Dataset, make_dataset
 from nextpick.simulation.distortions import imbalanced_rows, noisy_labels
 from nextpick.simulation.learner import Scaler
 from nextpick.simulation.networks import Mlp
+from nextpick.simulation.plots import draw_mean, line_style
 from nextpick.simulation.rounds import Plan, Trial
 from nextpick.simulation.summary import labels_to_reach
 from nextpick_engine.catalog import STRATEGIES
@@ -79,7 +81,7 @@ def linear_curve(data: Dataset, run: Run) -> list[float]:
 
 
 def network_curve(data: Dataset, run: Run) -> list[float]:
-    """An MLP is retrained each round, and the engine gets its hidden layer and overconfident probabilities."""
+    """An MLP is retrained each round. The engine gets its hidden layer and overconfident probabilities."""
     plan = Plan(
         run.batch,
         NETWORK_ROUNDS,
@@ -115,6 +117,18 @@ def cell(curves: Curves, baseline: Curves) -> str:
     return f"{text} ({len(rounds) / needed:.1f}×)" if needed else text
 
 
+def plot(path: Path, dataset: str, batch: int, curves: dict[str, Curves]) -> None:
+    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for position, (strategy, values) in enumerate(curves.items(), -1):
+        labels = batch * np.arange(1, values.shape[1] + 1)
+        draw_mean(axes, labels, values, strategy, **line_style(strategy, position))
+    axes.set(xlabel="Labels picked", ylabel="Test accuracy (%)")
+    axes.set_title(f"{dataset}: mean of {len(values)} seeds, with 95% intervals")
+    axes.legend(loc="lower right")
+    figure.savefig(path, dpi=110)
+
+
 def parse_arguments() -> argparse.Namespace:
     usable = [
         name for name, entry in STRATEGIES.items() if "classification" in entry.tasks and name != "score"
@@ -132,6 +146,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--long-tail", type=float, default=1.0, help="share kept of the rarest class")
     parser.add_argument("--label-noise", type=float, default=0.0, help="share of wrong labels")
+    parser.add_argument("--plot", type=Path, help="draw the first set's learning curves into this image")
     return parser.parse_args()
 
 
@@ -145,9 +160,13 @@ def main() -> None:
         return measure(args.data, args.results, [Run(*settings, seed) for seed in range(args.seeds)])
 
     print(f"| Strategy | {' | '.join(sets)} |\n{'|---' * (len(sets) + 1)}|")
-    for strategy in dict.fromkeys([args.baseline, *args.strategies.split(",")]):
+    strategies = dict.fromkeys([args.baseline, *args.strategies.split(",")])
+    for strategy in strategies:
         cells = [cell(curves(name, strategy), curves(name, args.baseline)) for name in sets]
         print(f"| `{strategy}` | {' | '.join(cells)} |", flush=True)
+    if args.plot:
+        first = next(iter(sets))
+        plot(args.plot, first, int(sets[first]), {each: curves(first, each) for each in strategies})
 
 
 if __name__ == "__main__":
