@@ -60,14 +60,15 @@ def _postgres_sequence(table: Table) -> sa.ColumnElement[Any]:
     return sa.func.pg_get_serial_sequence(table.name, table.autoincrement_column.name)
 
 
-def _last_id(conn: Connection, table: Table) -> int | None:
+def _last_id(conn: Connection, table: Table) -> int:
     if is_postgres(conn):
-        return conn.scalar(sa.select(sa.func.pg_sequence_last_value(_postgres_sequence(table))))
-    recorded = sa.select(_SQLITE_SEQUENCES.c.seq).where(_SQLITE_SEQUENCES.c.name == table.name)
-    last: int | None = conn.scalar(recorded) or conn.scalar(
-        sa.select(sa.func.max(table.autoincrement_column))
-    )
-    return last
+        query = sa.select(sa.func.pg_sequence_last_value(_postgres_sequence(table)))
+    else:
+        # SQLite records it only for tables with AUTOINCREMENT.
+        recorded = sa.select(_SQLITE_SEQUENCES.c.seq).where(_SQLITE_SEQUENCES.c.name == table.name)
+        highest = sa.select(sa.func.max(table.autoincrement_column))
+        query = sa.select(sa.func.coalesce(recorded.scalar_subquery(), highest.scalar_subquery()))
+    return int(conn.scalar(query) or 0)
 
 
 def _set_last_id(conn: Connection, table: Table, last: int) -> None:
