@@ -16,7 +16,7 @@ from benchmarks.papers.output import print_table, save_figure
 from nextpick.simulation.summary import summarise
 
 BASELINES = ("random", "entropy", "coreset", "vaal", "ll4al", "badge", "probcover")
-ARMS = (*BASELINES, AS_WRITTEN, "dw-mala", "auto")
+ARMS = (*BASELINES, AS_WRITTEN, "dw-mala")
 
 
 def main() -> None:
@@ -37,7 +37,7 @@ def main() -> None:
     for axes, (setting, each) in zip(figure.subplots(1, 3), results.items(), strict=True):
         draw_accuracy(axes, each)
         axes.set_title(setting)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
     save_figure(figure, options.figures, "dw-mala-baselines")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from scipy.spatial import KDTree
+from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.papers.experiment import run
 from benchmarks.papers.fashion import AS_WRITTEN, BALANCED, CLASSES, DWDS, fashion_arguments, title
@@ -36,7 +37,10 @@ def project(features: Floats) -> Floats:
     # Imported late, since it compiles for half a minute.
     from umap import UMAP
 
-    return np.asarray(UMAP(random_state=0, n_jobs=1).fit_transform(features))
+    # Exact neighbours take less time here than compiling UMAP's approximate search.
+    distances, neighbours = NearestNeighbors(n_neighbors=15).fit(features).kneighbors(features)
+    umap = UMAP(random_state=0, n_jobs=1, precomputed_knn=(neighbours, distances.astype(np.float32)))
+    return np.asarray(umap.fit_transform(features))
 
 
 def draw(points: Floats, trial: Trial, batches: dict[str, Step]) -> Figure:

@@ -136,6 +136,6 @@ EXPERIMENT = Experiment(
     curve,
     metric="mAP",
     cost="boxes",
-    seeds=3,
+    seeds=5,
     rows=plain("random", "auto", "dw-mala", "coreset", "vaal", "badge", "ll4al", "probcover", "entropy"),
 )

@@ -48,5 +48,5 @@ EXPERIMENT = Experiment(
     metric="RMSE (lower is better)",
     cost="patients",
     seeds=20,
-    rows=plain("random", "auto", "dw-mala", "coreset", "entropy"),
+    rows=plain("random", "auto", "coreset", "entropy"),
 )

@@ -49,5 +49,5 @@ EXPERIMENT = Experiment(
     metric="micro F1",
     cost="questions",
     seeds=3,
-    rows=plain("random", "auto", "dw-mala", "coreset", "entropy"),
+    rows=plain("random", "auto", "entropy"),
 )

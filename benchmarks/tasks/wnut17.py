@@ -79,5 +79,5 @@ EXPERIMENT = Experiment(
     metric="span F1",
     cost="tokens",
     seeds=3,
-    rows=plain("random", "auto", "dw-mala", "least-confidence", "entropy"),
+    rows=plain("random", "auto", "entropy"),
 )
