@@ -7,6 +7,7 @@ A row with `since` and `until` holds in the versions `since <= v < until`. A sna
 pool's version plus one, where nobody reads, and goes live when the pool's version is raised.
 """
 
+import json
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,7 +17,21 @@ metadata = sa.MetaData(
     naming_convention={"pk": "%(table_name)s_pkey", "uq": "%(table_name)s_%(column_0_N_name)s_key"}
 )
 
+
+class _JsonAsText(sa.TypeDecorator[Any]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
 Json = sa.JSON(none_as_null=True)
+# In a JSON column SQLite would turn a label that is a bare number into a number of its own, and lose digits.
+Label = Json.with_variant(_JsonAsText(), "sqlite")
 # Only an INTEGER primary key is SQLite's row id, which has 64 bits too.
 Key = BigInteger().with_variant(Integer, "sqlite")
 
@@ -195,7 +210,7 @@ label_events = Table(
     Column("id", Key, primary_key=True),
     required("pool_id", Integer),
     required("key", BigInteger),
-    Column("label", Json),  # Null is a retraction.
+    Column("label", Label),  # Null is a retraction.
     Column("annotator", Text),
     Column("key_name", Text),
     required("source", Text),
@@ -212,7 +227,7 @@ item_states = Table(
     "item_states",
     metadata,
     item_key(),
-    Column("label", Json),  # The consensus of the item's live label events.
+    Column("label", Label),  # The consensus of the item's live label events.
     required("votes", Integer),
     required("complete", Boolean),
     required("retired", Boolean),

@@ -108,3 +108,12 @@ def test_several_annotators_vote_on_one_item(new_pool):
     assert pool.labels() == {"i0": "b"}
     pool.run_job()
     assert [pool.take(name) for name in "pst"] == [[], ["i0"], []]
+
+
+def test_a_number_keeps_every_digit(new_pool):
+    pool = new_pool(task="regression")
+    pool.upload(blobs(2))
+    given = {"i0": 0.1 + 0.2, "i1": 1 / 3}
+    pool.label(given)
+    assert pool.label(given)["unchanged"] == 2
+    assert pool.labels() == given

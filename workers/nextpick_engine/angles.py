@@ -28,7 +28,7 @@ def angular_space(context: Context) -> tuple[Space, Callable[[Tensor], Tensor]]:
     variances = (points @ axes).square().mean(0)
     typical = variances.square().sum() / points.square().sum(1).mean().clamp_min(1e-20)
     # Half way to whitening: all the way would raise noise to the level of the signal.
-    stretch = (variances + WIDE * typical + 1e-20) ** -0.25
+    stretch: Tensor = (variances + WIDE * typical + 1e-20) ** -0.25
     removed = (1 - stretch / stretch.max())[:, None] * axes.T
 
     def narrowed(block: Tensor) -> Tensor:

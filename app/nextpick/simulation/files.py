@@ -79,7 +79,7 @@ def _read_table(
     has_numbers = "embedding" in first.columns or first.features is not None
     by_text = model is not None or (not has_numbers and any(_texts(first)))
     inputs, labels = [], []
-    texts: list[str] = []
+    texts: list[tuple[str, str]] = []
     for batch in chain([first], batches):
         labels += _labels(batch)
         if by_text:

@@ -8,6 +8,7 @@ down_revision = None
 
 _KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _JSON = sa.JSON(none_as_null=True)
+_LABEL = _JSON.with_variant(sa.Text(), "sqlite")
 
 
 def upgrade() -> None:
@@ -96,7 +97,7 @@ def upgrade() -> None:
     op.create_table(
         "item_states",
         sa.Column("key", _KEY, autoincrement=False, nullable=False),
-        sa.Column("label", _JSON, nullable=True),
+        sa.Column("label", _LABEL, nullable=True),
         sa.Column("votes", sa.Integer(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
         sa.Column("retired", sa.Boolean(), nullable=False),
@@ -167,7 +168,7 @@ def upgrade() -> None:
         sa.Column("id", _KEY, nullable=False),
         sa.Column("pool_id", sa.Integer(), nullable=False),
         sa.Column("key", sa.BigInteger(), nullable=False),
-        sa.Column("label", _JSON, nullable=True),
+        sa.Column("label", _LABEL, nullable=True),
         sa.Column("annotator", sa.Text(), nullable=True),
         sa.Column("key_name", sa.Text(), nullable=True),
         sa.Column("source", sa.Text(), nullable=False),
