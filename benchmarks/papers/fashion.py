@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from benchmarks.papers.experiment import Experiment, arguments
 from nextpick.simulation.dataset import Dataset, make_dataset
 from nextpick.simulation.networks import Vgg
-from nextpick.simulation.plots import draw_mean, line_style
+from nextpick.simulation.plots import line_style
 from nextpick.simulation.rounds import Plan
 from nextpick.simulation.summary import Runs, column
 
@@ -62,7 +62,9 @@ def title(arm: str) -> str:
 
 
 def draw_accuracy(axes: Axes, results: Mapping[str, Runs]) -> None:
+    """Means only: so many bands would hide the lines, and the tables have the intervals."""
     for position, (name, runs) in enumerate(results.items()):
         labels = column(runs, "labels")[0]
-        draw_mean(axes, labels, column(runs, "accuracy"), title(name), **line_style(name, position))
+        axes.plot(labels, column(runs, "accuracy").mean(0), label=title(name), **line_style(name, position))
+    axes.grid(alpha=0.25)
     axes.set(xlabel="Labels", ylabel="Test accuracy (%)", xticks=labels)
