@@ -5,6 +5,9 @@ from contextlib import closing
 
 import pytest
 
+# Tests run side by side, and threads that spin while they wait would starve one another.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def unavailable():
