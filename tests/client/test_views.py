@@ -20,13 +20,13 @@ def test_an_export_that_breaks_off_leaves_the_old_file(client, pool, wire, tmp_p
 
 
 def test_an_export_waits_for_predictions_and_says_if_they_are_stale(client, pool, wire):
-    computing = answer(503, json={"code": "computing", "detail": "Not yet."})
+    computing = answer(409, json={"code": "computing", "detail": "Not yet."})
     wire.faults = [computing, computing, answer(200, text="id\n", headers={"X-Predictions-Stale": "true"})]
     client.retry_seconds, file = 0, io.BytesIO()
     assert client.export(pool, file, predictions=True).stale
     assert file.getvalue() == b"id\n"
     wire.faults = [computing]
-    with pytest.raises(errors.Unavailable, match="Not yet"):
+    with pytest.raises(errors.Conflict, match="Not yet"):
         client.export(pool, file, predictions=True, wait=0)
 
 

@@ -50,7 +50,7 @@ def test_reading_a_view_never_floods_the_queue(new_pool):
     views.append(pool.get("/report"))
     [job] = jobs(pool, "report")
     assert all((view["result"], view["stale"], view["job"]) == (None, True, job["id"]) for view in views)
-    refused(pool.http.get(f"{pool.path}/export?predictions=true&wait=0"), 503, "computing")
+    refused(pool.http.get(f"{pool.path}/export?predictions=true&wait=0"), 409, "computing")
     ok(pool.http.post(f"/jobs/{job['id']}/cancel"))
     assert pool.get("/report", wait=60)["error"] == "The job was cancelled."
     ok(pool.http.delete(pool.path))

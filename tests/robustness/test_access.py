@@ -20,6 +20,7 @@ INCLUDES = {
 }
 # Any other GET needs read, and anything else write.
 NEEDS_ONE_OF = {
+    "GET /keys/current": {"read", "annotate"},
     "GET /pools": {"read", "annotate"},
     "GET /pools/{pool}": {"read", "annotate"},
     "GET /strategies": {"read", "annotate"},
@@ -31,7 +32,10 @@ NEEDS_ONE_OF = {
     "POST /pools/{pool}/erasures": {"admin"},
     "DELETE /pools/{pool}": {"admin"},
 }
-ACROSS_POOLS = {"GET /pools", "GET /jobs", "GET /timings", "GET /metrics", "GET /workers", "GET /strategies"}
+ACROSS_POOLS = {
+    f"GET /{path}"
+    for path in ("pools", "jobs", "timings", "metrics", "workers", "strategies", "keys/current")
+}
 
 
 @pytest.fixture(scope="module")

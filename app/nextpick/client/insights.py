@@ -12,7 +12,7 @@ from typing import IO, Any
 import httpx
 
 from nextpick.client.connection import A, Connection, Id, Query, given, id_list, polls, pool_path
-from nextpick.client.errors import BadArgument, Unavailable
+from nextpick.client.errors import BadArgument, Conflict
 from nextpick.client.insight_models import Annotators, ClassCount, Export, Map, Report, ReviewQueue, View
 from nextpick.client.models import Job, LabelsAccepted, Page
 
@@ -110,7 +110,7 @@ class InsightCalls(Connection):
             poll, began = next(polls(deadline - time.monotonic())), time.monotonic()
             try:
                 response = self._send("GET", path, query={**query, "wait": poll}, patience=poll, stream=True)
-            except Unavailable as error:
+            except Conflict as error:
                 if error.code != "computing" or time.monotonic() >= deadline:
                     raise
                 continue

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from nextpick_server import views
 from nextpick_server.db import Database
-from nextpick_server.errors import Conflict, Unavailable
+from nextpick_server.errors import Conflict
 from nextpick_server.exports.predictions import Predictions
 from nextpick_server.exports.writers import PREDICTION, PROVENANCE, Page
 from nextpick_server.items import store as item_store
@@ -34,7 +34,7 @@ def require(view: "views.View[Predictions]") -> Predictions:
         return view.result
     if view.error is not None:
         raise Conflict("no_results", f"There are no predictions. {view.error}")
-    raise Unavailable("computing", "The predictions are still being computed.", retry_after=2)
+    raise Conflict("computing", "The predictions are still being computed.", retry_after=2)
 
 
 def pages(
