@@ -14,6 +14,7 @@ from benchmarks.scale.rig import (
     peak_gb,
     timed,
     true_labels,
+    with_own_peak,
     worker_pid,
 )
 from tests.support.api import ApiPool, npz, ok
@@ -63,11 +64,11 @@ def streamed(rig: Rig, size: int, expected: list[str]) -> None:
     with rig.service(worker_memory_bytes=BUDGET) as service, service.client() as http:
         pool = ApiPool(http)
         rig.upload(pool, size)
-        _, picks = first_picks(pool)
+        peak, (_, picks) = with_own_peak(worker_pid(service), lambda: first_picks(pool))
         seconds = _round(pool)[0]
         print(
             f"auto {size:,} with a budget of {BUDGET / GB:.2f} GB: {seconds:.2f} s warm, worker peak "
-            f"{peak_gb(worker_pid(service)):.2f} GB, same picks: {picks == expected}"
+            f"{peak:.2f} GB without mapped files, same picks: {picks == expected}"
         )
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -90,7 +91,20 @@ def worker_pid(service: Deployment) -> int:
     return psutil.Process((service.workers[-1] if service.workers else service.api).pid).children()[0].pid
 
 
+def _status_gb(pid: int, field: str) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) * 1024 / GB
+
+
 def peak_gb(pid: int) -> float:
     """The most that has been resident, mapped files included."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / GB
+    return _status_gb(pid, "VmHWM")
+
+
+def with_own_peak(pid: int, work: Callable[[], Any]) -> tuple[float, Any]:
+    """Leaves out mapped files, which the system drops when it needs the memory. Looks every 20 ms."""
+    with ThreadPoolExecutor(1) as thread:
+        running, peak = thread.submit(work), 0.0
+        while not running.done():
+            peak = max(peak, _status_gb(pid, "RssAnon"))
+            time.sleep(0.02)
+        return peak, running.result()
