@@ -7,11 +7,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextpick_engine.distances import squared_distances, squared_norms, tile_shape
+from nextpick_engine.blocks import block_rows, map_blocks
+from nextpick_engine.distances import argmin_rows, squared_norms, tile_shape
 from nextpick_engine.pool import Rows
+from nextpick_engine.products import products
 from nextpick_engine.space import Space
 
 Mask = NDArray[np.bool_]
+ROUNDING = 2e-5
+"""The most that a squared distance by a product is off, as a share of the two squared norms."""
 
 
 class Constraint(Protocol):
@@ -78,32 +82,65 @@ class Balance:
 
 
 class Spacing:
-    """No pick closer than `distance`, in the caller's units, to a covered row or to another pick."""
+    """No pick closer than `distance`, in the caller's units, to a covered row or to another pick.
+
+    Products clear the rows that are plainly far enough. Differences of the caller's own values decide the
+    rest, so a row's verdict does not depend on which rows it is measured with.
+    """
 
     def __init__(self, space: Space, distance: float, covered: Rows) -> None:
         self._space = space
+        # Embeddings arrive as float32, in which 0.5 − 0.4 is a little less than 0.1.
+        self._least = distance * (1 - 1e-6)
         self._limit = min(max(distance / space.scale, 1e-18), 1e18) ** 2
-        self._covered = space.take(covered)
+        self._covered_rows, self._covered = covered, space.take(covered)
+        self._pick_rows: list[int] = []
         self._picks = self._covered.new_empty(64, space.width)
-        self._count = 0
 
     def allows(self, rows: Rows, since: int | None) -> Mask:
-        picks = self._picks[since or 0 : self._count]
-        width = tile_shape(self._space.device)[1]
-        others = [*picks.split(width), *(self._covered.split(width) if since is None else ())]
-        return self._space.map(lambda points: self._clear(points, others), rows).cpu().numpy()
+        space, start, count = self._space, since or 0, len(self._pick_rows)
+        others = [(np.array(self._pick_rows[start:], np.int64), self._picks[start:count])]
+        if since is None:
+            others.append((self._covered_rows, self._covered))
+        width = tile_shape(space.device)[1]
+        tiles = [
+            (some[at : at + width], points[at : at + width])
+            for some, points in others
+            for at in range(0, len(some), width)
+        ]
+        size = block_rows(space.device, space.width)
+        return map_blocks(lambda b: self._clear(rows[b], tiles), len(rows), size, space.monitor).cpu().numpy()
 
     def record(self, row: int) -> None:
-        if self._count == len(self._picks):
+        count = len(self._pick_rows)
+        if count == len(self._picks):
             self._picks = torch.cat([self._picks, self._picks])
-        self._picks[self._count] = self._space.take(np.array([row]))[0]
-        self._count += 1
+        self._picks[count] = self._space.take(np.array([row]))[0]
+        self._pick_rows.append(row)
 
-    def _clear(self, points: Tensor, others: list[Tensor]) -> Tensor:
+    def _clear(self, rows: Rows, tiles: list[tuple[Rows, Tensor]]) -> Tensor:
+        points = self._space.take(rows)
+        limits = self._limit - (1 - ROUNDING) * squared_norms(points)
         clear = torch.ones(len(points), dtype=torch.bool, device=points.device)
-        for tile in filter(len, others):
+        for others, tile in tiles:
             self._space.monitor.tick()
-            # The product finds the nearest, but only a difference can tell a copy from a close neighbour.
-            nearest = squared_distances(points, tile).argmin(1)
-            clear &= squared_norms(points - tile[nearest]) >= self._limit
+            floors = products(points, -2 * tile, (1 - ROUNDING) * squared_norms(tile))
+            doubtful = (clear & (floors.amin(1) < limits)).nonzero()[:, 0]
+            if len(doubtful):
+                excess = floors[doubtful] - limits[doubtful, None]
+                clear[doubtful] = self._clear_exactly(rows[doubtful.cpu().numpy()], others, excess)
+        return clear
+
+    def _clear_exactly(self, rows: Rows, others: Rows, excess: Tensor) -> Tensor:
+        """`excess` is (rows, others), and negative where a pair may be too close."""
+        raw = self._space.raw
+        points = raw(rows).double()
+        # Most doubtful rows are too close to the one that looks nearest.
+        nearest = raw(others[argmin_rows(excess).cpu().numpy()])
+        clear: Tensor = torch.linalg.vector_norm(points - nearest, dim=1) >= self._least
+        left = clear.nonzero()[:, 0]
+        if len(left):
+            rivals = raw(others[(excess[left] < 0).any(0).cpu().numpy()]).double()
+            distances = torch.cdist(points[left], rivals, compute_mode="donot_use_mm_for_euclid_dist")
+            clear[left] = distances.amin(1) >= self._least
         return clear
