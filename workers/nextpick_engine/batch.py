@@ -42,10 +42,6 @@ class Batch:
     def rows(self) -> Rows:
         return np.array([pick.row for pick in self.picks], np.int64)
 
-    def close(self) -> None:
-        """Say that nothing more is worth picking, so that the batch is not filled up."""
-        self.size = len(self.picks)
-
     def costs(self, rows: Rows) -> Tensor:
         """What to divide the rows' gains by: their costs under a budget, otherwise 1."""
         if self._budget is None:
@@ -56,7 +52,8 @@ class Batch:
         """About how many more of these rows will fit: for strategies that plan a batch before they pick."""
         if self._budget is None:
             return self.room
-        return max(1, round(min(self.room, self._budget.left / self._budget.costs[rows].mean())))
+        mean_cost = float(self._budget.costs[rows].mean())
+        return max(1, round(min(self.room, float(self._budget.left) / mean_cost)))
 
     def allows(self, rows: Rows, since: int | None = None) -> Mask:
         """Which rows could be added now. With `since`, all could when the batch had that many picks."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import torch
 
 from nextpick_engine.catalog import STRATEGIES, Params, Strategy
@@ -47,9 +48,14 @@ def select(
     if not len(pool.candidates):
         return Ranking([], diagnostics={"probabilities": "none"})
     monitor = monitor or Monitor()
+    offered = len(pool.candidates)
+    if "scores" in entry.needs:
+        pool = _with_scored_candidates(pool, entry)
 
     def rank(room: int | None) -> Ranking:
         context = Context(pool, options, batch_size, seed, torch.device(device), monitor, room)
+        if len(pool.candidates) < offered:
+            context.warn("Items without a score were left out.")
         _fill(context, entry, options)
         picks = segmentation.with_regions(pool, _with_predicted_classes(context))
         return Ranking(picks, context.warnings, context.diagnostics)
@@ -68,6 +74,15 @@ def _look_up(name: str, task: str) -> Strategy:
         able = ", ".join(strategy.name for strategy in STRATEGIES.values() if task in strategy.tasks)
         raise SelectionError(f"{name} does not work on a {task} pool. These do: {able}.")
     return STRATEGIES[name]
+
+
+def _with_scored_candidates(pool: Pool, entry: Strategy) -> Pool:
+    """Done before the batch is shared out, so that no group keeps a share for items that it cannot offer."""
+    if pool.scores is None or not (scored := np.isfinite(pool.scores[pool.candidates])).any():
+        raise SelectionError(
+            f"The strategy {entry.name} needs items that have a score, and no candidate has one."
+        )
+    return replace(pool, candidates=pool.candidates[scored])
 
 
 def _function(entry: Strategy) -> Callable[[Context, Any], None]:

@@ -33,6 +33,12 @@ def test_score_leaves_out_items_that_have_none():
     assert ranking.warnings == ["Items without a score were left out."]
 
 
+def test_a_group_without_scores_leaves_its_share_to_the_others():
+    groups = np.arange(12) // 6
+    pool = make_pool(np.zeros((12, 1)), groups=groups, scores=np.float32([*range(6), *[np.nan] * 6]))
+    assert rows_of(select(pool, "score", 4, params={"balance_by": "metadata.site"})) == [5, 4, 3, 2]
+
+
 @pytest.mark.parametrize("scores", [None, np.full(120, np.nan, np.float32)])
 def test_score_without_scores_is_an_error(scores):
     with pytest.raises(SelectionError, match="score"):

@@ -1,11 +1,9 @@
 """Score each item by itself, and take the best."""
 
-import numpy as np
 import torch
 
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
-from nextpick_engine.errors import SelectionError
 from nextpick_engine.tasks.base import Measure
 
 
@@ -27,20 +25,9 @@ def least_confidence(context: Context, params: Params) -> None:
 
 
 def score(context: Context, params: Params) -> None:
-    given = context.pool.scores
-    rows = (
-        context.candidates[:0]
-        if given is None
-        else context.candidates[np.isfinite(given[context.candidates])]
-    )
-    if given is None or not np.isfinite(given[context.pool.candidates]).any():
-        raise SelectionError("The strategy score needs items that have a score, and no candidate has one.")
-    if len(rows) < len(context.candidates):
-        context.warn("Items without a score were left out.")
-    if len(rows):
-        context.batch.take_best(rows, torch.from_numpy(given[rows]), "It has a high score of your own.")
-    else:
-        context.batch.close()
+    assert context.pool.scores is not None
+    scores = torch.from_numpy(context.pool.scores[context.candidates])
+    context.batch.take_best(context.candidates, scores, "It has a high score of your own.")
 
 
 def _most_uncertain(context: Context, measure: Measure, reason: str) -> None:
