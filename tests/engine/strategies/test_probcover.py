@@ -31,3 +31,14 @@ def test_the_radius_shrinks_once_everything_is_covered(radius):
     ranking = select(pool_of(points), "probcover", 4, params={"radius": radius})
     assert [classes[pick.row] for pick in ranking.picks] == [0, 1, 2, 3]
     assert any("smaller radius" in warning for warning in ranking.warnings)
+
+
+def test_a_given_radius_is_reported_as_given():
+    pool = pool_of(blobs([20])[0] * np.float32(1e-20))
+    assert select(pool, "probcover", 1, params={"radius": 1e300}).diagnostics["radius"] == 1e300
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_without_classes_four_far_blobs_get_a_pick_each(seed):
+    points, classes = blobs([20] * 4, seed=seed)
+    assert sorted(classes[picked(pool_of(points, class_count=0), "probcover", 4)]) == [0, 1, 2, 3]

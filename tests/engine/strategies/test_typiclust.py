@@ -16,3 +16,8 @@ def test_it_picks_what_scikit_activeml_picks_where_the_clusters_are_plain(labell
 def test_clusters_take_turns_by_their_labels_and_then_their_size():
     rows = picked(pool_of(POINTS, [0]), "typiclust", 7, max_clusters=5)
     assert CLASSES[rows].tolist() == [1, 2, 3, 4, 0, 1, 2]
+
+
+def test_a_budget_sets_the_number_of_clusters_however_high_the_batch_size():
+    pool = pool_of(POINTS)
+    assert picked(pool, "typiclust", 200, budget=5) == picked(pool, "typiclust", 5)

@@ -24,7 +24,7 @@ def select(context: Context, params: ProbCoverParams) -> None:
         if params.radius is None
         else params.radius / space.scale
     )
-    context.diagnostics["radius"] = radius * space.scale
+    context.diagnostics["radius"] = params.radius or radius * space.scale
 
     def run_stage(rows: Rows, count: int) -> None:
         targets = space.take(context.sample(rows, params.targets, "items to cover"))
@@ -62,7 +62,11 @@ def pure_radius(context: Context, points: Tensor, classes: Tensor, purity: float
 
 def _derive_radius(context: Context, space: Space, purity: float) -> float:
     points = space.take(context.sample(context.candidates, RADIUS_ROWS, None))
-    count = context.pool.class_count if context.pool.class_count > 1 else CLUSTERS_WITHOUT_CLASSES
+    count = context.pool.class_count
+    if count < 2:
+        # More clusters than labels would give balls so small that one dense blob could take every pick.
+        labels = len(context.covered) + context.batch.expected(context.candidates)
+        count = min(max(labels, 2), CLUSTERS_WITHOUT_CLASSES)
     _, classes = kmeans(points, count, context.rng, context.monitor)
     return pure_radius(context, points, classes, purity)
 

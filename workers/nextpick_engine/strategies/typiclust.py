@@ -24,7 +24,7 @@ def select(context: Context, params: TypiClustParams) -> None:
         covered, min(len(covered) * len(rows) // len(context.candidates), params.candidates), None
     )
     points = space.take(np.concatenate([rows, others]))
-    count = min(len(covered) + batch.room, params.max_clusters)
+    count = min(len(covered) + batch.expected(context.candidates), params.max_clusters)
     centres, assigned = kmeans(points, count, context.rng, context.monitor, iterations=ITERATIONS)
     clusters = assigned.cpu().numpy()
     labelled = space.map(lambda block: nearest_index(block, centres, context.monitor), covered).cpu().numpy()
