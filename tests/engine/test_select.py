@@ -108,3 +108,22 @@ def test_a_group_that_the_sample_missed_still_gets_its_share():
     pool = make_pool(blobs(30_000)[0], groups=groups)
     params = {"balance_by": "metadata.site", "candidates": 500, "targets": 500}
     assert 77 in rows_of(select(pool, "maxherding", 4, params=params))
+
+
+@pytest.mark.parametrize(
+    ("params", "takes"),
+    [
+        ({"space": "pixels"}, "'embedding' or 'probabilities' or 'pca'"),
+        ({"samples": 10.5}, "a whole number"),
+        ({"bandwidth": 10**400}, "a finite number or null"),
+        ({"layers": 8}, "a list, each entry a whole number"),
+    ],
+)
+def test_a_parameter_of_the_wrong_kind_is_told_what_it_takes(params, takes):
+    with pytest.raises(SelectionError, match=f"it takes {takes}$"):
+        select(POOL, "dw-mala", 1, params=params)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_labels_of_any_integer_type_train_the_same_head(dtype):
+    assert select(replace(POOL, labels=POOL.labels.astype(dtype)), "margin", 5) == select(POOL, "margin", 5)

@@ -68,7 +68,7 @@ def fit_head(
     start = torch.stack(solutions).mean(0) if solutions else solution
     solution = _solve(inputs, targets, start, STEPS, monitor) / temperature
 
-    columns = torch.as_tensor(seen, device=points.device)
+    columns = torch.as_tensor(seen, dtype=torch.int64, device=points.device)
     weights = points.new_zeros(points.shape[1], class_count)
     bias = points.new_full((class_count,), UNSEEN_LOGIT)
     weights[:, columns], bias[columns] = solution[:-1], BIAS_INPUT * solution[-1]

@@ -1,7 +1,7 @@
 """JSON values to a strategy's parameters, for callers that have no pydantic."""
 
-import math
 import operator
+import sys
 from collections.abc import Mapping
 from dataclasses import fields
 from types import NoneType, UnionType
@@ -16,6 +16,13 @@ BOUNDS = {
     "le": (operator.le, "at most"),
     "lt": (operator.lt, "less than"),
 }
+TYPE_WORDS = {
+    int: "a whole number",
+    float: "a finite number",
+    str: "a string",
+    bool: "true or false",
+    NoneType: "null",
+}
 
 
 def parse_params(strategy: Strategy, values: Mapping[str, Any]) -> Params:
@@ -25,7 +32,7 @@ def parse_params(strategy: Strategy, values: Mapping[str, Any]) -> Params:
         if name not in known:
             raise SelectionError(f"{strategy.name} has no parameter {name!r}; it takes {', '.join(known)}")
         if not _is_of_type(value, types[name]):
-            raise SelectionError(f"{name} cannot be {value!r}; it takes {types[name]}")
+            raise SelectionError(f"{name} cannot be {value!r}; it takes {_in_words(types[name])}")
         if isinstance(value, int | float):
             _check_bounds(name, value, known[name].metadata)
     frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
@@ -50,5 +57,16 @@ def _is_of_type(value: Any, kind: Any) -> bool:
     if origin is tuple:
         return isinstance(value, list | tuple) and all(_is_of_type(part, arguments[0]) for part in value)
     if kind is float:
-        return type(value) is int or (isinstance(value, float) and math.isfinite(value))
+        return (type(value) is int or isinstance(value, float)) and abs(value) <= sys.float_info.max
     return type(value) is (NoneType if kind is None else kind)
+
+
+def _in_words(kind: Any) -> str:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return " or ".join(map(_in_words, arguments))
+    if origin is Literal:
+        return " or ".join(map(repr, arguments))
+    if origin is tuple:
+        return f"a list, each entry {_in_words(arguments[0])}"
+    return TYPE_WORDS.get(kind, str(kind))
