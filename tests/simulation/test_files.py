@@ -47,6 +47,13 @@ def test_a_files_own_test_images_are_used_and_scaled_like_the_pool(tmp_path):
     assert data.test_labels.tolist() == [2, 1]
 
 
+def test_labels_stored_as_bytes_are_read_as_text(tmp_path):
+    labels = np.char.encode(["café", "tea"] * 12)
+    for test in ({}, {"test_embeddings": VECTORS, "test_labels": labels}):
+        data = load_dataset(npz(tmp_path, embeddings=VECTORS, labels=labels, **test))
+        assert data.classes == ["café", "tea"]
+
+
 def test_a_tables_numeric_columns_are_standardised_without_its_labels(tmp_path):
     rows = [f"{'' if row == 3 else row},{row * 1000},{row % 2}" for row in range(20)]
     (tmp_path / "data.csv").write_text("\n".join(["length,weight,kind", *rows]))

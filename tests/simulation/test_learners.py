@@ -58,3 +58,10 @@ def test_a_network_supplies_seeded_features_and_probabilities(learner, width):
 def test_vgg_refuses_vectors():
     with pytest.raises(SimulationError, match="needs images"):
         Vgg().fit(np.zeros((2, 64), "f4"), np.arange(2), 2, 0)
+
+
+@pytest.mark.parametrize("learner", [Linear(), Mlp()])
+def test_vectors_at_the_limit_of_float32_are_learned(learner):
+    labels = (np.arange(40) % 4 == 0).astype(np.int64)
+    vectors = np.float32([[-3e38] * 5, [3e38] * 5])[labels]
+    assert learner.fit(vectors, labels, 2, 0).classify(vectors).tolist() == labels.tolist()

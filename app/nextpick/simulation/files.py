@@ -66,7 +66,11 @@ def _read_npz(path: Path, options: ReadOptions) -> tuple[Arrays, Arrays | None]:
             "either embeddings or images, and may have the same two again with test_ in front."
         )
     inputs, labels, *test = (arrays[name] for name in wanted)
-    return (inputs, labels), ((test[0], test[1]) if test else None)
+    return (inputs, _decoded(labels)), ((test[0], _decoded(test[1])) if test else None)
+
+
+def _decoded(labels: NDArray[Any]) -> NDArray[Any]:
+    return np.char.decode(labels, "utf-8", "backslashreplace") if labels.dtype.kind == "S" else labels
 
 
 def _read_table(

@@ -44,4 +44,6 @@ class Scaler:
         return cls(vectors.mean(axis=0, dtype="f8").astype("f4"), variance**0.5 or 1.0)
 
     def __call__(self, vectors: Floats) -> Floats:
-        return (vectors - self.centre) / self.scale
+        # The scale, and the difference of two float32 values, can be beyond float32.
+        values = vectors if self.scale < 1e30 else vectors.astype("f8")
+        return ((values - self.centre) / self.scale).astype("f4", copy=False)
