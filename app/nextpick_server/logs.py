@@ -4,16 +4,9 @@ import json
 import logging
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from typing import Literal
-
-from nextpick_server.settings import Environment
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 job_id: ContextVar[str | None] = ContextVar("job_id", default=None)
-
-
-class LogSettings(Environment):
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
 class JsonFormatter(logging.Formatter):
@@ -33,10 +26,10 @@ class JsonFormatter(logging.Formatter):
         return json.dumps({name: value for name, value in line.items() if value is not None})
 
 
-def configure() -> None:
+def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
-    logging.basicConfig(level=LogSettings().log_level.upper(), handlers=[handler], force=True)
+    logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
     # httpx logs whole URLs, and those of webhooks may hold a secret.
     for chatty in ("alembic", "httpx", "httpcore", "rq.worker"):

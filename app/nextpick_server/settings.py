@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -30,17 +30,22 @@ def _origins(given: list[str]) -> list[str]:
     return origins
 
 
-class Environment(BaseSettings):
+def _long_enough(key: SecretStr) -> SecretStr:
+    if len(key) < 8:
+        raise ValueError("must have at least 8 characters")
+    return key
+
+
+class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="NEXTPICK_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
 
-
-class Settings(Environment):
     data_dir: Path = Path("nextpick-data")
     database_url: SecretStr | None = None
     redis_url: SecretStr | None = None
-    admin_key: SecretStr | None = Field(None, min_length=8)
+    admin_key: Annotated[SecretStr, AfterValidator(_long_enough)] | None = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     image_origins: Annotated[CommaList, AfterValidator(_origins)] = []
     """Where the dashboard may load items' images from."""
     webhook_hosts: CommaList = []

@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 
 from nextpick.cli.main import app
 from nextpick_server.errors import SetupError
-from nextpick_server.logs import LogSettings
 from nextpick_server.settings import Settings
 from tests.deploy.stack import EXAMPLE, ROOT, SECRETS, SERVICES
 from tests.support.servers import free_port
@@ -48,7 +47,7 @@ def test_the_image_is_built_from_files_that_are_there_and_does_not_run_as_root()
 
 
 def test_the_manual_lists_every_setting_with_its_default():
-    fields = Settings.model_fields | LogSettings.model_fields
+    fields = Settings.model_fields
     table = re.findall(r"^\| `NEXTPICK_(\w+)` \| (.*?) ?\|", (ROOT / "docs/deployment.md").read_text(), re.M)
     listed = {name.lower(): default for name, default in table}
     assert listed.keys() == fields.keys()
@@ -68,11 +67,17 @@ def test_the_manual_lists_every_setting_with_its_default():
         ("REDIS_URL", "redis://:hunter2/a@127.0.0.1:{closed}/0"),
         ("REDIS_URL", "hunter2@127.0.0.1"),
         ("ADMIN_KEY", "hunter2"),
+        ("LOG_LEVEL", "hunter2"),
     ],
 )
 def test_a_bad_setting_is_refused_without_its_secret(name, value, tmp_path, monkeypatch):
-    monkeypatch.setattr("nextpick_server.logs.configure", lambda: None)
+    monkeypatch.setattr("nextpick_server.logs.configure", lambda level: None)
     environment = {f"NEXTPICK_{name}": value.format(closed=free_port())}
     result = CliRunner().invoke(app, ["worker", "--data-dir", str(tmp_path)], env=environment)
     assert isinstance(result.exception, SetupError)
     assert "hunter2" not in f"{result.exception}{result.output}"
+
+
+def test_a_log_level_may_be_in_capitals(monkeypatch):
+    monkeypatch.setenv("NEXTPICK_LOG_LEVEL", "WARNING")
+    assert Settings().log_level == "warning"

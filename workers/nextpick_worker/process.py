@@ -42,8 +42,8 @@ def _end_with_supervisor() -> None:
 def main() -> None:
     orders = json.loads(sys.stdin.readline())
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
-    logs.configure()
     settings = Settings(**orders["settings"])
+    logs.configure(settings.log_level)
     db, device = Database(settings.resolved_database_url()), _device(orders["device"])
     queues = orders["queues"] or ["default", "cpu" if device == "cpu" else "gpu"]
     runner = Runner(db, settings, orders["id"], device, queues)

@@ -28,7 +28,8 @@ def settings_for(data_dir: Path | None) -> "Settings":
         return Settings() if data_dir is None else Settings(data_dir=data_dir)
     except ValidationError as error:
         first = error.errors()[0]
-        raise SetupError(f"NEXTPICK_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+        name, cause = str(first["loc"][0]).upper(), first["msg"].removeprefix("Value error, ")
+        raise SetupError(f"NEXTPICK_{name}: {cause}.") from None
 
 
 def serve(
@@ -40,8 +41,9 @@ def serve(
     from nextpick_server import logs
     from nextpick_worker import hosting
 
-    logs.configure()
-    hosting.serve(settings_for(data_dir), host, port)
+    settings = settings_for(data_dir)
+    logs.configure(settings.log_level)
+    hosting.serve(settings, host, port)
 
 
 def worker(
@@ -58,8 +60,9 @@ def worker(
 
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise typer.BadParameter("must be auto, cpu or cuda:N", param_hint="--device")
-    logs.configure()
-    raise typer.Exit(hosting.work(settings_for(data_dir), device, queue or ()))
+    settings = settings_for(data_dir)
+    logs.configure(settings.log_level)
+    raise typer.Exit(hosting.work(settings, device, queue or ()))
 
 
 def migrate(data_dir: DataDir = None) -> None:
