@@ -29,7 +29,8 @@ def cover_with_swaps(
     random picks would leave, so it narrows as labels accumulate.
     """
     points = space.take(rows)
-    width = typical_gap(context, space, targets, len(context.covered) + count)
+    expected = min(count, context.batch.expected(rows))
+    width = typical_gap(context, space, targets, len(context.covered) + expected)
 
     def cauchy(squared: Tensor) -> Tensor:
         """Its long tail lets a pick count for far items too, so the width matters less than a Gaussian's."""

@@ -48,3 +48,8 @@ def test_a_sample_of_targets_keeps_a_small_uncertain_cluster(monkeypatch):
     probabilities = np.array([[0.9999, 0.0001], [0.5, 0.5]], "f4")[clusters]
     pool = pool_of(embeddings, class_count=2, probabilities=probabilities)
     assert [clusters[picked(pool, "auto", 1, seed)[0]] for seed in range(3)] == [1, 1, 1]
+
+
+def test_under_a_budget_the_picks_do_not_depend_on_a_generous_batch_size():
+    pool = pool_of(np.random.default_rng(0).normal(size=(600, 4)).astype("f4"))
+    assert picked(pool, "auto", 400, budget=12) == picked(pool, "auto", 12, budget=12)
