@@ -34,6 +34,12 @@ def test_labelled_rows_count_as_covered(nextpick, points):
     assert "Warning: Only 28 items" in rest.err
 
 
+def test_a_batch_that_its_budget_ends_is_not_called_short(nextpick, points):
+    outcome = nextpick("select", points, "-k", 20, "--param", "budget=3")
+    assert len(picked(outcome)) == 3
+    assert "Only" not in outcome.err
+
+
 @pytest.mark.parametrize("strategy", ["random", "dw-mala"])
 def test_the_seed_decides(nextpick, tmp_path, strategy):
     np.save(tmp_path / "vectors.npy", np.random.default_rng(0).normal(size=(60, 4)))

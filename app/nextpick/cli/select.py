@@ -49,7 +49,7 @@ def select(
     from nextpick.cli.one_off import Order, pick
     from nextpick.formats.read import read_file
 
-    file_format = file.file_format
+    file_format, parameters = file.file_format, pairs(params, "--param")
     order = Order(
         source,
         task=task or ("detection" if file_format == "coco" else "classification"),
@@ -58,7 +58,7 @@ def select(
         device=device,
         job={
             "strategy": strategy,
-            "params": pairs(params, "--param"),
+            "params": parameters,
             "batch_size": batch_size,
             "seed": seed,
             "filter": json_value(filter, "--filter"),
@@ -67,6 +67,6 @@ def select(
     batches = read_file(source, file_format, file.read_options(number_rows=True, allow_extra=True))
     with cleaning_up_on_signals(), output.progress_bar() as update:
         results = pick(order, batches, update)
-    if len(results) < batch_size:
+    if len(results) < batch_size and parameters.get("budget") is None:
         output.warn([f"Only {output.counted(len(results), 'item')} could be picked."])
     output.picks(results, as_json)
