@@ -17,6 +17,7 @@ from pydantic import (
 
 MAX_BATCH = 10_000
 MAX_CLASSES = 10_000
+POOL_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 _MOST_FIELDS = 100
 
 T = TypeVar("T")
@@ -43,7 +44,7 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterVali
 ClassName = Annotated[Name, _OR_INTEGER]
 IdText = Annotated[str, StringConstraints(min_length=1, max_length=512), AfterValidator(_without_nul)]
 ItemId = Annotated[IdText, _OR_INTEGER]
-PoolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$", examples=["tickets"])]
+PoolName = Annotated[str, Field(pattern=POOL_NAME, examples=["tickets"])]
 Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,18}$")]
 BatchSize = Annotated[int, Field(ge=1, le=MAX_BATCH)]

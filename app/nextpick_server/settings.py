@@ -74,10 +74,11 @@ class Settings(BaseSettings):
     def resolved_database_url(self) -> str:
         if self.database_url is not None:
             return self.database_url.get_secret_value()
+        self.folder()
         return f"sqlite:///{self.embedded_database()}"
 
     def embedded_database(self) -> Path:
-        return self.folder() / "nextpick.db"
+        return self.data_dir.resolve() / "nextpick.db"
 
     def folder(self) -> Path:
         """The data folder, created if need be."""

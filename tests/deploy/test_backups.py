@@ -4,21 +4,15 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
-from typer.testing import CliRunner
 
-from nextpick.cli.main import app
 from nextpick_server import schema, tables
 from nextpick_server.db import Database
 from nextpick_server.errors import SetupError
+from tests.deploy.commands import nextpick
 from tests.support.api import ApiPool, blobs, ok
 from tests.support.deployment import Deployment
 
 JOB = {"strategy": "kcenter-greedy", "batch_size": 5, "seed": 3}
-
-
-def nextpick(*arguments, folder, url=None):
-    environment = {"NEXTPICK_DATABASE_URL": url, "NEXTPICK_DATA_DIR": str(folder)}
-    return CliRunner().invoke(app, list(map(str, arguments)), env=environment, catch_exceptions=False).output
 
 
 def test_an_installation_moves_to_postgres_and_goes_on_where_it_was(tmp_path, postgres, request):
@@ -178,6 +172,9 @@ def test_the_wrong_folder_gives_an_error_and_no_empty_backup(tmp_path):
         nextpick("move", folder=tmp_path)
     with pytest.raises(SetupError, match="no embedded database"):
         nextpick("move", folder=tmp_path, url=f"sqlite:///{tmp_path}/other.db")
+    with pytest.raises(SetupError, match="no embedded database"):
+        nextpick("backup", tmp_path / "backup.db", folder=tmp_path)
+    (tmp_path / "nextpick.db").touch()
     with pytest.raises(SetupError, match="nothing to back up"):
         nextpick("backup", tmp_path / "backup.db", folder=tmp_path)
     assert not (tmp_path / "backup.db").exists()

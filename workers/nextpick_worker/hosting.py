@@ -5,30 +5,16 @@ import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
-from nextpick_server import schema
-from nextpick_server.db import UNAVAILABLE, Database, first_line
-from nextpick_server.errors import SetupError
+from nextpick_server.db import Database
+from nextpick_server.opening import opened
 from nextpick_server.queue import connect
 from nextpick_server.server import Server
 from nextpick_server.settings import Settings
 from nextpick_worker.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
-
-
-@contextmanager
-def opened(settings: Settings, *, prepare: bool = True) -> Iterator[Database]:
-    with closing(Database(settings.resolved_database_url())) as db:
-        try:
-            with db.read():
-                pass
-        except UNAVAILABLE as error:
-            raise SetupError(f"The database cannot be reached: {first_line(error)}") from None
-        if prepare:
-            schema.prepare(db)
-        yield db
 
 
 @contextmanager

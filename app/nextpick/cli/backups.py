@@ -14,9 +14,9 @@ def backup(
 ) -> None:
     """Copy the whole database into one file. The service may be running."""
     from nextpick_server.backups import service
-    from nextpick_worker.hosting import opened
+    from nextpick_server.opening import opened
 
-    with opened(settings_for(data_dir), prepare=False) as db:
+    with opened(settings_for(data_dir), prepare=False, create=False) as db:
         typer.echo(f"Wrote {file} ({service.back_up(db, file)}).")
 
 
@@ -26,7 +26,7 @@ def restore(
 ) -> None:
     """Fill an empty database, SQLite or Postgres, from a backup."""
     from nextpick_server.backups import service
-    from nextpick_worker.hosting import opened
+    from nextpick_server.opening import opened
 
     settings = settings_for(data_dir)
     with opened(settings, prepare=False) as db:
@@ -37,7 +37,7 @@ def move(data_dir: DataDir = None) -> None:
     """Copy a stopped embedded installation into the empty database at NEXTPICK_DATABASE_URL."""
     from nextpick_server.backups import service
     from nextpick_server.errors import SetupError
-    from nextpick_worker.hosting import opened
+    from nextpick_server.opening import opened
 
     settings = settings_for(data_dir)
     if settings.database_url is None:

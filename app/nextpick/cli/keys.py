@@ -1,9 +1,9 @@
 """Commands for API keys. They work on the database itself, so they need no key."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,14 +13,16 @@ from nextpick.cli.operate import DataDir, settings_for
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
+    from nextpick_server.settings import Settings
+
 app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
 
 @contextmanager
-def _transaction(data_dir: Path | None) -> Iterator["Connection"]:
-    from nextpick_worker.hosting import opened
+def _transaction(settings: "Settings", *, create: bool = False) -> Iterator["Connection"]:
+    from nextpick_server.opening import opened
 
-    with opened(settings_for(data_dir)) as db, db.write() as conn:
+    with opened(settings, create=create) as db, db.write() as conn:
         yield conn
 
 
@@ -32,6 +34,7 @@ def create(
     data_dir: DataDir = None,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
+    from nextpick_server.fields import POOL_NAME
     from nextpick_server.keys import service
     from nextpick_server.keys.service import Scope
 
@@ -39,10 +42,17 @@ def create(
         raise typer.BadParameter(f"must be one of {', '.join(Scope)}", param_hint="--scope")
     if not name.isprintable() or not 1 <= len(name) <= 200:
         raise typer.BadParameter("must be 1 to 200 printable characters", param_hint="NAME")
-    with _transaction(data_dir) as conn:
+    if wrong := [given for given in pool or () if not re.fullmatch(POOL_NAME, given)]:
+        raise typer.BadParameter(
+            f"no pool can be named {wrong[0]!r}. Repeat the flag for several pools", param_hint="--pool"
+        )
+    settings = settings_for(data_dir)
+    with _transaction(settings, create=True) as conn:
         secret = service.create(conn, name, [Scope(given) for given in scope], pool or None)
     typer.echo(secret)
-    typer.echo("Keep it now: only its digest is stored.", err=True)
+    # From the wrong folder, the key would go to a new database and leave the service open.
+    place = settings.embedded_database() if settings.database_url is None else "the database"
+    typer.echo(f"Keep it now: {place} has only its digest.", err=True)
 
 
 @app.command("list")
@@ -50,7 +60,7 @@ def list_keys(data_dir: DataDir = None) -> None:
     """Show the keys, without their secrets."""
     from nextpick_server.keys import service
 
-    with _transaction(data_dir) as conn:
+    with _transaction(settings_for(data_dir)) as conn:
         keys = service.list_all(conn)
     typer.echo("id\tname\tscopes\tpools\tcreated\tstate")
     for key in keys:
@@ -62,10 +72,14 @@ def list_keys(data_dir: DataDir = None) -> None:
 
 
 @app.command()
-def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], data_dir: DataDir = None) -> None:
+def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`, or the key itself.")],
+    data_dir: DataDir = None,
+) -> None:
     """Make a key useless from the next request on."""
     from nextpick_server.keys import service
 
-    with _transaction(data_dir) as conn:
+    key_id = service.id_of(key_id)
+    with _transaction(settings_for(data_dir)) as conn:
         service.revoke(conn, key_id)
     typer.echo(f"Revoked {key_id}.")

@@ -68,7 +68,7 @@ def worker(
 def migrate(data_dir: DataDir = None) -> None:
     """Bring the database to the current schema."""
     from nextpick_server import schema
-    from nextpick_worker.hosting import opened
+    from nextpick_server.opening import opened
 
     with opened(settings_for(data_dir), prepare=False) as db:
         schema.migrate(db)

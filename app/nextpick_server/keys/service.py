@@ -71,6 +71,11 @@ def create(conn: Connection, name: str, scopes: Sequence[Scope], pools: Sequence
     return secret
 
 
+def id_of(given: str) -> str:
+    """The id inside a whole key, which may be shown. An id stays as it is."""
+    return given.removeprefix("np_").partition("_")[0]
+
+
 def list_all(conn: Connection) -> Sequence[Any]:
     return conn.execute(sa.select(api_keys).order_by(api_keys.c.created_at)).all()
 
