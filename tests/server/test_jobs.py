@@ -77,6 +77,14 @@ def test_a_bad_request_makes_no_job(pool, http, request_, code, field):
     assert ok(http.get("/jobs", params={"pool": pool.name}))["data"] == []
 
 
+def test_a_malformed_filter_is_told_the_forms(pool):
+    for condition in ({"ge": 2024}, {"not_in": 3}, list(range(1001))):
+        answer = pool.http.post("/jobs", json={"pool": pool.name, "filter": {"year": condition}})
+        problem = refused(answer, 422, "invalid_request")
+        assert problem["field"] == "filter.year"
+        assert all(word in problem["detail"] for word in ("1,000", "gte", "not_in"))
+
+
 def test_filters_ids_balance_and_budget(pool):
     recent_odd = {"year": {"gte": 2054, "not_in": [2057]}, "tags": "t1"}
     assert pool.picks(strategy="score", filter=recent_odd) == ["i59", "i55"]

@@ -3,12 +3,24 @@
 import operator
 from typing import Annotated, Any
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_serializer
+from pydantic import (
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_serializer,
+)
 
 from nextpick_server.fields import Name, Request, at_most
 
+_MOST_VALUES = 1000
+
 Scalar = StrictBool | StrictInt | Annotated[StrictFloat, Field(allow_inf_nan=False)] | StrictStr | None
-Values = Annotated[list[Scalar], Field(max_length=1000, fail_fast=True)]
+Values = Annotated[list[Scalar], Field(max_length=_MOST_VALUES, fail_fast=True)]
 Bound = StrictInt | StrictFloat | StrictStr | None
 
 _ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
@@ -26,8 +38,19 @@ class Comparison(Request):
         return {name: value for name, value in self if value is not None}
 
 
+def _in_plain_words(condition: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Otherwise the fault named is that of the first form tried: the condition is no boolean."""
+    try:
+        return validate(condition)
+    except ValidationError:
+        raise ValueError(
+            f"must be a value, a list of up to {_MOST_VALUES:,} values, or an object with any of "
+            f"{', '.join(_ORDERS)} (a number or a string) and not_in (a list)"
+        ) from None
+
+
 Filter = Annotated[
-    dict[Name, Scalar | Values | Comparison],
+    dict[Name, Annotated[Scalar | Values | Comparison, WrapValidator(_in_plain_words)]],
     Field(
         max_length=32,
         description="By metadata field: a value, a list of allowed values, or an object of comparisons.",
