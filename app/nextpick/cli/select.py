@@ -67,6 +67,6 @@ def select(
     batches = read_file(source, file_format, file.read_options(number_rows=True, allow_extra=True))
     with cleaning_up_on_signals(), output.progress_bar() as update:
         results = pick(order, batches, update)
-    if len(results) < batch_size and parameters.get("budget") is None:
+    if len(results) < batch_size and (parameters or {}).get("budget") is None:
         output.warn([f"Only {output.counted(len(results), 'item')} could be picked."])
     output.picks(results, as_json)
