@@ -38,7 +38,11 @@ def _long_enough(key: SecretStr) -> SecretStr:
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="NEXTPICK_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+        env_prefix="NEXTPICK_",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        allow_inf_nan=False,
     )
 
     data_dir: Path = Path("nextpick-data")

@@ -1,6 +1,7 @@
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -143,3 +144,7 @@ def test_help_loads_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"torch", "sklearn", "pyarrow", "sqlalchemy", "fastapi", "httpx"}
+
+
+def test_the_version_is_the_installed_one(nextpick):
+    assert nextpick("--version").out == f"nextpick {version('nextpick')}\n"

@@ -62,3 +62,9 @@ def test_a_key_is_revoked_by_itself_and_not_shown(tmp_path):
     with pytest.raises(NotFound) as refusal:
         nextpick("keys", "revoke", f"np_0_{secret}", folder=tmp_path)
     assert secret not in str(refusal.value)
+
+
+def test_a_lease_that_never_ends(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEXTPICK_JOB_LEASE_SECONDS", "inf")
+    with pytest.raises(SetupError, match=r"JOB_LEASE_SECONDS.*finite"):
+        nextpick("migrate", folder=tmp_path)

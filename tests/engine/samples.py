@@ -6,9 +6,7 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from nextpick_engine.catalog import STRATEGIES, Params
-from nextpick_engine.context import Context
-from nextpick_engine.monitor import Monitor
+from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.pool import Pool
 from nextpick_engine.select import select
 
@@ -51,10 +49,6 @@ def run(pool, name, size, params=None, **options):
 
 def rows_of(ranking):
     return [pick.row for pick in ranking.picks]
-
-
-def make_context(pool, size=1, seed=0, device="cpu"):
-    return Context(pool, Params(), size, seed, torch.device(device), Monitor(), None)
 
 
 class LargestTensor(TorchFunctionMode):

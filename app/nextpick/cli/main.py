@@ -1,6 +1,8 @@
 """The `nextpick` command."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -44,6 +46,21 @@ app.add_typer(labelling.app, name="labels")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(keys.app, name="keys")
 app.add_typer(label_studio.app, name="label-studio")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nextpick {version('nextpick')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the release.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _message(error: Exception) -> str | None:

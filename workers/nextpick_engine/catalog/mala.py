@@ -31,7 +31,10 @@ class DwMalaParams(GreedyParams):
         "distance to several, or the sum of squared distances between layers scaled to unit length.",
     )
     neighbours: int = option(10, "How many labelled items the distance knn averages over.", ge=1, le=100)
-    layers: tuple[int, ...] = option((), "For the distance lpips: the widths of the layers in an embedding.")
+    layers: tuple[int, ...] = option(
+        (),
+        f"For the distance lpips: the widths of the layers in an embedding, at most {MOST_LAYERS} of them.",
+    )
     combine: Literal["weighted_product", "weighted_sum", "sum", "product"] = option(
         "weighted_product",
         "How diversity and density make the score. The weighted forms raise them to alpha and 1 - alpha.",
