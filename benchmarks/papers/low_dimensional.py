@@ -65,7 +65,7 @@ def draw(results: Mapping[str, Runs]) -> Figure:
 
 
 def main() -> None:
-    options = arguments(__doc__, "the folder with mnist.npz", seeds=1)
+    options = arguments(__doc__, "the folder with mnist.npz", seeds=5)
     results = run(MNIST, ARMS, options)
     rows = [["`random`", "", f"{estimate(late_accuracy(results['random'])):.1f}", "", "", ""]]
     for heuristic, space in product(HEURISTICS, SPACES):
