@@ -134,7 +134,8 @@ def test_watching_tops_up_and_outlasts_an_outage_of_either_side(
                 if relay:
                     relay.up = False
                     wait_until(lambda name=name: name in log.read_text(), "the outage to be noticed")
-                label(3)
+                # A watcher that is up ranks again at half a batch, and a third label could use up a new pick.
+                label(3 if relay else 2)
                 to_studio.up = to_service.up = True
                 wait_until(
                     lambda: history(client, project.pool) == expected and topped_up(), "the next order"
@@ -145,7 +146,7 @@ def test_watching_tops_up_and_outlasts_an_outage_of_either_side(
             watcher.kill()
             watcher.wait()
     assert history(client, project.pool) == expected
-    assert len(expected) == 9
+    assert len(expected) == 8
 
 
 def test_one_command_needs_no_running_service(studio, new_project, tmp_path):
