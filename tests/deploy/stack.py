@@ -9,7 +9,6 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import psycopg
 import yaml
 
 from tests.support.deployment import clean_environment
@@ -47,9 +46,8 @@ class Stack(ExitStack):
         self.postgres = server = self.enter_context(closing(Postgres()))
         self._ports["5432"] = server.port
         given = self.environment("postgres")
-        with psycopg.connect(server.url(), autocommit=True) as conn:
-            conn.execute(f"CREATE DATABASE {given['POSTGRES_USER']}")
-            conn.execute(f"ALTER USER {given['POSTGRES_USER']} PASSWORD '{given['POSTGRES_PASSWORD']}'")
+        server.administer(f"CREATE DATABASE {given['POSTGRES_USER']}")
+        server.administer(f"ALTER USER {given['POSTGRES_USER']} PASSWORD '{given['POSTGRES_PASSWORD']}'")
         server.stop()
         (server.folder / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
         server.options += SERVICES["postgres"]["command"][1:]

@@ -1,15 +1,9 @@
 """An operator's slips end in a message, not in a traceback or a service that fails later."""
 
-import psycopg
 import pytest
 
 from nextpick_server.errors import NotFound, SetupError
 from tests.deploy.commands import nextpick
-
-
-def administer(postgres, statement):
-    with psycopg.connect(postgres.url(), autocommit=True) as conn:
-        conn.execute(statement)
 
 
 def test_an_unknown_option_in_the_url(postgres, tmp_path):
@@ -18,7 +12,7 @@ def test_an_unknown_option_in_the_url(postgres, tmp_path):
 
 
 def test_a_user_who_does_not_own_the_database(postgres, tmp_path):
-    administer(postgres, "CREATE USER guest")
+    postgres.administer("CREATE USER guest")
     url = postgres.new_database()
     nextpick("migrate", folder=tmp_path, url=url)
     for command in (["migrate"], ["keys", "list"]):
@@ -28,7 +22,7 @@ def test_a_user_who_does_not_own_the_database(postgres, tmp_path):
 
 def test_an_encoding_that_cannot_hold_every_text(postgres, tmp_path):
     for encoding in ("latin1", "sql_ascii"):
-        administer(postgres, f"CREATE DATABASE {encoding} ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
+        postgres.administer(f"CREATE DATABASE {encoding} ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
     with pytest.raises(SetupError, match="LATIN1"):
         nextpick("migrate", folder=tmp_path, url=postgres.url("latin1"))
     assert "up to date" in nextpick("migrate", folder=tmp_path, url=postgres.url("sql_ascii"))

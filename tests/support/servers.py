@@ -68,10 +68,13 @@ class Postgres:
     def url(self, database="postgres"):
         return f"postgresql://nextpick@127.0.0.1:{self.port}/{database}"
 
+    def administer(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as conn:
+            conn.execute(statement)
+
     def new_database(self):
         name = f"db_{uuid.uuid4().hex[:12]}"
-        with psycopg.connect(self.url(), autocommit=True) as conn:
-            conn.execute(f"CREATE DATABASE {name}")
+        self.administer(f"CREATE DATABASE {name}")
         return self.url(name)
 
     def start(self):
