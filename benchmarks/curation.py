@@ -20,11 +20,11 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.report import load
 from nextpick.simulation.distortions import noisy_labels
-from nextpick_engine.head import Classifier
+from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Rows
-from nextpick_worker.maps.projection import project
-from nextpick_worker.predictions import doubted
+from nextpick_worker.jobs.maps.projection import project
+from nextpick_worker.jobs.predictions import doubted
 from tests.support.api import ApiPool, npz, ok
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres

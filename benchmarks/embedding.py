@@ -15,11 +15,11 @@ from PIL import Image
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.read import read_file
 from nextpick.images import inline_image
-from nextpick_server.settings import DEFAULT_EMBEDDERS
-from nextpick_server.sql import slices
-from nextpick_worker.embedders import files, networks
-from nextpick_worker.embedders.job import CHUNK_ITEMS
-from nextpick_worker.embedders.local import embed_items
+from nextpick_server.core.settings import DEFAULT_EMBEDDERS
+from nextpick_server.core.sql import slices
+from nextpick_worker.jobs.embedding import CHUNK_ITEMS
+from nextpick_worker.models.embedders import files, networks
+from nextpick_worker.models.embedders.local import embed_items
 
 
 def per_second(count: int, work: Callable[[], object]) -> float:

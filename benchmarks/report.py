@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from nextpick_engine.head import Classifier
+from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_engine.select import select
-from nextpick_worker import arms
-from nextpick_worker.reports.assessment import Evidence, assess, control_rows
+from nextpick_worker.data import sampling_groups
+from nextpick_worker.jobs.reports.assessment import Evidence, assess, control_rows
 
 TRUTH_ITEMS = 3500
 MOST_ITEMS = 13_500
@@ -67,20 +67,24 @@ def load(path: Path) -> tuple[Floats, Rows]:
 def label_in_rounds(points: Floats, labels: Rows, plan: Plan, run: Run) -> Iterator[Evidence]:
     size, class_count = plan.items, int(labels.max()) + 1
     shares = {"holdout": plan.holdout_share, "control": plan.control_share}
-    lots = {arm: arms.lots(run.seed, arm, size) for arm in shares}
+    lots = {arm: sampling_groups.lots(run.seed, arm, size) for arm in shares}
     reserved = lots["holdout"] < plan.holdout_share
     served: dict[int, str] = {}
     answers, training = np.full(size, -1), np.empty(0, np.int64)
     for number in range(plan.rounds):
         free = {"holdout": (answers < 0) & reserved, "control": (answers < 0) & ~reserved}
-        places = arms.plan(shares, Counter(served.values()), 2 * plan.round_labels)
+        places = sampling_groups.plan(shares, Counter(served.values()), 2 * plan.round_labels)
         known = np.sort(training)
         pool = Pool(
             np.flatnonzero(free["control"]), known, labels[known], class_count=class_count, embeddings=points
         )
         ranking = select(pool, run.strategy, places.count("active"), seed=run.seed * plan.rounds + number)
-        lines = {arm: arms.first_in_line(lots[arm], free[arm], len(places)).tolist() for arm in shares}
-        mixed = arms.interleave(places, [pick.row for pick in ranking.picks], lines, exhausted=False)
+        lines = {
+            arm: sampling_groups.first_in_line(lots[arm], free[arm], len(places)).tolist() for arm in shares
+        }
+        mixed = sampling_groups.interleave(
+            places, [pick.row for pick in ranking.picks], lines, exhausted=False
+        )
         served |= dict(list(mixed.items())[: plan.round_labels])
         answers[list(served)] = labels[list(served)]
         training = np.array([row for row, arm in served.items() if arm != "holdout"])

@@ -28,11 +28,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.engine import CLOCKS, held_megabytes, peak_megabytes
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
-from nextpick_engine.distances import nearest_squared
-from nextpick_engine.head import Classifier
+from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.distances import nearest_squared
+from nextpick_engine.numerics.products import products
 from nextpick_engine.pool import Floats, Pool
-from nextpick_engine.products import products
 from nextpick_engine.select import select
 from nextpick_engine.strategies.kmeans_center import cluster
 

@@ -14,14 +14,14 @@ from scipy import stats
 
 from benchmarks.papers.fashion import AS_WRITTEN, DWDS, title
 from benchmarks.papers.output import print_table, save_figure
-from nextpick.simulation.arms import parse_arm
 from nextpick.simulation.dataset import Dataset, make_dataset
 from nextpick.simulation.linear import Linear
 from nextpick.simulation.rounds import Plan, Step, Trial
+from nextpick.simulation.strategy_specs import parse_arm
 from nextpick.simulation.summary import estimate
-from nextpick_engine import mala
-from nextpick_engine.mixture import Mixture
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics import mala
+from nextpick_engine.numerics.mixture import Mixture
 
 MEANS, WEIGHTS = np.array([-6.0, 1.0, 6.0]), np.array([0.05, 0.6, 0.35])
 ITEMS = 1000

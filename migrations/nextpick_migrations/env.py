@@ -1,4 +1,4 @@
-"""Runs the migrations on the connection that `nextpick_server.schema` hands over."""
+"""Runs the migrations on the connection that `nextpick_server.core.schema` hands over."""
 
 from alembic import context
 

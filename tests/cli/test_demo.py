@@ -8,8 +8,8 @@ from PIL import Image
 
 from nextpick import Client
 from nextpick.cli import demo_rounds, digits
-from nextpick_server.settings import Settings
-from nextpick_worker.hosting import serving
+from nextpick_server.core.settings import Settings
+from nextpick_worker.runtime.hosting import serving
 
 
 def test_the_demo_compares_strategies_and_leaves_a_pool_to_serve(nextpick, tmp_path, monkeypatch):

@@ -12,10 +12,10 @@ import typer
 from pydantic import BaseModel
 
 from nextpick.cli.main import app
-from nextpick_server.db import Database
-from nextpick_server.jobs.strategies import describe_all
-from nextpick_server.main import create_app
-from nextpick_server.settings import Settings
+from nextpick_server.app.main import create_app
+from nextpick_server.core.db import Database
+from nextpick_server.core.settings import Settings
+from nextpick_server.work.strategies import describe_all
 
 CLIENT_MODULES = (
     "nextpick.client",

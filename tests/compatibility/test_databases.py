@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from nextpick_server import schema, tables
-from nextpick_server.db import Database
+from nextpick_server.core import schema, tables
+from nextpick_server.core.db import Database
 from tests.compatibility import stored
 from tests.support.deployment import Deployment
 

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from nextpick_server.db import Database
-from nextpick_server.keys import service as keys
+from nextpick_server.core.db import Database
+from nextpick_server.store import keys
 from tests.dashboard.pages import ADMIN_KEY, CLASSES, HOSTILE, PIXEL, ranked, texts, tickets, true_class
 from tests.support.api import ApiPool, ok
 

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from nextpick_server.settings import Settings
+from nextpick_server.core.settings import Settings
 from tests.support.api import ok, refused
 
 

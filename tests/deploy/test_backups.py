@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from nextpick_server import schema, tables
-from nextpick_server.db import Database
-from nextpick_server.errors import SetupError
+from nextpick_server.core import schema, tables
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import SetupError
 from tests.deploy.commands import nextpick
 from tests.support.api import ApiPool, blobs, ok
 from tests.support.deployment import Deployment

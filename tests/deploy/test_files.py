@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from nextpick.cli.main import app
-from nextpick_server.errors import SetupError
-from nextpick_server.settings import Settings
+from nextpick_server.core.errors import SetupError
+from nextpick_server.core.settings import Settings
 from tests.deploy.stack import EXAMPLE, ROOT, SECRETS, SERVICES
 from tests.support.servers import free_port
 
@@ -71,7 +71,7 @@ def test_the_manual_lists_every_setting_with_its_default():
     ],
 )
 def test_a_bad_setting_is_refused_without_its_secret(name, value, tmp_path, monkeypatch):
-    monkeypatch.setattr("nextpick_server.logs.configure", lambda level: None)
+    monkeypatch.setattr("nextpick_server.core.logs.configure", lambda level: None)
     environment = {f"NEXTPICK_{name}": value.format(closed=free_port())}
     result = CliRunner().invoke(app, ["worker", "--data-dir", str(tmp_path)], env=environment)
     assert isinstance(result.exception, SetupError)

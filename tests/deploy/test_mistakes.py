@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextpick_server.errors import NotFound, SetupError
+from nextpick_server.core.errors import NotFound, SetupError
 from tests.deploy.commands import nextpick
 
 

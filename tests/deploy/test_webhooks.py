@@ -5,17 +5,17 @@ import pytest
 import sqlalchemy as sa
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from nextpick_server import schema
-from nextpick_server.db import Database
-from nextpick_server.errors import Invalid, NotFound
-from nextpick_server.jobs import lifecycle
-from nextpick_server.jobs import store as job_store
-from nextpick_server.pools import service as pools
-from nextpick_server.pools import store as pool_store
-from nextpick_server.pools.schemas import PoolIn
-from nextpick_server.tables import jobs, webhook_messages
-from nextpick_server.webhooks import delivery, service, targets
-from nextpick_server.webhooks.schemas import WebhookIn
+from nextpick_server.api.pools import service as pools
+from nextpick_server.api.pools.schemas import PoolIn
+from nextpick_server.api.webhooks import delivery, service, targets
+from nextpick_server.api.webhooks.schemas import WebhookIn
+from nextpick_server.core import schema
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Invalid, NotFound
+from nextpick_server.core.tables import jobs, webhook_messages
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.work import lifecycle
 from tests.support.receiver import Receiver
 
 

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from nextpick.images import INLINE_SIDE, UnusableImage, decode_image, inline_image
-from nextpick_server.settings import Settings
-from nextpick_worker.embedders.sources import image_bytes
+from nextpick_server.core.settings import Settings
+from nextpick_worker.models.embedders.sources import image_bytes
 from tests.embedding.tiny import noise, saved
 
 PICTURE = saved(noise(0))

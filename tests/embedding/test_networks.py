@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw
 
 from nextpick.images import inline_image
 from nextpick_engine.errors import SelectionError
-from nextpick_worker.embedders import networks
-from nextpick_worker.embedders.local import embed_items
+from nextpick_worker.models.embedders import networks
+from nextpick_worker.models.embedders.local import embed_items
 from tests.embedding.tiny import noise, saved
 
 

@@ -12,11 +12,11 @@ import pytest
 import sqlalchemy as sa
 
 from nextpick.images import inline_image
-from nextpick_server import tables
-from nextpick_server.db import Database
-from nextpick_server.items import layers
-from nextpick_server.pools import store
-from nextpick_worker.embedders.local import embed_items
+from nextpick_server.core import tables
+from nextpick_server.core.db import Database
+from nextpick_server.store import layers
+from nextpick_server.store import pools as pool_store
+from nextpick_worker.models.embedders.local import embed_items
 from tests.embedding.tiny import noise, saved, text_model
 from tests.support.api import ApiPool, ok, refused
 from tests.support.deployment import Deployment
@@ -68,7 +68,7 @@ def embedded_count(pool):
 def stored(db, pool):
     """The live vectors, by row."""
     with db.read() as conn:
-        record = store.get(conn, pool.name)
+        record = pool_store.get(conn, pool.name)
         layer = layers.current(conn, record.id, record.version)["embedding"]
         chunks = [layers.read(conn, layer, chunk) for chunk, _ in layers.log(conn, layer, record.version)]
     return {row: vector for c in chunks for row, vector in zip(c.rows.tolist(), c.numbers, strict=True)}
@@ -82,7 +82,7 @@ def assert_made_by(model, items, vectors):
 
 def layer_count(db, pool):
     with db.read() as conn:
-        return len(layers.find(conn, tables.layers.c.pool_id == store.get(conn, pool.name).id))
+        return len(layers.find(conn, tables.layers.c.pool_id == pool_store.get(conn, pool.name).id))
 
 
 def test_a_job_waits_for_the_vectors_and_only_changes_are_embedded_again(new_pool, models, db):
@@ -176,7 +176,7 @@ def test_snapshots_erasures_and_second_thoughts_during_a_run(new_pool, models, d
     assert_made_by(models.narrow, items, stored(db, pool))
     wait_until(lambda: layer_count(db, pool) == 1, "the abandoned vectors to go")
     with db.read() as conn:
-        own = store.get(conn, pool.name).owns(tables.embedded_items.c.key)
+        own = pool_store.get(conn, pool.name).owns(tables.embedded_items.c.key)
         assert conn.execute(sa.select(sa.func.count()).where(own)).scalar() == 3102
 
 

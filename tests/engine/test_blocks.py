@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick_engine import storage
-from nextpick_engine.blocks import map_blocks
-from nextpick_engine.distances import k_nearest_squared, nearest_index, nearest_squared
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics import storage
+from nextpick_engine.numerics.blocks import map_blocks
+from nextpick_engine.numerics.distances import k_nearest_squared, nearest_index, nearest_squared
 
 CPU = torch.device("cpu")
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick_engine import storage
-from nextpick_engine.kde import KernelDensity
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics import storage
+from nextpick_engine.numerics.kde import KernelDensity
 from tests.engine.samples import CLASSIFIERS, blobs, make_pool, random_probabilities, rows_of, run
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]

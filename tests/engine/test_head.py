@@ -3,9 +3,9 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from nextpick_engine import head
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.head import Classifier
+from nextpick_engine.models import head
+from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
 from tests.engine.samples import blobs
 

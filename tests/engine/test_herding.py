@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick_engine import herding
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.picking import herding
 from nextpick_engine.select import select
 from tests.engine.coverage_pools import blobs, picked, plain_greedy, pool_of
 

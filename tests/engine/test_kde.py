@@ -3,8 +3,8 @@ import pytest
 import torch
 from sklearn import neighbors
 
-from nextpick_engine.kde import KernelDensity, bandwidth_from_data
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.kde import KernelDensity, bandwidth_from_data
 
 
 @pytest.mark.parametrize(("width", "bandwidth"), [(1, 0.1), (5, 0.7), (40, 3.0)])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick_engine import mala
-from nextpick_engine.mixture import Mixture, fit_mixture
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics import mala
+from nextpick_engine.numerics.mixture import Mixture, fit_mixture
 
 MEANS, WEIGHTS, VARIANCE = np.array([[-4.0, 0], [3, 1], [4, -1]]), np.array([0.2, 0.5, 0.3]), 0.6
 MIXTURE = Mixture(torch.tensor(MEANS), torch.tensor(WEIGHTS), VARIANCE)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from nextpick_engine import products
+from nextpick_engine.numerics import products
 
 
 @pytest.mark.parametrize("worth_compiling", [1, 2**60], ids=["oneDNN where there is one", "plain"])

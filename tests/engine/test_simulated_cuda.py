@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from nextpick_engine import storage
 from nextpick_engine.catalog import STRATEGIES
+from nextpick_engine.numerics import storage
 from tests.engine import simulated_cuda
 from tests.engine.samples import CLASSIFIERS, blobs, make_pool, random_probabilities, rows_of, run
 from tests.engine.simulated_cuda import DeviceMismatch, SimulatedCuda

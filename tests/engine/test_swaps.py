@@ -4,7 +4,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.swaps import swap_picks
+from nextpick_engine.picking.swaps import swap_picks
 from tests.engine.coverage_pools import plain_greedy
 
 

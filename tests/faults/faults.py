@@ -10,7 +10,7 @@ from random import Random
 import psutil
 from redis import Redis
 
-from nextpick_server.settings import Settings
+from nextpick_server.core.settings import Settings
 from tests.faults.invariants import FINAL
 from tests.faults.journal import Caller
 from tests.faults.load import REFERENCE, Load

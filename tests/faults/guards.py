@@ -6,20 +6,20 @@ from importlib.resources import files
 GUARDS = {
     # Only the holder of a job's latest attempt may renew or end it.
     "attempt-check": (
-        "nextpick_server/jobs/lifecycle.py",
+        "nextpick_server/work/lifecycle.py",
         'sa.and_(jobs.c.seq == job.seq, jobs.c.attempt == job.attempt, jobs.c.state == "running")',
         "jobs.c.seq == job.seq",
     ),
     # An item is offered only while it has fewer holders than it needs labels.
     "lease-quota": (
-        "nextpick_server/queries/service.py",
+        "nextpick_server/api/queries/service.py",
         "offers.c.wanted > HOLDERS",
         "offers.c.wanted >= HOLDERS",
     ),
     # What a dead upload had staged is removed by the next one.
-    "staging-cleanup": ("nextpick_server/snapshots/writer.py", "if not was_free:", "if False:"),
+    "staging-cleanup": ("nextpick_server/store/snapshot_writer.py", "if not was_free:", "if False:"),
     # A worker checks its cache before it uses it.
-    "cache-checksum": ("nextpick_worker/cache.py", "not copy.is_intact(monitor)", "False"),
+    "cache-checksum": ("nextpick_worker/data/cache.py", "not copy.is_intact(monitor)", "False"),
 }
 
 

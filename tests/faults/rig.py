@@ -12,7 +12,7 @@ from typing import NamedTuple
 import psutil
 import sqlalchemy as sa
 
-from nextpick_server.db import UNAVAILABLE, Database
+from nextpick_server.core.db import UNAVAILABLE, Database
 from tests.support.deployment import Deployment
 from tests.support.receiver import Receiver
 from tests.support.servers import Postgres, wait_until

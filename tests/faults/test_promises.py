@@ -11,19 +11,20 @@ import pytest
 import sqlalchemy as sa
 
 from nextpick_engine.monitor import Monitor
-from nextpick_server import schema, stalls
-from nextpick_server.db import UNAVAILABLE, Database
-from nextpick_server.items.layers import Chunk, Layer
-from nextpick_server.jobs import store as job_store
-from nextpick_server.pools import service as pools
-from nextpick_server.pools import store as pool_store
-from nextpick_server.pools.schemas import PoolIn
-from nextpick_server.settings import Settings
-from nextpick_server.sql import bulk_insert
-from nextpick_server.tables import jobs, skips
-from nextpick_worker import cache, heartbeat
-from nextpick_worker.handlers import HANDLERS
-from nextpick_worker.runner import Runner
+from nextpick_server.api.pools import service as pools
+from nextpick_server.api.pools.schemas import PoolIn
+from nextpick_server.core import lock_reaper, schema
+from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core.settings import Settings
+from nextpick_server.core.sql import bulk_insert
+from nextpick_server.core.tables import jobs, skips
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.layers import Chunk, Layer
+from nextpick_worker.data import cache
+from nextpick_worker.jobs.handlers import HANDLERS
+from nextpick_worker.runtime import heartbeat
+from nextpick_worker.runtime.runner import Runner
 from tests.faults.rig import Rig
 from tests.support.api import ApiPool, npz, ok
 from tests.support.servers import wait_until
@@ -111,12 +112,12 @@ def test_a_process_that_stalls_in_a_copy_loses_its_lock_but_only_when_others_wai
 
     def rows():
         yield 1, "someone", 0.0
-        stalls.end_stalled(db, seconds=0)
+        lock_reaper.end_stalled(db, seconds=0)
         waiter = threads.submit(lock)
-        stalls.end_stalled(db, seconds=600)
+        lock_reaper.end_stalled(db, seconds=600)
         time.sleep(0.3)
         assert not waiter.done()
-        wait_until(lambda: stalls.end_stalled(db, seconds=0) or waiter.done(), "the lock", 30)
+        wait_until(lambda: lock_reaper.end_stalled(db, seconds=0) or waiter.done(), "the lock", 30)
         assert waiter.result() == "p"
 
     def stall():
@@ -133,7 +134,7 @@ def test_a_process_that_stalls_in_a_copy_loses_its_lock_but_only_when_others_wai
 
 
 def test_requests_behind_a_silent_database_do_not_each_wait_for_it(monkeypatch):
-    monkeypatch.setattr("nextpick_server.db._RECONNECT_SECONDS", 60)
+    monkeypatch.setattr("nextpick_server.core.db._RECONNECT_SECONDS", 60)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         db = Database(f"postgresql://nextpick@127.0.0.1:{silent.getsockname()[1]}/db")
         for _ in range(5):

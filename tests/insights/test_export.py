@@ -5,7 +5,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from nextpick_server.exports.service import PAGE_ITEMS
+from nextpick_server.api.exports.service import PAGE_ITEMS
 from tests.insights.pools import filled, in_arm, label_round, truth
 from tests.support.api import ok, refused
 

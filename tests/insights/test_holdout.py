@@ -1,12 +1,12 @@
 import numpy as np
 
-from nextpick_worker import arms
+from nextpick_worker.data import sampling_groups
 from tests.insights.pools import filled, fresh, in_arm, label_round, label_truly
 from tests.support.api import blobs, ok, refused
 
 
 def line(count, seed=0):
-    return [f"i{row}" for row in np.argsort(arms.lots(seed, "holdout", count))]
+    return [f"i{row}" for row in np.argsort(sampling_groups.lots(seed, "holdout", count))]
 
 
 def trained_on(pool):
@@ -16,7 +16,9 @@ def trained_on(pool):
 def test_the_holdout_is_the_head_of_its_line_whatever_the_strategy_wants(new_pool):
     pool = new_pool(holdout_share=0.2, control_share=0.1, seed=5, batch_size=20)
     # The strategy wants nothing more than the holdout's items.
-    pool.upload([{"id": f"i{n}", "score": -lot} for n, lot in enumerate(arms.lots(5, "holdout", 200))])
+    pool.upload(
+        [{"id": f"i{n}", "score": -lot} for n, lot in enumerate(sampling_groups.lots(5, "holdout", 200))]
+    )
     results = [result for _ in range(4) for result in label_round(pool, 13, strategy="score")]
     assert in_arm(results, "holdout") == line(200, seed=5)[:10]
     assert len(in_arm(results, "control")) == 5

@@ -6,7 +6,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from nextpick_engine.monitor import Monitor
-from nextpick_worker.maps.projection import project
+from nextpick_worker.jobs.maps.projection import project
 from tests.insights.pools import filled, fresh, in_arm, label_round, truth
 from tests.support.api import ok
 

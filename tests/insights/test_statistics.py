@@ -6,10 +6,10 @@ from scipy.stats import binomtest
 
 from benchmarks.report import Plan, Run, label_in_rounds
 from nextpick_engine.monitor import Monitor
-from nextpick_server.reports.schemas import CurvePoint
-from nextpick_worker.reports import intervals, stopping
-from nextpick_worker.reports.assessment import assess
-from nextpick_worker.reports.control import compare, labels_to_reach
+from nextpick_server.api.reports.schemas import CurvePoint
+from nextpick_worker.jobs.reports import intervals, stopping
+from nextpick_worker.jobs.reports.assessment import assess
+from nextpick_worker.jobs.reports.control import compare, labels_to_reach
 
 
 @pytest.mark.parametrize(("right", "count"), [(0, 7), (1, 1), (41, 50), (300, 300)])

@@ -3,9 +3,9 @@
 import pytest
 import sqlalchemy as sa
 
-from nextpick_server.db import Database
-from nextpick_server.keys import service as keys
-from nextpick_server.tables import api_keys
+from nextpick_server.core.db import Database
+from nextpick_server.core.tables import api_keys
+from nextpick_server.store import keys
 from tests.support.api import ApiPool, blobs, ok, refused
 from tests.support.deployment import Deployment
 from tests.support.openapi import example_pool, operations

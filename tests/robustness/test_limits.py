@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from nextpick_engine.catalog import STRATEGIES
-from nextpick_server.jobs.strategies import describe_all
+from nextpick_server.work.strategies import describe_all
 from tests.support.api import ApiPool, blobs, npz, ok, refused
 from tests.support.deployment import Deployment
 from tests.support.servers import wait_until

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from nextpick_server.db import Database
-from nextpick_server.tables import chunks, layers, pools
+from nextpick_server.core.db import Database
+from nextpick_server.core.tables import chunks, layers, pools
 from tests.support.api import ApiPool, npz, ok, refused
 from tests.support.deployment import Deployment
 from tests.support.servers import wait_until

@@ -1,8 +1,8 @@
 import sqlalchemy as sa
 
-from nextpick_server import tables
-from nextpick_server.db import Database
-from nextpick_server.pools import store
+from nextpick_server.core import tables
+from nextpick_server.core.db import Database
+from nextpick_server.store import pools as pool_store
 from tests.support.api import ApiPool, blobs, ok, refused
 from tests.support.servers import wait_until
 
@@ -60,7 +60,11 @@ def rows_of(db, pool_id):
     with db.read() as conn:
         for name, table in tables.metadata.tables.items():
             if "key" in table.c or "pool_id" in table.c:
-                own = store.keys_of(pool_id, table.c.key) if "key" in table.c else table.c.pool_id == pool_id
+                own = (
+                    pool_store.keys_of(pool_id, table.c.key)
+                    if "key" in table.c
+                    else table.c.pool_id == pool_id
+                )
                 counts[name] = conn.execute(sa.select(sa.func.count()).where(own)).scalar_one()
         own = sa.select(tables.layers.c.id).where(tables.layers.c.pool_id == pool_id)
         counts["chunks"] = conn.execute(
@@ -72,7 +76,7 @@ def rows_of(db, pool_id):
 def opened(service, pool):
     db = Database(service.database_url)
     with db.read() as conn:
-        return db, store.get(conn, pool.name).id
+        return db, pool_store.get(conn, pool.name).id
 
 
 def test_deleting_leaves_nothing_behind(service, http, new_pool):

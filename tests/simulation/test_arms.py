@@ -1,7 +1,7 @@
 import pytest
 
-from nextpick.simulation.arms import parse_arms
 from nextpick.simulation.errors import SimulationError
+from nextpick.simulation.strategy_specs import parse_arms
 
 
 def test_each_arm_has_its_own_parameters():

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.context import Context, principal_axes
-from nextpick_engine.head import BIAS_INPUT
-from nextpick_engine.space import SURVEY_ROWS, Space, standardise_, unit_length
+from nextpick_engine.models.head import BIAS_INPUT
+from nextpick_engine.numerics.space import SURVEY_ROWS, Space, standardise_, unit_length
 
 AXES = 48
 WIDE = 0.3

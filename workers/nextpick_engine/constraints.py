@@ -7,11 +7,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextpick_engine.blocks import block_rows, map_blocks
-from nextpick_engine.distances import argmin_rows, squared_norms, tile_shape
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.distances import argmin_rows, squared_norms, tile_shape
+from nextpick_engine.numerics.products import products
+from nextpick_engine.numerics.space import Space
 from nextpick_engine.pool import Rows
-from nextpick_engine.products import products
-from nextpick_engine.space import Space
 
 Mask = NDArray[np.bool_]
 ROUNDING = 2e-5

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.batch import Batch
-from nextpick_engine.blocks import block_rows, map_blocks
 from nextpick_engine.catalog.base import Params, SpaceName
 from nextpick_engine.constraints import Balance, Budget, Constraint, Spacing
 from nextpick_engine.errors import MissingInput, SelectionError
-from nextpick_engine.head import Head, train_head
+from nextpick_engine.models.head import Head, train_head
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.space import Space, survey
+from nextpick_engine.numerics.storage import Reader, array_reader, memoised, resident_reader
 from nextpick_engine.pool import Pool, Rows
-from nextpick_engine.space import Space, survey
-from nextpick_engine.storage import Reader, array_reader, memoised, resident_reader
 from nextpick_engine.tasks.base import Measure, Predictions
 from nextpick_engine.tasks.registry import PREDICTORS, pooled_embeddings
 

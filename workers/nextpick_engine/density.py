@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 from torch import Tensor
 
-from nextpick_engine import mala
 from nextpick_engine.context import Context
-from nextpick_engine.kde import KernelDensity, bandwidth_from_data
-from nextpick_engine.mixture import fit_mixture
+from nextpick_engine.numerics import mala
+from nextpick_engine.numerics.kde import KernelDensity, bandwidth_from_data
+from nextpick_engine.numerics.mixture import fit_mixture
 from nextpick_engine.pool import Rows
 
 COMPONENTS = 2048

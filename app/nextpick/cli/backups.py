@@ -14,7 +14,7 @@ def backup(
 ) -> None:
     """Copy the whole database into one file. The service may be running."""
     from nextpick_server.backups import service
-    from nextpick_server.opening import opened
+    from nextpick_server.core.connect import opened
 
     with opened(settings_for(data_dir), prepare=False, create=False) as db:
         typer.echo(f"Wrote {file} ({service.back_up(db, file)}).")
@@ -26,7 +26,7 @@ def restore(
 ) -> None:
     """Fill an empty database, SQLite or Postgres, from a backup."""
     from nextpick_server.backups import service
-    from nextpick_server.opening import opened
+    from nextpick_server.core.connect import opened
 
     settings = settings_for(data_dir)
     with opened(settings, prepare=False) as db:
@@ -36,8 +36,8 @@ def restore(
 def move(data_dir: DataDir = None) -> None:
     """Copy a stopped embedded installation into the empty database at NEXTPICK_DATABASE_URL."""
     from nextpick_server.backups import service
-    from nextpick_server.errors import SetupError
-    from nextpick_server.opening import opened
+    from nextpick_server.core.connect import opened
+    from nextpick_server.core.errors import SetupError
 
     settings = settings_for(data_dir)
     if settings.database_url is None:

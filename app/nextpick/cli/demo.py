@@ -22,7 +22,7 @@ def demo(
     from pydantic import SecretStr
 
     from nextpick.client import Client
-    from nextpick_worker.hosting import serving
+    from nextpick_worker.runtime.hosting import serving
 
     # The demo stays out of a production database, and gets past any keys of the folder's own.
     key = secrets.token_urlsafe()

@@ -145,7 +145,7 @@ def strategies(
     as_json: AsJson = False,
 ) -> None:
     """Show the strategies. Needs no service."""
-    from nextpick_server.jobs.strategies import describe_all
+    from nextpick_server.work.strategies import describe_all
 
     known = describe_all()
     if name is None:

@@ -13,14 +13,14 @@ from nextpick.cli.operate import DataDir, settings_for
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from nextpick_server.settings import Settings
+    from nextpick_server.core.settings import Settings
 
 app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
 
 @contextmanager
 def _transaction(settings: "Settings", *, create: bool = False) -> Iterator["Connection"]:
-    from nextpick_server.opening import opened
+    from nextpick_server.core.connect import opened
 
     with opened(settings, create=create) as db, db.write() as conn:
         yield conn
@@ -34,9 +34,9 @@ def create(
     data_dir: DataDir = None,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
-    from nextpick_server.fields import POOL_NAME
-    from nextpick_server.keys import service
-    from nextpick_server.keys.service import Scope
+    from nextpick_server.core.fields import POOL_NAME
+    from nextpick_server.store import keys as key_store
+    from nextpick_server.store.keys import Scope
 
     if not set(scope) <= set(Scope):
         raise typer.BadParameter(f"must be one of {', '.join(Scope)}", param_hint="--scope")
@@ -48,7 +48,7 @@ def create(
         )
     settings = settings_for(data_dir)
     with _transaction(settings, create=True) as conn:
-        secret = service.create(conn, name, [Scope(given) for given in scope], pool or None)
+        secret = key_store.create(conn, name, [Scope(given) for given in scope], pool or None)
     typer.echo(secret)
     # From the wrong folder, the key would go to a new database and leave the service open.
     place = settings.embedded_database() if settings.database_url is None else "the database"
@@ -58,10 +58,10 @@ def create(
 @app.command("list")
 def list_keys(data_dir: DataDir = None) -> None:
     """Show the keys, without their secrets."""
-    from nextpick_server.keys import service
+    from nextpick_server.store import keys as key_store
 
     with _transaction(settings_for(data_dir)) as conn:
-        keys = service.list_all(conn)
+        keys = key_store.list_all(conn)
     typer.echo("id\tname\tscopes\tpools\tcreated\tstate")
     for key in keys:
         created = f"{datetime.fromtimestamp(key.created_at, UTC):%Y-%m-%d}"
@@ -77,9 +77,9 @@ def revoke(
     data_dir: DataDir = None,
 ) -> None:
     """Make a key useless from the next request on."""
-    from nextpick_server.keys import service
+    from nextpick_server.store import keys as key_store
 
-    key_id = service.id_of(key_id)
+    key_id = key_store.id_of(key_id)
     with _transaction(settings_for(data_dir)) as conn:
-        service.revoke(conn, key_id)
+        key_store.revoke(conn, key_id)
     typer.echo(f"Revoked {key_id}.")

@@ -82,7 +82,7 @@ def _service(url: str | None, data_dir: Path | None) -> Iterator["Client"]:
             with suppress(*(() if url or os.environ.get("NEXTPICK_URL") else (Failure,))):
                 client = stack.enter_context(connect(url))
         if client is None:
-            from nextpick_worker.hosting import serving
+            from nextpick_worker.runtime.hosting import serving
 
             os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
             settings = settings_for(data_dir)

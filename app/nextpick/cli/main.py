@@ -68,7 +68,7 @@ def _message(error: Exception) -> str | None:
     from nextpick.client.errors import NextpickError
     from nextpick.formats.batch import FormatError
     from nextpick_engine.errors import SelectionError
-    from nextpick_server.errors import Refusal, SetupError
+    from nextpick_server.core.errors import Refusal, SetupError
 
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."

@@ -25,19 +25,19 @@ from nextpick.cli.output import (
 )
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.limits import items_per_batch
-from nextpick_server import schema
-from nextpick_server.db import Database
-from nextpick_server.fields import MAX_BATCH, Paging
-from nextpick_server.jobs import service as jobs
-from nextpick_server.jobs.schemas import JobIn, Result
-from nextpick_server.jobs.strategies import resolve_params
-from nextpick_server.keys.service import LOCAL_USER
-from nextpick_server.pools import service as pools
-from nextpick_server.pools import store
-from nextpick_server.pools.schemas import PoolIn
-from nextpick_server.settings import Settings
-from nextpick_server.snapshots import service as snapshots
-from nextpick_server.snapshots.schemas import Mode, SnapshotQuery
+from nextpick_server.api.jobs import service as jobs
+from nextpick_server.api.jobs.schemas import JobIn, Result
+from nextpick_server.api.pools import service as pools
+from nextpick_server.api.pools.schemas import PoolIn
+from nextpick_server.api.snapshots import service as snapshots
+from nextpick_server.api.snapshots.schemas import Mode, SnapshotQuery
+from nextpick_server.core import schema
+from nextpick_server.core.db import Database
+from nextpick_server.core.fields import MAX_BATCH, Paging
+from nextpick_server.core.settings import Settings
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.keys import LOCAL_USER
+from nextpick_server.work.strategies import resolve_params
 
 _POOL = "file"
 _NEVER = 1e9
@@ -111,7 +111,7 @@ def _noted(batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: 
 
 def _check_items(db: Database) -> None:
     with db.read() as conn:
-        pool = store.get(conn, _POOL)
+        pool = pool_store.get(conn, _POOL)
     warn_of_lookalikes(pool.classes)
     if not pool.item_count:
         raise Failure("The file has no items.")
@@ -136,7 +136,7 @@ def _needs_embedding(order: Order, request: JobIn, raw: Mapping[str, Any]) -> bo
 def _embedded(order: Order, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:
     """Only the items that could be embedded."""
     update("Loading the model", 0, None)
-    from nextpick_worker.embedders.local import embed_items
+    from nextpick_worker.models.embedders.local import embed_items
 
     ids = list(raw)
     done = embed_items(
@@ -174,7 +174,7 @@ def _device(wanted: str) -> str:
 
 
 def _run(db: Database, settings: Settings, request: JobIn, device: str, update: Update) -> list[Result]:
-    from nextpick_worker.runner import Runner
+    from nextpick_worker.runtime.runner import Runner
 
     update("Selecting", 0, None)
     with db.write() as conn:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from nextpick_server.settings import Settings
+    from nextpick_server.core.settings import Settings
 
 DataDir = Annotated[
     Path | None,
@@ -21,8 +21,8 @@ DataDir = Annotated[
 def settings_for(data_dir: Path | None) -> "Settings":
     from pydantic import ValidationError
 
-    from nextpick_server.errors import SetupError
-    from nextpick_server.settings import Settings
+    from nextpick_server.core.errors import SetupError
+    from nextpick_server.core.settings import Settings
 
     try:
         return Settings() if data_dir is None else Settings(data_dir=data_dir)
@@ -38,8 +38,8 @@ def serve(
     data_dir: DataDir = None,
 ) -> None:
     """Run the API. With nothing configured it uses SQLite and a worker process of its own."""
-    from nextpick_server import logs
-    from nextpick_worker import hosting
+    from nextpick_server.core import logs
+    from nextpick_worker.runtime import hosting
 
     settings = settings_for(data_dir)
     logs.configure(settings.log_level)
@@ -55,8 +55,8 @@ def worker(
     data_dir: DataDir = None,
 ) -> None:
     """Run a worker."""
-    from nextpick_server import logs
-    from nextpick_worker import hosting
+    from nextpick_server.core import logs
+    from nextpick_worker.runtime import hosting
 
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise typer.BadParameter("must be auto, cpu or cuda:N", param_hint="--device")
@@ -67,8 +67,8 @@ def worker(
 
 def migrate(data_dir: DataDir = None) -> None:
     """Bring the database to the current schema."""
-    from nextpick_server import schema
-    from nextpick_server.opening import opened
+    from nextpick_server.core import schema
+    from nextpick_server.core.connect import opened
 
     with opened(settings_for(data_dir), prepare=False) as db:
         schema.migrate(db)

@@ -17,8 +17,8 @@ from typer import Argument, Option
 from nextpick.cli.options import FileFlags, grouped
 from nextpick.cli.output import Update, note, progress_bar
 from nextpick.formats.batch import FormatError
-from nextpick.simulation.arms import Arm, parse_arms
 from nextpick.simulation.errors import SimulationError
+from nextpick.simulation.strategy_specs import Arm, parse_arms
 from nextpick_engine.errors import SelectionError
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 from nextpick.formats.read import format_of, read_file
 from nextpick.simulation.dataset import Dataset, hold_out, make_dataset
 from nextpick.simulation.errors import SimulationError
-from nextpick_server.embedding.models import AUTO
+from nextpick_server.work.embedding.models import AUTO
 
 Arrays = tuple[NDArray[Any], NDArray[Any]]
 """Inputs and labels."""
@@ -138,7 +138,7 @@ def _embedded(texts: list[tuple[str, str]], model: str, on_embedding: OnProgress
     for item, text in texts:
         if not text:
             raise SimulationError(f"Item {item!r} has no text.")
-    from nextpick_worker.embedders.local import embed_items
+    from nextpick_worker.models.embedders.local import embed_items
 
     done = embed_items([{"text": text} for _, text in texts], model, "cpu", on_embedding)
     for at, cause in done.skipped.items():

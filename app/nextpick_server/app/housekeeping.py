@@ -7,18 +7,18 @@ from collections.abc import Callable
 import numpy as np
 import sqlalchemy as sa
 
-from nextpick_server import tables
-from nextpick_server.db import UNAVAILABLE, Database
-from nextpick_server.items import layers
-from nextpick_server.items.layers import Layer
-from nextpick_server.jobs import store as job_store
-from nextpick_server.monitoring import workers
-from nextpick_server.pools import deletion, store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.settings import Settings
-from nextpick_server.snapshots import spool, uploads, writer
-from nextpick_server.sql import Now
-from nextpick_server.tables import chunks, item_facts, jobs, pools, receipts, snapshots
+from nextpick_server.api.pools import deletion
+from nextpick_server.api.snapshots import upload_buffer, uploads
+from nextpick_server.core import tables
+from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core.settings import Settings
+from nextpick_server.core.sql import Now
+from nextpick_server.core.tables import chunks, item_facts, jobs, pools, receipts, snapshots
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import layers, snapshot_writer, workers
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.layers import Layer
+from nextpick_server.store.pools import PoolRecord
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ def repeat(name: str, seconds: float, stop: threading.Event, work: Callable[[], 
 def tidy(db: Database, settings: Settings) -> None:
     """Safe to run from several processes at once."""
     deletion.purge_hidden(db)
-    writer.clear_abandoned(db)
-    spool.remove_orphans(settings)
+    snapshot_writer.clear_abandoned(db)
+    upload_buffer.remove_orphans(settings)
     too_old = Now() - settings.keep_requests_seconds
     uploads.drop(db, tables.uploads.c.created_at < too_old)
     with db.write() as conn:
@@ -54,7 +54,7 @@ def tidy(db: Database, settings: Settings) -> None:
     with db.read() as conn:
         untidy = conn.execute(sa.select(pools).where(pools.c.tidied_version < pools.c.version)).all()
     for row in untidy:
-        _drop_old_versions(db, store.from_row(row))
+        _drop_old_versions(db, pool_store.from_row(row))
 
 
 def _drop_old_jobs(db: Database, keep: int) -> None:

@@ -10,31 +10,33 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from nextpick_server import housekeeping, stalls
+from nextpick_server.api.embedding import routes as embedding
+from nextpick_server.api.exports import routes as exports
+from nextpick_server.api.items import routes as items
+from nextpick_server.api.jobs import routes as jobs
+from nextpick_server.api.keys import routes as keys
+from nextpick_server.api.labels import routes as labels
+from nextpick_server.api.maps import routes as maps
+from nextpick_server.api.monitoring import routes as monitoring
+from nextpick_server.api.pools import routes as pools
+from nextpick_server.api.queries import routes as queries
+from nextpick_server.api.reports import routes as reports
+from nextpick_server.api.review import routes as review
+from nextpick_server.api.similar import routes as similar
+from nextpick_server.api.snapshots import routes as snapshots
+from nextpick_server.api.snapshots.schemas import SnapshotIn
+from nextpick_server.api.webhooks import delivery
+from nextpick_server.api.webhooks import routes as webhooks
+from nextpick_server.app import housekeeping
+from nextpick_server.core import lock_reaper
+from nextpick_server.core.db import Database
+from nextpick_server.core.settings import Settings
 from nextpick_server.dashboard import routes as dashboard
-from nextpick_server.db import Database
-from nextpick_server.embedding import routes as embedding
-from nextpick_server.exports import routes as exports
-from nextpick_server.items import routes as items
-from nextpick_server.jobs import routes as jobs
-from nextpick_server.keys import routes as keys
-from nextpick_server.labels import routes as labels
-from nextpick_server.maps import routes as maps
-from nextpick_server.monitoring import routes as monitoring
-from nextpick_server.pools import routes as pools
-from nextpick_server.queries import routes as queries
-from nextpick_server.queue import Waker
-from nextpick_server.reports import routes as reports
-from nextpick_server.review import routes as review
-from nextpick_server.settings import Settings
-from nextpick_server.similar import routes as similar
-from nextpick_server.snapshots import routes as snapshots
 from nextpick_server.web import description, problems
 from nextpick_server.web.access import Gate
 from nextpick_server.web.call import Service
 from nextpick_server.web.middleware import RequestFrame
-from nextpick_server.webhooks import delivery
-from nextpick_server.webhooks import routes as webhooks
+from nextpick_server.work.queue import Waker
 
 ROUTERS = (
     pools.router,
@@ -77,7 +79,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     dashboard.mount(app)
-    service.paths = description.complete(app)["paths"]
+    service.paths = description.complete(app, SnapshotIn)["paths"]
     return app
 
 
@@ -96,7 +98,9 @@ async def _background_work(app: FastAPI) -> AsyncIterator[None]:
     housekeeping.repeat(
         "webhooks", delivery.POLL_SECONDS, stop, lambda: delivery.deliver_due(db, settings.webhook_hosts)
     )
-    housekeeping.repeat("unblocking", settings.housekeeping_seconds, stop, lambda: stalls.end_stalled(db))
+    housekeeping.repeat(
+        "unblocking", settings.housekeeping_seconds, stop, lambda: lock_reaper.end_stalled(db)
+    )
     if service.waker is not None:
         service.waker.start()
     yield

@@ -6,10 +6,10 @@ from types import FrameType
 
 import uvicorn
 
-from nextpick_server.db import Database
-from nextpick_server.errors import SetupError
-from nextpick_server.main import create_app
-from nextpick_server.settings import Settings
+from nextpick_server.app.main import create_app
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import SetupError
+from nextpick_server.core.settings import Settings
 from nextpick_server.web.access import is_loopback
 from nextpick_server.web.call import Service
 

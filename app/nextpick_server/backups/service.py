@@ -11,11 +11,11 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server import schema
 from nextpick_server.backups.transfer import copy_all
-from nextpick_server.db import UNAVAILABLE, Database, first_line
-from nextpick_server.errors import SetupError
-from nextpick_server.tables import pools
+from nextpick_server.core import schema
+from nextpick_server.core.db import UNAVAILABLE, Database, first_line
+from nextpick_server.core.errors import SetupError
+from nextpick_server.core.tables import pools
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection, Table
 
-from nextpick_server import tables
-from nextpick_server.errors import SetupError
-from nextpick_server.sql import bulk_insert, is_postgres
+from nextpick_server.core import tables
+from nextpick_server.core.errors import SetupError
+from nextpick_server.core.sql import bulk_insert, is_postgres
 
 # Workers check in by themselves.
 _COPIED = [table for table in tables.metadata.sorted_tables if table is not tables.workers]

@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 import psycopg
 import sqlalchemy as sa
 
-from nextpick_server import schema
-from nextpick_server.db import Database, first_line
-from nextpick_server.errors import SetupError
-from nextpick_server.settings import Settings
+from nextpick_server.core import schema
+from nextpick_server.core.db import Database, first_line
+from nextpick_server.core.errors import SetupError
+from nextpick_server.core.settings import Settings
 
 # SQL_ASCII stores whatever bytes it is given.
 _WHOLE_ENCODINGS = ("UTF8", "SQL_ASCII")

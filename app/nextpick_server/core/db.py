@@ -12,7 +12,7 @@ import psycopg
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.errors import SetupError
+from nextpick_server.core.errors import SetupError
 
 UNAVAILABLE = (
     sa.exc.OperationalError,

@@ -8,7 +8,7 @@ import logging
 
 import sqlalchemy as sa
 
-from nextpick_server.db import APPLICATION_NAME, Database
+from nextpick_server.core.db import APPLICATION_NAME, Database
 
 log = logging.getLogger(__name__)
 

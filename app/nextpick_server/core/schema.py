@@ -8,9 +8,9 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
-from nextpick_server.db import Database
-from nextpick_server.errors import SetupError
-from nextpick_server.sql import advisory_lock
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import SetupError
+from nextpick_server.core.sql import advisory_lock
 
 _MIGRATION_LOCK = 0x6E700001
 

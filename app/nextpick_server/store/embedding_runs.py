@@ -7,12 +7,12 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_engine.catalog import STRATEGIES
-from nextpick_server.embedding.schemas import EmbeddingProgress, SkippedItem
-from nextpick_server.fields import Page, Paging, split_page
-from nextpick_server.items.store import holds_at, is_absent
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.sql import among, bulk_insert, bulk_select
-from nextpick_server.tables import embedded_items, embedding_runs, item_facts, item_states, items
+from nextpick_server.core.fields import Page, Paging, split_page
+from nextpick_server.core.sql import among, bulk_insert, bulk_select
+from nextpick_server.core.tables import embedded_items, embedding_runs, item_facts, item_states, items
+from nextpick_server.store.embedding_progress import EmbeddingProgress, SkippedItem
+from nextpick_server.store.items import holds_at, is_absent
+from nextpick_server.store.pools import PoolRecord
 
 RUNNING = ("plan", "fill", "publish")
 _RUN = sa.select(*(column for column in embedding_runs.c if column.name != "starts")).where(

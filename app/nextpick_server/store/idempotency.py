@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from nextpick_server.errors import Invalid
-from nextpick_server.sql import Now, upsert
-from nextpick_server.tables import receipts
+from nextpick_server.core.errors import Invalid
+from nextpick_server.core.sql import Now, upsert
+from nextpick_server.core.tables import receipts
 
 Answer = TypeVar("Answer", bound=BaseModel)
 

@@ -7,11 +7,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.items import store as item_store
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.sql import among, bulk_insert, json_text
-from nextpick_server.tables import item_states
+from nextpick_server.core.sql import among, bulk_insert, json_text
+from nextpick_server.core.tables import item_states
+from nextpick_server.store import items as item_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.pools import PoolRecord
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ def save(conn: Connection, pool: PoolRecord, old: Mapping[int, State], new: Mapp
     bulk_insert(conn, item_states, item_states.c.keys(), rows)
     labelled = sum((s.votes > 0) - (old.get(key, UNTOUCHED).votes > 0) for key, s in new.items())
     done = sum(s.done - old.get(key, UNTOUCHED).done for key, s in new.items() if key not in absent)
-    store.save(conn, pool, labelled_count=pool.labelled_count + labelled, done_count=pool.done_count + done)
+    pool_store.save(
+        conn, pool, labelled_count=pool.labelled_count + labelled, done_count=pool.done_count + done
+    )
     return absent
 
 
@@ -60,4 +62,4 @@ def recount(conn: Connection, pool: PoolRecord) -> None:
     done = conn.execute(
         count.where(DONE, ~item_store.is_absent(item_states.c.key, pool.version))
     ).scalar_one()
-    store.save(conn, pool, labelled_count=labelled, done_count=done)
+    pool_store.save(conn, pool, labelled_count=labelled, done_count=done)

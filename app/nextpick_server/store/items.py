@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick.formats.limits import DEFAULT_LIMITS
-from nextpick_server.errors import invalid_item
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.sql import among, bulk_select
-from nextpick_server.tables import erased_items, item_facts, items
+from nextpick_server.core.errors import invalid_item
+from nextpick_server.core.sql import among, bulk_select
+from nextpick_server.core.tables import erased_items, item_facts, items
+from nextpick_server.store.pools import PoolRecord
 
 _ANSWER_CHARACTERS = 64 * 2**20
 ALWAYS_FITTING = _ANSWER_CHARACTERS // (2 * DEFAULT_LIMITS.data_bytes)

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from nextpick_server.sql import upsert
-from nextpick_server.tables import job_totals
+from nextpick_server.core.sql import upsert
+from nextpick_server.core.tables import job_totals
 
 BUCKETS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 """Upper bounds in seconds. Their positions are stored, so they cannot change without a migration."""

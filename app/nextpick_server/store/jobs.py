@@ -8,14 +8,14 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server import logs
-from nextpick_server.db import announce_job
-from nextpick_server.embedding.store import holds_up
-from nextpick_server.errors import TooMany
-from nextpick_server.pools.schemas import PoolSettings
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.sql import Now, among
-from nextpick_server.tables import jobs, results
+from nextpick_server.core import logs
+from nextpick_server.core.db import announce_job
+from nextpick_server.core.errors import TooMany
+from nextpick_server.core.sql import Now, among
+from nextpick_server.core.tables import jobs, results
+from nextpick_server.store.embedding_runs import holds_up
+from nextpick_server.store.pool_settings import PoolSettings
+from nextpick_server.store.pools import PoolRecord
 
 ACTIVE = ("queued", "running")
 WAITING = "waiting_for_embeddings"

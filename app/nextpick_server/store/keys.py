@@ -10,9 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.errors import Forbidden, NotFound
-from nextpick_server.sql import Now
-from nextpick_server.tables import api_keys
+from nextpick_server.core.errors import Forbidden, NotFound
+from nextpick_server.core.sql import Now
+from nextpick_server.core.tables import api_keys
 
 
 class Scope(StrEnum):

@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.errors import invalid_item
-from nextpick_server.items.store import holds_at
-from nextpick_server.labels import states
-from nextpick_server.labels.states import UNTOUCHED, State
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import picks, ranking
-from nextpick_server.sql import among, bulk_insert, bulk_select, json_text, now, slices
-from nextpick_server.tables import item_states, label_events, offers
+from nextpick_server.core.errors import invalid_item
+from nextpick_server.core.sql import among, bulk_insert, bulk_select, json_text, now, slices
+from nextpick_server.core.tables import item_states, label_events, offers
+from nextpick_server.store import item_states as states
+from nextpick_server.store import picks, ranking
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.item_states import UNTOUCHED, State
+from nextpick_server.store.items import holds_at
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks.task import Label
 
 STANDING = label_events.c.until.is_(None) & label_events.c.label.is_not(None)
@@ -167,7 +167,7 @@ def _append(
         for version, e in enumerate(added, first)
     )
     bulk_insert(conn, label_events, columns, rows)
-    store.save(conn, pool, label_version=last)
+    pool_store.save(conn, pool, label_version=last)
 
 
 def _settle(

@@ -16,10 +16,10 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.db import Database
-from nextpick_server.items.store import holds_at
-from nextpick_server.sql import among, bulk_insert, bulk_select, slices
-from nextpick_server.tables import chunks, embedded_items, layers
+from nextpick_server.core.db import Database
+from nextpick_server.core.sql import among, bulk_insert, bulk_select, slices
+from nextpick_server.core.tables import chunks, embedded_items, layers
+from nextpick_server.store.items import holds_at
 
 CHUNK_BYTES = 3 * 2**20
 RAGGED = frozenset({"boxes", "box_probabilities", "box_embeddings", "token_probabilities"})

@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.sql import among, bulk_insert, json_text
-from nextpick_server.tables import item_states, picks
+from nextpick_server.core.sql import among, bulk_insert, json_text
+from nextpick_server.core.tables import item_states, picks
 
 _ORIGIN = ("arm", "job", "strategy", "round", "rank")
 HELD_OUT = picks.c.arm == "holdout"

@@ -7,10 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.errors import Invalid, NotFound
-from nextpick_server.fields import MAX_CLASSES
-from nextpick_server.pools.schemas import PoolSettings
-from nextpick_server.tables import pools
+from nextpick_server.core.errors import Invalid, NotFound
+from nextpick_server.core.fields import MAX_CLASSES
+from nextpick_server.core.tables import pools
+from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.tasks import TASKS
 from nextpick_server.tasks.task import Task
 

@@ -11,12 +11,12 @@ from typing import Any, Protocol
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.items import store as item_store
-from nextpick_server.labels import states
-from nextpick_server.pools.store import PoolRecord, keys_of
-from nextpick_server.queries import picks as pick_store
-from nextpick_server.sql import Now, among, bulk_insert, json_text, upsert
-from nextpick_server.tables import item_states, label_events, leases, offers, skips
+from nextpick_server.core.sql import Now, among, bulk_insert, json_text, upsert
+from nextpick_server.core.tables import item_states, label_events, leases, offers, skips
+from nextpick_server.store import item_states as states
+from nextpick_server.store import items as item_store
+from nextpick_server.store import picks as pick_store
+from nextpick_server.store.pools import PoolRecord, keys_of
 
 LIVE = leases.c.expires_at > Now()
 HOLDERS = (

@@ -14,12 +14,12 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.db import UNAVAILABLE, Database
-from nextpick_server.errors import Conflict, NotFound
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.sql import Now, slices, upsert
-from nextpick_server.tables import chunks, item_facts, items, layers, snapshot_writers
+from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core.errors import Conflict, NotFound
+from nextpick_server.core.sql import Now, slices, upsert
+from nextpick_server.core.tables import chunks, item_facts, items, layers, snapshot_writers
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.pools import PoolRecord
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Writer:
         with self.db.write() as conn:
             renewal = snapshot_writers.update().where(self._mine).values(expires_at=Now() + LEASE_SECONDS)
             if not conn.execute(renewal).rowcount:
-                store.get(conn, self.pool.id)
+                pool_store.get(conn, self.pool.id)
                 raise _busy()
             yield conn
 
@@ -64,7 +64,7 @@ class Writer:
         """Remove whatever is staged."""
         with self.step() as conn:
             # Read again: a commit can succeed although its caller saw the connection fail.
-            pool = store.get(conn, self.pool.id)
+            pool = pool_store.get(conn, self.pool.id)
             in_pool = layers.c.pool_id == pool.id
             staged = sa.select(chunks.c.id).join(layers, layers.c.id == chunks.c.layer_id)
             chunk_ids = conn.execute(staged.where(in_pool, chunks.c.version > pool.version)).scalars().all()
@@ -103,13 +103,13 @@ def _take(db: Database, which: str | int) -> Writer | None:
     token = uuid.uuid4().hex
     lease = {"token": token, "expires_at": Now() + LEASE_SECONDS}
     with db.write() as conn:
-        pool_id = store.get(conn, which).id
+        pool_id = pool_store.get(conn, which).id
         insert = upsert(conn, snapshot_writers).values(pool_id=pool_id, **lease).on_conflict_do_nothing()
         was_free = conn.execute(insert.returning(snapshot_writers.c.token)).first() is not None
         lapsed = (snapshot_writers.c.pool_id == pool_id) & (snapshot_writers.c.expires_at < Now())
         if not was_free and not conn.execute(snapshot_writers.update().where(lapsed).values(lease)).rowcount:
             return None
-        writer = Writer(db, store.get(conn, pool_id), token)
+        writer = Writer(db, pool_store.get(conn, pool_id), token)
     if not was_free:
         writer.undo()
     return writer

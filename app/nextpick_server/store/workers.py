@@ -3,14 +3,24 @@
 from collections.abc import Sequence
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from nextpick_server.monitoring.schemas import Worker
-from nextpick_server.sql import Now, upsert
-from nextpick_server.tables import jobs, workers
+from nextpick_server.core.fields import Time
+from nextpick_server.core.sql import Now, upsert
+from nextpick_server.core.tables import jobs, workers
 
 CHECK_IN_SECONDS = 3
 _SILENT = workers.c.seen_at < Now() - 5 * CHECK_IN_SECONDS
+
+
+class Worker(BaseModel):
+    id: str
+    device: str
+    queues: list[str]
+    busy: bool
+    started_at: Time
+    seen_at: Time
 
 
 def check_in(conn: Connection, worker: str, device: str, queues: Sequence[str]) -> None:

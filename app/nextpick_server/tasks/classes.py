@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, TypeAdapter
 from pydantic_core import from_json
 
-from nextpick_server.fields import MAX_CLASSES, ClassName
+from nextpick_server.core.fields import MAX_CLASSES, ClassName
 from nextpick_server.tasks.task import Label, Task
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
-from nextpick_server.fields import ClassName, Request
+from nextpick_server.core.fields import ClassName, Request
 from nextpick_server.tasks.task import Task
 
 

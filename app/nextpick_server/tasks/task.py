@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from nextpick_server.errors import invalid_item
-from nextpick_server.sql import json_text
+from nextpick_server.core.errors import invalid_item
+from nextpick_server.core.sql import json_text
 
 Label = Any
 """A JSON value in the task's shape."""

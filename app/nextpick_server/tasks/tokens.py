@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
-from nextpick_server.fields import ClassName, Request
+from nextpick_server.core.fields import ClassName, Request
 from nextpick_server.tasks.task import Label, Task
 
 

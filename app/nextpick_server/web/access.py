@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
-from nextpick_server.db import Database
-from nextpick_server.errors import Forbidden, TooMany, Unauthorized
-from nextpick_server.keys import service as keys
-from nextpick_server.keys.service import Caller
-from nextpick_server.settings import Settings
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Forbidden, TooMany, Unauthorized
+from nextpick_server.core.settings import Settings
+from nextpick_server.store import keys
+from nextpick_server.store.keys import Caller
 
 
 def is_loopback(host: str | None) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import from_json
 from starlette.requests import Request
 
-from nextpick_server.errors import Refusal, TooLarge, UnsupportedMediaType
+from nextpick_server.core.errors import Refusal, TooLarge, UnsupportedMediaType
 
 _BYTES_PER_VALUE = 8
 _ADVICE = (

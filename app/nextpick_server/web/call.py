@@ -12,14 +12,14 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
-from nextpick_server import receipts
-from nextpick_server.db import Database
-from nextpick_server.errors import Invalid
-from nextpick_server.keys.service import Caller, Scope
-from nextpick_server.queue import Waker
-from nextpick_server.receipts import Answer, Receipt
-from nextpick_server.settings import Settings
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Invalid
+from nextpick_server.core.settings import Settings
+from nextpick_server.store import idempotency
+from nextpick_server.store.idempotency import Answer, Receipt
+from nextpick_server.store.keys import Caller, Scope
 from nextpick_server.web.access import Gate
+from nextpick_server.work.queue import Waker
 
 T = TypeVar("T")
 
@@ -87,7 +87,7 @@ class Call:
     def write(self, model: type[Answer], work: Callable[[Connection], Answer]) -> Answer:
         """Do `work` in one transaction, and only once for one Idempotency-Key."""
         with self.db.write() as conn:
-            return receipts.once(conn, self.receipt, model, work)
+            return idempotency.once(conn, self.receipt, model, work)
 
     def perform(self, work: Callable[[Connection], None]) -> None:
         """Like `write`, for work that has no answer."""

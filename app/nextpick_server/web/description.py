@@ -3,8 +3,8 @@
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic import BaseModel
 
-from nextpick_server.snapshots.schemas import SnapshotIn
 from nextpick_server.web.call import MAX_IDEMPOTENCY_KEY
 from nextpick_server.web.problems import Problem
 
@@ -18,14 +18,14 @@ _IDEMPOTENCY_KEY = {
 }
 
 
-def complete(app: FastAPI) -> dict[str, Any]:
+def complete(app: FastAPI, snapshot_body: type[BaseModel]) -> dict[str, Any]:
     """Changes the description that `app` has cached, and returns it."""
     description = app.openapi()
     components = description["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    snapshot = SnapshotIn.model_json_schema(ref_template="#/components/schemas/{model}")
+    snapshot = snapshot_body.model_json_schema(ref_template="#/components/schemas/{model}")
     components["schemas"] |= snapshot.pop("$defs") | {
-        "SnapshotIn": snapshot,
+        snapshot_body.__name__: snapshot,
         "Problem": Problem.model_json_schema(),
     }
     for path, operations in description["paths"].items():

@@ -11,10 +11,10 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from nextpick_server import logs
-from nextpick_server.monitoring.metrics import HTTP_SECONDS
+from nextpick_server.core import logs
 from nextpick_server.web import problems
 from nextpick_server.web.access import Gate, foreign_trait
+from nextpick_server.web.http_metrics import HTTP_SECONDS
 
 log = logging.getLogger("nextpick_server.requests")
 

@@ -12,9 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from nextpick.formats.batch import FormatError
-from nextpick_server import logs
-from nextpick_server.db import UNAVAILABLE, first_line
-from nextpick_server.errors import Invalid, Refusal, TooLarge, Unavailable
+from nextpick_server.core import logs
+from nextpick_server.core.db import UNAVAILABLE, first_line
+from nextpick_server.core.errors import Invalid, Refusal, TooLarge, Unavailable
 
 log = logging.getLogger(__name__)
 

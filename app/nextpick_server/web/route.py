@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
-from nextpick_server.errors import Invalid, UnsupportedMediaType
+from nextpick_server.core.errors import Invalid, UnsupportedMediaType
 from nextpick_server.web import bodies
 from nextpick_server.web.call import service_of
 from nextpick_server.web.problems import PROBLEMS

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.views import Kind, View, Watch
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.web.call import Call
+from nextpick_server.work.views import Kind, View, Watch
 
 T = TypeVar("T")
 

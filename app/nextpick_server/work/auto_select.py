@@ -4,12 +4,12 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from nextpick_server.fields import MAX_BATCH
-from nextpick_server.jobs import store as job_store
-from nextpick_server.jobs.strategies import resolve_params
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import ranking
-from nextpick_server.sql import now
+from nextpick_server.core.fields import MAX_BATCH
+from nextpick_server.core.sql import now
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import ranking
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.strategies import resolve_params
 
 RETRY_SECONDS = 30
 """How long to wait, while the pool stays as it is, after an automatic job failed or was cancelled."""

@@ -11,18 +11,18 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.db import Database, announce_job
-from nextpick_server.embedding import service as embedding
-from nextpick_server.errors import NotFound
-from nextpick_server.jobs.store import READY
-from nextpick_server.monitoring import totals, workers
-from nextpick_server.pools import store as pool_store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import picks as pick_store
-from nextpick_server.queries import ranking, topup
-from nextpick_server.sql import Now, advisory_lock, bulk_insert, json_text
-from nextpick_server.tables import jobs, results
-from nextpick_server.webhooks import service as webhooks
+from nextpick_server.core.db import Database, announce_job
+from nextpick_server.core.errors import NotFound
+from nextpick_server.core.sql import Now, advisory_lock, bulk_insert, json_text
+from nextpick_server.core.tables import jobs, results
+from nextpick_server.store import job_totals as totals
+from nextpick_server.store import picks as pick_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store import ranking, workers
+from nextpick_server.store.jobs import READY
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select, webhook_messages
+from nextpick_server.work.embedding import runs as embedding
 
 MAX_FAILURES = 3
 _CLAIM_LOCK = 0x6E700002
@@ -205,9 +205,9 @@ def end(conn: Connection, pool: PoolRecord, where: ColumnElement[bool], state: s
     job = conn.execute(jobs.update().where(where).values(final).returning(jobs)).first()
     if job is not None:
         totals.add(conn, job)
-        webhooks.announce(conn, pool, job)
+        webhook_messages.announce(conn, pool, job)
         if state == "succeeded":
-            topup.consider(conn, pool)
+            auto_select.consider(conn, pool)
         elif job.kind == "embed":
             embedding.give_up(conn, pool, job.error)
 

@@ -10,14 +10,14 @@ from redis.retry import Retry
 from rq import Queue
 from rq.serializers import JSONSerializer
 
-from nextpick_server.db import UNAVAILABLE, Database
-from nextpick_server.errors import SetupError
-from nextpick_server.jobs.lifecycle import DUE
-from nextpick_server.tables import jobs
+from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core.errors import SetupError
+from nextpick_server.core.tables import jobs
+from nextpick_server.work.lifecycle import DUE
 
 log = logging.getLogger(__name__)
 
-WAKE_UP = "nextpick_worker.rq_loop.run_due_jobs"
+WAKE_UP = "nextpick_worker.runtime.rq_loop.run_due_jobs"
 SWEEP_SECONDS = 2
 _MOST_WAKE_UPS = 64
 

@@ -5,12 +5,20 @@ from dataclasses import fields
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from nextpick_engine.catalog import STRATEGIES
-from nextpick_server.errors import Invalid
-from nextpick_server.jobs.schemas import StrategyInfo
+from nextpick_server.core.errors import Invalid
+
+
+class StrategyInfo(BaseModel):
+    name: str
+    summary: str
+    source: str
+    needs: list[str]
+    tasks: list[str]
+    params: dict[str, Any] = Field(description="A JSON Schema.")
 
 
 @cache

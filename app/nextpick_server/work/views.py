@@ -8,17 +8,17 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from nextpick_server.db import Database
-from nextpick_server.errors import Conflict
-from nextpick_server.fields import Request, Time
-from nextpick_server.items import layers
-from nextpick_server.jobs import store as job_store
-from nextpick_server.jobs.lifecycle import Outcome
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import topup
-from nextpick_server.sql import now
-from nextpick_server.tables import jobs
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Conflict
+from nextpick_server.core.fields import Request, Time
+from nextpick_server.core.sql import now
+from nextpick_server.core.tables import jobs
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import layers
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select
+from nextpick_server.work.lifecycle import Outcome
 
 T = TypeVar("T")
 
@@ -87,11 +87,11 @@ class Watch:
 
     def look(self) -> Status:
         with self._db.read() as conn:
-            status = self._status(conn, store.get(conn, self._name))
+            status = self._status(conn, pool_store.get(conn, self._name))
         if not status.due:
             return status
         with self._db.write() as conn:
-            pool = store.get(conn, self._name, lock=True)
+            pool = pool_store.get(conn, self._name, lock=True)
             if self._status(conn, pool).due:
                 job_store.enqueue(conn, pool, self._kind.name, trigger="auto", seed=pool.settings.seed)
             return self._status(conn, pool)
@@ -99,7 +99,7 @@ class Watch:
     def read(self, present: Callable[[Connection, PoolRecord, Any], T | None]) -> View[T]:
         """`present` turns the job's output, or None if there is none, into the result."""
         with self._db.read() as conn:
-            pool = store.get(conn, self._name)
+            pool = pool_store.get(conn, self._name)
             status = self._status(conn, pool)
             stored = sa.select(jobs.c.output).where(jobs.c.seq == status.done.seq) if status.done else None
             return View(
@@ -134,7 +134,7 @@ class Watch:
             return Status(done, stale, None, None, settled, due=True)
         if last.state in job_store.ACTIVE:
             return Status(done, stale, last.id, None, settled, due=False)
-        if last.state != "succeeded" and time < last.finished_at + topup.RETRY_SECONDS:
+        if last.state != "succeeded" and time < last.finished_at + auto_select.RETRY_SECONDS:
             return Status(done, stale, None, last.error or "The job was cancelled.", settled=True, due=False)
         rested = time >= last.finished_at + REST * (last.finished_at - (last.started_at or last.finished_at))
         return Status(
@@ -143,7 +143,7 @@ class Watch:
 
     def _is_current(self, conn: Connection, pool: PoolRecord, job: Any) -> bool:
         live = job_store.live(conn, pool) if self._kind.shows_ranking else None
-        return topup.is_current(pool, job) and (live is None or live.finished_at <= job.created_at)
+        return auto_select.is_current(pool, job) and (live is None or live.finished_at <= job.created_at)
 
 
 def names_changed(pool: PoolRecord, class_epoch: int, settings_version: int) -> bool:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick_engine import farthest
-from nextpick_engine.head import Head
+from nextpick_engine.models.head import Head
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.picking import farthest
 from nextpick_engine.strategies.mala_coverage import log_uncertainty
 from tests.engine.samples import blobs, make_pool, random_probabilities, rows_of, run
 

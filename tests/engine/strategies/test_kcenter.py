@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skactiveml.pool import CoreSet
 
-from nextpick_engine import farthest
+from nextpick_engine.picking import farthest
 from nextpick_engine.select import select
 from tests.engine.samples import blobs, make_pool, rows_of
 

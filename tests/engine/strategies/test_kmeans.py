@@ -7,8 +7,8 @@ import torch
 from scipy.stats import chisquare
 from sklearn.cluster import KMeans
 
-from nextpick_engine.kmeans import lloyd
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.kmeans import lloyd
 from nextpick_engine.select import select
 from tests.engine.samples import blobs, make_pool, rows_of
 

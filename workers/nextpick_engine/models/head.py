@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.lbfgs import minimise
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.lbfgs import minimise
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.space import Space
-from nextpick_engine.storage import array_reader
 
 PENALTY = 0.01
 """Of half the squared weights, against the summed loss, on points of mean squared length 1."""

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from nextpick_engine.blocks import map_blocks
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.products import products
+from nextpick_engine.numerics.blocks import map_blocks
+from nextpick_engine.numerics.products import products
 
 
 def tile_shape(device: torch.device) -> tuple[int, int]:

@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
-from nextpick_engine.blocks import map_blocks
-from nextpick_engine.distances import nearest_squared, squared_norms, tile_shape
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.products import products
+from nextpick_engine.numerics.blocks import map_blocks
+from nextpick_engine.numerics.distances import nearest_squared, squared_norms, tile_shape
+from nextpick_engine.numerics.products import products
 
 PROBES = 256
 

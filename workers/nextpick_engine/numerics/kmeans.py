@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.distances import nearest_index, nearest_squared, squared_norms
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.distances import nearest_index, nearest_squared, squared_norms
 
 SEEDING_ROUNDS = 24
 

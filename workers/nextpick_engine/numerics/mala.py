@@ -15,9 +15,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nextpick_engine.distances import squared_norms
-from nextpick_engine.mixture import Mixture
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.distances import squared_norms
+from nextpick_engine.numerics.mixture import Mixture
 
 TARGET_ACCEPTANCE = 0.574
 LEAST_DRAWS = 8

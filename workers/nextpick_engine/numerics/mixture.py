@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.distances import squared_norms
-from nextpick_engine.kmeans import lloyd, seed_centres
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.products import products
+from nextpick_engine.numerics.distances import squared_norms
+from nextpick_engine.numerics.kmeans import lloyd, seed_centres
+from nextpick_engine.numerics.products import products
 
 ITEMS_PER_COMPONENT = 4
 LEAST_RESIDUAL = 1e-4

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from nextpick_engine.blocks import block_rows, map_blocks
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.storage import Reader
 from nextpick_engine.pool import Rows
-from nextpick_engine.storage import Reader
 
 SURVEY_ROWS = 2048
 OUTLIER_RATIO = 1e3

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.blocks import block_rows, map_blocks
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.pool import Floats, Rows
 
 Reader = Callable[[Rows], Tensor]

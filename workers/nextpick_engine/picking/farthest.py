@@ -15,9 +15,9 @@ from torch import Tensor
 
 from nextpick_engine.batch import Gate
 from nextpick_engine.context import Context
-from nextpick_engine.distances import k_nearest_squared, nearest_squared, squared_distances
+from nextpick_engine.numerics.distances import k_nearest_squared, nearest_squared, squared_distances
+from nextpick_engine.numerics.space import Space
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import Space
 
 SHORTLIST = 1024
 FIRST_STAGE = 128

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.batch import Batch
-from nextpick_engine.blocks import block_rows, map_blocks
 from nextpick_engine.context import Context
-from nextpick_engine.distances import nearest_squared, squared_distances
-from nextpick_engine.herding_ahead import plan_picks
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.distances import nearest_squared, squared_distances
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.picking.herding_gpu import plan_picks
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import Space
 
 STAGE = 500
 """Picks that one sample of a few thousand targets can guide."""

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from nextpick_engine.blocks import block_rows, map_blocks
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
 
 
 def plan_picks(

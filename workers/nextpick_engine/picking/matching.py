@@ -8,7 +8,7 @@ from torch import Tensor
 
 from nextpick_engine.batch import Gate
 from nextpick_engine.context import Context
-from nextpick_engine.distances import squared_distances
+from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.pool import Rows
 
 TILE_VALUES = 2**22

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.batch import Gate
-from nextpick_engine.blocks import block_rows, map_blocks
 from nextpick_engine.context import Context
-from nextpick_engine.distances import tile_shape
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.distances import tile_shape
 from nextpick_engine.pool import Rows
 
 DRAWS = 256

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from nextpick_engine.batch import Batch
 from nextpick_engine.context import Context
-from nextpick_engine.distances import squared_distances
-from nextpick_engine.herding import gaps_to_covered, kernel_matrix, pick_greedily, typical_gap
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.distances import squared_distances
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.picking.herding import gaps_to_covered, kernel_matrix, pick_greedily, typical_gap
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import Space
 
 SWEEPS = 3
 RIVALS = 12

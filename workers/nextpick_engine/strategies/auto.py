@@ -10,10 +10,10 @@ from nextpick_engine.angles import angular_space
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.herding import in_stages
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.picking.herding import in_stages
+from nextpick_engine.picking.swaps import cover_with_swaps
 from nextpick_engine.pool import Pool, Rows
-from nextpick_engine.space import Space
-from nextpick_engine.swaps import cover_with_swaps
 
 SCORED = 100_000
 TARGETS = 5000

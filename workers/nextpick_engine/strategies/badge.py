@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.blocks import block_rows, map_blocks
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
-from nextpick_engine.distances import squared_norms
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.distances import squared_norms
+from nextpick_engine.numerics.space import LARGEST_COORDINATE
+from nextpick_engine.numerics.storage import Reader, memoised
+from nextpick_engine.picking.seeding import Geometry, draw_apart
 from nextpick_engine.pool import Rows
-from nextpick_engine.seeding import Geometry, draw_apart
-from nextpick_engine.space import LARGEST_COORDINATE
-from nextpick_engine.storage import Reader, memoised
 from nextpick_engine.tasks.detection import with_background
 from nextpick_engine.tasks.parts import combined, present
 

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
-from nextpick_engine.distances import nearest_squared
-from nextpick_engine.herding import COPY, gaussian, in_stages, kernel_matrix, pick_greedily
+from nextpick_engine.numerics.distances import nearest_squared
+from nextpick_engine.numerics.space import centre_and_scale, standardise_
+from nextpick_engine.picking.herding import COPY, gaussian, in_stages, kernel_matrix, pick_greedily
 from nextpick_engine.pool import Ragged, Rows
-from nextpick_engine.space import centre_and_scale, standardise_
 from nextpick_engine.strategies import auto
 from nextpick_engine.tasks import parts
 from nextpick_engine.tasks.classification import uncertainty

@@ -15,8 +15,8 @@ from nextpick_engine.catalog.mala import DwMalaParams
 from nextpick_engine.context import Context
 from nextpick_engine.density import fit_density, rows_to_fit
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.farthest import Objective, distances_to, mean_distance, pick_farthest, pick_top
-from nextpick_engine.space import Space, survey, unit_length
+from nextpick_engine.numerics.space import Space, survey, unit_length
+from nextpick_engine.picking.farthest import Objective, distances_to, mean_distance, pick_farthest, pick_top
 
 MOST_SAMPLE_VALUES = 2**27
 

@@ -5,9 +5,9 @@ Under a budget it is the distance for each unit of cost that counts.
 
 from nextpick_engine.catalog.base import Params, SpaceParams
 from nextpick_engine.context import Context
-from nextpick_engine.distances import squared_norms
-from nextpick_engine.farthest import Objective, pick_farthest
-from nextpick_engine.space import Space
+from nextpick_engine.numerics.distances import squared_norms
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.picking.farthest import Objective, pick_farthest
 
 
 def select(context: Context, params: SpaceParams) -> None:

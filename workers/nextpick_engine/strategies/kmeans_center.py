@@ -5,10 +5,10 @@ from torch import Tensor
 
 from nextpick_engine.catalog.base import SpaceParams
 from nextpick_engine.context import Context
-from nextpick_engine.kmeans import kmeans
-from nextpick_engine.matching import pick_nearest
+from nextpick_engine.numerics.kmeans import kmeans
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.picking.matching import pick_nearest
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import Space
 
 SAMPLE = 24_000
 ROWS_PER_CLUSTER = 4

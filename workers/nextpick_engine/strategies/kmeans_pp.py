@@ -4,8 +4,8 @@ import numpy as np
 
 from nextpick_engine.catalog.base import SpaceParams
 from nextpick_engine.context import Context
-from nextpick_engine.distances import squared_distances
-from nextpick_engine.seeding import Geometry, draw_apart
+from nextpick_engine.numerics.distances import squared_distances
+from nextpick_engine.picking.seeding import Geometry, draw_apart
 
 
 def select(context: Context, params: SpaceParams) -> None:

@@ -8,18 +8,18 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from nextpick_engine import mala
 from nextpick_engine.angles import angular_space
 from nextpick_engine.catalog.mala import MalaCoverageParams
 from nextpick_engine.context import Context
 from nextpick_engine.density import report, rows_to_fit
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.head import Head
-from nextpick_engine.herding import in_stages
-from nextpick_engine.mixture import Mixture, fit_mixture
+from nextpick_engine.models.head import Head
+from nextpick_engine.numerics import mala
+from nextpick_engine.numerics.mixture import Mixture, fit_mixture
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.picking.herding import in_stages
+from nextpick_engine.picking.swaps import cover_with_swaps
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import Space
-from nextpick_engine.swaps import cover_with_swaps
 
 CANDIDATES = 6000
 VARIANCE_SHARE = 0.25

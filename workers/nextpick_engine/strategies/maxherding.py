@@ -6,11 +6,18 @@ import torch
 
 from nextpick_engine.catalog.coverage import CoverageParams, MaxHerdingParams
 from nextpick_engine.context import Context
-from nextpick_engine.distances import k_nearest_squared
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.herding import COPY, gaps_to_covered, gaussian, in_stages, kernel_matrix, pick_greedily
+from nextpick_engine.numerics.distances import k_nearest_squared
+from nextpick_engine.numerics.space import Space, unit_length
+from nextpick_engine.picking.herding import (
+    COPY,
+    gaps_to_covered,
+    gaussian,
+    in_stages,
+    kernel_matrix,
+    pick_greedily,
+)
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import Space, unit_length
 
 WIDTH_LABELS = 4096
 NEAR_COPY = 0.1

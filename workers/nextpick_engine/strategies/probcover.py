@@ -7,11 +7,11 @@ from torch import Tensor
 
 from nextpick_engine.catalog.coverage import ProbCoverParams
 from nextpick_engine.context import Context
-from nextpick_engine.distances import nearest_squared
-from nextpick_engine.herding import COPY, gaps_to_covered, in_stages, kernel_matrix, pick_greedily
-from nextpick_engine.kmeans import kmeans
+from nextpick_engine.numerics.distances import nearest_squared
+from nextpick_engine.numerics.kmeans import kmeans
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.picking.herding import COPY, gaps_to_covered, in_stages, kernel_matrix, pick_greedily
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import Space
 
 CLUSTERS_WITHOUT_CLASSES = 10
 RADIUS_ROWS = 4096

@@ -10,10 +10,10 @@ from torch import Tensor
 from nextpick_engine.catalog.regions import MOST_REGIONS, RegionParams, RiMalaParams
 from nextpick_engine.context import Context
 from nextpick_engine.density import fit_density
+from nextpick_engine.numerics.space import centre_and_scale, standardise_
 from nextpick_engine.regions import cells
 from nextpick_engine.regions.rectangles import area
 from nextpick_engine.regions.windows import Region, best_regions, impurity, window_mean
-from nextpick_engine.space import centre_and_scale, standardise_
 from nextpick_engine.tasks.classification import uncertainty
 
 MOST_CELLS = 4_000_000

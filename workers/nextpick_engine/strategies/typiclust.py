@@ -8,8 +8,8 @@ from torch import Tensor
 
 from nextpick_engine.catalog.coverage import TypiClustParams
 from nextpick_engine.context import Context
-from nextpick_engine.distances import k_nearest_squared, nearest_index
-from nextpick_engine.kmeans import kmeans
+from nextpick_engine.numerics.distances import k_nearest_squared, nearest_index
+from nextpick_engine.numerics.kmeans import kmeans
 from nextpick_engine.pool import Rows
 
 ITERATIONS = 10

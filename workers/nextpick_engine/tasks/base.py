@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.errors import MissingInput
+from nextpick_engine.numerics.space import survey
+from nextpick_engine.numerics.storage import Reader
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import survey
-from nextpick_engine.storage import Reader
 
 if TYPE_CHECKING:
     from nextpick_engine.context import Context

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.errors import MissingInput
+from nextpick_engine.numerics.storage import Reader, array_reader, memoised
 from nextpick_engine.pool import Floats, Pool, Rows
-from nextpick_engine.storage import Reader, array_reader, memoised
 from nextpick_engine.tasks.base import Measure, Predictions
 
 if TYPE_CHECKING:

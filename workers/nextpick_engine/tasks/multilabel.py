@@ -9,11 +9,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from nextpick_engine.catalog.base import Aggregate
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.head import PENALTY
-from nextpick_engine.lbfgs import minimise
+from nextpick_engine.models.head import PENALTY
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.lbfgs import minimise
+from nextpick_engine.numerics.storage import Reader, array_reader, memoised
 from nextpick_engine.pool import Rows
-from nextpick_engine.storage import Reader, array_reader, memoised
 from nextpick_engine.tasks.base import Measure, Predictions, training_set
 from nextpick_engine.tasks.classification import uncertainty
 

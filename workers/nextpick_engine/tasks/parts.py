@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.catalog.base import Aggregate
+from nextpick_engine.numerics.storage import Reader, memoised
 from nextpick_engine.pool import Floats, Ragged, Rows
-from nextpick_engine.storage import Reader, memoised
 
 if TYPE_CHECKING:
     from nextpick_engine.context import Context

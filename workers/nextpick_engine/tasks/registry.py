@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from nextpick_engine.storage import Reader
+from nextpick_engine.numerics.storage import Reader
 from nextpick_engine.tasks import (
     classification,
     detection,

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.storage import array_reader
+from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.tasks.base import Predictions, training_set
 
 if TYPE_CHECKING:

@@ -19,13 +19,13 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.storage import drop_resident
 from nextpick_engine.pool import Floats, Ragged
-from nextpick_engine.storage import drop_resident
-from nextpick_server import tables
-from nextpick_server.db import Database
-from nextpick_server.items import layers
-from nextpick_server.items.layers import RAGGED, Chunk, Layer
-from nextpick_server.sql import among
+from nextpick_server.core import tables
+from nextpick_server.core.db import Database
+from nextpick_server.core.sql import among
+from nextpick_server.store import layers
+from nextpick_server.store.layers import RAGGED, Chunk, Layer
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ import torch
 from numpy.typing import NDArray
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.head import Classifier
+from nextpick_engine.models.head import Classifier
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.space import Space
-from nextpick_engine.storage import array_reader
-from nextpick_worker import metadata
-from nextpick_worker.arms import Mask
-from nextpick_worker.labels import Labels, encode, load_labels
-from nextpick_worker.run import Run
+from nextpick_worker.data import metadata
+from nextpick_worker.data.labels import Labels, encode, load_labels
+from nextpick_worker.data.run import Run
+from nextpick_worker.data.sampling_groups import Mask
 
 _PROBABILITIES_AT_ONCE = 2**22
 

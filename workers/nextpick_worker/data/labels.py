@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nextpick_engine.pool import Rectangle, Rows
-from nextpick_server.labels import ledger
-from nextpick_server.sql import bulk_select
-from nextpick_server.tables import item_states, picks
+from nextpick_server.core.sql import bulk_select
+from nextpick_server.core.tables import item_states, picks
+from nextpick_server.store import label_history
 from nextpick_server.tasks.task import Label
-from nextpick_worker.run import Run
+from nextpick_worker.data.run import Run
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Labels:
 def load_labels(run: Run) -> Labels:
     pool, state = run.pool, item_states.c
     with run.db.read() as conn:
-        by_row = ledger.consensus_at(conn, pool)
+        by_row = label_history.consensus_at(conn, pool)
         known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
         idle = bulk_select(
             conn, sa.select(state.key, state.retired).where(known, state.retired | (state.votes == 0))

@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nextpick_engine.pool import Rows
-from nextpick_server.items.filters import matches
-from nextpick_server.items.store import holds_at
-from nextpick_server.sql import bulk_select
-from nextpick_server.tables import item_facts
-from nextpick_worker.run import Run
+from nextpick_server.core.sql import bulk_select
+from nextpick_server.core.tables import item_facts
+from nextpick_server.store.filters import matches
+from nextpick_server.store.items import holds_at
+from nextpick_worker.data.run import Run
 
 _ROWS_AT_ONCE = 5_000
 

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nextpick_engine.errors import SelectionError
-from nextpick_server.items.layers import BY_CLASS, RAGGED
-from nextpick_server.tables import snapshots
-from nextpick_worker.cache import LayerCopy
-from nextpick_worker.run import Run
+from nextpick_server.core.tables import snapshots
+from nextpick_server.store.layers import BY_CLASS, RAGGED
+from nextpick_worker.data.cache import LayerCopy
+from nextpick_worker.data.run import Run
 
 _HEAD_CAN_SUPPLY = ("probabilities", "spread")
 # A head trained on a handful of labels is no match for any model, so growth counts from here at least.

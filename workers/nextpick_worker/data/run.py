@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick_engine.monitor import Monitor
-from nextpick_server.db import Database
-from nextpick_server.items import layers
-from nextpick_server.items import store as item_store
-from nextpick_server.items.layers import Layer
-from nextpick_server.jobs.store import pinned_pool
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.settings import Settings
-from nextpick_worker.cache import Cache, LayerCopy
+from nextpick_server.core.db import Database
+from nextpick_server.core.settings import Settings
+from nextpick_server.store import items as item_store
+from nextpick_server.store import layers
+from nextpick_server.store.jobs import pinned_pool
+from nextpick_server.store.layers import Layer
+from nextpick_server.store.pools import PoolRecord
+from nextpick_worker.data.cache import Cache, LayerCopy
 
 # Where in the whole run each phase lies, roughly. Any other phase fills the middle.
 _STRETCHES = {

@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 
 from nextpick_engine.errors import SelectionError
-from nextpick_server import tables
-from nextpick_server.embedding import service, steps, store
-from nextpick_server.embedding.models import require_allowed
-from nextpick_server.errors import Conflict, Forbidden, NotFound
-from nextpick_server.items import layers
-from nextpick_server.items import store as item_store
-from nextpick_server.items.layers import Chunk, Layer
-from nextpick_server.jobs.lifecycle import Outcome
-from nextpick_server.pools import store as pool_store
-from nextpick_server.snapshots.writer import exclusive_writer
-from nextpick_server.sql import slices
-from nextpick_worker.embedders import files, networks
-from nextpick_worker.embedders.encoding import default_model, encode, value_of
-from nextpick_worker.embedders.files import ModelFiles
-from nextpick_worker.run import Run
+from nextpick_server.core import tables
+from nextpick_server.core.errors import Conflict, Forbidden, NotFound
+from nextpick_server.core.sql import slices
+from nextpick_server.store import embedding_runs as run_store
+from nextpick_server.store import items as item_store
+from nextpick_server.store import layers
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.layers import Chunk, Layer
+from nextpick_server.store.snapshot_writer import exclusive_writer
+from nextpick_server.work.embedding import runs as embedding
+from nextpick_server.work.embedding import steps
+from nextpick_server.work.embedding.models import require_allowed
+from nextpick_server.work.lifecycle import Outcome
+from nextpick_worker.data.run import Run
+from nextpick_worker.models.embedders import files, networks
+from nextpick_worker.models.embedders.encoding import default_model, encode, value_of
+from nextpick_worker.models.embedders.files import ModelFiles
 
 # Some seconds of one core: what a crash loses, and what another pool's job may have to wait.
 CHUNK_ITEMS = {"text": 1024, "image": 64}
@@ -37,7 +39,7 @@ def run_embedding(run: Run) -> Outcome:
 def warn_of_failure(run: Run) -> None:
     """For a selection, which goes on with the vectors that there are."""
     with run.db.read() as conn:
-        last = store.get(conn, run.pool)
+        last = run_store.get(conn, run.pool)
     if last is not None and last.step == "failed":
         run.warnings.append(f"Embedding has failed. {last.error}")
 
@@ -55,10 +57,10 @@ def _plan(run: Run) -> Outcome:
         for first in range(pool.first_key, end, _PLAN_ROWS):
             run.monitor.tick()
             with run.db.read() as conn:
-                due = store.due(conn, pool, layer_id, first, min(first + _PLAN_ROWS, end))
+                due = run_store.due(conn, pool, layer_id, first, min(first + _PLAN_ROWS, end))
             keys += [entry.key for entry in due]
         with run.db.read() as conn:
-            total = max(store.count_wanted(conn, pool), len(keys))
+            total = max(run_store.count_wanted(conn, pool), len(keys))
     plan = steps.Plan(layer_id, meta, [*keys[:: CHUNK_ITEMS[found.field]], end], total, len(keys))
     return Outcome(diagnostics={"due": len(keys)}, commit=partial(steps.begin, plan=plan))
 
@@ -77,7 +79,7 @@ def _choose_model(run: Run) -> str | None:
 def _layer_to_go_on_with(run: Run, model: str) -> tuple[Layer | None, ModelFiles]:
     """A hub's model stays at the revision that its layer began with. A changed folder is a new model."""
     with run.db.read() as conn:
-        begun = [*layers.find(conn, service.behind_the_scenes(run.pool)), *run.layers.values()]
+        begun = [*layers.find(conn, embedding.behind_the_scenes(run.pool)), *run.layers.values()]
     same_name = [layer for layer in begun if layer.meta.get("embedder", {}).get("model") == model]
     found = _locate(run, model, same_name[0].meta["embedder"]["revision"] if same_name else None)
     same = [layer for layer in same_name if layer.meta["embedder"]["revision"] == found.revision]
@@ -105,7 +107,7 @@ def _fill(run: Run) -> Outcome:
     with run.monitor.phase("load"):
         with run.db.read() as conn:
             (layer,) = layers.find(conn, tables.layers.c.id == inputs["layer"])
-            due = store.due(conn, pool, layer.id, inputs["first"], inputs["end"])
+            due = run_store.due(conn, pool, layer.id, inputs["first"], inputs["end"])
             data = item_store.facts(conn, "data", pool.version, [entry.key for entry in due])
         embedder = layer.meta["embedder"]
         found = _locate(run, embedder["model"], embedder["revision"])
@@ -145,5 +147,5 @@ def _publish(run: Run) -> Outcome:
             steps.switch(conn, pool_store.get(conn, run.pool.id, lock=True))
     except (Conflict, NotFound):
         # A long upload must not keep this worker from other jobs.
-        return Outcome(commit=partial(service.add_job, step="publish"))
+        return Outcome(commit=partial(embedding.add_job, step="publish"))
     return Outcome(commit=steps.finish)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from nextpick_server.jobs.lifecycle import Outcome
-from nextpick_worker.embedders.job import run_embedding
-from nextpick_worker.maps.job import run_map
-from nextpick_worker.predictions import run_prediction, run_review
-from nextpick_worker.reports.job import run_report
-from nextpick_worker.run import Run
-from nextpick_worker.selection import run_selection
-from nextpick_worker.similar import run_similar
+from nextpick_server.work.lifecycle import Outcome
+from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.embedding import run_embedding
+from nextpick_worker.jobs.maps.job import run_map
+from nextpick_worker.jobs.predictions import run_prediction, run_review
+from nextpick_worker.jobs.reports.job import run_report
+from nextpick_worker.jobs.selection import run_selection
+from nextpick_worker.jobs.similar import run_similar
 
 HANDLERS: dict[str, Callable[[Run], Outcome]] = {
     "select": run_selection,

@@ -7,11 +7,11 @@ import numpy as np
 
 from nextpick_engine.constraints import Budget
 from nextpick_engine.pool import Floats
-from nextpick_server.jobs.lifecycle import Picked
-from nextpick_worker import arms
-from nextpick_worker.arms import Mask
-from nextpick_worker.labels import Labels
-from nextpick_worker.run import Run
+from nextpick_server.work.lifecycle import Picked
+from nextpick_worker.data import sampling_groups
+from nextpick_worker.data.labels import Labels
+from nextpick_worker.data.run import Run
+from nextpick_worker.data.sampling_groups import Mask
 
 _REASONS = {
     "holdout": "Drawn at random for the holdout, which measures accuracy and is never trained on.",
@@ -25,7 +25,9 @@ def reserved(run: Run, labels: Labels) -> Mask:
     drawn = labels.mask(size, "holdout")
     if not settings.holdout_share:
         return drawn
-    in_reserve = (arms.lots(settings.seed, "holdout", size) < settings.holdout_share) & ~labels.mask(size)
+    in_reserve = (
+        sampling_groups.lots(settings.seed, "holdout", size) < settings.holdout_share
+    ) & ~labels.mask(size)
     in_reserve[labels.retracted] = False
     return drawn | in_reserve
 
@@ -46,9 +48,11 @@ class Mixer:
             shares = {"holdout": settings.holdout_share, "control": settings.control_share}
             taken = np.flatnonzero(labels.mask(size) | in_progress).tolist()
             served = Counter(labels.arms[row] for row in taken if row in labels.arms)
-            self._arms = arms.plan(shares, served, job.batch_size)
+            self._arms = sampling_groups.plan(shares, served, job.batch_size)
             self._lines = {
-                arm: arms.first_in_line(arms.lots(settings.seed, arm, size), rows, job.batch_size).tolist()
+                arm: sampling_groups.first_in_line(
+                    sampling_groups.lots(settings.seed, arm, size), rows, job.batch_size
+                ).tolist()
                 for arm, rows in (("holdout", free & held_back), ("control", self.candidates))
             }
         elif left_out := int((free & held_back).sum()):
@@ -69,7 +73,7 @@ class Mixer:
             by_row[row]
             if arm == "active"
             else Picked(row, 0, {"explanation": {"reason": _REASONS[arm]}}, arm)
-            for row, arm in arms.interleave(
+            for row, arm in sampling_groups.interleave(
                 self._arms, list(by_row), self._lines, exhausted=exhausted
             ).items()
         ]

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from nextpick_engine.pool import Floats, Rows
-from nextpick_server import views
-from nextpick_server.exports.predictions import pack
-from nextpick_server.jobs.lifecycle import Outcome
-from nextpick_worker.examples import load_examples
-from nextpick_worker.run import Run
+from nextpick_server.api.exports.predictions import pack
+from nextpick_server.work import views
+from nextpick_server.work.lifecycle import Outcome
+from nextpick_worker.data.examples import load_examples
+from nextpick_worker.data.run import Run
 
 FOLDS = 5
 FEWEST_OF_A_CLASS = 5

@@ -12,13 +12,13 @@ from nextpick_engine.errors import SelectionError
 from nextpick_engine.pool import Floats, Pool
 from nextpick_engine.ranking import Pick
 from nextpick_engine.select import select
-from nextpick_server.jobs.lifecycle import Outcome, Picked, go_live
-from nextpick_worker import metadata
-from nextpick_worker.embedders.job import warn_of_failure
-from nextpick_worker.labels import Labels, encode, load_labels, rectangles
-from nextpick_worker.mixing import Mixer
-from nextpick_worker.outputs import load_outputs
-from nextpick_worker.run import Run
+from nextpick_server.work.lifecycle import Outcome, Picked, go_live
+from nextpick_worker.data import metadata
+from nextpick_worker.data.labels import Labels, encode, load_labels, rectangles
+from nextpick_worker.data.outputs import load_outputs
+from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.embedding import warn_of_failure
+from nextpick_worker.jobs.mixing import Mixer
 
 Mask = NDArray[np.bool_]
 

@@ -6,13 +6,13 @@ from sqlalchemy import Connection
 from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.space import unit_length
-from nextpick_server.jobs.lifecycle import Outcome, Picked, as_offers
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import ranking
-from nextpick_worker.examples import load_examples
-from nextpick_worker.mixing import reserved
-from nextpick_worker.run import Run
+from nextpick_engine.numerics.space import unit_length
+from nextpick_server.store import ranking
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.lifecycle import Outcome, Picked, as_offers
+from nextpick_worker.data.examples import load_examples
+from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.mixing import reserved
 
 
 def run_similar(run: Run) -> Outcome:

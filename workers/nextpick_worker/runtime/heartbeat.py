@@ -7,9 +7,9 @@ import time
 from contextlib import suppress
 from contextvars import copy_context
 
-from nextpick_server.db import UNAVAILABLE
-from nextpick_server.jobs import lifecycle
-from nextpick_worker.run import Run
+from nextpick_server.core.db import UNAVAILABLE
+from nextpick_server.work import lifecycle
+from nextpick_worker.data.run import Run
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from nextpick_server.db import Database
-from nextpick_server.opening import opened
-from nextpick_server.queue import connect
-from nextpick_server.server import Server
-from nextpick_server.settings import Settings
-from nextpick_worker.supervisor import Supervisor
+from nextpick_server.app.server import Server
+from nextpick_server.core.connect import opened
+from nextpick_server.core.db import Database
+from nextpick_server.core.settings import Settings
+from nextpick_server.work.queue import connect
+from nextpick_worker.runtime.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 

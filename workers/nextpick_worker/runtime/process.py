@@ -10,16 +10,17 @@ from contextlib import suppress
 
 import torch
 
-from nextpick_server import housekeeping, logs
-from nextpick_server.db import UNAVAILABLE, Database
-from nextpick_server.monitoring.workers import CHECK_IN_SECONDS
-from nextpick_server.queue import Waker
-from nextpick_server.settings import Settings
-from nextpick_worker import rq_loop
-from nextpick_worker.runner import Runner
-from nextpick_worker.supervisor import BAD_SETUP
+from nextpick_server.app import housekeeping
+from nextpick_server.core import logs
+from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core.settings import Settings
+from nextpick_server.store.workers import CHECK_IN_SECONDS
+from nextpick_server.work.queue import Waker
+from nextpick_worker.runtime import rq_loop
+from nextpick_worker.runtime.runner import Runner
+from nextpick_worker.runtime.supervisor import BAD_SETUP
 
-log = logging.getLogger("nextpick_worker.process")
+log = logging.getLogger("nextpick_worker.runtime.process")
 
 POLL_SECONDS = 0.05
 

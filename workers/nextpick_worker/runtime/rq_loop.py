@@ -13,8 +13,8 @@ from redis import RedisError
 from rq import SimpleWorker
 from rq.serializers import JSONSerializer
 
-from nextpick_server.queue import connect, rq_queue
-from nextpick_worker.runner import Runner
+from nextpick_server.work.queue import connect, rq_queue
+from nextpick_worker.runtime.runner import Runner
 
 log = logging.getLogger(__name__)
 

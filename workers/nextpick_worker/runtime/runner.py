@@ -9,15 +9,15 @@ from typing import Any
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
-from nextpick_server import logs
-from nextpick_server.db import UNAVAILABLE, Database, first_line
-from nextpick_server.jobs import lifecycle
-from nextpick_server.monitoring import workers
-from nextpick_server.settings import Settings
-from nextpick_worker.cache import Cache
-from nextpick_worker.handlers import HANDLERS
-from nextpick_worker.heartbeat import Heartbeat
-from nextpick_worker.run import JobMonitor, Run
+from nextpick_server.core import logs
+from nextpick_server.core.db import UNAVAILABLE, Database, first_line
+from nextpick_server.core.settings import Settings
+from nextpick_server.store import workers
+from nextpick_server.work import lifecycle
+from nextpick_worker.data.cache import Cache
+from nextpick_worker.data.run import JobMonitor, Run
+from nextpick_worker.jobs.handlers import HANDLERS
+from nextpick_worker.runtime.heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
 

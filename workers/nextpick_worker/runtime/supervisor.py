@@ -13,9 +13,9 @@ from contextlib import suppress
 
 from pydantic import SecretStr
 
-from nextpick_server.db import UNAVAILABLE, Database
-from nextpick_server.jobs import lifecycle
-from nextpick_server.settings import Settings
+from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core.settings import Settings
+from nextpick_server.work import lifecycle
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Supervisor:
 
     def _run_one(self, worker_id: str) -> int:
         # In a session of its own, Ctrl-C reaches it only as the supervisor's SIGTERM.
-        command = [sys.executable, "-P", "-m", "nextpick_worker.process"]
+        command = [sys.executable, "-P", "-m", "nextpick_worker.runtime.process"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, text=True) as child:
             print(json.dumps(self._orders | {"id": worker_id}), file=child.stdin, flush=True)
             while child.poll() is None and not self.stopping.wait(0.1):

@@ -1,1 +1,1 @@
-"""The built-in embedder, as the database and the API see it. The models run in the workers."""
+"""The routes of the built-in embedder."""

@@ -3,14 +3,15 @@ from typing import Annotated
 from fastapi import Query
 from sqlalchemy import Connection
 
-from nextpick_server.embedding import service, store
-from nextpick_server.embedding.schemas import SkippedItem
-from nextpick_server.fields import Page, Paging, PoolName
-from nextpick_server.pools import service as pool_service
-from nextpick_server.pools import store as pool_store
-from nextpick_server.pools.schemas import Pool
+from nextpick_server.api.pools import service as pool_service
+from nextpick_server.api.pools.schemas import Pool
+from nextpick_server.core.fields import Page, Paging, PoolName
+from nextpick_server.store import embedding_runs as run_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.embedding_progress import SkippedItem
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
+from nextpick_server.work.embedding import runs as embedding
 
 router = guarded_router("embedding")
 
@@ -19,7 +20,7 @@ router = guarded_router("embedding")
 def list_skipped(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[SkippedItem]:
     """The items that the built-in embedder could not use, and why."""
     with call.db.read() as conn:
-        return store.skipped(conn, pool_store.get(conn, pool), paging)
+        return run_store.skipped(conn, pool_store.get(conn, pool), paging)
 
 
 @router.post("/pools/{pool}/embedding/retry")
@@ -28,7 +29,7 @@ def retry_embedding(pool: PoolName, call: AsWriter) -> Pool:
 
     def retry(conn: Connection) -> Pool:
         record = pool_store.get(conn, pool, lock=True)
-        service.retry(conn, record)
+        embedding.retry(conn, record)
         return pool_service.describe(conn, record)
 
     return call.write(Pool, retry)

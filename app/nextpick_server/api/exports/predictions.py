@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_server import views
+from nextpick_server.work import views
 
 KIND = views.Kind("predict")
 _STEPS = 10_000

@@ -4,12 +4,12 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from nextpick_server.exports import service
-from nextpick_server.exports.predictions import KIND
-from nextpick_server.exports.schemas import ExportQuery
-from nextpick_server.exports.writers import WRITERS
-from nextpick_server.fields import PoolName
-from nextpick_server.pools import store
+from nextpick_server.api.exports import service
+from nextpick_server.api.exports.predictions import KIND
+from nextpick_server.api.exports.schemas import ExportQuery
+from nextpick_server.api.exports.writers import WRITERS
+from nextpick_server.core.fields import PoolName
+from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
@@ -25,9 +25,9 @@ router = guarded_router("labels")
 async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: AsReader) -> StreamingResponse:
     """The labels, with who gave them and how their items were picked, as a file fit to upload again."""
 
-    def find() -> store.PoolRecord:
+    def find() -> pool_store.PoolRecord:
         with call.db.read() as conn:
-            return store.get(conn, pool)
+            return pool_store.get(conn, pool)
 
     record = await run_in_threadpool(find)
     headers = {"Content-Disposition": f'attachment; filename="{pool}.{query.format}"'}

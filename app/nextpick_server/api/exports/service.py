@@ -7,18 +7,18 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server import views
-from nextpick_server.db import Database
-from nextpick_server.errors import Conflict
-from nextpick_server.exports.predictions import Predictions
-from nextpick_server.exports.writers import PREDICTION, PROVENANCE, Page
-from nextpick_server.items import store as item_store
-from nextpick_server.labels import ledger, states
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import picks
-from nextpick_server.sql import among
-from nextpick_server.tables import item_states, items, label_events
+from nextpick_server.api.exports.predictions import Predictions
+from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, Page
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Conflict
+from nextpick_server.core.sql import among
+from nextpick_server.core.tables import item_states, items, label_events
+from nextpick_server.store import item_states as states
+from nextpick_server.store import items as item_store
+from nextpick_server.store import label_history, picks
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import views
 
 PAGE_ITEMS = 1000
 
@@ -47,7 +47,7 @@ def pages(
     last = start.first_key - 1
     while True:
         with db.read() as conn:
-            pool = store.get(conn, start.id)
+            pool = pool_store.get(conn, start.id)
             if views.names_changed(pool, start.class_epoch, start.settings_version):
                 raise Conflict("classes_changed", "The classes changed during the export.")
             query = keys_after.where(table.c.key > last).order_by(table.c.key).limit(PAGE_ITEMS)
@@ -63,7 +63,7 @@ def _page(
 ) -> Page:
     ids, known = item_store.find_ids(conn, keys), states.load(conn, keys)
     data, metadata = (item_store.facts(conn, field, pool.version, keys) for field in ("data", "metadata"))
-    votes = ledger.votes(conn, among(conn, label_events.c.key, known), ledger.STANDING)
+    votes = label_history.votes(conn, among(conn, label_events.c.key, known), label_history.STANDING)
     held_out, absent = picks.held_out(conn, keys), item_store.absent_keys(conn, pool.version, keys)
     page = []
     for key in keys:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nextpick.formats.formulas import guarded
-from nextpick_server.exports.schemas import Format
-from nextpick_server.sql import json_text
+from nextpick_server.api.exports.schemas import Format
+from nextpick_server.core.sql import json_text
 
 Page = list[dict[str, Any]]
 

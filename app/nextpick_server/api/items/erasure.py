@@ -7,39 +7,39 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server import tables
-from nextpick_server.db import announce_job
-from nextpick_server.items import layers, store
-from nextpick_server.items.schemas import Erasure
-from nextpick_server.jobs import store as job_store
-from nextpick_server.labels import states
-from nextpick_server.pools import store as pool_store
-from nextpick_server.pools.deletion import delete_item_rows
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import topup
-from nextpick_server.sql import among, bulk_insert, upsert
-from nextpick_server.tables import erased_items, item_facts, jobs, results
+from nextpick_server.api.items.schemas import Erasure
+from nextpick_server.api.pools.deletion import delete_item_rows
+from nextpick_server.core import tables
+from nextpick_server.core.db import announce_job
+from nextpick_server.core.sql import among, bulk_insert, upsert
+from nextpick_server.core.tables import erased_items, item_facts, jobs, results
+from nextpick_server.store import item_states, layers
+from nextpick_server.store import items as item_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select
 
 
 def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
     """The caller must be the pool's snapshot writer, so that nothing is staged."""
     # The slow part comes before the pool's lock, which annotators need.
-    keys = list(store.find_keys(conn, pool_id, ids).values())
+    keys = list(item_store.find_keys(conn, pool_id, ids).values())
     rows = np.array(keys, np.int64) - (pool_id << pool_store.ROW_BITS)
     _rewrite_layers(conn, pool_id, rows)
     pool = pool_store.get(conn, pool_id, lock=True)
     # A worker may have added a chunk meanwhile.
     _rewrite_layers(conn, pool_id, rows)
-    barred = [{"pool_id": pool_id, "digest": store.digest(item)} for item in set(ids)]
+    barred = [{"pool_id": pool_id, "digest": item_store.digest(item)} for item in set(ids)]
     conn.execute(upsert(conn, erased_items).on_conflict_do_nothing(), barred)
     if keys:
-        leaving = len(keys) - len(store.absent_keys(conn, pool.version, keys))
+        leaving = len(keys) - len(item_store.absent_keys(conn, pool.version, keys))
         delete_item_rows(conn, lambda key: among(conn, key, keys))
         bulk_insert(conn, item_facts, ("field", "key", "since"), (("absent", key, 0) for key in keys))
         _clear_from_jobs(conn, pool, keys)
         pool_store.save(conn, pool, version=pool.version + 1, item_count=pool.item_count - leaving)
-        states.recount(conn, pool)
-        topup.consider(conn, pool)
+        item_states.recount(conn, pool)
+        auto_select.consider(conn, pool)
     return Erasure(erased=len(keys))
 
 

@@ -2,12 +2,12 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server import receipts
-from nextpick_server.fields import Page, PoolName
-from nextpick_server.items import erasure, service
-from nextpick_server.items.schemas import Erasure, ErasureIn, Item, ItemsQuery
-from nextpick_server.pools import store
-from nextpick_server.snapshots.writer import exclusive_writer
+from nextpick_server.api.items import erasure, service
+from nextpick_server.api.items.schemas import Erasure, ErasureIn, Item, ItemsQuery
+from nextpick_server.core.fields import Page, PoolName
+from nextpick_server.store import idempotency
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.snapshot_writer import exclusive_writer
 from nextpick_server.web.call import AsAdmin, AsReader
 from nextpick_server.web.route import guarded_router
 
@@ -18,13 +18,13 @@ router = guarded_router("items")
 def list_items(pool: PoolName, query: Annotated[ItemsQuery, Query()], call: AsReader) -> Page[Item]:
     """Items in the order in which they first came."""
     with call.db.read() as conn:
-        return service.list_items(conn, store.get(conn, pool), query)
+        return service.list_items(conn, pool_store.get(conn, pool), query)
 
 
 @router.post("/pools/{pool}/erasures")
 def erase_items(pool: PoolName, body: ErasureIn, call: AsAdmin) -> Erasure:
     """Remove items with their data, vectors and labels for good. Later snapshots leave these ids out."""
     with exclusive_writer(call.db, pool) as writer, writer.last_step() as conn:
-        return receipts.once(
+        return idempotency.once(
             conn, call.receipt, Erasure, lambda c: erasure.erase(c, writer.pool.id, body.ids)
         )

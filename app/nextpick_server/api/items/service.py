@@ -3,12 +3,12 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.fields import Page, split_page
-from nextpick_server.items import store
-from nextpick_server.items.schemas import Item, ItemsQuery
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.sql import among
-from nextpick_server.tables import item_states, items
+from nextpick_server.api.items.schemas import Item, ItemsQuery
+from nextpick_server.core.fields import Page, split_page
+from nextpick_server.core.sql import among
+from nextpick_server.core.tables import item_states, items
+from nextpick_server.store import items as item_store
+from nextpick_server.store.pools import PoolRecord
 
 
 def list_items(conn: Connection, pool: PoolRecord, query: ItemsQuery) -> Page[Item]:
@@ -19,15 +19,17 @@ def list_items(conn: Connection, pool: PoolRecord, query: ItemsQuery) -> Page[It
         .where(items.c.key < pool.first_key + pool.row_count)
     )
     if query.id:
-        select = select.where(among(conn, items.c.key, store.find_keys(conn, pool.id, query.id).values()))
+        select = select.where(
+            among(conn, items.c.key, item_store.find_keys(conn, pool.id, query.id).values())
+        )
     found = conn.execute(select.order_by(items.c.key).limit(query.limit + 1)).all()
     fields = ("data", "metadata") if query.with_data else ("metadata",)
-    room = store.fitting(conn, pool.version, [row.key for row in found[: query.limit]], fields)
+    room = item_store.fitting(conn, pool.version, [row.key for row in found[: query.limit]], fields)
     rows, cursor = split_page(found, room, lambda row: row.key - pool.first_key + 1)
     keys = [row.key for row in rows]
-    data = store.facts(conn, "data", pool.version, keys if query.with_data else ())
-    metadata = store.facts(conn, "metadata", pool.version, keys)
-    absent = store.absent_keys(conn, pool.version, keys)
+    data = item_store.facts(conn, "data", pool.version, keys if query.with_data else ())
+    metadata = item_store.facts(conn, "metadata", pool.version, keys)
+    absent = item_store.absent_keys(conn, pool.version, keys)
     page = [
         Item(
             id=row.id,

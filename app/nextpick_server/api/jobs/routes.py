@@ -2,11 +2,14 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from nextpick_server.fields import Page, Token
-from nextpick_server.jobs import service, store, strategies
-from nextpick_server.jobs.schemas import Job, JobIn, JobsQuery, Result, ResultsQuery, StrategyInfo, Waiting
+from nextpick_server.api.jobs import service
+from nextpick_server.api.jobs.schemas import Job, JobIn, JobsQuery, Result, ResultsQuery, Waiting
+from nextpick_server.core.fields import Page, Token
+from nextpick_server.store import jobs as job_store
 from nextpick_server.web.call import AsAnyone, AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
+from nextpick_server.work import strategies
+from nextpick_server.work.strategies import StrategyInfo
 
 router = guarded_router("jobs")
 
@@ -37,7 +40,7 @@ async def get_job(id: Token, query: Annotated[Waiting, Query()], call: AsReader)
         with call.db.read() as conn:
             return service.get(conn, id, call.caller)
 
-    return await call.wait(query.wait, look, until=lambda job: job.state not in store.ACTIVE)
+    return await call.wait(query.wait, look, until=lambda job: job.state not in job_store.ACTIVE)
 
 
 @router.get("/jobs/{id}/results")

@@ -2,7 +2,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from nextpick_server.fields import (
+from nextpick_server.core.fields import (
     MAX_BATCH,
     BatchSize,
     ItemId,
@@ -14,8 +14,8 @@ from nextpick_server.fields import (
     Wait,
     example,
 )
-from nextpick_server.items.filters import Filter
-from nextpick_server.pools.schemas import QueueName, Seed
+from nextpick_server.store.filters import Filter
+from nextpick_server.store.pool_settings import QueueName, Seed
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -112,12 +112,3 @@ class Result(BaseModel):
     explanation: dict[str, Any] = Field(description="`reason`, in words, and the figures behind the score.")
     regions: list[Region] | None = None
     prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
-
-
-class StrategyInfo(BaseModel):
-    name: str
-    summary: str
-    source: str
-    needs: list[str]
-    tasks: list[str]
-    params: dict[str, Any] = Field(description="A JSON Schema.")

@@ -5,20 +5,21 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.errors import Conflict, NotFound
-from nextpick_server.fields import MAX_BATCH, Page, Paging, split_page
-from nextpick_server.items import store as item_store
-from nextpick_server.jobs import lifecycle, store
-from nextpick_server.jobs.schemas import Job, JobFilters, JobIn, JobsQuery, Result, Timings
-from nextpick_server.jobs.strategies import resolve_params
-from nextpick_server.keys.service import Caller
-from nextpick_server.pools import store as pool_store
-from nextpick_server.queries import ranking
-from nextpick_server.sql import Now
-from nextpick_server.tables import items, jobs, pools, results
+from nextpick_server.api.jobs.schemas import Job, JobFilters, JobIn, JobsQuery, Result, Timings
+from nextpick_server.core.errors import Conflict, NotFound
+from nextpick_server.core.fields import MAX_BATCH, Page, Paging, split_page
+from nextpick_server.core.sql import Now
+from nextpick_server.core.tables import items, jobs, pools, results
+from nextpick_server.store import items as item_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store import ranking
+from nextpick_server.store.keys import Caller
+from nextpick_server.work import lifecycle
+from nextpick_server.work.strategies import resolve_params
 
 WITH_POOL = jobs.join(pools, (pools.c.id == jobs.c.pool_id) & pools.c.name.is_not(None))
-_JOBS = sa.select(*store.SUMMARY, pools.c.name.label("pool"), Now().label("now")).select_from(WITH_POOL)
+_JOBS = sa.select(*job_store.SUMMARY, pools.c.name.label("pool"), Now().label("now")).select_from(WITH_POOL)
 _ONE = _JOBS.where(jobs.c.id == sa.bindparam("id"))
 # Times are shown to the microsecond, and a job's own time must find it.
 _ROUNDING = 6e-7
@@ -31,8 +32,8 @@ def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Jo
     inherited = settings.params if strategy == settings.strategy else {}
     params = resolve_params(strategy, inherited | (body.params or {}), settings.task)
     keys = None if body.ids is None else item_store.require_keys(conn, pool, body.ids, "ids")
-    store.refuse_if_backed_up(conn, pool, max_queued)
-    job_id = store.enqueue(
+    job_store.refuse_if_backed_up(conn, pool, max_queued)
+    job_id = job_store.enqueue(
         conn,
         pool,
         "select",
@@ -127,5 +128,5 @@ def cancel(conn: Connection, job_id: str, caller: Caller) -> Job:
     """A job that has ended stays as it is."""
     job = find(conn, job_id, caller)
     pool = pool_store.get(conn, job.pool_id, lock=True)
-    lifecycle.end(conn, pool, (jobs.c.seq == job.seq) & jobs.c.state.in_(store.ACTIVE), "cancelled")
+    lifecycle.end(conn, pool, (jobs.c.seq == job.seq) & jobs.c.state.in_(job_store.ACTIVE), "cancelled")
     return get(conn, job_id, caller)

@@ -1,6 +1,6 @@
 from pydantic import BaseModel, Field
 
-from nextpick_server.keys.service import Scope
+from nextpick_server.store.keys import Scope
 from nextpick_server.web.call import AsAnyone
 from nextpick_server.web.route import guarded_router
 

@@ -2,10 +2,16 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.fields import Page, Paging, PoolName
-from nextpick_server.labels import service
-from nextpick_server.labels.schemas import CurrentLabel, HistoryQuery, LabelEvent, LabelsAccepted, LabelsIn
-from nextpick_server.pools import store
+from nextpick_server.api.labels import service
+from nextpick_server.api.labels.schemas import (
+    CurrentLabel,
+    HistoryQuery,
+    LabelEvent,
+    LabelsAccepted,
+    LabelsIn,
+)
+from nextpick_server.core.fields import Page, Paging, PoolName
+from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsAnnotator, AsReader
 from nextpick_server.web.route import guarded_router
 
@@ -22,7 +28,7 @@ def post_labels(pool: PoolName, body: LabelsIn, call: AsAnnotator) -> LabelsAcce
 def list_labels(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[CurrentLabel]:
     """Each labelled item's label as it stands."""
     with call.db.read() as conn:
-        return service.current(conn, store.get(conn, pool), paging)
+        return service.current(conn, pool_store.get(conn, pool), paging)
 
 
 @router.get("/pools/{pool}/labels/history")
@@ -31,4 +37,4 @@ def label_history(
 ) -> Page[LabelEvent]:
     """Every label, correction and retraction, oldest first."""
     with call.db.read() as conn:
-        return service.history(conn, store.get(conn, pool), query)
+        return service.history(conn, pool_store.get(conn, pool), query)

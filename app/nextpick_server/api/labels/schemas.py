@@ -2,7 +2,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.fields import MAX_BATCH, IdText, ItemId, Name, Paging, Request, Time, example
+from nextpick_server.core.fields import MAX_BATCH, IdText, ItemId, Name, Paging, Request, Time, example
 
 
 class LabelIn(Request):

@@ -7,23 +7,29 @@ from sqlalchemy import Connection
 
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.formats.values import checked_label
-from nextpick_server.errors import invalid_item
-from nextpick_server.fields import Page, Paging, split_page
-from nextpick_server.items import store as item_store
-from nextpick_server.labels import ledger
-from nextpick_server.labels.ledger import Entry
-from nextpick_server.labels.schemas import CurrentLabel, HistoryQuery, LabelEvent, LabelsAccepted, LabelsIn
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import topup
-from nextpick_server.sql import among
-from nextpick_server.tables import item_states, items, label_events
+from nextpick_server.api.labels.schemas import (
+    CurrentLabel,
+    HistoryQuery,
+    LabelEvent,
+    LabelsAccepted,
+    LabelsIn,
+)
+from nextpick_server.core.errors import invalid_item
+from nextpick_server.core.fields import Page, Paging, split_page
+from nextpick_server.core.sql import among
+from nextpick_server.core.tables import item_states, items, label_events
+from nextpick_server.store import items as item_store
+from nextpick_server.store import label_history
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.label_history import Entry
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select
 
 
 def add(
     conn: Connection, name: str, body: LabelsIn, key_name: str | None, *, final: bool = False
 ) -> LabelsAccepted:
-    pool = store.get(conn, name, lock=True)
+    pool = pool_store.get(conn, name, lock=True)
     _refuse_repeats(pool, body)
     keys = item_store.require_keys(conn, pool, [given.id for given in body.labels])
     data = item_store.facts(conn, "data", pool.version, keys) if pool.task.check_against else {}
@@ -34,10 +40,10 @@ def add(
             checked_label(given.label, given.id, DEFAULT_LIMITS)
             label = pool.task.read(given.id, given.label, data.get(key))
         entries.append(Entry(key, given.id, label, given.annotator, final))
-    store.learn_classes(conn, pool, new_classes(pool, entries))
-    recorded = ledger.record(conn, pool, entries, "review" if final else "labels", key_name)
+    pool_store.learn_classes(conn, pool, new_classes(pool, entries))
+    recorded = label_history.record(conn, pool, entries, "review" if final else "labels", key_name)
     if recorded:
-        topup.consider(conn, pool)
+        auto_select.consider(conn, pool)
     return LabelsAccepted(recorded=recorded, unchanged=len(entries) - recorded, labelled=pool.labelled_count)
 
 
@@ -73,7 +79,9 @@ def current(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[CurrentL
     )
     found = conn.execute(query.order_by(state.key).limit(paging.limit + 1)).all()
     rows, cursor = split_page(found, paging.limit, lambda row: row.key - pool.first_key + 1)
-    votes = ledger.votes(conn, among(conn, label_events.c.key, [row.key for row in rows]), ledger.STANDING)
+    votes = label_history.votes(
+        conn, among(conn, label_events.c.key, [row.key for row in rows]), label_history.STANDING
+    )
     page = [
         CurrentLabel(**row._mapping, annotators=[vote.annotator for vote in votes[row.key] if vote.annotator])
         for row in rows
@@ -88,7 +96,7 @@ def history(conn: Connection, pool: PoolRecord, query: HistoryQuery) -> Page[Lab
             event.since.label("sequence"),
             items.c.id,
             *event["label", "annotator", "key_name", "source", "created_at"],
-            ledger.STANDING.label("current"),
+            label_history.STANDING.label("current"),
         )
         .join(items, items.c.key == event.key)
         .where(event.since > int(query.cursor or 0))

@@ -5,13 +5,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server import views
-from nextpick_server.labels import states
-from nextpick_server.maps.schemas import Map, MapPoint
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import picks
-from nextpick_server.sql import among
-from nextpick_server.tables import offers
+from nextpick_server.api.maps.schemas import Map, MapPoint
+from nextpick_server.core.sql import among
+from nextpick_server.core.tables import offers
+from nextpick_server.store import item_states, picks
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import views
 
 KIND = views.Kind("map", needs_classes=False, shows_ranking=True)
 
@@ -20,12 +19,12 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Map | None:
     if output is None:
         return None
     placed = {pool.first_key + int(row): point for row, point in output["points"].items()}
-    known, held_out = states.load(conn, placed), picks.held_out(conn, placed)
+    known, held_out = item_states.load(conn, placed), picks.held_out(conn, placed)
     on_offer = sa.select(offers.c.key, offers.c.pick).where(among(conn, offers.c.key, placed))
     offered = dict(conn.execute(on_offer).all())
     points = []
     for key, point in placed.items():
-        state, pick = known.get(key, states.UNTOUCHED), offered.get(key, {})
+        state, pick = known.get(key, item_states.UNTOUCHED), offered.get(key, {})
         points.append(
             MapPoint(
                 **point | ({"prediction": None} if state.votes or key in held_out else {}),

@@ -5,30 +5,21 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 import sqlalchemy as sa
-from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
+from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
-from nextpick_server.jobs.store import ACTIVE
-from nextpick_server.keys.service import Caller
-from nextpick_server.monitoring import workers
-from nextpick_server.monitoring.totals import BUCKETS, FINAL_STATES
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import ranking
-from nextpick_server.sql import Now
-from nextpick_server.tables import job_totals, jobs, pools
-from nextpick_server.webhooks.service import WITH_PENDING
-
-_PROCESS = CollectorRegistry()
-HTTP_SECONDS = Histogram(
-    "nextpick_http_request_seconds",
-    "Time to answer a request.",
-    ("method", "route", "status"),
-    buckets=(0.005, 0.025, 0.1, 0.25, 1, 5, 30),
-    registry=_PROCESS,
-)
+from nextpick_server.api.webhooks.service import WITH_PENDING
+from nextpick_server.core.sql import Now
+from nextpick_server.core.tables import job_totals, jobs, pools
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store import ranking, workers
+from nextpick_server.store.job_totals import BUCKETS, FINAL_STATES
+from nextpick_server.store.jobs import ACTIVE
+from nextpick_server.store.keys import Caller
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.web.http_metrics import PROCESS_METRICS
 
 
 class _Collected(Collector):
@@ -41,7 +32,7 @@ class _Collected(Collector):
 
 def render(conn: Connection, caller: Caller, redis_is_up: bool | None) -> bytes:
     rows = conn.execute(sa.select(pools).where(pools.c.name.is_not(None)))
-    visible = {row.id: store.from_row(row) for row in rows if caller.may_see(row.name)}
+    visible = {row.id: pool_store.from_row(row) for row in rows if caller.may_see(row.name)}
     metrics = [
         *_of_pools(conn, visible.values()),
         *_of_active_jobs(conn, visible),
@@ -52,7 +43,7 @@ def render(conn: Connection, caller: Caller, redis_is_up: bool | None) -> bytes:
     if redis_is_up is not None:
         metrics.append(GaugeMetricFamily("nextpick_redis_up", "1 if Redis answers.", value=redis_is_up))
     if caller.pools is None:
-        metrics += _PROCESS.collect()
+        metrics += PROCESS_METRICS.collect()
     return generate_latest(_Collected(metrics))
 
 

@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.fields import Time
-from nextpick_server.jobs.schemas import JobFilters
+from nextpick_server.api.jobs.schemas import JobFilters
+from nextpick_server.core.fields import Time
 
 
 class TimingsQuery(JobFilters):
@@ -22,15 +22,6 @@ class Timing(BaseModel):
     p50_seconds: float
     p95_seconds: float
     max_seconds: float
-
-
-class Worker(BaseModel):
-    id: str
-    device: str
-    queues: list[str]
-    busy: bool
-    started_at: Time
-    seen_at: Time
 
 
 class Health(BaseModel):

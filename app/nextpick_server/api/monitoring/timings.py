@@ -6,11 +6,11 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.jobs.service import WITH_POOL, matching
-from nextpick_server.keys.service import Caller
-from nextpick_server.monitoring.schemas import Timing, TimingsQuery
-from nextpick_server.monitoring.totals import durations
-from nextpick_server.tables import jobs
+from nextpick_server.api.jobs.service import WITH_POOL, matching
+from nextpick_server.api.monitoring.schemas import Timing, TimingsQuery
+from nextpick_server.core.tables import jobs
+from nextpick_server.store.job_totals import durations
+from nextpick_server.store.keys import Caller
 
 _NEWEST_JOBS = 50_000
 

@@ -6,23 +6,23 @@ from functools import partial
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server import tables
-from nextpick_server.db import Database
-from nextpick_server.items import layers
-from nextpick_server.jobs import store as job_store
-from nextpick_server.pools import store
-from nextpick_server.snapshots import uploads
-from nextpick_server.tables import item_facts, jobs, pools
+from nextpick_server.api.snapshots import uploads
+from nextpick_server.core import tables
+from nextpick_server.core.db import Database
+from nextpick_server.core.tables import item_facts, jobs, pools
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import layers
+from nextpick_server.store import pools as pool_store
 
 _ROWS_PER_STEP = 50_000
 
 
 def hide(conn: Connection, name: str) -> None:
     """The name is free from here on, and the pool's jobs can publish nothing."""
-    pool = store.get(conn, name, lock=True)
+    pool = pool_store.get(conn, name, lock=True)
     active = (jobs.c.pool_id == pool.id) & jobs.c.state.in_(job_store.ACTIVE)
     conn.execute(jobs.update().where(active).values(state="cancelled"))
-    store.save(conn, pool, name=None)
+    pool_store.save(conn, pool, name=None)
 
 
 def purge_hidden(db: Database) -> None:
@@ -37,10 +37,10 @@ def _purge(db: Database, pool_id: int) -> None:
         # Stops a snapshot that is still being staged.
         conn.execute(tables.snapshot_writers.delete().where(tables.snapshot_writers.c.pool_id == pool_id))
         key = tables.items.c.key
-        last_key = conn.execute(sa.select(sa.func.max(key)).where(store.keys_of(pool_id, key))).scalar()
+        last_key = conn.execute(sa.select(sa.func.max(key)).where(pool_store.keys_of(pool_id, key))).scalar()
     layers.drop(db, tables.layers.c.pool_id == pool_id)
     uploads.drop(db, tables.uploads.c.pool_id == pool_id)
-    for start in range(pool_id << store.ROW_BITS, (last_key or 0) + 1, _ROWS_PER_STEP):
+    for start in range(pool_id << pool_store.ROW_BITS, (last_key or 0) + 1, _ROWS_PER_STEP):
         with db.write() as conn:
             delete_item_rows(
                 conn, partial(sa.between, lower_bound=start, upper_bound=start + _ROWS_PER_STEP - 1)
@@ -49,7 +49,7 @@ def _purge(db: Database, pool_id: int) -> None:
         job_store.drop(conn, jobs.c.pool_id == pool_id)
         conn.execute(
             item_facts.delete().where(
-                item_facts.c.field == "absent", store.keys_of(pool_id, item_facts.c.key)
+                item_facts.c.field == "absent", pool_store.keys_of(pool_id, item_facts.c.key)
             )
         )
         for table in tables.metadata.tables.values():

@@ -2,12 +2,13 @@ from typing import Annotated
 
 from fastapi import Body, Query
 
-from nextpick_server.embedding.models import require_allowed
-from nextpick_server.fields import Page, Paging, PoolName
-from nextpick_server.pools import deletion, service, store
-from nextpick_server.pools.schemas import ClassChanges, Pool, PoolIn
+from nextpick_server.api.pools import deletion, service
+from nextpick_server.api.pools.schemas import ClassChanges, Pool, PoolIn
+from nextpick_server.core.fields import Page, Paging, PoolName
+from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsAdmin, AsAnyone, AsWriter
 from nextpick_server.web.route import guarded_router
+from nextpick_server.work.embedding.models import require_allowed
 
 router = guarded_router("pools")
 
@@ -35,7 +36,7 @@ def list_pools(paging: Annotated[Paging, Query()], call: AsAnyone) -> Page[Pool]
 @router.get("/pools/{pool}")
 def get_pool(pool: PoolName, call: AsAnyone) -> Pool:
     with call.db.read() as conn:
-        return service.describe(conn, store.get(conn, pool))
+        return service.describe(conn, pool_store.get(conn, pool))
 
 
 @router.delete("/pools/{pool}", status_code=204)

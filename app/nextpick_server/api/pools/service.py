@@ -5,28 +5,20 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.embedding import service as embedding
-from nextpick_server.embedding import store as embedding_store
-from nextpick_server.errors import Conflict, Invalid
-from nextpick_server.fields import Page, Paging, split_page
-from nextpick_server.items import layers
-from nextpick_server.jobs import store as job_store
-from nextpick_server.jobs.strategies import resolve_params
-from nextpick_server.labels import ledger
-from nextpick_server.pools import store
-from nextpick_server.pools.schemas import (
-    ClassChanges,
-    Counts,
-    EmbeddingSpace,
-    LiveRanking,
-    Pool,
-    PoolIn,
-    PoolSettings,
-)
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import ranking, topup
-from nextpick_server.sql import Now, upsert
-from nextpick_server.tables import pools
+from nextpick_server.api.pools.schemas import ClassChanges, Counts, EmbeddingSpace, LiveRanking, Pool, PoolIn
+from nextpick_server.core.errors import Conflict, Invalid
+from nextpick_server.core.fields import Page, Paging, split_page
+from nextpick_server.core.sql import Now, upsert
+from nextpick_server.core.tables import pools
+from nextpick_server.store import embedding_runs as embedding_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import label_history, layers, ranking
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.pool_settings import PoolSettings
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select
+from nextpick_server.work.embedding import runs as embedding
+from nextpick_server.work.strategies import resolve_params
 
 
 def put(conn: Connection, name: str, body: PoolIn) -> Pool:
@@ -37,7 +29,7 @@ def put(conn: Connection, name: str, body: PoolIn) -> Pool:
 
 
 def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
-    pool = store.get(conn, name, lock=True)
+    pool = pool_store.get(conn, name, lock=True)
     changes = body.model_dump(exclude_unset=True, exclude={"classes"})
     if changes.get("strategy", pool.settings.strategy) != pool.settings.strategy:
         changes.setdefault("params", {})
@@ -49,13 +41,13 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     changed = settings != pool.settings or classes != pool.classes
     if body.classes is not None:
         _refuse_dropping_used_classes(conn, pool, body.classes)
-        store.set_classes(conn, pool, body.classes, ordered=True)
+        pool_store.set_classes(conn, pool, body.classes, ordered=True)
     quota_changed = settings.labels_per_item != pool.settings.labels_per_item
-    store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
+    pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
     if quota_changed:
-        ledger.follow_quota(conn, pool)
+        label_history.follow_quota(conn, pool)
     embedding.follow(conn, pool)
-    topup.consider(conn, pool)
+    auto_select.consider(conn, pool)
     return describe(conn, pool)
 
 
@@ -78,7 +70,7 @@ def _check(pool: PoolRecord, settings: PoolSettings, classes: list[str]) -> None
 
 def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: list[str]) -> None:
     dropped = set(pool.classes).difference(classes)
-    if dropped and (used := dropped & ledger.classes_in_use(conn, pool)):
+    if dropped and (used := dropped & label_history.classes_in_use(conn, pool)):
         raise Conflict(
             "class_in_use",
             f"Labels use the class {min(used)!r}. Rename or merge it with POST /pools/{pool.name}/classes.",
@@ -87,7 +79,7 @@ def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: l
 
 
 def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: str | None) -> Pool:
-    pool = store.get(conn, name, lock=True)
+    pool = pool_store.get(conn, name, lock=True)
     for old in body.rename.keys() - set(pool.classes):
         raise Invalid("unknown_class", f"The pool has no class {old!r}.", field="rename")
     names = {old: new for old, new in body.rename.items() if old != new}
@@ -95,11 +87,11 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
     _check(pool, pool.settings, classes)
     epoch = pool.class_epoch
     if names or classes != pool.classes:
-        store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)
+        pool_store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)
         # Two classes that swap names leave the set as it was.
-        store.save(conn, pool, class_epoch=epoch + 1, settings_version=pool.settings_version + 1)
-        ledger.rename_classes(conn, pool, names, key_name)
-        topup.consider(conn, pool)
+        pool_store.save(conn, pool, class_epoch=epoch + 1, settings_version=pool.settings_version + 1)
+        label_history.rename_classes(conn, pool, names, key_name)
+        auto_select.consider(conn, pool)
     return describe(conn, pool)
 
 
@@ -127,7 +119,7 @@ def describe(conn: Connection, pool: PoolRecord) -> Pool:
             round=pool.round,
             published_at=live.finished_at,
             depth=offered.fresh,
-            stale=topup.is_stale(pool, live),
+            stale=auto_select.is_stale(pool, live),
         ),
         created_at=pool.created_at,
     )
@@ -138,4 +130,4 @@ def list_pools(conn: Connection, paging: Paging, only: Sequence[str] | None) -> 
     after = sa.literal(int(paging.cursor or 0), sa.BigInteger)
     rows = conn.execute(query.where(pools.c.id > after).order_by(pools.c.id).limit(paging.limit + 1)).all()
     page, cursor = split_page(rows, paging.limit, lambda row: row.id)
-    return Page(data=[describe(conn, store.from_row(row)) for row in page], next_cursor=cursor)
+    return Page(data=[describe(conn, pool_store.from_row(row)) for row in page], next_cursor=cursor)

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.keys.service import Scope
-from nextpick_server.queries import service
-from nextpick_server.queries.schemas import LeaseRequest, NextItems, NextQuery, Released, Renewed, Skipped
+from nextpick_server.api.queries import service
+from nextpick_server.api.queries.schemas import LeaseRequest, NextItems, NextQuery, Released, Renewed, Skipped
+from nextpick_server.store.keys import Scope
 from nextpick_server.web.call import AsAnnotator, AsAnyone
 from nextpick_server.web.route import guarded_router
 

@@ -2,8 +2,18 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.fields import MAX_BATCH, BatchSize, ItemId, Name, PoolName, Request, Time, Wait, example
-from nextpick_server.jobs.schemas import Region
+from nextpick_server.api.jobs.schemas import Region
+from nextpick_server.core.fields import (
+    MAX_BATCH,
+    BatchSize,
+    ItemId,
+    Name,
+    PoolName,
+    Request,
+    Time,
+    Wait,
+    example,
+)
 
 Reason = Literal["computing", "all_leased", "needs_job", "failed", "exhausted"]
 

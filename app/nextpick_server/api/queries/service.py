@@ -8,17 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.db import Database
-from nextpick_server.embedding import store as embedding_store
-from nextpick_server.items import store as item_store
-from nextpick_server.jobs import store as job_store
-from nextpick_server.labels import states
-from nextpick_server.labels.ledger import STANDING
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import ranking, topup
-from nextpick_server.queries.ranking import HOLDERS, LIVE
-from nextpick_server.queries.schemas import (
+from nextpick_server.api.queries.schemas import (
     LeaseRequest,
     NextItems,
     NextQuery,
@@ -28,14 +18,24 @@ from nextpick_server.queries.schemas import (
     Renewed,
     Skipped,
 )
-from nextpick_server.sql import Now, among, now, upsert
-from nextpick_server.tables import item_facts, items, label_events, leases, offers, skips
+from nextpick_server.core.db import Database
+from nextpick_server.core.sql import Now, among, now, upsert
+from nextpick_server.core.tables import item_facts, items, label_events, leases, offers, skips
+from nextpick_server.store import embedding_runs as embedding_store
+from nextpick_server.store import item_states, ranking
+from nextpick_server.store import items as item_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.ranking import HOLDERS, LIVE
+from nextpick_server.work import auto_select
 
 RETRY_SECONDS: dict[Reason, float] = {
     "computing": 1,
     "all_leased": 5,
     "needs_job": 10,
-    "failed": topup.RETRY_SECONDS,
+    "failed": auto_select.RETRY_SECONDS,
     "exhausted": 60,
 }
 
@@ -89,20 +89,20 @@ _HELD_BY_OTHERS = sa.select(offers.c.key).where(_IN_POOL, _OPEN_TO_ANNOTATOR).li
 def next_items(db: Database, query: NextQuery) -> NextItems:
     # Most polls change nothing, and need no lock.
     with db.read() as conn:
-        pool = store.get(conn, query.pool)
+        pool = pool_store.get(conn, query.pool)
         held, free = _look(conn, pool, query)
         leasing = free and query.annotator
         if len(held) == query.limit or not (
-            leasing or topup.is_due(conn, pool, starved=not held and not free)
+            leasing or auto_select.is_due(conn, pool, starved=not held and not free)
         ):
             return _answer(conn, pool, query, held, free, None)
     with db.write() as conn:
-        pool = store.get(conn, query.pool, lock=True)
+        pool = pool_store.get(conn, query.pool, lock=True)
         held, free = _look(conn, pool, query)
         expiry = None
         if free and query.annotator:
             expiry = _lease(conn, pool, query.annotator, [offer.key for offer in free])
-        topup.consider(conn, pool, starved=not held and not free)
+        auto_select.consider(conn, pool, starved=not held and not free)
         return _answer(conn, pool, query, held, free, expiry)
 
 
@@ -165,14 +165,14 @@ def _why_empty(conn: Connection, pool: PoolRecord, annotator: str | None) -> Rea
             return "computing"
         if last is not None and last.state == "failed":
             return "failed"
-        if last is None or not topup.found_nothing(pool, last):
+        if last is None or not auto_select.found_nothing(pool, last):
             return "needs_job"
     waiting = conn.execute(_HELD_BY_OTHERS, {"pool_id": pool.id, "annotator": annotator}).first()
     return "exhausted" if waiting is None else "all_leased"
 
 
 def _locked_items(conn: Connection, body: LeaseRequest) -> tuple[PoolRecord, dict[int, str]]:
-    pool = store.get(conn, body.pool, lock=True)
+    pool = pool_store.get(conn, body.pool, lock=True)
     return pool, dict(zip(item_store.require_keys(conn, pool, body.ids, "ids"), body.ids, strict=True))
 
 
@@ -210,10 +210,13 @@ def skip(conn: Connection, body: LeaseRequest) -> Skipped:
     often = sa.select(skips.c.key).where(among(conn, skips.c.key, ids)).group_by(skips.c.key)
     retired = set(conn.execute(often.having(sa.func.count() >= pool.settings.max_skips)).scalars())
     if retired:
-        old = states.load(conn, retired)
-        states.save(
-            conn, pool, old, {key: replace(old.get(key, states.UNTOUCHED), retired=True) for key in retired}
+        old = item_states.load(conn, retired)
+        item_states.save(
+            conn,
+            pool,
+            old,
+            {key: replace(old.get(key, item_states.UNTOUCHED), retired=True) for key in retired},
         )
         ranking.withdraw(conn, retired)
-    topup.consider(conn, pool)
+    auto_select.consider(conn, pool)
     return Skipped(skipped=list(ids.values()), retired=[item for key, item in ids.items() if key in retired])

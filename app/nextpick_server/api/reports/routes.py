@@ -2,14 +2,14 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.fields import Page, PoolName
-from nextpick_server.pools import store
-from nextpick_server.reports import service
-from nextpick_server.reports.schemas import ClassCount, Report
-from nextpick_server.views import View, ViewQuery
+from nextpick_server.api.reports import service
+from nextpick_server.api.reports.schemas import ClassCount, Report
+from nextpick_server.core.fields import Page, PoolName
+from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
+from nextpick_server.work.views import View, ViewQuery
 
 router = guarded_router("reports")
 
@@ -24,4 +24,4 @@ async def get_report(pool: PoolName, query: Annotated[ViewQuery, Query()], call:
 def list_classes(pool: PoolName, call: AsReader) -> Page[ClassCount]:
     """How many items have each class."""
     with call.db.read() as conn:
-        return Page(data=service.class_balance(conn, store.get(conn, pool)))
+        return Page(data=service.class_balance(conn, pool_store.get(conn, pool)))

@@ -7,10 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server import views
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.reports.schemas import ClassCount, Report
-from nextpick_server.tables import item_states
+from nextpick_server.api.reports.schemas import ClassCount, Report
+from nextpick_server.core.tables import item_states
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import views
 
 KIND = views.Kind("report")
 

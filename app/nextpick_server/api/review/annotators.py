@@ -8,12 +8,12 @@ from statistics import median
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries.ranking import LIVE
-from nextpick_server.review.schemas import Annotator, Annotators
-from nextpick_server.review.votes import VOTES, of_contested_items
-from nextpick_server.sql import now
-from nextpick_server.tables import label_events, leases, skips
+from nextpick_server.api.review.schemas import Annotator, Annotators
+from nextpick_server.api.review.votes import VOTES, of_contested_items
+from nextpick_server.core.sql import now
+from nextpick_server.core.tables import label_events, leases, skips
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.ranking import LIVE
 
 BREAK_SECONDS = 300
 LATEST_EVENTS = 10_000

@@ -3,15 +3,15 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.fields import PoolName
-from nextpick_server.labels.schemas import LabelsAccepted
-from nextpick_server.pools import store
-from nextpick_server.review import annotators, service
-from nextpick_server.review.schemas import Annotators, DecisionsIn, ReviewQuery, ReviewQueue
-from nextpick_server.views import View
+from nextpick_server.api.labels.schemas import LabelsAccepted
+from nextpick_server.api.review import annotators, service
+from nextpick_server.api.review.schemas import Annotators, DecisionsIn, ReviewQuery, ReviewQueue
+from nextpick_server.core.fields import PoolName
+from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
+from nextpick_server.work.views import View
 
 router = guarded_router("review")
 
@@ -20,7 +20,7 @@ router = guarded_router("review")
 def list_annotators(pool: PoolName, call: AsReader) -> Annotators:
     """Each annotator's throughput, and their agreement with the others."""
     with call.db.read() as conn:
-        return annotators.describe(conn, store.get(conn, pool))
+        return annotators.describe(conn, pool_store.get(conn, pool))
 
 
 @router.get("/pools/{pool}/review")

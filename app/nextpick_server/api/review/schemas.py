@@ -2,8 +2,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.fields import MAX_BATCH, ItemId, Name, Request, Time, example
-from nextpick_server.views import ViewQuery
+from nextpick_server.core.fields import MAX_BATCH, ItemId, Name, Request, Time, example
+from nextpick_server.work.views import ViewQuery
 
 Reason = Literal["disagreement", "likely_mislabel"]
 

@@ -5,18 +5,19 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server import views
-from nextpick_server.errors import Conflict
-from nextpick_server.items import store as item_store
-from nextpick_server.labels import ledger, states
-from nextpick_server.labels import service as labels
-from nextpick_server.labels.schemas import LabelIn, LabelsAccepted, LabelsIn
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.review.schemas import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
-from nextpick_server.review.votes import is_settled, of_contested_items
-from nextpick_server.sql import among
-from nextpick_server.tables import item_states, label_events
+from nextpick_server.api.labels import service as labels
+from nextpick_server.api.labels.schemas import LabelIn, LabelsAccepted, LabelsIn
+from nextpick_server.api.review.schemas import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
+from nextpick_server.api.review.votes import is_settled, of_contested_items
+from nextpick_server.core.errors import Conflict
+from nextpick_server.core.sql import among
+from nextpick_server.core.tables import item_states, label_events
+from nextpick_server.store import item_states as states
+from nextpick_server.store import items as item_store
+from nextpick_server.store import label_history
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import views
 
 KIND = views.Kind("review")
 
@@ -31,7 +32,7 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
     keys = [key for key, reason in queue.items() if query.reason in (None, reason)][: query.limit]
     ids, data = item_store.find_ids(conn, keys), item_store.facts(conn, "data", pool.version, keys)
     known = states.load(conn, keys)
-    votes = ledger.votes(conn, among(conn, label_events.c.key, keys), ledger.STANDING)
+    votes = label_history.votes(conn, among(conn, label_events.c.key, keys), label_history.STANDING)
     items = [
         ReviewItem(
             id=ids[key],
@@ -65,7 +66,7 @@ def _doubts(conn: Connection, pool: PoolRecord, found: list[dict[str, Any]]) -> 
 
 
 def settle(conn: Connection, name: str, body: DecisionsIn, key_name: str | None) -> LabelsAccepted:
-    if store.get(conn, name, lock=True).task.extend is not None:
+    if pool_store.get(conn, name, lock=True).task.extend is not None:
         raise Conflict("unsupported_task", "Regions have one label each: correct them with new labels.")
     given = [LabelIn(id=entry.id, label=entry.label, annotator=body.reviewer) for entry in body.decisions]
     return labels.add(conn, name, LabelsIn(labels=given), key_name, final=True)

@@ -4,9 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nextpick_server.labels.ledger import STANDING
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.tables import item_states, label_events
+from nextpick_server.core.tables import item_states, label_events
+from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.pools import PoolRecord
 
 _EVENT = label_events.c
 

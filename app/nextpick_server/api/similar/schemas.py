@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from nextpick_server.fields import BatchSize, ItemId, Request, example
+from nextpick_server.core.fields import BatchSize, ItemId, Request, example
 
 
 class SimilarIn(Request):

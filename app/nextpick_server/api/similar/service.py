@@ -2,20 +2,20 @@
 
 from sqlalchemy import Connection
 
-from nextpick_server import views
-from nextpick_server.errors import invalid_item
-from nextpick_server.items import store as item_store
-from nextpick_server.jobs import service as jobs
-from nextpick_server.jobs import store as job_store
-from nextpick_server.jobs.schemas import Job
-from nextpick_server.keys.service import Caller
-from nextpick_server.pools import store
-from nextpick_server.queries import picks
-from nextpick_server.similar.schemas import SimilarIn
+from nextpick_server.api.jobs import service as jobs
+from nextpick_server.api.jobs.schemas import Job
+from nextpick_server.api.similar.schemas import SimilarIn
+from nextpick_server.core.errors import invalid_item
+from nextpick_server.store import items as item_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import picks
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.keys import Caller
+from nextpick_server.work import views
 
 
 def start(conn: Connection, name: str, body: SimilarIn, caller: Caller, max_queued: int) -> Job:
-    pool = store.get(conn, name, lock=True)
+    pool = pool_store.get(conn, name, lock=True)
     keys = item_store.require_keys(conn, pool, body.ids, "ids")
     if refusal := views.obstacle(conn, pool, needs_classes=False):
         raise refusal

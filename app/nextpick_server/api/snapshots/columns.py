@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch, Column, Features
 from nextpick.formats.limits import check_limit
-from nextpick_server.embedding.models import AUTO
-from nextpick_server.errors import Invalid, invalid_item
-from nextpick_server.items import layers
-from nextpick_server.items import store as item_store
-from nextpick_server.items.layers import BY_CLASS, Chunk, Layer
-from nextpick_server.pools.store import PoolRecord
+from nextpick_server.core.errors import Invalid, invalid_item
+from nextpick_server.store import items as item_store
+from nextpick_server.store import layers
+from nextpick_server.store.layers import BY_CLASS, Chunk, Layer
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.embedding.models import AUTO
 
 FOR_EVERY_TASK = frozenset({"embedding", "score", "cost"})
 # Wide enough for probabilities that went through float16 or were rounded to two decimals.

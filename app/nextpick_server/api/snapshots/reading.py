@@ -14,10 +14,10 @@ from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.read import MEDIA_TYPES, read_file
 from nextpick.formats.records import batch_from_records
-from nextpick_server.errors import Invalid, UnsupportedMediaType
-from nextpick_server.fields import MAX_CLASSES
-from nextpick_server.settings import MIB, Settings
-from nextpick_server.snapshots.schemas import FileOptions, SnapshotHead
+from nextpick_server.api.snapshots.schemas import FileOptions, SnapshotHead
+from nextpick_server.core.errors import Invalid, UnsupportedMediaType
+from nextpick_server.core.fields import MAX_CLASSES
+from nextpick_server.core.settings import MIB, Settings
 from nextpick_server.web.bodies import parse_json
 
 FORMATS = {"application/json": "json", **MEDIA_TYPES}

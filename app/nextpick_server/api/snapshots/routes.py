@@ -6,13 +6,13 @@ import anyio.to_thread
 from fastapi import Path, Query
 from starlette.concurrency import run_in_threadpool
 
-from nextpick_server import tables
-from nextpick_server.fields import PoolName, Token
-from nextpick_server.pools import store
-from nextpick_server.settings import MIB
-from nextpick_server.snapshots import reading, service, spool, uploads
-from nextpick_server.snapshots.schemas import CommitIn, Part, Snapshot, SnapshotQuery, Upload
-from nextpick_server.snapshots.service import Order
+from nextpick_server.api.snapshots import reading, service, upload_buffer, uploads
+from nextpick_server.api.snapshots.schemas import CommitIn, Part, Snapshot, SnapshotQuery, Upload
+from nextpick_server.api.snapshots.service import Order
+from nextpick_server.core import tables
+from nextpick_server.core.fields import PoolName, Token
+from nextpick_server.core.settings import MIB
+from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsWriter, Call
 from nextpick_server.web.route import guarded_router
 
@@ -32,7 +32,7 @@ _SNAPSHOT_BODY = {
 
 def _pool_id(call: Call, pool: str) -> int:
     with call.db.read() as conn:
-        return store.get(conn, pool).id
+        return pool_store.get(conn, pool).id
 
 
 async def _in_turn(call: Call, work: Callable[[], T], *, small: bool = False) -> T:
@@ -45,9 +45,13 @@ async def _in_turn(call: Call, work: Callable[[], T], *, small: bool = False) ->
 async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()], call: AsWriter) -> Snapshot:
     """Add or update items, all or none. A field left out keeps its value."""
     pool_id = await run_in_threadpool(_pool_id, call, pool)
-    async with spool.spooled(call.request, call.settings) as body:
+    async with upload_buffer.spooled(call.request, call.settings) as body:
         order = Order(
-            pool_id, query, call.caller.name, spool.folder(call.settings), call.receipt_for(body.digest)
+            pool_id,
+            query,
+            call.caller.name,
+            upload_buffer.folder(call.settings),
+            call.receipt_for(body.digest),
         )
         batches = reading.batches(body.path, body.format, query, call.settings)
         # A small compressed file can still unpack to a big one.
@@ -69,7 +73,7 @@ async def put_part(
 ) -> Part:
     """Send some of the items, as a whole file in any format of a snapshot."""
     await run_in_threadpool(_find_upload, call, pool, upload)
-    async with spool.spooled(call.request, call.settings) as body:
+    async with upload_buffer.spooled(call.request, call.settings) as body:
         limit = call.settings.max_upload_bytes
         put = partial(uploads.put_part, call.db, pool, upload, number, body.path, body.format, limit)
         return await _in_turn(call, put, small=True)
@@ -92,8 +96,8 @@ async def commit_upload(
         if earlier := _find_upload(call, pool, upload):
             return earlier
         mark = partial(uploads.mark_committed, upload_id=upload)
-        order = Order(pool, query, call.caller.name, spool.folder(call.settings), on_commit=mark)
-        with spool.scratch_file(call.settings) as path:
+        order = Order(pool, query, call.caller.name, upload_buffer.folder(call.settings), on_commit=mark)
+        with upload_buffer.scratch_file(call.settings) as path:
             formats = uploads.fetch_parts(call.db, upload, body.parts, path)
             batches = (
                 batch for format in formats for batch in reading.batches(path, format, query, call.settings)

@@ -2,8 +2,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.fields import ItemId, Name, Request, example
-from nextpick_server.pools.schemas import Classes
+from nextpick_server.core.fields import ItemId, Name, Request, example
+from nextpick_server.store.pool_settings import Classes
 
 Mode = Literal["merge", "replace"]
 Vector = list[float]

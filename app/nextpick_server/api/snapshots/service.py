@@ -13,24 +13,23 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch
-from nextpick_server import receipts
-from nextpick_server.db import Database
-from nextpick_server.embedding import service as embedding
-from nextpick_server.errors import Conflict, Invalid
-from nextpick_server.items import store as item_store
-from nextpick_server.labels import ledger, states
-from nextpick_server.labels.ledger import Entry
-from nextpick_server.labels.service import new_classes
-from nextpick_server.pools import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.queries import ranking, topup
-from nextpick_server.receipts import Receipt
-from nextpick_server.snapshots.columns import Columns
-from nextpick_server.snapshots.roster import Roster
-from nextpick_server.snapshots.schemas import Snapshot, SnapshotQuery
-from nextpick_server.snapshots.writer import Writer, exclusive_writer
-from nextpick_server.sql import slices
-from nextpick_server.tables import snapshots
+from nextpick_server.api.labels.service import new_classes
+from nextpick_server.api.snapshots.columns import Columns
+from nextpick_server.api.snapshots.schemas import Snapshot, SnapshotQuery
+from nextpick_server.api.snapshots.staging import Roster
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Conflict, Invalid
+from nextpick_server.core.sql import slices
+from nextpick_server.core.tables import snapshots
+from nextpick_server.store import idempotency, item_states, label_history, ranking
+from nextpick_server.store import items as item_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.idempotency import Receipt
+from nextpick_server.store.label_history import Entry
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.snapshot_writer import Writer, exclusive_writer
+from nextpick_server.work import auto_select
+from nextpick_server.work.embedding import runs as embedding
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def apply(db: Database, order: Order, batches: Iterator[Batch]) -> Snapshot:
         tempfile.TemporaryFile("w+", dir=order.scratch) as labels,
     ):
         with writer.step() as conn:
-            if earlier := receipts.earlier_answer(conn, order.receipt, Snapshot):
+            if earlier := idempotency.earlier_answer(conn, order.receipt, Snapshot):
                 return earlier
             staging = _Staging(conn, writer, order, labels)
         for batch in chain(() if first is None else (first,), batches):
@@ -93,7 +92,7 @@ class _Staging:
         }
         self.labels_given += len(given)
         # An old snapshot may name classes that are gone by now, so what is left alone is not checked.
-        for key in ledger.with_history(conn, given):
+        for key in label_history.with_history(conn, given):
             del given[key]
         data = (
             item_store.facts(conn, "data", pool.version + 1, given.keys()) if pool.task.check_against else {}
@@ -117,18 +116,20 @@ class _Staging:
                     stage(conn, some)
         counts = int(present.sum()), int(arrived.sum()), len(departed), bool(returned or departed)
         with self.writer.last_step() as conn:
-            return receipts.once(
+            return idempotency.once(
                 conn, self.order.receipt, Snapshot, lambda conn: self._go_live(conn, *counts)
             )
 
     def _go_live(
         self, conn: Connection, size: int, added: int, removed: int, members_moved: bool
     ) -> Snapshot:
-        pool = store.get(conn, self.pool.id, lock=True)
+        pool = pool_store.get(conn, self.pool.id, lock=True)
         self._adopt_classes(conn, pool)
-        store.save(conn, pool, version=pool.version + 1, row_count=self.roster.row_count, item_count=size)
+        pool_store.save(
+            conn, pool, version=pool.version + 1, row_count=self.roster.row_count, item_count=size
+        )
         if members_moved:
-            states.recount(conn, pool)
+            item_states.recount(conn, pool)
             ranking.follow_membership(conn, pool)
         applied = self._apply_labels(conn, pool)
         summary = Snapshot(
@@ -150,7 +151,7 @@ class _Staging:
         if self.order.on_commit is not None:
             self.order.on_commit(conn, summary)
         embedding.follow(conn, pool, new_data=self.has_data or added > 0)
-        topup.consider(conn, pool)
+        auto_select.consider(conn, pool)
         return summary
 
     def _adopt_classes(self, conn: Connection, pool: PoolRecord) -> None:
@@ -164,7 +165,7 @@ class _Staging:
         if pool.settings.open_classes and pool.settings.task != "regression" and not known.issuperset(named):
             ordered = known.issubset(named)
             classes = named if ordered else pool.classes + [name for name in named if name not in known]
-            store.set_classes(conn, pool, classes, ordered=ordered)
+            pool_store.set_classes(conn, pool, classes, ordered=ordered)
 
     def _apply_labels(self, conn: Connection, pool: PoolRecord) -> int:
         applied = 0
@@ -173,8 +174,8 @@ class _Staging:
             entries = [Entry(*values) for values in json.loads(line)]
             if pool.label_version > self.pool.label_version + applied:
                 # Annotators have been at work during the upload, and their labels come first.
-                taken = ledger.with_history(conn, [entry.key for entry in entries])
+                taken = label_history.with_history(conn, [entry.key for entry in entries])
                 entries = [entry for entry in entries if entry.key not in taken]
-            store.learn_classes(conn, pool, new_classes(pool, entries))
-            applied += ledger.record(conn, pool, entries, "snapshot", self.order.key_name)
+            pool_store.learn_classes(conn, pool, new_classes(pool, entries))
+            applied += label_history.record(conn, pool, entries, "snapshot", self.order.key_name)
         return applied

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from nextpick_server.errors import Invalid, TooLarge, invalid_item
-from nextpick_server.items import store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.sql import NOT_UNIQUE, among, bulk_insert, json_text
-from nextpick_server.tables import item_facts, items
+from nextpick_server.core.errors import Invalid, TooLarge, invalid_item
+from nextpick_server.core.sql import NOT_UNIQUE, among, bulk_insert, json_text
+from nextpick_server.core.tables import item_facts, items
+from nextpick_server.store import items as item_store
+from nextpick_server.store.pools import PoolRecord
 
 MAX_ROWS = 50_000_000
 
@@ -25,15 +25,15 @@ class Roster:
         self.pool = pool
         self.row_count = pool.row_count
         self.erased = 0
-        self._was_present = store.present(conn, pool)
+        self._was_present = item_store.present(conn, pool)
         self._seen = np.zeros(pool.row_count, bool)
 
     def enrol(self, conn: Connection, ids: Sequence[str]) -> NDArray[np.int64]:
         """Each item's row, or -1 for one that has been erased."""
         pool = self.pool
         # A first snapshot saves the lookup, since the index finds an id that it repeats.
-        known = store.find_keys(conn, pool.id, ids) if pool.row_count else {}
-        erased = store.erased_among(conn, pool.id, (item for item in ids if item not in known))
+        known = item_store.find_keys(conn, pool.id, ids) if pool.row_count else {}
+        erased = item_store.erased_among(conn, pool.id, (item for item in ids if item not in known))
         rows = np.array([known.get(item, pool.first_key - 1) for item in ids], np.int64) - pool.first_key
         self._refuse_repeats(ids, rows)
         self._seen[rows[rows >= 0]] = True
@@ -46,7 +46,7 @@ class Roster:
             with conn.begin_nested():
                 bulk_insert(conn, items, ("key", "pool_id", "id"), added)
         except NOT_UNIQUE:
-            raise _repeated(min(store.find_keys(conn, pool.id, ids))) from None
+            raise _repeated(min(item_store.find_keys(conn, pool.id, ids))) from None
         self.row_count += len(new)
         self.erased += len(erased)
         return rows
@@ -72,12 +72,12 @@ class Roster:
             for row, value in zip(rows.tolist(), values, strict=True)
             if row >= 0 and value is not None
         }
-        lengths = store.fact_lengths(
+        lengths = item_store.fact_lengths(
             conn, field, pool.version, [key for key in given if key < pool.first_key + pool.row_count]
         )
         # What a batch replaces may be far bigger than the batch.
         alike = [key for key, length in lengths.items() if length == len(given[key] or "")]
-        old = store.fact_texts(conn, field, pool.version, alike)
+        old = item_store.fact_texts(conn, field, pool.version, alike)
         changed = {key: text for key, text in given.items() if old.get(key) != text}
         self._end_facts(conn, field, changed.keys() & lengths.keys())
         staged = ((field, key, pool.version + 1, text) for key, text in changed.items())

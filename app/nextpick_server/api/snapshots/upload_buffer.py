@@ -12,8 +12,8 @@ from pathlib import Path
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
-from nextpick_server.settings import MIB, Settings
-from nextpick_server.snapshots import reading
+from nextpick_server.api.snapshots import reading
+from nextpick_server.core.settings import MIB, Settings
 from nextpick_server.web import bodies
 
 _ORPHAN_SECONDS = 3600

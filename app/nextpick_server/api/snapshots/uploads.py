@@ -9,23 +9,27 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.db import Database
-from nextpick_server.errors import Conflict, Invalid, NotFound, TooLarge
-from nextpick_server.items.layers import CHUNK_BYTES
-from nextpick_server.pools import store
-from nextpick_server.snapshots.schemas import Part, Snapshot, Upload
-from nextpick_server.sql import Now, bulk_insert, bulk_select, slices, upsert
-from nextpick_server.tables import upload_parts, upload_pieces, uploads
+from nextpick_server.api.snapshots.schemas import Part, Snapshot, Upload
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Conflict, Invalid, NotFound, TooLarge
+from nextpick_server.core.sql import Now, bulk_insert, bulk_select, slices, upsert
+from nextpick_server.core.tables import upload_parts, upload_pieces, uploads
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.layers import CHUNK_BYTES
 
 
 def start(conn: Connection, pool: str) -> Upload:
     upload = Upload(id=uuid.uuid4().hex)
-    conn.execute(uploads.insert().values(id=upload.id, pool_id=store.get(conn, pool).id, created_at=Now()))
+    conn.execute(
+        uploads.insert().values(id=upload.id, pool_id=pool_store.get(conn, pool).id, created_at=Now())
+    )
     return upload
 
 
 def find(conn: Connection, pool: str, upload_id: str, *, lock: bool = False) -> Any:
-    query = sa.select(uploads).where(uploads.c.id == upload_id, uploads.c.pool_id == store.get(conn, pool).id)
+    query = sa.select(uploads).where(
+        uploads.c.id == upload_id, uploads.c.pool_id == pool_store.get(conn, pool).id
+    )
     upload = conn.execute(query.with_for_update() if lock else query).first()
     if upload is None:
         raise NotFound("upload_not_found", f"The pool has no upload {upload_id!r}.")

@@ -13,11 +13,11 @@ from typing import Any
 import httpx
 import sqlalchemy as sa
 
-from nextpick_server.db import Database
-from nextpick_server.errors import Invalid
-from nextpick_server.sql import Now, among
-from nextpick_server.tables import webhook_messages, webhooks
-from nextpick_server.webhooks import targets
+from nextpick_server.api.webhooks import targets
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Invalid
+from nextpick_server.core.sql import Now, among
+from nextpick_server.core.tables import webhook_messages, webhooks
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
-from nextpick_server.fields import PoolName
+from nextpick_server.api.webhooks import service
+from nextpick_server.api.webhooks.schemas import Webhook, WebhookIn
+from nextpick_server.core.fields import PoolName
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
-from nextpick_server.webhooks import service
-from nextpick_server.webhooks.schemas import Webhook, WebhookIn
 
 router = guarded_router("webhooks")
 

@@ -1,10 +1,10 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.fields import Name, Request, Time, example
+from nextpick_server.core.fields import Name, Request, example
+from nextpick_server.work.webhook_messages import FinalState
 
-FinalState = Literal["succeeded", "failed", "cancelled"]
 _BASE64 = "[A-Za-z0-9+/]"
 
 
@@ -41,20 +41,3 @@ class Webhook(BaseModel):
     delivered: int
     abandoned: int = Field(description="Messages given up after their last try.")
     last_error: str | None = Field(description="Null if the latest try succeeded.")
-
-
-class EndedJob(BaseModel):
-    id: str
-    pool: str
-    kind: str
-    trigger: str
-    state: FinalState
-    strategy: str | None
-    result_count: int
-    error: str | None
-
-
-class Message(BaseModel):
-    type: str
-    timestamp: Time
-    data: EndedJob

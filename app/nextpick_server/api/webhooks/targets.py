@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import httpx
 
-from nextpick_server.errors import Invalid
+from nextpick_server.core.errors import Invalid
 
 _USUAL_PORTS = {"http": 80, "https": 443}
 

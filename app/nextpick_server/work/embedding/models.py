@@ -4,8 +4,8 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
-from nextpick_server.errors import Forbidden
-from nextpick_server.settings import Settings
+from nextpick_server.core.errors import Forbidden
+from nextpick_server.core.settings import Settings
 
 AUTO = "auto"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)

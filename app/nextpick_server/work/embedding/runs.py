@@ -10,37 +10,37 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server import tables
-from nextpick_server.embedding import store
-from nextpick_server.embedding.models import AUTO
-from nextpick_server.items import layers
-from nextpick_server.items.layers import Layer
-from nextpick_server.items.store import holds_at
-from nextpick_server.jobs import store as job_store
-from nextpick_server.pools import store as pool_store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.settings import DEFAULT_EMBEDDERS
-from nextpick_server.sql import Now
-from nextpick_server.tables import embedding_runs, item_facts, jobs
+from nextpick_server.core import tables
+from nextpick_server.core.settings import DEFAULT_EMBEDDERS
+from nextpick_server.core.sql import Now
+from nextpick_server.core.tables import embedding_runs, item_facts, jobs
+from nextpick_server.store import embedding_runs as run_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import layers
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.items import holds_at
+from nextpick_server.store.layers import Layer
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.embedding.models import AUTO
 
 
 def follow(conn: Connection, pool: PoolRecord, *, new_data: bool = False) -> None:
     """Bring the run in line with the pool, after a snapshot or a change of settings."""
-    run, live = store.get(conn, pool), layers.current(conn, pool.id, pool.version)
+    run, live = run_store.get(conn, pool), layers.current(conn, pool.id, pool.version)
     if not _is_wanted(conn, pool, live, started=run is not None):
         if run is not None:
             stop(conn, pool)
     elif run is None or run.embedder != pool.settings.embedder:
         start(conn, pool, None)
-    elif new_data and run.step in store.RUNNING:
-        store.save(conn, pool, again=True)
+    elif new_data and run.step in run_store.RUNNING:
+        run_store.save(conn, pool, again=True)
     elif new_data:
         start(conn, pool, run)
 
 
 def retry(conn: Connection, pool: PoolRecord) -> None:
-    if (run := store.get(conn, pool)) is not None:
-        store.forget_skipped(conn, run.layer_id)
+    if (run := run_store.get(conn, pool)) is not None:
+        run_store.forget_skipped(conn, run.layer_id)
     follow(conn, pool, new_data=True)
 
 
@@ -54,7 +54,7 @@ def _is_wanted(conn: Connection, pool: PoolRecord, live: dict[str, Layer], *, st
     if started:
         return True
     # A caller who sends a model's outputs or picks at random has not asked for a download and an hour's work.
-    if live.keys() - {"cost"} or not store.uses_embeddings(pool.settings.strategy):
+    if live.keys() - {"cost"} or not run_store.uses_embeddings(pool.settings.strategy):
         return False
     data = sa.select(item_facts.c.key).where(
         item_facts.c.field == "data", pool.owns(item_facts.c.key), holds_at(item_facts, pool.version)
@@ -88,7 +88,7 @@ def stop(conn: Connection, pool: PoolRecord) -> None:
 def give_up(conn: Connection, pool: PoolRecord, error: str | None) -> None:
     """One of the run's jobs has failed or was cancelled. What is embedded stays, for the next try."""
     _cancel_jobs(conn, pool)
-    store.save(conn, pool, step="failed", error=error or "Its job was cancelled.")
+    run_store.save(conn, pool, step="failed", error=error or "Its job was cancelled.")
     job_store.release(conn, pool)
 
 
@@ -114,7 +114,7 @@ def discard_layers(conn: Connection, pool: PoolRecord, keep: int | None) -> None
 
 def _clear(conn: Connection, pool: PoolRecord) -> None:
     # Once the run has ended, the only job left is the one that is ending it.
-    if store.is_running(conn, pool):
+    if run_store.is_running(conn, pool):
         _cancel_jobs(conn, pool)
     conn.execute(embedding_runs.delete().where(embedding_runs.c.pool_id == pool.id))
 

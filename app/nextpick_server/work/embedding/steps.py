@@ -7,17 +7,17 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server import tables
-from nextpick_server.embedding import service, store
-from nextpick_server.embedding.store import Seen
-from nextpick_server.fields import Paging
-from nextpick_server.items import layers
-from nextpick_server.items.layers import Chunk, Layer
-from nextpick_server.jobs import store as job_store
-from nextpick_server.monitoring import workers
-from nextpick_server.pools import store as pool_store
-from nextpick_server.pools.store import PoolRecord
-from nextpick_server.tables import embedded_items, embedding_runs, jobs
+from nextpick_server.core import tables
+from nextpick_server.core.fields import Paging
+from nextpick_server.core.tables import embedded_items, embedding_runs, jobs
+from nextpick_server.store import embedding_runs as run_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import layers, workers
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.embedding_runs import Seen
+from nextpick_server.store.layers import Chunk, Layer
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.embedding import runs as embedding
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Plan:
 
 def begin(conn: Connection, pool: PoolRecord, plan: Plan) -> None:
     layer_id = plan.layer_id or layers.create(conn, pool.id, "embedding", plan.meta, None).id
-    service.discard_layers(conn, pool, keep=layer_id)
+    embedding.discard_layers(conn, pool, keep=layer_id)
     counts = {"total": plan.total, "done": plan.total - plan.due}
-    store.save(
+    run_store.save(
         conn, pool, step="fill", model=plan.meta["space"], layer_id=layer_id, starts=plan.starts, **counts
     )
     if plan.due or not _is_live(conn, pool, layer_id):
@@ -46,43 +46,43 @@ def begin(conn: Connection, pool: PoolRecord, plan: Plan) -> None:
 
 def nothing_to_embed(conn: Connection, pool: PoolRecord) -> None:
     """`auto` found neither texts nor images, unless a snapshot has brought some since it looked."""
-    again = store.get(conn, pool).again
-    store.save(conn, pool, step="done")
-    service.stop(conn, pool)
+    again = run_store.get(conn, pool).again
+    run_store.save(conn, pool, step="done")
+    embedding.stop(conn, pool)
     if again:
-        service.follow(conn, pool)
+        embedding.follow(conn, pool)
 
 
 def fill(conn: Connection, pool: PoolRecord, layer: Layer, chunk: Chunk, found: Sequence[Seen]) -> None:
     """An erasure takes running jobs from their workers, so none of these items can have been erased."""
     # The next version may be half staged by a snapshot, and would go if that were refused.
     layers.append(conn, layer, pool.version, chunk)
-    store.record(conn, layer.id, found)
-    run = store.get(conn, pool)
-    store.save(conn, pool, done=min(run.total, run.done + len(found)))
+    run_store.record(conn, layer.id, found)
+    run = run_store.get(conn, pool)
+    run_store.save(conn, pool, done=min(run.total, run.done + len(found)))
     _hand_out(conn, pool)
 
 
 def _hand_out(conn: Connection, pool: PoolRecord) -> None:
     """Keep one chunk in the queue for each worker, and no more: the pool's selections queue behind them."""
     run = conn.execute(sa.select(embedding_runs).where(embedding_runs.c.pool_id == pool.id)).one()
-    unfinished = sa.select(sa.func.count()).select_from(jobs).where(service.unfinished_jobs(pool))
+    unfinished = sa.select(sa.func.count()).select_from(jobs).where(embedding.unfinished_jobs(pool))
     others = conn.execute(unfinished).scalar_one() - 1
     room = max(1, sum(pool.settings.queue in worker.queues for worker in workers.live(conn))) - others
     following = range(run.handed_out, min(run.handed_out + max(room, 0), len(run.starts) - 1))
     for number in following:
         first, end = run.starts[number : number + 2]
-        service.add_job(conn, pool, "fill", layer=run.layer_id, first=first, end=end)
+        embedding.add_job(conn, pool, "fill", layer=run.layer_id, first=first, end=end)
     if following:
-        store.save(conn, pool, handed_out=following.stop)
+        run_store.save(conn, pool, handed_out=following.stop)
     elif not others:
-        store.save(conn, pool, step="publish", done=run.total)
-        service.add_job(conn, pool, "publish")
+        run_store.save(conn, pool, step="publish", done=run.total)
+        embedding.add_job(conn, pool, "publish")
 
 
 def switch(conn: Connection, pool: PoolRecord) -> None:
     """Also needs the right to write the pool's next version. Doing it twice does no harm."""
-    run = store.get(conn, pool)
+    run = run_store.get(conn, pool)
     if run is None or run.step != "publish":
         return
     if not _is_live(conn, pool, run.layer_id):
@@ -96,15 +96,15 @@ def switch(conn: Connection, pool: PoolRecord) -> None:
 
 
 def finish(conn: Connection, pool: PoolRecord) -> None:
-    run = store.get(conn, pool)
+    run = run_store.get(conn, pool)
     if _is_live(conn, pool, run.layer_id):
-        store.save(conn, pool, step="done", starts=None)
+        run_store.save(conn, pool, step="done", starts=None)
     else:
-        causes = [f" {item.cause}" for item in store.skipped(conn, pool, Paging(limit=1)).data]
-        store.save(conn, pool, step="failed", error="".join(["No item could be embedded.", *causes]))
+        causes = [f" {item.cause}" for item in run_store.skipped(conn, pool, Paging(limit=1)).data]
+        run_store.save(conn, pool, step="failed", error="".join(["No item could be embedded.", *causes]))
     job_store.release(conn, pool, up_to=run.version if run.again else None)
     if run.again:
-        service.start(conn, pool, run)
+        embedding.start(conn, pool, run)
 
 
 def _is_live(conn: Connection, pool: PoolRecord, layer_id: int) -> bool:

@@ -4,16 +4,16 @@ import numpy as np
 import sqlalchemy as sa
 
 from nextpick_engine.pool import Rows
-from nextpick_server import views
-from nextpick_server.items import store as item_store
-from nextpick_server.jobs.lifecycle import Outcome
-from nextpick_server.sql import slices
-from nextpick_server.tables import offers
-from nextpick_worker import arms
-from nextpick_worker.examples import Examples, load_examples
-from nextpick_worker.maps.projection import project
-from nextpick_worker.mixing import reserved
-from nextpick_worker.run import Run
+from nextpick_server.core.sql import slices
+from nextpick_server.core.tables import offers
+from nextpick_server.store import items as item_store
+from nextpick_server.work import views
+from nextpick_server.work.lifecycle import Outcome
+from nextpick_worker.data import sampling_groups
+from nextpick_worker.data.examples import Examples, load_examples
+from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.maps.projection import project
+from nextpick_worker.jobs.mixing import reserved
 
 UNIFORM, LABELLED, PICKED = 1700, 500, 300
 TEXT_LENGTH = 120
@@ -41,10 +41,10 @@ def run_map(run: Run) -> Outcome:
     return views.outcome(run.job, {"items": int(shown.sum()), "points": points})
 
 
-def _sample(run: Run, examples: Examples, shown: arms.Mask) -> Rows:
+def _sample(run: Run, examples: Examples, shown: sampling_groups.Mask) -> Rows:
     """By lot, so that the next map has mostly the same items."""
     pool = run.pool
-    lots = arms.lots(pool.settings.seed, "map", pool.row_count)
+    lots = sampling_groups.lots(pool.settings.seed, "map", pool.row_count)
     with run.db.read() as conn:
         top = (
             sa.select(offers.c.key)
@@ -52,8 +52,8 @@ def _sample(run: Run, examples: Examples, shown: arms.Mask) -> Rows:
             .order_by(offers.c.position)
         )
         picked = np.array(conn.execute(top.limit(PICKED)).scalars().all(), np.int64) - pool.first_key
-    labelled = arms.first_in_line(lots, shown & examples.labels.mask(pool.row_count), LABELLED)
-    chosen = np.concatenate([arms.first_in_line(lots, shown, UNIFORM), labelled, picked])
+    labelled = sampling_groups.first_in_line(lots, shown & examples.labels.mask(pool.row_count), LABELLED)
+    chosen = np.concatenate([sampling_groups.first_in_line(lots, shown, UNIFORM), labelled, picked])
     return np.intersect1d(chosen, np.flatnonzero(shown))
 
 

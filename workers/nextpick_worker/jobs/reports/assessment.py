@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from nextpick_engine.head import MOST_LABELS, Classifier
+from nextpick_engine.models.head import MOST_LABELS, Classifier
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.space import Space
-from nextpick_engine.storage import array_reader
-from nextpick_server.reports.schemas import ClassResult, CurvePoint, Holdout, Report, Stopping
-from nextpick_worker import arms
-from nextpick_worker.arms import Mask
-from nextpick_worker.reports import stopping
-from nextpick_worker.reports.control import compare
-from nextpick_worker.reports.intervals import Marks, proportion
+from nextpick_server.api.reports.schemas import ClassResult, CurvePoint, Holdout, Report, Stopping
+from nextpick_worker.data import sampling_groups
+from nextpick_worker.data.sampling_groups import Mask
+from nextpick_worker.jobs.reports import stopping
+from nextpick_worker.jobs.reports.control import compare
+from nextpick_worker.jobs.reports.intervals import Marks, proportion
 
 SAMPLE = 2000
 CURVE_POINTS = 14
@@ -126,8 +126,8 @@ def control_rows(evidence: Evidence) -> Rows:
     given = evidence.training[: evidence.given]
     eligible = evidence.population & ~evidence.holdout & ~evidence.retired
     eligible[given] = False
-    lots = arms.lots(evidence.seed, "control", len(eligible))
-    drawn = arms.control_sample(lots, eligible, evidence.answers >= 0, evidence.control)
+    lots = sampling_groups.lots(evidence.seed, "control", len(eligible))
+    drawn = sampling_groups.control_sample(lots, eligible, evidence.answers >= 0, evidence.control)
     return np.concatenate([given, drawn]) if len(drawn) >= FEWEST_CONTROL else given[:0]
 
 
@@ -159,8 +159,8 @@ def _by_class(evidence: Evidence, truth: Rows, guesses: Rows) -> list[ClassResul
 
 def _holdout(evidence: Evidence, size: int) -> Holdout:
     """Compares the holdout with the first `size` items in its line, which are a uniform sample."""
-    due = arms.first_in_line(
-        arms.lots(evidence.seed, "holdout", len(evidence.answers)), evidence.population, size
+    due = sampling_groups.first_in_line(
+        sampling_groups.lots(evidence.seed, "holdout", len(evidence.answers)), evidence.population, size
     )
     labelled, retired = evidence.answers[due] >= 0, evidence.retired[due]
     return Holdout(

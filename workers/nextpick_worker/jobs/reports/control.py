@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_server.reports.schemas import Control, CurvePoint, Estimate
-from nextpick_worker.reports.intervals import Marks, difference, resampled
+from nextpick_server.api.reports.schemas import Control, CurvePoint, Estimate
+from nextpick_worker.jobs.reports.intervals import Marks, difference, resampled
 
 
 def compare(

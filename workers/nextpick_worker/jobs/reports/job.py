@@ -4,14 +4,14 @@ import numpy as np
 import sqlalchemy as sa
 
 from nextpick_engine.pool import Rows
-from nextpick_server import views
-from nextpick_server.jobs.lifecycle import Outcome
-from nextpick_server.sql import bulk_select
-from nextpick_server.tables import item_states, label_events
-from nextpick_worker.examples import load_examples
-from nextpick_worker.mixing import reserved
-from nextpick_worker.reports.assessment import Evidence, assess
-from nextpick_worker.run import Run
+from nextpick_server.core.sql import bulk_select
+from nextpick_server.core.tables import item_states, label_events
+from nextpick_server.work import views
+from nextpick_server.work.lifecycle import Outcome
+from nextpick_worker.data.examples import load_examples
+from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.mixing import reserved
+from nextpick_worker.jobs.reports.assessment import Evidence, assess
 
 
 def run_report(run: Run) -> Outcome:

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from nextpick_engine.distances import k_nearest_squared, nearest_squared
+from nextpick_engine.numerics.distances import k_nearest_squared, nearest_squared
+from nextpick_engine.numerics.space import Space
 from nextpick_engine.pool import Rows
-from nextpick_engine.space import Space
-from nextpick_worker.reports.intervals import Marks, resampled
+from nextpick_worker.jobs.reports.intervals import Marks, resampled
 
 Advice = Literal["too_early", "continue", "stop"]
 

@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 
 from nextpick.images import UnusableImage, decode_image
-from nextpick_server.settings import DEFAULT_EMBEDDERS, Settings
-from nextpick_server.sql import slices
-from nextpick_worker.embedders.networks import ImageNetwork, Network
-from nextpick_worker.embedders.sources import image_bytes
+from nextpick_server.core.settings import DEFAULT_EMBEDDERS, Settings
+from nextpick_server.core.sql import slices
+from nextpick_worker.models.embedders.networks import ImageNetwork, Network
+from nextpick_worker.models.embedders.sources import image_bytes
 
 Data = Mapping[str, Any] | None
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from nextpick_engine.errors import SelectionError
-from nextpick_server.embedding.models import AUTO
-from nextpick_server.settings import Settings
-from nextpick_worker.embedders import files, networks
-from nextpick_worker.embedders.encoding import Data, Embedded, default_model, encode, value_of
+from nextpick_server.core.settings import Settings
+from nextpick_server.work.embedding.models import AUTO
+from nextpick_worker.models.embedders import files, networks
+from nextpick_worker.models.embedders.encoding import Data, Embedded, default_model, encode, value_of
 
 
 def embed_items(

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
-from nextpick_worker.embedders.files import ModelFiles
+from nextpick_worker.models.embedders.files import ModelFiles
 
 if TYPE_CHECKING:
     from PIL.Image import Image

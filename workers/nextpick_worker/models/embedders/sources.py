@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import httpx
 
 from nextpick.images import UnusableImage, unpack_data_uri
-from nextpick_server.settings import Settings
+from nextpick_server.core.settings import Settings
 
 FETCH_SECONDS = 20
 _MOST_REDIRECTS = 3

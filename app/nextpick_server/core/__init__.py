@@ -1,0 +1,1 @@
+"""Settings, errors, logs, the database and its tables."""

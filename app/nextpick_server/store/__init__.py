@@ -1,0 +1,1 @@
+"""The SQL that more than one feature uses."""

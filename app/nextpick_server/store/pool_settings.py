@@ -1,0 +1,64 @@
+"""The settings of a pool."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from nextpick_server.core.fields import (
+    MAX_CLASSES,
+    BatchSize,
+    ClassName,
+    Name,
+    Request,
+)
+from nextpick_server.store.filters import Filter
+
+TaskName = Literal["classification", "multilabel", "regression", "detection", "tokens", "segmentation"]
+QueueName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,31}$")]
+Seed = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise ValueError(f"names {name!r} twice")
+        seen.add(name)
+    return names
+
+
+Classes = Annotated[list[ClassName], Field(max_length=MAX_CLASSES), AfterValidator(_distinct)]
+
+
+class PoolSettings(Request):
+    task: TaskName = "classification"
+    strategy: Name = "auto"
+    params: dict[str, Any] = Field(default_factory=dict, description="The strategy's parameters.")
+    batch_size: BatchSize = 100
+    auto_select: bool = Field(True, description="Start jobs so that the ranking stays full and fresh.")
+    lease_seconds: float = Field(600, gt=0, le=30 * 86_400)
+    max_skips: int = Field(3, ge=1, le=100, description="An item retires once so many annotators skip it.")
+    labels_per_item: int = Field(1, ge=1, le=20, description="How many annotators label each item.")
+    open_classes: bool = Field(
+        True,
+        description="A label may name a new class. Declaring `classes` turns this off unless it is given.",
+    )
+    probability_source: Literal["auto", "caller", "head"] = Field(
+        "auto", description="`auto` takes the caller's while they are complete and fresh, else the head's."
+    )
+    stale_share: float = Field(
+        0.5, ge=0, le=1000, description="Probabilities go stale once the labels have grown by this share."
+    )
+    filter: Filter | None = Field(None, description="Limits the jobs that give no filter of their own.")
+    embedder: Name | None = Field(
+        "auto",
+        description="The model that embeds `data.text` or `data.image`: its name or folder, `auto`, or null.",
+    )
+    queue: QueueName = Field("default", description="Which workers run the pool's jobs.")
+    holdout_share: float = Field(
+        0, ge=0, le=0.5, description="The share of the queue that is random and only ever used for testing."
+    )
+    control_share: float = Field(
+        0, ge=0, le=0.4, description="The share of the queue that is random, to measure labels saved against."
+    )
+    seed: Seed = Field(0, description="Decides which items the holdout and the control draw.")

@@ -1,0 +1,1 @@
+"""Jobs: their kinds, their lifecycle, and what starts them."""

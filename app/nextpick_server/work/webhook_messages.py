@@ -1,0 +1,52 @@
+"""The message that tells a pool's webhook of a job's end."""
+
+import uuid
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from nextpick_server.core.fields import Time
+from nextpick_server.core.sql import Now
+from nextpick_server.core.tables import webhook_messages, webhooks
+from nextpick_server.store.pools import PoolRecord
+
+FinalState = Literal["succeeded", "failed", "cancelled"]
+_WANTED = sa.select(webhooks.c.states, webhooks.c.kinds).where(webhooks.c.pool_id == sa.bindparam("pool_id"))
+
+
+class EndedJob(BaseModel):
+    id: str
+    pool: str
+    kind: str
+    trigger: str
+    state: FinalState
+    strategy: str | None
+    result_count: int
+    error: str | None
+
+
+class Message(BaseModel):
+    type: str
+    timestamp: Time
+    data: EndedJob
+
+
+def announce(conn: Connection, pool: PoolRecord, job: Any) -> None:
+    """In the transaction that ends the job, so that there is a message if and only if the job has ended."""
+    wanted = conn.execute(_WANTED, {"pool_id": pool.id}).first()
+    if wanted is None or job.state not in wanted.states or job.kind not in wanted.kinds:
+        return
+    message = Message(
+        type=f"job.{job.state}", timestamp=job.finished_at, data=EndedJob(pool=pool.name, **job._asdict())
+    )
+    conn.execute(
+        webhook_messages.insert().values(
+            id=f"msg_{uuid.uuid4().hex}",
+            pool_id=pool.id,
+            job_id=job.id,
+            body=message.model_dump_json(),
+            due_at=Now(),
+        )
+    )

@@ -1,0 +1,1 @@
+"""Blocked arithmetic, distances, clustering and density estimates."""

@@ -1,0 +1,1 @@
+"""Greedy ways to fill a batch."""

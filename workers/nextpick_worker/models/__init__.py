@@ -1,0 +1,1 @@
+"""Models that need more than torch and NumPy. They work without a service."""
