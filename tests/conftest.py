@@ -1,7 +1,7 @@
 """Real servers for the tests. The engine's tests need none, so the imports wait until a fixture is used."""
 
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -28,23 +28,33 @@ def postgres(unavailable):
         yield server
 
 
-def _shared(tmp_path_factory, postgres):
-    from tests.support.deployment import Deployment
-
-    with Deployment(tmp_path_factory.mktemp("service"), postgres, housekeeping_seconds=0.5) as deployment:
-        yield deployment
-
-
 @pytest.fixture(scope="session")
 def embedded(tmp_path_factory):
-    """One embedded service for all tests."""
-    yield from _shared(tmp_path_factory, None)
+    """One service on SQLite for all tests, in this process."""
+    from tests.support.in_process import InProcess
+
+    with InProcess(tmp_path_factory.mktemp("embedded"), housekeeping_seconds=0.5) as service:
+        yield service
 
 
 @pytest.fixture(scope="session")
 def production(tmp_path_factory, postgres):
-    """One service on Postgres, Redis and an RQ worker for all tests."""
-    yield from _shared(tmp_path_factory, postgres)
+    """One service on Postgres, Redis and an RQ worker for all tests, as real processes."""
+    from tests.support.deployment import Deployment
+
+    with Deployment(tmp_path_factory.mktemp("production"), postgres, housekeeping_seconds=0.5) as service:
+        yield service
+
+
+@pytest.fixture
+def start_service(tmp_path_factory):
+    """Starts a service of the test's own, in this process. It takes the arguments of `InProcess`."""
+    from tests.support.in_process import InProcess
+
+    with ExitStack() as stack:
+        yield lambda *postgres, **options: stack.enter_context(
+            InProcess(tmp_path_factory.mktemp("service"), *postgres, **options)
+        )
 
 
 @pytest.fixture(params=["embedded", "production"])

@@ -3,35 +3,64 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import httpx
 
+from nextpick_server.core import schema
+from nextpick_server.core.db import Database
 from tests.support.servers import Redis, free_port, wait_until
 
 
 def clean_environment(**settings):
     """With no settings of the machine's own. `admin_key="x"` sets NEXTPICK_ADMIN_KEY."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEXTPICK_")}
+    # Each process would compile the project again.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     own = {f"NEXTPICK_{name.upper()}": str(value) for name, value in settings.items()}
     return {"OMP_NUM_THREADS": "1"} | inherited | own
 
 
-class Deployment:
-    """Embedded, or with `postgres` on a new database and a Redis of its own."""
+class Service:
+    """How a test reaches the service, wherever it runs."""
 
-    def __init__(self, folder, postgres=None, *, workers=1, **settings):
-        self.folder, self.port = folder, free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.log = folder / "log"
-        self.redis = postgres and Redis()
+    def __init__(self, folder, postgres, **settings):
+        self.folder = folder
         self.database_url = (
             postgres.new_database() if postgres else f"sqlite:///{folder / 'data/nextpick.db'}"
         )
         if postgres:
-            settings |= {"database_url": self.database_url, "redis_url": self.redis.url}
+            settings |= {"database_url": self.database_url}
         self.environment = clean_environment(data_dir=folder / "data", **settings)
         self.headers = {"Authorization": f"Bearer {settings['admin_key']}"} if "admin_key" in settings else {}
+
+    def client(self, **options):
+        options = {
+            "base_url": self.url,
+            "headers": self.headers,
+            "timeout": 120,
+            "trust_env": False,
+            # Loading the certificate authorities takes longer than most tests, and there is no TLS here.
+            "verify": False,
+        } | options
+        return httpx.Client(**options)
+
+    def run(self, *arguments):
+        command = [sys.executable, "-m", "nextpick", *map(str, arguments)]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True, cwd=self.folder)
+
+
+class Deployment(Service):
+    """Embedded, or with `postgres` on a new database and a Redis of its own."""
+
+    def __init__(self, folder, postgres=None, *, workers=1, **settings):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = folder / "log"
+        self.redis = postgres and Redis()
+        if postgres:
+            settings |= {"redis_url": self.redis.url}
+        super().__init__(folder, postgres, **settings)
         self._processes = []
         self.workers = []
         self._worker_count = workers if postgres else 0
@@ -39,7 +68,8 @@ class Deployment:
     def __enter__(self):
         try:
             if self.redis:
-                self.run("migrate").check_returncode()
+                with closing(Database(self.database_url)) as db:
+                    schema.migrate(db)
             for _ in range(self._worker_count):
                 self.start_worker()
             self.start_api()
@@ -55,19 +85,6 @@ class Deployment:
             process.wait()
         if self.redis:
             self.redis.close()
-
-    def client(self, **options):
-        options = {
-            "base_url": self.url,
-            "headers": self.headers,
-            "timeout": 120,
-            "trust_env": False,
-        } | options
-        return httpx.Client(**options)
-
-    def run(self, *arguments):
-        command = [sys.executable, "-m", "nextpick", *map(str, arguments)]
-        return subprocess.run(command, env=self.environment, capture_output=True, text=True, cwd=self.folder)
 
     def spawn(self, *arguments):
         with self.log.open("a") as log:
@@ -87,6 +104,6 @@ class Deployment:
 
     def _answers(self):
         assert self.api.poll() is None, self.log.read_text()
-        with suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
+        with suppress(httpx.TransportError), self.client() as http:
+            return http.get("/healthz").is_success
         return False
