@@ -4,18 +4,18 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.models import head
+from nextpick_engine.models import softmax
+from nextpick_engine.models.base import Labelled
 from nextpick_engine.models.head import Classifier
-from nextpick_engine.monitor import Monitor
 from tests.engine.samples import blobs
 
 
 def test_it_reaches_scikit_learns_solution():
     points, labels = blobs(300, classes=4, apart=0.5)
     points = (points - points.mean(0)) / np.sqrt(points.var(0).sum())
-    fitted = head.fit_head(torch.tensor(points), labels, 4, np.random.default_rng(0), Monitor())
+    fitted = softmax.SoftmaxHead.fit(Labelled(torch.tensor(points), labels, 4))
     ours = (fitted.logits(torch.tensor(points)) * fitted.temperature).softmax(1).numpy()
-    reference = LogisticRegression(C=1 / head.PENALTY, tol=1e-8).fit(points, labels)
+    reference = LogisticRegression(C=1 / softmax.PENALTY, tol=1e-8).fit(points, labels)
     assert ours == pytest.approx(reference.predict_proba(points), abs=0.02)
 
 
@@ -40,7 +40,7 @@ def test_every_declared_class_has_a_column_and_only_seen_ones_are_predicted(seen
 
 
 def test_a_rare_class_survives_when_the_labels_are_sampled(monkeypatch):
-    monkeypatch.setattr(head, "MOST_LABELS", 2000)
+    monkeypatch.setattr(softmax, "MOST_LABELS", 2000)
     points, labels = blobs(60_000, apart=10)
     rows = np.flatnonzero((labels < 2) | (np.arange(len(labels)) < 7))
     classifier = Classifier(points, rows, labels[rows], 3)

@@ -90,6 +90,15 @@ def test_the_pool_is_copied_to_the_device_once():
     assert second is first
 
 
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_a_pool_larger_than_memory_bytes_is_streamed_and_gives_the_same_ranking(name):
+    with SimulatedCuda():
+        streamed = run(POOL, name, 6, device="cuda", memory_bytes=POOL.embeddings.nbytes - 1)
+        assert not storage._resident
+        assert streamed == run(POOL, name, 6, device="cuda", memory_bytes=POOL.embeddings.nbytes)
+    assert storage._resident or "embeddings" not in STRATEGIES[name].needs
+
+
 class ShortOfMemory(SimulatedCuda):
     refusals = 0
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nextpick_engine.regions.rectangles import area
+from nextpick_engine.numerics.rectangles import area
 from tests.engine.tasks.pools import assert_clear
 from tests.support.api import npz, ok, refused
 from tests.tasks.samples import rectangles, region, task_pool

@@ -128,7 +128,7 @@ class Batch:
         return rows[balance.allows(rows, None)]
 
 
-class Gate:
+class AllowedRows:
     """Which of some rows the batch still allows, kept up to date as it grows: for greedy strategies."""
 
     def __init__(self, batch: Batch, rows: Rows) -> None:
@@ -137,7 +137,7 @@ class Gate:
         self._open = np.ones(len(rows), bool)
         self._seen: int | None = None
 
-    def open(self) -> Tensor:
+    def mask(self) -> Tensor:
         if self._seen != len(self._batch.picks):
             self._open[self._open] = self._batch.allows(self._rows[self._open], self._seen)
             self._seen = len(self._batch.picks)

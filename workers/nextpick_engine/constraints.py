@@ -1,5 +1,6 @@
 """The options that every strategy takes. As a batch grows, each only ever rules more rows out."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -7,6 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nextpick_engine.catalog.base import Params
+from nextpick_engine.errors import MissingInput, SelectionError
+from nextpick_engine.models.tasks.base import Items
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.distances import argmin_rows, squared_norms, tile_shape
 from nextpick_engine.numerics.products import products
@@ -144,3 +148,49 @@ class Spacing:
             distances = torch.cdist(points[left], rivals, compute_mode="donot_use_mm_for_euclid_dist")
             clear[left] = distances.amin(1) >= self._least
         return clear
+
+
+def constraints_of(
+    items: Items,
+    params: Params,
+    space: Callable[[], Space],
+    predicted_classes: Callable[[Rows], Rows],
+    warn: Callable[[str], None],
+) -> list[Constraint]:
+    """Those that the parameters ask for. One that the pool cannot serve is left out, with a warning."""
+    constraints: list[Constraint] = []
+    budget = None if params.budget is None else Budget(_costs(items), params.budget)
+    if budget is not None:
+        constraints.append(budget)
+    if params.balance_by is not None:
+        try:
+            constraints.append(Balance(_groups(items, params.balance_by, predicted_classes), budget))
+        except MissingInput as missing:
+            warn(f"{missing}, so the batch was not balanced by predicted class.")
+    if params.min_distance > 0:
+        try:
+            covered = np.concatenate([items.pool.labelled, items.pool.pending])
+            constraints.append(Spacing(space(), params.min_distance, covered))
+        except MissingInput as missing:
+            warn(f"{missing}, so min_distance was not applied.")
+    return constraints
+
+
+def _costs(items: Items) -> NDArray[np.float64]:
+    """For each row of the pool: the caller's, or else its number of tokens, or else 1."""
+    tokens, given, count = items.pool.token_probabilities, items.pool.costs, items.row_count
+    default = np.ones(count) if tokens is None else np.maximum(tokens.counts[:count], 1.0)
+    return default if given is None else np.where(np.isnan(given[:count]), default, given[:count])
+
+
+def _groups(items: Items, balance_by: str, predicted_classes: Callable[[Rows], Rows]) -> Rows:
+    pool = items.pool
+    if balance_by == "predicted_class":
+        values = predicted_classes(pool.candidates)
+    elif pool.groups is None:
+        raise SelectionError(f"The pool has no groups for balance_by={balance_by!r}.")
+    else:
+        values = pool.groups[pool.candidates]
+    groups = np.zeros(items.row_count, np.int64)
+    groups[pool.candidates] = np.unique(values, return_inverse=True)[1]
+    return groups

@@ -1,6 +1,6 @@
 """The engine's entry point."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
@@ -13,15 +13,14 @@ from nextpick_engine.catalog import STRATEGIES, Params, Strategy
 from nextpick_engine.catalog.regions import TASK_AUTO, RegionParams
 from nextpick_engine.catalog.validation import parse_params
 from nextpick_engine.context import Context
-from nextpick_engine.errors import MissingInput, SelectionError
+from nextpick_engine.errors import SelectionError
+from nextpick_engine.models.tasks import segmentation
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.picking.fill import Picker, fill
 from nextpick_engine.pool import Pool
-from nextpick_engine.ranking import Pick, Ranking
-from nextpick_engine.tasks import segmentation
+from nextpick_engine.ranking import Ranking
 
 LARGEST_BATCH = 10_000
-PASSES = 5
-"""How often a strategy is run to fill one batch, before random picks fill the rest."""
 
 
 def select(
@@ -56,9 +55,8 @@ def select(
         context = Context(pool, options, batch_size, seed, torch.device(device), monitor, room)
         if len(pool.candidates) < offered:
             context.warn("Items without a score were left out.")
-        _fill(context, entry, options)
-        picks = segmentation.with_regions(pool, _with_predicted_classes(context))
-        return Ranking(picks, context.warnings, context.diagnostics)
+        picks = fill(context, entry.name, *_pickers(entry, pool.task, options))
+        return Ranking(segmentation.with_regions(pool, picks), context.warnings, context.diagnostics)
 
     with monitor.phase("select"), torch.no_grad():
         with suppress(torch.OutOfMemoryError):
@@ -85,40 +83,14 @@ def _with_scored_candidates(pool: Pool, entry: Strategy) -> Pool:
     return replace(pool, candidates=pool.candidates[scored])
 
 
-def _function(entry: Strategy) -> Callable[[Context, Any], None]:
+def _function(entry: Strategy) -> Picker:
     module = import_module(f"nextpick_engine.strategies.{entry.module}")
-    function: Callable[[Context, Any], None] = getattr(module, entry.function)
+    function: Picker = getattr(module, entry.function)
     return function
 
 
-def _fill(context: Context, entry: Strategy, options: Params) -> None:
-    """Run the strategy, and again on what is left if constraints used up its sample or a group's share."""
-    batch = context.batch
-    picks_regions = context.pool.task == "segmentation" and isinstance(options, RegionParams)
-    run = _function(TASK_AUTO.get(context.pool.task, entry) if entry.name == "auto" else entry)
-    random = _function(STRATEGIES["ri-random" if picks_regions else "random"])
-    passes = 0
-    while not batch.full:
-        context.candidates = batch.begin_pass(context.pool.candidates, measure=passes > 0)
-        if not len(context.candidates):
-            if options.budget is None or not batch.picks:
-                context.warn(f"Only {len(batch.picks):,} items meet the constraints, so the batch is short.")
-            return
-        if passes == PASSES and run is not random:
-            context.warn(f"{entry.name} made {len(batch.picks):,} picks; the rest are random.")
-            run = random
-        try:
-            run(context, options)
-        except MissingInput as missing:
-            context.warn(f"{missing}, so {entry.name} fell back to random picks.")
-            run = random
-        passes += 1
-
-
-def _with_predicted_classes(context: Context) -> list[Pick]:
-    picks = context.batch.picks
-    predictions = None if context.diagnostics["probabilities"] == "none" else context.predictions
-    if predictions is None or context.pool.task != "classification" or not picks:
-        return picks
-    classes = context.predicted_classes(context.batch.rows).tolist()
-    return [replace(pick, predicted_class=index) for pick, index in zip(picks, classes, strict=True)]
+def _pickers(entry: Strategy, task: str, options: Params) -> tuple[Picker, Picker]:
+    """The strategy's function for that task, and the one that it falls back to."""
+    picks_regions = task == "segmentation" and isinstance(options, RegionParams)
+    run = _function(TASK_AUTO.get(task, entry) if entry.name == "auto" else entry)
+    return run, _function(STRATEGIES["ri-random" if picks_regions else "random"])

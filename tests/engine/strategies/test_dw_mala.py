@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick_engine.models.head import Head
+from nextpick_engine.models.softmax import SoftmaxHead
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.picking import farthest
 from nextpick_engine.strategies.mala_coverage import log_uncertainty
@@ -137,9 +137,9 @@ def test_al_mala_picks_each_mode_in_proportion():
 
 def test_the_gradient_of_log_uncertainty_against_autograd():
     weights, x = torch.randn(2, 5, 5, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-    head = Head(weights, weights[0], 1.0)
+    head = SoftmaxHead(weights, weights[0], torch.ones(()))
     log_u, gradient = log_uncertainty(head, x)
-    top = head.probabilities(x.requires_grad_()).topk(2).values
+    top = head.predict(x.requires_grad_()).topk(2).values
     expected = (1.001 - top[:, 0] + top[:, 1]).log()
     torch.testing.assert_close(log_u, expected)
     torch.testing.assert_close(gradient, torch.autograd.grad(expected.sum(), x)[0])

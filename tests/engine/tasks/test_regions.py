@@ -8,10 +8,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextpick_engine.regions.rectangles import area, has_room, remainder
-from nextpick_engine.regions.windows import best_regions, impurity
+from nextpick_engine.numerics.rectangles import area, has_room, remainder
 from nextpick_engine.select import select
 from nextpick_engine.strategies import region_shortlist, regions
+from nextpick_engine.strategies.shared.windows import best_regions, impurity
 from tests.engine.tasks import pools
 
 REGION_STRATEGIES = ["auto", "ri-mala", "ri-pu", "ri-badge", "ri-probcover", "ri-random"]

@@ -6,9 +6,9 @@ from math import log
 import numpy as np
 import pytest
 
+from nextpick_engine.models.tasks import parts
 from nextpick_engine.pool import Pool, Ragged
 from nextpick_engine.select import select
-from nextpick_engine.tasks import parts
 from tests.engine.tasks.pools import bare, ragged
 
 BOXES = [[[0.5, 0.5]], [[0.25, 0.25], [0.9, 0.0], [1.0, 0.0]], []]

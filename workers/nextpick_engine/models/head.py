@@ -1,82 +1,49 @@
-"""The built-in classifier: softmax regression on embeddings, its temperature set on held-out labels."""
+"""Each task's built-in head, fitted to some rows of a pool."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.models.base import Head, Labelled
+from nextpick_engine.models.logistic import LogisticHead
+from nextpick_engine.models.ridge import RidgeHead
+from nextpick_engine.models.softmax import MOST_LABELS, SoftmaxHead
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.numerics.lbfgs import minimise
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
 
-PENALTY = 0.01
-"""Of half the squared weights, against the summed loss, on points of mean squared length 1."""
-STEPS = 30
-FOLDS = 5
-ENOUGH_HELD_OUT = 300
-MOST_LABELS = 20_000
-MOST_PRODUCTS = 600_000_000
-"""Labels × dimensions × classes in one step of training."""
-UNSEEN_LOGIT = -30.0
-BIAS_INPUT = 0.5
-"""A constant column of this value stands for the bias."""
+__all__ = ["HEADS", "MOST_LABELS", "Classifier", "train_head"]
+
+HEADS: Mapping[str, type[Head]] = {
+    "classification": SoftmaxHead,
+    "multilabel": LogisticHead,
+    "regression": RidgeHead,
+}
+
+SomeHead = TypeVar("SomeHead", bound=Head)
 
 
-@dataclass(frozen=True)
-class Head:
-    weights: Tensor
-    """(dimensions, classes), already divided by the temperature, as is `bias`."""
-    bias: Tensor
-    temperature: float
-
-    def logits(self, points: Tensor) -> Tensor:
-        return torch.addmm(self.bias, points, self.weights)
-
-    def probabilities(self, points: Tensor) -> Tensor:
-        return self.logits(points).softmax(1)
-
-
-def train_head(space: Space, rows: Rows, labels: Rows, class_count: int, rng: np.random.Generator) -> Head:
-    """Fit on those rows of the space; on an even share of each class if there are very many."""
-    class_count = max(class_count, int(labels.max()) + 1)
-    limit = max(2 * class_count, 2000, min(MOST_LABELS, MOST_PRODUCTS // (space.width * class_count)))
-    if len(rows) > limit:
-        kept = _stratified_order(labels, rng, keep_rare=True)[:limit]
-        rows, labels = rows[kept], labels[kept]
-    return fit_head(space.take(rows), labels, class_count, rng, space.monitor)
-
-
-def fit_head(
-    points: Tensor, labels: Rows, class_count: int, rng: np.random.Generator, monitor: Monitor
-) -> Head:
-    """Fit on centred and scaled points. A class that no label names gets a probability near zero."""
-    seen, compact = np.unique(labels, return_inverse=True)
-    targets = torch.as_tensor(compact, device=points.device)
-    inputs = torch.nn.functional.pad(points, (0, 1), value=BIAS_INPUT)
-    solution = inputs.new_zeros(inputs.shape[1], len(seen))
-    logits, answers, solutions = [], [], []
-    for held_out in _folds(compact, rng):
-        mask = torch.as_tensor(held_out, device=points.device)
-        solutions.append(_solve(inputs[~mask], targets[~mask], solution, STEPS * 2 // 3, monitor))
-        logits.append(inputs[mask] @ solutions[-1])
-        answers.append(targets[mask])
-    temperature = _temperature(torch.cat(logits), torch.cat(answers)) if logits else 1.0
-    start = torch.stack(solutions).mean(0) if solutions else solution
-    solution = _solve(inputs, targets, start, STEPS, monitor) / temperature
-
-    columns = torch.as_tensor(seen, dtype=torch.int64, device=points.device)
-    weights = points.new_zeros(points.shape[1], class_count)
-    bias = points.new_full((class_count,), UNSEEN_LOGIT)
-    weights[:, columns], bias[columns] = solution[:-1], BIAS_INPUT * solution[-1]
-    return Head(weights, bias, temperature)
+def train_head(
+    kind: type[SomeHead], space: Space, rows: Rows, labels: NDArray[Any], class_count: int, seed: int = 0
+) -> SomeHead:
+    """Fit on those rows of the space, or on a sample if there are very many."""
+    # Its own stream of draws, so that a selection does not depend on when it first asks for the head.
+    rng = np.random.default_rng([seed, 1])
+    kept = kind.affordable(labels, class_count, space.width, rng)
+    return kind.fit(Labelled(space.take(rows[kept]), labels[kept], class_count, rng, space.monitor))
 
 
 class Classifier:
-    """The head for callers that hold NumPy arrays. It reads only the rows that it is given."""
+    """Selection's head, for callers that hold NumPy arrays.
+
+    `population` is the rows whose mean and spread standardise the embeddings: for selection, all that it
+    sees. By default it is the labelled rows.
+    """
 
     def __init__(
         self,
@@ -85,61 +52,17 @@ class Classifier:
         labels: Rows,
         class_count: int,
         *,
+        population: Rows | None = None,
         seed: int = 0,
         device: str = "cpu",
         monitor: Monitor | None = None,
     ) -> None:
         if not len(rows):
             raise SelectionError("The built-in head needs at least one label.")
-        self._space = Space(array_reader(embeddings, torch.device(device)), rows, monitor or Monitor())
-        self._head = train_head(self._space, rows, labels, class_count, np.random.default_rng(seed))
+        read = array_reader(embeddings, torch.device(device))
+        self._space = Space(read, rows if population is None else population, monitor or Monitor())
+        self._head = train_head(SoftmaxHead, self._space, rows, labels, class_count, seed)
 
     def probabilities(self, rows: Rows) -> Floats:
         """(rows, classes), computed in blocks."""
-        return self._space.map(self._head.probabilities, rows).cpu().numpy()
-
-
-def _solve(inputs: Tensor, targets: Tensor, start: Tensor, steps: int, monitor: Monitor) -> Tensor:
-    where = targets[:, None]
-    minus_one = inputs.new_full(where.shape, -1.0)
-
-    def objective(weights: Tensor) -> tuple[float, Tensor]:
-        log_p = (inputs @ weights).log_softmax(1)
-        loss = PENALTY / 2 * weights.square().sum() - log_p.gather(1, where).sum()
-        # The floor keeps denormal numbers, which are very slow, out of the product.
-        errors = log_p.clamp_min_(-40).exp_().scatter_add_(1, where, minus_one)
-        return float(loss), torch.addmm(weights, inputs.T, errors, beta=PENALTY)
-
-    return minimise(objective, start, steps, monitor)
-
-
-def _stratified_order(labels: Rows, rng: np.random.Generator, *, keep_rare: bool) -> Rows:
-    """A shuffle in which every stretch has each class in proportion; `keep_rare` puts a few of each first."""
-    shuffled = rng.permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    counts = np.bincount(labels)
-    place = np.arange(len(labels)) - (counts.cumsum() - counts)[labels[by_class]]
-    share = (place + rng.random(len(counts))[labels[by_class]]) / counts[labels[by_class]]
-    if keep_rare:
-        share = np.where(place < 10, place - 10.0, share)
-    return by_class[np.argsort(share, kind="stable")]
-
-
-def _folds(labels: Rows, rng: np.random.Generator) -> list[np.ndarray]:
-    """Masks of held-out labels: as many folds as give enough. A class's only label is never held out."""
-    order = _stratified_order(labels, rng, keep_rare=False)
-    order = order[np.bincount(labels)[labels[order]] > 1]
-    if len(order) < FOLDS:
-        return []
-    wanted = -(-ENOUGH_HELD_OUT * FOLDS // len(order))
-    return [np.isin(np.arange(len(labels)), part) for part in np.array_split(order, FOLDS)[:wanted]]
-
-
-def _temperature(logits: Tensor, answers: Tensor) -> float:
-    """The temperature of least held-out loss, drawn towards 1 so that a few labels cannot make it extreme."""
-    log_temperatures = torch.linspace(-1.5, 2.5, 33, device=logits.device)
-    losses = [
-        torch.nn.functional.cross_entropy(logits / log_t.exp(), answers, reduction="sum") + log_t.square()
-        for log_t in log_temperatures
-    ]
-    return float(log_temperatures[torch.stack(losses).argmin()].exp())
+        return self._space.map(self._head.predict, rows).cpu().numpy()

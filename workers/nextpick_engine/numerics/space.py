@@ -10,12 +10,12 @@ from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.storage import Reader
 from nextpick_engine.pool import Rows
 
-SURVEY_ROWS = 2048
+SUBSAMPLE_ROWS = 2048
 OUTLIER_RATIO = 1e3
 LARGEST_COORDINATE = 1e7
 
 
-def survey(rows: Rows, count: int = SURVEY_ROWS) -> Rows:
+def subsample(rows: Rows, count: int = SUBSAMPLE_ROWS) -> Rows:
     """At most `count` rows, evenly spaced."""
     return rows[:: max(1, -(-len(rows) // count))]
 
@@ -54,7 +54,7 @@ class Space:
         self.raw = read
         self.monitor = monitor
         self._rows = rows
-        self.centre, self.scale = centre_and_scale(read(survey(rows)))
+        self.centre, self.scale = centre_and_scale(read(subsample(rows)))
         self.width = len(self.centre)
         self.device = self.centre.device
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.batch import Gate
+from nextpick_engine.batch import AllowedRows
 from nextpick_engine.context import Context
 from nextpick_engine.numerics.distances import k_nearest_squared, nearest_squared, squared_distances
 from nextpick_engine.numerics.space import Space
@@ -57,9 +57,9 @@ def pick_farthest(context: Context, space: Space, rows: Rows, objective: Objecti
     batch = context.batch
     # Shuffled so that the first stages rule out rows from all over the pool.
     bounds = _Bounds(space, rows, objective, np.random.default_rng(0).permutation(context.covered))
-    gate = Gate(batch, rows)
+    allowed_rows = AllowedRows(batch, rows)
     while not batch.full:
-        bounds.scores[~gate.open().cpu().numpy()] = -np.inf
+        bounds.scores[~allowed_rows.mask().cpu().numpy()] = -np.inf
         with context.monitor.phase("diversity"):
             positions, bound = bounds.shortlist(batch.room)
         if not len(positions):
@@ -139,14 +139,14 @@ def _pick_among(context: Context, bounds: _Bounds, positions: Rows, bound: float
     points = bounds.space.take(rows)
     index = torch.as_tensor(positions, device=points.device)
     squared, between = bounds.squared[index], squared_distances(points, points)
-    gate = Gate(batch, rows)
+    allowed_rows = AllowedRows(batch, rows)
     closed = torch.zeros(len(rows), dtype=torch.bool, device=points.device)
     # A GPU works ahead of the host, and its picks past the bound are thrown away.
     stride = 1 if batch.constrained or points.is_cpu else GPU_PICKS_PER_SYNC
     most, made = min(most, len(rows)), 0
     while made < most:
         if batch.constrained:
-            closed = ~gate.open()
+            closed = ~allowed_rows.mask()
         steps = []
         for _ in range(min(stride, most - made)):
             distances = mean_distance(squared)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from nextpick_engine.batch import Gate
+from nextpick_engine.batch import AllowedRows
 from nextpick_engine.context import Context
 from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.pool import Rows
@@ -26,7 +26,7 @@ def pick_nearest(
     `describe(target's index, distance)` gives the arguments of `Batch.add` after the row.
     """
     batch = context.batch
-    gate = Gate(batch, rows)
+    allowed_rows = AllowedRows(batch, rows)
     barred = np.zeros(len(rows), np.float32)
     height = max(16, TILE_VALUES // len(rows))
     for start in range(0, len(targets), height):
@@ -39,4 +39,4 @@ def pick_nearest(
                 barred[best] = np.inf
                 if batch.offer(rows[best], **describe(index, float(squared[best]) ** 0.5)):
                     break
-                barred[~gate.open().cpu().numpy()] = np.inf
+                barred[~allowed_rows.mask().cpu().numpy()] = np.inf

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextpick_engine.batch import Gate
+from nextpick_engine.batch import AllowedRows
 from nextpick_engine.context import Context
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.distances import tile_shape
@@ -35,13 +35,13 @@ def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str)
     """Fill the batch. `centres`, at least one, are earlier picks. Under a budget, weights are per cost."""
     batch, rows, rng = context.batch, context.candidates, context.rng
     costs = batch.costs(rows).cpu().numpy()
-    gate = Gate(batch, rows)
+    allowed_rows = AllowedRows(batch, rows)
     stale = np.full(len(rows), np.inf)
     recent = geometry.read(centres)
     wasted = len(rows)
     while not batch.full:
         if 4 * wasted >= len(rows):
-            stale[~gate.open().cpu().numpy()] = 0
+            stale[~allowed_rows.mask().cpu().numpy()] = 0
             live = np.flatnonzero(stale)
             stale[live] = np.minimum(stale[live], _nearest_in_blocks(context, geometry, rows[live], recent))
             recent, wasted = recent[:0], 0

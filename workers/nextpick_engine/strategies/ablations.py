@@ -6,10 +6,10 @@ from torch import Tensor
 from nextpick_engine.catalog.base import SpaceParams
 from nextpick_engine.catalog.mala import GreedyParams
 from nextpick_engine.context import Context
-from nextpick_engine.density import FIT_ROWS, sample_pool
 from nextpick_engine.numerics.space import Space, unit_length
 from nextpick_engine.picking.farthest import Objective, pick_farthest, pick_top
 from nextpick_engine.picking.matching import pick_nearest
+from nextpick_engine.strategies.shared.density import FIT_ROWS, sample_pool
 
 
 def al_mala(context: Context, params: SpaceParams) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.angles import angular_space
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
@@ -14,6 +13,7 @@ from nextpick_engine.numerics.space import Space
 from nextpick_engine.picking.herding import in_stages
 from nextpick_engine.picking.swaps import cover_with_swaps
 from nextpick_engine.pool import Pool, Rows
+from nextpick_engine.strategies.shared.angles import angular_space
 
 SCORED = 100_000
 TARGETS = 5000

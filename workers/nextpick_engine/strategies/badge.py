@@ -9,14 +9,14 @@ from torch import Tensor
 
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
+from nextpick_engine.models.tasks.detection import with_background
+from nextpick_engine.models.tasks.parts import combined, present
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.distances import squared_norms
 from nextpick_engine.numerics.space import LARGEST_COORDINATE
 from nextpick_engine.numerics.storage import Reader, memoised
 from nextpick_engine.picking.seeding import Geometry, draw_apart
 from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.detection import with_background
-from nextpick_engine.tasks.parts import combined, present
 
 SKETCH = 256
 
@@ -69,7 +69,7 @@ def box_gradients(context: Context, scale: float) -> Reader:
         return torch.mul(residuals(with_background(p)) @ a, _scaled(z, scale) @ b).div_(SKETCH**0.5)
 
     def factors(rows: Rows) -> Tensor:
-        gradients = combined(context, rows, "sum", sketch, boxes, embeddings)
+        gradients = combined(context.items, rows, "sum", sketch, boxes, embeddings)
         return torch.nn.functional.pad(gradients, (1, 0), value=1.0)
 
     return memoised(factors, context.row_count, 1 + SKETCH, context.device)

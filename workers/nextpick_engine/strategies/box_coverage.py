@@ -12,14 +12,14 @@ from torch import Tensor
 
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
+from nextpick_engine.models.tasks import parts
+from nextpick_engine.models.tasks.classification import uncertainty
+from nextpick_engine.models.tasks.detection import with_background
 from nextpick_engine.numerics.distances import nearest_squared
 from nextpick_engine.numerics.space import centre_and_scale, standardise_
 from nextpick_engine.picking.herding import COPY, gaussian, in_stages, kernel_matrix, pick_greedily
 from nextpick_engine.pool import Ragged, Rows
 from nextpick_engine.strategies import auto
-from nextpick_engine.tasks import parts
-from nextpick_engine.tasks.classification import uncertainty
-from nextpick_engine.tasks.detection import with_background
 
 SCORED = 100_000
 IMAGES = 2000
@@ -52,7 +52,7 @@ def _stage(context: Context, boxes: Ragged, vectors: Ragged, rows: Rows, count: 
 
     if len(rows) > IMAGES:
         context.report_sample("images", IMAGES, len(rows))
-        priority = parts.combined(context, rows, "sum", need, boxes).cpu().numpy()
+        priority = parts.combined(context.items, rows, "sum", need, boxes).cpu().numpy()
         rows = np.sort(rows[np.argsort(-priority / (1 - context.rng.random(len(rows))))[:IMAGES]])
     points, needs, owners = _neediest(context, boxes, vectors, rows, need)
     centre, scale = centre_and_scale(points[:: len(points) // TARGETS + 1])

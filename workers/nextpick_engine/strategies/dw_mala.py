@@ -13,10 +13,10 @@ from torch import Tensor
 
 from nextpick_engine.catalog.mala import DwMalaParams
 from nextpick_engine.context import Context
-from nextpick_engine.density import fit_density, rows_to_fit
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.numerics.space import Space, survey, unit_length
+from nextpick_engine.numerics.space import Space, subsample, unit_length
 from nextpick_engine.picking.farthest import Objective, distances_to, mean_distance, pick_farthest, pick_top
+from nextpick_engine.strategies.shared.density import fit_density, rows_to_fit
 
 MOST_SAMPLE_VALUES = 2**27
 
@@ -106,7 +106,9 @@ def _combination(
     if params.combine.endswith("product"):
         return lambda log_diversity, positions: a * log_diversity + b * log_density[positions]
     # A sum needs one scale, so each term is divided by its largest value.
-    squared = distances_to(diversity.space, survey(context.candidates), context.covered, diversity.neighbours)
+    squared = distances_to(
+        diversity.space, subsample(context.candidates), context.covered, diversity.neighbours
+    )
     farthest = diversity.log(mean_distance(squared).max())
     relative = b * (log_density - log_density.max())
     return lambda log_diversity, positions: torch.logaddexp(

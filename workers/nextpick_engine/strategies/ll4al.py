@@ -9,8 +9,14 @@ from torch import Tensor, nn
 from nextpick_engine.catalog.learned import TrainingParams
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.networks import TRAINING_ROWS, as_inputs, descend, minibatch, perceptron
 from nextpick_engine.pool import Rows
+from nextpick_engine.strategies.shared.networks import (
+    TRAINING_ROWS,
+    as_inputs,
+    descend,
+    minibatch,
+    perceptron,
+)
 
 HIDDEN = 64
 TOP_CLASSES = 5
@@ -54,7 +60,7 @@ def _losses_of_head(context: Context) -> Examples:
 
     def features(points: Tensor) -> Tensor:
         """The head's two layers: its input, and its highest probabilities."""
-        probabilities = head.probabilities(points)
+        probabilities = head.predict(points)
         highest = probabilities.topk(min(TOP_CLASSES, probabilities.shape[1])).values
         return torch.cat([as_inputs(points) / space.width**0.5, highest], 1)
 

@@ -8,18 +8,18 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from nextpick_engine.angles import angular_space
 from nextpick_engine.catalog.mala import MalaCoverageParams
 from nextpick_engine.context import Context
-from nextpick_engine.density import report, rows_to_fit
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.models.head import Head
+from nextpick_engine.models.softmax import SoftmaxHead
 from nextpick_engine.numerics import mala
 from nextpick_engine.numerics.mixture import Mixture, fit_mixture
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.picking.herding import in_stages
 from nextpick_engine.picking.swaps import cover_with_swaps
 from nextpick_engine.pool import Rows
+from nextpick_engine.strategies.shared.angles import angular_space
+from nextpick_engine.strategies.shared.density import report, rows_to_fit
 
 CANDIDATES = 6000
 VARIANCE_SHARE = 0.25
@@ -75,7 +75,7 @@ def _target(context: Context, space: Space, components: int) -> tuple[mala.Targe
     return mala.mixture_target(mixture), mixture
 
 
-def tilted(mixture: Mixture, head: Head) -> mala.Target:
+def tilted(mixture: Mixture, head: SoftmaxHead) -> mala.Target:
     """π·u, with jumps from π."""
 
     def target(x: Tensor) -> mala.Density:
@@ -86,12 +86,12 @@ def tilted(mixture: Mixture, head: Head) -> mala.Target:
     return target
 
 
-def log_uncertainty(head: Head, x: Tensor) -> tuple[Tensor, Tensor]:
+def log_uncertainty(head: SoftmaxHead, x: Tensor) -> tuple[Tensor, Tensor]:
     """log u and its gradient, for u = 1 − (p₁ − p₂) plus a floor.
 
     With logits l, ∂pᵢ/∂l = pᵢ (eᵢ − p), so ∂u/∂l = (p₁ − p₂) p − p₁ e₁ + p₂ e₂.
     """
-    p = head.probabilities(x).clamp_min_(1e-20)
+    p = head.predict(x).clamp_min_(1e-20)
     top, classes = p.topk(2)
     margin = top[:, :1] - top[:, 1:]
     u = 1 - margin + LEAST_UNCERTAINTY

@@ -5,19 +5,25 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
+from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
+from nextpick_engine.models.tasks.classification import uncertainty
+from nextpick_engine.picking.fill import Picker, fill
 from nextpick_engine.pool import Floats, Pool
-from nextpick_engine.regions import cells
-from nextpick_engine.regions.windows import Region, impurity, window_mean
-from nextpick_engine.select import select
+from nextpick_engine.strategies import scores
+from nextpick_engine.strategies.auto import select as select_auto
+from nextpick_engine.strategies.badge import select as select_badge
+from nextpick_engine.strategies.probcover import select as select_probcover
 from nextpick_engine.strategies.regions import break_ties, fitting, pick_images, set_regions
-from nextpick_engine.tasks.classification import uncertainty
+from nextpick_engine.strategies.shared import cells
+from nextpick_engine.strategies.shared.windows import Region, impurity, window_mean
 
 SHORTLIST = 4
 """Times an image's share."""
 REGIONS_AT_ONCE = 4096
 MOST_COVERED = 4096
+CHOOSERS: dict[str, Picker] = {"auto": select_auto, "badge": select_badge, "probcover": select_probcover}
 
 
 def auto(context: Context, params: RegionParams) -> None:
@@ -59,15 +65,12 @@ def _choose(
         regions = [region for shortlist in some.values() for region in shortlist]
         pool = _as_items(context, some, features, covered, scored=strategy == "auto")
         wanted = sum(len(fitting(shortlist, params.share)) for shortlist in some.values())
-        picks = select(
-            pool,
-            strategy,
-            min(wanted, REGIONS_AT_ONCE),
-            params={"balance_by": "metadata.image"},
-            seed=int(context.rng.integers(2**63)),
-            device=str(context.device),
-            monitor=context.monitor,
-        ).picks
+        options = STRATEGIES[strategy].params(balance_by="metadata.image")
+        size, seed = min(wanted, REGIONS_AT_ONCE), int(context.rng.integers(2**63))
+        inner = Context(
+            pool, options, size, seed, context.device, context.monitor, context.items.memory_bytes
+        )
+        picks = fill(inner, strategy, CHOOSERS[strategy], scores.random)
         chosen = np.array([pick.row for pick in picks])
         order = np.concatenate([chosen, np.setdiff1d(pool.candidates, chosen)])
         assert pool.groups is not None
@@ -102,9 +105,9 @@ def _as_items(
         groups=np.pad(images, (0, len(covered))),
     )
     if scored:
-        scores = np.array([region.score for regions in shortlists.values() for region in regions], np.float32)
+        spread = np.array([region.score for regions in shortlists.values() for region in regions], np.float32)
         # Regression is the task whose uncertainty is a given number.
-        return replace(pool, task="regression", spread=np.pad(scores, (0, len(covered))))
+        return replace(pool, task="regression", spread=np.pad(spread, (0, len(covered))))
     probabilities = np.pad(
         means(cells.probability_grids(context)), ((0, len(covered)), (0, 0)), constant_values=np.nan
     )

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from nextpick_engine.catalog.regions import MOST_REGIONS, RegionParams, RiMalaParams
 from nextpick_engine.context import Context
-from nextpick_engine.density import fit_density
+from nextpick_engine.models.tasks.classification import uncertainty
+from nextpick_engine.numerics.rectangles import area
 from nextpick_engine.numerics.space import centre_and_scale, standardise_
-from nextpick_engine.regions import cells
-from nextpick_engine.regions.rectangles import area
-from nextpick_engine.regions.windows import Region, best_regions, impurity, window_mean
-from nextpick_engine.tasks.classification import uncertainty
+from nextpick_engine.strategies.shared import cells
+from nextpick_engine.strategies.shared.density import fit_density
+from nextpick_engine.strategies.shared.windows import Region, best_regions, impurity, window_mean
 
 MOST_CELLS = 4_000_000
 """Images are sampled so that about this many cells are scored, unless the batch alone has more."""

@@ -4,7 +4,7 @@ import torch
 
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
-from nextpick_engine.tasks.base import Measure
+from nextpick_engine.models.tasks.base import Measure
 
 
 def random(context: Context, params: Params) -> None:

@@ -11,7 +11,13 @@ from torch.nn.functional import softplus
 from nextpick_engine.catalog.learned import VaalParams
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.networks import TRAINING_ROWS, as_inputs, descend, minibatch, perceptron
+from nextpick_engine.strategies.shared.networks import (
+    TRAINING_ROWS,
+    as_inputs,
+    descend,
+    minibatch,
+    perceptron,
+)
 
 HIDDEN = 128
 LEARNING_RATE = 2e-3

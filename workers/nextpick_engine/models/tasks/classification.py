@@ -1,18 +1,14 @@
 """One class for each item."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.numerics.storage import Reader, array_reader, memoised
+from nextpick_engine.models.softmax import SoftmaxHead
+from nextpick_engine.models.tasks.base import Items, Measure, Predictions
+from nextpick_engine.numerics.storage import Reader, array_reader
 from nextpick_engine.pool import Floats, Pool, Rows
-from nextpick_engine.tasks.base import Measure, Predictions
-
-if TYPE_CHECKING:
-    from nextpick_engine.context import Context
 
 
 def uncertainty(probabilities: Tensor, measure: Measure) -> Tensor:
@@ -25,27 +21,25 @@ def uncertainty(probabilities: Tensor, measure: Measure) -> Tensor:
     return (1 - first + second).clamp_min(0)
 
 
-def predict(context: "Context") -> Predictions:
-    pool = context.pool
+def predict(items: Items) -> Predictions:
+    pool = items.pool
     if pool.probabilities is not None:
-        given = _caller_reader(pool, pool.probabilities, context.device)
+        given = _caller_reader(pool, pool.probabilities, items.device)
         return Predictions("caller", lambda rows, measure: uncertainty(given(rows), measure), given)
-    head = context.head
+    items.training_labels("There are no probabilities")
+    head = trained_head(items)
     if head is None:
-        raise MissingInput(f"There are no probabilities, and {_why_no_head(pool)}")
-    space = context.space()
-    read = memoised(
-        lambda rows: space.map(head.probabilities, rows), context.row_count, len(head.bias), context.device
-    )
+        raise MissingInput("There are no probabilities, and the built-in head needs labels of two classes")
+    read = items.reader(head.predict, len(head.bias))
     return Predictions("head", lambda rows, measure: uncertainty(read(rows), measure), read)
 
 
-def _why_no_head(pool: Pool) -> str:
-    if pool.embeddings is None:
-        return "no embeddings to train the built-in head on"
-    if not len(pool.labelled):
-        return "no labels to train the built-in head on"
-    return "the built-in head needs labels of two classes"
+def trained_head(items: Items) -> SoftmaxHead | None:
+    """None without embeddings and labels of two classes."""
+    pool = items.pool
+    if pool.task != "classification" or pool.embeddings is None or pool.labels is None:
+        return None
+    return items.head(SoftmaxHead) if len(np.unique(pool.labels)) > 1 else None
 
 
 def _caller_reader(pool: Pool, probabilities: Floats, device: torch.device) -> Reader:

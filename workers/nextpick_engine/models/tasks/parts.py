@@ -1,18 +1,15 @@
 """Items made of parts (boxes, tokens, cells), each part with a vector of its own."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nextpick_engine.catalog.base import Aggregate
+from nextpick_engine.models.tasks.base import Items
 from nextpick_engine.numerics.storage import Reader, memoised
 from nextpick_engine.pool import Floats, Ragged, Rows
-
-if TYPE_CHECKING:
-    from nextpick_engine.context import Context
 
 BLOCK_VALUES = 2**20
 """Parts are read this many numbers at a time, or one item at a time where an item has more."""
@@ -26,23 +23,23 @@ def present(parts: Ragged | None) -> Ragged | None:
 
 def as_parts(grids: Floats) -> Ragged:
     """The cells of (items, height, width, values), without a copy."""
-    items, height, width, values = grids.shape
+    count, height, width, values = grids.shape
     cells = height * width
-    return Ragged(grids.reshape(-1, values), np.arange(items) * cells, np.full(items, cells))
+    return Ragged(grids.reshape(-1, values), np.arange(count) * cells, np.full(count, cells))
 
 
 def combined(
-    context: "Context", rows: Rows, how: Aggregate, compute: Callable[..., Tensor], *sources: Ragged
+    items: Items, rows: Rows, how: Aggregate, compute: Callable[..., Tensor], *sources: Ragged
 ) -> Tensor:
     """For each row, `compute(its parts' vectors from each source)` combined. Zero where it has no parts."""
     counts = sources[0].counts[rows]
     sizes = np.cumsum(counts * sum(source.values.shape[1] for source in sources))
     results = []
     for block in np.split(rows, np.flatnonzero(np.diff(sizes // BLOCK_VALUES)) + 1):
-        context.monitor.tick()
-        values = compute(*(read(source, block, context.device) for source in sources))
+        items.monitor.tick()
+        values = compute(*(read(source, block, items.device) for source in sources))
         owners = torch.as_tensor(
-            np.repeat(np.arange(len(block)), sources[0].counts[block]), device=context.device
+            np.repeat(np.arange(len(block)), sources[0].counts[block]), device=items.device
         )
         index = owners.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
         # In float64, because a sum of embeddings that are each finite in float32 need not be.
@@ -51,12 +48,12 @@ def combined(
     return torch.cat(results).float()
 
 
-def mean_reader(context: "Context", parts: Ragged) -> Reader:
+def mean_reader(items: Items, parts: Ragged) -> Reader:
     return memoised(
-        lambda rows: combined(context, rows, "mean", lambda vectors: vectors, parts),
-        context.row_count,
+        lambda rows: combined(items, rows, "mean", lambda vectors: vectors, parts),
+        items.row_count,
         parts.values.shape[1],
-        context.device,
+        items.device,
     )
 
 

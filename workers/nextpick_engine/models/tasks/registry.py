@@ -1,10 +1,8 @@
 """Each task's way to predictions. One raises `MissingInput` where the pool allows none."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
-from nextpick_engine.numerics.storage import Reader
-from nextpick_engine.tasks import (
+from nextpick_engine.models.tasks import (
     classification,
     detection,
     multilabel,
@@ -13,12 +11,10 @@ from nextpick_engine.tasks import (
     segmentation,
     tokens,
 )
-from nextpick_engine.tasks.base import Predictions
+from nextpick_engine.models.tasks.base import Items, Predictions
+from nextpick_engine.numerics.storage import Reader
 
-if TYPE_CHECKING:
-    from nextpick_engine.context import Context
-
-PREDICTORS: Mapping[str, Callable[["Context"], Predictions]] = {
+PREDICTORS: Mapping[str, Callable[[Items], Predictions]] = {
     "classification": classification.predict,
     "multilabel": multilabel.predict,
     "regression": regression.predict,
@@ -28,8 +24,8 @@ PREDICTORS: Mapping[str, Callable[["Context"], Predictions]] = {
 }
 
 
-def pooled_embeddings(context: "Context") -> Reader | None:
+def pooled_embeddings(items: Items) -> Reader | None:
     """For items with no embedding of their own: the mean of those of their cells or boxes."""
-    cells = context.pool.cell_embeddings
-    vectors = parts.present(context.pool.box_embeddings) if cells is None else parts.as_parts(cells)
-    return None if vectors is None else parts.mean_reader(context, vectors)
+    cells = items.pool.cell_embeddings
+    vectors = parts.present(items.pool.box_embeddings) if cells is None else parts.as_parts(cells)
+    return None if vectors is None else parts.mean_reader(items, vectors)

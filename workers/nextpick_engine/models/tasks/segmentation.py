@@ -1,21 +1,17 @@
 """A class for each cell of a grid over the image. Strategies that rank whole images see it through this."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import Tensor
 
 from nextpick_engine.errors import MissingInput
+from nextpick_engine.models.tasks import parts
+from nextpick_engine.models.tasks.base import Items, Measure, Predictions
+from nextpick_engine.models.tasks.classification import uncertainty
+from nextpick_engine.numerics.rectangles import has_room, remainder
 from nextpick_engine.pool import Pool, Rows
 from nextpick_engine.ranking import Pick
-from nextpick_engine.regions.rectangles import has_room, remainder
-from nextpick_engine.tasks import parts
-from nextpick_engine.tasks.base import Measure, Predictions
-from nextpick_engine.tasks.classification import uncertainty
-
-if TYPE_CHECKING:
-    from nextpick_engine.context import Context
 
 
 def open_images(pool: Pool) -> Pool:
@@ -37,13 +33,13 @@ def with_regions(pool: Pool, picks: list[Pick]) -> list[Pick]:
     ]
 
 
-def predict(context: "Context") -> Predictions:
-    if context.pool.cell_probabilities is None:
+def predict(items: Items) -> Predictions:
+    if items.pool.cell_probabilities is None:
         raise MissingInput("There are no cell probabilities")
-    cells = parts.as_parts(context.pool.cell_probabilities)
-    how = context.params.aggregate or "mean"
+    cells = parts.as_parts(items.pool.cell_probabilities)
+    how = items.aggregate or "mean"
 
     def of_images(rows: Rows, measure: Measure) -> Tensor:
-        return parts.combined(context, rows, how, lambda p: uncertainty(p, measure), cells)
+        return parts.combined(items, rows, how, lambda p: uncertainty(p, measure), cells)
 
-    return Predictions("caller", of_images, parts.mean_reader(context, cells))
+    return Predictions("caller", of_images, parts.mean_reader(items, cells))

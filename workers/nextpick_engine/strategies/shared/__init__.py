@@ -1,1 +1,1 @@
-"""The geometry of regions, and the figures that a grid of cells gives them."""
+"""What several strategies build on."""

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from nextpick_engine.context import Context, principal_axes
-from nextpick_engine.models.head import BIAS_INPUT
-from nextpick_engine.numerics.space import SURVEY_ROWS, Space, standardise_, unit_length
+from nextpick_engine.context import Context
+from nextpick_engine.models.softmax import BIAS_INPUT
+from nextpick_engine.numerics.pca import principal_axes
+from nextpick_engine.numerics.space import SUBSAMPLE_ROWS, Space, standardise_, unit_length
 
 AXES = 48
 WIDE = 0.3
@@ -20,7 +21,7 @@ def angular_space(context: Context) -> tuple[Space, Callable[[Tensor], Tensor]]:
     space = context.space()
     if context.pool.task != "classification":
         return space, lambda points: points
-    rows = context.sample(context.pool.candidates, SURVEY_ROWS, None)
+    rows = context.sample(context.pool.candidates, SUBSAMPLE_ROWS, None)
     points = space.take(rows)
     # Otherwise one wild outlier would be the widest axis.
     points = points / (torch.linalg.vector_norm(points, dim=1, keepdim=True) / LONGEST).clamp_min(1)

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
+from nextpick_engine.numerics.rectangles import cells_under, free_cells
 from nextpick_engine.pool import Floats, Rectangle, Rows
-from nextpick_engine.regions.rectangles import cells_under, free_cells
 
 SAMPLED_IMAGES = 512
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from nextpick_engine.catalog.regions import MOST_REGIONS
+from nextpick_engine.models.tasks.classification import uncertainty
+from nextpick_engine.numerics.rectangles import area, free_cells, remainder, within_share
 from nextpick_engine.pool import Rectangle
-from nextpick_engine.regions.rectangles import area, free_cells, remainder, within_share
-from nextpick_engine.tasks.classification import uncertainty
 
 THINNEST = 1e-3
 """Thinner strips come from a client's rounding, and are asked for only when nothing else is left."""

@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextpick_engine.context import principal_axes
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.distances import squared_distances
+from nextpick_engine.numerics.pca import principal_axes
 
 NEIGHBOURS = 10
 STRANGERS = 30

@@ -1,0 +1,55 @@
+"""The head for multi-label pools: a logistic regression for each class."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
+
+from nextpick_engine.models.base import Labelled, TensorFields
+from nextpick_engine.models.softmax import PENALTY
+from nextpick_engine.numerics.lbfgs import minimise
+from nextpick_engine.numerics.space import subsample
+from nextpick_engine.pool import Rows
+
+STEPS = 40
+MOST_LABELS = 5000
+
+
+@dataclass(frozen=True)
+class LogisticHead(TensorFields):
+    kind: ClassVar[str] = "logistic"
+
+    weights: Tensor
+    """(dimensions, classes)."""
+    bias: Tensor
+
+    def logits(self, points: Tensor) -> Tensor:
+        return torch.addmm(self.bias, points, self.weights)
+
+    def predict(self, points: Tensor) -> Tensor:
+        return self.logits(points).sigmoid_()
+
+    @classmethod
+    def affordable(cls, labels: NDArray[Any], class_count: int, width: int, rng: np.random.Generator) -> Rows:
+        return subsample(np.arange(len(labels)), MOST_LABELS)
+
+    @classmethod
+    def fit(cls, data: Labelled) -> Self:
+        points, answers = data.points, torch.as_tensor(data.labels, device=data.points.device).float()
+        inputs = pad(points, (0, 1), value=1.0)
+        # Most classes are rare, so the penalty draws each bias towards its class's frequency.
+        prior = inputs.new_zeros(inputs.shape[1], answers.shape[1])
+        prior[-1] = ((answers.sum(0) + 0.5) / (len(answers) + 1)).logit()
+
+        def objective(weights: Tensor) -> tuple[float, Tensor]:
+            logits = inputs @ weights
+            loss = binary_cross_entropy_with_logits(logits, answers, reduction="sum")
+            gradient = inputs.T @ (logits.clamp_min_(-40).sigmoid_() - answers) + PENALTY * (weights - prior)
+            return float(loss + PENALTY / 2 * (weights - prior).square().sum()), gradient
+
+        solution = minimise(objective, prior, STEPS, data.monitor)
+        return cls(solution[:-1], solution[-1])

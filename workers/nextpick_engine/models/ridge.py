@@ -1,0 +1,66 @@
+"""The head for regression: Bayesian ridge regression, its penalty λ chosen by the evidence."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextpick_engine.models.base import Labelled, TensorFields
+from nextpick_engine.numerics.space import subsample
+from nextpick_engine.pool import Rows
+
+MOST_LABELS = 5000
+
+
+@dataclass(frozen=True)
+class RidgeHead(TensorFields):
+    kind: ClassVar[str] = "ridge"
+
+    centre: Tensor
+    """Of the labelled points."""
+    weights: Tensor
+    mean: Tensor
+    """Of the labels."""
+    shrunk_axes: Tensor
+    count: Tensor
+    penalty: Tensor
+    noise: Tensor
+    """σ, the standard deviation of the labels about the fit."""
+
+    def predict(self, points: Tensor) -> Tensor:
+        return ((points - self.centre).double() @ self.weights + self.mean)[:, None]
+
+    def spread(self, points: Tensor) -> Tensor:
+        """The posterior deviation of the fitted value, σ·√(1/n + xᵀ(XᵀX + λI)⁻¹x), x taken from `centre`.
+
+        The noise is left out, since no further label would lessen it.
+        """
+        offsets = (points - self.centre).double()
+        unexplained = (offsets.square().sum(1) - (offsets @ self.shrunk_axes).square().sum(1)).clamp_min(0)
+        variance = 1 / self.count + unexplained / self.penalty
+        return variance.sqrt_().mul_(self.noise).clamp_max_(3e38).float()
+
+    @classmethod
+    def affordable(cls, labels: NDArray[Any], class_count: int, width: int, rng: np.random.Generator) -> Rows:
+        return subsample(np.arange(len(labels)), MOST_LABELS)
+
+    @classmethod
+    def fit(cls, data: Labelled) -> Self:
+        points, labels = data.points, torch.as_tensor(data.labels, device=data.points.device).double()
+        centre, mean, freedom = points.mean(0), labels.mean(), max(len(points) - 1, 1)
+        targets = labels - mean
+        left, singular, axes = torch.linalg.svd((points - centre).double(), full_matrices=False)
+        along = left.T @ targets
+        penalties = torch.logspace(-3, 3, 25, dtype=torch.float64, device=points.device)[:, None]
+        explained = singular.square() / (singular.square() + penalties)
+        variance = (targets.square().sum() - explained @ along.square()).clamp_min(1e-300) / freedom
+        best = (freedom * variance.log() - (1 - explained).log().sum(1)).argmin()
+        penalty = penalties[best, 0]
+        weights = axes.T @ (along * singular / (singular.square() + penalty))
+        count = mean.new_full((), len(points))
+        return cls(
+            centre, weights, mean, axes.T * explained[best].sqrt(), count, penalty, variance[best].sqrt()
+        )

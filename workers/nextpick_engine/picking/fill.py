@@ -1,0 +1,46 @@
+"""Runs a strategy until its batch is full."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from nextpick_engine.context import Context
+from nextpick_engine.errors import MissingInput
+from nextpick_engine.ranking import Pick
+
+PASSES = 5
+"""How often a strategy is run to fill one batch, before random picks fill the rest."""
+
+Picker = Callable[[Context, Any], None]
+"""A strategy's function: it takes the context and the parameters, and adds to `context.batch`."""
+
+
+def fill(context: Context, name: str, run: Picker, random: Picker) -> list[Pick]:
+    """Run the strategy, and again on what is left if constraints used up its sample or a group's share."""
+    batch, options = context.batch, context.params
+    passes = 0
+    while not batch.full:
+        context.candidates = batch.begin_pass(context.pool.candidates, measure=passes > 0)
+        if not len(context.candidates):
+            if options.budget is None or not batch.picks:
+                context.warn(f"Only {len(batch.picks):,} items meet the constraints, so the batch is short.")
+            break
+        if passes == PASSES and run is not random:
+            context.warn(f"{name} made {len(batch.picks):,} picks; the rest are random.")
+            run = random
+        try:
+            run(context, options)
+        except MissingInput as missing:
+            context.warn(f"{missing}, so {name} fell back to random picks.")
+            run = random
+        passes += 1
+    return _with_predicted_classes(context)
+
+
+def _with_predicted_classes(context: Context) -> list[Pick]:
+    picks = context.batch.picks
+    predictions = None if context.diagnostics["probabilities"] == "none" else context.predictions
+    if predictions is None or context.pool.task != "classification" or not picks:
+        return picks
+    classes = context.predicted_classes(context.batch.rows).tolist()
+    return [replace(pick, predicted_class=index) for pick, index in zip(picks, classes, strict=True)]
