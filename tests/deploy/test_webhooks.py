@@ -13,9 +13,9 @@ from nextpick_server.core import schema
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Invalid, NotFound
 from nextpick_server.core.tables import jobs, webhook_messages
-from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.work import lifecycle
+from nextpick_server.work.kinds import KINDS
 from tests.support.receiver import Receiver
 
 
@@ -40,7 +40,7 @@ def db(request, tmp_path, receiver):
 
 def end_job(conn, state="failed", kind="select"):
     pool = pool_store.get(conn, "p", lock=True)
-    job_id = job_store.enqueue(conn, pool, kind)
+    job_id = KINDS[kind].enqueue(conn, pool)
     lifecycle.end(conn, pool, jobs.c.id == job_id, state, error="Ran out of ünïcödé.")
     return job_id
 

@@ -18,9 +18,9 @@ from nextpick_server.core.db import UNAVAILABLE, Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.core.sql import bulk_insert
 from nextpick_server.core.tables import jobs, skips
-from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import Chunk, Layer
+from nextpick_server.work.rankings import SELECT
 from nextpick_worker.data import cache
 from nextpick_worker.jobs.handlers import HANDLERS
 from nextpick_worker.runtime import heartbeat
@@ -72,7 +72,7 @@ def run_job(tmp_path, monkeypatch):
     def run(handler):
         with _with_pool(f"sqlite:///{tmp_path}/db") as db:
             with db.write() as conn:
-                job_store.enqueue(conn, pool_store.get(conn, "p", lock=True), "select")
+                SELECT.enqueue(conn, pool_store.get(conn, "p", lock=True))
             runner = Runner(db, Settings(data_dir=tmp_path), "worker", "cpu", ["default"])
             monkeypatch.setattr(runner.stopping, "wait", lambda _: runner.stopping.is_set())
             monkeypatch.setitem(HANDLERS, "select", lambda run: handler(run, runner))

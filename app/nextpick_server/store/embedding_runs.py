@@ -47,16 +47,16 @@ def uses_embeddings(strategy: str) -> bool:
     return strategy == "auto" or not {"embeddings", "probabilities"}.isdisjoint(STRATEGIES[strategy].needs)
 
 
-def holds_up(conn: Connection, pool: PoolRecord, strategy: str, trigger: str) -> bool:
-    """Whether a new selection has to wait.
+def is_ready(conn: Connection, pool: PoolRecord, trigger: str) -> bool:
+    """Whether a new job that needs embeddings can start.
 
-    A caller who asks for one after an upload means the new items too. The service's own selections go on
-    with the items that are ready, so that annotators do not run dry.
+    A caller who asks for one after an upload means the new items too. The service's own jobs go on with the
+    items that are ready, so that annotators do not run dry.
     """
     run = get(conn, pool)
-    if run is None or run.step not in RUNNING or not uses_embeddings(strategy):
-        return False
-    return bool(run.purpose == "first" or (run.purpose == "update" and trigger != "auto"))
+    if run is None or run.step not in RUNNING:
+        return True
+    return not (run.purpose == "first" or (run.purpose == "update" and trigger != "auto"))
 
 
 def _wanted(pool: PoolRecord, first: int, end: int) -> ColumnElement[bool]:

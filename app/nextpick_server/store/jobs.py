@@ -3,6 +3,7 @@
 import secrets
 import uuid
 from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +14,6 @@ from nextpick_server.core.db import announce_job
 from nextpick_server.core.errors import TooMany
 from nextpick_server.core.sql import Now, among
 from nextpick_server.core.tables import jobs, results
-from nextpick_server.store.embedding_runs import holds_up
 from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
 
@@ -22,10 +22,46 @@ WAITING = "waiting_for_embeddings"
 READY = (jobs.c.state == "queued") & jobs.c.phase.is_distinct_from(WAITING)
 SUMMARY = [column for column in jobs.c if column.name not in ("inputs", "output")]
 
-_BRIEF = sa.select(
-    *jobs.c["seq", "id", "state", "trigger", "strategy", "result_count", "finished_at"],
-    *jobs.c["version", "label_version", "settings_version"],
-)
+
+@dataclass(frozen=True)
+class JobBrief:
+    """Enough to tell whether another job is due, which every poll asks."""
+
+    seq: int
+    id: str
+    state: str
+    trigger: str
+    strategy: str | None
+    result_count: int
+    finished_at: float | None
+    version: int
+    label_version: int
+    settings_version: int
+
+
+@dataclass(frozen=True)
+class JobRecord(JobBrief):
+    pool_id: int
+    kind: str
+    queue: str
+    params: dict[str, Any]
+    batch_size: int | None
+    seed: int
+    filter: dict[str, Any] | None
+    attempt: int
+    failures: int
+    error: str | None
+    diagnostics: dict[str, Any]
+    phases: dict[str, float] | None
+    request_id: str | None
+    created_at: float
+    started_at: float | None
+    inputs: dict[str, Any]
+    """The pool as it was, and the kind's own inputs. Empty once the job has ended."""
+
+
+RECORD = [jobs.c[field.name] for field in fields(JobRecord)]
+_BRIEF = sa.select(*(jobs.c[field.name] for field in fields(JobBrief)))
 _LIVE = _BRIEF.where(jobs.c.seq == sa.bindparam("seq"))
 _LATEST = (
     _BRIEF.where(jobs.c.pool_id == sa.bindparam("pool_id"), jobs.c.kind == sa.bindparam("kind"))
@@ -34,24 +70,37 @@ _LATEST = (
 )
 _COMING = _BRIEF.where(
     jobs.c.pool_id == sa.bindparam("pool_id"),
-    jobs.c.kind == "select",
-    jobs.c.seq > sa.bindparam("live"),
+    jobs.c.kind == sa.bindparam("kind"),
+    jobs.c.seq > sa.bindparam("after"),
     jobs.c.state.in_(ACTIVE),
 ).limit(1)
 
 
-def latest(conn: Connection, pool_id: int, kind: str) -> Any:
-    return conn.execute(_LATEST, {"pool_id": pool_id, "kind": kind}).first()
+def records(conn: Connection, statement: sa.Executable) -> list[JobRecord]:
+    """From a statement that gives the columns `RECORD`."""
+    found = []
+    for row in conn.execute(statement):
+        values: dict[str, Any] = row._asdict() | {
+            "inputs": row.inputs or {},
+            "diagnostics": row.diagnostics or {},
+        }
+        found.append(JobRecord(**values))
+    return found
 
 
-def live(conn: Connection, pool: PoolRecord) -> Any:
+def latest(conn: Connection, pool_id: int, kind: str) -> JobBrief | None:
+    row = conn.execute(_LATEST, {"pool_id": pool_id, "kind": kind}).first()
+    return None if row is None else JobBrief(*row)
+
+
+def live(conn: Connection, pool: PoolRecord) -> JobBrief | None:
     """The job whose ranking is being served, if any."""
-    return None if pool.live_job is None else conn.execute(_LIVE, {"seq": pool.live_job}).first()
+    row = None if pool.live_job is None else conn.execute(_LIVE, {"seq": pool.live_job}).first()
+    return None if row is None else JobBrief(*row)
 
 
-def is_ranking(conn: Connection, pool: PoolRecord) -> bool:
-    """Whether a job that is on its way will replace the live ranking. It need not be the latest."""
-    return conn.execute(_COMING, {"pool_id": pool.id, "live": pool.live_job or 0}).first() is not None
+def is_under_way(conn: Connection, pool_id: int, kind: str, *, after: int = 0) -> bool:
+    return conn.execute(_COMING, {"pool_id": pool_id, "kind": kind, "after": after}).first() is not None
 
 
 def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
@@ -62,47 +111,34 @@ def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
         )
 
 
-def enqueue(
+def insert(
     conn: Connection,
     pool: PoolRecord,
-    kind: str,
+    inputs: Mapping[str, Any],
     *,
-    trigger: str = "request",
-    strategy: str | None = None,
-    params: Mapping[str, Any] | None = None,
-    batch_size: int | None = None,
-    seed: int | None = None,
-    filter: Mapping[str, Any] | None = None,
-    queue: str | None = None,
-    **inputs: Any,
+    ready: bool,
+    seed: int | None,
+    queue: str | None,
+    **columns: Any,
 ) -> str:
-    """Add a job that will read the pool as it is now, and return its id. Needs the pool's lock.
-
-    `params` are shown to callers. `inputs` are JSON values for the worker alone.
-    """
+    """For `JobKind.enqueue`."""
     job_id = uuid.uuid4().hex
     pinned = vars(pool) | {"settings": pool.settings.model_dump(mode="json")}
-    waits = kind == "select" and strategy is not None and holds_up(conn, pool, strategy, trigger)
     conn.execute(
         jobs.insert().values(
             id=job_id,
             pool_id=pool.id,
-            kind=kind,
-            trigger=trigger,
             queue=queue or pool.settings.queue,
-            strategy=strategy,
-            params=params or {},
-            batch_size=batch_size,
             seed=secrets.randbits(31) if seed is None else seed,
-            filter=filter,
             version=pool.version,
             label_version=pool.label_version,
             settings_version=pool.settings_version,
             state="queued",
-            phase=WAITING if waits else None,
+            phase=None if ready else WAITING,
             request_id=logs.request_id.get(),
             created_at=Now(),
             inputs={"pool": pinned, **inputs},
+            **columns,
         )
     )
     announce_job(conn)
@@ -110,7 +146,7 @@ def enqueue(
 
 
 def release(conn: Connection, pool: PoolRecord, up_to: int | None = None) -> None:
-    """Let jobs that wait for embeddings run on the pool as it is now: all, or those of versions `up_to`."""
+    """Let the jobs that were not ready run on the pool as it is now: all, or those of versions `up_to`."""
     waiting = sa.select(jobs.c.seq, jobs.c.inputs).where(
         jobs.c.pool_id == pool.id, jobs.c.state == "queued", jobs.c.phase == WAITING
     )

@@ -7,7 +7,7 @@ a new set of classes is a new layer.
 
 import math
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -165,3 +165,7 @@ def drop(db: Database, *where: ColumnElement[bool]) -> None:
         with db.write() as conn:
             conn.execute(embedded_items.delete().where(embedded_items.c.layer_id == layer_id))
             conn.execute(layers.delete().where(layers.c.id == layer_id))
+
+
+def uids(conn: Connection, layer_ids: Iterable[int]) -> set[str]:
+    return set(conn.execute(sa.select(layers.c.uid).where(among(conn, layers.c.id, layer_ids))).scalars())

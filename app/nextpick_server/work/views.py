@@ -16,9 +16,11 @@ from nextpick_server.core.tables import jobs
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import layers
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
-from nextpick_server.work.lifecycle import Outcome
+from nextpick_server.work.job_kind import Outcome
+from nextpick_server.work.kinds import KINDS
 
 T = TypeVar("T")
 
@@ -54,7 +56,7 @@ def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conf
     return None
 
 
-def outcome(job: Any, output: Any) -> Outcome:
+def outcome(job: JobRecord, output: Any) -> Outcome:
     """Of a view's job. Only the newest output is kept, and an erasure removes that too."""
 
     def drop_older(conn: Connection, pool: PoolRecord) -> None:
@@ -68,7 +70,7 @@ def outcome(job: Any, output: Any) -> Outcome:
 
 @dataclass(frozen=True)
 class Status:
-    done: Any
+    done: JobRecord | None
     """The job with the last usable result, if any."""
     stale: bool
     job: str | None
@@ -93,7 +95,7 @@ class Watch:
         with self._db.write() as conn:
             pool = pool_store.get(conn, self._name, lock=True)
             if self._status(conn, pool).due:
-                job_store.enqueue(conn, pool, self._kind.name, trigger="auto", seed=pool.settings.seed)
+                KINDS[self._kind.name].enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
             return self._status(conn, pool)
 
     def read(self, present: Callable[[Connection, PoolRecord, Any], T | None]) -> View[T]:
@@ -118,13 +120,13 @@ class Watch:
             error = None if refusal.code == "unsupported_task" else refusal.detail
             return Status(None, error is not None, None, error, settled=True, due=False)
         newest = (
-            sa.select(*job_store.SUMMARY)
+            sa.select(*job_store.RECORD)
             .where(jobs.c.pool_id == pool.id, jobs.c.kind == self._kind.name)
             .order_by(jobs.c.seq.desc())
             .limit(1)
         )
-        last = conn.execute(newest).first()
-        done = conn.execute(newest.where(jobs.c.output.is_not(None))).first()
+        last = next(iter(job_store.records(conn, newest)), None)
+        done = next(iter(job_store.records(conn, newest.where(jobs.c.output.is_not(None)))), None)
         if done is not None and names_changed(pool, done.diagnostics["class_epoch"], done.settings_version):
             done = None
         stale = done is None or not self._is_current(conn, pool, done)
@@ -134,16 +136,19 @@ class Watch:
             return Status(done, stale, None, None, settled, due=True)
         if last.state in job_store.ACTIVE:
             return Status(done, stale, last.id, None, settled, due=False)
-        if last.state != "succeeded" and time < last.finished_at + auto_select.RETRY_SECONDS:
+        ended = last.finished_at or time
+        if last.state != "succeeded" and time < ended + auto_select.RETRY_SECONDS:
             return Status(done, stale, None, last.error or "The job was cancelled.", settled=True, due=False)
-        rested = time >= last.finished_at + REST * (last.finished_at - (last.started_at or last.finished_at))
+        rested = time >= ended + REST * (ended - (last.started_at or ended))
         return Status(
             done, stale, None, None, settled, due=not settled and (self._waiting or rested or not done)
         )
 
-    def _is_current(self, conn: Connection, pool: PoolRecord, job: Any) -> bool:
+    def _is_current(self, conn: Connection, pool: PoolRecord, job: JobRecord) -> bool:
         live = job_store.live(conn, pool) if self._kind.shows_ranking else None
-        return auto_select.is_current(pool, job) and (live is None or live.finished_at <= job.created_at)
+        return auto_select.is_current(pool, job) and (
+            live is None or (live.finished_at or 0) <= job.created_at
+        )
 
 
 def names_changed(pool: PoolRecord, class_epoch: int, settings_version: int) -> bool:

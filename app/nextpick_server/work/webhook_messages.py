@@ -1,7 +1,7 @@
 """The message that tells a pool's webhook of a job's end."""
 
 import uuid
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from nextpick_server.core.fields import Time
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import webhook_messages, webhooks
+from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
 
 FinalState = Literal["succeeded", "failed", "cancelled"]
@@ -33,13 +34,13 @@ class Message(BaseModel):
     data: EndedJob
 
 
-def announce(conn: Connection, pool: PoolRecord, job: Any) -> None:
+def announce(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
     """In the transaction that ends the job, so that there is a message if and only if the job has ended."""
     wanted = conn.execute(_WANTED, {"pool_id": pool.id}).first()
     if wanted is None or job.state not in wanted.states or job.kind not in wanted.kinds:
         return
     message = Message(
-        type=f"job.{job.state}", timestamp=job.finished_at, data=EndedJob(pool=pool.name, **job._asdict())
+        type=f"job.{job.state}", timestamp=job.finished_at, data=EndedJob(pool=pool.name, **vars(job))
     )
     conn.execute(
         webhook_messages.insert().values(

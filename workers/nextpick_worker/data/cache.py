@@ -15,15 +15,12 @@ from collections import OrderedDict
 from pathlib import Path
 
 import numpy as np
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.storage import drop_resident
 from nextpick_engine.pool import Floats, Ragged
-from nextpick_server.core import tables
 from nextpick_server.core.db import Database
-from nextpick_server.core.sql import among
 from nextpick_server.store import layers
 from nextpick_server.store.layers import RAGGED, Chunk, Layer
 
@@ -181,8 +178,7 @@ class Cache:
             uids = list(self._copies)
         if held:
             with self._db.read() as conn:
-                query = sa.select(tables.layers.c.uid).where(among(conn, tables.layers.c.id, held))
-                live = set(conn.execute(query).scalars())
+                live = layers.uids(conn, held)
             with self._lock:
                 for uid in set(uids) - live:
                     self._copies.pop(uid, None)

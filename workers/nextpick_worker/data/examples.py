@@ -12,7 +12,7 @@ from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
 from nextpick_worker.data import metadata
-from nextpick_worker.data.labels import Labels, encode, load_labels
+from nextpick_worker.data.labels import Labels, encode
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.sampling_groups import Mask
 
@@ -38,8 +38,10 @@ class Examples:
     def within_filter(self) -> Mask:
         """The embedded items that are in the pool and pass its filter."""
         conditions = self.run.pool.settings.model_dump()["filter"] or {}
-        columns = metadata.load_columns(self.run, conditions)
-        return self.run.present & self.embedded & metadata.passing(columns, conditions, len(self.answers))
+        columns = self.run.reader.columns(conditions)
+        return (
+            self.run.reader.present & self.embedded & metadata.passing(columns, conditions, len(self.answers))
+        )
 
     def space(self, rows: Rows) -> Space:
         return Space(array_reader(self.embeddings, torch.device(self.run.device)), rows, self.run.monitor)
@@ -73,7 +75,7 @@ class Examples:
 def load_examples(run: Run) -> Examples:
     pool, size = run.pool, run.pool.row_count
     with run.monitor.phase("load"):
-        labels, copy = load_labels(run), run.copy_of("embedding")
+        labels, copy = run.reader.labels(), run.reader.copy_of("embedding")
     if copy is None:
         raise SelectionError("The pool has no embeddings.")
     answers = np.full(size, -1)

@@ -5,15 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nextpick_engine.pool import Rectangle, Rows
-from nextpick_server.core.sql import bulk_select
-from nextpick_server.core.tables import item_states, picks
-from nextpick_server.store import label_history
 from nextpick_server.tasks.task import Label
-from nextpick_worker.data.run import Run
 
 
 @dataclass(frozen=True)
@@ -33,25 +28,6 @@ class Labels:
         )
         mask[rows[rows < row_count]] = True
         return mask
-
-
-def load_labels(run: Run) -> Labels:
-    pool, state = run.pool, item_states.c
-    with run.db.read() as conn:
-        by_row = label_history.consensus_at(conn, pool)
-        known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
-        idle = bulk_select(
-            conn, sa.select(state.key, state.retired).where(known, state.retired | (state.votes == 0))
-        )
-        picked = sa.select(picks.c.key, picks.c.arm).where(pool.owns(picks.c.key))
-        if not pool.settings.holdout_share:
-            picked = picked.where(picks.c.arm != "active")
-        arms = {key - pool.first_key: arm for key, arm in bulk_select(conn, picked)}
-    rows = np.array([key for key, _ in idle], np.int64) - pool.first_key
-    retired = np.array([flag for _, flag in idle], bool)
-    return Labels(
-        {key - pool.first_key: label for key, label in by_row.items()}, rows[retired], rows[~retired], arms
-    )
 
 
 def encode(task: str, labels: Sequence[Label], classes: Sequence[str]) -> NDArray[Any] | None:

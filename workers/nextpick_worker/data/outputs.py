@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nextpick_engine.errors import SelectionError
-from nextpick_server.core.tables import snapshots
 from nextpick_server.store.layers import BY_CLASS, RAGGED
 from nextpick_worker.data.cache import LayerCopy
 from nextpick_worker.data.run import Run
@@ -41,13 +39,13 @@ def load_outputs(run: Run, candidates: NDArray[np.bool_]) -> tuple[dict[str, Any
 
 
 def _usable(run: Run, kind: str, candidates: NDArray[np.bool_]) -> LayerCopy | None:
-    source, layer = run.pool.settings.probability_source, run.layers.get(kind)
+    source, layer = run.pool.settings.probability_source, run.reader.layers.get(kind)
     insisted = source == "caller" and not kind.endswith("embeddings")
     if layer is None and insisted:
         raise SelectionError(f"The pool has no {kind}, and its probability_source is 'caller'.")
     if layer is None or layer.meta.get("blank") or (source == "head" and kind in _HEAD_CAN_SUPPLY):
         return None
-    head_ready = kind in _HEAD_CAN_SUPPLY and not insisted and "embedding" in run.layers
+    head_ready = kind in _HEAD_CAN_SUPPLY and not insisted and "embedding" in run.reader.layers
     if kind in BY_CLASS and layer.meta["class_epoch"] != run.pool.class_epoch:
         fault = f"The {kind} are stale: they were made for other classes"
         if insisted or kind in _HEAD_CAN_SUPPLY:
@@ -55,7 +53,8 @@ def _usable(run: Run, kind: str, candidates: NDArray[np.bool_]) -> LayerCopy | N
             return None
         # No head can stand in for boxes or cells, and an old model's doubts are better than none.
         run.warnings.append(f"{fault}.")
-    copy = run.cache.get(layer, run.pool.version, run.pool.row_count, run.monitor)
+    copy = run.reader.copy_of(kind)
+    assert copy is not None
     has = copy.has(run.pool.row_count)
     if missing := int((candidates & ~has).sum()):
         fault = f"The {kind} are missing for {missing:,} items"
@@ -82,10 +81,7 @@ def _set_aside(run: Run, fault: str, insisted: bool, head_ready: bool) -> None:
 def _staleness(run: Run, kind: str, versions: NDArray[np.int64]) -> str | None:
     if kind.endswith("embeddings") or not len(versions):
         return None
-    pool = run.pool
-    oldest = (snapshots.c.pool_id == pool.id) & (snapshots.c.version == int(versions.min()))
-    with run.db.read() as conn:
-        then = conn.execute(sa.select(snapshots.c.labelled_count).where(oldest)).scalar_one()
+    pool, then = run.pool, run.reader.labelled_count_at(int(versions.min()))
     if pool.labelled_count - then <= pool.settings.stale_share * max(then, _FEWEST_LABELS):
         return None
     return f"The {kind} are stale: they came at {then:,} labels, and there are {pool.labelled_count:,} now"

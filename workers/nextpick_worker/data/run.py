@@ -3,20 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from nextpick_engine.monitor import Monitor
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
-from nextpick_server.store import items as item_store
-from nextpick_server.store import layers
-from nextpick_server.store.jobs import pinned_pool
-from nextpick_server.store.layers import Layer
+from nextpick_server.store.jobs import JobRecord, pinned_pool
 from nextpick_server.store.pools import PoolRecord
-from nextpick_worker.data.cache import Cache, LayerCopy
+from nextpick_worker.data.cache import Cache
+from nextpick_worker.data.reader import PoolReader
 
 # Where in the whole run each phase lies, roughly. Any other phase fills the middle.
 _STRETCHES = {
@@ -50,7 +44,7 @@ class JobMonitor(Monitor):
 
 @dataclass
 class Run:
-    job: Any
+    job: JobRecord
     db: Database
     cache: Cache
     settings: Settings
@@ -64,17 +58,5 @@ class Run:
         return pinned_pool(self.job.inputs)
 
     @cached_property
-    def layers(self) -> dict[str, Layer]:
-        with self.db.read() as conn:
-            return layers.current(conn, self.pool.id, self.pool.version)
-
-    @cached_property
-    def present(self) -> NDArray[np.bool_]:
-        with self.db.read() as conn:
-            return item_store.present(conn, self.pool)
-
-    def copy_of(self, kind: str) -> LayerCopy | None:
-        layer = self.layers.get(kind)
-        if layer is None:
-            return None
-        return self.cache.get(layer, self.pool.version, self.pool.row_count, self.monitor)
+    def reader(self) -> PoolReader:
+        return PoolReader(self.pool, self.db, self.cache, self.monitor)

@@ -7,19 +7,13 @@ from typing import Any
 import numpy as np
 
 from nextpick_engine.errors import SelectionError
-from nextpick_server.core import tables
-from nextpick_server.core.errors import Conflict, Forbidden, NotFound
+from nextpick_server.core.errors import Forbidden
 from nextpick_server.core.sql import slices
-from nextpick_server.store import embedding_runs as run_store
-from nextpick_server.store import items as item_store
-from nextpick_server.store import layers
-from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import Chunk, Layer
-from nextpick_server.store.snapshot_writer import exclusive_writer
 from nextpick_server.work.embedding import runs as embedding
 from nextpick_server.work.embedding import steps
 from nextpick_server.work.embedding.models import require_allowed
-from nextpick_server.work.lifecycle import Outcome
+from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data.run import Run
 from nextpick_worker.models.embedders import files, networks
 from nextpick_worker.models.embedders.encoding import default_model, encode, value_of
@@ -29,7 +23,6 @@ from nextpick_worker.models.embedders.files import ModelFiles
 CHUNK_ITEMS = {"text": 1024, "image": 64}
 _PLAN_ROWS = 100_000
 _SAMPLE_ROWS = 256
-_WRITER_PATIENCE_SECONDS = 5
 
 
 def run_embedding(run: Run) -> Outcome:
@@ -38,16 +31,14 @@ def run_embedding(run: Run) -> Outcome:
 
 def warn_of_failure(run: Run) -> None:
     """For a selection, which goes on with the vectors that there are."""
-    with run.db.read() as conn:
-        last = run_store.get(conn, run.pool)
-    if last is not None and last.step == "failed":
-        run.warnings.append(f"Embedding has failed. {last.error}")
+    if error := run.reader.embedding_error():
+        run.warnings.append(f"Embedding has failed. {error}")
 
 
 def _plan(run: Run) -> Outcome:
     pool = run.pool
     with run.monitor.phase("load"):
-        model = run.job.inputs["model"] or _choose_model(run)
+        model = embedding.EMBED.inputs_of(run.job).model or _choose_model(run)
         if model is None:
             return Outcome(commit=steps.nothing_to_embed)
         layer, found = _layer_to_go_on_with(run, model)
@@ -56,30 +47,26 @@ def _plan(run: Run) -> Outcome:
         keys: list[int] = []
         for first in range(pool.first_key, end, _PLAN_ROWS):
             run.monitor.tick()
-            with run.db.read() as conn:
-                due = run_store.due(conn, pool, layer_id, first, min(first + _PLAN_ROWS, end))
+            due = run.reader.due_to_embed(layer_id, first, min(first + _PLAN_ROWS, end))
             keys += [entry.key for entry in due]
-        with run.db.read() as conn:
-            total = max(run_store.count_wanted(conn, pool), len(keys))
+        total = max(run.reader.count_to_embed(), len(keys))
     plan = steps.Plan(layer_id, meta, [*keys[:: CHUNK_ITEMS[found.field]], end], total, len(keys))
     return Outcome(diagnostics={"due": len(keys)}, commit=partial(steps.begin, plan=plan))
 
 
 def _choose_model(run: Run) -> str | None:
     """By a sample from all over the pool. Only if that shows nothing is every item looked at."""
-    keys = (np.flatnonzero(run.present) + run.pool.first_key).tolist()
-    for some in (keys[:: max(1, len(keys) // _SAMPLE_ROWS)], *slices(keys, _SAMPLE_ROWS)):
+    rows = np.flatnonzero(run.reader.present).tolist()
+    for some in (rows[:: max(1, len(rows) // _SAMPLE_ROWS)], *slices(rows, _SAMPLE_ROWS)):
         run.monitor.tick()
-        with run.db.read() as conn:
-            if model := default_model(item_store.facts(conn, "data", run.pool.version, some).values()):
-                return model
+        if model := default_model(run.reader.data(some).values()):
+            return model
     return None
 
 
 def _layer_to_go_on_with(run: Run, model: str) -> tuple[Layer | None, ModelFiles]:
     """A hub's model stays at the revision that its layer began with. A changed folder is a new model."""
-    with run.db.read() as conn:
-        begun = [*layers.find(conn, embedding.behind_the_scenes(run.pool)), *run.layers.values()]
+    begun = [*run.reader.unfinished_layers(), *run.reader.layers.values()]
     same_name = [layer for layer in begun if layer.meta.get("embedder", {}).get("model") == model]
     found = _locate(run, model, same_name[0].meta["embedder"]["revision"] if same_name else None)
     same = [layer for layer in same_name if layer.meta["embedder"]["revision"] == found.revision]
@@ -103,18 +90,17 @@ def _new_meta(run: Run, found: ModelFiles) -> dict[str, Any]:
 
 
 def _fill(run: Run) -> Outcome:
-    inputs, pool = run.job.inputs, run.pool
+    inputs, pool = embedding.EMBED.inputs_of(run.job), run.pool
     with run.monitor.phase("load"):
-        with run.db.read() as conn:
-            (layer,) = layers.find(conn, tables.layers.c.id == inputs["layer"])
-            due = run_store.due(conn, pool, layer.id, inputs["first"], inputs["end"])
-            data = item_store.facts(conn, "data", pool.version, [entry.key for entry in due])
+        layer = run.reader.layer(inputs.layer)
+        due = run.reader.due_to_embed(layer.id, inputs.first, inputs.end)
+        data = run.reader.data(entry.key - pool.first_key for entry in due)
         embedder = layer.meta["embedder"]
         found = _locate(run, embedder["model"], embedder["revision"])
         if found.revision != embedder["revision"]:
             raise SelectionError(f"The files in {found.name} have changed, or differ between the workers.")
         network = networks.load(found, run.device, run.settings.embedder_code)
-    values = [value_of(data.get(entry.key), found.field) for entry in due]
+    values = [value_of(data.get(entry.key - pool.first_key), found.field) for entry in due]
     digests = [value and hashlib.blake2b(value.encode(), digest_size=16).hexdigest() for value in values]
     # Other fields of an item's data may be all that has changed.
     changed = [
@@ -138,14 +124,7 @@ def _fill(run: Run) -> Outcome:
 
 
 def _publish(run: Run) -> Outcome:
-    """Not in the job's own commit: the writer's right has to be taken before the pool's lock."""
-    try:
-        with (
-            exclusive_writer(run.db, run.pool.id, _WRITER_PATIENCE_SECONDS) as writer,
-            writer.last_step() as conn,
-        ):
-            steps.switch(conn, pool_store.get(conn, run.pool.id, lock=True))
-    except (Conflict, NotFound):
-        # A long upload must not keep this worker from other jobs.
-        return Outcome(commit=partial(embedding.add_job, step="publish"))
-    return Outcome(commit=steps.finish)
+    if steps.publish(run.db, run.pool.id):
+        return Outcome(commit=steps.finish)
+    # A long upload must not keep this worker from other jobs.
+    return Outcome(commit=partial(embedding.add_job, step="publish"))

@@ -7,7 +7,8 @@ import numpy as np
 
 from nextpick_engine.constraints import Budget
 from nextpick_engine.pool import Floats
-from nextpick_server.work.lifecycle import Picked
+from nextpick_server.work.job_kind import Picked
+from nextpick_server.work.rankings import SELECT
 from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
@@ -36,22 +37,23 @@ class Mixer:
     def __init__(self, run: Run, labels: Labels, free: Mask, in_progress: Mask) -> None:
         """`free` is what the job may offer."""
         job, settings, size = run.job, run.pool.settings, run.pool.row_count
+        batch_size = job.batch_size or settings.batch_size
         held_back = reserved(run, labels)
         self.candidates = free & ~held_back
         """What the strategy may pick from."""
         self._budget = job.params.get("budget")
-        self._arms = ["active"] * job.batch_size
+        self._arms = ["active"] * batch_size
         self._lines: dict[str, list[int]] = {}
         # A draw from one job's own corner of the pool would be no sample of the whole.
-        whole = job.inputs.get("only") is None and job.filter == settings.model_dump()["filter"]
+        whole = SELECT.inputs_of(job).only is None and job.filter == settings.model_dump()["filter"]
         if whole and held_back.any():
             shares = {"holdout": settings.holdout_share, "control": settings.control_share}
             taken = np.flatnonzero(labels.mask(size) | in_progress).tolist()
             served = Counter(labels.arms[row] for row in taken if row in labels.arms)
-            self._arms = sampling_groups.plan(shares, served, job.batch_size)
+            self._arms = sampling_groups.plan(shares, served, batch_size)
             self._lines = {
                 arm: sampling_groups.first_in_line(
-                    sampling_groups.lots(settings.seed, arm, size), rows, job.batch_size
+                    sampling_groups.lots(settings.seed, arm, size), rows, batch_size
                 ).tolist()
                 for arm, rows in (("holdout", free & held_back), ("control", self.candidates))
             }
@@ -77,11 +79,11 @@ class Mixer:
                 self._arms, list(by_row), self._lines, exhausted=exhausted
             ).items()
         ]
-        return mixed if self._budget is None else self._affordable(mixed, costs)
+        return mixed if self._budget is None else self._affordable(mixed, costs, self._budget)
 
-    def _affordable(self, picks: list[Picked], costs: Floats | None) -> list[Picked]:
+    def _affordable(self, picks: list[Picked], costs: Floats | None, most: float) -> list[Picked]:
         known = np.full(len(self.candidates), np.nan) if costs is None else costs.astype(np.float64)
-        budget, kept = Budget(np.nan_to_num(known, nan=1), self._budget), []
+        budget, kept = Budget(np.nan_to_num(known, nan=1), most), []
         for pick in picks:
             if budget.allows(np.array([pick.row]), None)[0]:
                 budget.record(pick.row)

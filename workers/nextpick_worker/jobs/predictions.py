@@ -7,7 +7,7 @@ import numpy as np
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.api.exports.predictions import pack
 from nextpick_server.work import views
-from nextpick_server.work.lifecycle import Outcome
+from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
 
@@ -23,7 +23,7 @@ def run_prediction(run: Run) -> Outcome:
     classes, confidences = np.full(size, -1), np.zeros(size, np.float32)
     training = examples.training
     if len(np.unique(examples.answers[training])) > 1:
-        rows = np.flatnonzero(run.present & examples.embedded & (examples.answers < 0))
+        rows = np.flatnonzero(run.reader.present & examples.embedded & (examples.answers < 0))
         classes[rows], confidences[rows], _ = examples.predict(training, rows)
     return views.outcome(run.job, pack(run.pool.classes, classes, confidences))
 

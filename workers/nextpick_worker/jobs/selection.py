@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.pool import Floats, Pool
+from nextpick_engine.pool import Pool
 from nextpick_engine.ranking import Pick
 from nextpick_engine.select import select
-from nextpick_server.work.lifecycle import Outcome, Picked, go_live
+from nextpick_server.work.job_kind import Outcome, Picked
+from nextpick_server.work.rankings import SELECT, go_live
 from nextpick_worker.data import metadata
-from nextpick_worker.data.labels import Labels, encode, load_labels, rectangles
+from nextpick_worker.data.labels import Labels, encode, rectangles
 from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding import warn_of_failure
@@ -37,13 +38,13 @@ def run_selection(run: Run) -> Outcome:
     job = run.job
     with run.monitor.phase("load"):
         warn_of_failure(run)
-        labels = load_labels(run)
+        labels = run.reader.labels()
         scope = _scope(run, labels)
         mixer = Mixer(run, labels, scope.open & ~scope.in_progress, scope.in_progress)
         pool, classes = _engine_pool(run, labels, scope, mixer.candidates)
     ranking = select(
         pool,
-        job.strategy,
+        job.strategy or "auto",
         mixer.wanted,
         params=job.params,
         seed=job.seed,
@@ -63,15 +64,15 @@ def run_selection(run: Run) -> Outcome:
 
 
 def _scope(run: Run, labels: Labels) -> Scope:
-    job, size = run.job, run.pool.row_count
-    allowed = run.present.copy()
+    job, inputs, size = run.job, SELECT.inputs_of(run.job), run.pool.row_count
+    allowed = run.reader.present.copy()
     allowed[labels.retired] = False
     allowed[[row for row, label in labels.by_row.items() if run.pool.task.is_whole(label)]] = False
-    if (only := job.inputs.get("only")) is not None:
+    if (only := inputs.only) is not None:
         allowed &= np.isin(np.arange(size), only)
     balance = job.params.get("balance_by") or ""
     group_field = balance.removeprefix("metadata.") if balance.startswith("metadata.") else None
-    columns = metadata.load_columns(run, {*(job.filter or {}), *filter(None, [group_field])})
+    columns = run.reader.columns({*(job.filter or {}), *filter(None, [group_field])})
     for field, column in columns.items():
         if len(column.values) == 1:
             run.warnings.append(f"No item has the metadata field {field!r}.")
@@ -79,8 +80,10 @@ def _scope(run: Run, labels: Labels) -> Scope:
     if not allowed.any() and (job.filter or only is not None):
         run.warnings.append("No unlabelled item is within the job's filter and ids.")
     in_progress = np.zeros(size, bool)
-    in_progress[job.inputs["pending"]] = True
-    return Scope(allowed, in_progress & run.present, columns[group_field].codes if group_field else None)
+    in_progress[inputs.pending] = True
+    return Scope(
+        allowed, in_progress & run.reader.present, columns[group_field].codes if group_field else None
+    )
 
 
 def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tuple[Pool, list[str]]:
@@ -88,8 +91,8 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
     task = record.settings.task
     holdout = labels.mask(size, "holdout")
     labelled, pending = labels.mask(size) & ~holdout, scope.in_progress & ~holdout
-    arrays: dict[str, Any] = {"costs": _scalars(run, "cost")}
-    if embeddings := run.copy_of("embedding"):
+    arrays: dict[str, Any] = {"costs": run.reader.scalars("cost")}
+    if embeddings := run.reader.copy_of("embedding"):
         has = embeddings.has(size)
         _warn_of(run, candidates & ~has, "no embedding")
         _warn_of(run, labelled & ~has, "a label but no embedding in the present space")
@@ -98,8 +101,8 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
             "embeddings": embeddings.dense(size),
             "embeddings_key": f"{embeddings.layer.uid}:{size}:{embeddings.last_chunk}",
         }
-    if "scores" in STRATEGIES[run.job.strategy].needs and candidates.any():
-        scores = arrays["scores"] = _scalars(run, "score")
+    if "scores" in STRATEGIES[run.job.strategy or "auto"].needs and candidates.any():
+        scores = arrays["scores"] = run.reader.scalars("score")
         if scores is None:
             raise SelectionError(
                 "No item has a score. Send `score` with the items, or choose another strategy."
@@ -107,7 +110,7 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
         _warn_of(run, candidates & np.isnan(scores), "no score")
         candidates = candidates & ~np.isnan(scores)
     for kind in ("cell_probabilities", "cell_embeddings"):
-        grids = run.copy_of(kind)
+        grids = run.reader.copy_of(kind)
         if grids and (gridded := candidates & grids.has(size)).any():
             _warn_of(run, candidates & ~gridded, f"no {kind} yet")
             candidates = gridded
@@ -128,12 +131,6 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
     if task == "segmentation":
         pool = replace(pool, taken_regions={row: rectangles(label) for row, label in labels.by_row.items()})
     return pool, classes
-
-
-def _scalars(run: Run, kind: str) -> Floats | None:
-    """NaN for an item that has none."""
-    copy, size = run.copy_of(kind), run.pool.row_count
-    return None if copy is None else np.where(copy.has(size), copy.dense(size), np.float32("nan"))
 
 
 def _warn_of(run: Run, mask: Mask, what: str) -> None:

@@ -1,15 +1,15 @@
 """The `similar` job: the unlabelled items nearest to some examples."""
 
+from functools import partial
+
 import numpy as np
 import torch
-from sqlalchemy import Connection
 from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.numerics.space import unit_length
-from nextpick_server.store import ranking
-from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work.lifecycle import Outcome, Picked, as_offers
+from nextpick_server.work.job_kind import Outcome, Picked
+from nextpick_server.work.rankings import SIMILAR, put_first
 from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.mixing import reserved
@@ -17,7 +17,7 @@ from nextpick_worker.jobs.mixing import reserved
 
 def run_similar(run: Run) -> Outcome:
     job, pool = run.job, load_examples(run)
-    examples = np.array(job.inputs["examples"])
+    examples = np.array(SIMILAR.inputs_of(job).examples)
     if len(lacking := np.flatnonzero(~pool.embedded[examples])):
         raise SelectionError(f"Example {lacking[0] + 1} of `ids` has no embedding.")
     free = pool.within_filter() & ~pool.labels.mask(run.pool.row_count) & ~reserved(run, pool.labels)
@@ -37,10 +37,7 @@ def run_similar(run: Run) -> Outcome:
         Picked(int(rows[at]), float(cosines[at]), {"explanation": _explanation(int(nearest[at]) + 1)})
         for at in np.argsort(-cosines, kind="stable")[: job.batch_size]
     ]
-
-    def offer(conn: Connection, record: PoolRecord) -> None:
-        ranking.put_first(conn, record, as_offers(record, job, picks), job.label_version)
-
+    offer = partial(put_first, job=job, picks=picks)
     return Outcome(results=picks, commit=offer if job.params["offer"] else None)
 
 

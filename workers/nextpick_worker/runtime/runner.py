@@ -5,7 +5,6 @@ import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
@@ -13,6 +12,7 @@ from nextpick_server.core import logs
 from nextpick_server.core.db import UNAVAILABLE, Database, first_line
 from nextpick_server.core.settings import Settings
 from nextpick_server.store import workers
+from nextpick_server.store.jobs import JobRecord
 from nextpick_server.work import lifecycle
 from nextpick_worker.data.cache import Cache
 from nextpick_worker.data.run import JobMonitor, Run
@@ -59,7 +59,7 @@ class Runner:
             logs.job_id.set(None)
             logs.request_id.set(None)
 
-    def _attempt(self, job: Any) -> None:
+    def _attempt(self, job: JobRecord) -> None:
         logs.job_id.set(job.id)
         logs.request_id.set(job.request_id)
         monitor = JobMonitor(self.cache.keep_to_memory_budget)
@@ -100,7 +100,7 @@ class Runner:
         }
         log.info("The job %s.", result, extra={"fields": fields})
 
-    def _hand_back(self, job: Any, error: Exception) -> None:
+    def _hand_back(self, job: JobRecord, error: Exception) -> None:
         """Once the database is back, so that its outage does not count as one of the job's tries."""
         while not self.stopping.wait(1):
             try:

@@ -16,11 +16,13 @@ from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking
 from nextpick_server.store.keys import Caller
 from nextpick_server.work import lifecycle
+from nextpick_server.work.rankings import SELECT, SelectInputs
 from nextpick_server.work.strategies import resolve_params
 
 WITH_POOL = jobs.join(pools, (pools.c.id == jobs.c.pool_id) & pools.c.name.is_not(None))
 _JOBS = sa.select(*job_store.SUMMARY, pools.c.name.label("pool"), Now().label("now")).select_from(WITH_POOL)
 _ONE = _JOBS.where(jobs.c.id == sa.bindparam("id"))
+_Row = sa.Row[*tuple[Any, ...]]
 # Times are shown to the microsecond, and a job's own time must find it.
 _ROUNDING = 6e-7
 
@@ -33,10 +35,13 @@ def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Jo
     params = resolve_params(strategy, inherited | (body.params or {}), settings.task)
     keys = None if body.ids is None else item_store.require_keys(conn, pool, body.ids, "ids")
     job_store.refuse_if_backed_up(conn, pool, max_queued)
-    job_id = job_store.enqueue(
+    job_id = SELECT.enqueue(
         conn,
         pool,
-        "select",
+        SelectInputs(
+            pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)],
+            only=None if keys is None else [key - pool.first_key for key in keys],
+        ),
         strategy=strategy,
         params=params,
         batch_size=body.batch_size
@@ -44,13 +49,11 @@ def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Jo
         seed=body.seed,
         filter=(settings if body.filter is None else body).model_dump(include={"filter"})["filter"],
         queue=body.queue,
-        only=None if keys is None else [key - pool.first_key for key in keys],
-        pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)],
     )
     return get(conn, job_id, caller)
 
 
-def find(conn: Connection, job_id: str, caller: Caller) -> Any:
+def find(conn: Connection, job_id: str, caller: Caller) -> _Row:
     """Another pool's job does not exist, as far as a key tied to pools can tell."""
     row = conn.execute(_ONE, {"id": job_id}).first()
     if row is None or not caller.may_see(row.pool):
@@ -62,7 +65,7 @@ def get(conn: Connection, job_id: str, caller: Caller) -> Job:
     return describe(find(conn, job_id, caller))
 
 
-def describe(row: Any) -> Job:
+def describe(row: _Row) -> Job:
     end = row.finished_at or row.now
     started = None if row.state == "queued" else row.started_at
     timings = Timings(
@@ -103,7 +106,7 @@ def list_jobs(conn: Connection, query: JobsQuery, caller: Caller) -> Page[Job]:
     return Page(data=[describe(row) for row in rows], next_cursor=cursor)
 
 
-def require_success(job: Any) -> None:
+def _require_success(job: _Row) -> None:
     if job.state != "succeeded":
         cause = f" {job.error}" if job.error else ""
         raise Conflict("no_results", f"The job has no results: its state is {job.state}.{cause}")
@@ -111,7 +114,7 @@ def require_success(job: Any) -> None:
 
 def list_results(conn: Connection, job_id: str, paging: Paging, caller: Caller) -> Page[Result]:
     job = find(conn, job_id, caller)
-    require_success(job)
+    _require_success(job)
     after = sa.literal(int(paging.cursor or 0), sa.BigInteger)
     select = (
         sa.select(items.c.id, results.c.rank, results.c.score, results.c.details)

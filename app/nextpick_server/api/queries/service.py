@@ -30,6 +30,7 @@ from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.ranking import HOLDERS, LIVE
 from nextpick_server.work import auto_select
+from nextpick_server.work.rankings import SELECT, is_ranking
 
 RETRY_SECONDS: dict[Reason, float] = {
     "computing": 1,
@@ -160,8 +161,8 @@ def _item(offer: Any, expiry: float | None) -> QueryItem:
 
 def _why_empty(conn: Connection, pool: PoolRecord, annotator: str | None) -> Reason:
     if pool.remaining > ranking.tally(conn, pool).offered:
-        last = job_store.latest(conn, pool.id, "select")
-        if job_store.is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
+        last = job_store.latest(conn, pool.id, SELECT.name)
+        if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
             return "computing"
         if last is not None and last.state == "failed":
             return "failed"

@@ -12,6 +12,7 @@ from nextpick_server.store import picks
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.keys import Caller
 from nextpick_server.work import views
+from nextpick_server.work.rankings import SIMILAR, SimilarInputs
 
 
 def start(conn: Connection, name: str, body: SimilarIn, caller: Caller, max_queued: int) -> Job:
@@ -23,12 +24,6 @@ def start(conn: Connection, name: str, body: SimilarIn, caller: Caller, max_queu
         cause = "it is in the holdout, and labels sought around it would inflate the report's accuracy."
         raise invalid_item("holdout_item", body.ids[keys.index(key)], "ids", cause)
     job_store.refuse_if_backed_up(conn, pool, max_queued)
-    job_id = job_store.enqueue(
-        conn,
-        pool,
-        "similar",
-        params={"offer": body.offer},
-        batch_size=body.limit,
-        examples=[key - pool.first_key for key in keys],
-    )
+    inputs = SimilarInputs(examples=[key - pool.first_key for key in keys])
+    job_id = SIMILAR.enqueue(conn, pool, inputs, params={"offer": body.offer}, batch_size=body.limit)
     return jobs.get(conn, job_id, caller)

@@ -5,6 +5,7 @@ them chunk by chunk, and `publish` makes the result a new version of the pool. W
 database alone, so a run can be stopped anywhere and started again.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,9 +20,11 @@ from nextpick_server.store import jobs as job_store
 from nextpick_server.store import layers
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.items import holds_at
+from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.embedding.models import AUTO
+from nextpick_server.work.job_kind import Inputs, JobKind
 
 
 def follow(conn: Connection, pool: PoolRecord, *, new_data: bool = False) -> None:
@@ -76,7 +79,7 @@ def start(conn: Connection, pool: PoolRecord, earlier: Any) -> None:
     conn.execute(embedding_runs.insert().values(pool_id=pool.id, version=pool.version, **values))
     if purpose == "change":
         job_store.release(conn, pool)
-    add_job(conn, pool, "plan", model=model)
+    add_job(conn, pool, "plan", EmbedInputs(model=model))
 
 
 def stop(conn: Connection, pool: PoolRecord) -> None:
@@ -85,19 +88,33 @@ def stop(conn: Connection, pool: PoolRecord) -> None:
     job_store.release(conn, pool)
 
 
-def give_up(conn: Connection, pool: PoolRecord, error: str | None) -> None:
-    """One of the run's jobs has failed or was cancelled. What is embedded stays, for the next try."""
-    _cancel_jobs(conn, pool)
-    run_store.save(conn, pool, step="failed", error=error or "Its job was cancelled.")
-    job_store.release(conn, pool)
+def _give_up_on_failure(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
+    """What is embedded stays, for the next try."""
+    if job.state != "succeeded":
+        _cancel_jobs(conn, pool)
+        run_store.save(conn, pool, step="failed", error=job.error or "Its job was cancelled.")
+        job_store.release(conn, pool)
 
 
-def add_job(conn: Connection, pool: PoolRecord, step: str, **inputs: Any) -> None:
-    job_store.enqueue(conn, pool, "embed", trigger="auto", params={"step": step}, **inputs)
+@dataclass(frozen=True)
+class EmbedInputs(Inputs):
+    model: str | None = None
+    """For `plan`. None leaves the choice to the worker."""
+    layer: int = 0
+    """For `fill`, like the range of keys from `first` to before `end`."""
+    first: int = 0
+    end: int = 0
+
+
+EMBED = JobKind("embed", "embedding:run_embedding", EmbedInputs, on_end=_give_up_on_failure, brief=True)
+
+
+def add_job(conn: Connection, pool: PoolRecord, step: str, inputs: EmbedInputs | None = None) -> None:
+    EMBED.enqueue(conn, pool, inputs, trigger="auto", params={"step": step})
 
 
 def unfinished_jobs(pool: PoolRecord) -> sa.ColumnElement[bool]:
-    return (jobs.c.pool_id == pool.id) & (jobs.c.kind == "embed") & jobs.c.state.in_(job_store.ACTIVE)
+    return (jobs.c.pool_id == pool.id) & (jobs.c.kind == EMBED.name) & jobs.c.state.in_(job_store.ACTIVE)
 
 
 def behind_the_scenes(pool: PoolRecord) -> sa.ColumnElement[bool]:

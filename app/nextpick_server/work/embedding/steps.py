@@ -8,6 +8,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core import tables
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Conflict, NotFound
 from nextpick_server.core.fields import Paging
 from nextpick_server.core.tables import embedded_items, embedding_runs, jobs
 from nextpick_server.store import embedding_runs as run_store
@@ -17,7 +19,10 @@ from nextpick_server.store import pools as pool_store
 from nextpick_server.store.embedding_runs import Seen
 from nextpick_server.store.layers import Chunk, Layer
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.snapshot_writer import exclusive_writer
 from nextpick_server.work.embedding import runs as embedding
+
+_WRITER_PATIENCE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ def _hand_out(conn: Connection, pool: PoolRecord) -> None:
     following = range(run.handed_out, min(run.handed_out + max(room, 0), len(run.starts) - 1))
     for number in following:
         first, end = run.starts[number : number + 2]
-        embedding.add_job(conn, pool, "fill", layer=run.layer_id, first=first, end=end)
+        embedding.add_job(conn, pool, "fill", embedding.EmbedInputs(layer=run.layer_id, first=first, end=end))
     if following:
         run_store.save(conn, pool, handed_out=following.stop)
     elif not others:
@@ -80,8 +85,20 @@ def _hand_out(conn: Connection, pool: PoolRecord) -> None:
         embedding.add_job(conn, pool, "publish")
 
 
-def switch(conn: Connection, pool: PoolRecord) -> None:
-    """Also needs the right to write the pool's next version. Doing it twice does no harm."""
+def publish(db: Database, pool_id: int) -> bool:
+    """Make the layer live, or say that an upload is in the way. Doing it twice does no harm.
+
+    It takes the pool's lock itself, since the right to write the next version has to be taken first.
+    """
+    try:
+        with exclusive_writer(db, pool_id, _WRITER_PATIENCE_SECONDS) as writer, writer.last_step() as conn:
+            _switch(conn, pool_store.get(conn, pool_id, lock=True))
+    except (Conflict, NotFound):
+        return False
+    return True
+
+
+def _switch(conn: Connection, pool: PoolRecord) -> None:
     run = run_store.get(conn, pool)
     if run is None or run.step != "publish":
         return

@@ -1,14 +1,11 @@
 """The `map` job."""
 
 import numpy as np
-import sqlalchemy as sa
 
 from nextpick_engine.pool import Rows
 from nextpick_server.core.sql import slices
-from nextpick_server.core.tables import offers
-from nextpick_server.store import items as item_store
 from nextpick_server.work import views
-from nextpick_server.work.lifecycle import Outcome
+from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
@@ -21,7 +18,7 @@ TEXT_LENGTH = 120
 
 def run_map(run: Run) -> Outcome:
     examples = load_examples(run)
-    shown = run.present & examples.embedded
+    shown = run.reader.present & examples.embedded
     rows = _sample(run, examples, shown)
     predictions: dict[int, str] = {}
     if len(np.unique(examples.answers[examples.training])) > 1:
@@ -45,27 +42,19 @@ def _sample(run: Run, examples: Examples, shown: sampling_groups.Mask) -> Rows:
     """By lot, so that the next map has mostly the same items."""
     pool = run.pool
     lots = sampling_groups.lots(pool.settings.seed, "map", pool.row_count)
-    with run.db.read() as conn:
-        top = (
-            sa.select(offers.c.key)
-            .where(offers.c.pool_id == pool.id, ~offers.c.voted)
-            .order_by(offers.c.position)
-        )
-        picked = np.array(conn.execute(top.limit(PICKED)).scalars().all(), np.int64) - pool.first_key
+    picked = run.reader.front_of_queue(PICKED)
     labelled = sampling_groups.first_in_line(lots, shown & examples.labels.mask(pool.row_count), LABELLED)
     chosen = np.concatenate([sampling_groups.first_in_line(lots, shown, UNIFORM), labelled, picked])
     return np.intersect1d(chosen, np.flatnonzero(shown))
 
 
 def _captions(run: Run, rows: Rows) -> dict[int, dict[str, str | None]]:
-    pool, captions = run.pool, {}
-    # An item's data may be a whole image.
-    for keys in slices((rows + pool.first_key).tolist(), 100):
-        with run.db.read() as conn:
-            ids, data = item_store.find_ids(conn, keys), item_store.facts(conn, "data", pool.version, keys)
-        for key, item in ids.items():
-            text = data.get(key, {}).get("text")
-            captions[key - pool.first_key] = {
+    captions = {}
+    for some in slices(rows.tolist(), 100):
+        data = run.reader.data(some)
+        for row, item in run.reader.ids(some).items():
+            text = data.get(row, {}).get("text")
+            captions[row] = {
                 "id": item,
                 "text": text[:TEXT_LENGTH] if isinstance(text, str) else None,
             }

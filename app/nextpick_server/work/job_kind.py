@@ -1,0 +1,91 @@
+"""What makes a kind of job, and what its handler hands back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import Connection
+
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store.jobs import JobRecord
+from nextpick_server.store.pools import PoolRecord
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """JSON values for the worker alone. A kind that needs any adds them as fields, each with a default."""
+
+
+In = TypeVar("In", bound=Inputs)
+
+
+@dataclass(frozen=True)
+class JobKind(Generic[In]):
+    name: str
+    handler: str
+    """`module:function` under `nextpick_worker.jobs`. It is a name, so that the API needs no torch."""
+    inputs: type[In]
+    is_ready: Callable[[Connection, PoolRecord, str | None, str], bool] = lambda *_: True
+    """Given a new job's strategy and trigger. If not, the job waits until `store.jobs.release`."""
+    on_end: Callable[[Connection, PoolRecord, JobRecord], None] = lambda *_: None
+    """Runs in the transaction that gives the job its final state, under the pool's lock."""
+    brief: bool = False
+    """Over in seconds, so one pool's jobs of this kind may take every worker."""
+
+    def enqueue(
+        self,
+        conn: Connection,
+        pool: PoolRecord,
+        inputs: In | None = None,
+        *,
+        trigger: str = "request",
+        strategy: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        batch_size: int | None = None,
+        seed: int | None = None,
+        filter: Mapping[str, Any] | None = None,
+        queue: str | None = None,
+    ) -> str:
+        """Add a job that will read the pool as it is now, and return its id. Needs the pool's lock.
+
+        Callers see everything but `inputs`.
+        """
+        return job_store.insert(
+            conn,
+            pool,
+            asdict(inputs or self.inputs()),
+            ready=self.is_ready(conn, pool, strategy, trigger),
+            kind=self.name,
+            trigger=trigger,
+            strategy=strategy,
+            params=params or {},
+            batch_size=batch_size,
+            seed=seed,
+            filter=filter,
+            queue=queue,
+        )
+
+    def inputs_of(self, job: JobRecord) -> In:
+        return self.inputs(
+            **{f.name: job.inputs[f.name] for f in fields(self.inputs) if f.name in job.inputs}
+        )
+
+
+@dataclass(frozen=True)
+class Picked:
+    row: int
+    score: float
+    details: dict[str, Any]
+    """`explanation`, and `regions` and `prediction` where there are any."""
+    arm: str = "active"
+
+
+@dataclass
+class Outcome:
+    results: list[Picked] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    output: Any = None
+    """JSON for the route that started the job."""
+    commit: Callable[[Connection, PoolRecord], None] | None = None
+    """Further writes, made under the pool's lock and only if the job is still this worker's."""

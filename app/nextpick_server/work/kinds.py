@@ -1,0 +1,24 @@
+"""Every kind of job. A new one is a line here, and its handler's file in `nextpick_worker.jobs`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nextpick_server.work import auto_select, webhook_messages
+from nextpick_server.work.embedding.runs import EMBED
+from nextpick_server.work.job_kind import Inputs, JobKind
+from nextpick_server.work.rankings import SELECT, SIMILAR
+
+KINDS: Mapping[str, JobKind[Any]] = {
+    kind.name: kind
+    for kind in (
+        SELECT,
+        SIMILAR,
+        EMBED,
+        JobKind("map", "maps.job:run_map", Inputs),
+        JobKind("predict", "predictions:run_prediction", Inputs),
+        JobKind("report", "reports.job:run_report", Inputs),
+        JobKind("review", "predictions:run_review", Inputs),
+    )
+}
+AFTER_ANY_JOB = (webhook_messages.announce, auto_select.after_job)
+"""Called like a kind's own `on_end`, and after it."""

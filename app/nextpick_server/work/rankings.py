@@ -1,0 +1,71 @@
+"""The jobs that rank items, and how their picks reach the annotators' queue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+
+from nextpick_server.store import embedding_runs as run_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import picks as pick_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store import ranking
+from nextpick_server.store.jobs import JobRecord
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.job_kind import Inputs, JobKind, Picked
+
+
+@dataclass(frozen=True)
+class SelectInputs(Inputs):
+    pending: list[int] = field(default_factory=list)
+    """The rows that annotators hold or have begun."""
+    only: list[int] | None = None
+    """The rows that may be picked, if the caller named any."""
+
+
+@dataclass(frozen=True)
+class SimilarInputs(Inputs):
+    examples: list[int] = field(default_factory=list)
+
+
+def _can_select(conn: Connection, pool: PoolRecord, strategy: str | None, trigger: str) -> bool:
+    blind = strategy is None or not run_store.uses_embeddings(strategy)
+    return blind or run_store.is_ready(conn, pool, trigger)
+
+
+SELECT = JobKind("select", "selection:run_selection", SelectInputs, is_ready=_can_select)
+SIMILAR = JobKind("similar", "similar:run_similar", SimilarInputs)
+
+
+def is_ranking(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether a job that is on its way will replace the live ranking. It need not be the latest."""
+    return job_store.is_under_way(conn, pool.id, SELECT.name, after=pool.live_job or 0)
+
+
+def go_live(
+    conn: Connection, pool: PoolRecord, job: JobRecord, picks: Sequence[Picked], kept_rows: Sequence[int]
+) -> None:
+    """Serve a job's ranking, unless that of a later job is being served already."""
+    if pool.live_job is not None and pool.live_job > job.seq:
+        # Its results can still be read and labelled, so its holdout must not be trained on.
+        drawn = {key: pick for key, pick in _entries(pool, job, picks).items() if pick["arm"] == "holdout"}
+        pick_store.record(conn, drawn)
+        return
+    pool_store.save(conn, pool, live_job=job.seq, round=pool.round + 1)
+    kept = [pool.first_key + row for row in kept_rows]
+    ranking.publish(conn, pool, _entries(pool, job, picks), kept, job.label_version)
+
+
+def put_first(conn: Connection, pool: PoolRecord, job: JobRecord, picks: Sequence[Picked]) -> None:
+    ranking.put_first(conn, pool, _entries(pool, job, picks), job.label_version)
+
+
+def _entries(pool: PoolRecord, job: JobRecord, picks: Sequence[Picked]) -> dict[int, dict[str, Any]]:
+    common = {"job": job.id, "strategy": job.strategy or job.kind, "round": pool.round}
+    return {
+        pool.first_key + picked.row: {"arm": picked.arm, "rank": rank, "score": picked.score}
+        | common
+        | picked.details
+        for rank, picked in enumerate(picks, 1)
+    }

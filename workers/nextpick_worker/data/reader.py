@@ -1,0 +1,161 @@
+"""The one way in which a job reads its pool. It speaks of rows, and keeps keys and tables to itself."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from nextpick_engine.monitor import Monitor
+from nextpick_engine.pool import Floats, Rows
+from nextpick_server.core import tables
+from nextpick_server.core.db import Database
+from nextpick_server.core.sql import bulk_select
+from nextpick_server.core.tables import item_facts, item_states, label_events, offers, picks, snapshots
+from nextpick_server.store import embedding_runs as run_store
+from nextpick_server.store import items as item_store
+from nextpick_server.store import label_history, layers
+from nextpick_server.store.embedding_runs import Seen
+from nextpick_server.store.layers import Layer
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.embedding.runs import behind_the_scenes
+from nextpick_worker.data import metadata
+from nextpick_worker.data.cache import Cache, LayerCopy
+from nextpick_worker.data.labels import Labels
+
+_METADATA_ROWS = 5_000
+
+
+@dataclass
+class PoolReader:
+    """Arrays, items and labels are those of the versions in `pool`, whatever has happened since."""
+
+    pool: PoolRecord
+    _db: Database
+    _cache: Cache
+    _monitor: Monitor
+
+    @cached_property
+    def layers(self) -> dict[str, Layer]:
+        with self._db.read() as conn:
+            return layers.current(conn, self.pool.id, self.pool.version)
+
+    @cached_property
+    def present(self) -> NDArray[np.bool_]:
+        """For each row, whether its item is in the pool."""
+        with self._db.read() as conn:
+            return item_store.present(conn, self.pool)
+
+    def copy_of(self, kind: str) -> LayerCopy | None:
+        layer = self.layers.get(kind)
+        if layer is None:
+            return None
+        return self._cache.get(layer, self.pool.version, self.pool.row_count, self._monitor)
+
+    def scalars(self, kind: str) -> Floats | None:
+        """NaN for an item that has none."""
+        copy, size = self.copy_of(kind), self.pool.row_count
+        return None if copy is None else np.where(copy.has(size), copy.dense(size), np.float32("nan"))
+
+    def ids(self, rows: Iterable[int]) -> dict[int, str]:
+        with self._db.read() as conn:
+            return self._by_row(item_store.find_ids(conn, self._keys(rows)))
+
+    def data(self, rows: Iterable[int]) -> dict[int, Any]:
+        """Of those rows that have any. An item's data may be a whole image, so ask for few at a time."""
+        with self._db.read() as conn:
+            return self._by_row(item_store.facts(conn, "data", self.pool.version, self._keys(rows)))
+
+    def columns(self, fields: Iterable[str]) -> dict[str, metadata.Column]:
+        """Some fields of the items' metadata."""
+        return metadata.as_columns(self._metadata(), fields, self.pool.row_count)
+
+    def _metadata(self) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
+        pool, fact = self.pool, item_facts.c
+        for start in range(0, pool.row_count, _METADATA_ROWS):
+            self._monitor.tick(start / pool.row_count)
+            keys = fact.key.between(pool.first_key + start, pool.first_key + start + _METADATA_ROWS - 1)
+            query = sa.select(fact.key, fact.value).where(
+                fact.field == "metadata", keys, item_store.holds_at(item_facts, pool.version)
+            )
+            with self._db.read() as conn:
+                found = bulk_select(conn, query)
+            objects = json.loads(f"[{','.join(text for _, text in found)}]")
+            yield [key - pool.first_key for key, _ in found], objects
+
+    def labels(self) -> Labels:
+        pool, state = self.pool, item_states.c
+        with self._db.read() as conn:
+            by_key = label_history.consensus_at(conn, pool)
+            known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
+            idle = bulk_select(
+                conn, sa.select(state.key, state.retired).where(known, state.retired | (state.votes == 0))
+            )
+            picked = sa.select(picks.c.key, picks.c.arm).where(pool.owns(picks.c.key))
+            if not pool.settings.holdout_share:
+                picked = picked.where(picks.c.arm != "active")
+            arms = {key - pool.first_key: arm for key, arm in bulk_select(conn, picked)}
+        rows = np.array([key for key, _ in idle], np.int64) - pool.first_key
+        retired = np.array([flag for _, flag in idle], bool)
+        return Labels(self._by_row(by_key), rows[retired], rows[~retired], arms)
+
+    def in_order_of_labelling(self, rows: Rows) -> tuple[Rows, NDArray[np.bool_]]:
+        """By each item's first label, which no correction or renaming moves; and whether a job picked it."""
+        pool, event, state = self.pool, label_events.c, item_states.c
+        query = (
+            sa.select(state.key, state.origin.is_not(None))
+            .where(pool.owns(state.key))
+            .order_by(sa.select(sa.func.min(event.since)).where(event.key == state.key).scalar_subquery())
+        )
+        with self._db.read() as conn:
+            keys, picked = np.array(bulk_select(conn, query), np.int64).reshape(-1, 2).T
+        wanted = np.isin(keys - pool.first_key, rows)
+        return keys[wanted] - pool.first_key, picked[wanted] > 0
+
+    def labelled_count_at(self, version: int) -> int:
+        query = sa.select(snapshots.c.labelled_count).where(
+            snapshots.c.pool_id == self.pool.id, snapshots.c.version == version
+        )
+        with self._db.read() as conn:
+            return int(conn.execute(query).scalar_one())
+
+    def front_of_queue(self, count: int) -> Rows:
+        """The first rows on offer now that nobody has labelled."""
+        query = sa.select(offers.c.key).where(offers.c.pool_id == self.pool.id, ~offers.c.voted)
+        with self._db.read() as conn:
+            keys = conn.execute(query.order_by(offers.c.position).limit(count)).scalars().all()
+        return np.array(keys, np.int64) - self.pool.first_key
+
+    def layer(self, layer_id: int) -> Layer:
+        with self._db.read() as conn:
+            (layer,) = layers.find(conn, tables.layers.c.id == layer_id)
+        return layer
+
+    def unfinished_layers(self) -> list[Layer]:
+        with self._db.read() as conn:
+            return layers.find(conn, behind_the_scenes(self.pool))
+
+    def embedding_error(self) -> str | None:
+        with self._db.read() as conn:
+            last = run_store.get(conn, self.pool)
+        return last.error if last is not None and last.step == "failed" else None
+
+    def count_to_embed(self) -> int:
+        """With the items that have a vector already."""
+        with self._db.read() as conn:
+            return run_store.count_wanted(conn, self.pool)
+
+    def due_to_embed(self, layer_id: int | None, first_key: int, end_key: int) -> list[Seen]:
+        with self._db.read() as conn:
+            return run_store.due(conn, self.pool, layer_id, first_key, end_key)
+
+    def _keys(self, rows: Iterable[int]) -> list[int]:
+        return [self.pool.first_key + int(row) for row in rows]
+
+    def _by_row(self, by_key: dict[int, Any]) -> dict[int, Any]:
+        first = self.pool.first_key
+        return {key - first: value for key, value in by_key.items()}
