@@ -7,3 +7,14 @@ class SelectionError(ValueError):
 
 class MissingInput(SelectionError):
     """The pool lacks what the strategy ranks by. `select` answers with a random batch and a warning."""
+
+
+class BadParameter(SelectionError):
+    def __init__(self, message: str, name: str | None = None) -> None:
+        super().__init__(message)
+        self.name = name
+        """None where several parameters do not go together."""
+
+
+class UnknownParameter(BadParameter):
+    pass

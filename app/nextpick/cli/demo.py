@@ -1,13 +1,12 @@
 """`nextpick demo`: labelling rounds on real data, through a real service."""
 
-import os
-import secrets
 import shlex
 from typing import Annotated
 
 from typer import Option
 
-from nextpick.cli.operate import DataDir, settings_for
+from nextpick.cli.operate import DataDir
+from nextpick.cli.service import local_service
 from nextpick.cli.signals import cleaning_up_on_signals
 
 
@@ -19,17 +18,7 @@ def demo(
 
     Starts a service of its own, and leaves a pool for `nextpick serve` to show.
     """
-    from pydantic import SecretStr
-
-    from nextpick.client import Client
-    from nextpick_worker.runtime.hosting import serving
-
-    # The demo stays out of a production database, and gets past any keys of the folder's own.
-    key = secrets.token_urlsafe()
-    own = {"database_url": None, "redis_url": None, "admin_key": SecretStr(key)}
-    os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
-    settings = settings_for(data_dir).model_copy(update=own)
-    with cleaning_up_on_signals(), serving(settings) as url, Client(url, key) as client:
+    with cleaning_up_on_signals(), local_service(data_dir, private=True) as client:
         from nextpick.cli.demo_rounds import compare_strategies, leave_pool
         from nextpick.cli.digits import load
 

@@ -12,7 +12,7 @@ from typer import Exit, Option, Typer
 
 from nextpick.cli.operate import settings_for
 from nextpick.cli.output import Failure, counted, note, progress_bar, warn, warn_of_skipped
-from nextpick.cli.service import connect, follow
+from nextpick.cli.service import connect, follow, local_service
 
 if TYPE_CHECKING:
     from nextpick.client import Client
@@ -82,12 +82,8 @@ def _service(url: str | None, data_dir: Path | None) -> Iterator["Client"]:
             with suppress(*(() if url or os.environ.get("NEXTPICK_URL") else (Failure,))):
                 client = stack.enter_context(connect(url))
         if client is None:
-            from nextpick_worker.runtime.hosting import serving
-
-            os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
-            settings = settings_for(data_dir)
-            client = stack.enter_context(connect(stack.enter_context(serving(settings))))
-            note(f"The service runs inside this command, at {client.url}, on the folder {settings.folder()}.")
+            client, folder = stack.enter_context(local_service(data_dir)), settings_for(data_dir).folder()
+            note(f"The service runs inside this command, at {client.url}, on the folder {folder}.")
         yield client
 
 

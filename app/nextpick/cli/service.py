@@ -1,10 +1,14 @@
 """How commands reach a running service, and wait for it."""
 
+import os
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nextpick.cli.operate import settings_for
 from nextpick.cli.output import Failure, progress_bar, warn
 
 if TYPE_CHECKING:
@@ -15,12 +19,12 @@ _WORKER_PATIENCE_SECONDS = 20
 
 
 @contextmanager
-def connect(url: str | None) -> Iterator["Client"]:
+def connect(url: str | None, key: str | None = None) -> Iterator["Client"]:
     """A wrong address is reported at once. Later failures are tried again."""
     from nextpick.client import Client
     from nextpick.client.errors import ApiError, Unauthorized, Unreachable
 
-    with Client(url) as client:
+    with Client(url, key) as client:
         patience, client.retry_seconds = client.retry_seconds, 0
         try:
             client.health()
@@ -32,6 +36,26 @@ def connect(url: str | None) -> Iterator["Client"]:
         except Unauthorized as error:
             cause = "The service needs an API key." if error.code == "key_required" else str(error)
             raise Failure(f"{cause} Set NEXTPICK_API_KEY.") from None
+
+
+@contextmanager
+def local_service(data_dir: Path | None, *, private: bool = False) -> Iterator["Client"]:
+    """A service inside this command, on a free port.
+
+    A `private` one stays out of a configured database, and gets past any keys of the folder's own.
+    """
+    from pydantic import SecretStr
+
+    from nextpick_worker.runtime.hosting import serving
+
+    os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
+    settings, key = settings_for(data_dir), None
+    if private:
+        key = secrets.token_urlsafe()
+        own = {"database_url": None, "redis_url": None, "admin_key": SecretStr(key)}
+        settings = settings.model_copy(update=own)
+    with serving(settings) as url, connect(url, key) as client:
+        yield client
 
 
 def follow(client: "Client", job: "Job | str", timeout: float | None = None) -> "Job":

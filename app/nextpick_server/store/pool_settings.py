@@ -1,9 +1,10 @@
 """The settings of a pool."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from nextpick_engine.catalog.tasks import TASK_SPECS
 from nextpick_server.core.fields import (
     MAX_CLASSES,
     BatchSize,
@@ -13,7 +14,10 @@ from nextpick_server.core.fields import (
 )
 from nextpick_server.store.filters import Filter
 
-TaskName = Literal["classification", "multilabel", "regression", "detection", "tokens", "segmentation"]
+if TYPE_CHECKING:
+    TaskName = str
+else:
+    TaskName = Literal[*TASK_SPECS]
 QueueName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,31}$")]
 Seed = Annotated[int, Field(ge=0, lt=2**53)]
 

@@ -11,8 +11,7 @@ from nextpick_server.core.errors import Invalid, NotFound
 from nextpick_server.core.fields import MAX_CLASSES
 from nextpick_server.core.tables import pools
 from nextpick_server.store.pool_settings import PoolSettings
-from nextpick_server.tasks import TASKS
-from nextpick_server.tasks.task import Task
+from nextpick_server.tasks import TASKS, Task
 
 ROW_BITS = 32
 

@@ -1,13 +1,24 @@
-"""What a pool's task decides: the shape of its labels and of its model's outputs."""
+"""The engine's tasks, each with the rules for reading and comparing its kind of label."""
 
+from dataclasses import dataclass
+
+from nextpick_engine.catalog.tasks import TASK_SPECS, LabelKind, TaskSpec
 from nextpick_server.tasks import classes, detection, regression, segmentation, tokens
-from nextpick_server.tasks.task import Task
+from nextpick_server.tasks.task import LabelRules
 
-TASKS: dict[str, Task] = {
-    "classification": classes.CLASSIFICATION,
-    "multilabel": classes.MULTILABEL,
-    "regression": regression.REGRESSION,
-    "detection": detection.DETECTION,
-    "tokens": tokens.TOKENS,
-    "segmentation": segmentation.SEGMENTATION,
+_RULES: dict[LabelKind, LabelRules] = {
+    "class": classes.ONE_CLASS,
+    "classes": classes.ANY_CLASSES,
+    "number": regression.NUMBER,
+    "boxes": detection.BOXES,
+    "spans": tokens.SPANS,
+    "regions": segmentation.REGIONS,
 }
+
+
+@dataclass(frozen=True)
+class Task(LabelRules, TaskSpec):
+    pass
+
+
+TASKS = {name: Task(**vars(spec), **vars(_RULES[spec.label])) for name, spec in TASK_SPECS.items()}

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, TypeAdapter
 from pydantic_core import from_json
 
 from nextpick_server.core.fields import MAX_CLASSES, ClassName
-from nextpick_server.tasks.task import Label, Task
+from nextpick_server.tasks.task import Label, LabelRules
 
 
 def _class_in_cell(cell: Any) -> Any:
@@ -16,10 +16,9 @@ def _class_in_cell(cell: Any) -> Any:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-CLASSIFICATION = Task(
+ONE_CLASS = LabelRules(
     shape="the name of a class",
     adapter=TypeAdapter(ClassName),
-    outputs=frozenset({"probabilities"}),
     classes_of=lambda label: [label],
     rename=lambda label, names: names.get(label, label),
     from_cell=_class_in_cell,
@@ -41,14 +40,13 @@ def _names_in_cell(cell: Any) -> Any:
     return [cell]
 
 
-MULTILABEL = Task(
+ANY_CLASSES = LabelRules(
     shape="a list of class names",
     adapter=TypeAdapter(
         Annotated[
             list[ClassName], Field(max_length=MAX_CLASSES), AfterValidator(lambda names: sorted(set(names)))
         ]
     ),
-    outputs=frozenset({"probabilities"}),
     classes_of=list,
     rename=lambda label, names: sorted({names.get(name, name) for name in label}),
     consensus=_chosen_by_half,

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from nextpick_server.core.fields import ClassName, Request
-from nextpick_server.tasks.task import Task
+from nextpick_server.tasks.task import LabelRules
 
 
 class Box(Request):
@@ -16,8 +16,7 @@ class Box(Request):
     label: ClassName
 
 
-DETECTION = Task(
+BOXES = LabelRules(
     shape="a list of boxes, each with x, y, width, height and label",
     adapter=TypeAdapter(Annotated[list[Box], Field(max_length=10_000)]),
-    outputs=frozenset({"boxes", "box_probabilities", "box_embeddings"}),
 )

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
-from nextpick_server.tasks.task import Task
+from nextpick_server.tasks.task import LabelRules
 
 
 def _number_in_cell(cell: Any) -> Any:
@@ -21,10 +21,9 @@ def _number_in_cell(cell: Any) -> Any:
         raise ValueError(f"{cell[:40]!r} is not a plain number") from None
 
 
-REGRESSION = Task(
+NUMBER = LabelRules(
     shape="a number",
     adapter=TypeAdapter(Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]),
-    outputs=frozenset({"spread"}),
     classes_of=lambda _: [],
     rename=lambda label, _: label,
     consensus=median,

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, TypeAdapter, model_validator
 
 from nextpick_engine.catalog.regions import LEAST_ROOM, MOST_REGIONS
 from nextpick_server.core.fields import ClassName, Request
-from nextpick_server.tasks.task import Label, Task
+from nextpick_server.tasks.task import Label, LabelRules
 
 # Enough for fractions that come back rounded to four decimals: a start, a length and the neighbour's start.
 _SLACK = 2e-4
@@ -59,10 +59,9 @@ def _extend(earlier: Label, added: Label) -> Label:
     return regions
 
 
-SEGMENTATION = Task(
+REGIONS = LabelRules(
     shape="a list of regions, each with x, y, width, height, and a label or a mask",
     adapter=TypeAdapter(Annotated[list[Region], Field(min_length=1, max_length=MOST_REGIONS)]),
-    outputs=frozenset({"cell_probabilities", "cell_embeddings"}),
     extend=_extend,
     is_whole=lambda regions: sum(part["width"] * part["height"] for part in regions) >= 1 - LEAST_ROOM,
 )

@@ -1,4 +1,4 @@
-"""The part of the service that differs between tasks."""
+"""How one kind of label is read, renamed and agreed on."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -35,12 +35,10 @@ def rename_parts(parts: Label, names: Mapping[str, str]) -> Label:
 
 
 @dataclass(frozen=True)
-class Task:
+class LabelRules:
     shape: str
     """A label, in words."""
     adapter: TypeAdapter[Any]
-    outputs: frozenset[str]
-    """The model outputs that a snapshot may carry."""
     classes_of: Callable[[Label], Sequence[str]] = classes_of_parts
     rename: Callable[[Label, Mapping[str, str]], Label] = rename_parts
     consensus: Callable[[Sequence[Label]], Label] = majority

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
 from nextpick_server.core.fields import ClassName, Request
-from nextpick_server.tasks.task import Label, Task
+from nextpick_server.tasks.task import Label, LabelRules
 
 
 class Span(Request):
@@ -32,9 +32,8 @@ def _inside_text(spans: Label, data: Mapping[str, Any]) -> None:
             raise ValueError(f"a span ends at {span['end']}, but the text has {len(text)} characters")
 
 
-TOKENS = Task(
+SPANS = LabelRules(
     shape="a list of spans, each with start, end and label",
     adapter=TypeAdapter(Annotated[list[Span], Field(max_length=10_000), AfterValidator(_in_order)]),
-    outputs=frozenset({"token_probabilities"}),
     check_against=_inside_text,
 )

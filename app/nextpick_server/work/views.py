@@ -48,7 +48,7 @@ class Kind:
 
 
 def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conflict | None:
-    if needs_classes and pool.settings.task != "classification":
+    if needs_classes and pool.task.label != "class":
         detail = f"This needs a classification pool, and the task of this one is {pool.settings.task}."
         return Conflict("unsupported_task", detail)
     if "embedding" not in layers.current(conn, pool.id, pool.version):

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-TASKS = ("classification", "multilabel", "regression", "detection", "tokens", "segmentation")
+from nextpick_engine.catalog.tasks import TASK_SPECS
+
+TASKS = tuple(TASK_SPECS)
 Aggregate = Literal["sum", "mean", "max"]
 SpaceName = Literal["embedding", "probabilities", "pca"]
 

@@ -1,4 +1,4 @@
-"""JSON values to a strategy's parameters, for callers that have no pydantic."""
+"""JSON values to a strategy's parameters. The API checks them with this too."""
 
 import operator
 import sys
@@ -8,7 +8,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from nextpick_engine.catalog.base import Params, Strategy
-from nextpick_engine.errors import SelectionError
+from nextpick_engine.errors import BadParameter, UnknownParameter
 
 BOUNDS = {
     "ge": (operator.ge, "at least"),
@@ -30,22 +30,30 @@ def parse_params(strategy: Strategy, values: Mapping[str, Any]) -> Params:
     types = get_type_hints(strategy.params)
     for name, value in values.items():
         if name not in known:
-            raise SelectionError(f"{strategy.name} has no parameter {name!r}; it takes {', '.join(known)}")
+            raise UnknownParameter(
+                f"{strategy.name} has no parameter {name!r}; it takes {', '.join(known)}", name
+            )
         if not _is_of_type(value, types[name]):
-            raise SelectionError(f"{name} cannot be {value!r}; it takes {_in_words(types[name])}")
+            raise BadParameter(f"{name} cannot be {value!r:.100}; it takes {_in_words(types[name])}", name)
         if isinstance(value, int | float):
             _check_bounds(name, value, known[name].metadata)
-    frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+    frozen: dict[str, Any] = {name: _as_type(value, types[name]) for name, value in values.items()}
     try:
         return strategy.params(**frozen)
     except ValueError as error:
-        raise SelectionError(str(error)) from error
+        raise BadParameter(str(error)) from error
+
+
+def _as_type(value: Any, kind: Any) -> Any:
+    if type(value) is int and float in (kind, *get_args(kind)):
+        return float(value)
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _check_bounds(name: str, value: float, metadata: Mapping[str, Any]) -> None:
     for key, (holds, words) in BOUNDS.items():
         if key in metadata and not holds(value, metadata[key]):
-            raise SelectionError(f"{name} must be {words} {metadata[key]}, not {value}")
+            raise BadParameter(f"{name} must be {words} {metadata[key]}, not {value}", name)
 
 
 def _is_of_type(value: Any, kind: Any) -> bool:

@@ -79,6 +79,6 @@ def load_examples(run: Run) -> Examples:
     if copy is None:
         raise SelectionError("The pool has no embeddings.")
     answers = np.full(size, -1)
-    if pool.settings.task == "classification":
-        answers[list(labels.by_row)] = encode("classification", list(labels.by_row.values()), pool.classes)
+    if pool.task.label == "class":
+        answers[list(labels.by_row)] = encode(pool.task.name, list(labels.by_row.values()), pool.classes)
     return Examples(run, labels, copy.dense(size), copy.has(size), answers)

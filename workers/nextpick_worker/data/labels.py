@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick_engine.catalog.tasks import TASK_SPECS
 from nextpick_engine.pool import Rectangle, Rows
 from nextpick_server.tasks.task import Label
 
@@ -33,11 +34,12 @@ class Labels:
 def encode(task: str, labels: Sequence[Label], classes: Sequence[str]) -> NDArray[Any] | None:
     """Labels as the engine takes them."""
     index = {name: position for position, name in enumerate(classes)}
-    if task == "classification":
+    kind = TASK_SPECS[task].label
+    if kind == "class":
         return np.array([index[label] for label in labels], np.int64)
-    if task == "regression":
+    if kind == "number":
         return np.array(labels, np.float64)
-    if task == "multilabel":
+    if kind == "classes":
         chosen = np.zeros((len(labels), len(classes)), bool)
         for row, names in enumerate(labels):
             chosen[row, [index[name] for name in names]] = True

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick_engine.catalog.tasks import LabelKind
 from nextpick_engine.errors import SelectionError
 from nextpick_server.store.layers import BY_CLASS, RAGGED
 from nextpick_worker.data.cache import LayerCopy
@@ -27,7 +28,7 @@ def load_outputs(run: Run, candidates: NDArray[np.bool_]) -> tuple[dict[str, Any
         if kind in RAGGED:
             arrays[kind] = copy.ragged(size)
         elif kind in _HEAD_CAN_SUPPLY:
-            arrays[kind] = _filled(copy, candidates, run.pool.settings.task)
+            arrays[kind] = _filled(copy, candidates, run.pool.task.label)
         else:
             arrays[kind] = copy.dense(size)
     boxes, embedded = arrays.get("box_probabilities"), arrays.get("box_embeddings")
@@ -87,15 +88,15 @@ def _staleness(run: Run, kind: str, versions: NDArray[np.int64]) -> str | None:
     return f"The {kind} are stale: they came at {then:,} labels, and there are {pool.labelled_count:,} now"
 
 
-def _filled(copy: LayerCopy, candidates: NDArray[np.bool_], task: str) -> NDArray[np.float32]:
+def _filled(copy: LayerCopy, candidates: NDArray[np.bool_], label: LabelKind) -> NDArray[np.float32]:
     """The most uncertain value for a candidate that has none, and NaN for any other such row."""
     values, has = copy.dense(len(candidates)), copy.has(len(candidates))
     if has.all():
         return values
     values = values.copy()
     values[~has] = np.nan
-    if task == "regression":
+    if label == "number":
         values[candidates & ~has] = values[has].max(initial=0)
     else:
-        values[candidates & ~has] = 0.5 if task == "multilabel" else 1 / values.shape[1]
+        values[candidates & ~has] = 0.5 if label == "classes" else 1 / values.shape[1]
     return values

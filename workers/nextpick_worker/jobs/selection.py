@@ -128,7 +128,7 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
         **arrays,
         **outputs,
     )
-    if task == "segmentation":
+    if record.task.label == "regions":
         pool = replace(pool, taken_regions={row: rectangles(label) for row, label in labels.by_row.items()})
     return pool, classes
 

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from nextpick.formats.formulas import guarded
 from nextpick_server.api.exports.schemas import Format
 from nextpick_server.core.sql import json_text
+from nextpick_server.tasks import TASKS
 
 Page = list[dict[str, Any]]
 
@@ -24,15 +25,15 @@ PROVENANCE = {
 }
 PREDICTION = {"prediction": pa.string(), "confidence": pa.float64()}
 _LABEL_TYPES = {
-    "classification": pa.string(),
-    "multilabel": pa.list_(pa.string()),
-    "regression": pa.float64(),
+    "class": pa.string(),
+    "classes": pa.list_(pa.string()),
+    "number": pa.float64(),
 }
 
 
 def _schema(task: str, predictions: bool) -> pa.Schema:
     text = pa.large_string()
-    head = {"id": text, "label": _LABEL_TYPES.get(task, text), "text": text}
+    head = {"id": text, "label": _LABEL_TYPES.get(TASKS[task].label, text), "text": text}
     return pa.schema(
         head | PROVENANCE | (PREDICTION if predictions else {}) | {"data": text, "metadata": text}
     )
@@ -42,7 +43,7 @@ def _flat(row: dict[str, Any], task: str) -> dict[str, Any]:
     """With the text in a column of its own, and JSON in the cells that a table has no type for."""
     data = dict(row["data"] or {})
     text = data.pop("text") if isinstance(data.get("text"), str) and data["text"].strip() else None
-    label = row["label"] if task in _LABEL_TYPES else json_text(row["label"])
+    label = row["label"] if TASKS[task].labels_whole_items else json_text(row["label"])
     objects = {"data": json_text(data or None), "metadata": json_text(row["metadata"] or None)}
     return row | {"label": label, "text": text} | objects
 

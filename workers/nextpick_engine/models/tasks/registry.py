@@ -1,26 +1,17 @@
 """Each task's way to predictions. One raises `MissingInput` where the pool allows none."""
 
 from collections.abc import Callable, Mapping
+from importlib import import_module
 
+from nextpick_engine.catalog.tasks import TASK_SPECS
 from nextpick_engine.models.tasks import (
-    classification,
-    detection,
-    multilabel,
     parts,
-    regression,
-    segmentation,
-    tokens,
 )
 from nextpick_engine.models.tasks.base import Items, Predictions
 from nextpick_engine.numerics.storage import Reader
 
 PREDICTORS: Mapping[str, Callable[[Items], Predictions]] = {
-    "classification": classification.predict,
-    "multilabel": multilabel.predict,
-    "regression": regression.predict,
-    "detection": detection.predict,
-    "tokens": tokens.predict,
-    "segmentation": segmentation.predict,
+    name: import_module(f"{__package__}.{name}").predict for name in TASK_SPECS
 }
 
 
