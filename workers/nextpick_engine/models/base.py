@@ -11,8 +11,8 @@ from torch import Tensor
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Rows
 
-State = dict[str, NDArray[Any]]
-"""Named arrays of numbers, which can be stored without pickle."""
+State = dict[str, Any]
+"""NumPy arrays of numbers, and JSON values: what can be stored without pickle."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,12 @@ class Head(Model, Protocol):
 
 
 class TensorFields:
-    """The state of a dataclass whose fields are all tensors."""
+    """The state of a dataclass whose fields are tensors and JSON values."""
 
     def state(self) -> State:
-        return {name: tensor.cpu().numpy() for name, tensor in vars(self).items()}
+        return {name: v.cpu().numpy() if isinstance(v, Tensor) else v for name, v in vars(self).items()}
 
     @classmethod
     def from_state(cls, state: State, device: torch.device) -> Self:
-        return cls(**{name: torch.tensor(array, device=device) for name, array in state.items()})
+        arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+        return cls(**state | {name: torch.tensor(array, device=device) for name, array in arrays.items()})

@@ -15,6 +15,8 @@ def embed_items(
     model: str = AUTO,
     device: str = "cpu",
     on_progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    revision: str | None = None,
 ) -> Embedded:
     """The user is the operator here, so any model and any file is allowed. URLs still need their host."""
     settings = Settings(image_folders=["/"])
@@ -23,6 +25,8 @@ def embed_items(
         raise SelectionError("The items have neither text nor images to embed.")
     if model != AUTO and Path(name).is_dir():
         name = str(Path(name).resolve())
-    found = files.locate(name, None, settings.embedder_code)
+    found = files.locate(name, revision, settings.embedder_code)
+    if revision not in (None, found.revision):
+        raise SelectionError(f"The files in {name} are not those that made the pool's vectors.")
     network = networks.load(found, device, settings.embedder_code)
     return encode(name, network, [value_of(entry, found.field) for entry in data], settings, on_progress)

@@ -1,0 +1,1 @@
+"""The model that is handed over: slower to train than a head, and more accurate."""
