@@ -26,6 +26,11 @@ NEEDS_ONE_OF = {
     "GET /strategies": {"read", "annotate"},
     "GET /queries/next": {"read", "annotate"},
     "POST /queries/skip": {"annotate"},
+    "POST /queries/unskip": {"annotate"},
+    "GET /pools/{pool}/classes/renames": {"read", "annotate"},
+    "GET /keys": {"admin"},
+    "POST /keys": {"admin"},
+    "DELETE /keys/{key_id}": {"admin"},
     "POST /queries/release": {"annotate"},
     "POST /queries/renew": {"annotate"},
     "POST /pools/{pool}/labels": {"annotate"},
@@ -34,7 +39,7 @@ NEEDS_ONE_OF = {
 }
 ACROSS_POOLS = {
     f"GET /{path}"
-    for path in ("pools", "jobs", "timings", "metrics", "workers", "strategies", "keys/current")
+    for path in ("pools", "jobs", "timings", "metrics", "workers", "strategies", "keys", "keys/current")
 }
 
 
@@ -115,7 +120,7 @@ def test_a_key_for_another_pool_sees_nothing_of_this_one(locked, admin, guarded)
                 assert answer.is_success, name
                 assert not any(trace in answer.text for trace in ("tickets", ids["id"])), name
             else:
-                assert answer.json().get("code") in ("wrong_pool", "job_not_found"), name
+                assert answer.json().get("code") in ("wrong_pool", "job_not_found", "key_not_found"), name
         for path in ("/jobs", "/timings"):
             refused(http.get(path, params={"pool": "tickets"}), 403, "wrong_pool")
         assert {timing["strategy"] for timing in ok(http.get("/timings"))["data"]} == {"kmeans-pp"}

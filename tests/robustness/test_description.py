@@ -20,6 +20,11 @@ def test_every_example_works(embedded):
                     answer,
                     *{"PUT": (422, "host_not_allowed")}.get(operation.method, (404, "webhook_not_found")),
                 )
+            elif operation.path.startswith("/keys") and operation.method != "GET":
+                # A key would close this service to the other tests.
+                refused(
+                    answer, *{"POST": (409, "admin_key_first")}.get(operation.method, (404, "key_not_found"))
+                )
             else:
                 assert answer.is_success, f"{name}: {answer.text}"
             if operation.method != "GET":

@@ -85,6 +85,11 @@ def test_schemathesis_finds_nothing(own_service, tmp_path):
 [[operations]]
 include-name = "DELETE /pools/{{pool}}"
 parameters = {{ "path.pool" = "absent" }}
+
+# An admin's key would close the service to every later request.
+[[operations]]
+include-name = "POST /keys"
+parameters = {{ "body.pools" = ["tickets"] }}
 """
     )
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{own_service.url}/openapi.json"]

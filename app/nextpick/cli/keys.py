@@ -32,6 +32,9 @@ def create(
     scope: Annotated[list[str], typer.Option(help="read, annotate, write or admin; repeatable.")],
     pool: Annotated[list[str] | None, typer.Option(help="Tie the key to this pool; repeatable.")] = None,
     data_dir: DataDir = None,
+    annotator: Annotated[
+        str | None, typer.Option(help="Tie the key to this annotator: it changes only their own labels.")
+    ] = None,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
     from nextpick_server.core.fields import POOL_NAME
@@ -40,15 +43,16 @@ def create(
 
     if not set(scope) <= set(Scope):
         raise typer.BadParameter(f"must be one of {', '.join(Scope)}", param_hint="--scope")
-    if not name.isprintable() or not 1 <= len(name) <= 200:
-        raise typer.BadParameter("must be 1 to 200 printable characters", param_hint="NAME")
+    for hint, text in (("NAME", name), ("--annotator", annotator)):
+        if text is not None and not (text.isprintable() and 1 <= len(text) <= 200):
+            raise typer.BadParameter("must be 1 to 200 printable characters", param_hint=hint)
     if wrong := [given for given in pool or () if not re.fullmatch(POOL_NAME, given)]:
         raise typer.BadParameter(
             f"no pool can be named {wrong[0]!r}. Repeat the flag for several pools", param_hint="--pool"
         )
     settings = settings_for(data_dir)
     with _transaction(settings, create=True) as conn:
-        secret = key_store.create(conn, name, [Scope(given) for given in scope], pool or None)
+        secret = key_store.create(conn, name, [Scope(given) for given in scope], pool or None, annotator)
     typer.echo(secret)
     # From the wrong folder, the key would go to a new database and leave the service open.
     place = settings.embedded_database() if settings.database_url is None else "the database"
@@ -62,13 +66,12 @@ def list_keys(data_dir: DataDir = None) -> None:
 
     with _transaction(settings_for(data_dir)) as conn:
         keys = key_store.list_all(conn)
-    typer.echo("id\tname\tscopes\tpools\tcreated\tstate")
+    typer.echo("id\tname\tscopes\tpools\tcreated\tstate\tannotator")
     for key in keys:
         created = f"{datetime.fromtimestamp(key.created_at, UTC):%Y-%m-%d}"
         state = "active" if key.revoked_at is None else "revoked"
-        typer.echo(
-            "\t".join([key.id, key.name, ",".join(key.scopes), ",".join(key.pools or ["*"]), created, state])
-        )
+        scopes, pools = ",".join(key.scopes), ",".join(key.pools or ["*"])
+        typer.echo("\t".join([key.id, key.name, scopes, pools, created, state, key.annotator or "*"]))
 
 
 @app.command()

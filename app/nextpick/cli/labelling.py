@@ -14,11 +14,15 @@ from nextpick.cli.service import connect
 
 if TYPE_CHECKING:
     from nextpick.client import Client
+    from nextpick.client.models import LabelsAccepted
 
 app = typer.Typer(help="Add, correct and list labels.", no_args_is_help=True)
 
 Annotator = Annotated[str | None, typer.Option("--annotator", "-a", help="The annotator's name.")]
 Holder = Annotated[str, typer.Option("--annotator", "-a", help="Who holds the items.")]
+OwnOnly = Annotated[
+    bool, typer.Option("--own-only", help="Never end someone else's label. A conflict goes to review.")
+]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 
 _WHY_EMPTY = {
@@ -44,6 +48,7 @@ def add(
     pool: PoolName,
     *,
     annotator: Annotator = None,
+    own_only: OwnOnly = False,
     file: FileFlags,
     url: Url = None,
 ) -> None:
@@ -57,9 +62,8 @@ def add(
         for start in range(0, len(entries), IDS_PER_WRITE):
             update("Sending labels", start, len(entries))
             try:
-                recorded += client.add_labels(
-                    pool, entries[start : start + IDS_PER_WRITE], annotator
-                ).recorded
+                some = entries[start : start + IDS_PER_WRITE]
+                recorded += _told(client.add_labels(pool, some, annotator, own_only=own_only)).recorded
             except NextpickError as error:
                 if not start:
                     raise
@@ -68,6 +72,15 @@ def add(
                 ) from None
         output.warn_of_lookalikes(client.pool(pool).classes)
     note(f"Recorded {counted(recorded, 'label')}; {total - recorded:,} stood already.")
+
+
+def _told(answer: "LabelsAccepted") -> "LabelsAccepted":
+    if answer.overruled:
+        items = counted(len(answer.overruled), "item")
+        output.warn(
+            [f"Someone else's label stands on {items}, such as {answer.overruled[0]!r}. Yours is a vote."]
+        )
+    return answer
 
 
 def _read_labels(source: Path, file: FileFlags, task: str) -> tuple[list[dict[str, Any]], dict[str, Any]]:
@@ -116,21 +129,34 @@ def set_label(
     pool: PoolName,
     annotator: Annotator = None,
     url: Url = None,
+    own_only: OwnOnly = False,
 ) -> None:
     """Add or correct one label."""
     with connect(url) as client:
         value = label_in_cell(client.pool(pool).task, item, label)
-        labelled = client.add_labels(pool, {item: value}, annotator).labelled
+        labelled = _told(client.add_labels(pool, {item: value}, annotator, own_only=own_only)).labelled
     note(f"{pool} has {counted(labelled, 'labelled item')}.")
 
 
 @app.command()
-def retract(ids: Ids, pool: PoolName, annotator: Annotator = None, url: Url = None) -> None:
+def retract(
+    ids: Ids, pool: PoolName, annotator: Annotator = None, url: Url = None, own_only: OwnOnly = False
+) -> None:
     """Take labels back. The history keeps them."""
     with connect(url) as client:
-        note(
-            f"Retracted {counted(client.add_labels(pool, dict.fromkeys(ids), annotator).recorded, 'label')}."
-        )
+        answer = client.add_labels(pool, dict.fromkeys(ids), annotator, own_only=own_only)
+    note(f"Retracted {counted(answer.recorded, 'label')}.")
+
+
+def reopen(
+    ids: Ids,
+    pool: PoolName,
+    reviewer: Annotated[str | None, typer.Option(help="Who takes the decisions back.")] = None,
+    url: Url = None,
+) -> None:
+    """Take decisions of `nextpick settle` back. The votes count again."""
+    with connect(url) as client:
+        note(f"Reopened {counted(client.settle(pool, dict.fromkeys(ids), reviewer).recorded, 'item')}.")
 
 
 @app.command("list")
@@ -199,6 +225,27 @@ def skip(ids: Ids, pool: PoolName, annotator: Holder, url: Url = None) -> None:
     """Give items back, and never be offered them again."""
     with connect(url) as client:
         note(f"Skipped {counted(len(client.skip(pool, annotator, ids).skipped), 'item')}.")
+
+
+def unskip(
+    pool: PoolName,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    annotator: Annotated[
+        str | None,
+        typer.Option("--annotator", "-a", help="Only this annotator's skips. Default: everybody's."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every skip in the pool.")] = False,
+    url: Url = None,
+) -> None:
+    """Take skips back, and bring retired items back."""
+    if bool(ids) == everything or (everything and annotator):
+        raise Failure("Give ids, or else --all with no --annotator.")
+    with connect(url) as client:
+        if ids and annotator:
+            note(f"Took back {counted(len(client.unskip(pool, annotator, ids).unskipped), 'skip')}.")
+        else:
+            done = client.clear_skips(pool, ids or None)
+            note(f"Cleared the skips of {counted(done.cleared, 'item')}; {done.brought_back:,} had retired.")
 
 
 def release(ids: Ids, pool: PoolName, annotator: Holder, url: Url = None) -> None:

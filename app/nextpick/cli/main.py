@@ -34,8 +34,8 @@ for command in (demo.demo, select.select, simulate.simulate, operate.serve, uplo
     app.command()(command)
 app.command("next")(labelling.next_items)
 for command in (
-    *(labelling.skip, labelling.release, pools.items, pools.erase),
-    *(insights.report, insights.export, insights.review, insights.settle, insights.similar),
+    *(labelling.skip, labelling.unskip, labelling.release, pools.items, pools.erase),
+    *(insights.report, insights.export, insights.review, insights.settle, labelling.reopen, insights.similar),
     *(insights.annotators, jobs.strategies, jobs.timings, jobs.workers, operate.worker, operate.migrate),
     *(backups.backup, backups.restore, backups.move),
 ):

@@ -2,6 +2,7 @@
 
 from nextpick.client.insights import InsightCalls
 from nextpick.client.jobs import JobCalls
+from nextpick.client.keys import KeyCalls
 from nextpick.client.labelling import LabellingCalls
 from nextpick.client.pools import PoolCalls
 from nextpick.client.snapshots import SnapshotCalls
@@ -9,5 +10,5 @@ from nextpick.client.snapshots import SnapshotCalls
 __all__ = ["Client"]
 
 
-class Client(PoolCalls, SnapshotCalls, LabellingCalls, JobCalls, InsightCalls):
+class Client(PoolCalls, SnapshotCalls, LabellingCalls, JobCalls, InsightCalls, KeyCalls):
     """A connection to one service. Threads may share it. Close it, or use it in a `with` block."""

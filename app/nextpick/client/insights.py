@@ -51,10 +51,15 @@ class InsightCalls(Connection):
                 break
         return view
 
-    def settle(self, pool: str, decisions: Mapping[Any, Any], reviewer: str | None = None) -> LabelsAccepted:
-        """Give items under review their right label, as `{id: label}`. None reopens an item."""
+    def settle(
+        self, pool: str, decisions: Mapping[Any, Any], reviewer: str | None = None, *, own_only: bool = False
+    ) -> LabelsAccepted:
+        """Give items under review their right label, as `{id: label}`. None reopens an item.
+
+        With `own_only`, another reviewer's decision is never replaced or withdrawn.
+        """
         entries = [{"id": item, "label": label} for item, label in decisions.items()]
-        body = given({"decisions": entries, "reviewer": reviewer})
+        body = given({"decisions": entries, "reviewer": reviewer, "own_only": own_only or None})
         return self._call(LabelsAccepted, "POST", pool_path(pool, "/review"), body)
 
     def annotators(self, pool: str) -> Annotators:

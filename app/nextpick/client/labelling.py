@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from nextpick.client.connection import A, Connection, Id, id_list, polls, pool_path
+from nextpick.client.connection import A, Connection, Id, given, id_list, polls, pool_path
 from nextpick.client.models import (
     Label,
     LabelEvent,
@@ -11,8 +11,11 @@ from nextpick.client.models import (
     NextItems,
     Page,
     Released,
+    Renames,
     Renewed,
     Skipped,
+    SkipsCleared,
+    Unskipped,
 )
 
 
@@ -33,6 +36,15 @@ class LabellingCalls(Connection):
         """Give items back, and never be offered them again."""
         return self._on_leases(Skipped, "skip", pool, annotator, ids)
 
+    def unskip(self, pool: str, annotator: str, ids: Iterable[Id]) -> Unskipped:
+        """Take the annotator's skips back, and hold the items again."""
+        return self._on_leases(Unskipped, "unskip", pool, annotator, ids)
+
+    def clear_skips(self, pool: str, ids: Iterable[Id] | None = None) -> SkipsCleared:
+        """Forget everybody's skips of these items, or of all. Retired items come back."""
+        body = {"ids": None if ids is None else id_list(ids)}
+        return self._call(SkipsCleared, "POST", pool_path(pool, "/skips/clear"), body)
+
     def release(self, pool: str, annotator: str, ids: Iterable[Id]) -> Released:
         """Give items back for anyone to take."""
         return self._on_leases(Released, "release", pool, annotator, ids)
@@ -49,15 +61,24 @@ class LabellingCalls(Connection):
         pool: str,
         labels: Mapping[Any, Any] | Iterable[Mapping[str, Any]],
         annotator: str | None = None,
+        *,
+        own_only: bool = False,
+        class_epoch: int | None = None,
     ) -> LabelsAccepted:
         """Up to 10,000, all or none: `{id: label}`, or entries with `id`, `label` and maybe `annotator`.
 
-        A label replaces the one before it, and None retracts it.
+        A label replaces the one before it, and None retracts it. With `own_only`, that is only ever the
+        annotator's own, and a conflict goes to review. `class_epoch` is from `class_renames`.
         """
         if isinstance(labels, Mapping):
             labels = [{"id": item, "label": label} for item, label in labels.items()]
         body = {"labels": [{"annotator": annotator, **entry} for entry in labels]}
-        return self._call(LabelsAccepted, "POST", pool_path(pool, "/labels"), body)
+        options = given({"own_only": own_only or None, "class_epoch": class_epoch})
+        return self._call(LabelsAccepted, "POST", pool_path(pool, "/labels"), body | options)
+
+    def class_renames(self, pool: str, since: int = 0) -> Renames:
+        """The classes with their epoch, and what became of the names of the epoch `since`."""
+        return self._call(Renames, "GET", pool_path(pool, "/classes/renames"), query={"since": since})
 
     def labels(self, pool: str) -> Iterator[Label]:
         """Each labelled item's label as it stands."""

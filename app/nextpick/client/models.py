@@ -115,6 +115,13 @@ class LabelsAccepted(Answer):
     recorded: int
     unchanged: int
     labelled: int
+    overruled: list[str] | None = None
+
+
+class Renames(Answer):
+    class_epoch: int
+    classes: list[str]
+    renamed: dict[str, str]
 
 
 class Origin(Answer):
@@ -223,6 +230,16 @@ class Skipped(Answer):
     retired: list[str]
 
 
+class Unskipped(Answer):
+    unskipped: list[str]
+    held: list[str]
+
+
+class SkipsCleared(Answer):
+    cleared: int
+    brought_back: int
+
+
 class Released(Answer):
     released: list[str]
 
@@ -275,6 +292,22 @@ class Key(Answer):
     name: str | None
     scopes: list[str]
     pools: list[str] | None
+    id: str | None = None
+    annotator: str | None = None
+
+
+class StoredKey(Answer):
+    id: str
+    name: str
+    scopes: list[str]
+    pools: list[str] | None
+    annotator: str | None
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class NewKey(StoredKey):
+    secret: str
 
 
 class Health(Answer):

@@ -218,9 +218,28 @@ label_events = Table(
     required("created_at", Double),
     required("since", BigInteger),  # In the pool's label versions.
     Column("until", BigInteger),
+    # A vote that came when another had taken the item's one place. It waits for review.
+    required("late", Boolean, server_default=sa.false()),
     Index("label_events_by_item", "key"),
     Index("label_events_by_pool", "pool_id", "since"),
     sqlite_autoincrement=True,
+)
+
+class_renames = Table(
+    "class_renames",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("epoch", BigInteger, primary_key=True),  # The class epoch that the renaming began.
+    required("names", Json),  # Old to new.
+)
+
+# Classes that an annotator's label brought in, and that go again with their last label.
+coined_classes = Table(
+    "coined_classes",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("name", Text, primary_key=True),
+    required("since", BigInteger),  # The label version before its first label.
 )
 
 item_states = Table(
@@ -381,6 +400,7 @@ api_keys = Table(
     Column("pools", Json),
     required("created_at", Double),
     Column("revoked_at", Double),
+    Column("annotator", Text),  # The only name that the key may act under.
 )
 
 receipts = Table(

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.core.errors import Forbidden, NotFound
+from nextpick_server.core.errors import Forbidden, Invalid, NotFound
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import api_keys
 
@@ -37,6 +37,8 @@ class Caller:
     scopes: frozenset[Scope] = frozenset(Scope)
     pools: Sequence[str] | None = None
     """None allows every pool."""
+    annotator: str | None = None
+    """The only name that the key may act under."""
 
     def need(self, *any_of: Scope) -> None:
         if self.scopes.isdisjoint(any_of):
@@ -49,6 +51,12 @@ class Caller:
         if not self.may_see(pool):
             raise Forbidden("wrong_pool", f"This key is not for the pool {pool!r}.")
 
+    def acting_as(self, named: str | None) -> str | None:
+        """The annotator or reviewer of a request that names this one, or none."""
+        if self.annotator is not None and named not in (None, self.annotator):
+            raise Forbidden("wrong_annotator", f"This key can act only as {self.annotator!r}, not {named!r}.")
+        return named or self.annotator
+
 
 LOCAL_USER = Caller("local", None)
 ADMIN = Caller("admin", "NEXTPICK_ADMIN_KEY")
@@ -59,13 +67,28 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create(conn: Connection, name: str, scopes: Sequence[Scope], pools: Sequence[str] | None) -> str:
+def create(
+    conn: Connection,
+    name: str,
+    scopes: Sequence[Scope],
+    pools: Sequence[str] | None,
+    annotator: str | None = None,
+) -> str:
     """Returns the secret, which cannot be had again."""
+    if annotator is not None and Scope.ADMIN in scopes:
+        detail = "An admin key cannot be tied to an annotator, since it can make other keys."
+        raise Invalid("invalid_request", detail, field="annotator")
     key_id = secrets.token_hex(6)
     secret = f"np_{key_id}_{secrets.token_urlsafe(32)}"
     conn.execute(
         api_keys.insert().values(
-            id=key_id, name=name, digest=digest(secret), scopes=list(scopes), pools=pools, created_at=Now()
+            id=key_id,
+            name=name,
+            digest=digest(secret),
+            scopes=list(scopes),
+            pools=pools,
+            annotator=annotator,
+            created_at=Now(),
         )
     )
     return secret
@@ -74,6 +97,10 @@ def create(conn: Connection, name: str, scopes: Sequence[Scope], pools: Sequence
 def id_of(given: str) -> str:
     """The id inside a whole key, which may be shown. An id stays as it is."""
     return given.removeprefix("np_").partition("_")[0]
+
+
+def get(conn: Connection, key_id: str) -> Any:
+    return conn.execute(sa.select(api_keys).where(api_keys.c.id == key_id)).first()
 
 
 def list_all(conn: Connection) -> Sequence[Any]:
@@ -104,4 +131,4 @@ def find(conn: Connection, secret: str) -> Caller | None:
     if row is None:
         return None
     scopes = frozenset(included for scope in row.scopes for included in _INCLUDES[Scope(scope)])
-    return Caller(row.id, row.name, scopes, row.pools)
+    return Caller(row.id, row.name, scopes, row.pools, row.annotator)

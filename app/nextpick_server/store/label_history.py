@@ -5,17 +5,18 @@ Every function that writes needs the pool's lock.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.core.errors import invalid_item
+from nextpick_server.core.errors import Conflict, invalid_item
 from nextpick_server.core.sql import among, bulk_insert, bulk_select, json_text, now, slices
 from nextpick_server.core.tables import item_states, label_events, offers
+from nextpick_server.store import class_history, picks, ranking, region_owners
 from nextpick_server.store import item_states as states
-from nextpick_server.store import picks, ranking
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.item_states import UNTOUCHED, State
 from nextpick_server.store.items import holds_at
@@ -32,6 +33,7 @@ class Entry:
     label: Label
     annotator: str | None = None
     final: bool = False
+    late: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,20 +44,34 @@ class Vote:
     annotator: str | None
     event_id: int
     final: bool
+    late: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Change:
+    added: list[Entry]
+    ended: list[Vote]
+    standing: dict[int, list[Vote]]
+
+
+_Rule = Callable[[Entry, list[Vote]], tuple[Entry, list[Vote]]]
+"""From an entry and its item's votes to the entry as it is recorded, and the votes that it ends."""
 
 
 def votes(conn: Connection, *where: ColumnElement[bool]) -> dict[int, list[Vote]]:
     """By item, oldest first."""
     event = label_events.c
-    query = sa.select(event.key, sa.cast(event.label, sa.Text), event.annotator, event.id, event.final)
+    query = sa.select(event.key, sa.cast(event.label, sa.Text), *event["annotator", "id", "final", "late"])
     found = defaultdict(list)
-    for key, text, annotator, event_id, final in conn.execute(query.where(*where).order_by(event.id)):
-        found[key].append(Vote(json.loads(text), annotator, event_id, final))
+    for key, text, *rest in conn.execute(query.where(*where).order_by(event.id)):
+        found[key].append(Vote(json.loads(text), *rest))
     return found
 
 
 def _consensus(pool: PoolRecord, some: Sequence[Vote]) -> Label:
-    return pool.task.consensus([vote.label for vote in [v for v in some if v.final] or some])
+    """A decision comes before the votes, and a late vote counts only when it is the first that is left."""
+    deciding = [v for v in some if v.final] or [v for v in some if not v.late] or some[:1]
+    return pool.task.consensus([vote.label for vote in deciding])
 
 
 def _stood(pool: PoolRecord) -> ColumnElement[bool]:
@@ -85,7 +101,9 @@ def consensus_at(conn: Connection, pool: PoolRecord) -> dict[int, Label]:
     grouped = defaultdict(list)
     for key, label in pairs:
         grouped[key].append(label)
-    decided = {key: some[0].label for key, some in votes(conn, _stood(pool), event.final).items()}
+    unequal = conn.execute(sa.select(event.key).where(_stood(pool), event.final | event.late)).scalars()
+    their_votes = votes(conn, _stood(pool), among(conn, event.key, set(unequal)))
+    decided = {key: _consensus(pool, some) for key, some in their_votes.items()}
     return {key: pool.task.consensus(labels) for key, labels in grouped.items()} | decided
 
 
@@ -93,6 +111,12 @@ def with_history(conn: Connection, keys: Iterable[int]) -> set[int]:
     return set(
         conn.execute(sa.select(label_events.c.key).where(among(conn, label_events.c.key, keys))).scalars()
     )
+
+
+def voted_on(conn: Connection, keys: Iterable[int], annotator: str) -> set[int]:
+    event = label_events.c
+    query = sa.select(event.key).where(among(conn, event.key, keys), event.annotator == annotator, STANDING)
+    return set(conn.execute(query).scalars())
 
 
 def classes_in_use(conn: Connection, pool: PoolRecord) -> set[str]:
@@ -103,40 +127,118 @@ def classes_in_use(conn: Connection, pool: PoolRecord) -> set[str]:
 def record(
     conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str, key_name: str | None
 ) -> int:
-    """Add labels, corrections and retractions, and return how many changed anything.
-
-    With one label an item, the latest stands, whoever gave the one before. With several, each annotator has
-    one vote, and a retraction that names no annotator ends them all. A decision ends only the one before it.
-    """
-    keys = {entry.key for entry in entries}
-    standing = votes(conn, among(conn, label_events.c.key, keys), STANDING)
-    added: list[Entry] = []
-    ended: list[int] = []
-    for entry in entries:
-        before = standing[entry.key]
-        ends_all = pool.settings.labels_per_item == 1 or (entry.label is None and entry.annotator is None)
-        if entry.final:
-            ending = [vote for vote in before if vote.final]
-        else:
-            ending = [v for v in before if ends_all or (v.annotator == entry.annotator and not v.final)]
-        entry = _extended(pool, entry, ending)
-        same = [] if entry.label is None else [(entry.label, entry.annotator)]
-        if [(vote.label, vote.annotator) for vote in ending] == same:
-            continue
-        # A label that is sent again must not undo the decision that overruled it.
-        if same and not entry.final and [(v.label, v.annotator) for v in ending if not v.final] == same:
-            continue
-        added.append(entry)
-        ended += [vote.event_id for vote in ending]
-        standing[entry.key] = [vote for vote in before if vote not in ending]
-        if entry.label is not None:
-            standing[entry.key].append(Vote(entry.label, entry.annotator, 0, entry.final))
-    if added:
-        time = now(conn)
-        _append(conn, pool, added, ended, source, key_name, time)
-        _settle(conn, pool, {entry.key: standing[entry.key] for entry in added}, source, time)
+    """Add labels, corrections and retractions, and return how many changed anything."""
+    change = _plan(conn, entries, partial(_latest_stands, pool))
+    _write(conn, pool, change, source, key_name, undone=())
     ranking.end_leases(conn, entries)
-    return len(added)
+    return len(change.added)
+
+
+def record_own(
+    conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str, key_name: str | None
+) -> tuple[int, list[str]]:
+    """Like `record`, but no entry ends what someone else gave, and a retraction holds its item again.
+
+    Also returns the ids whose entry is only a vote: a decision or an earlier answer gives another label.
+    """
+    rule = partial(_own_label, pool) if pool.task.extend is None else partial(_own_regions, conn, pool)
+    change = _plan(conn, entries, rule)
+    changed = {entry.key for entry in change.added}
+    undone = [e for e in entries if e.label is None and not e.final and e.key in changed]
+    _write(conn, pool, change, source, key_name, undone)
+    labelled = [entry for entry in entries if entry.label is not None]
+    ranking.end_leases(conn, labelled)
+    class_history.drop_unused(
+        conn, pool, {name for v in change.ended for name in pool.task.classes_of(v.label)}
+    )
+    return len(change.added), [e.id for e in labelled if _is_overruled(pool, e, change.standing[e.key])]
+
+
+def _plan(conn: Connection, entries: Sequence[Entry], rule: _Rule) -> _Change:
+    keys = {entry.key for entry in entries}
+    change = _Change([], [], votes(conn, among(conn, label_events.c.key, keys), STANDING))
+    for given in entries:
+        before = change.standing[given.key]
+        entry, ending = rule(given, before)
+        if _repeats(entry, ending):
+            continue
+        change.added.append(entry)
+        change.ended.extend(ending)
+        change.standing[entry.key] = after = [vote for vote in before if vote not in ending]
+        if entry.label is not None:
+            after.append(Vote(entry.label, entry.annotator, 0, entry.final, entry.late))
+    return change
+
+
+def _write(
+    conn: Connection,
+    pool: PoolRecord,
+    change: _Change,
+    source: str,
+    key_name: str | None,
+    undone: Sequence[Entry],
+) -> None:
+    if change.added:
+        time = now(conn)
+        _append(conn, pool, change.added, [vote.event_id for vote in change.ended], source, key_name, time)
+        _settle(conn, pool, {e.key: change.standing[e.key] for e in change.added}, source, time, undone)
+
+
+def _latest_stands(pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entry, list[Vote]]:
+    """With one label an item, the latest stands, whoever gave the one before.
+
+    With several, each annotator has one vote, and a retraction that names no annotator ends them all. A
+    decision ends only the one before it.
+    """
+    ends_all = pool.settings.labels_per_item == 1 or (entry.label is None and entry.annotator is None)
+    if entry.final:
+        ending = [vote for vote in before if vote.final]
+    else:
+        ending = [v for v in before if ends_all or (v.annotator == entry.annotator and not v.final)]
+    return _extended(pool, entry, ending), ending
+
+
+def _own_label(pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entry, list[Vote]]:
+    """A label is late if the item's one place has been taken. Both then stand, until review settles them."""
+    peers = [vote for vote in before if vote.final == entry.final]
+    own = [vote for vote in peers if vote.annotator == entry.annotator]
+    if entry.label is None or own == peers:
+        return entry, own
+    if entry.final:
+        detail = f"Item {entry.id!r}: {peers[0].annotator or 'someone else'} has settled it meanwhile."
+        raise Conflict("already_settled", detail, item=entry.id)
+    return replace(entry, late=pool.settings.labels_per_item == 1 and all(vote.late for vote in own)), own
+
+
+def _own_regions(
+    conn: Connection, pool: PoolRecord, entry: Entry, before: list[Vote]
+) -> tuple[Entry, list[Vote]]:
+    """An image's one label holds everybody's regions, so a retraction writes the others' again."""
+    others = region_owners.given_by_others(conn, entry.key, entry.annotator)
+    regions = [region for _, region in others]
+    if entry.label is not None:
+        entry = _extended(pool, entry, before)
+        if not {*map(json_text, regions)} <= {*map(json_text, entry.label)}:
+            detail = f"Item {entry.id!r}: someone else has labelled this region."
+            raise Conflict("already_labelled", detail, item=entry.id)
+    elif before and regions == before[-1].label:
+        return entry, []
+    elif others:
+        entry = replace(entry, label=regions, annotator=others[-1][0])
+    return entry, before
+
+
+def _repeats(entry: Entry, ending: list[Vote]) -> bool:
+    """A label that is sent again must not undo the decision that overruled it, nor end a late vote."""
+    if entry.label is None:
+        return not ending
+    peers = [vote for vote in ending if vote.final == entry.final]
+    in_time = [vote for vote in peers if not vote.late] or peers
+    return [(vote.label, vote.annotator) for vote in in_time] == [(entry.label, entry.annotator)]
+
+
+def _is_overruled(pool: PoolRecord, entry: Entry, some: list[Vote]) -> bool:
+    return any(vote.final or vote.late for vote in some) and _consensus(pool, some) != entry.label
 
 
 def _extended(pool: PoolRecord, entry: Entry, ending: list[Vote]) -> Entry:
@@ -161,9 +263,10 @@ def _append(
     first, last = pool.label_version + 1, pool.label_version + len(added)
     if ended:
         conn.execute(label_events.update().where(among(conn, label_events.c.id, ended)).values(until=last))
-    columns = ("pool_id", "key", "label", "annotator", "key_name", "source", "created_at", "since", "final")
+    shared = ("pool_id", "key_name", "source", "created_at")
+    columns = (*shared, "since", "key", "label", "annotator", "final", "late")
     rows = (
-        (pool.id, e.key, json_text(e.label), e.annotator, key_name, source, time, version, e.final)
+        (pool.id, key_name, source, time, version, e.key, json_text(e.label), e.annotator, e.final, e.late)
         for version, e in enumerate(added, first)
     )
     bulk_insert(conn, label_events, columns, rows)
@@ -171,9 +274,17 @@ def _append(
 
 
 def _settle(
-    conn: Connection, pool: PoolRecord, standing: dict[int, list[Vote]], source: str, time: float
+    conn: Connection,
+    pool: PoolRecord,
+    standing: dict[int, list[Vote]],
+    source: str,
+    time: float,
+    undone: Sequence[Entry],
 ) -> None:
-    """Bring the items' states and their places in the ranking in line with their votes."""
+    """Bring the items' states and their places in the ranking in line with their votes.
+
+    The items of `undone` go back to their annotators, unless they need no label.
+    """
     # A snapshot's labels are given truth, and ask for no second opinion.
     quota = 1 if source == "snapshot" else pool.settings.labels_per_item
     old, origins = states.load(conn, standing), picks.origins(conn, standing)
@@ -190,8 +301,13 @@ def _settle(
         for key, s in new.items()
         if 0 < s.votes < quota and not s.done and key not in absent
     }
-    ranking.withdraw(conn, new.keys() - wanted.keys())
+    back = [entry for entry in undone if not new[entry.key].done and entry.key not in absent]
+    ranking.withdraw(conn, new.keys() - wanted.keys() - {entry.key for entry in back})
     ranking.ask_for_more(conn, pool, wanted)
+    for annotator in sorted({entry.annotator for entry in back if entry.annotator is not None}):
+        ranking.hold_again(
+            conn, pool, annotator, {e.key: new[e.key] for e in back if e.annotator == annotator}
+        )
 
 
 def follow_quota(conn: Connection, pool: PoolRecord) -> None:
@@ -216,6 +332,7 @@ def rename_classes(
     """Follow a renaming with new events, so that the history keeps what each annotator chose."""
     if not names:
         return
+    class_history.note_renaming(conn, pool, names)
     time = now(conn)
     for standing in _votes_in_turn(conn, pool):
         keys = [
@@ -225,7 +342,7 @@ def rename_classes(
         ]
         # All of an item's votes are written again, since their order breaks ties.
         renamed = {k: [replace(v, label=pool.task.rename(v.label, names)) for v in standing[k]] for k in keys}
-        added = [Entry(key, "", v.label, v.annotator, v.final) for key in keys for v in renamed[key]]
+        added = [Entry(key, "", v.label, v.annotator, v.final, v.late) for key in keys for v in renamed[key]]
         ended = [vote.event_id for key in keys for vote in standing[key]]
         _append(conn, pool, added, ended, "class_change", key_name, time)
         old = states.load(conn, keys)

@@ -125,13 +125,38 @@ def withdraw(conn: Connection, keys: Collection[int]) -> None:
 
 def ask_for_more(conn: Connection, pool: PoolRecord, wanted: Mapping[int, int]) -> None:
     """Keep items on offer that have some of their labels, whether or not a job ranked them."""
-    if wanted:
-        insert = upsert(conn, offers).values(pool_id=pool.id, position=0, voted=True, skipped=False, pick={})
-        update = {"wanted": insert.excluded.wanted, "voted": True}
-        conn.execute(
-            insert.on_conflict_do_update(index_elements=["key"], set_=update),
-            [{"key": key, "wanted": count} for key, count in wanted.items()],
-        )
+    _keep_on_offer(conn, pool, [{"item": key, "wanted": n, "voted": True} for key, n in wanted.items()])
+
+
+def _keep_on_offer(conn: Connection, pool: PoolRecord, rows: Sequence[Mapping[str, int]]) -> None:
+    if rows:
+        key = sa.bindparam("item", type_=sa.BigInteger)
+        skipped = sa.exists().where(skips.c.key == key)
+        insert = upsert(conn, offers).values(key=key, pool_id=pool.id, position=0, skipped=skipped, pick={})
+        update = {"wanted": insert.excluded.wanted, "voted": insert.excluded.voted}
+        conn.execute(insert.on_conflict_do_update(index_elements=["key"], set_=update), rows)
+
+
+def hold_again(
+    conn: Connection, pool: PoolRecord, annotator: str, items: Mapping[int, states.State]
+) -> set[int]:
+    """Lease items of the pool to someone who took their answer back. Returns those that had room for them."""
+    quota = pool.settings.labels_per_item
+    wanted = {key: max(1, quota - state.votes) for key, state in items.items() if not state.done}
+    if not wanted:
+        return set()
+    rows = [{"item": key, "wanted": n, "voted": items[key].votes > 0} for key, n in wanted.items()]
+    _keep_on_offer(conn, pool, rows)
+    chosen = among(conn, leases.c.key, wanted)
+    # Once an item has gone to someone else, its lapsed lease must not be renewable.
+    conn.execute(leases.delete().where(chosen, ~LIVE | (leases.c.annotator == annotator)))
+    free = sa.select(offers.c.key, sa.literal(annotator), Now() + pool.settings.lease_seconds).where(
+        among(conn, offers.c.key, wanted),
+        offers.c.wanted > HOLDERS,
+        ~sa.exists().where(skips.c.key == offers.c.key, skips.c.annotator == annotator),
+    )
+    lease = leases.insert().from_select(["key", "annotator", "expires_at"], free)
+    return set(conn.execute(lease.returning(leases.c.key)).scalars())
 
 
 def end_leases(conn: Connection, labelled: Sequence[Labelled]) -> None:

@@ -1,21 +1,44 @@
-from pydantic import BaseModel, Field
+from typing import Annotated
 
-from nextpick_server.store.keys import Scope
-from nextpick_server.web.call import AsAnyone
+from fastapi import Path
+
+from nextpick_server.api.keys import service
+from nextpick_server.api.keys.schemas import Key, KeyIn, NewKey, StoredKey
+from nextpick_server.core.fields import Page
+from nextpick_server.store.keys import ADMIN, LOCAL_USER, Scope
+from nextpick_server.web.call import AsAdmin, AsAnyone
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("keys")
 
-
-class Key(BaseModel):
-    name: str | None = Field(description="Null while the service has no keys.")
-    scopes: list[Scope] = Field(description="With those that they include.")
-    pools: list[str] | None = Field(description="Null allows every pool.")
+KeyId = Annotated[str, Path(pattern=r"^[0-9a-f]{12}$", examples=["0123456789ab"])]
 
 
-@router.get("/keys/current")
+@router.get("/keys/current", response_model_exclude_unset=True)
 def current_key(call: AsAnyone) -> Key:
     """What the key of this request may do."""
     caller = call.caller
     pools = None if caller.pools is None else list(caller.pools)
-    return Key(name=caller.name, scopes=[scope for scope in Scope if scope in caller.scopes], pools=pools)
+    stored = {} if caller in (ADMIN, LOCAL_USER) else {"id": caller.id, "annotator": caller.annotator}
+    scopes = [scope for scope in Scope if scope in caller.scopes]
+    return Key(name=caller.name, scopes=scopes, pools=pools, **stored)
+
+
+@router.post("/keys", status_code=201)
+def create_key(body: KeyIn, call: AsAdmin) -> NewKey:
+    """Make a key, as for inviting an annotator. A service's first key must be an admin's, for every pool."""
+    with call.db.write() as conn:
+        return service.create(conn, call.caller, body, call.receipt)
+
+
+@router.get("/keys")
+def list_keys(call: AsAdmin) -> Page[StoredKey]:
+    """The stored keys, oldest first and without their secrets."""
+    with call.db.read() as conn:
+        return service.list_keys(conn, call.caller)
+
+
+@router.delete("/keys/{key_id}", status_code=204)
+def revoke_key(key_id: KeyId, call: AsAdmin) -> None:
+    """Make a key useless from the next request on. The labels that it sent stay."""
+    call.perform(lambda conn: service.revoke(conn, call.caller, key_id))

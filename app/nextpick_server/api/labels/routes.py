@@ -9,19 +9,21 @@ from nextpick_server.api.labels.schemas import (
     LabelEvent,
     LabelsAccepted,
     LabelsIn,
+    Renames,
+    RenamesQuery,
 )
 from nextpick_server.core.fields import Page, Paging, PoolName
 from nextpick_server.store import pools as pool_store
-from nextpick_server.web.call import AsAnnotator, AsReader
+from nextpick_server.web.call import AsAnnotator, AsAnyone, AsReader
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("labels")
 
 
-@router.post("/pools/{pool}/labels")
+@router.post("/pools/{pool}/labels", response_model_exclude_none=True)
 def post_labels(pool: PoolName, body: LabelsIn, call: AsAnnotator) -> LabelsAccepted:
     """Add, correct or retract labels, all or none. They are on disk before the answer comes."""
-    return call.write(LabelsAccepted, lambda conn: service.add(conn, pool, body, call.caller.name))
+    return call.write(LabelsAccepted, lambda conn: service.add(conn, pool, body, call.caller))
 
 
 @router.get("/pools/{pool}/labels")
@@ -38,3 +40,10 @@ def label_history(
     """Every label, correction and retraction, oldest first."""
     with call.db.read() as conn:
         return service.history(conn, pool_store.get(conn, pool), query)
+
+
+@router.get("/pools/{pool}/classes/renames")
+def class_renames(pool: PoolName, query: Annotated[RenamesQuery, Query()], call: AsAnyone) -> Renames:
+    """The classes with their epoch, and what became of earlier names. A labelling page follows them by it."""
+    with call.db.read() as conn:
+        return service.renames(conn, pool_store.get(conn, pool), query.since)

@@ -1,8 +1,10 @@
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from nextpick_server.core.fields import MAX_BATCH, IdText, ItemId, Name, Paging, Request, Time, example
+
+ClassEpoch = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class LabelIn(Request):
@@ -15,12 +17,34 @@ class LabelsIn(Request):
     model_config = example({"labels": [{"id": "t-1", "label": "billing", "annotator": "annotator-1"}]})
 
     labels: list[LabelIn] = Field(max_length=MAX_BATCH, fail_fast=True)
+    own_only: bool = Field(
+        False,
+        description="Change only each annotator's own label. Always so with a key tied to an annotator.",
+    )
+    class_epoch: ClassEpoch | None = Field(
+        None, description="The pool's, when the labels were chosen. They follow the renamings since."
+    )
 
 
 class LabelsAccepted(BaseModel):
     recorded: int = Field(description="Labels, corrections and retractions added to the history.")
     unchanged: int = Field(description="Those that repeated what stood already.")
     labelled: int = Field(description="The pool's labelled items now.")
+    overruled: list[str] | None = Field(
+        None,
+        description="Only with `own_only`. Ids whose label is kept as a vote, because a decision or an "
+        "earlier answer gives the item another.",
+    )
+
+
+class RenamesQuery(Request):
+    since: ClassEpoch = Field(0, description="An earlier `class_epoch` of the pool.")
+
+
+class Renames(BaseModel):
+    class_epoch: int
+    classes: list[str]
+    renamed: dict[str, str] = Field(description="Old name to new.")
 
 
 class Origin(BaseModel):

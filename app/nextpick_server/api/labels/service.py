@@ -1,6 +1,7 @@
 """Takes labels in, and lists them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -13,22 +14,29 @@ from nextpick_server.api.labels.schemas import (
     LabelEvent,
     LabelsAccepted,
     LabelsIn,
+    Renames,
 )
 from nextpick_server.core.errors import invalid_item
 from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, items, label_events
+from nextpick_server.store import class_history, label_history
 from nextpick_server.store import items as item_store
-from nextpick_server.store import label_history
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.keys import Caller
 from nextpick_server.store.label_history import Entry
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 
 
 def add(
-    conn: Connection, name: str, body: LabelsIn, key_name: str | None, *, final: bool = False
+    conn: Connection, name: str, body: LabelsIn, caller: Caller, *, final: bool = False
 ) -> LabelsAccepted:
+    own_only = body.own_only or caller.annotator is not None
+    for given in body.labels:
+        given.annotator = caller.acting_as(given.annotator)
+        if own_only and not final and given.annotator is None:
+            raise invalid_item("invalid_request", given.id, "annotator", "`own_only` needs its annotator.")
     pool = pool_store.get(conn, name, lock=True)
     _refuse_repeats(pool, body)
     keys = item_store.require_keys(conn, pool, [given.id for given in body.labels])
@@ -40,11 +48,45 @@ def add(
             checked_label(given.label, given.id, DEFAULT_LIMITS)
             label = pool.task.read(given.id, given.label, data.get(key))
         entries.append(Entry(key, given.id, label, given.annotator, final))
-    pool_store.learn_classes(conn, pool, new_classes(pool, entries))
-    recorded = label_history.record(conn, pool, entries, "review" if final else "labels", key_name)
+    if body.class_epoch is not None:
+        entries = _renamed(pool, entries, class_history.renamed_since(conn, pool, body.class_epoch))
+    elif own_only:
+        entries = _renamed(pool, entries, _former_names(conn, pool, entries))
+    coined = new_classes(pool, entries)
+    pool_store.learn_classes(conn, pool, coined)
+    source, overruled = "review" if final else "labels", None
+    if own_only:
+        class_history.note_coined(conn, pool, coined)
+        recorded, overruled = label_history.record_own(conn, pool, entries, source, caller.name)
+    else:
+        recorded = label_history.record(conn, pool, entries, source, caller.name)
     if recorded:
         auto_select.consider(conn, pool)
-    return LabelsAccepted(recorded=recorded, unchanged=len(entries) - recorded, labelled=pool.labelled_count)
+    return LabelsAccepted(
+        recorded=recorded,
+        unchanged=len(entries) - recorded,
+        labelled=pool.labelled_count,
+        overruled=overruled,
+    )
+
+
+def _renamed(pool: PoolRecord, entries: list[Entry], names: Mapping[str, str]) -> list[Entry]:
+    if not names:
+        return entries
+    return [e if e.label is None else replace(e, label=pool.task.rename(e.label, names)) for e in entries]
+
+
+def _former_names(conn: Connection, pool: PoolRecord, entries: list[Entry]) -> dict[str, str]:
+    """Without an epoch, only a name that is no class any more is surely an old one."""
+    named = {name for e in entries if e.label is not None for name in pool.task.classes_of(e.label)}
+    if not (unknown := named.difference(pool.classes)):
+        return {}
+    return {old: new for old, new in class_history.renamed_since(conn, pool, 0).items() if old in unknown}
+
+
+def renames(conn: Connection, pool: PoolRecord, since: int) -> Renames:
+    renamed = class_history.renamed_since(conn, pool, since)
+    return Renames(class_epoch=pool.class_epoch, classes=pool.classes, renamed=renamed)
 
 
 def _refuse_repeats(pool: PoolRecord, body: LabelsIn) -> None:

@@ -10,9 +10,9 @@ from nextpick_server.core.errors import Conflict, Invalid
 from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.core.sql import Now, upsert
 from nextpick_server.core.tables import pools
+from nextpick_server.store import class_history, label_history, layers, ranking, skips
 from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import label_history, layers, ranking
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
@@ -42,10 +42,14 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     if body.classes is not None:
         _refuse_dropping_used_classes(conn, pool, body.classes)
         pool_store.set_classes(conn, pool, body.classes, ordered=True)
+        class_history.confirm(conn, pool, body.classes)
+    more_skips = settings.max_skips > pool.settings.max_skips
     quota_changed = settings.labels_per_item != pool.settings.labels_per_item
     pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
     if quota_changed:
         label_history.follow_quota(conn, pool)
+    if more_skips:
+        skips.bring_back(conn, pool)
     embedding.follow(conn, pool)
     auto_select.consider(conn, pool)
     return describe(conn, pool)
@@ -85,6 +89,7 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
     names = {old: new for old, new in body.rename.items() if old != new}
     classes = list(dict.fromkeys([*(names.get(old, old) for old in pool.classes), *body.add]))
     _check(pool, pool.settings, classes)
+    class_history.confirm(conn, pool, body.add)
     epoch = pool.class_epoch
     if names or classes != pool.classes:
         pool_store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)

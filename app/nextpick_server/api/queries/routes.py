@@ -2,10 +2,21 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.api.queries import service
-from nextpick_server.api.queries.schemas import LeaseRequest, NextItems, NextQuery, Released, Renewed, Skipped
+from nextpick_server.api.queries import service, unskipping
+from nextpick_server.api.queries.schemas import (
+    ClearSkips,
+    LeaseRequest,
+    NextItems,
+    NextQuery,
+    Released,
+    Renewed,
+    Skipped,
+    SkipsCleared,
+    Unskipped,
+)
+from nextpick_server.core.fields import PoolName
 from nextpick_server.store.keys import Scope
-from nextpick_server.web.call import AsAnnotator, AsAnyone
+from nextpick_server.web.call import AsAnnotator, AsAnyone, AsWriter, Call
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("queries")
@@ -17,6 +28,7 @@ async def next_items(query: Annotated[NextQuery, Query()], call: AsAnyone) -> Ne
     call.caller.need_pool(query.pool)
     if query.annotator is not None:
         call.caller.need(Scope.ANNOTATE)
+        call.caller.acting_as(query.annotator)
     return await call.wait(
         query.wait,
         lambda: service.next_items(call.db, query),
@@ -27,19 +39,37 @@ async def next_items(query: Annotated[NextQuery, Query()], call: AsAnyone) -> Ne
 @router.post("/queries/skip")
 def skip_items(body: LeaseRequest, call: AsAnnotator) -> Skipped:
     """Give items back, and never be offered them again."""
-    call.caller.need_pool(body.pool)
+    _check(call, body)
     return call.write(Skipped, lambda conn: service.skip(conn, body))
+
+
+@router.post("/queries/unskip")
+def unskip_items(body: LeaseRequest, call: AsAnnotator) -> Unskipped:
+    """Take this annotator's skips back, and hold the items again."""
+    _check(call, body)
+    return call.write(Unskipped, lambda conn: unskipping.unskip(conn, body))
+
+
+@router.post("/pools/{pool}/skips/clear")
+def clear_skips(pool: PoolName, body: ClearSkips, call: AsWriter) -> SkipsCleared:
+    """Forget everybody's skips, which brings retired items back."""
+    return call.write(SkipsCleared, lambda conn: unskipping.clear(conn, pool, body))
 
 
 @router.post("/queries/release")
 def release_items(body: LeaseRequest, call: AsAnnotator) -> Released:
     """Give items back for anyone to take."""
-    call.caller.need_pool(body.pool)
+    _check(call, body)
     return call.write(Released, lambda conn: service.release(conn, body))
 
 
 @router.post("/queries/renew")
 def renew_leases(body: LeaseRequest, call: AsAnnotator) -> Renewed:
     """Hold items for another `lease_seconds`."""
-    call.caller.need_pool(body.pool)
+    _check(call, body)
     return call.write(Renewed, lambda conn: service.renew(conn, body))
+
+
+def _check(call: Call, body: LeaseRequest) -> None:
+    call.caller.need_pool(body.pool)
+    call.caller.acting_as(body.annotator)

@@ -67,3 +67,19 @@ class Renewed(BaseModel):
     renewed: list[str]
     lost: list[str] = Field(description="Not held any more. A label for one is still accepted.")
     lease_expires_at: Time
+
+
+class Unskipped(BaseModel):
+    unskipped: list[str] = Field(description="Those that this annotator had skipped.")
+    held: list[str] = Field(description="Those of them that they hold again, since nobody else has them.")
+
+
+class ClearSkips(Request):
+    model_config = example({"ids": ["t-2"]})
+
+    ids: list[ItemId] | None = Field(None, max_length=MAX_BATCH, description="Null is the whole pool.")
+
+
+class SkipsCleared(BaseModel):
+    cleared: int = Field(description="Items that someone had skipped.")
+    brought_back: int = Field(description="Those of them that had retired.")

@@ -31,7 +31,7 @@ async def review_queue(
     return await view(call, pool, service.KIND, query.wait, partial(service.present, query))
 
 
-@router.post("/pools/{pool}/review")
+@router.post("/pools/{pool}/review", response_model_exclude_none=True)
 def settle_items(pool: PoolName, body: DecisionsIn, call: AsWriter) -> LabelsAccepted:
     """Decide items' labels, all or none. A decision overrules the votes and takes its item out of review."""
-    return call.write(LabelsAccepted, lambda conn: service.settle(conn, pool, body, call.caller.name))
+    return call.write(LabelsAccepted, lambda conn: service.settle(conn, pool, body, call.caller))

@@ -2,6 +2,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from nextpick_server.api.labels.schemas import ClassEpoch
 from nextpick_server.core.fields import MAX_BATCH, ItemId, Name, Request, Time, example
 from nextpick_server.work.views import ViewQuery
 
@@ -52,6 +53,7 @@ class ReviewItem(BaseModel):
 class ReviewQueue(BaseModel):
     disagreements: int
     likely_mislabels: int
+    retired: int = Field(description="Unfinished items that were skipped too often to be offered again.")
     items: list[ReviewItem] = Field(description="Disagreements first, then the likeliest mislabels.")
 
 
@@ -65,3 +67,7 @@ class DecisionsIn(Request):
 
     decisions: list[Decision] = Field(max_length=MAX_BATCH)
     reviewer: Name | None = None
+    own_only: bool = Field(
+        False, description="Never replace or withdraw another reviewer's decision. Always so with a tied key."
+    )
+    class_epoch: ClassEpoch | None = Field(None, description="As for labels.")

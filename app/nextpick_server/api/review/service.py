@@ -14,8 +14,9 @@ from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, label_events
 from nextpick_server.store import item_states as states
 from nextpick_server.store import items as item_store
-from nextpick_server.store import label_history
+from nextpick_server.store import label_history, skips
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
@@ -45,7 +46,12 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
         )
         for key in keys
     ]
-    return ReviewQueue(disagreements=len(disputed), likely_mislabels=len(undisputed), items=items)
+    return ReviewQueue(
+        disagreements=len(disputed),
+        likely_mislabels=len(undisputed),
+        retired=skips.count_retired(conn, pool),
+        items=items,
+    )
 
 
 def _disputed(conn: Connection, pool: PoolRecord) -> list[int]:
@@ -65,8 +71,9 @@ def _doubts(conn: Connection, pool: PoolRecord, found: list[dict[str, Any]]) -> 
     return {key: doubt for key, doubt in doubts.items() if current.get(key) == doubt["label"]}
 
 
-def settle(conn: Connection, name: str, body: DecisionsIn, key_name: str | None) -> LabelsAccepted:
+def settle(conn: Connection, name: str, body: DecisionsIn, caller: Caller) -> LabelsAccepted:
     if pool_store.get(conn, name, lock=True).task.extend is not None:
         raise Conflict("unsupported_task", "Regions have one label each: correct them with new labels.")
     given = [LabelIn(id=entry.id, label=entry.label, annotator=body.reviewer) for entry in body.decisions]
-    return labels.add(conn, name, LabelsIn(labels=given), key_name, final=True)
+    decisions = LabelsIn(labels=given, own_only=body.own_only, class_epoch=body.class_epoch)
+    return labels.add(conn, name, decisions, caller, final=True)

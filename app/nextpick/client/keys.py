@@ -1,0 +1,30 @@
+"""API keys, for an admin."""
+
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from nextpick.client.connection import Connection
+from nextpick.client.models import NewKey, Page, StoredKey
+
+
+class KeyCalls(Connection):
+    def create_key(
+        self,
+        name: str,
+        scopes: Iterable[str],
+        *,
+        pools: Iterable[str] | None = None,
+        annotator: str | None = None,
+    ) -> NewKey:
+        """Its `secret` is given this once. A key with an `annotator` can act under no other name.
+
+        A service's first key must be an admin's. From then on, every client needs a key.
+        """
+        body = {"name": name, "scopes": scopes, "pools": pools, "annotator": annotator}
+        return self._call(NewKey, "POST", "/keys", body)
+
+    def keys(self) -> list[StoredKey]:
+        return list(self._pages(Page[StoredKey], "/keys", {}))
+
+    def revoke_key(self, key_id: str) -> None:
+        self._send("DELETE", f"/keys/{quote(key_id, safe='')}")

@@ -1,0 +1,76 @@
+"""How a pool's classes came to be: which were renamed, and which exist only because a label named them.
+
+Every function that writes needs the pool's lock.
+"""
+
+from collections.abc import Collection, Mapping
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.core.sql import among, json_text, upsert
+from nextpick_server.core.tables import class_renames, coined_classes, label_events
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.pools import PoolRecord
+
+
+def note_renaming(conn: Connection, pool: PoolRecord, names: Mapping[str, str]) -> None:
+    """`names`, old to new, began the pool's present class epoch."""
+    if names:
+        conn.execute(class_renames.insert().values(pool_id=pool.id, epoch=pool.class_epoch, names=names))
+        confirm(conn, pool, [*names, *names.values()])
+
+
+def renamed_since(conn: Connection, pool: PoolRecord, epoch: int) -> dict[str, str]:
+    """What the names of that epoch are called now, where that differs."""
+    if epoch >= pool.class_epoch:
+        return {}
+    renaming = class_renames.c
+    steps = sa.select(renaming.names).where(renaming.pool_id == pool.id, renaming.epoch > epoch)
+    names: dict[str, str] = {}
+    for step in conn.execute(steps.order_by(renaming.epoch)).scalars():
+        names = step | {old: step.get(new, new) for old, new in names.items()}
+    return {old: new for old, new in names.items() if old != new}
+
+
+def note_coined(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
+    """Call it before the labels that name them are recorded."""
+    if names:
+        insert = upsert(conn, coined_classes).values(pool_id=pool.id, since=pool.label_version)
+        conn.execute(insert.on_conflict_do_nothing(), [{"name": name} for name in names])
+
+
+def confirm(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
+    """These classes stay from now on, with or without a label."""
+    if names:
+        coined = coined_classes.c
+        conn.execute(
+            coined_classes.delete().where(coined.pool_id == pool.id, among(conn, coined.name, names))
+        )
+
+
+def drop_unused(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
+    """Remove those of the classes that a label coined and no label uses any more, such as a typing error."""
+    if not names or not pool.settings.open_classes:
+        return
+    coined = coined_classes.c
+    found = sa.select(coined.name, coined.since).where(
+        coined.pool_id == pool.id, among(conn, coined.name, names)
+    )
+    unused = {name for name, since in conn.execute(found).all() if not _is_used(conn, pool, name, since)}
+    if unused:
+        confirm(conn, pool, unused)
+        kept = [name for name in pool.classes if name not in unused]
+        pool_store.set_classes(conn, pool, kept, ordered=pool.classes_ordered)
+
+
+def _is_used(conn: Connection, pool: PoolRecord, name: str, since: int) -> bool:
+    """This ends soon: a common class is found early, and a slip has few labels after it."""
+    event = label_events.c
+    text = sa.cast(event.label, sa.Text)
+    # SQLite's LIKE ignores case.
+    names_it = sa.func.replace(text, json_text(name), "") != text
+    query = sa.select(event.id).where(
+        event.pool_id == pool.id, event.since > since, event.until.is_(None), names_it
+    )
+    return conn.execute(query.order_by(event.since).limit(1)).first() is not None

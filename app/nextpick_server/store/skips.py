@@ -1,0 +1,51 @@
+"""Takes skips back, and with them the retirement of their items. Every function needs the pool's lock."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.core.sql import among, slices
+from nextpick_server.core.tables import item_states, label_events, offers, skips
+from nextpick_server.store import item_states as states
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store import ranking
+from nextpick_server.store.pools import PoolRecord
+
+
+def forget(conn: Connection, *where: ColumnElement[bool]) -> set[int]:
+    """Returns the keys of the items that had such a skip."""
+    keys = set(conn.execute(skips.delete().where(*where).returning(skips.c.key)).scalars())
+    still = sa.exists().where(skips.c.key == offers.c.key)
+    conn.execute(offers.update().where(among(conn, offers.c.key, keys)).values(skipped=still))
+    return keys
+
+
+def bring_back(conn: Connection, pool: PoolRecord, only: Collection[int] | None = None) -> int:
+    """End the retirement of the items that have fewer than `max_skips` skips now, and count them."""
+    state = item_states.c
+    times = sa.select(sa.func.count()).where(skips.c.key == state.key).scalar_subquery()
+    chosen = pool.owns(state.key) if only is None else among(conn, state.key, only)
+    due = sa.select(state.key).where(chosen, state.retired, times < pool.settings.max_skips)
+    back = conn.execute(due).scalars().all()
+    for keys in slices(back):
+        old = states.load(conn, keys)
+        new = {key: replace(before, retired=False) for key, before in old.items()}
+        absent = states.save(conn, pool, old, new)
+        # A state without a label would pass for a retraction, and keep the item out of the holdout.
+        never_labelled = ~sa.exists().where(label_events.c.key == state.key)
+        conn.execute(item_states.delete().where(among(conn, state.key, keys), never_labelled))
+        quota = pool.settings.labels_per_item
+        begun = {key: s.votes for key, s in new.items() if 0 < s.votes < quota and not s.done}
+        ranking.ask_for_more(conn, pool, {key: quota - begun[key] for key in begun.keys() - absent})
+    if back:
+        # The live ranking was made without them, and may have been the last.
+        pool_store.save(conn, pool, settings_version=pool.settings_version + 1)
+    return len(back)
+
+
+def count_retired(conn: Connection, pool: PoolRecord) -> int:
+    state = item_states.c
+    query = sa.select(sa.func.count()).where(pool.owns(state.key), state.retired, ~state.complete)
+    return conn.execute(query).scalar_one()
