@@ -18,12 +18,13 @@ from nextpick.cli.output import (
     Failure,
     Update,
     counted,
+    note_columns,
     warn,
     warn_of_lookalikes,
     warn_of_skipped,
-    warn_of_unused_text,
 )
 from nextpick.formats.batch import Batch, Column
+from nextpick.formats.column_kinds import fit_encoding
 from nextpick.formats.limits import items_per_batch
 from nextpick_server.api.jobs import service as jobs
 from nextpick_server.api.jobs.schemas import JobIn, Result
@@ -90,7 +91,9 @@ def _checked(order: Order) -> tuple[PoolIn, JobIn]:
 
 def _apply(db: Database, settings: Settings, batches: Iterator[Batch], mode: Mode) -> None:
     query = SnapshotQuery(mode=mode)
-    warn(snapshots.apply(db, snapshots.Order(_POOL, query, None, settings.folder()), batches).warnings)
+    snapshot = snapshots.apply(db, snapshots.Order(_POOL, query, None, settings.folder()), batches)
+    note_columns(snapshot.columns)
+    warn(snapshot.warnings)
 
 
 def _noted(batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: Update) -> Iterator[Batch]:
@@ -98,8 +101,8 @@ def _noted(batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: 
     count = 0
     update("Reading", 0, None)
     for batch in batches:
-        if batch.features is not None and not count:
-            warn_of_unused_text(batch.metadata or ())
+        if batch.table and not count:
+            always = always or not fit_encoding(batch.table).features
         if batch.raw or always:
             raw.update(zip(batch.ids, batch.data or [None] * len(batch.ids), strict=True))
         count += len(batch.ids)

@@ -68,9 +68,18 @@ class FileFlags:
     label_column: Annotated[str | None, Option(help="That of labels.")] = None
     text_column: Annotated[str | None, Option(help="That of texts.")] = None
     embedding_column: Annotated[str | None, Option(help="That of embeddings.")] = None
-    feature_columns: Annotated[str | None, Option(help="Numeric columns, with commas between, or none.")] = (
-        None
-    )
+    feature_columns: Annotated[
+        str | None, Option(help="The columns that the model goes by, with commas between, or none.")
+    ] = None
+    column_types: Annotated[
+        str | None,
+        Option(
+            help="Such as zip:category,serial:ignore. Also number, boolean, date, date_dmy, date_mdy, text."
+        ),
+    ] = None
+    unlabelled: Annotated[
+        str | None, Option(help='Labels that mean "no label", with commas between, such as -1.')
+    ] = None
     delimiter: Annotated[str | None, Option(help="One character, or tab.")] = None
     quote: Annotated[str | None, Option(help="One character, or none.")] = None
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None

@@ -5,7 +5,6 @@ import json
 import re
 import sys
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -25,11 +24,17 @@ Update = Callable[[str, float, float | None], None]
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_PADDING = 40
 _EXAMPLES = 5
-_SAMPLE_ROWS = 100
-_WORDS_OF_A_TEXT = 4
+_COLUMNS_SHOWN = 30
+_FEATURE_TYPES = {
+    "number": "numbers",
+    "category": "categories",
+    "boolean": "booleans",
+    "date": "dates",
+    "words": "words",
+}
 
 NOTHING_TO_GO_BY = (
-    "The items have no text, images, embeddings or numeric columns to go by. "
+    "The items have no text, images, embeddings or usable columns to go by. "
     "Name their column with --text-column or --embedding-column."
 )
 
@@ -67,18 +72,26 @@ def warn_of_lookalikes(classes: Iterable[str]) -> None:
     warn(f"{names} look alike, but count as different classes." for names in islice(groups, _EXAMPLES))
 
 
-def warn_of_unused_text(metadata: Iterable[Mapping[str, Any] | None]) -> None:
-    """Texts under another heading would go unnoticed, with the picks made by a column of ticket numbers."""
-    rows = list(islice(metadata, _SAMPLE_ROWS))
-    words = Counter[str]()
-    for row in filter(None, rows):
-        words.update({name: len(value.split()) for name, value in row.items() if isinstance(value, str)})
-    warn(
-        f"The column {name!r} holds text, which neither the picks nor the annotators get to see. "
-        "If it is the items' text, name it with --text-column."
-        for name, count in words.most_common(1)
-        if count >= _WORDS_OF_A_TEXT * len(rows)
-    )
+def note_columns(columns: Iterable[Any]) -> None:
+    """How a table's columns were used, if any is a feature or could have been."""
+    features: dict[str, list[str]] = {}
+    unused: dict[str, list[str]] = {}
+    for column in columns:
+        if column.use in _FEATURE_TYPES:
+            features.setdefault(_FEATURE_TYPES[column.use], []).append(column.name)
+        elif column.reason:
+            unused.setdefault(column.reason, []).append(column.name)
+    for kind, names in features.items():
+        note(f"Used as {kind}: {_some(names)}.")
+    for reason, names in unused.items():
+        note(f"Not used: {_some(names)} ({reason}).")
+    if features:
+        note("--feature-columns and --column-types change this.")
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _COLUMNS_SHOWN
+    return ", ".join(names[:_COLUMNS_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def counted(number: int, thing: str) -> str:

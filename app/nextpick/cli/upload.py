@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from nextpick.client import Client
     from nextpick.client.models import Pool, Snapshot
 
+_NOT_EMBEDDED = "The pool has neither an embedder nor embeddings, so the picks are random."
+
 
 @grouped
 def upload(
@@ -33,6 +35,10 @@ def upload(
     number_rows: Annotated[
         bool, Option("--number-rows", help="The file has no ids, and its rows are those uploaded before.")
     ] = False,
+    dry_run: Annotated[
+        bool,
+        Option("--dry-run", help="Check the file and show how its columns are read, but change nothing."),
+    ] = False,
     settings: PoolFlags,
     file: FileFlags,
     as_json: AsJson = False,
@@ -45,7 +51,8 @@ def upload(
     from nextpick.cli.row_numbers import refuse_mixed_up_rows
 
     with connect(url) as client:
-        with _pool_for_upload(client, pool, settings.settings(), file) as before, progress_bar() as update:
+        target = _pool_for_upload(client, pool, settings.settings(), file, dry_run=dry_run)
+        with target as before, progress_bar() as update:
             update("Uploading", 0, None)
             if not number_rows:
                 refuse_mixed_up_rows(client, before, source, file)
@@ -57,16 +64,18 @@ def upload(
                 image_paths=image_paths,
                 mode="replace" if replace else "merge",
                 embedding_space=embedding_space,
+                dry_run=dry_run,
                 progress=lambda sent: update(f"Uploading: {counted(sent, 'item')}", 0, None),
             )
         if as_json:
             output.json_lines([snapshot])
-        note(_summary(pool, snapshot))
+        note(_summary(pool, snapshot, "Would upload" if dry_run else "Uploaded"))
+        output.note_columns(snapshot.columns)
         warn(snapshot.warnings)
+        if dry_run:
+            return
         after = client.pool(pool)
         output.warn_of_lookalikes(after.classes)
-        if not before.version and after.embedding is None:
-            output.warn_of_unused_text(None if item.data else item.metadata for item in client.items(pool))
         if wait:
             _wait_for_embeddings(client, pool)
             _wait_for_ranking(client, pool, snapshot.version)
@@ -74,9 +83,9 @@ def upload(
 
 @contextmanager
 def _pool_for_upload(
-    client: "Client", name: str, settings: dict[str, Any], file: FileFlags
+    client: "Client", name: str, settings: dict[str, Any], file: FileFlags, *, dry_run: bool
 ) -> Iterator["Pool"]:
-    """A refused file leaves no empty pool behind."""
+    """A refused file leaves no empty pool behind, and neither does a dry run."""
     from nextpick.client.errors import NextpickError, NotFound, Unreachable
 
     existed = False
@@ -84,7 +93,7 @@ def _pool_for_upload(
         existed = bool(client.pool(name))
     if not existed and file.file_format == "coco":
         settings = {"task": "detection"} | settings
-    pool = client.put_pool(name, **settings)
+    pool = client.pool(name) if existed and dry_run else client.put_pool(name, **settings)
     try:
         yield pool
     except Exception as error:
@@ -92,9 +101,11 @@ def _pool_for_upload(
             if not existed and not isinstance(error, Unreachable) and not client.pool(name).version:
                 client.delete_pool(name)
         raise
+    if dry_run and not existed and not client.pool(name).version:
+        client.delete_pool(name)
 
 
-def _summary(pool: str, snapshot: "Snapshot") -> str:
+def _summary(pool: str, snapshot: "Snapshot", verb: str) -> str:
     figures = {
         "new": snapshot.added,
         "updated": snapshot.updated,
@@ -104,7 +115,7 @@ def _summary(pool: str, snapshot: "Snapshot") -> str:
         "kept the label they had": snapshot.labels_ignored,
     }
     parts = ", ".join(f"{number:,} {what}" for what, number in figures.items() if number)
-    return f"Uploaded {counted(snapshot.items, 'item')} to {pool}{parts and ': '}{parts}."
+    return f"{verb} {counted(snapshot.items, 'item')} to {pool}{parts and ': '}{parts}."
 
 
 def _wait_for_embeddings(client: "Client", pool: str) -> None:
@@ -136,7 +147,8 @@ def _wait_for_ranking(client: "Client", name: str, version: int) -> None:
                 and job.diagnostics.get("probabilities") == "none"
                 and pool.strategy not in ("random", "score")
             ):
-                warn([output.NOTHING_TO_GO_BY])
+                data = next(client.items(name)).data or {}
+                warn([_NOT_EMBEDDED if {"text", "image"} & data.keys() else output.NOTHING_TO_GO_BY])
             note(f"Ranked {ranked} with {job.strategy}. Label them at {client.url}/")
             return
         if job.ended:

@@ -11,7 +11,7 @@ from nextpick.client.errors import BadArgument
 from nextpick.client.parts import PART_BYTES, Part
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.records import BOX_SIDES
-from nextpick.formats.table import CLASSES_KEY
+from nextpick.formats.table import CLASSES_KEY, HEADINGS_KEY
 
 # A feature may itself be called `id` or `label`.
 _ID, _LABEL = "item id (nextpick)", "item label (nextpick)"
@@ -23,12 +23,14 @@ def batch_parts(batches: Iterable[Batch], classes: list[str] | None = None) -> I
         table = _table(batch)
         if classes and batch.classes and classes != batch.classes:
             raise BadArgument("The file has its own classes, which differ from the ones given.")
-        if names := classes or batch.classes:
-            # Thousands of names would not fit in a query string.
-            table = table.replace_schema_metadata({CLASSES_KEY: json_bytes(names)})
+        # Thousands of names would not fit in a query string.
+        notes = given({CLASSES_KEY: classes or batch.classes or None, HEADINGS_KEY: batch.headings})
+        table = table.replace_schema_metadata({key: json_bytes(value) for key, value in notes.items()})
         query = given({"id_column": _ID, "label_column": _LABEL, "embedding_space": batch.embedding_space})
-        if batch.features is not None:
-            # The service standardises features over one file, so they go in one.
+        if batch.table is not None:
+            chosen = batch.table.chosen and ",".join(name for name in batch.table.chosen if name != "text")
+            query |= given({"feature_columns": chosen, "column_types": batch.table.types})
+            # The service fits the encoding to one file, so all rows go in one.
             whole.append(table)
             continue
         step = max(1, len(table) * 2 * PART_BYTES // table.nbytes)
@@ -51,11 +53,14 @@ def _table(batch: Batch) -> pa.Table:
     for field, column in batch.columns.items():
         if column.counts is None:
             arrays[field] = _numbers(column, count)
-    documents = {"data": batch.data, "metadata": batch.metadata} | _counted(batch)
+    metadata = batch.metadata
+    if batch.table is not None:
+        row = dict(zip(batch.table.cells.schema.names, batch.table.cells.columns, strict=True))
+        arrays |= row
+        rest = ({k: v for k, v in (own or {}).items() if k not in row} for own in metadata or ())
+        metadata = metadata and [own or None for own in rest]
+    documents = {"data": batch.data, "metadata": metadata} | _counted(batch)
     arrays |= {field: _json(values) for field, values in given(documents).items()}
-    if batch.features is not None:
-        for name, values in zip(batch.features.names, batch.features.values.T, strict=True):
-            arrays[name] = pa.array(values, from_pandas=True)
     return pa.table(arrays)
 
 

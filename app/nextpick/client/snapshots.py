@@ -31,6 +31,8 @@ class UploadOptions(TypedDict, total=False):
     embedding_space: str | None
     progress: Callable[[int], object] | None
     """Gets the number of items sent so far."""
+    dry_run: bool
+    """Check everything and say how the columns would be used, but change nothing."""
 
 
 def _classes(options: UploadOptions) -> list[str] | None:
@@ -97,23 +99,24 @@ class SnapshotCalls(Connection):
         batches = read_file(Path(path), format, read)
         if not image_paths:
             batches = with_images(batches, Path(path))
-        return self._upload_batches(pool, batches, options, {"feature_columns": read.feature_columns})
+        return self._upload_batches(pool, batches, options)
 
-    def _upload_batches(
-        self,
-        pool: str,
-        batches: Iterable["Batch"],
-        options: UploadOptions,
-        query: Mapping[str, Any] | None = None,
-    ) -> Snapshot:
+    def _upload_batches(self, pool: str, batches: Iterable["Batch"], options: UploadOptions) -> Snapshot:
         from nextpick.client.arrow import batch_parts
 
-        return self._upload(pool, batch_parts(batches, _classes(options)), options, query)
+        warnings: dict[str, None] = {}
 
-    def _upload(
-        self, pool: str, parts: Iterator[Part], options: UploadOptions, query: Mapping[str, Any] | None = None
-    ) -> Snapshot:
-        asked = given({**options, **(query or {})})
+        def noted() -> Iterator["Batch"]:
+            for batch in batches:
+                warnings.update(dict.fromkeys(batch.warnings))
+                yield batch
+
+        snapshot = self._upload(pool, batch_parts(noted(), _classes(options)), options)
+        snapshot.warnings[:0] = warnings
+        return snapshot
+
+    def _upload(self, pool: str, parts: Iterator[Part], options: UploadOptions) -> Snapshot:
+        asked = given({**options, "dry_run": options.get("dry_run") or None})
         progress = asked.pop("progress", lambda _: None)
         asked.pop("classes", None)
         first = list(islice(parts, 2)) or [json_part([], None)]
@@ -142,7 +145,10 @@ class SnapshotCalls(Connection):
                 self._send("PUT", f"{path}/parts/{number}", part.content, media_type=part.media_type)
                 progress(sent := sent + part.items)
             body = {"parts": number}
-            return self._call(Snapshot, "POST", f"{path}/commit", body, query, patience=_APPLY_SECONDS)
+            snapshot = self._call(Snapshot, "POST", f"{path}/commit", body, query, patience=_APPLY_SECONDS)
+            if query.get("dry_run"):
+                self._send("DELETE", path)
+            return snapshot
         except BaseException:
             # One try is enough: the service drops an abandoned upload by itself.
             with suppress(httpx.HTTPError):

@@ -1,10 +1,13 @@
 """What every reader yields: a run of items, by column."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class FormatError(ValueError):
@@ -31,13 +34,44 @@ class Column:
 
 @dataclass(frozen=True)
 class Features:
-    """A table's numeric columns, standing in for embeddings. An empty cell is NaN."""
+    """A table's numeric columns. An empty cell is NaN."""
 
     names: list[str]
     values: NDArray[np.float64]
     mean: NDArray[np.float64]
     """Over the whole file, like `scale`, which is never zero."""
     scale: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of items that have nothing better to be known by. Cells are numbers, booleans or strings."""
+
+    cells: "pa.RecordBatch"
+    sample: "pa.Table"
+    """Rows from all over the file."""
+    count: int
+    """Of the file's rows."""
+    chosen: list[str] | None = None
+    """The columns to use, if the caller has named them."""
+    types: str | None = None
+    """The option `column_types`."""
+
+    @property
+    def numeric(self) -> list[str]:
+        from pyarrow import types
+
+        tests = (types.is_integer, types.is_floating, types.is_decimal)
+        names = [field.name for field in self.cells.schema if any(test(field.type) for test in tests)]
+        return names if self.chosen is None else sorted({*names} & {*self.chosen}, key=self.chosen.index)
+
+
+def mean_and_scale(values: NDArray[np.float64]) -> tuple[float, float]:
+    """Of the cells that are not NaN. A constant or empty column has the scale 1."""
+    filled = values[~np.isnan(values)]
+    if not len(filled):
+        return 0.0, 1.0
+    return float(filled.mean()), float(np.ptp(filled) and filled.std()) or 1.0
 
 
 @dataclass(frozen=True)
@@ -52,12 +86,30 @@ class Batch:
     labels: list[Any] | None = None
     data: list[dict[str, Any] | None] | None = None
     metadata: list[dict[str, Any] | None] | None = None
-    features: Features | None = None
+    table: Table | None = None
     classes: list[str] | None = None
     """The names of the probability columns, where the file gives them."""
     embedding_space: str | None = None
+    headings: dict[str, str | None] = field(default_factory=dict)
+    """The file's columns, each with the field that it holds. None is for any other column."""
+    label_classes: list[str] | None = None
+    """The classes that the file declares for its labels, in its order."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What the file says of a pool that is made from it, such as the task."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def features(self) -> Features | None:
+        if self.table is None or not (names := self.table.numeric):
+            return None
+        values, sample = (
+            [np.asarray(rows.column(name).cast("float64", safe=False)) for name in names]
+            for rows in (self.table.cells, self.table.sample)
+        )
+        mean, scale = np.array(list(map(mean_and_scale, sample))).T
+        return Features(names, np.column_stack(values), mean, scale)
 
     @property
     def raw(self) -> bool:
         """Whether the items come with nothing that a model has made of them."""
-        return self.features is None and self.columns.keys() <= {"score", "cost"}
+        return self.table is None and self.columns.keys() <= {"score", "cost"}

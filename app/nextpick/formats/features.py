@@ -1,65 +1,93 @@
-"""A table's numeric columns as features, with the mean and scale that standardise them."""
+"""The columns that make up a table's row, and a sample of them from the whole file."""
 
 from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from nextpick.formats.arrow_values import LISTS, is_number
-from nextpick.formats.batch import FormatError
-from nextpick.formats.layout import Layout
+from nextpick.formats.arrow_values import LISTS, decoded, is_number
+from nextpick.formats.batch import FormatError, Table
+from nextpick.formats.layout import Layout, column_types, folded
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.options import option
 from nextpick.formats.values import invalid, shown
 
 LARGEST = float(np.finfo(np.float32).max)
+SAMPLE_BYTES = 64 * 2**20
+SAMPLE_ROWS = 200_000
+# Categories beside one of these only describe the items, which a model already ranks.
+_RANKED_OTHERWISE = {"probabilities", "cell_probabilities", "score", "spread", "data"}
 
 
-def feature_columns(schema: pa.Schema, layout: Layout, limits: Limits) -> list[int]:
-    columns = []
+def row_columns(schema: pa.Schema, layout: Layout, limits: Limits) -> list[int]:
+    """None unless the items are to be known by their row."""
     for index in layout.candidates:
         kind, name = schema.field(index).type, layout.names[index]
-        if is_number(kind):
-            columns.append(index)
-        elif layout.chosen:
-            raise FormatError(f"The feature column {shown(name)} holds {kind}, not numbers.", field=name)
-        elif isinstance(kind, LISTS) and pa.types.is_floating(kind.value_type):
+        if layout.chosen and not _is_scalar(kind):
+            raise FormatError(
+                f"The feature column {shown(name)} holds {kind}, not single values.", field=name
+            )
+        if isinstance(kind, LISTS) and pa.types.is_floating(kind.value_type):
             raise FormatError(
                 f"The column {shown(name)} holds vectors. If they are the embeddings, name it with "
                 f"{option('embedding_column')}; if not, set {option('feature_columns')}.",
                 code="ambiguous_file",
                 field=name,
             )
+    kinds = [schema.field(index).type for index in layout.candidates]
+    asked = layout.chosen or layout.types
+    if not kinds or (
+        _RANKED_OTHERWISE & layout.fields.keys() and not asked and not any(map(is_number, kinds))
+    ):
+        return []
+    columns = [index for index in layout.visible if _is_scalar(schema.field(index).type)]
     check_limit(len(columns), limits.dimensions, "feature columns")
+    if columns and "text" in layout.fields:
+        columns.append(layout.fields["text"])
     return columns
 
 
-def feature_values(
-    table: pa.RecordBatch, columns: list[int], layout: Layout, ids: list[str]
-) -> NDArray[np.float64]:
-    floats = [table.column(index).cast(pa.float64(), safe=False) for index in columns]
-    values = np.column_stack([column.to_numpy(zero_copy_only=False) for column in floats])
-    for row, column in np.argwhere(np.abs(values) > LARGEST)[:1]:
-        problem = f"holds {values[row, column]:g}, which is not a finite 32-bit number"
-        raise invalid(ids[row], layout.names[columns[column]], problem)
-    return values
+def _is_scalar(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    texts = (pa.string(), pa.large_string(), pa.string_view(), pa.bool_(), pa.null())
+    return is_number(kind) or kind in texts or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind))
 
 
-def mean_and_scale(
-    blocks: Iterable[NDArray[np.float64]], width: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Of the cells that are not NaN. A constant or empty column has the scale 1."""
-    count, mean, squares = np.zeros((3, width))
-    low, high = np.full(width, np.inf), np.full(width, -np.inf)
-    for block in blocks:
-        added = (~np.isnan(block)).sum(axis=0)
-        block_mean = np.nansum(block, axis=0) / np.maximum(added, 1)
-        # Merging centred sums keeps the spread of a column with a large offset, such as a timestamp.
-        shift, share = block_mean - mean, added / np.maximum(count + added, 1)
-        squares += np.nansum((block - block_mean) ** 2, axis=0) + shift**2 * count * share
-        mean += shift * share
-        count += added
-        low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
-    scale = np.sqrt(squares / np.maximum(count, 1))
-    return mean, np.where((high > low) & (scale > 0), scale, 1.0)
+def row_cells(cells: pa.RecordBatch, columns: list[int], layout: Layout, ids: list[str]) -> pa.RecordBatch:
+    """As numbers, booleans and strings."""
+    arrays = {}
+    for index in columns:
+        name = "text" if index == layout.fields.get("text") else layout.names[index]
+        array = decoded(cells.column(index))
+        if pa.types.is_duration(array.type):
+            array = array.cast(pa.duration("s"), safe=False).cast(pa.int64())
+        if pa.types.is_floating(array.type):
+            values = array.to_numpy(zero_copy_only=False)
+            for row in np.flatnonzero(np.abs(values.astype(np.float64)) > LARGEST)[:1]:
+                raise invalid(ids[row], name, f"holds {values[row]:g}, which is not a finite 32-bit number")
+        elif not is_number(array.type) and array.type != pa.bool_():
+            array = array.cast(pa.large_string())
+        arrays[name] = array
+    return pa.record_batch(arrays)
+
+
+def sampled(runs: Iterable[pa.RecordBatch], layout: Layout) -> Table | None:
+    """Every row, or every second, fourth, ... so that a sorted file shows all its categories."""
+    kept: list[pa.RecordBatch] = []
+    count, step = 0, 1
+    for run in runs:
+        kept.append(run.take(np.arange(-count % step, len(run), step)))
+        count += len(run)
+        while count > step * SAMPLE_ROWS or (count > step and sum(p.nbytes for p in kept) > SAMPLE_BYTES):
+            whole = pa.Table.from_batches(kept)
+            kept, step = whole.take(np.arange(0, len(whole), 2)).to_batches(), 2 * step
+    if not count:
+        return None
+    sample = pa.Table.from_batches(kept)
+    chosen = None
+    if layout.chosen:
+        chosen = [layout.names[index] for index in layout.candidates] + ["text"] * ("text" in layout.fields)
+    # A type for the column that an option has made the text is a type for `text`.
+    text = folded(layout.names[layout.fields["text"]]) if "text" in layout.fields else None
+    types = [f"{'text' if folded(n) == text else n}:{k}" for n, k in column_types(layout.types).items()]
+    return Table(sample.slice(0, 0), sample, count, chosen, ",".join(types) or None)

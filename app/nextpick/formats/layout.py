@@ -1,5 +1,6 @@
 """Which column of a table holds which field."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ PLURALS = {"ids": "id", "labels": "label", "embeddings": "embedding"}
 CONTENT = {"text", "image", "embedding", "boxes", "token_probabilities", "cell_embeddings"}
 # What pandas calls a data frame's index, once it has been through a file.
 INDEX_NAMES = ("unnamed: ", "__index_level_")
+COLUMN_TYPES = ("number", "category", "boolean", "date", "date_dmy", "date_mdy", "text", "ignore")
+_ID_WORDS = {"id", "uid", "uuid", "guid", "idx", "rowid", "rownames", "serial"}
+_COUNTER_WORDS = {"no", "nr", "num", "number", "key", "index", "row", "ticket", "code", "ref", "#"}
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,43 @@ class Layout:
     others: list[int]
     """Columns that become metadata, unless they are features."""
     candidates: list[int]
-    """Those of `others` that are features if they hold numbers."""
+    """Those of `others` that may be features."""
     chosen: bool
-    """The caller named the candidates, so each must hold numbers."""
+    """The caller named the candidates."""
+    visible: list[int]
+    """Those of `others` that annotators see, if there are features."""
+    types: str | None
+    """The option `column_types`."""
+
+    @property
+    def headings(self) -> dict[str, str | None]:
+        fields = {index: field for field, index in self.fields.items()}
+        return {name: fields.get(index) for index, name in enumerate(self.names)}
 
 
 def folded(name: str) -> str:
     return " ".join(name.split()).casefold()
+
+
+def is_id_name(name: str, *, surely: bool = False) -> bool:
+    """Such as `PassengerId`. `Ticket No` is one too, but not surely: so is `Room number`."""
+    words = re.findall(r"[a-z]+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).casefold())
+    return bool(words) and (
+        words[-1] in _ID_WORDS or words[0] in _ID_WORDS or (not surely and words[-1] in _COUNTER_WORDS)
+    )
+
+
+def column_types(text: str | None) -> dict[str, str]:
+    types = {}
+    for entry in re.finditer(r"([^:]*|.*?):\s*(\w*)\s*(,|$)|.+", text or "", re.DOTALL):
+        if entry[2] not in COLUMN_TYPES:
+            raise FormatError(
+                f"Set {option('column_types')} to NAME:TYPE with commas between, not {shown(entry[0])}. "
+                f"The types are {', '.join(COLUMN_TYPES)}.",
+                code="invalid_file",
+            )
+        types[entry[1]] = entry[2]
+    return types
 
 
 def known_names(options: ReadOptions) -> set[str]:
@@ -64,14 +98,31 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
             code="ambiguous_file",
             field="id",
         )
+    types = {
+        position(name, "column_types"): kind for name, kind in column_types(options.column_types).items()
+    }
+    for index in (types.keys() & fields.values()) - {fields.get("text")}:
+        raise FormatError(
+            f"The column {shown(names[index])} is a field, so {option('column_types')} cannot apply to it.",
+            code="invalid_file",
+        )
+    # Beside a text, to give a column a type is to name it.
+    typed = [index for index, kind in types.items() if kind != "ignore" and index not in fields.values()]
+    chosen = options.feature_columns is not None or bool(typed and CONTENT & fields.keys())
+    if chosen:
+        features = list(dict.fromkeys(features + typed))
     if features and "embedding" in fields:
         raise FormatError(
             f"The file has embeddings, so {option('feature_columns')} cannot apply.", code="ambiguous_file"
         )
     others = [index for index in range(len(names)) if index not in fields.values()]
-    if options.feature_columns is None and not CONTENT & fields.keys():
-        features = [i for i in others if header[i].strip() and not folded(header[i]).startswith(INDEX_NAMES)]
-    return Layout(names, fields, others, features, chosen=options.feature_columns is not None)
+    visible = features
+    if not CONTENT & fields.keys():
+        named = [i for i in others if header[i].strip() and not folded(header[i]).startswith(INDEX_NAMES)]
+        visible = sorted({*named, *features, *typed})
+    return Layout(
+        names, fields, others, features if chosen else visible, chosen, visible, options.column_types
+    )
 
 
 def _feature_names(options: ReadOptions) -> list[str]:

@@ -27,7 +27,11 @@ class ReadOptions:
     number_rows: bool = False
     """Where a file has no ids, number its items from 0."""
     allow_extra: bool = False
-    """Skip unknown NPZ arrays, and keep unknown JSON fields as metadata."""
+    """Skip unknown NPZ arrays, and unknown fields of a snapshot's body."""
+    column_types: str | None = None
+    """Such as `zip:category,serial:ignore`."""
+    unlabelled: str | None = None
+    """Labels that mean "no label", with commas between them."""
 
     def named_columns(self) -> dict[str, str]:
         """The caller's name for each field that has one."""

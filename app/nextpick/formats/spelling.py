@@ -1,5 +1,6 @@
 """Numbers as people write them in a table: which columns hold them, and with which decimal mark."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextpick.formats.batch import FormatError
-from nextpick.formats.layout import Layout, folded
+from nextpick.formats.layout import Layout, column_types, folded
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import shown
@@ -24,6 +25,8 @@ SPELLINGS = {
 NEARLY_A_NUMBER = rf"^[-+−(<>~]?\p{{Sc}}?[-{GAPS}]?[\d.,]*\d[\d.,{GAPS}]*([eE][-+]?\d+)?[%\p{{Sc}})-]?$"
 # Postcodes, telephone and card numbers would not survive as numbers.
 CODE = rf"^(0\d+|\+\d{{7,}}|[-−]?(\d[{GAPS}]?){{16,}})$"
+# Among whole numbers these make a column one of codes, where `about 3` or `#N/A` is a damaged number.
+OTHER_CODE = re.compile(r"[A-Z].*\d.*|[A-Z]+|\d+[A-Z].*|\d+\+|\d+[-/]\d+.*|\d+(\.\d+){2,}.*")
 
 Cell = tuple[int, str]
 
@@ -36,6 +39,8 @@ class Tally:
     numeric: int = 0
     fractions: bool = False
     codes: bool = False
+    decimals: bool = False
+    """A cell is plainly a fraction."""
     misfit: dict[str, Cell] = field(default_factory=dict)
     """For each decimal mark, the first cell that it cannot read."""
     marked: dict[str, Cell] = field(default_factory=dict)
@@ -55,6 +60,7 @@ class Tally:
                 at = pc.index(pc.match_substring(values, mark), True).as_py()
                 self.marked |= {mark: (rows[at], cells[at])} if at >= 0 else {}
         self.fractions = self.fractions or ("." in self.marked and "," in self.misfit) or _any(values, "[eE]")
+        self.decimals = self.decimals or _any(values, r"^-?\d*[.,]\d+$")
         self.codes = not self.fractions and (self.codes or _any(values, CODE))
 
     @property
@@ -89,14 +95,22 @@ def spellings(
     if options.decimal not in (None, *SPELLINGS):
         raise FormatError(f"Set {option('decimal')} to '.' or ','.", code="invalid_file")
     evidence = {tally.marks[0] for tally in tallies.values() if len(tally.marks) == 1}
-    candidates = set(layout.candidates)
+    asked = {folded(name): kind for name, kind in column_types(layout.types).items()}
+    types = {index: asked[name] for index, name in enumerate(map(folded, layout.names)) if name in asked}
+    candidates = {
+        index
+        for index in layout.candidates
+        if index not in types and 2 * tallies[index].numeric >= tallies[index].filled
+        if not _holds_codes(tallies[index])
+    }
     required = {*_number_fields(layout), *(candidates if layout.chosen else [])}
+    required |= {index for index, kind in types.items() if kind == "number"}
     found = {}
     for index, tally in tallies.items():
         if index not in required and (tally.codes or not tally.filled):
             continue
         marks = _likely_marks(tally, evidence, delimiter, options)
-        counts = index in required or (index in candidates and 2 * tally.numeric >= tally.filled)
+        counts = index in required or index in candidates
         # Between commas, "1,2" is more often a list than a number.
         if len(marks) == 1 and (counts or marks[0] != delimiter or options.decimal):
             whole = not (counts or tally.fractions or marks[0] in tally.marked)
@@ -104,6 +118,12 @@ def spellings(
         elif counts:
             raise _unreadable(layout.names[index], tally, marks, options, required=index in required)
     return found
+
+
+def _holds_codes(tally: Tally) -> bool:
+    if tally.marks or tally.decimals:
+        return False
+    return bool(OTHER_CODE.fullmatch(max(tally.misfit.values())[1].strip()))
 
 
 def _number_fields(layout: Layout) -> list[int]:
@@ -133,7 +153,10 @@ def _unreadable(
         row, cell = tally.misfit[options.decimal] if options.decimal else max(tally.misfit.values())
         problem = "is not a number in the form of the others. Correct or empty the cell"
         if not required:
-            problem += f", or list the columns to use in {option('feature_columns')}"
+            problem += (
+                f", make the column a category with {option('column_types')}, "
+                f"or list the columns to use in {option('feature_columns')}"
+            )
         elif folded(name) in AXES:
             problem += ". If the column means something else, rename it"
     return FormatError(

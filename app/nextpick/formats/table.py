@@ -7,18 +7,20 @@ from typing import Any
 
 import pyarrow as pa
 
-from nextpick.formats.arrow_values import decoded, json_values, pieces, regular_column
-from nextpick.formats.batch import Batch, Features, FormatError
-from nextpick.formats.features import feature_columns, feature_values, mean_and_scale
+from nextpick.formats.arrow_values import decoded, is_number, json_values, pieces, regular_column
+from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.features import row_cells, row_columns, sampled
 from nextpick.formats.layout import Layout, find_layout
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.records import batch_from_fields, with_entries
+from nextpick.formats.records import FIELDS, batch_from_fields, with_entries
 from nextpick.formats.values import checked_classes, checked_ids, invalid, parse_json, shown
 
 CLASSES_KEY = "nextpick.classes"
 """In a schema's metadata: the names of the probability columns."""
+HEADINGS_KEY = "nextpick.headings"
+"""The columns of the file that the client has made this table from."""
 VECTOR_FIELDS = ("embedding", "probabilities")
 JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
 # A spreadsheet may well have a price or a date under one of these.
@@ -45,8 +47,19 @@ def read_arrow_table(
                 count += piece.num_rows
 
     classes = _classes(schema, limits)
+    headings = _headings(schema, limits)
     for batch in read_table(schema, find_layout(schema.names, options, limits), rows, limits):
-        yield replace(batch, classes=classes)
+        yield replace(batch, classes=classes, headings=batch.headings if headings is None else headings)
+
+
+def _headings(schema: pa.Schema, limits: Limits) -> dict[str, str | None] | None:
+    if (text := (schema.metadata or {}).get(HEADINGS_KEY.encode())) is None:
+        return None
+    check_limit(len(text), limits.data_bytes, f"bytes in {HEADINGS_KEY}")
+    headings = parse_json(text, HEADINGS_KEY)
+    if not isinstance(headings, dict) or any(field not in (None, *FIELDS) for field in headings.values()):
+        raise FormatError(f"{HEADINGS_KEY} must give each column's field, not {shown(headings)}.")
+    return headings
 
 
 def _classes(schema: pa.Schema, limits: Limits) -> list[str] | None:
@@ -62,12 +75,15 @@ def _classes(schema: pa.Schema, limits: Limits) -> list[str] | None:
 def read_table(
     schema: pa.Schema, layout: Layout, rows: Callable[[], Iterator[Rows]], limits: Limits
 ) -> Iterator[Batch]:
-    """`rows` is called twice if there are features: their mean and scale come first."""
-    features = feature_columns(schema, layout, limits)
-    extras = sorted({*layout.others} - {*features})
-    if features:
-        blocks = (feature_values(cells, features, layout, ids) for cells, ids in _named(rows, layout, limits))
-        mean, scale = mean_and_scale(blocks, len(features))
+    """`rows` is called twice if the items are known by their row: a sample of the whole file comes first."""
+    row, table = row_columns(schema, layout, limits), None
+    # A table may have thousands of numeric features, which stay in Arrow.
+    numeric = {index for index in {*row} & {*layout.candidates} if is_number(schema.field(index).type)}
+    extras = sorted({*layout.others} - numeric)
+    if row:
+        table = sampled(
+            (row_cells(run, row, layout, ids) for run, ids in _named(rows, layout, limits)), layout
+        )
     for cells, ids in _named(rows, layout, limits):
         try:
             batch = _batch(cells, ids, layout, extras, limits)
@@ -76,12 +92,8 @@ def read_table(
                 column = shown(layout.names[layout.fields[error.field]])
                 error.args = (f"{error} If the column {column} means something else, rename it.",)
             raise
-        if features:
-            values = feature_values(cells, features, layout, ids)
-            batch = replace(
-                batch, features=Features([layout.names[i] for i in features], values, mean, scale)
-            )
-        yield batch
+        own = table and replace(table, cells=row_cells(cells, row, layout, ids))
+        yield replace(batch, table=own, headings=layout.headings)
 
 
 def _named(

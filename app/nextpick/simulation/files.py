@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.formats.batch import Batch
+from nextpick.formats.column_kinds import fit_encoding
+from nextpick.formats.encoding import Encoding
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 from nextpick.formats.read import format_of, read_file
 from nextpick.simulation.dataset import Dataset, hold_out, make_dataset
@@ -80,7 +82,8 @@ def _read_table(
     first = next(batches, None)
     if first is None:
         raise SimulationError(f"{path} holds no items.")
-    has_numbers = "embedding" in first.columns or first.features is not None
+    encoding = first.table and fit_encoding(first.table)
+    has_numbers = "embedding" in first.columns or bool(encoding and encoding.features)
     by_text = model is not None or (not has_numbers and any(_texts(first)))
     inputs, labels = [], []
     texts: list[tuple[str, str]] = []
@@ -89,7 +92,7 @@ def _read_table(
         if by_text:
             texts += zip(batch.ids, _texts(batch), strict=True)
         else:
-            inputs.append(_vectors(batch))
+            inputs.append(_vectors(batch, encoding))
     if by_text:
         inputs.append(_embedded(texts, model or AUTO, on_embedding))
     if len(widths := {block.shape[1] for block in inputs}) > 1:
@@ -112,15 +115,14 @@ def _labels(batch: Batch) -> list[str]:
     return [str(int(label) if isinstance(label, float) else label) for label in batch.labels]
 
 
-def _vectors(batch: Batch) -> NDArray[Any]:
+def _vectors(batch: Batch, encoding: Encoding | None) -> NDArray[Any]:
     if embeddings := batch.columns.get("embedding"):
         lacking = np.setdiff1d(np.arange(len(batch.ids)), embeddings.at)
         if len(lacking):
             raise SimulationError(f"Item {batch.ids[lacking[0]]!r} has no embedding.")
         return embeddings.values
-    if features := batch.features:
-        # An empty cell becomes its column's mean.
-        return np.nan_to_num((features.values - features.mean) / features.scale)
+    if batch.table and encoding and encoding.features:
+        return encoding.encode_table(batch.table.cells, batch.ids)
     raise SimulationError(
         f"Item {batch.ids[0]!r} has no embedding, numeric features or text. "
         "Name their columns with --embedding-column, --feature-columns or --text-column."

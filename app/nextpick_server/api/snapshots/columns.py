@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from nextpick.formats.batch import Batch, Column, Features
+from nextpick.formats.batch import Batch
 from nextpick.formats.limits import check_limit
 from nextpick_server.core.errors import Invalid, invalid_item
 from nextpick_server.store import items as item_store
@@ -49,15 +49,13 @@ class Columns:
     def by_class(self) -> list[Layer]:
         return [target.layer for kind, target in self._targets.items() if kind in BY_CLASS]
 
-    def stage(self, conn: Connection, batch: Batch, rows: NDArray[np.int64]) -> None:
-        """`rows` has each item's row, or -1 for one that is left out."""
+    def stage(
+        self, conn: Connection, batch: Batch, rows: NDArray[np.int64], made_by: dict[str, Any] | None = None
+    ) -> None:
+        """`rows` has each item's row, or -1 for one that is left out. `made_by` is a table's encoding."""
         self._space = _agreed("embedding_space", self._space, batch.embedding_space)
         self.classes = _agreed("classes", self.classes, batch.classes)
-        columns, scaler = dict(batch.columns), None
-        if batch.features is not None and self._takes_features():
-            scaler = self._scaler(batch.features)
-            columns["embedding"] = _standardised(batch.features, scaler)
-        for kind, column in columns.items():
+        for kind, column in batch.columns.items():
             self._check_allowed(kind, batch.ids[column.at[0]])
             chunk = Chunk(rows[column.at], column.values, column.counts)
             if column.counts is not None and not column.counts.any():
@@ -69,7 +67,7 @@ class Columns:
                 self._name_columns(kind, column.values.shape[-1], batch.ids[owners[0]])
             if kind.endswith("probabilities"):
                 self._check_sums(kind, column.values, owners, batch.ids)
-            layer = self._layer(conn, kind, column.values.shape[1:], batch.ids[owners[0]], scaler)
+            layer = self._layer(conn, kind, column.values.shape[1:], batch.ids[owners[0]], made_by or {})
             most = 0 if column.counts is None else int(column.counts.argmax())
             size = layer.entry_bytes * (1 if column.counts is None else int(column.counts[most]))
             check_limit(size, _ITEM_BYTES, f"bytes in {kind}", item=batch.ids[column.at[most]], field=kind)
@@ -110,27 +108,6 @@ class Columns:
         embedding = self._old.get("embedding")
         if embedding is not None and "embedder" not in embedding.meta and not self._names_embedder:
             self._require_embeddings(conn, embedding, arrived)
-
-    def _takes_features(self) -> bool:
-        """Numeric columns beside a corrected label must not take the place of real embeddings."""
-        old = self._old.get("embedding")
-        may = old is None or "scaler" in old.meta or self._space not in (None, old.meta.get("space"))
-        if may and not self._names_embedder:
-            return True
-        warning = "The pool has embeddings, so the numeric columns were not used as features."
-        if warning not in self.warnings:
-            self.warnings.append(warning)
-        return False
-
-    def _scaler(self, features: Features) -> dict[str, Any]:
-        """The space's own for the same columns, so that later files land in the same space."""
-        target = self._targets.get("embedding")
-        layer = target.layer if target else self._old.get("embedding")
-        if layer and (target or self._space in (None, layer.meta.get("space"))):
-            scaler: dict[str, Any] = layer.meta.get("scaler") or {"names": []}
-            if sorted(scaler["names"]) == sorted(features.names):
-                return scaler
-        return {"names": features.names, "mean": features.mean.tolist(), "scale": features.scale.tolist()}
 
     def _check_allowed(self, kind: str, item: str) -> None:
         if kind == "embedding" and self._names_embedder:
@@ -173,7 +150,7 @@ class Columns:
             cause = f"{kind} sum to {sums[entry, cell]:.4g}, not 1. Send probabilities, not logits or scores."
             raise invalid_item("not_probabilities", ids[owners[entry]], kind, cause)
 
-    def _layer(self, conn: Connection, kind: str, shape: tuple[int, ...], item: str, scaler: Any) -> Layer:
+    def _layer(self, conn: Connection, kind: str, shape: tuple[int, ...], item: str, made_by: Any) -> Layer:
         meta: dict[str, Any] = {"shape": list(shape)}
         old = self._old.get(kind)
         if kind in BY_CLASS:
@@ -185,7 +162,7 @@ class Columns:
         elif kind == "embedding":
             # Only the service's own embedder may add to a space that it made.
             inherited = None if old is None or "embedder" in old.meta else old.meta.get("space")
-            meta |= {"space": self._space or inherited} | ({"scaler": scaler} if scaler else {})
+            meta |= {"space": self._space or inherited} | made_by
         if kind not in self._targets:
             same = old is not None and old.meta == meta
             layer = (
@@ -239,10 +216,3 @@ def _agreed(field: str, known: Any, given: Any) -> Any:
 
 def _size(shape: tuple[int, ...]) -> str:
     return " × ".join(map(str, shape))
-
-
-def _standardised(features: Features, scaler: dict[str, Any]) -> Column:
-    order = [features.names.index(name) for name in scaler["names"]]
-    values = (features.values[:, order] - scaler["mean"]) / scaler["scale"]
-    # An empty cell takes its column's mean.
-    return Column(np.arange(len(values)), np.nan_to_num(values).clip(-1e30, 1e30).astype(np.float32))

@@ -103,7 +103,8 @@ async def commit_upload(
                 batch for format in formats for batch in reading.batches(path, format, query, call.settings)
             )
             snapshot = service.apply(call.db, order, batches)
-        uploads.drop_parts(call.db, upload)
+        if not query.dry_run:
+            uploads.drop_parts(call.db, upload)
         return snapshot
 
     return await _in_turn(call, commit)

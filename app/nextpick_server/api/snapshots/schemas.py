@@ -2,6 +2,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from nextpick.formats.layout import COLUMN_TYPES
 from nextpick_server.core.fields import ItemId, Name, Request, example
 from nextpick_server.store.pool_settings import Classes
 
@@ -81,6 +82,16 @@ class FileOptions(Request):
     decimal: Literal[".", ","] | None = None
     header_row: int | None = Field(None, ge=0, le=10**6, description="Counted from 1.")
     encoding: Name | None = None
+    sheet: Name | None = None
+    column_types: str | None = Field(
+        None,
+        max_length=20_000,
+        description=f"Such as `zip:category,serial:ignore`. The types are {', '.join(COLUMN_TYPES)}.",
+    )
+    unlabelled: str | None = Field(
+        None, max_length=2000, description='Labels that mean "no label", with commas between, such as `-1`.'
+    )
+    number_rows: bool = Field(False, description="Where the file has no ids, number its items from 0.")
 
 
 class SnapshotQuery(FileOptions):
@@ -89,6 +100,16 @@ class SnapshotQuery(FileOptions):
     classes: Classes | None = Field(
         None, description="The probability columns, if the body does not name them."
     )
+    dry_run: bool = Field(False, description="Check everything and answer as usual, but change nothing.")
+
+
+class ColumnUse(BaseModel):
+    name: str
+    use: str = Field(
+        description="A field such as `id`, `label` or `text`; a feature's type: `number`, `category`, "
+        "`boolean`, `date` or `words`; or `unused` for a column that is only kept."
+    )
+    reason: str | None = Field(None, description="Why it is unused.")
 
 
 class Snapshot(BaseModel):
@@ -101,6 +122,7 @@ class Snapshot(BaseModel):
     labels_applied: int
     labels_ignored: int = Field(description="Left alone, because their items have had a label before.")
     warnings: list[str]
+    columns: list[ColumnUse] = Field(default_factory=list, description="How a table's columns were read.")
 
 
 class Upload(BaseModel):

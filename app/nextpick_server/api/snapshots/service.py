@@ -17,6 +17,7 @@ from nextpick_server.api.labels.service import new_classes
 from nextpick_server.api.snapshots.columns import Columns
 from nextpick_server.api.snapshots.schemas import Snapshot, SnapshotQuery
 from nextpick_server.api.snapshots.staging import Roster
+from nextpick_server.api.snapshots.table_rows import TableRows
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, Invalid
 from nextpick_server.core.sql import slices
@@ -66,6 +67,8 @@ class _Staging:
         self.writer, self.order, self.pool = writer, order, writer.pool
         self.roster = Roster(conn, self.pool)
         self.columns = Columns(conn, self.pool, order.query.classes, order.query.embedding_space)
+        self.table = TableRows(conn, self.pool, order.query)
+        self.warnings: dict[str, None] = {}
         self.labels = labels
         """Waiting for the commit, a line for each batch."""
         self.items = self.labels_given = 0
@@ -74,13 +77,17 @@ class _Staging:
     def add(self, batch: Batch) -> None:
         with self.writer.step() as conn:
             rows = self.roster.enrol(conn, batch.ids)
+            batch = self.table.joined(conn, batch, rows)
             self.columns.stage(conn, batch, rows)
+            for encoded, own in self.table.encoded(batch, rows):
+                self.columns.stage(conn, encoded, own, self.table.made_by)
             for field, values in (("data", batch.data), ("metadata", batch.metadata)):
                 if values is not None:
                     self.roster.stage_facts(conn, field, rows, values)
             if batch.labels is not None:
                 self._hold_labels(conn, batch, rows)
         self.items += len(batch.ids)
+        self.warnings |= dict.fromkeys(batch.warnings)
         self.has_data |= batch.data is not None
 
     def _hold_labels(self, conn: Connection, batch: Batch, rows: NDArray[np.int64]) -> None:
@@ -110,6 +117,10 @@ class _Staging:
             self.columns.finish(conn, present, arrived)
         returned = np.flatnonzero(arrived[: self.pool.row_count]).tolist()
         departed = np.flatnonzero(left).tolist()
+        if self.order.query.dry_run:
+            self.labels.seek(0)
+            labels = sum(len(json.loads(line)) for line in self.labels)
+            return self._summary(self.pool.version, int(arrived.sum()), len(departed), labels)
         for stage, rows in ((self.roster.stage_returns, returned), (self.roster.stage_departures, departed)):
             for some in slices(rows, 50_000):
                 with self.writer.step() as conn:
@@ -131,18 +142,7 @@ class _Staging:
         if members_moved:
             item_states.recount(conn, pool)
             ranking.follow_membership(conn, pool)
-        applied = self._apply_labels(conn, pool)
-        summary = Snapshot(
-            version=pool.version,
-            items=self.items,
-            added=added,
-            updated=self.items - added - self.roster.erased,
-            removed=removed,
-            erased=self.roster.erased,
-            labels_applied=applied,
-            labels_ignored=self.labels_given - applied,
-            warnings=self.columns.warnings,
-        )
+        summary = self._summary(pool.version, added, removed, self._apply_labels(conn, pool))
         conn.execute(
             snapshots.insert().values(
                 pool_id=pool.id, version=pool.version, labelled_count=pool.labelled_count
@@ -153,6 +153,20 @@ class _Staging:
         embedding.follow(conn, pool, new_data=self.has_data or added > 0)
         auto_select.consider(conn, pool)
         return summary
+
+    def _summary(self, version: int, added: int, removed: int, applied: int) -> Snapshot:
+        return Snapshot(
+            version=version,
+            items=self.items,
+            added=added,
+            updated=self.items - added - self.roster.erased,
+            removed=removed,
+            erased=self.roster.erased,
+            labels_applied=applied,
+            labels_ignored=self.labels_given - applied,
+            warnings=[*self.warnings, *self.columns.warnings, *self.table.warnings],
+            columns=self.table.uses(),
+        )
 
     def _adopt_classes(self, conn: Connection, pool: PoolRecord) -> None:
         named = self.columns.classes or []
