@@ -82,6 +82,12 @@ class Pool(Answer):
     created_at: datetime
 
 
+class ColumnUse(Answer):
+    name: str
+    use: str
+    reason: str | None = None
+
+
 class Snapshot(Answer):
     version: int
     items: int
@@ -92,6 +98,7 @@ class Snapshot(Answer):
     labels_applied: int
     labels_ignored: int
     warnings: list[str]
+    columns: list[ColumnUse] = []
 
 
 class Upload(Answer):
