@@ -292,6 +292,55 @@ leases = Table(
     Index("leases_by_annotator", "annotator", "key"),
 )
 
+goals = Table(
+    "goals",
+    metadata,
+    Column("pool_id", Integer, primary_key=True, autoincrement=False),
+    required("step", BigInteger),
+    required("job", BigInteger),
+    required("goal", Json),  # The setting that was judged.
+    Column("basis", Json),
+    required("reached", Boolean),
+    required("done_count", BigInteger),
+    required("decided_at", Double),
+    required("verdict", Json),
+    required("memory", Json),
+)
+
+audits = Table(
+    "audits",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    required("size", BigInteger),
+    required("allowed", BigInteger),
+    required("risk", Double),
+    required("theta", Double),
+    required("seed", BigInteger),
+    required("confidence", Double),
+    required("classes", Json),
+    required("version", BigInteger),
+    Column("model", Integer),
+    required("class_epoch", BigInteger),
+    required("settings_version", BigInteger),
+    required("label_version", BigInteger),
+    Column("cut", BigInteger),
+    required("drawn", BigInteger),
+    required("reach", Double),
+    required("created_at", Double),
+    Column("ended_at", Double),
+)
+
+machine_labels = Table(
+    "machine_labels",
+    metadata,
+    item_key(),
+    required("rank", BigInteger),
+    required("class_index", Integer),  # In the audit's classes.
+    required("chance", Double),  # Of being wrong, as estimated.
+    required("drawn_at", Double),  # On the audit's own clock.
+)
+
 jobs = Table(
     "jobs",
     metadata,

@@ -13,6 +13,7 @@ from nextpick_server.core.fields import (
     Request,
 )
 from nextpick_server.store.filters import Filter
+from nextpick_server.store.goal_settings import Goal
 
 if TYPE_CHECKING:
     TaskName = str
@@ -66,3 +67,9 @@ class PoolSettings(Request):
         0, ge=0, le=0.4, description="The share of the queue that is random, to measure labels saved against."
     )
     seed: Seed = Field(0, description="Decides which items the holdout and the control draw.")
+    goal: Goal | None = Field(None, description="What the queue works towards. It ends once that is reached.")
+
+    @property
+    def holdout_in_effect(self) -> float:
+        """A goal may need a holdout where the pool sets none."""
+        return self.holdout_share or (self.goal.holdout_share if self.goal else 0)

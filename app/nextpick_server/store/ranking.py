@@ -123,6 +123,12 @@ def withdraw(conn: Connection, keys: Collection[int]) -> None:
             conn.execute(table.delete().where(among(conn, table.c.key, keys)))
 
 
+def close(conn: Connection, pool: PoolRecord) -> None:
+    """Withdraw every offer, held or not, but those that someone put first."""
+    ranked = sa.select(offers.c.key).where(offers.c.pool_id == pool.id, offers.c.position >= 0)
+    withdraw(conn, conn.execute(ranked).scalars().all())
+
+
 def ask_for_more(conn: Connection, pool: PoolRecord, wanted: Mapping[int, int]) -> None:
     """Keep items on offer that have some of their labels, whether or not a job ranked them."""
     _keep_on_offer(conn, pool, [{"item": key, "wanted": n, "voted": True} for key, n in wanted.items()])

@@ -8,6 +8,7 @@ from nextpick_server.store import jobs as job_store
 from nextpick_server.store import ranking
 from nextpick_server.store.jobs import JobBrief
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import goals
 from nextpick_server.work.rankings import SELECT, SelectInputs, is_ranking
 from nextpick_server.work.strategies import resolve_params
 
@@ -37,12 +38,14 @@ def found_nothing(pool: PoolRecord, job: JobBrief) -> bool:
 
 def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> bool:
     """`starved` says that an annotator has just asked and got nothing."""
-    if not pool.settings.auto_select or pool.remaining == 0:
+    has_goal = pool.settings.goal is not None
+    # A goal is judged once more after the last label.
+    if not pool.settings.auto_select or not (pool.item_count if has_goal else pool.remaining):
         return False
     last = job_store.latest(conn, pool.id, SELECT.name)
     if last is None:
         return True
-    if last.state in job_store.ACTIVE or found_nothing(pool, last):
+    if last.state in job_store.ACTIVE or (found_nothing(pool, last) and not has_goal):
         return False
     if last.state != "succeeded":
         resting = (
@@ -55,6 +58,8 @@ def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> bool
     live = last if last.seq == pool.live_job else job_store.live(conn, pool)
     if live is None or is_stale(pool, live):
         return True
+    if has_goal:
+        return goals.wants_step(conn, pool, live, starved=starved)
     offered = ranking.tally(conn, pool)
     return pool.remaining > offered.offered and (starved or offered.fresh <= live.result_count // 2)
 

@@ -9,6 +9,7 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _label_ownership()
+    _goals()
 
 
 def _label_ownership() -> None:
@@ -27,4 +28,55 @@ def _label_ownership() -> None:
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("since", sa.BigInteger, nullable=False),
         sa.PrimaryKeyConstraint("pool_id", "name", name="coined_classes_pkey"),
+    )
+
+
+def _goals() -> None:
+    op.create_table(
+        "goals",
+        sa.Column("pool_id", sa.Integer, nullable=False, autoincrement=False),
+        sa.Column("step", sa.BigInteger, nullable=False),
+        sa.Column("job", sa.BigInteger, nullable=False),
+        sa.Column("goal", sa.JSON, nullable=False),
+        sa.Column("basis", sa.JSON),
+        sa.Column("reached", sa.Boolean, nullable=False),
+        sa.Column("done_count", sa.BigInteger, nullable=False),
+        sa.Column("decided_at", sa.Double, nullable=False),
+        sa.Column("verdict", sa.JSON, nullable=False),
+        sa.Column("memory", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("pool_id", name="goals_pkey"),
+    )
+    op.create_table(
+        "audits",
+        sa.Column("pool_id", sa.Integer, nullable=False),
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.Column("size", sa.BigInteger, nullable=False),
+        sa.Column("allowed", sa.BigInteger, nullable=False),
+        sa.Column("risk", sa.Double, nullable=False),
+        sa.Column("theta", sa.Double, nullable=False),
+        sa.Column("seed", sa.BigInteger, nullable=False),
+        sa.Column("confidence", sa.Double, nullable=False),
+        sa.Column("classes", sa.JSON, nullable=False),
+        sa.Column("version", sa.BigInteger, nullable=False),
+        sa.Column("model", sa.Integer),
+        sa.Column("class_epoch", sa.BigInteger, nullable=False),
+        sa.Column("settings_version", sa.BigInteger, nullable=False),
+        sa.Column("label_version", sa.BigInteger, nullable=False),
+        sa.Column("cut", sa.BigInteger),
+        sa.Column("drawn", sa.BigInteger, nullable=False),
+        sa.Column("reach", sa.Double, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("ended_at", sa.Double),
+        sa.PrimaryKeyConstraint("pool_id", "number", name="audits_pkey"),
+    )
+    op.create_table(
+        "machine_labels",
+        sa.Column(
+            "key", sa.BigInteger().with_variant(sa.Integer, "sqlite"), nullable=False, autoincrement=False
+        ),
+        sa.Column("rank", sa.BigInteger, nullable=False),
+        sa.Column("class_index", sa.Integer, nullable=False),
+        sa.Column("chance", sa.Double, nullable=False),
+        sa.Column("drawn_at", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("key", name="machine_labels_pkey"),
     )

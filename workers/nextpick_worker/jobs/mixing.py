@@ -24,18 +24,20 @@ def reserved(run: Run, labels: Labels) -> Mask:
     """The rows that only the holdout may offer. One that has had a label cannot join it any more."""
     settings, size = run.pool.settings, run.pool.row_count
     drawn = labels.mask(size, "holdout")
-    if not settings.holdout_share:
+    if not settings.holdout_in_effect:
         return drawn
     in_reserve = (
-        sampling_groups.lots(settings.seed, "holdout", size) < settings.holdout_share
+        sampling_groups.lots(settings.seed, "holdout", size) < settings.holdout_in_effect
     ) & ~labels.mask(size)
     in_reserve[labels.retracted] = False
     return drawn | in_reserve
 
 
 class Mixer:
-    def __init__(self, run: Run, labels: Labels, free: Mask, in_progress: Mask) -> None:
-        """`free` is what the job may offer."""
+    def __init__(
+        self, run: Run, labels: Labels, free: Mask, in_progress: Mask, holdout_share: float | None = None
+    ) -> None:
+        """`free` is what the job may offer. `holdout_share` overrules the pool's share of the queue."""
         job, settings, size = run.job, run.pool.settings, run.pool.row_count
         batch_size = job.batch_size or settings.batch_size
         held_back = reserved(run, labels)
@@ -47,7 +49,10 @@ class Mixer:
         # A draw from one job's own corner of the pool would be no sample of the whole.
         whole = SELECT.inputs_of(job).only is None and job.filter == settings.model_dump()["filter"]
         if whole and held_back.any():
-            shares = {"holdout": settings.holdout_share, "control": settings.control_share}
+            shares = {
+                "holdout": holdout_share or settings.holdout_in_effect,
+                "control": settings.control_share,
+            }
             taken = np.flatnonzero(labels.mask(size) | in_progress).tolist()
             served = Counter(labels.arms[row] for row in taken if row in labels.arms)
             self._arms = sampling_groups.plan(shares, served, batch_size)

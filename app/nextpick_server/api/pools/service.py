@@ -45,7 +45,11 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
         class_history.confirm(conn, pool, body.classes)
     more_skips = settings.max_skips > pool.settings.max_skips
     quota_changed = settings.labels_per_item != pool.settings.labels_per_item
+    goal_changed = settings.goal != pool.settings.goal
     pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
+    if goal_changed:
+        # A goal that was reached has withdrawn the items that wait for a further opinion.
+        ranking.follow_membership(conn, pool)
     if quota_changed:
         label_history.follow_quota(conn, pool)
     if more_skips:
@@ -62,13 +66,15 @@ def _check(pool: PoolRecord, settings: PoolSettings, classes: list[str]) -> None
         raise Invalid("invalid_request", "A regression pool has no classes.", field="classes")
     if settings.task == "segmentation" and settings.labels_per_item > 1:
         raise Invalid("invalid_request", "A region takes one label.", field="labels_per_item")
-    if settings.control_share and not settings.holdout_share:
+    if settings.control_share and not settings.holdout_in_effect:
         detail = "A control is scored on the holdout: set holdout_share too."
         raise Invalid("invalid_request", detail, field="control_share")
     if settings.holdout_share and settings.task != "classification":
         raise Invalid("invalid_request", "Only a classification pool has a holdout.", field="holdout_share")
-    if pool.settings.holdout_share and pool.labelled_count and settings.seed != pool.settings.seed:
+    if pool.settings.holdout_in_effect and pool.labelled_count and settings.seed != pool.settings.seed:
         raise Conflict("seed_fixed", "The holdout is being drawn with the present seed.", field="seed")
+    if settings.goal is not None:
+        settings.goal.check(settings.task, classes, open_classes=settings.open_classes)
     resolve_params(settings.strategy, settings.params, settings.task)
 
 
@@ -88,13 +94,17 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
         raise Invalid("unknown_class", f"The pool has no class {old!r}.", field="rename")
     names = {old: new for old, new in body.rename.items() if old != new}
     classes = list(dict.fromkeys([*(names.get(old, old) for old in pool.classes), *body.add]))
-    _check(pool, pool.settings, classes)
+    goal = pool.settings.goal
+    settings = pool.settings.model_copy(update={"goal": goal and goal.renamed(names)})
+    _check(pool, settings, classes)
     class_history.confirm(conn, pool, body.add)
     epoch = pool.class_epoch
     if names or classes != pool.classes:
         pool_store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)
         # Two classes that swap names leave the set as it was.
-        pool_store.save(conn, pool, class_epoch=epoch + 1, settings_version=pool.settings_version + 1)
+        pool_store.save(
+            conn, pool, settings=settings, class_epoch=epoch + 1, settings_version=pool.settings_version + 1
+        )
         label_history.rename_classes(conn, pool, names, key_name)
         auto_select.consider(conn, pool)
     return describe(conn, pool)

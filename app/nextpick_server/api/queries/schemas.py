@@ -44,6 +44,7 @@ class NextItems(BaseModel):
     data: list[QueryItem]
     reason: Reason | None = Field(None, description="Why `data` is empty.")
     retry_after_seconds: float | None = None
+    goal_reached: bool = Field(False, description="`data` is empty because the pool's goal is reached.")
 
 
 class LeaseRequest(Request):

@@ -1,0 +1,74 @@
+"""Where a goal stands, as a worker finds it and the API shows it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+
+class Interval(BaseModel):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class AccuracyPoint(BaseModel):
+    labels: int = Field(description="That the model learned from.")
+    accuracy: Interval
+
+
+class ModelFigures(BaseModel):
+    training_labels: int
+    holdout_labels: int = Field(description="Those on which the accuracy was measured.")
+    accuracy: Interval | None = Field(description="Null until the holdout has a label and there is a model.")
+    curve: list[AccuracyPoint] = Field(description="Each point on the holdout as it was at the time.")
+    expected_gain: float | None = Field(description="In accuracy, from the next 100 labels.")
+    stopped_by: Literal["accuracy", "plateau", "no_items"] | None = Field(
+        description="The accuracy was shown, more labels stopped paying, or no item was left."
+    )
+    model: int | None = Field(None, description="The version of the model that was stored at the end.")
+
+
+class AuditFigures(BaseModel):
+    number: int = Field(description="Counts the pool's audits, which share the risk.")
+    risk: float = Field(description="This one's share of 1 − confidence.")
+    items: int = Field(description="That it draws from: all that had no label when it began.")
+    labelled: int = Field(description="Draws answered so far, without a gap.")
+    wrong: int = Field(description="Those of them that the model got wrong, or that were skipped.")
+
+
+class Certificate(BaseModel):
+    """With this confidence, at most `allowed_errors` machine labels differ from what people would give."""
+
+    max_error: float
+    confidence: float
+    items: int
+    allowed_errors: int
+    machine_labels: int
+    audit: int | None = Field(description="Its number. Null if people labelled everything.")
+    model: int | None = Field(None, description="The version of the model that gave the machine labels.")
+
+
+class FinishFigures(BaseModel):
+    allowed_errors: int
+    expected_errors: int | None = Field(
+        description="An estimate, with no guarantee, for the items that the model would label now."
+    )
+    skipped: int = Field(description="Items that people skipped. They get no machine label.")
+    without_vector: int = Field(description="Unlabelled items that the model cannot read. People label them.")
+    audit: AuditFigures | None
+    certificate: Certificate | None
+
+
+class Verdict(BaseModel):
+    """Of the fields for each kind of goal, only the goal's own is set."""
+
+    state: Literal["working", "reached"] = "working"
+    phase: str = Field(description="Such as waiting, training, measuring, auditing, reviewing or done.")
+    message: str
+    labels_left: int | None = Field(
+        None, description="About how many more items people will have to label. Null if it is too early."
+    )
+    model: ModelFigures | None = None
+    finish: FinishFigures | None = None

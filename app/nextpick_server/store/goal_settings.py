@@ -1,0 +1,76 @@
+"""The kinds of goal. Each is one class here, and one rule in the worker's `jobs/goals/kinds.py`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import ConfigDict, Field
+
+from nextpick_server.core.errors import Invalid
+from nextpick_server.core.fields import ClassName, Request
+
+
+class GoalKind(Request):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    kind: str
+    tasks: ClassVar[tuple[str, ...]] = ("classification",)
+    holdout_share: ClassVar[float] = 0
+    """For a pool that sets none."""
+
+    def check(self, task: str, classes: Sequence[str], *, open_classes: bool) -> None:
+        """Refuse a pool that cannot have this goal."""
+        if task not in self.tasks:
+            detail = (
+                f"The goal {self.kind} needs a {' or '.join(self.tasks)} pool, "
+                f"and the task of this one is {task}."
+            )
+            raise Invalid("unsupported_goal", detail, field="goal")
+        if len(classes) == 1 and not open_classes:
+            detail = f"The goal {self.kind} needs two classes or more, and the pool has only {classes[0]!r}."
+            raise Invalid("unsupported_goal", detail, field="goal")
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """The same goal after classes were renamed, from old name to new."""
+        return self
+
+
+class ModelGoal(GoalKind):
+    """Label until the accuracy is shown, or more labels stop paying."""
+
+    kind: Literal["model"]
+    accuracy: float | None = Field(None, gt=0, lt=1, description="To be shown on the holdout, such as 0.9.")
+
+    holdout_share: ClassVar[float] = 0.2
+
+
+class FinishGoal(GoalKind):
+    """People label as few items as possible, and the model labels the rest."""
+
+    kind: Literal["finish"]
+    max_error: float = Field(
+        0.05, gt=0, lt=1, description="The share of the pool that may get another label than people's."
+    )
+    confidence: float = Field(0.95, ge=0.5, lt=1, description="The chance that the certificate is true.")
+
+
+class FindGoal(GoalKind):
+    """Find nearly all items of one class."""
+
+    kind: Literal["find"]
+    class_: ClassName = Field(alias="class")
+    recall: float = Field(0.95, gt=0, le=1, description="The share of the class's items to find.")
+    guaranteed: bool = Field(False, description="Stop only when a random sample has shown the recall.")
+
+    def check(self, task: str, classes: Sequence[str], *, open_classes: bool) -> None:
+        super().check(task, classes, open_classes=open_classes)
+        if self.class_ not in classes:
+            detail = (
+                f"The goal is to find {self.class_!r}, and the pool has no such class. Declare it in classes."
+            )
+            raise Invalid("unknown_class", detail, field="goal.class")
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return self.model_copy(update={"class_": names.get(self.class_, self.class_)})
+
+
+Goal = Annotated[ModelGoal | FinishGoal | FindGoal, Field(discriminator="kind")]

@@ -1,0 +1,134 @@
+"""A pool's audits, and the model's answers that the latest one is about.
+
+The answers are stored when the audit begins, ranked from the surest. They become machine labels when it
+gets a `cut`. Nothing that reads people's labels looks at these tables, so they never train a model.
+Every function that writes needs the pool's lock.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select
+from nextpick_server.core.tables import audits, item_facts, item_states, label_events, skips
+from nextpick_server.core.tables import machine_labels as answers
+from nextpick_server.store import items as item_store
+from nextpick_server.store.pools import PoolRecord
+
+
+@dataclass(frozen=True)
+class AuditRecord:
+    number: int
+    size: int
+    allowed: int
+    risk: float
+    theta: float
+    seed: int
+    confidence: float
+    classes: list[str]
+    version: int
+    """Of the pool when the audit began. Its other versions are those at which it was last checked."""
+    model: int | None
+    class_epoch: int
+    settings_version: int
+    label_version: int
+    cut: int | None
+    """The answers ranked before it are certified."""
+    drawn: int
+    reach: float
+    """The first `drawn` draws are the evidence, and the last of them came at this time."""
+
+
+def count(conn: Connection, pool: PoolRecord) -> int:
+    return conn.execute(sa.select(sa.func.count()).where(audits.c.pool_id == pool.id)).scalar_one()
+
+
+def current(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
+    columns = audits.c[tuple(AuditRecord.__annotations__)]
+    row = conn.execute(sa.select(*columns).where(_not_ended(pool))).first()
+    return None if row is None else AuditRecord(*row)
+
+
+def _not_ended(pool: PoolRecord) -> ColumnElement[bool]:
+    return (audits.c.pool_id == pool.id) & audits.c.ended_at.is_(None)
+
+
+def begin(conn: Connection, pool: PoolRecord, audit: AuditRecord, rows: Iterable[tuple[Any, ...]]) -> None:
+    """Each of `rows` is a key, its rank, its class, its chance of being wrong and when it is drawn."""
+    end(conn, pool)
+    conn.execute(audits.insert().values(pool_id=pool.id, created_at=Now(), **asdict(audit)))
+    bulk_insert(conn, answers, answers.c.keys(), rows)
+
+
+def update(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> None:
+    conn.execute(audits.update().where(_not_ended(pool)).values(asdict(audit)))
+
+
+def end(conn: Connection, pool: PoolRecord) -> None:
+    """Its row stays, since the risk that it took is spent."""
+    if conn.execute(audits.update().where(_not_ended(pool)).values(ended_at=Now())).rowcount:
+        conn.execute(answers.delete().where(pool.owns(answers.c.key)))
+
+
+def _rewritten(audit: AuditRecord, version: int) -> ColumnElement[bool]:
+    fact = item_facts.c
+    return sa.exists().where(
+        fact.field == "data",
+        fact.key == answers.c.key,
+        fact.since > audit.version,
+        item_store.holds_at(item_facts, version),
+    )
+
+
+def frozen(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> list[tuple[Any, ...]]:
+    """Key, rank, class and chance of each answer whose item has been neither erased nor rewritten."""
+    columns = answers.c["key", "rank", "class_index", "chance"]
+    return bulk_select(
+        conn, sa.select(*columns).where(pool.owns(answers.c.key), ~_rewritten(audit, pool.version))
+    )
+
+
+def certified(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
+    """The audit whose certificate stands, unless the classes or its evidence have changed since."""
+    audit = current(conn, pool)
+    if audit is None or audit.cut is None or audit.class_epoch != pool.class_epoch:
+        return None
+    event = label_events.c
+    changed = sa.select(event.id).where(
+        event.pool_id == pool.id,
+        event.since > audit.label_version,
+        sa.exists().where(
+            answers.c.key == event.key, answers.c.rank < audit.cut, answers.c.drawn_at <= audit.reach
+        ),
+    )
+    return audit if conn.execute(changed.limit(1)).first() is None else None
+
+
+def _given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
+    key = answers.c.key
+    return sa.and_(
+        answers.c.rank < audit.cut,
+        answers.c.drawn_at > audit.reach,
+        ~sa.exists().where(item_states.c.key == key, item_states.c.votes > 0),
+        ~sa.exists().where(skips.c.key == key),
+        ~item_store.is_absent(key, pool.version),
+        ~_rewritten(audit, pool.version),
+    )
+
+
+def of(conn: Connection, pool: PoolRecord, audit: AuditRecord, keys: Iterable[int]) -> dict[int, str]:
+    """The machine labels of those items that have one."""
+    query = sa.select(answers.c.key, answers.c.class_index).where(
+        among(conn, answers.c.key, keys), _given(pool, audit)
+    )
+    return {key: audit.classes[index] for key, index in conn.execute(query)}
+
+
+def total(conn: Connection, pool: PoolRecord) -> int:
+    if (audit := certified(conn, pool)) is None:
+        return 0
+    query = sa.select(sa.func.count()).where(pool.owns(answers.c.key), _given(pool, audit))
+    return conn.execute(query).scalar_one()
