@@ -25,6 +25,7 @@ NEEDS_ONE_OF = {
     "GET /pools/{pool}": {"read", "annotate"},
     "GET /strategies": {"read", "annotate"},
     "GET /queries/next": {"read", "annotate"},
+    "POST /pools/{pool}/predict": {"read"},
     "POST /queries/skip": {"annotate"},
     "POST /queries/unskip": {"annotate"},
     "GET /pools/{pool}/classes/renames": {"read", "annotate"},

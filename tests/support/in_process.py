@@ -70,12 +70,16 @@ class InProcess(Service, ExitStack):
             yield
 
     def _work(self):
+        from nextpick_worker.runtime import express
+
+        embedding = express.start(self.runner)
         checking_in = housekeeping.repeat("check-in", CHECK_IN_SECONDS, self._stopped, self.runner.check_in)
         while not self._stopped.is_set():
             self._woken.wait(_POLL_SECONDS)
             self._woken.clear()
             self.run_jobs()
         checking_in.join()
+        embedding.join()
 
     def _stop(self):
         self._stopped.set()

@@ -14,6 +14,7 @@ from nextpick.cli import (
     keys,
     label_studio,
     labelling,
+    model,
     operate,
     pools,
     select,
@@ -43,6 +44,7 @@ for command in (
 app.add_typer(pools.app, name="pools")
 app.add_typer(pools.classes_app, name="classes")
 app.add_typer(labelling.app, name="labels")
+app.add_typer(model.app, name="model")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(keys.app, name="keys")
 app.add_typer(label_studio.app, name="label-studio")

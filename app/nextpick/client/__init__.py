@@ -6,9 +6,10 @@ from nextpick.client.keys import KeyCalls
 from nextpick.client.labelling import LabellingCalls
 from nextpick.client.pools import PoolCalls
 from nextpick.client.snapshots import SnapshotCalls
+from nextpick.client.trained import ModelCalls
 
 __all__ = ["Client"]
 
 
-class Client(PoolCalls, SnapshotCalls, LabellingCalls, JobCalls, InsightCalls, KeyCalls):
+class Client(PoolCalls, SnapshotCalls, LabellingCalls, ModelCalls, JobCalls, InsightCalls, KeyCalls):
     """A connection to one service. Threads may share it. Close it, or use it in a `with` block."""

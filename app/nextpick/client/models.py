@@ -66,6 +66,7 @@ class Pool(Answer):
     max_skips: int
     labels_per_item: int
     open_classes: bool
+    class_descriptions: dict[str, str] = {}
     probability_source: str
     stale_share: float
     filter: dict[str, Any] | None
@@ -255,6 +256,34 @@ class Renewed(Answer):
     renewed: list[str]
     lost: list[str]
     lease_expires_at: datetime
+
+
+class Model(Answer):
+    version: int
+    task: str
+    classes: list[str]
+    labels: int
+    accuracy: float | None
+    accuracy_interval: list[float] | None
+    root_mean_squared_error: float | None
+    measured_by: str | None
+    method: str
+    dimension: int
+    embedder: dict[str, Any] | None
+    embedding_space: str | None
+    stale: bool
+    created_at: datetime
+
+
+class Prediction(Answer):
+    id: str
+    label: Any
+    confidence: float | None
+
+
+class Predictions(Answer):
+    model: int
+    data: list[Prediction]
 
 
 class Strategy(Answer):

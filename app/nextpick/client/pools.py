@@ -22,6 +22,7 @@ class PoolSettings(TypedDict, total=False):
     max_skips: int
     labels_per_item: int
     open_classes: bool
+    class_descriptions: Mapping[str, str]
     probability_source: Literal["auto", "caller", "head"]
     stale_share: float
     filter: Mapping[str, Any] | None

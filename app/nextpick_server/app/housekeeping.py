@@ -14,8 +14,8 @@ from nextpick_server.core.db import UNAVAILABLE, Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import chunks, item_facts, jobs, pools, receipts, snapshots
+from nextpick_server.store import embedding_requests, layers, snapshot_writer, workers
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import layers, snapshot_writer, workers
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
@@ -50,6 +50,7 @@ def tidy(db: Database, settings: Settings) -> None:
     with db.write() as conn:
         conn.execute(receipts.delete().where(receipts.c.created_at < too_old))
         workers.forget_silent(conn)
+        embedding_requests.drop_abandoned(conn)
     _drop_old_jobs(db, settings.keep_jobs)
     with db.read() as conn:
         untidy = conn.execute(sa.select(pools).where(pools.c.tidied_version < pools.c.version)).all()

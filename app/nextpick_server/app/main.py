@@ -17,6 +17,7 @@ from nextpick_server.api.jobs import routes as jobs
 from nextpick_server.api.keys import routes as keys
 from nextpick_server.api.labels import routes as labels
 from nextpick_server.api.maps import routes as maps
+from nextpick_server.api.models import routes as models
 from nextpick_server.api.monitoring import routes as monitoring
 from nextpick_server.api.pools import routes as pools
 from nextpick_server.api.queries import routes as queries
@@ -47,6 +48,7 @@ ROUTERS = (
     items.router,
     similar.router,
     exports.router,
+    models.router,
     review.router,
     reports.router,
     maps.router,

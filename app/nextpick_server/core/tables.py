@@ -391,6 +391,45 @@ results = Table(
     required("details", Json),
 )
 
+artifacts = Table(
+    "artifacts",
+    metadata,
+    Column("job_seq", BigInteger, primary_key=True, autoincrement=False),
+    required("pool_id", Integer),
+    required("content", LargeBinary),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("card", Json),  # Null once erased, like `onnx`.
+    Column("onnx", LargeBinary),
+    required("layer_id", BigInteger),
+    required("pool_version", BigInteger),
+    required("label_version", BigInteger),
+    required("settings_version", BigInteger),
+    required("class_epoch", BigInteger),
+    required("row_count", BigInteger),
+)
+
+embedding_requests = Table(
+    "embedding_requests",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("pool_id", Integer),
+    required("queue", Text),
+    required("embedder", Json),
+    required("inputs", Json),
+    Column("worker", Text),
+    required("answered", Boolean),
+    Column("vectors", LargeBinary),  # Little-endian float32.
+    Column("error", Text),
+    Column("position", Integer),
+    required("created_at", Double),
+)
+
 # Running totals for Prometheus, which must not fall when old jobs are removed.
 job_totals = Table(
     "job_totals",

@@ -13,7 +13,7 @@ from nextpick_server.core import logs
 from nextpick_server.core.db import announce_job
 from nextpick_server.core.errors import TooMany
 from nextpick_server.core.sql import Now, among
-from nextpick_server.core.tables import jobs, results
+from nextpick_server.core.tables import artifacts, jobs, results
 from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
 
@@ -169,3 +169,8 @@ def pinned_pool(inputs: Mapping[str, Any]) -> PoolRecord:
 def drop(conn: Connection, where: ColumnElement[bool]) -> None:
     if gone := conn.execute(jobs.delete().where(where).returning(jobs.c.seq)).scalars().all():
         conn.execute(results.delete().where(among(conn, results.c.job_seq, gone)))
+        conn.execute(artifacts.delete().where(among(conn, artifacts.c.job_seq, gone)))
+
+
+def drop_ended(conn: Connection, pool_id: int, kind: str) -> None:
+    drop(conn, (jobs.c.pool_id == pool_id) & (jobs.c.kind == kind) & jobs.c.state.not_in(ACTIVE))

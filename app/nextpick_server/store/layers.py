@@ -39,6 +39,11 @@ class Layer:
         return tuple(self.meta["shape"])
 
     @property
+    def is_of_texts(self) -> bool:
+        """Whether the service embedded texts into it, so that it can add the place of any other text."""
+        return bool(self.meta.get("embedder", {}).get("field") == "text")
+
+    @property
     def entry_bytes(self) -> int:
         return 4 * math.prod(self.shape)
 

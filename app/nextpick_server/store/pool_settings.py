@@ -11,6 +11,8 @@ from nextpick_server.core.fields import (
     ClassName,
     Name,
     Request,
+    Words,
+    at_most,
 )
 from nextpick_server.store.filters import Filter
 from nextpick_server.store.goal_settings import Goal
@@ -33,6 +35,7 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 Classes = Annotated[list[ClassName], Field(max_length=MAX_CLASSES), AfterValidator(_distinct)]
+Descriptions = Annotated[dict[ClassName, Words], Field(max_length=MAX_CLASSES), at_most(MAX_CLASSES)]
 
 
 class PoolSettings(Request):
@@ -47,6 +50,10 @@ class PoolSettings(Request):
     open_classes: bool = Field(
         True,
         description="A label may name a new class. Declaring `classes` turns this off unless it is given.",
+    )
+    class_descriptions: Descriptions = Field(
+        default_factory=dict,
+        description="What each class means, in words. In a pool of texts they predict before any label.",
     )
     probability_source: Literal["auto", "caller", "head"] = Field(
         "auto", description="`auto` takes the caller's while they are complete and fresh, else the head's."

@@ -7,6 +7,7 @@ from nextpick_server.work import auto_select, webhook_messages
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Inputs, JobKind
 from nextpick_server.work.rankings import SELECT, SIMILAR
+from nextpick_server.work.training import PREDICT, TRAIN
 
 KINDS: Mapping[str, JobKind[Any]] = {
     kind.name: kind
@@ -15,7 +16,8 @@ KINDS: Mapping[str, JobKind[Any]] = {
         SIMILAR,
         EMBED,
         JobKind("map", "maps.job:run_map", Inputs),
-        JobKind("predict", "predictions:run_prediction", Inputs),
+        TRAIN,
+        PREDICT,
         JobKind("report", "reports.job:run_report", Inputs),
         JobKind("review", "predictions:run_review", Inputs),
     )

@@ -10,6 +10,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _label_ownership()
     _goals()
+    _models()
 
 
 def _label_ownership() -> None:
@@ -79,4 +80,43 @@ def _goals() -> None:
         sa.Column("chance", sa.Double, nullable=False),
         sa.Column("drawn_at", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("key", name="machine_labels_pkey"),
+    )
+
+
+def _models() -> None:
+    op.create_table(
+        "artifacts",
+        sa.Column("job_seq", sa.BigInteger, nullable=False, autoincrement=False),
+        sa.Column("pool_id", sa.Integer, nullable=False),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("job_seq", name="artifacts_pkey"),
+    )
+    op.create_table(
+        "models",
+        sa.Column("pool_id", sa.Integer, nullable=False),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("card", sa.JSON),
+        sa.Column("onnx", sa.LargeBinary),
+        sa.Column("layer_id", sa.BigInteger, nullable=False),
+        sa.Column("pool_version", sa.BigInteger, nullable=False),
+        sa.Column("label_version", sa.BigInteger, nullable=False),
+        sa.Column("settings_version", sa.BigInteger, nullable=False),
+        sa.Column("class_epoch", sa.BigInteger, nullable=False),
+        sa.Column("row_count", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("pool_id", "version", name="models_pkey"),
+    )
+    op.create_table(
+        "embedding_requests",
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("pool_id", sa.Integer, nullable=False),
+        sa.Column("queue", sa.Text, nullable=False),
+        sa.Column("embedder", sa.JSON, nullable=False),
+        sa.Column("inputs", sa.JSON, nullable=False),
+        sa.Column("worker", sa.Text),
+        sa.Column("answered", sa.Boolean, nullable=False),
+        sa.Column("vectors", sa.LargeBinary),
+        sa.Column("error", sa.Text),
+        sa.Column("position", sa.Integer),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="embedding_requests_pkey"),
     )

@@ -4,7 +4,7 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from nextpick_server.api.exports import service
+from nextpick_server.api.exports import embeddings, service
 from nextpick_server.api.exports.predictions import KIND
 from nextpick_server.api.exports.schemas import ExportQuery
 from nextpick_server.api.exports.writers import WRITERS
@@ -39,3 +39,14 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
     media_type, write = WRITERS[query.format]
     pages = service.pages(call.db, record, predictions, holdout=query.holdout)
     return StreamingResponse(write(pages, record.settings.task, query.predictions), 200, headers, media_type)
+
+
+@router.get(
+    "/pools/{pool}/embeddings",
+    response_class=StreamingResponse,
+    responses={200: {"content": {WRITERS["parquet"][0]: {}}}},
+)
+def export_embeddings(pool: PoolName, call: AsReader) -> StreamingResponse:
+    """A Parquet file with the `id` and `embedding` of each item in the pool that has one."""
+    headers = {"Content-Disposition": f'attachment; filename="{pool}-embeddings.parquet"'}
+    return StreamingResponse(embeddings.as_parquet(call.db, pool), 200, headers, WRITERS["parquet"][0])

@@ -79,7 +79,7 @@ def write_jsonl(pages: Iterable[Page], task: str, predictions: bool) -> Iterator
         yield "".join(f"{json_text(record)}\n" for record in records).encode()
 
 
-class _Outlet(io.BytesIO):
+class Outlet(io.BytesIO):
     """pyarrow counts what it has written, and never seeks."""
 
     def drain(self) -> bytes:
@@ -90,7 +90,7 @@ class _Outlet(io.BytesIO):
 
 
 def write_parquet(pages: Iterable[Page], task: str, predictions: bool) -> Iterator[bytes]:
-    schema, outlet = _schema(task, predictions), _Outlet()
+    schema, outlet = _schema(task, predictions), Outlet()
     with pq.ParquetWriter(outlet, schema) as writer:
         for page in filter(None, pages):
             writer.write_table(pa.Table.from_pylist([_flat(row, task) for row in page], schema))

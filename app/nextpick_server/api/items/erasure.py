@@ -18,7 +18,7 @@ from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work import auto_select
+from nextpick_server.work import auto_select, training
 
 
 def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
@@ -39,6 +39,7 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
         _clear_from_jobs(conn, pool, keys)
         pool_store.save(conn, pool, version=pool.version + 1, item_count=pool.item_count - leaving)
         item_states.recount(conn, pool)
+        training.replace_erased(conn, pool, int(rows.min()))
         auto_select.consider(conn, pool)
     return Erasure(erased=len(keys))
 

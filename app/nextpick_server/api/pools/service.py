@@ -37,12 +37,20 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
         changes.setdefault("open_classes", False)
     settings = PoolSettings.model_validate(pool.settings.model_dump() | changes)
     classes = pool.classes if body.classes is None else body.classes
+    if body.class_descriptions:
+        classes = _with_described(classes, settings, declared=body.classes is not None)
     _check(pool, settings, classes)
     changed = settings != pool.settings or classes != pool.classes
     if body.classes is not None:
         _refuse_dropping_used_classes(conn, pool, body.classes)
         pool_store.set_classes(conn, pool, body.classes, ordered=True)
         class_history.confirm(conn, pool, body.classes)
+    elif body.class_descriptions:
+        pool_store.set_classes(conn, pool, classes, ordered=pool.classes_ordered and classes == pool.classes)
+        class_history.confirm(conn, pool, body.class_descriptions)
+    settings.class_descriptions = {
+        name: text for name, text in settings.class_descriptions.items() if name in classes
+    }
     more_skips = settings.max_skips > pool.settings.max_skips
     quota_changed = settings.labels_per_item != pool.settings.labels_per_item
     goal_changed = settings.goal != pool.settings.goal
@@ -57,6 +65,14 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     embedding.follow(conn, pool)
     auto_select.consider(conn, pool)
     return describe(conn, pool)
+
+
+def _with_described(classes: list[str], settings: PoolSettings, *, declared: bool) -> list[str]:
+    """Where a label may name a new class, so may a description."""
+    new = [name for name in settings.class_descriptions if name not in classes]
+    if new and (declared or not settings.open_classes):
+        raise Invalid("unknown_class", f"The pool has no class {new[0]!r}.", field="class_descriptions")
+    return classes + new
 
 
 def _check(pool: PoolRecord, settings: PoolSettings, classes: list[str]) -> None:
@@ -95,7 +111,12 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
     names = {old: new for old, new in body.rename.items() if old != new}
     classes = list(dict.fromkeys([*(names.get(old, old) for old in pool.classes), *body.add]))
     goal = pool.settings.goal
-    settings = pool.settings.model_copy(update={"goal": goal and goal.renamed(names)})
+    # A class that others are merged into keeps its own description.
+    described = sorted(pool.settings.class_descriptions.items(), key=lambda entry: entry[0] not in names)
+    descriptions = {names.get(old, old): text for old, text in described}
+    settings = pool.settings.model_copy(
+        update={"goal": goal and goal.renamed(names), "class_descriptions": descriptions}
+    )
     _check(pool, settings, classes)
     class_history.confirm(conn, pool, body.add)
     epoch = pool.class_epoch

@@ -1,0 +1,151 @@
+"""Commands that train a pool's model, predict with it and export it."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nextpick.cli import output
+from nextpick.cli.options import AsJson, FileFlags, PoolName, Url, grouped
+from nextpick.cli.output import Failure, counted, note, progress_bar
+from nextpick.cli.service import connect, follow
+from nextpick.formats.formulas import guarded
+
+if TYPE_CHECKING:
+    from nextpick.client.models import Model
+    from nextpick.formats.batch import Batch
+
+app = typer.Typer(help="Train a model on the labels, use it and take it away.", no_args_is_help=True)
+
+Version = Annotated[int | None, typer.Option("--model", min=1, help="Its version. Default: the newest.")]
+
+
+@app.command()
+def train(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
+    """Train and store the pool's next model."""
+    with connect(url) as client:
+        version = follow(client, client.start_training(pool)).diagnostics["model"]
+        found = [model for model in client.models(pool) if model.version == version]
+    if as_json:
+        output.json_lines(found)
+    for model in found:
+        note(f"Trained model {model.version} on {counted(model.labels, 'label')}. {_quality(model)}")
+
+
+def _quality(model: "Model") -> str:
+    if model.root_mean_squared_error is not None:
+        return f"Its root mean squared error is {model.root_mean_squared_error:.4g}, by cross-validation."
+    if model.accuracy is None:
+        return "There are too few to measure it."
+    figure = f"Its {'F1' if model.task == 'multilabel' else 'accuracy'} is {model.accuracy:.1%}"
+    if model.accuracy_interval:
+        return "{} on the holdout ({:.1%} to {:.1%}).".format(figure, *model.accuracy_interval)
+    return f"{figure} by cross-validation, which is too low where a strategy picked the hard items."
+
+
+@app.command("list")
+def list_models(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
+    """Show the pool's models, newest first."""
+    with connect(url) as client:
+        output.listing(
+            client.models(pool),
+            as_json,
+            "version labels accuracy error measured_by method stale created",
+            lambda m: (
+                *(m.version, m.labels, m.accuracy, m.root_mean_squared_error),
+                *(m.measured_by, m.method, m.stale, m.created_at),
+            ),
+        )
+
+
+@app.command()
+@grouped
+def predict(
+    source: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Items as for `nextpick upload`.")
+    ] = None,
+    *,
+    pool: PoolName,
+    text: Annotated[list[str] | None, typer.Option(help="A text in place of a file; repeatable.")] = None,
+    model: Version = None,
+    file: FileFlags,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Print the model's label for each item, as CSV. The items do not join the pool."""
+    if (source is None) == (not text):
+        raise Failure("Give a file, or --text.")
+    with connect(url) as client, progress_bar() as update:
+        update("Predicting", 0, None)
+        found = client.predict(pool, (text or []) if source is None else _items(source, file), model=model)
+    if as_json:
+        output.json_lines(found.data)
+        return
+    shown = output.printable if sys.stdout.isatty() else str
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["id", "label", "confidence", "model"])
+    for item in found.data:
+        is_class = isinstance(item.label, str)
+        label = guarded(shown(item.label)) if is_class else shown(json.dumps(item.label, ensure_ascii=False))
+        confidence = None if item.confidence is None else f"{item.confidence:.4f}"
+        writer.writerow([guarded(shown(item.id)), label, confidence, found.model])
+
+
+def _items(source: Path, file: FileFlags) -> Iterator[dict[str, Any]]:
+    from nextpick.client.local_images import with_images
+    from nextpick.formats.read import read_file
+
+    for batch in with_images(
+        read_file(source, file.file_format, file.read_options(number_rows=True)), source
+    ):
+        yield from _batch_items(batch)
+
+
+def _batch_items(batch: "Batch") -> list[dict[str, Any]]:
+    from nextpick.formats.arrow_values import json_values
+
+    data = [dict(own or {}) for own in batch.data or [None] * len(batch.ids)]
+    if batch.table is not None:
+        for name, cells in zip(batch.table.cells.schema.names, batch.table.cells.columns, strict=True):
+            values = json_values(cells, name)
+            for position, row in enumerate(data):
+                row.setdefault(name, values.get(position))
+    items: list[dict[str, Any]] = [
+        {"id": item, "data": row} for item, row in zip(batch.ids, data, strict=True)
+    ]
+    if (vectors := batch.columns.get("embedding")) is not None:
+        for position, vector in zip(vectors.at.tolist(), vectors.values, strict=True):
+            items[position] = {"id": batch.ids[position], "embedding": vector}
+    return items
+
+
+@app.command()
+def export(
+    pool: PoolName,
+    to: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Made if need be.")],
+    model: Version = None,
+    url: Url = None,
+) -> None:
+    """Write model.onnx and card.json, which predict with no service."""
+    with connect(url) as client:
+        client.export_model(pool, to, model=model)
+    note(f"Wrote {to}. In Python: nextpick.load({str(to)!r}).predict(inputs)")
+
+
+@app.command()
+def embeddings(
+    pool: PoolName,
+    to: Annotated[Path, typer.Option("--output", "-o", help="A name that ends in .parquet.")],
+    url: Url = None,
+) -> None:
+    """Write the items' ids and embeddings, for a model of your own."""
+    if to.suffix.lower() not in (".parquet", ".pq"):
+        raise Failure("Embeddings are written as Parquet. Give a name that ends in .parquet.")
+    with connect(url) as client, progress_bar() as update:
+        update("Exporting", 0, None)
+        client.export_embeddings(pool, to)
+    note(f"Wrote {to}.")

@@ -1,0 +1,1 @@
+"""Trained models: their versions, their predictions and their export."""

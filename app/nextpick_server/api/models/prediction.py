@@ -1,0 +1,111 @@
+"""Predicts in the API's own process, with the very file that an export holds."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from nextpick.formats.encoding import Encoding
+from nextpick.inference import Card, OnnxModel
+from nextpick_server.api.models.schemas import PredictIn, Prediction, Predictions, PredictItem
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Conflict, Unavailable, invalid_item
+from nextpick_server.store import embedding_requests as requests
+from nextpick_server.store import models, workers
+from nextpick_server.store import pools as pool_store
+
+_WORKER_START_SECONDS = 30
+
+
+class Predictor:
+    """For one request. Vectors and rows need no worker. For texts and images: `ask`, then `look`."""
+
+    def __init__(self, db: Database, name: str, body: PredictIn) -> None:
+        with db.read() as conn:
+            self._pool = pool_store.get(conn, name)
+            stored = models.get(conn, self._pool, body.model)
+            content = models.onnx(conn, stored)
+        self._db, self._items, self._version = db, body.items, stored.version
+        self._embedder = stored.card["embedder"]
+        self._card = card = Card.model_validate(stored.card)
+        self._model = OnnxModel(content, card)
+        self._vectors = np.zeros((len(body.items), card.dimension), np.float32)
+        self._raw = [at for at, item in enumerate(body.items) if item.embedding is None]
+        self._request_id: str | None = None
+        self._began = time.monotonic()
+        for at, item in enumerate(body.items):
+            if item.embedding is not None:
+                self._vectors[at] = _embedding(item, card)
+        if self._raw and card.embedder is None:
+            self._vectors[self._raw] = _rows([body.items[at] for at in self._raw], card)
+            self._raw = []
+
+    @property
+    def needs_worker(self) -> bool:
+        return bool(self._raw)
+
+    def ask(self) -> None:
+        assert self._card.embedder is not None
+        inputs = [_input(self._items[at], self._card.embedder.field) for at in self._raw]
+        with self._db.write() as conn:
+            self._request_id = requests.ask(conn, self._pool, self._embedder, inputs)
+
+    def look(self) -> bool:
+        """Whether a worker has answered."""
+        assert self._request_id is not None
+        assert self._card.embedder is not None
+        queue = self._pool.settings.queue
+        with self._db.read() as conn:
+            answer = requests.answer(conn, self._request_id, len(self._raw))
+            overdue = answer is None and time.monotonic() > self._began + _WORKER_START_SECONDS
+            if overdue and not any(queue in worker.queues for worker in workers.live(conn)):
+                detail = f"Texts and images are embedded by a worker, and none serves the queue {queue!r}."
+                raise Unavailable("no_worker", detail, retry_after=5)
+        if answer is None:
+            return False
+        if answer.position is not None:
+            item, field = self._items[self._raw[answer.position]], f"data.{self._card.embedder.field}"
+            raise invalid_item("invalid_item", item.id, field, answer.error or "")
+        if answer.vectors is None:
+            raise Conflict("embedding_failed", f"The items could not be embedded. {answer.error}")
+        self._vectors[self._raw] = answer.vectors
+        return True
+
+    def withdraw(self) -> None:
+        if self._request_id is not None:
+            with self._db.write() as conn:
+                requests.withdraw(conn, self._request_id)
+
+    def predict(self) -> Predictions:
+        found = self._model.predict(self._vectors) if self._items else []
+        data = [
+            # Classes that were merged since the training share a name.
+            Prediction(
+                id=item.id, label=sorted(set(label)) if isinstance(label, list) else label, confidence=chance
+            )
+            for item, (label, chance) in zip(self._items, found, strict=True)
+        ]
+        return Predictions(model=self._version, data=data)
+
+
+def _embedding(item: PredictItem, card: Card) -> list[float]:
+    given = item.embedding or []
+    if len(given) != card.dimension:
+        cause = f"embedding has {len(given):,} numbers, but the model takes {card.dimension:,}."
+        raise invalid_item("wrong_dimension", item.id, "embedding", cause)
+    return given
+
+
+def _rows(items: Sequence[PredictItem], card: Card) -> np.ndarray:
+    if card.table is None:
+        cause = f"the pool uploads its vectors, so it needs an embedding of {card.dimension:,} numbers."
+        raise invalid_item("invalid_item", items[0].id, "embedding", cause)
+    return Encoding.from_json(card.table).encode([item.data for item in items], [item.id for item in items])
+
+
+def _input(item: PredictItem, field: str) -> str:
+    value = getattr(item, field) or (item.data or {}).get(field)
+    if not isinstance(value, str) or not value.strip():
+        cause = f"the model reads data.{field}, and the item has none."
+        raise invalid_item("invalid_item", item.id, f"data.{field}", cause)
+    return value

@@ -1,0 +1,63 @@
+from typing import Annotated
+
+import anyio
+from fastapi import Query, Response
+from starlette.concurrency import run_in_threadpool
+
+from nextpick_server.api.jobs.routes import located
+from nextpick_server.api.jobs.schemas import Job
+from nextpick_server.api.models import service
+from nextpick_server.api.models.prediction import Predictor
+from nextpick_server.api.models.schemas import Model, ModelIn, ModelQuery, PredictIn, Predictions
+from nextpick_server.core.errors import Unavailable
+from nextpick_server.core.fields import Page, Paging, PoolName
+from nextpick_server.store.embedding_requests import LONGEST_SECONDS
+from nextpick_server.web.call import AsReader, AsWriter
+from nextpick_server.web.route import guarded_router
+
+router = guarded_router("models")
+_NO_SETTINGS = ModelIn()
+
+
+@router.post("/pools/{pool}/models", status_code=202)
+def train_model(pool: PoolName, call: AsWriter, response: Response, body: ModelIn = _NO_SETTINGS) -> Job:
+    """Train the pool's next model, once its items are embedded. `diagnostics.model` is then its version."""
+    limit = call.settings.max_queued_jobs
+    return located(call.write(Job, lambda conn: service.start(conn, pool, call.caller, limit)), response)
+
+
+@router.get("/pools/{pool}/models")
+def list_models(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[Model]:
+    """Newest first."""
+    with call.db.read() as conn:
+        return service.list_models(conn, pool, paging)
+
+
+@router.get(
+    "/pools/{pool}/models/export",
+    response_class=Response,
+    responses={200: {"content": {"application/zip": {}}}},
+)
+def export_model(pool: PoolName, query: Annotated[ModelQuery, Query()], call: AsReader) -> Response:
+    """A ZIP file of `model.onnx` and `card.json`, which predict with no service."""
+    with call.db.read() as conn:
+        version, content = service.export(conn, pool, query.model)
+    headers = {"Content-Disposition": f'attachment; filename="{pool}-model-{version}.zip"'}
+    return Response(content, headers=headers, media_type="application/zip")
+
+
+@router.post("/pools/{pool}/predict")
+async def predict(pool: PoolName, body: PredictIn, call: AsReader) -> Predictions:
+    """Labels for items like the pool's, in the order sent. The items do not join the pool."""
+    predictor = await run_in_threadpool(Predictor, call.db, pool, body)
+    if predictor.needs_worker:
+        try:
+            await run_in_threadpool(predictor.ask)
+            if not await call.wait(LONGEST_SECONDS, predictor.look, until=bool):
+                raise Unavailable(
+                    "embedding_timed_out", "No worker embedded the items in time.", retry_after=5
+                )
+        finally:
+            with anyio.CancelScope(shield=True):
+                await run_in_threadpool(predictor.withdraw)
+    return await run_in_threadpool(predictor.predict)

@@ -1,0 +1,74 @@
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from nextpick_server.core.fields import ItemId, Request, Time, example
+
+MOST_ITEMS = 1000
+
+Version = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class ModelIn(Request):
+    """There is nothing to set: the learner chooses its method by cross-validation."""
+
+    model_config = example({})
+
+
+class ModelEmbedder(BaseModel):
+    model: str
+    revision: str | None
+    field: str = Field(description="What it reads of an item's `data`: `text` or `image`.")
+
+
+class Model(BaseModel):
+    version: int
+    task: str
+    classes: list[str]
+    labels: int = Field(description="How many it was trained on. The holdout's are never among them.")
+    accuracy: float | None = Field(
+        description="For multi-label, the micro-averaged F1. Null for regression, or with too few labels."
+    )
+    accuracy_interval: list[float] | None = Field(description="Low and high, at 95%. Only on a holdout.")
+    root_mean_squared_error: float | None = Field(description="For regression.")
+    measured_by: Literal["holdout", "cross_validation"] | None = Field(
+        description="Only a holdout measures the whole pool. The labels that a strategy picks are harder."
+    )
+    method: str = Field(description="What the learner chose.")
+    dimension: int
+    embedder: ModelEmbedder | None = Field(description="Null unless the service embedded the items.")
+    embedding_space: str | None
+    stale: bool = Field(description="The pool's items, labels or settings have changed since.")
+    created_at: Time
+
+
+class ModelQuery(Request):
+    model: Version | None = Field(None, description="Its version. By default the newest.")
+
+
+class PredictItem(Request):
+    id: ItemId
+    embedding: list[Annotated[float, Field(strict=True, ge=-3e38, le=3e38)]] | None = Field(
+        None, fail_fast=True, description="Used as it is, whatever else the item has."
+    )
+    data: dict[str, Any] | None = Field(None, description="With `text`, `image`, or the columns of a table.")
+    text: str | None = Field(None, description="Short for `data.text`.")
+    image: str | None = Field(None, description="Short for `data.image`.")
+    metadata: dict[str, Any] | None = Field(None, description="Not read, so a snapshot's items can be sent.")
+
+
+class PredictIn(ModelQuery):
+    model_config = example({"items": [{"id": "t-5", "embedding": [0.9, 0.2]}]})
+
+    items: list[PredictItem] = Field(max_length=MOST_ITEMS, fail_fast=True)
+
+
+class Prediction(BaseModel):
+    id: str
+    label: Any = Field(description="A class, a list of classes or a number, as the pool's labels are.")
+    confidence: float | None = Field(description="The probability that it is right. Null for regression.")
+
+
+class Predictions(BaseModel):
+    model: int
+    data: list[Prediction]

@@ -1,0 +1,55 @@
+"""Starts training, and shows and exports the models."""
+
+import io
+import json
+import zipfile
+
+from sqlalchemy import Connection
+
+from nextpick.inference import CARD_FILE, MODEL_FILE
+from nextpick_server.api.jobs import service as jobs
+from nextpick_server.api.jobs.schemas import Job
+from nextpick_server.api.models.schemas import Model
+from nextpick_server.core import tables
+from nextpick_server.core.errors import Conflict
+from nextpick_server.core.fields import Page, Paging, split_page
+from nextpick_server.store import embedding_runs as run_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import models
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.keys import Caller
+from nextpick_server.store.models import StoredModel
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import views
+from nextpick_server.work.training import TRAIN
+
+
+def start(conn: Connection, name: str, caller: Caller, max_queued: int) -> Job:
+    pool = pool_store.get(conn, name, lock=True)
+    if not pool.task.labels_whole_items:
+        raise Conflict("unsupported_task", f"No model can be trained for a {pool.task.name} pool.")
+    if not run_store.is_running(conn, pool) and (refusal := views.obstacle(conn, pool, needs_classes=False)):
+        raise refusal
+    job_store.refuse_if_backed_up(conn, pool, max_queued)
+    return jobs.get(conn, TRAIN.enqueue(conn, pool, seed=pool.settings.seed), caller)
+
+
+def describe(pool: PoolRecord, model: StoredModel) -> Model:
+    return Model(**model.card, stale=not model.is_current(pool))
+
+
+def list_models(conn: Connection, name: str, paging: Paging) -> Page[Model]:
+    pool = pool_store.get(conn, name)
+    before = [] if paging.cursor is None else [tables.models.c.version < int(paging.cursor)]
+    found = models.newest_first(conn, pool, *before, limit=paging.limit + 1)
+    page, cursor = split_page(found, paging.limit, lambda model: model.version)
+    return Page(data=[describe(pool, model) for model in page], next_cursor=cursor)
+
+
+def export(conn: Connection, name: str, version: int | None) -> tuple[int, bytes]:
+    """The model's version, and a ZIP file of its network and its card."""
+    model, archive = models.get(conn, pool_store.get(conn, name), version), io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        files.writestr(MODEL_FILE, models.onnx(conn, model))
+        files.writestr(CARD_FILE, json.dumps(model.card, indent=2, ensure_ascii=False) + "\n")
+    return model.version, archive.getvalue()

@@ -1,0 +1,127 @@
+"""The `train` job: from a pool's labels to a stored model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from nextpick.formats.encoding import Encoding
+from nextpick.inference import Card
+from nextpick_engine.errors import SelectionError
+from nextpick_engine.pool import Floats, Rows
+from nextpick_server.store import models
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.job_kind import Outcome
+from nextpick_worker.data import words
+from nextpick_worker.data.examples import Examples, load_examples
+from nextpick_worker.data.labels import encode
+from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.embedding import warn_of_failure
+from nextpick_worker.jobs.reports.intervals import proportion
+from nextpick_worker.models.onnx_file import to_onnx
+from nextpick_worker.models.trained import TrainedModel
+from nextpick_worker.models.training import TrainingSet, train
+
+FEWEST_HOLDOUT = 20
+"""A smaller holdout says less than cross-validation does."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    examples: Examples
+    model: TrainedModel
+    card: dict[str, Any]
+    onnx: bytes
+
+    def probabilities(self, rows: Rows) -> Floats:
+        return self.model.predict(self.examples.embeddings, rows, self.examples.run.monitor)
+
+    def store(self, conn: Connection) -> int:
+        """In the job's commit. Gives the version."""
+        run = self.examples.run
+        return models.add(conn, run.pool, run.reader.layers["embedding"].id, self.card, self.onnx)
+
+
+def run_training(run: Run) -> Outcome:
+    warn_of_failure(run)
+    trained, diagnostics = train_model(load_examples(run)), dict[str, Any]()
+
+    def store(conn: Connection, _: PoolRecord) -> None:
+        diagnostics.update(model=trained.store(conn), method=trained.card["method"])
+
+    return Outcome(warnings=run.warnings, diagnostics=diagnostics, commit=store)
+
+
+def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
+    """On the labels of `rows`, by default all but the holdout's."""
+    run = examples.run
+    pool, meta, labels = run.pool, run.reader.layers["embedding"].meta, examples.labels
+    labelled = labels.mask(pool.row_count) & examples.embedded
+    holdout = labelled & labels.mask(pool.row_count, "holdout")
+    rows = np.flatnonzero(labelled & ~holdout) if rows is None else rows
+    targets = encode(pool.task.name, [labels.by_row[row] for row in rows.tolist()], pool.classes)
+    if targets is None:
+        raise SelectionError(f"No model can be trained for a {pool.task.name} pool.")
+    table, names = Encoding.of_space(meta), words.class_vectors(run)
+    if names is None and pool.task.label == "class":
+        _check_classes(run, targets)
+    data = TrainingSet(
+        embeddings=examples.embeddings,
+        # The holdout stands for items that the model has never seen, not even without their labels.
+        population=np.flatnonzero(run.reader.present & examples.embedded & ~holdout),
+        rows=rows,
+        labels=targets,
+        task=pool.task.name,
+        class_count=len(pool.classes),
+        class_vectors=names,
+        tabular=table is not None,
+    )
+    with run.monitor.phase("train"):
+        model = train(data, seed=run.job.seed, device=run.device, monitor=run.monitor)
+    card = Card(
+        task=pool.task.name,
+        classes=pool.classes,
+        dimension=model.dimension,
+        table=table and table.to_json(),
+    )
+    about = {
+        "embedder": meta.get("embedder"),
+        "embedding_space": meta.get("space"),
+        "labels": len(rows),
+        "method": model.figures.method,
+    }
+    figures = _figures(model, examples, np.setdiff1d(np.flatnonzero(holdout), rows))
+    return Trained(examples, model, card.model_dump() | about | figures, to_onnx(model))
+
+
+def _check_classes(run: Run, targets: Rows) -> None:
+    seen = set(targets.tolist())
+    if len(seen) < 2:
+        raise SelectionError(
+            f"A model needs labels of at least two classes outside the holdout, and the pool has {len(seen)}."
+        )
+    if unseen := [name for index, name in enumerate(run.pool.classes) if index not in seen]:
+        run.warnings.append(
+            f"{len(unseen):,} of the classes have no label, such as {unseen[0]!r}. The model lacks them."
+        )
+
+
+def _figures(model: TrainedModel, examples: Examples, tested: Rows) -> dict[str, Any]:
+    own = model.figures
+    measured = own.accuracy is not None or own.root_mean_squared_error is not None
+    figures = {
+        "accuracy": own.accuracy,
+        "accuracy_interval": None,
+        "root_mean_squared_error": own.root_mean_squared_error,
+        "measured_by": "cross_validation" if measured else None,
+    }
+    if len(tested) >= FEWEST_HOLDOUT:
+        share = proportion(model.predict(examples.embeddings, tested).argmax(1) == examples.answers[tested])
+        assert share is not None
+        return figures | {
+            "accuracy": share.value,
+            "accuracy_interval": [share.low, share.high],
+            "measured_by": "holdout",
+        }
+    return figures
