@@ -33,7 +33,7 @@ from nextpick_server.core import lock_reaper
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.dashboard import routes as dashboard
-from nextpick_server.web import description, problems
+from nextpick_server.web import browsers, description, problems
 from nextpick_server.web.access import Gate
 from nextpick_server.web.call import Service
 from nextpick_server.web.middleware import RequestFrame
@@ -77,7 +77,8 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
     )
     app.state.service = service
-    app.add_middleware(RequestFrame, gate=service.gate)
+    app.add_middleware(RequestFrame, gate=service.gate, settings=settings)
+    browsers.allow(app, settings.cors_origins)
     for router in ROUTERS:
         app.include_router(router)
     dashboard.mount(app)
@@ -93,6 +94,7 @@ async def _as_problem(_: Request, error: Exception) -> Response:
 async def _background_work(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     db, settings, stop = service.db, service.settings, threading.Event()
+    settings.folder()
     anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
     housekeeping.repeat(
         "housekeeping", settings.housekeeping_seconds, stop, lambda: housekeeping.tidy(db, settings)

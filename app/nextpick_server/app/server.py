@@ -1,11 +1,14 @@
 """Runs the API."""
 
+import asyncio
+import math
 import socket
 import sys
 from types import FrameType
 
 import uvicorn
 
+from nextpick_server.app import connections
 from nextpick_server.app.main import create_app
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import SetupError
@@ -34,7 +37,12 @@ class Server(uvicorn.Server):
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         super().__init__(
             uvicorn.Config(
-                app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=25
+                app,
+                http=connections.protocol(settings.client_silence_seconds),
+                log_config=None,
+                access_log=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=math.ceil(settings.shutdown_seconds) + 1,
             )
         )
 
@@ -43,6 +51,15 @@ class Server(uvicorn.Server):
         # At the default of 5 ms, an upload that is being parsed would hold up every annotator.
         sys.setswitchinterval(0.0005)
         self.run([self._socket])
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Cancelling a request does not stop its thread, and the process cannot end while one runs.
+        service = self._service
+        overdue = asyncio.get_running_loop().call_later(
+            service.settings.shutdown_seconds, service.db.interrupt
+        )
+        await super().shutdown(sockets)
+        overdue.cancel()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._service.stopping = True

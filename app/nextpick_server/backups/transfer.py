@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Table
 
 from nextpick_server.core import tables
 from nextpick_server.core.errors import SetupError
+from nextpick_server.core.postgres import lift_time_limits
 from nextpick_server.core.sql import bulk_insert, is_postgres
 
 # Workers check in by themselves.
@@ -20,7 +21,7 @@ def copy_all(source: Connection, target: Connection) -> None:
     """Both must have the current schema, and the target no rows."""
     for conn in (source, target):
         if is_postgres(conn):
-            conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            lift_time_limits(conn)
             conn.exec_driver_sql("SET LOCAL enable_seqscan = on")
     for table in _COPIED:
         if target.execute(sa.select(sa.literal(1)).select_from(table).limit(1)).first():

@@ -24,7 +24,7 @@ def opened(settings: Settings, *, prepare: bool = True, create: bool = True) -> 
             f"There is no embedded database at {settings.embedded_database()}. "
             "Name its folder with --data-dir, or set NEXTPICK_DATABASE_URL."
         )
-    with closing(Database(settings.resolved_database_url())) as db:
+    with closing(Database(settings.resolved_database_url(), settings.database_silence_seconds)) as db:
         _try_out(db)
         try:
             if prepare:

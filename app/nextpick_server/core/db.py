@@ -1,17 +1,16 @@
 """Connections and transactions, on Postgres or SQLite."""
 
-import math
+import re
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
 
 import psycopg
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_server.core import postgres
 from nextpick_server.core.errors import SetupError
 
 UNAVAILABLE = (
@@ -23,26 +22,8 @@ UNAVAILABLE = (
 )
 """The database is down, full or too busy. Trying again later may work."""
 
-APPLICATION_NAME = "nextpick"
-_POSTGRES_CONNECTION = {
-    "application_name": APPLICATION_NAME,
-    "client_encoding": "utf8",
-    "connect_timeout": 2,
-    # Without these a server that has vanished, as in a failover, is waited for for hours.
-    "keepalives_idle": 5,
-    "keepalives_interval": 2,
-    "tcp_user_timeout": 15_000,
-}
-_RECONNECT_SECONDS = 0.5
-_POSTGRES_SESSION = (
-    # A frozen process must not hold a pool's lock for ever.
-    "SET idle_in_transaction_session_timeout = '30s'",
-    "SET lock_timeout = '60s'",
-    # Tables grow a thousandfold between two runs of autovacuum, and a plan made for the small table
-    # scans the big one. Every frequent query here has an index.
-    "SET enable_seqscan = off",
-    "SET jit = off",
-)
+_HOST_LIST = re.compile(r"(postgres[\w+]*://(?:[^@]*@)?)([^@/?]*,[^@/?]*)((?:[/?].*)?)")
+_HOST = re.compile(r"\[?(.*?)\]?(?::([0-9]+))?")
 _SQLITE_SESSION = (
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = FULL",
@@ -52,34 +33,61 @@ _SQLITE_SESSION = (
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, silence_seconds: float = 5) -> None:
         self.on_job_queued: Callable[[], None] = lambda: None
-        self._turn: AbstractContextManager[Any]
+        self._interrupted = threading.Event()
+        self._sqlite_turn = threading.Lock()
         parsed = _parse(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         if self.is_sqlite:
             self._reader = _sqlite_engine(parsed, "BEGIN", pool_size=16, max_overflow=-1)
             self._writer = _sqlite_engine(parsed, "BEGIN IMMEDIATE", pool_size=1, max_overflow=0)
-            self._turn = threading.Lock()
         else:
-            self._writer = _postgres_engine(parsed)
-            self._reader = self._writer.execution_options(isolation_level="REPEATABLE READ")
-            self._turn = nullcontext()
+            self._reader = self._writer = postgres.make_engine(parsed, silence_seconds, self._interrupted)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A transaction that sees one moment of the database."""
-        with self._reader.begin() as conn:
+        self._require_going_on()
+        with self._reader.begin() if self.is_sqlite else self._on_postgres(postgres.BEGIN_READ) as conn:
             yield conn
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self._turn, self._writer.begin() as conn:
+        self._require_going_on()
+        with self._sqlite_write() if self.is_sqlite else self._on_postgres(postgres.BEGIN_WRITE) as conn:
             conn.info.pop("job_queued", None)
             yield conn
             job_queued = conn.info.pop("job_queued", False)
+            self._require_going_on()
         if job_queued:
             self.on_job_queued()
+
+    @contextmanager
+    def _on_postgres(self, begin: bytes) -> Iterator[Connection]:
+        with postgres.begin(self._writer, begin) as conn:
+            transaction = conn.get_transaction()
+            assert transaction is not None
+            with transaction:
+                yield conn
+
+    @contextmanager
+    def _sqlite_write(self) -> Iterator[Connection]:
+        if not self._sqlite_turn.acquire(timeout=postgres.LOCK_SECONDS):
+            raise sqlite3.OperationalError("database is locked")
+        try:
+            with self._writer.begin() as conn:
+                yield conn
+        finally:
+            self._sqlite_turn.release()
+
+    def interrupt(self) -> None:
+        """For a process that has to stop: end the waits on Postgres, and commit nothing more."""
+        self._interrupted.set()
+
+    def _require_going_on(self) -> None:
+        if self._interrupted.is_set():
+            raise sa.exc.TimeoutError("the service is stopping")
 
     def close(self) -> None:
         self._reader.dispose()
@@ -98,7 +106,7 @@ def announce_job(conn: Connection) -> None:
 
 def _parse(url: str) -> sa.URL:
     try:
-        parsed = sa.make_url(url)
+        parsed = _with_hosts(url)
     except (sa.exc.ArgumentError, ValueError):
         parsed = None
     if parsed is None or parsed.get_backend_name() not in ("sqlite", "postgres", "postgresql"):
@@ -109,35 +117,13 @@ def _parse(url: str) -> sa.URL:
     return parsed
 
 
-def _postgres_engine(url: sa.URL) -> sa.Engine:
-    engine = sa.create_engine(
-        url.set(drivername="postgresql+psycopg"),
-        pool_size=16,
-        max_overflow=4,
-        pool_pre_ping=True,
-        hide_parameters=True,
-        connect_args=_POSTGRES_CONNECTION,
-    )
-    failed_at, failure = -math.inf, ""
-
-    @sa.event.listens_for(engine, "do_connect")
-    def connect(_: object, __: object, arguments: Any, options: Any) -> Any:
-        """Requests that queue up behind a silent server must not each wait out the timeout in turn."""
-        nonlocal failed_at, failure
-        if time.monotonic() < failed_at + _RECONNECT_SECONDS:
-            raise psycopg.OperationalError(failure)
-        try:
-            return psycopg.connect(*arguments, **options)
-        except psycopg.OperationalError as error:
-            failed_at, failure = time.monotonic(), str(error)
-            raise
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute("; ".join(_POSTGRES_SESSION))
-        connection.commit()
-
-    return engine
+def _with_hosts(url: str) -> sa.URL:
+    """SQLAlchemy takes libpq's `host1:5432,host2:5432` only as query parameters."""
+    if (listed := _HOST_LIST.fullmatch(url)) is None:
+        return sa.make_url(url)
+    found = [match for host in listed[2].split(",") if (match := _HOST.fullmatch(host))]
+    hosts = {"host": ",".join(one[1] for one in found), "port": ",".join(one[2] or "" for one in found)}
+    return sa.make_url(listed[1] + listed[3]).update_query_dict(hosts)
 
 
 def _sqlite_engine(url: sa.URL, begin: str, *, pool_size: int, max_overflow: int) -> sa.Engine:
@@ -146,7 +132,7 @@ def _sqlite_engine(url: sa.URL, begin: str, *, pool_size: int, max_overflow: int
         pool_size=pool_size,
         max_overflow=max_overflow,
         hide_parameters=True,
-        connect_args={"timeout": 60, "isolation_level": None},
+        connect_args={"timeout": postgres.LOCK_SECONDS, "isolation_level": None},
     )
 
     @sa.event.listens_for(engine, "connect")

@@ -8,7 +8,8 @@ import logging
 
 import sqlalchemy as sa
 
-from nextpick_server.core.db import APPLICATION_NAME, Database
+from nextpick_server.core.db import Database
+from nextpick_server.core.postgres import APPLICATION_NAME
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import SetupError
-from nextpick_server.core.sql import advisory_lock
+from nextpick_server.core.postgres import lift_time_limits
+from nextpick_server.core.sql import advisory_lock, is_postgres
 
 _MIGRATION_LOCK = 0x6E700001
 
@@ -39,6 +40,8 @@ def migrate(db: Database) -> None:
 
 
 def migrate_within(conn: Connection) -> None:
+    if is_postgres(conn):
+        lift_time_limits(conn)
     advisory_lock(conn, _MIGRATION_LOCK)
     if not is_current(conn):
         command.upgrade(alembic_config(conn), "head")

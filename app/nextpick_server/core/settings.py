@@ -11,6 +11,7 @@ from nextpick.images import MAX_PIXELS
 
 MIB = 2**20
 GIB = 2**30
+PATH_PREFIX = r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*"
 DEFAULT_EMBEDDERS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
 
 
@@ -28,6 +29,13 @@ def _origins(given: list[str]) -> list[str]:
         if found is None or int(found[1] or 0) > 65535:
             raise ValueError(f"{origin!r} is not an origin like https://images.example.org, with no path")
     return origins
+
+
+def _path_prefix(given: str) -> str:
+    prefix = given.removesuffix("/")
+    if not re.fullmatch(PATH_PREFIX, prefix):
+        raise ValueError(f"{given!r} is not a path like /nextpick")
+    return prefix
 
 
 def _long_enough(key: SecretStr) -> SecretStr:
@@ -52,7 +60,14 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     image_origins: Annotated[CommaList, AfterValidator(_origins)] = []
     """Where the dashboard may load items' images from."""
+    cors_origins: Annotated[CommaList, AfterValidator(_origins)] = []
+    """Whose pages may call the API."""
+    root_path: Annotated[str, AfterValidator(_path_prefix)] = ""
     webhook_hosts: CommaList = []
+
+    database_silence_seconds: PositiveFloat = 5
+    client_silence_seconds: PositiveFloat = 60
+    shutdown_seconds: PositiveFloat = 25
 
     max_json_bytes: PositiveInt = 64 * MIB
     max_upload_bytes: PositiveInt = 16 * GIB

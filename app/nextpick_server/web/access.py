@@ -1,6 +1,7 @@
 """Who is calling, and whether they may."""
 
 import hmac
+import re
 import threading
 import time
 from contextlib import suppress
@@ -28,7 +29,7 @@ def _host_name(authority: str) -> str | None:
     return None
 
 
-def foreign_trait(request: HTTPConnection) -> str | None:
+def foreign_trait(request: HTTPConnection, allowed_origins: re.Pattern[str]) -> str | None:
     """What shows that a request does not come from this machine's own user, if anything does.
 
     A web page can make its visitor's browser call loopback, directly or by rebinding a name of its own.
@@ -36,10 +37,12 @@ def foreign_trait(request: HTTPConnection) -> str | None:
     host, origin = request.headers.get("host", ""), request.headers.get("origin")
     if not is_loopback(_host_name(host)):
         return "a foreign Host header"
-    if origin is not None and origin.partition("://")[2] != host:
-        return "a foreign Origin header"
-    if request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and request.url.path != "/":
-        return "another site's page as its source"
+    if not allowed_origins.fullmatch(origin or ""):
+        if origin is not None and origin.partition("://")[2] != host:
+            return "a foreign Origin header"
+        is_front_page = request.scope["path"] == request.scope.get("root_path", "") + "/"
+        if request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_front_page:
+            return "another site's page as its source"
     if request.client is not None and not is_loopback(request.client.host):
         return "another machine as its source"
     return None

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
@@ -14,11 +14,13 @@ from starlette.concurrency import run_in_threadpool
 
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Invalid
+from nextpick_server.core.memory import Budget, Share
 from nextpick_server.core.settings import Settings
 from nextpick_server.store import idempotency
 from nextpick_server.store.idempotency import Answer, Receipt
 from nextpick_server.store.keys import Caller, Scope
 from nextpick_server.web.access import Gate
+from nextpick_server.web.turns import Turns
 from nextpick_server.work.queue import Waker
 
 T = TypeVar("T")
@@ -37,6 +39,9 @@ class Service:
     paths: dict[str, Any] = field(default_factory=dict)
     """The operations of the OpenAPI description."""
     stopping: bool = False
+    turns: Turns = field(default_factory=Turns)
+    memory: Budget = field(default_factory=Budget)
+    health_checks: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
     # Reading an upload takes a few hundred megabytes, so few run at once. Small ones go past them.
     big_uploads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
     small_uploads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(8))
@@ -66,6 +71,12 @@ class Call:
         return self.service.settings
 
     @property
+    def share(self) -> Share:
+        """Of the process's memory. It is given back when the route returns."""
+        share: Share = self.request.state.share
+        return share
+
+    @property
     def receipt(self) -> Receipt | None:
         return self.receipt_for(getattr(self.request.state, "content", b""))
 
@@ -78,7 +89,8 @@ class Call:
             detail = f"An Idempotency-Key has at most {MAX_IDEMPOTENCY_KEY} characters."
             raise Invalid("invalid_request", detail, field="Idempotency-Key")
         scope = self.request.scope
-        target = f"{scope['method']} {scope['path']}?".encode() + scope["query_string"]
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        target = f"{scope['method']} {path}?".encode() + scope["query_string"]
         return Receipt(
             hashlib.sha256(f"{self.caller.id} {key}".encode()).hexdigest(),
             hashlib.sha256(target + b"\n" + content).hexdigest(),
@@ -98,11 +110,16 @@ class Call:
 
         self.write(_Nothing, answered)
 
+    async def run(self, work: Callable[[], T]) -> T:
+        """One step of an `async` route, in a thread, when it is the pool's turn."""
+        async with self.service.turns.take(*self.request.state.turn):
+            return await run_in_threadpool(work)
+
     async def wait(self, seconds: float, look: Callable[[], T], until: Callable[[T], bool]) -> T:
         """Look again and again, holding neither a thread nor a connection in between."""
         start = time.monotonic()
         while True:
-            found = await run_in_threadpool(look)
+            found = await self.run(look)
             waited = time.monotonic() - start
             if (
                 until(found)
@@ -114,20 +131,26 @@ class Call:
             await anyio.sleep(min(0.02 + waited / 20, 0.5, seconds - waited))
 
 
-def _needing(*any_of: Scope) -> Callable[[Request], Coroutine[Any, Any, Call]]:
-    async def call(request: Request) -> Call:
+class Needs:
+    """A key with any of these scopes. The route checks it before it reads the body."""
+
+    def __init__(self, *any_of: Scope) -> None:
+        self._any_of = any_of
+
+    def check(self, request: Request) -> None:
         caller: Caller = request.state.caller
-        caller.need(*any_of)
+        caller.need(*self._any_of)
         if "pool" in request.path_params:
             caller.need_pool(request.path_params["pool"])
-        return Call(service_of(request), request, caller)
 
-    return call
+    async def __call__(self, request: Request) -> Call:
+        self.check(request)
+        return Call(service_of(request), request, request.state.caller)
 
 
 # Each also checks a pool named in the path. A route checks one named elsewhere with `caller.need_pool`.
-AsAnyone = Annotated[Call, Depends(_needing(Scope.READ, Scope.ANNOTATE))]
-AsReader = Annotated[Call, Depends(_needing(Scope.READ))]
-AsAnnotator = Annotated[Call, Depends(_needing(Scope.ANNOTATE))]
-AsWriter = Annotated[Call, Depends(_needing(Scope.WRITE))]
-AsAdmin = Annotated[Call, Depends(_needing(Scope.ADMIN))]
+AsAnyone = Annotated[Call, Depends(Needs(Scope.READ, Scope.ANNOTATE))]
+AsReader = Annotated[Call, Depends(Needs(Scope.READ))]
+AsAnnotator = Annotated[Call, Depends(Needs(Scope.ANNOTATE))]
+AsWriter = Annotated[Call, Depends(Needs(Scope.WRITE))]
+AsAdmin = Annotated[Call, Depends(Needs(Scope.ADMIN))]

@@ -53,6 +53,8 @@ def answer(error: Exception) -> JSONResponse:
         log.error("A request failed.", exc_info=error)
         return _response(500, Refusal("internal_error", "The service failed. Its log has the cause."), {})
     headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
+    if refusal.status == 408:
+        headers["Connection"] = "close"
     if refusal.retry_after is not None:
         headers["Retry-After"] = str(refusal.retry_after)
     return _response(refusal.status, refusal, headers)

@@ -1,19 +1,26 @@
 """Routes that check the key before they read anything, and refuse what they do not know by name."""
 
+import inspect
 from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
+from nextpick_server.core import memory
 from nextpick_server.core.errors import Invalid, UnsupportedMediaType
-from nextpick_server.web import bodies
-from nextpick_server.web.call import service_of
+from nextpick_server.web import bodies, turns
+from nextpick_server.web.call import Needs, service_of
 from nextpick_server.web.problems import PROBLEMS
+from nextpick_server.web.turns import Lane
 
 MAX_BODY_BYTES = 16 * 2**20
 """For every JSON body but a snapshot's."""
+_READS_THAT_LOCK = ("/queries/next",)
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 class _ReadRequest(Request):
@@ -30,14 +37,28 @@ class _ReadRequest(Request):
 
 
 class GuardedRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
+        needs = [one.call for one in self.dependant.dependencies if isinstance(one.call, Needs)]
+        self._waits = inspect.iscoroutinefunction(self.endpoint)
 
         async def guarded(request: Request) -> Response:
-            gate = service_of(request).gate
-            request.state.caller = await run_in_threadpool(gate.admit, request.headers.get("authorization"))
+            service = service_of(request)
+            authorization = request.headers.get("authorization")
+            request.state.caller = await run_in_threadpool(service.gate.admit, authorization)
+            for need in needs:
+                need.check(request)
             self._refuse_unknown_parameters(request)
-            return await handler(request if self.body_field is None else await _with_json(request))
+            share = request.state.share = memory.Share(service.memory)
+            try:
+                if self.body_field is not None:
+                    return await self._with_json(request, handler, share)
+                if request.method == "GET":
+                    return await self._read(request, handler, share)
+                async with self._turn(request):
+                    return await handler(request)
+            finally:
+                share.resize(0)
 
         return guarded
 
@@ -51,18 +72,46 @@ class GuardedRoute(APIRoute):
                 takes = f"This route takes {', '.join(known)}." if known else "This route takes none."
                 raise Invalid("unknown_field", f"Unknown query parameter {name!r}. {takes}", field=name)
 
+    def _turn(self, request: Request, body: Any = None) -> AbstractAsyncContextManager[None]:
+        """A route that is `async` may wait for long, so it takes a turn for each step, with `Call.run`."""
+        named = (request.path_params, request.query_params, body if isinstance(body, dict) else {})
+        pool = next((place["pool"] for place in named if isinstance(place.get("pool"), str)), None)
+        reads = request.method == "GET" and self.path not in _READS_THAT_LOCK
+        request.state.turn = turn = (pool or self.path, Lane.READ if reads else Lane.WRITE)
+        return nullcontext() if self._waits else service_of(request).turns.take(*turn)
 
-async def _with_json(request: Request) -> Request:
+    async def _read(self, request: Request, handler: Handler, share: memory.Share) -> Response:
+        while True:
+            try:
+                with memory.charged_to(share):
+                    async with self._turn(request):
+                        response = await handler(request)
+            except memory.Shortfall as shortfall:
+                amount = shortfall.amount
+            else:
+                return await bodies.set_aside(response, service_of(request).settings)
+            await turns.make_room(share, amount)
+
+    async def _with_json(self, request: Request, handler: Handler, share: memory.Share) -> Response:
+        async with bodies.received(request, MAX_BODY_BYTES, service_of(request).settings) as (file, weight):
+            if weight and bodies.media_type(request) != "application/json":
+                detail = "Send the header `Content-Type: application/json`."
+                raise UnsupportedMediaType("unsupported_media_type", detail)
+            if weight <= memory.SMALL_BYTES:
+                read = _parsed(request, file.read())
+                async with self._turn(read, read.parsed):
+                    return await handler(read)
+            # The turn comes first, so that what waits for a busy pool takes no memory from the others.
+            async with self._turn(request):
+                await turns.make_room(share, weight)
+                return await handler(_parsed(request, file.read()))
+
+
+def _parsed(request: Request, content: bytes) -> _ReadRequest:
     read = _ReadRequest(request.scope, request.receive)
-    read.content = request.state.content = b"".join(
-        [piece async for piece in bodies.limited(request, MAX_BODY_BYTES)]
-    )
-    if read.content:
-        if bodies.media_type(request) != "application/json":
-            raise UnsupportedMediaType(
-                "unsupported_media_type", "Send the header `Content-Type: application/json`."
-            )
-        read.parsed = bodies.parse_json(read.content, MAX_BODY_BYTES)
+    read.content = request.state.content = content
+    if content:
+        read.parsed = bodies.parse_json(content, MAX_BODY_BYTES)
     return read
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
-from starlette.concurrency import run_in_threadpool
 
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.web.call import Call
@@ -18,4 +17,4 @@ async def view(
 ) -> View[T]:
     watch = Watch(call.db, pool, kind, waiting=wait > 0)
     await call.wait(wait, watch.look, until=lambda status: status.settled)
-    return await run_in_threadpool(watch.read, present)
+    return await call.run(lambda: watch.read(present))

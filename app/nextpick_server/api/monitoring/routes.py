@@ -1,5 +1,6 @@
 from typing import Annotated
 
+import anyio.to_thread
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 
@@ -44,11 +45,15 @@ async def liveness() -> Health:
 
 
 @public_router.get("/readyz")
-def readiness(request: Request) -> Readiness:
+async def readiness(request: Request) -> Readiness:
     """The database answers, so labels can be taken and items handed out."""
     service = service_of(request)
-    with service.db.read() as conn:
-        count = len(workers.live(conn))
+
+    def count_workers() -> int:
+        with service.db.read() as conn:
+            return len(workers.live(conn))
+
+    count = await anyio.to_thread.run_sync(count_workers, limiter=service.health_checks)
     if service.waker is None:
         return Readiness(queue="embedded", workers=count)
     return Readiness(queue="up" if service.waker.redis_is_up else "down", workers=count)

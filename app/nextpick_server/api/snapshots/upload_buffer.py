@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from nextpick_server.api.snapshots import reading
-from nextpick_server.core.settings import MIB, Settings
+from nextpick_server.core.settings import Settings
 from nextpick_server.web import bodies
 
 _ORPHAN_SECONDS = 3600
@@ -53,9 +53,9 @@ async def spooled(request: Request, settings: Settings) -> AsyncIterator[Spooled
 
             waiting: list[bytes] = []
             size = 0
-            async for piece in bodies.limited(request, reading.size_limit(format, settings)):
+            async for piece in bodies.limited(request, reading.size_limit(format, settings), settings):
                 waiting.append(piece)
-                if (size := size + len(piece)) >= 4 * MIB:
+                if (size := size + len(piece)) >= 2 * bodies.PIECE_BYTES:
                     await run_in_threadpool(store, waiting)
                     waiting, size = [], 0
             store(waiting)
