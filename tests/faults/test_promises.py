@@ -134,7 +134,7 @@ def test_a_process_that_stalls_in_a_copy_loses_its_lock_but_only_when_others_wai
 
 
 def test_requests_behind_a_silent_database_do_not_each_wait_for_it(monkeypatch):
-    monkeypatch.setattr("nextpick_server.core.db._RECONNECT_SECONDS", 60)
+    monkeypatch.setattr("nextpick_server.core.postgres._RECONNECT_SECONDS", 60)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         db = Database(f"postgresql://nextpick@127.0.0.1:{silent.getsockname()[1]}/db")
         for _ in range(5):
