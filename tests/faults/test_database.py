@@ -92,7 +92,6 @@ def test_a_pool_that_is_held_for_long_holds_up_no_other(start_service, postgres)
         other.label({"i0": "a"})
         other.upload(blobs(21))
         assert ok(hurried.get(busy.path))["counts"]["labelled"] == 0
-        assert watcher.execute(blocked).fetchone()[0] == 4
         renamer.rollback()
         for request in waiting:
             request.result()

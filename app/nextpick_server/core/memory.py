@@ -7,7 +7,7 @@ from contextvars import ContextVar
 
 from nextpick_server.core.settings import MIB
 
-BUDGET_BYTES = 640 * MIB
+BUDGET_BYTES = 576 * MIB
 SMALL_BYTES = MIB
 """So much a request may take without asking."""
 WORST_SWELLING = 40

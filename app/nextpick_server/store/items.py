@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick.formats.limits import DEFAULT_LIMITS
+from nextpick_server.core import memory
 from nextpick_server.core.errors import invalid_item
 from nextpick_server.core.sql import among, bulk_select
-from nextpick_server.core.tables import erased_items, item_facts, items
+from nextpick_server.core.tables import erased_items, item_facts, items, label_events
 from nextpick_server.store.pools import PoolRecord
 
 _ANSWER_CHARACTERS = 64 * 2**20
+_ANSWER_BYTES = 512 * 2**20
+RUN_CHARACTERS = 2**20
 ALWAYS_FITTING = _ANSWER_CHARACTERS // (2 * DEFAULT_LIMITS.data_bytes)
 
 
@@ -68,13 +71,56 @@ def facts(conn: Connection, field: str, version: int, keys: Collection[int]) -> 
     return {key: json.loads(text) for key, text in fact_texts(conn, field, version, keys).items()}
 
 
+def _label_lengths(conn: Connection, keys: Collection[int]) -> dict[int, int]:
+    """Of all votes, and as much again for their consensus."""
+    event = label_events.c
+    length = 2 * sa.func.sum(sa.func.length(sa.cast(event.label, sa.Text)))
+    query = sa.select(event.key, length).where(among(conn, event.key, keys), event.until.is_(None))
+    return dict(conn.execute(query.where(event.label.is_not(None)).group_by(event.key)).all())
+
+
+def _lengths(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, int]:
+    return _label_lengths(conn, keys) if field == "labels" else fact_lengths(conn, field, version, keys)
+
+
+def _runs(keys: Sequence[int], lengths: Sequence[dict[int, int]], most: int) -> Iterator[list[int]]:
+    run: list[int] = []
+    total = 0
+    for key in keys:
+        size = sum(own.get(key, 0) for own in lengths)
+        if run and total + size > most:
+            yield run
+            run, total = [], 0
+        run.append(key)
+        total += size
+    if run:
+        yield run
+
+
+def runs(
+    conn: Connection, version: int, keys: Sequence[int], fields: Iterable[str], most: int = RUN_CHARACTERS
+) -> list[list[int]]:
+    """The keys in runs that are small enough to load, by the size of `data`, `metadata` or `labels`."""
+    return list(_runs(keys, [_lengths(conn, field, version, keys) for field in fields], most))
+
+
 def fitting(
     conn: Connection, version: int, keys: Sequence[int], fields: Iterable[str] = ("data", "metadata")
 ) -> int:
-    """How many of the items, from the first on, one answer has room for. Each may hold a whole image."""
-    lengths = [fact_lengths(conn, field, version, keys) for field in fields]
-    sizes = accumulate(sum(own.get(key, 0) for own in lengths) for key in keys)
-    return sum(size <= _ANSWER_CHARACTERS for size in sizes)
+    """How many of the items, from the first on, one answer has room for. Takes the memory for them."""
+    lengths = {field: _lengths(conn, field, version, keys) for field in fields}
+    keys = next(_runs(keys, list(lengths.values()), _ANSWER_CHARACTERS), [])
+    weights = {key: memory.WORST_SWELLING * sum(own.get(key, 0) for own in lengths.values()) for key in keys}
+    if sum(weights.values()) > _ANSWER_BYTES // 4:
+        # An image takes an eighth of the worst case, and only its text tells that.
+        for field in lengths.keys() - {"labels"}:
+            for run in _runs(keys, [lengths[field]], 2 * RUN_CHARACTERS):
+                for key, text in fact_texts(conn, field, version, run).items():
+                    worst = memory.WORST_SWELLING * len(text)
+                    weights[key] -= max(0, worst - memory.weight(text.encode()))
+    totals = [total for total in accumulate(weights[key] for key in keys) if total <= _ANSWER_BYTES]
+    memory.need(max(totals, default=_ANSWER_BYTES if keys else 0))
+    return len(totals) or min(1, len(keys))
 
 
 def absent_keys(conn: Connection, version: int, keys: Collection[int]) -> set[int]:

@@ -22,6 +22,8 @@ class Lane(Enum):
     # They take turns at the pool's lock anyway, and each would wait there with a connection in hand.
     WRITE = 3
     SNAPSHOT = 1
+    DOWNLOAD = 16
+    """Of all pools together."""
 
 
 class _Line:
@@ -65,6 +67,8 @@ def _busy(lane: Lane) -> Refusal:
     if lane is Lane.SNAPSHOT:
         detail = "Another snapshot of this pool is being applied."
         return Conflict("snapshot_in_progress", detail, retry_after=5)
+    if lane is Lane.DOWNLOAD:
+        return Unavailable("overloaded", "The service is busy with other downloads.", retry_after=5)
     return Unavailable("database_unavailable", "The pool is busy with a long change.", retry_after=2)
 
 

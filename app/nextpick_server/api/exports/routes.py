@@ -2,7 +2,6 @@ from typing import Annotated
 
 from fastapi import Query
 from fastapi.responses import StreamingResponse
-from starlette.concurrency import run_in_threadpool
 
 from nextpick_server.api.exports import embeddings, service
 from nextpick_server.api.exports.predictions import KIND
@@ -11,6 +10,7 @@ from nextpick_server.api.exports.writers import WRITERS
 from nextpick_server.core.fields import PoolName
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
+from nextpick_server.web.downloads import Download
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
 
@@ -29,7 +29,7 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
         with call.db.read() as conn:
             return pool_store.get(conn, pool)
 
-    record = await run_in_threadpool(find)
+    record = await call.run(find)
     headers = {"Content-Disposition": f'attachment; filename="{pool}.{query.format}"'}
     predictions = None
     if query.predictions:
@@ -38,7 +38,7 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
         headers["X-Predictions-Stale"] = str(computed.stale).lower()
     media_type, write = WRITERS[query.format]
     pages = service.pages(call.db, record, predictions, holdout=query.holdout)
-    return StreamingResponse(write(pages, record.settings.task, query.predictions), 200, headers, media_type)
+    return Download(call, write(pages, record.settings.task, query.predictions), headers, media_type)
 
 
 @router.get(
@@ -49,4 +49,4 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
 def export_embeddings(pool: PoolName, call: AsReader) -> StreamingResponse:
     """A Parquet file with the `id` and `embedding` of each item in the pool that has one."""
     headers = {"Content-Disposition": f'attachment; filename="{pool}-embeddings.parquet"'}
-    return StreamingResponse(embeddings.as_parquet(call.db, pool), 200, headers, WRITERS["parquet"][0])
+    return Download(call, embeddings.as_parquet(call.db, pool), headers, WRITERS["parquet"][0])

@@ -47,15 +47,25 @@ def pages(
     last = start.first_key - 1
     while True:
         with db.read() as conn:
-            pool = pool_store.get(conn, start.id)
-            if views.names_changed(pool, start.class_epoch, start.settings_version):
-                raise Conflict("classes_changed", "The classes changed during the export.")
             query = keys_after.where(table.c.key > last).order_by(table.c.key).limit(PAGE_ITEMS)
-            if not (keys := list(conn.execute(query).scalars())):
-                return
-            page = _page(conn, pool, keys, predictions, holdout)
+            keys = list(conn.execute(query).scalars())
+            runs = item_store.runs(
+                conn, _unchanged(conn, start).version, keys, ("data", "metadata", "labels")
+            )
+        if not keys:
+            return
+        for run in runs:
+            with db.read() as conn:
+                page = _page(conn, _unchanged(conn, start), run, predictions, holdout)
+            yield page
         last = keys[-1]
-        yield page
+
+
+def _unchanged(conn: Connection, start: PoolRecord) -> PoolRecord:
+    pool = pool_store.get(conn, start.id)
+    if views.names_changed(pool, start.class_epoch, start.settings_version):
+        raise Conflict("classes_changed", "The classes changed during the export.")
+    return pool
 
 
 def _page(
@@ -68,7 +78,7 @@ def _page(
     page = []
     for key in keys:
         state = known.get(key, states.UNTOUCHED)
-        if (key in held_out and not holdout) or (key in absent and not state.votes):
+        if key not in ids or (key in held_out and not holdout) or (key in absent and not state.votes):
             continue
         origin = state.origin or {} if state.votes else {}
         voters = dict.fromkeys(vote.annotator for vote in votes.get(key, ()) if vote.annotator)

@@ -18,6 +18,7 @@ from nextpick_server.api.queries.schemas import (
     Renewed,
     Skipped,
 )
+from nextpick_server.core import memory
 from nextpick_server.core.db import Database
 from nextpick_server.core.sql import Now, among, now, upsert
 from nextpick_server.core.tables import item_facts, items, label_events, leases, offers, skips
@@ -147,6 +148,8 @@ def _answer(
     free: Sequence[Any],
     expiry: float | None,
 ) -> NextItems:
+    texts = (text for offer in (*held, *free) for text in (offer.data, offer.metadata) if text)
+    memory.need(sum(memory.weight(text.encode()) for text in texts))
     data = [_item(offer, offer.expires_at) for offer in held] + [_item(offer, expiry) for offer in free]
     if data:
         return NextItems(data=data)
