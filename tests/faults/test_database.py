@@ -84,7 +84,7 @@ def test_a_pool_that_is_held_for_long_holds_up_no_other(start_service, postgres)
         renamer.execute("SELECT 1 FROM pools WHERE name = %s FOR UPDATE", [busy.name])
         waiting = [threads.submit(busy.label, {f"i{n}": "a"}) for n in range(20)]
         waiting += [threads.submit(busy.act, "renew", "a", f"i{n}") for n in range(20)]
-        waiting += [threads.submit(busy.upload, [{"id": n}]) for n in range(10)]
+        waiting += [threads.submit(busy.upload, blobs(n + 1)) for n in range(10)]
         blocked = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
         wait_until(lambda: watcher.execute(blocked).fetchone()[0] >= 4, "requests to wait")
         time.sleep(QUICK)
