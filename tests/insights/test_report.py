@@ -40,7 +40,8 @@ def test_without_a_holdout_nothing_is_claimed(new_pool):
     report = fresh(pool, "/report")
     assert (report["accuracy"], report["curve"], report["control"]) == (None, [], None)
     assert "holdout_share" in report["warnings"][0]
-    assert pool.get("/classes")["data"] == [{"name": name, "labelled": 3 + (name == "a")} for name in "abc"]
+    counts = [(one["name"], one["labelled"], one["instances"]) for one in pool.get("/classes")["data"]]
+    assert counts == [("a", 4, 4), ("b", 3, 3), ("c", 3, 3)]
 
 
 def test_reading_a_view_never_floods_the_queue(new_pool):

@@ -44,6 +44,15 @@ def test_a_lead_of_two_items_is_no_sure_saving():
     assert found.labels_saved.low < 0 < found.labels_saved.value
 
 
+def test_an_unclear_verdict_never_stands_beside_a_sure_saving():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        marks, control = rng.random(40) < np.array([[0.8], [0.85], [0.9]]), rng.random(40) < 0.7
+        curve = [CurvePoint(labels=28, accuracy=intervals.proportion(control))]
+        found = compare([10, 20, 28], marks, curve, control, rng)
+        assert found.verdict != "unclear" or found.labels_saved.low <= 0
+
+
 def test_the_gain_follows_a_power_law():
     counts = [300, 500, 750, 1000]
     marks = np.arange(20_000) / 20_000 >= 4 * np.array(counts)[:, None] ** -0.5
@@ -70,6 +79,12 @@ SETTLED = stopping.Signs(2000, 10, 5000, [], 0.99, 0.99, stopping.Gain(0.001, 0.
         ({"gain": None}, "too_early"),
         ({"gain": None, "stability": 0.999}, "stop"),
         ({"holdout_lags": True}, "too_early"),
+        ({"holdout_lags": True, "gain": None, "stability": 0.999}, "too_early"),
+        ({"class_count": 1}, "continue"),
+        ({"unfinished": 1}, "continue"),
+        ({"other_work": "A goal is open."}, "continue"),
+        ({"rare_classes": [stopping.RareClass("rare", 80, 1)]}, "continue"),
+        ({"rare_classes": [stopping.RareClass("rare", 80, 0)]}, "stop"),
     ],
 )
 def test_stopping_needs_every_sign(changes, advice):

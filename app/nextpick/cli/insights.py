@@ -1,6 +1,7 @@
 """Commands that show how labelling is going, and take the labels out."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,8 +19,16 @@ if TYPE_CHECKING:
 
 Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for a result that is up to date.")]
 
+_QUIET_SECONDS = 10
 _ADVICE = {"continue": "Go on. ", "stop": "You can stop. "}
 _VERDICTS = {"better": "is better than", "worse": "is worse than", "unclear": "cannot yet be told from"}
+
+
+def _patiently(fetch: "Callable[[float], View[T]]", wait: float) -> "View[T]":
+    """Says early what holds a view up, and waits on, since a worker may yet come."""
+    view = fetch(min(wait, _QUIET_SECONDS))
+    warn(notice.message for notice in view.notices)
+    return fetch(wait - _QUIET_SECONDS) if view.stale and view.job and wait > _QUIET_SECONDS else view
 
 
 def _result(view: "View[T]") -> "T":
@@ -38,13 +47,13 @@ def report(pool: PoolName, wait: Wait = 600, as_json: AsJson = False, url: Url =
     """Show accuracy, labels saved and whether to stop."""
     with connect(url) as client, progress_bar() as update:
         update("Computing the report", 0, None)
-        view = client.report(pool, wait=wait)
+        view = _patiently(lambda seconds: client.report(pool, wait=seconds), wait)
     found = _result(view)
     if as_json:
         output.json_lines([found])
+        warn(found.warnings)
     else:
         _print_report(found)
-    warn(found.warnings)
 
 
 def _share(estimate: "Estimate | None") -> str | None:
@@ -57,7 +66,7 @@ def _against_random(control: "Control") -> str:
     return (
         f"At {counted(control.labels, 'label')} the queue {verdict} random.\n"
         f"Its lead is {100 * lead.value:.1f} points ({100 * lead.low:.1f} to {100 * lead.high:.1f}), "
-        f"and it saved {saved.value:,.0f} labels "
+        f"and of those first labels it saved {saved.value:,.0f} "
         f"({saved.low:,.0f} to {saved.high:,.0f})."
     )
 
@@ -68,8 +77,12 @@ def _print_report(found: "Report") -> None:
             f"Accuracy is {_share(found.accuracy)} with {counted(found.labels, 'label')}, "
             f"on a holdout of {found.holdout.labelled:,}. Brackets hold 95% intervals."
         )
-    else:
+    elif found.holdout.representative:
         print(f"{counted(found.labels, 'label')}. Accuracy needs a labelled holdout: see --holdout-share.")
+    else:
+        print(f"{counted(found.labels, 'label')}. The holdout does not stand for the pool.")
+    for warning in found.warnings:
+        print(output.printable(warning))
     if found.control:
         print(_against_random(found.control))
     stopping = found.stopping
@@ -128,7 +141,7 @@ def review(
     """Show disagreements and likely mislabels."""
     with connect(url) as client, progress_bar() as update:
         update("Looking for mislabels", 0, None)
-        view = client.review(pool, reason=reason, limit=limit, wait=wait)
+        view = _patiently(lambda seconds: client.review(pool, reason=reason, limit=limit, wait=seconds), wait)
     queue = _result(view)
     note(f"Disagreements: {queue.disagreements:,}. Likely mislabels: {queue.likely_mislabels:,}.")
     output.listing(

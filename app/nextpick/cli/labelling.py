@@ -30,7 +30,7 @@ _WHY_EMPTY = {
     "all_leased": "Others hold all ranked items.",
     "needs_job": "The ranking is used up. `nextpick jobs run` makes another.",
     "failed": "The last job failed. `nextpick jobs list` says why.",
-    "exhausted": "No item is left to label.",
+    "exhausted": "The queue has nothing left to hand out to you.",
 }
 
 
@@ -210,6 +210,7 @@ def next_items(
     """
     with connect(url) as client:
         found = client.next(pool, annotator, limit, wait=wait)
+    output.warn(notice.message for notice in found.notices)
     if found.reason:
         note(_WHY_EMPTY.get(found.reason, found.reason))
         return

@@ -147,7 +147,7 @@ def _flattened(answer: "BaseModel", prefix: str) -> Iterator[tuple[str, Any]]:
     for name, value in answer:
         if hasattr(value, "model_dump"):
             yield from _flattened(value, f"{prefix}{name}.")
-        else:
+        elif name != "notices":
             yield prefix + name, value
 
 

@@ -25,8 +25,9 @@ IDS_PER_WRITE = 10_000
 def list_pools(as_json: AsJson = False, url: Url = None) -> None:
     """Show the pools and how far each has come."""
     with connect(url) as client:
+        found = list(client.pools())
         output.listing(
-            client.pools(),
+            found,
             as_json,
             "name task strategy items labelled leased ranked",
             lambda pool: (
@@ -35,13 +36,16 @@ def list_pools(as_json: AsJson = False, url: Url = None) -> None:
                 pool.ranking and pool.ranking.depth,
             ),
         )
+    output.warn(f"{pool.name}: {notice.message}" for pool in found for notice in pool.notices)
 
 
 @app.command()
 def show(pool: Name, as_json: AsJson = False, url: Url = None) -> None:
     """Show a pool's settings and counts."""
     with connect(url) as client:
-        output.details(client.pool(pool), as_json)
+        found = client.pool(pool)
+    output.details(found, as_json)
+    output.warn(notice.message for notice in found.notices)
 
 
 @app.command()

@@ -43,6 +43,8 @@ class Connection:
         """
         self.url = (url or os.environ.get("NEXTPICK_URL") or DEFAULT_URL).rstrip("/")
         self.timeout, self.retry_seconds = timeout, retry_seconds
+        self._uploaded: dict[str, int] = {}
+        """By pool, the version of the last snapshot sent, until `next` has waited for its ranking."""
         key = (os.environ.get("NEXTPICK_API_KEY", "") if api_key is None else api_key).strip()
         if not (key.isascii() and key.isprintable()):
             raise BadArgument("The API key holds characters that no key has.")

@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Any, Generic
 
-from nextpick.client.models import Answer, T
+from pydantic import Field
+
+from nextpick.client.models import Answer, Notice, T
 
 
 class View(Answer, Generic[T]):
@@ -14,6 +16,7 @@ class View(Answer, Generic[T]):
     stale: bool
     job: str | None
     error: str | None
+    notices: list[Notice] = Field(default_factory=list)
 
 
 class Export(Answer):
@@ -33,6 +36,7 @@ class Holdout(Answer):
     labelled: int
     waiting: int
     missed: int
+    representative: bool = True
 
 
 class CurvePoint(Answer):
@@ -79,6 +83,7 @@ class Report(Answer):
 class ClassCount(Answer):
     name: str
     labelled: int
+    instances: int | None = None
 
 
 class MapPoint(Answer):

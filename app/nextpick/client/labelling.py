@@ -20,17 +20,29 @@ from nextpick.client.models import (
 
 
 class LabellingCalls(Connection):
-    def next(self, pool: str, annotator: str | None = None, limit: int = 1, *, wait: float = 0) -> NextItems:
+    def next(
+        self,
+        pool: str,
+        annotator: str | None = None,
+        limit: int = 1,
+        *,
+        wait: float = 0,
+        min_version: int | None = None,
+    ) -> NextItems:
         """Top the annotator's holdings up to `limit`. Without one, look and lease nothing.
 
-        Waits up to `wait` seconds while a ranking is being computed.
+        Waits up to `wait` seconds while a ranking is being computed. If that is a ranking of the snapshot
+        `min_version`, the one before it is not served. By default the wait is for this client's last upload,
+        and the old ranking is served if it runs out.
         """
+        own = self._uploaded.pop(pool, None) if wait and min_version is None else None
+        query = {"pool": pool, "annotator": annotator, "limit": limit}
         for poll in polls(wait):
-            query = {"pool": pool, "annotator": annotator, "limit": limit, "wait": poll}
-            found = self._call(NextItems, "GET", "/queries/next", query=query, patience=poll)
+            waiting = {"wait": poll, "min_version": own or min_version}
+            found = self._call(NextItems, "GET", "/queries/next", query=query | waiting, patience=poll)
             if found.reason != "computing":
-                break
-        return found
+                return found
+        return self._call(NextItems, "GET", "/queries/next", query=query) if own else found
 
     def skip(self, pool: str, annotator: str, ids: Iterable[Id]) -> Skipped:
         """Give items back, and never be offered them again."""
@@ -80,9 +92,10 @@ class LabellingCalls(Connection):
         """The classes with their epoch, and what became of the names of the epoch `since`."""
         return self._call(Renames, "GET", pool_path(pool, "/classes/renames"), query={"since": since})
 
-    def labels(self, pool: str) -> Iterator[Label]:
-        """Each labelled item's label as it stands."""
-        return self._pages(Page[Label], pool_path(pool, "/labels"), {"limit": 2000})
+    def labels(self, pool: str, *, holdout: bool = True) -> Iterator[Label]:
+        """Each labelled item's label as it stands. A training set must leave the `holdout` out."""
+        found = self._pages(Page[Label], pool_path(pool, "/labels"), {"limit": 2000})
+        return (one for one in found if holdout or one.origin is None or one.origin.arm != "holdout")
 
     def label_history(
         self, pool: str, *, id: Id | None = None, annotator: str | None = None, after: int | None = None

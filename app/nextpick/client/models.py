@@ -54,6 +54,14 @@ class NotEmbedded(Answer):
     cause: str
 
 
+class Notice(Answer):
+    """Something that keeps a pool from working as it should."""
+
+    code: str
+    message: str
+    job: str | None = None
+
+
 class Pool(Answer):
     name: str
     task: str
@@ -80,6 +88,7 @@ class Pool(Answer):
     embedder: str | None = None
     embedding: Embedding | None = None
     ranking: LiveRanking | None
+    notices: list[Notice] = []
     created_at: datetime
 
 
@@ -212,6 +221,8 @@ class Result(Answer):
     explanation: dict[str, Any]
     regions: list[Region] | None = None
     prediction: str | None = None
+    predicted_by: str | None = None
+    holdout: bool = False
 
 
 class QueryItem(Answer):
@@ -225,12 +236,16 @@ class QueryItem(Answer):
     explanation: dict[str, Any]
     regions: list[Region] | None = None
     prediction: str | None = None
+    predicted_by: str | None = None
+    holdout: bool = False
+    """Its label measures accuracy, so no model may be trained on it."""
 
 
 class NextItems(Answer):
     data: list[QueryItem]
     reason: str | None = None
     retry_after_seconds: float | None = None
+    notices: list[Notice] = []
 
 
 class Skipped(Answer):

@@ -125,13 +125,17 @@ class SnapshotCalls(Connection):
                 raise BadArgument(f"The file has its own {name}, which differs from the one given.")
         asked |= first[0].query
         if len(first) > 1:
-            return self._upload_in_parts(pool, chain(first, parts), asked, progress)
+            return self._noted(pool, self._upload_in_parts(pool, chain(first, parts), asked, progress))
         (only,) = first
         path = pool_path(pool, "/snapshots")
         snapshot = self._call(
             Snapshot, "POST", path, only.content, asked, media_type=only.media_type, patience=_APPLY_SECONDS
         )
         progress(only.items)
+        return self._noted(pool, snapshot)
+
+    def _noted(self, pool: str, snapshot: Snapshot) -> Snapshot:
+        self._uploaded[pool] = snapshot.version
         return snapshot
 
     def _upload_in_parts(

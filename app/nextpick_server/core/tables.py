@@ -166,6 +166,7 @@ snapshots = Table(
     Column("pool_id", Integer, primary_key=True),
     Column("version", BigInteger, primary_key=True),
     required("labelled_count", BigInteger),
+    Column("first_row", BigInteger),  # The rows that the pool had before. Null if not recorded.
 )
 
 snapshot_writers = Table(

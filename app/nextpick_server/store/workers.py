@@ -11,7 +11,7 @@ from nextpick_server.core.sql import Now, upsert
 from nextpick_server.core.tables import jobs, workers
 
 CHECK_IN_SECONDS = 3
-_SILENT = workers.c.seen_at < Now() - 5 * CHECK_IN_SECONDS
+SILENT = workers.c.seen_at < Now() - 5 * CHECK_IN_SECONDS
 
 
 class Worker(BaseModel):
@@ -35,10 +35,10 @@ def leave(conn: Connection, worker: str) -> None:
 
 
 def forget_silent(conn: Connection) -> None:
-    conn.execute(workers.delete().where(_SILENT))
+    conn.execute(workers.delete().where(SILENT))
 
 
 def live(conn: Connection) -> list[Worker]:
     busy = sa.exists().where(jobs.c.state == "running", jobs.c.worker == workers.c.id).label("busy")
-    query = sa.select(workers, busy).where(~_SILENT).order_by(workers.c.started_at)
+    query = sa.select(workers, busy).where(~SILENT).order_by(workers.c.started_at)
     return [Worker(**row._asdict()) for row in conn.execute(query)]

@@ -6,7 +6,7 @@ from typing import Any
 from nextpick_server.work import auto_select, webhook_messages
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Inputs, JobKind
-from nextpick_server.work.rankings import SELECT, SIMILAR
+from nextpick_server.work.rankings import SELECT, SIMILAR, all_embedded, some_embedded
 from nextpick_server.work.training import PREDICT, TRAIN
 
 KINDS: Mapping[str, JobKind[Any]] = {
@@ -15,11 +15,11 @@ KINDS: Mapping[str, JobKind[Any]] = {
         SELECT,
         SIMILAR,
         EMBED,
-        JobKind("map", "maps.job:run_map", Inputs),
+        JobKind("map", "maps.job:run_map", Inputs, is_ready=some_embedded),
         TRAIN,
         PREDICT,
-        JobKind("report", "reports.job:run_report", Inputs),
-        JobKind("review", "predictions:run_review", Inputs),
+        JobKind("report", "reports.job:run_report", Inputs, is_ready=all_embedded),
+        JobKind("review", "predictions:run_review", Inputs, is_ready=some_embedded),
     )
 }
 AFTER_ANY_JOB = (webhook_messages.announce, auto_select.after_job)

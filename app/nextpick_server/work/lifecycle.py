@@ -56,6 +56,7 @@ def claim(db: Database, worker: str, queues: Sequence[str], lease_seconds: float
                 lease_expires_at=Now() + lease_seconds,
                 started_at=Now(),
                 progress=0,
+                phases=None,
             )
         )
         return next(iter(job_store.records(conn, taken.returning(*RECORD))), None)
@@ -81,11 +82,18 @@ def _fairest(conn: Connection, queues: Sequence[str]) -> int | None:
     return int(waiting[min(allowed, key=lambda p: (running.get(p, 0), last_turn.get(p, 0), waiting[p]))])
 
 
-def renew(db: Database, job: JobRecord, lease_seconds: float, progress: float, phase: str | None) -> bool:
+def renew(
+    db: Database,
+    job: JobRecord,
+    lease_seconds: float,
+    progress: float,
+    phase: str | None,
+    phases: dict[str, float],
+) -> bool:
     """False once the job has been cancelled or given to another worker."""
     with db.write() as conn:
         values = {"lease_expires_at": Now() + lease_seconds, "progress": progress, "phase": phase}
-        return bool(conn.execute(jobs.update().where(_held(job)).values(values)).rowcount)
+        return bool(conn.execute(jobs.update().where(_held(job)).values(**values, phases=phases)).rowcount)
 
 
 def hand_back(db: Database, job: JobRecord) -> None:

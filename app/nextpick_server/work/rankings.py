@@ -34,8 +34,17 @@ def _can_select(conn: Connection, pool: PoolRecord, strategy: str | None, trigge
     return blind or run_store.is_ready(conn, pool, trigger)
 
 
+def all_embedded(conn: Connection, pool: PoolRecord, strategy: str | None, trigger: str) -> bool:
+    """For a job whose answer would be wrong without the items that are still being embedded."""
+    return run_store.is_ready(conn, pool, "request")
+
+
+def some_embedded(conn: Connection, pool: PoolRecord, strategy: str | None, trigger: str) -> bool:
+    return run_store.is_ready(conn, pool, "auto")
+
+
 SELECT = JobKind("select", "selection:run_selection", SelectInputs, is_ready=_can_select)
-SIMILAR = JobKind("similar", "similar:run_similar", SimilarInputs)
+SIMILAR = JobKind("similar", "similar:run_similar", SimilarInputs, is_ready=all_embedded)
 
 
 def is_ranking(conn: Connection, pool: PoolRecord) -> bool:

@@ -8,8 +8,9 @@ from nextpick_server.store import models
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.job_kind import Inputs, JobKind
+from nextpick_server.work.rankings import all_embedded
 
-PREDICT = JobKind("predict", "predictions:run_prediction", Inputs)
+PREDICT = JobKind("predict", "predictions:run_prediction", Inputs, is_ready=all_embedded)
 
 
 def _outdate_predictions(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:

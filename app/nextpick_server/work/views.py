@@ -13,10 +13,12 @@ from nextpick_server.core.errors import Conflict
 from nextpick_server.core.fields import Request, Time
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import jobs
+from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import layers
+from nextpick_server.store import layers, notices
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.jobs import JobRecord
+from nextpick_server.store.notices import Notice
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 from nextpick_server.work.job_kind import Outcome
@@ -38,6 +40,7 @@ class View(BaseModel, Generic[T]):
     stale: bool = Field(description="The pool has changed since, or there is no result.")
     job: str | None = Field(description="The job that is computing the next result.")
     error: str | None = Field(description="Why there is no new result.")
+    notices: list[Notice] = Field(default_factory=list, description="What holds `job` up.")
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,9 @@ def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conf
     if needs_classes and pool.task.label != "class":
         detail = f"This needs a classification pool, and the task of this one is {pool.settings.task}."
         return Conflict("unsupported_task", detail)
-    if "embedding" not in layers.current(conn, pool.id, pool.version):
+    if "embedding" not in layers.current(conn, pool.id, pool.version) and not run_store.is_running(
+        conn, pool
+    ):
         return Conflict("no_embeddings", "This needs embeddings, and the pool has none yet.")
     return None
 
@@ -104,12 +109,14 @@ class Watch:
             pool = pool_store.get(conn, self._name)
             status = self._status(conn, pool)
             stored = sa.select(jobs.c.output).where(jobs.c.seq == status.done.seq) if status.done else None
+            found = notices.of_pool(conn, pool) if status.job else []
             return View(
                 result=present(conn, pool, None if stored is None else conn.execute(stored).scalar_one()),
                 computed_at=status.done and status.done.finished_at,
                 stale=status.stale,
                 job=status.job,
                 error=status.error,
+                notices=[one for one in found if one.code == "no_worker"],
             )
 
     def _status(self, conn: Connection, pool: PoolRecord) -> Status:

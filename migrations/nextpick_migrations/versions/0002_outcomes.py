@@ -11,6 +11,11 @@ def upgrade() -> None:
     _label_ownership()
     _goals()
     _models()
+    _arrivals()
+
+
+def _arrivals() -> None:
+    op.add_column("snapshots", sa.Column("first_row", sa.BigInteger))
 
 
 def _label_ownership() -> None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from nextpick_engine.catalog.tasks import LabelKind
 from nextpick_engine.errors import SelectionError
 from nextpick_server.store.layers import BY_CLASS, RAGGED
+from nextpick_server.store.notices import STAND_IN
 from nextpick_worker.data.cache import LayerCopy
 from nextpick_worker.data.run import Run
 
@@ -74,9 +75,7 @@ def _usable(run: Run, kind: str, candidates: NDArray[np.bool_]) -> LayerCopy | N
 def _set_aside(run: Run, fault: str, insisted: bool, head_ready: bool) -> None:
     if insisted:
         raise SelectionError(f"{fault}, and the pool's probability_source is 'caller'. Send new ones.")
-    run.warnings.append(
-        f"{fault}, so {'the built-in head stands in' if head_ready else 'they were not used'}."
-    )
+    run.warnings.append(f"{fault}, so {STAND_IN if head_ready else 'they were not used'}.")
 
 
 def _staleness(run: Run, kind: str, versions: NDArray[np.int64]) -> str | None:

@@ -123,6 +123,14 @@ class PoolReader:
         with self._db.read() as conn:
             return int(conn.execute(query).scalar_one())
 
+    def unfinished(self) -> Rows:
+        """The rows that now have some of their `labels_per_item`, and await more."""
+        pool, state = self.pool, item_states.c
+        known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
+        query = sa.select(state.key).where(known, state.votes > 0, ~state.complete, ~state.retired)
+        with self._db.read() as conn:
+            return np.array(conn.execute(query).scalars().all(), np.int64) - pool.first_key
+
     def front_of_queue(self, count: int) -> Rows:
         """The first rows on offer now that nobody has labelled."""
         query = sa.select(offers.c.key).where(offers.c.pool_id == self.pool.id, ~offers.c.voted)

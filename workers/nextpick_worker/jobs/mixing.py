@@ -79,7 +79,7 @@ class Mixer:
         mixed = [
             by_row[row]
             if arm == "active"
-            else Picked(row, 0, {"explanation": {"reason": _REASONS[arm]}}, arm)
+            else Picked(row, 0, {"explanation": {"reason": _REASONS[arm]}, "holdout": arm == "holdout"}, arm)
             for row, arm in sampling_groups.interleave(
                 self._arms, list(by_row), self._lines, exhausted=exhausted
             ).items()

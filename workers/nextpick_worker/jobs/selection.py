@@ -52,7 +52,10 @@ def run_selection(run: Run) -> Outcome:
         monitor=run.monitor,
         memory_bytes=run.settings.worker_memory_bytes,
     )
-    picks = mixer.mix([_picked(pick, classes) for pick in ranking.picks], len(pool.candidates), pool.costs)
+    source = ranking.diagnostics["probabilities"]
+    picks = mixer.mix(
+        [_picked(pick, classes, source) for pick in ranking.picks], len(pool.candidates), pool.costs
+    )
     kept = np.flatnonzero(scope.in_progress & scope.open).tolist()
     sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
     return Outcome(
@@ -139,12 +142,12 @@ def _warn_of(run: Run, mask: Mask, what: str) -> None:
         run.warnings.append(f"{count:,} {have} {what}, and {were} left out.")
 
 
-def _picked(pick: Pick, classes: list[str]) -> Picked:
+def _picked(pick: Pick, classes: list[str], source: str) -> Picked:
     details: dict[str, Any] = {"explanation": pick.explanation}
     if pick.regions:
         details["regions"] = [
             dict(zip(("x", "y", "width", "height"), region, strict=True)) for region in pick.regions
         ]
     if pick.predicted_class is not None and pick.predicted_class < len(classes):
-        details["prediction"] = classes[pick.predicted_class]
+        details |= {"prediction": classes[pick.predicted_class], "predicted_by": source}
     return Picked(pick.row, pick.score, details)

@@ -68,6 +68,11 @@ class Heartbeat:
             lifecycle.hand_back(run.db, run.job)
         else:
             return lifecycle.renew(
-                run.db, run.job, run.settings.job_lease_seconds, run.monitor.progress, run.monitor.current
+                run.db,
+                run.job,
+                run.settings.job_lease_seconds,
+                run.monitor.progress,
+                run.monitor.current,
+                dict(run.monitor.seconds),
             )
         return False

@@ -112,3 +112,5 @@ class Result(BaseModel):
     explanation: dict[str, Any] = Field(description="`reason`, in words, and the figures behind the score.")
     regions: list[Region] | None = None
     prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
+    predicted_by: str | None = Field(None, description="`caller` for your probabilities, or `head`.")
+    holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")

@@ -11,6 +11,7 @@ from nextpick_server.core.fields import (
     example,
 )
 from nextpick_server.store.embedding_progress import EmbeddingProgress
+from nextpick_server.store.notices import Notice
 from nextpick_server.store.pool_settings import Classes, PoolSettings
 
 
@@ -51,6 +52,7 @@ class Pool(PoolSettings):
     embedding_space: EmbeddingSpace | None
     embedding: EmbeddingProgress | None = Field(description="Null unless the built-in embedder is in use.")
     ranking: LiveRanking | None
+    notices: list[Notice] = Field(default_factory=list, description="What keeps the pool from working.")
     created_at: Time
 
 

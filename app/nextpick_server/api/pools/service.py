@@ -10,10 +10,11 @@ from nextpick_server.core.errors import Conflict, Invalid
 from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.core.sql import Now, upsert
 from nextpick_server.core.tables import pools
-from nextpick_server.store import class_history, label_history, layers, ranking, skips
+from nextpick_server.store import class_history, label_history, layers, notices, ranking, skips
 from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.notices import Notice
 from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
@@ -132,6 +133,15 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
 
 
 def describe(conn: Connection, pool: PoolRecord) -> Pool:
+    return _describe_all(conn, [pool])[0]
+
+
+def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
+    found = notices.of_pools(conn, some)
+    return [_describe(conn, pool, found[pool.id]) for pool in some]
+
+
+def _describe(conn: Connection, pool: PoolRecord, own_notices: list[Notice]) -> Pool:
     space = layers.current(conn, pool.id, pool.version).get("embedding")
     offered = ranking.tally(conn, pool)
     live = job_store.live(conn, pool)
@@ -157,6 +167,7 @@ def describe(conn: Connection, pool: PoolRecord) -> Pool:
             depth=offered.fresh,
             stale=auto_select.is_stale(pool, live),
         ),
+        notices=own_notices,
         created_at=pool.created_at,
     )
 
@@ -166,4 +177,4 @@ def list_pools(conn: Connection, paging: Paging, only: Sequence[str] | None) -> 
     after = sa.literal(int(paging.cursor or 0), sa.BigInteger)
     rows = conn.execute(query.where(pools.c.id > after).order_by(pools.c.id).limit(paging.limit + 1)).all()
     page, cursor = split_page(rows, paging.limit, lambda row: row.id)
-    return Page(data=[describe(conn, pool_store.from_row(row)) for row in page], next_cursor=cursor)
+    return Page(data=_describe_all(conn, [pool_store.from_row(row) for row in page]), next_cursor=cursor)

@@ -14,6 +14,7 @@ from nextpick_server.core.fields import (
     Wait,
     example,
 )
+from nextpick_server.store.notices import Notice
 
 Reason = Literal["computing", "all_leased", "needs_job", "failed", "exhausted"]
 
@@ -25,6 +26,11 @@ class NextQuery(Request):
     )
     limit: BatchSize = 1
     wait: Wait = Field(0, description="Seconds to wait while the answer is `computing`.")
+    min_version: int | None = Field(
+        None,
+        ge=0,
+        description="Answer `computing` while the ranking is of an older snapshot and another is on its way.",
+    )
 
 
 class QueryItem(BaseModel):
@@ -38,6 +44,8 @@ class QueryItem(BaseModel):
     explanation: dict[str, Any] = Field(default_factory=dict)
     regions: list[Region] | None = None
     prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
+    predicted_by: str | None = Field(None, description="`caller` for your probabilities, or `head`.")
+    holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")
 
 
 class NextItems(BaseModel):
@@ -45,6 +53,7 @@ class NextItems(BaseModel):
     reason: Reason | None = Field(None, description="Why `data` is empty.")
     retry_after_seconds: float | None = None
     goal_reached: bool = Field(False, description="`data` is empty because the pool's goal is reached.")
+    notices: list[Notice] = Field(default_factory=list, description="What keeps the pool from working.")
 
 
 class LeaseRequest(Request):

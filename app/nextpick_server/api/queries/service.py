@@ -23,7 +23,7 @@ from nextpick_server.core.db import Database
 from nextpick_server.core.sql import Now, among, now, upsert
 from nextpick_server.core.tables import item_facts, items, label_events, leases, offers, skips
 from nextpick_server.store import embedding_runs as embedding_store
-from nextpick_server.store import item_states, ranking
+from nextpick_server.store import item_states, notices, ranking
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
@@ -92,6 +92,8 @@ def next_items(db: Database, query: NextQuery) -> NextItems:
     # Most polls change nothing, and need no lock.
     with db.read() as conn:
         pool = pool_store.get(conn, query.pool)
+        if query.min_version and _ranking_lags(conn, pool, query.min_version):
+            return _empty(conn, pool, "computing")
         held, free = _look(conn, pool, query)
         leasing = free and query.annotator
         if len(held) == query.limit or not (
@@ -152,9 +154,18 @@ def _answer(
     memory.need(sum(memory.weight(text.encode()) for text in texts))
     data = [_item(offer, offer.expires_at) for offer in held] + [_item(offer, expiry) for offer in free]
     if data:
-        return NextItems(data=data)
-    reason = _why_empty(conn, pool, query.annotator)
-    return NextItems(data=[], reason=reason, retry_after_seconds=RETRY_SECONDS[reason])
+        return NextItems(data=data, notices=notices.for_poll(conn, pool, None))
+    return _empty(conn, pool, _why_empty(conn, pool, query.annotator))
+
+
+def _empty(conn: Connection, pool: PoolRecord, reason: Reason) -> NextItems:
+    found = notices.for_poll(conn, pool, reason)
+    return NextItems(data=[], reason=reason, retry_after_seconds=RETRY_SECONDS[reason], notices=found)
+
+
+def _ranking_lags(conn: Connection, pool: PoolRecord, version: int) -> bool:
+    live = job_store.live(conn, pool)
+    return (live is None or live.version < version) and is_ranking(conn, pool)
 
 
 def _item(offer: Any, expiry: float | None) -> QueryItem:

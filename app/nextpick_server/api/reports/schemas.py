@@ -15,6 +15,9 @@ class Holdout(BaseModel):
     labelled: int = Field(description="The items that accuracy is measured on.")
     waiting: int = Field(description="Items that a uniform sample of this size would hold, still unlabelled.")
     missed: int = Field(description="Those that it cannot have: labelled in another way, or retired.")
+    representative: bool = Field(
+        True, description="False if too many are waiting or missed. No figure is taken from it then."
+    )
 
 
 class CurvePoint(BaseModel):
@@ -58,7 +61,7 @@ class Stopping(BaseModel):
 class Report(BaseModel):
     labels: int = Field(description="Those that the head was trained on.")
     holdout: Holdout
-    accuracy: Estimate | None = Field(description="Of the built-in head. Null without a labelled holdout.")
+    accuracy: Estimate | None = Field(description="Of the built-in head. Null without a holdout to trust.")
     curve: list[CurvePoint]
     classes: list[ClassResult]
     control: Control | None = Field(description="Null without a control: no saving is claimed then.")
@@ -69,3 +72,4 @@ class Report(BaseModel):
 class ClassCount(BaseModel):
     name: str
     labelled: int = Field(description="Items whose label names the class.")
+    instances: int = Field(description="Its boxes, spans or regions. For other tasks, as `labelled`.")

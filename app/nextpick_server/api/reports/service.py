@@ -24,7 +24,9 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
 def class_balance(conn: Connection, pool: PoolRecord) -> list[ClassCount]:
     label = sa.cast(item_states.c.label, sa.Text)
     query = sa.select(label, sa.func.count()).where(pool.owns(item_states.c.key), item_states.c.votes > 0)
-    counts = Counter[str]()
+    counts, instances = Counter[str](), Counter[str]()
     for text, count in conn.execute(query.group_by(label)) if pool.classes else ():
-        counts.update(dict.fromkeys(pool.task.classes_of(json.loads(text)), count))
-    return [ClassCount(name=name, labelled=counts[name]) for name in pool.classes]
+        for name, times in Counter(pool.task.classes_of(json.loads(text))).items():
+            counts[name] += count
+            instances[name] += count * times
+    return [ClassCount(name=name, labelled=counts[name], instances=instances[name]) for name in pool.classes]

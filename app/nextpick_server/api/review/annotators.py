@@ -18,6 +18,15 @@ from nextpick_server.store.ranking import LIVE
 BREAK_SECONDS = 300
 LATEST_EVENTS = 10_000
 
+_LATER = label_events.alias("later").c
+# A label that someone else has corrected was still work done.
+_NOT_TAKEN_BACK = label_events.c.until.is_(None) | ~sa.exists().where(
+    _LATER.key == label_events.c.key,
+    _LATER.id > label_events.c.id,
+    _LATER.source == "labels",
+    (_LATER.annotator == label_events.c.annotator) | (_LATER.annotator.is_(None) & _LATER.label.is_(None)),
+)
+
 
 @dataclass
 class Pairs:
@@ -49,8 +58,11 @@ def describe(conn: Connection, pool: PoolRecord) -> Annotators:
         event.label.is_not(None),
         event.annotator.is_not(None),
     )
-    recent = (sa.func.count().filter(event.created_at > time - seconds) for seconds in (3600, 86_400))
-    totals = sa.select(event.annotator, sa.func.count(), *recent, sa.func.max(event.created_at))
+    counts = (
+        sa.func.count().filter(_NOT_TAKEN_BACK, event.created_at > since)
+        for since in (0, time - 3600, time - 86_400)
+    )
+    totals = sa.select(event.annotator, *counts, sa.func.max(event.created_at))
     work = {name: rest for name, *rest in conn.execute(totals.where(given).group_by(event.annotator))}
     latest = sa.select(event.annotator, event.created_at).where(
         given, event.since > pool.label_version - LATEST_EVENTS

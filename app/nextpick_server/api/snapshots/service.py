@@ -145,7 +145,10 @@ class _Staging:
         summary = self._summary(pool.version, added, removed, self._apply_labels(conn, pool))
         conn.execute(
             snapshots.insert().values(
-                pool_id=pool.id, version=pool.version, labelled_count=pool.labelled_count
+                pool_id=pool.id,
+                version=pool.version,
+                labelled_count=pool.labelled_count,
+                first_row=self.pool.row_count,
             )
         )
         if self.order.on_commit is not None:

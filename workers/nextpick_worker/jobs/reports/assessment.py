@@ -16,13 +16,13 @@ from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.reports import stopping
 from nextpick_worker.jobs.reports.control import compare
-from nextpick_worker.jobs.reports.intervals import Marks, proportion
+from nextpick_worker.jobs.reports.intervals import Marks, allowing_for, proportion
 
 SAMPLE = 2000
 CURVE_POINTS = 14
 FEWEST_CONTROL = 10
 TOLERATED_GAP = 0.15
-"""The share of a uniform sample that the holdout may lack before the report warns."""
+"""The share of a uniform sample that the holdout may lack before it no longer stands for the pool."""
 _LADDER = [step * 10**power for power in range(3) for step in (10, 15, 20, 30, 50, 75)]
 _LADDER += [10_000 * 2**power for power in range(12)]
 
@@ -47,15 +47,24 @@ class Evidence:
     control: Mask
     """Drawn for it, labelled yet or not."""
     seed: int
+    unfinished: int = 0
+    """Items that await a further annotator's label."""
+    out_of_reach: int = 0
+    """Items outside the population that need a label."""
+    other_work: str | None = None
 
 
 def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
     rng = np.random.default_rng(evidence.seed)
     training, total = evidence.training, len(evidence.training)
     tested = np.flatnonzero(evidence.holdout & evidence.population & (evidence.answers >= 0))
+    holdout = _holdout(evidence, len(tested))
+    held = np.bincount(evidence.answers[tested], minlength=len(evidence.classes))
+    if not holdout.representative:
+        tested = tested[:0]
     truth = evidence.answers[tested]
-    sample = np.flatnonzero(evidence.population)
-    sample = np.sort(rng.choice(sample, min(SAMPLE, len(sample)), replace=False))
+    population = np.flatnonzero(evidence.population)
+    sample = np.sort(rng.choice(population, min(SAMPLE, len(population)), replace=False))
 
     def predict(rows: Rows, *targets: Rows) -> list[Rows]:
         head = Classifier(
@@ -63,6 +72,7 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
             rows,
             evidence.answers[rows],
             len(evidence.classes),
+            population=population if len(population) else None,
             device=device,
             monitor=monitor,
         )
@@ -84,20 +94,26 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
     if total and len(sample):
         space = Space(array_reader(evidence.embeddings, torch.device(device)), sample, monitor)
         coverage = stopping.coverage(space, sample, rng.permutation(training)[:MOST_LABELS])
-    classes = _by_class(evidence, truth, guesses)
-    holdout = _holdout(evidence, len(tested))
+    classes = _by_class(evidence, held, truth, guesses)
+    presumed = np.where(evidence.answers[sample] >= 0, evidence.answers[sample], latest) if total else latest
     signs = stopping.Signs(
         labels=total,
         class_count=len(classes),
         unlabelled=int((evidence.population & ~evidence.retired & (evidence.answers < 0)).sum()),
-        unseen_classes=[entry.name for entry in classes if entry.holdout and not entry.labels],
+        unseen_classes=[entry.name for entry in classes if not entry.labels],
         stability=stability,
         coverage=coverage,
         gain=stopping.expected_gain(counts, marks, rng) if counts else None,
-        holdout_lags=_too_many(holdout.waiting, holdout),
+        holdout_lags=not holdout.representative and holdout.waiting >= holdout.missed,
+        rare_classes=stopping.rare_classes(evidence.classes, presumed, evidence.answers[training]),
+        unfinished=evidence.unfinished,
+        out_of_reach=evidence.out_of_reach,
+        other_work=evidence.other_work,
     )
     advice, reason = stopping.advise(signs)
     curve = _curve(counts, marks)
+    for point in curve:
+        point.accuracy = allowing_for(point.accuracy, (holdout.waiting + holdout.missed) / holdout.labelled)
     return Report(
         labels=total,
         holdout=holdout,
@@ -135,10 +151,9 @@ def _curve(counts: Sequence[int], marks: Marks) -> list[CurvePoint]:
     return [CurvePoint(labels=n, accuracy=proportion(row)) for n, row in zip(counts, marks, strict=True)]
 
 
-def _by_class(evidence: Evidence, truth: Rows, guesses: Rows) -> list[ClassResult]:
+def _by_class(evidence: Evidence, held: Rows, truth: Rows, guesses: Rows) -> list[ClassResult]:
     size = len(evidence.classes)
     trained = np.bincount(evidence.answers[evidence.training], minlength=size)
-    tested = np.bincount(truth, minlength=size)
     truth = truth[: len(guesses)]
     results = []
     for index, name in enumerate(evidence.classes):
@@ -148,7 +163,7 @@ def _by_class(evidence: Evidence, truth: Rows, guesses: Rows) -> list[ClassResul
             ClassResult(
                 name=name,
                 labels=trained[index],
-                holdout=tested[index],
+                holdout=held[index],
                 recall=proportion(taken_for == index),
                 precision=proportion(truth[guesses == index] == index),
                 confused_with=evidence.classes[int(np.bincount(wrong).argmax())] if len(wrong) else None,
@@ -163,28 +178,25 @@ def _holdout(evidence: Evidence, size: int) -> Holdout:
         sampling_groups.lots(evidence.seed, "holdout", len(evidence.answers)), evidence.population, size
     )
     labelled, retired = evidence.answers[due] >= 0, evidence.retired[due]
+    waiting, missed = (~labelled & ~retired).sum(), np.where(labelled, ~evidence.holdout[due], retired).sum()
     return Holdout(
         labelled=size,
-        waiting=(~labelled & ~retired).sum(),
-        missed=np.where(labelled, ~evidence.holdout[due], retired).sum(),
+        waiting=waiting,
+        missed=missed,
+        representative=waiting + missed <= min(max(3, TOLERATED_GAP * size), size / 2),
     )
 
 
-def _too_many(lacking: int, holdout: Holdout) -> bool:
-    return lacking > max(3, TOLERATED_GAP * holdout.labelled)
-
-
 def _warnings(holdout: Holdout) -> list[str]:
+    if holdout.representative:
+        return []
     lacks = f"of a uniform sample of {holdout.labelled:,}"
-    warnings = []
-    if _too_many(holdout.waiting, holdout):
-        warnings.append(
+    if holdout.waiting >= holdout.missed:
+        return [
             f"The holdout still waits for {holdout.waiting:,} items {lacks}, as after new items arrive. "
-            "Until they are labelled, the figures lean towards the others."
-        )
-    if _too_many(holdout.missed, holdout):
-        warnings.append(
-            f"{holdout.missed:,} items {lacks} were labelled outside the holdout, or retired. "
-            "The figures hold for the rest of the pool, which may be easier."
-        )
-    return warnings
+            "No accuracy is given until they are labelled."
+        ]
+    return [
+        f"{holdout.missed:,} items {lacks} were labelled outside the holdout, or retired. The rest of the "
+        "pool may be easier, so no accuracy is given. A holdout must be set before labelling starts."
+    ]

@@ -24,6 +24,9 @@ def compare(
     )
     low, high = np.percentile(others, [2.5, 97.5])
     advantage = difference(marks[counts.index(labels)], control)
+    if advantage.low <= 0 <= advantage.high:
+        # The bootstrap is too sure of a small holdout, and must not claim what the exact comparison cannot.
+        low, high = min(low, 0), max(high, 0)
     return Control(
         labels=labels,
         curve=curve,

@@ -27,6 +27,12 @@ def proportion(marks: Marks) -> Estimate | None:
     )
 
 
+def allowing_for(estimate: Estimate, lacking: float) -> Estimate:
+    """Manski's bounds: that share of the sample is unseen, and may be all right or all wrong."""
+    seen = 1 - lacking
+    return Estimate(value=estimate.value, low=estimate.low * seen, high=estimate.high * seen + lacking)
+
+
 def difference(first: Marks, second: Marks) -> Estimate:
     """Of two accuracies on the same items: Wald's interval, with half an item added to each cell."""
     count = len(first) + 2

@@ -14,17 +14,21 @@ def run_report(run: Run) -> Outcome:
     examples, size = load_examples(run), run.pool.row_count
     with run.monitor.phase("load"):
         training, picked = run.reader.in_order_of_labelling(examples.training)
+        population, retired = examples.within_filter(), np.isin(np.arange(size), examples.labels.retired)
+        due = run.reader.present & ~retired & (examples.answers < 0)
         evidence = Evidence(
             embeddings=examples.embeddings,
             classes=run.pool.classes,
             answers=examples.answers,
             training=training,
             given=int(np.append(picked, True).argmax()),
-            population=examples.within_filter(),
-            retired=np.isin(np.arange(size), examples.labels.retired),
+            population=population,
+            retired=retired,
             holdout=reserved(run, examples.labels),
             control=examples.labels.mask(size, "control"),
             seed=run.pool.settings.seed,
+            unfinished=int(run.reader.present[run.reader.unfinished()].sum()),
+            out_of_reach=int((due & ~population).sum()),
         )
     with run.monitor.phase("train"):
         report = assess(evidence, run.monitor, run.device)

@@ -22,6 +22,11 @@ SMALL_GAIN = 0.0025
 STABLE = 0.95
 COVERED = 0.9
 NEIGHBOURHOOD = 0.02
+RARE = 0.25
+"""A class is rare below this part of an even share of the pool."""
+SEARCH = 200
+SMALL_GROWTH = 0.01
+"""A rare class is still being found while the last `SEARCH` labels hold more than this share of its own."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,13 @@ class Gain:
     expected: float
     at_most: float
     """The 90th percentile over resamples of the holdout."""
+
+
+@dataclass(frozen=True)
+class RareClass:
+    name: str
+    found: int
+    lately: int
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,13 @@ class Signs:
     coverage: float | None
     gain: Gain | None
     holdout_lags: bool
+    rare_classes: Sequence[RareClass] = ()
+    unfinished: int = 0
+    """Items that have some of their `labels_per_item`."""
+    out_of_reach: int = 0
+    """Items that need a label, and that the queue does not offer."""
+    other_work: str | None = None
+    """A sentence on whatever else is due."""
 
 
 def coverage(space: Space, sample: Rows, labelled: Rows) -> float:
@@ -69,29 +88,86 @@ def expected_gain(counts: Sequence[int], marks: Marks, rng: np.random.Generator)
     return Gain(float(gains[0]), float(np.percentile(gains[1:], 90)))
 
 
+def rare_classes(names: Sequence[str], presumed: Rows, labels: Rows) -> list[RareClass]:
+    """`presumed` has the label, or else the prediction, of a sample of the pool. `labels` are in order."""
+    size = len(names)
+    rare = np.bincount(presumed, minlength=size) < RARE * len(presumed) / size
+    found, lately = (np.bincount(some, minlength=size) for some in (labels, labels[-SEARCH:]))
+    return [RareClass(names[i], int(found[i]), int(lately[i])) for i in np.flatnonzero(rare & (found > 0))]
+
+
 def advise(signs: Signs) -> tuple[Advice, str]:
     if not signs.unlabelled and signs.labels:
-        return "stop", "No item is left to label."
+        return _after_the_last_item(signs)
     enough = max(FEWEST_LABELS, FEWEST_LABELS_PER_CLASS * signs.class_count)
     if signs.labels < enough or signs.stability is None or signs.coverage is None:
         return (
             "too_early",
             f"Too early to tell: advice needs {enough:,} labels to train on, and has {signs.labels:,}.",
         )
-    changed = f"last {STEP} labels changed {1 - signs.stability:.1%} of the predictions"
     if signs.unseen_classes:
         return "continue", f"The class {signs.unseen_classes[0]!r} has no label to learn from yet."
+    if signs.class_count < 2:
+        return "continue", "All labels name one class, so the model has nothing to tell apart yet."
+    for rare in signs.rare_classes:
+        if rare.lately > SMALL_GROWTH * rare.found:
+            return (
+                "continue",
+                f"The rare class {rare.name!r} is still being found: "
+                f"{rare.lately:,} of its {rare.found:,} items came in the last {SEARCH} labels.",
+            )
     if signs.coverage < COVERED:
         return "continue", f"{1 - signs.coverage:.0%} of the pool has no labelled item nearby."
-    if signs.stability < STABLE:
+    advice, reason = _on_accuracy(signs, signs.stability)
+    if advice != "stop":
+        return advice, reason
+    if due := _work_due(signs):
+        return "continue", due
+    scope = "This is about overall accuracy"
+    if signs.rare_classes:
+        scope += f": items of the rare class {signs.rare_classes[0].name!r} may still be unfound"
+    return "stop", f"{reason} {scope}."
+
+
+def _after_the_last_item(signs: Signs) -> tuple[Advice, str]:
+    if due := _work_due(signs):
+        return "continue", due
+    if signs.out_of_reach:
+        return (
+            "continue",
+            f"The queue has run out, but the pool has {_items(signs.out_of_reach)} left outside its filter "
+            "or without an embedding.",
+        )
+    if signs.unseen_classes:
+        return (
+            "continue",
+            f"The pool is used up, and the class {signs.unseen_classes[0]!r} has no label to learn from. "
+            "Upload items of it, or remove the class.",
+        )
+    return "stop", "No item is left to label."
+
+
+def _work_due(signs: Signs) -> str | None:
+    if signs.unfinished:
+        return f"A further annotator's label is still due on {_items(signs.unfinished)}."
+    return signs.other_work
+
+
+def _items(count: int) -> str:
+    return f"{count:,} item{'' if count == 1 else 's'}"
+
+
+def _on_accuracy(signs: Signs, stability: float) -> tuple[Advice, str]:
+    changed = f"last {STEP} labels changed {1 - stability:.1%} of the predictions"
+    if stability < STABLE:
         return "continue", f"The {changed}."
-    if 1 - signs.stability < SMALL_GAIN and signs.gain is None:
-        return "stop", f"The {changed}, and accuracy cannot have gained more than that."
-    if signs.gain is None:
-        need = f"a holdout of {FEWEST_HOLDOUT} labels would show whether for the better"
-        return "too_early", f"Too early to tell: the {changed}, and {need}."
     if signs.holdout_lags:
         return "too_early", "Too early to tell: the holdout has yet to catch up with the pool."
+    if 1 - stability < SMALL_GAIN and signs.gain is None:
+        return "stop", f"The {changed}, and accuracy cannot have gained more than that."
+    if signs.gain is None:
+        need = f"a uniform holdout of {FEWEST_HOLDOUT} labels would show whether for the better"
+        return "too_early", f"Too early to tell: the {changed}, and {need}."
     gain = f"next {STEP} labels should add about {100 * signs.gain.expected:.2f} points of accuracy"
     if signs.gain.expected >= SMALL_GAIN:
         return "continue", f"The {gain}."

@@ -2,9 +2,13 @@
 
 import { fill, h } from "../core/dom.js";
 
-const PALETTE_SIZE = 8;
+export const PALETTE_SIZE = 8;
+const GOLDEN_ANGLE = 137.508;
 
-export const colour = (index) => `var(--series-${index % PALETTE_SIZE})`;
+/** As many colours as are wanted, with neighbours far apart in hue and lightness. */
+export const spreadColour = (index) =>
+  `oklch(${[62, 72, 55][index % 3]}% 0.16 ${(index * GOLDEN_ANGLE + 265) % 360})`;
+export const colour = (index) => (index < PALETTE_SIZE ? `var(--series-${index})` : spreadColour(index));
 export const swatch = (paint, shape) => h("span.swatch", { class: shape, style: { "--paint": paint } });
 
 /** Each of `entries` is a name, a colour and, if wanted, a shape. */

@@ -14,8 +14,9 @@ const LOOKS = {
 /**
  * A point has `x` and `y` from 0 to 1, a `look` and a `paint`; later ones are drawn on top.
  * `describe(point)` gives its tooltip, and the arrow keys go through the points of `tour`.
+ * `open(point)` is called for a click, a tap or Enter. `place.id` is the point in hand, and outlives the chart.
  */
-export function scatter({ label, points, tour, describe, signal }) {
+export function scatter({ label, points, tour, describe, open, place, signal }) {
   const [canvas, halo, tip] = [h("canvas"), h("div.halo", { hidden: true }), tooltip()];
   const attributes = { tabindex: 0, role: "group", "aria-label": label, "data-key": "scatter" };
   const chart = h("div.chart.scatter", attributes, canvas, halo, tip.element);
@@ -40,17 +41,19 @@ export function scatter({ label, points, tour, describe, signal }) {
       pen.fill();
       if (look === "ringed") pen.stroke();
     }
+    active = undefined;
+    activate(points.find((point) => point.id === place.id));
   }
 
   function activate(point) {
-    if (point === active) return;
-    active = point;
+    if (point === active || !toX) return;
+    [active, place.id] = [point, point?.id];
     halo.hidden = !point;
     if (!point) return tip.hide();
     const [left, top] = [toX(point.x), toY(point.y)];
     Object.assign(halo.style, { left: `${left}px`, top: `${top}px` });
-    const place = (content) => active === point && tip.show(left, top, content);
-    place(describe(point, place));
+    const show = (content) => active === point && chart.isConnected && tip.show(left, top, content);
+    show(describe(point, show));
   }
 
   function nearest(left, top, { pointerType }) {
@@ -62,7 +65,10 @@ export function scatter({ label, points, tour, describe, signal }) {
     activate(found);
   }
 
-  const leave = () => activate(undefined);
+  // A chart that is being replaced loses the focus too, so the verdict waits until it has gone.
+  const leave = () => queueMicrotask(() => chart.isConnected && activate(undefined));
+  chart.addEventListener("click", () => active && open(active));
+  chart.addEventListener("keydown", ({ key }) => key === "Enter" && active && open(active));
   onPointing(chart, nearest, leave);
   onArrows(chart, (direction) => activate(tour.at((tour.indexOf(active) + direction) % tour.length)), leave);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw, { signal });

@@ -29,7 +29,7 @@ function headline(job) {
     ["State", stateBadge(job), isActive(job) ? progressOf(job) : ["Ended ", ago(job.finished_at)]],
     ["Queue wait", duration(queued_seconds), `In the queue “${job.queue}”`],
     ["Run time", duration(run_seconds), job.diagnostics.device && `On ${job.diagnostics.device}`],
-    job.strategy && ["Picked", count(job.result_count), `of ${count(job.batch_size)} asked for`],
+    job.strategy && job.state === "succeeded" && ["Picked", count(job.result_count), `of ${count(job.batch_size)} asked for`],
   ]);
 }
 
@@ -46,7 +46,7 @@ function phasesCard(job) {
     "Time by phase",
     job.strategy &&
       h("a", { href: timingsLink({ pool: job.pool, strategy: job.strategy }) }, "Compare with other runs"),
-    phases.length ? barList("Seconds by phase", phases.map(row)) : empty("No phase has ended"),
+    phases.length ? barList("Seconds by phase", phases.map(row)) : empty("No times were recorded"),
   );
 }
 

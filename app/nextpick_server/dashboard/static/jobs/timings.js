@@ -1,6 +1,6 @@
 // How long rankings take, by strategy, over time and by phase.
 
-import { colour, swatch } from "../charts/frame.js";
+import { colour, PALETTE_SIZE, swatch } from "../charts/frame.js";
 import { lineChart } from "../charts/line.js";
 import { timeTicks } from "../charts/scales.js";
 import { get } from "../core/api.js";
@@ -36,6 +36,7 @@ function overTime(title, rows, strategies) {
   const series = strategies.map((name, index) => ({
     name,
     paint: colour(index),
+    dashed: index >= PALETTE_SIZE,
     points: rows.filter((row) => row.strategy === name).map(point),
   }));
   const x = { title: "", format: clock, describe: moment, ticks: timeTicks };

@@ -35,18 +35,18 @@ export function watchComputed(signal, name, view, query) {
 /** Shows the view's result with `render`, or why there is none. Only a new result is drawn anew. */
 export function computed(source, noun, render) {
   return source.view(
-    ({ result, error }) => {
+    ({ result, obstacle }) => {
       if (result)
         return [
-          error && notice("warn", `The ${noun} could not be brought up to date. ${error}`),
+          obstacle && notice("warn", `The ${noun} could not be brought up to date. ${obstacle}`),
           render(result),
         ];
       return h(
         "div.card",
-        error ? empty(`No ${noun} yet`, error) : loading(`A worker is computing the ${noun}…`),
+        obstacle ? empty(`No ${noun} yet`, obstacle) : loading(`A worker is computing the ${noun}…`),
       );
     },
-    ({ result, error }) => ({ result, error }),
+    ({ result, error, notices }) => ({ result, obstacle: error ?? notices[0]?.message }),
   );
 }
 
@@ -60,7 +60,7 @@ export function freshness(source) {
         ago(computed_at),
         job ? " · updating…" : stale && " · the pool has changed since",
       ),
-    ({ computed_at, job, stale }) => ({ computed_at, job, stale }),
+    ({ computed_at, job, stale, notices }) => ({ computed_at, job: !notices.length && job, stale }),
     { quiet: true },
   );
 }

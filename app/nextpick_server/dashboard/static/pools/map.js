@@ -1,12 +1,12 @@
 // A sample of the pool in two dimensions.
 
-import { legend } from "../charts/frame.js";
+import { legend, spreadColour } from "../charts/frame.js";
 import { scatter } from "../charts/scatter.js";
 import { get, poolPath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { count, counted, figure } from "../core/format.js";
 import { itemView } from "../core/item.js";
-import { button, card, choice, empty } from "../core/widgets.js";
+import { button, card, choice, empty, failure } from "../core/widgets.js";
 import { computed, freshness, poolFrame, watchComputed } from "./frame.js";
 
 const STATES = {
@@ -15,39 +15,63 @@ const STATES = {
   picked: { name: "Just picked", look: "ringed", paint: "var(--series-1)" },
 };
 const NO_CLASS = "var(--muted)";
-const GOLDEN_ANGLE = 137.508;
 const LINGER_MS = 120;
 
 const classOf = (point) => (typeof point.label === "string" ? point.label : point.prediction);
-const classColour = (index) =>
-  `oklch(${[62, 72, 55][index % 3]}% 0.16 ${(index * GOLDEN_ANGLE + 265) % 360})`;
 
-function description(point, data) {
+/** Boxes, spans and regions are counted by class. */
+function labelText(label) {
+  if (!Array.isArray(label)) return figure(label);
+  const names = label.map((part) => (typeof part === "string" ? part : (part.label ?? "mask")));
+  const times = ([name, { length }]) => (typeof label[0] === "string" ? name : `${length} × ${name}`);
+  return [...Map.groupBy(names, (name) => name)].map(times).join(", ") || "none";
+}
+
+function description(point, data, brief = true) {
   const { id, state, rank, reason, label, prediction, text } = point;
   return [
     h("strong", state === "picked" && rank ? `Pick ${count(rank)}` : STATES[state].name),
     reason && h("div", reason),
-    itemView(data ?? (text && { text }), { brief: true }),
-    label != null && h("div", "Label: ", h("bdi", figure(label))),
+    itemView(data ?? (text && { text }), { brief }),
+    label != null && h("div", "Label: ", h("bdi", labelText(label))),
     prediction && h("div", "The model's guess: ", h("bdi", prediction)),
     h("code", id),
   ];
 }
 
-/** The map has no images, so the item's own data follows once the pointer rests on it. */
+const itemData = async (name, id) => (await get(`${poolPath(name)}/items`, { id })).data[0]?.data;
+
+/** The whole of one item. It stands outside the map, so that a new map leaves it alone. */
+function reader(name) {
+  const element = h("div.reader", { "aria-live": "polite" });
+  let latest;
+  async function open(point) {
+    latest = point;
+    const content = await itemData(name, point.id).then(
+      (data) => description(point, data, false),
+      (error) => failure(error, () => open(point)),
+    );
+    if (latest !== point) return;
+    const close = button("Close", () => fill(element));
+    fill(element, card("Item", close, h("div.flow.tight", content))).scrollIntoView({ block: "nearest" });
+  }
+  return { element, open };
+}
+
+/** The map has no images and only the start of a text, so the data follows once the pointer rests on it. */
 function describer(name) {
   const fetched = new Map();
   let timer;
   return (point, update) => {
     clearTimeout(timer);
     async function fetchData() {
-      const { data } = await get(`${poolPath(name)}/items`, { id: point.id }).catch(() => ({ data: [] }));
-      if (data.length) fetched.set(point.id, data[0].data);
-      const content = h("div", description(point, data[0]?.data));
+      const data = await itemData(name, point.id).catch(() => undefined);
+      if (data !== undefined) fetched.set(point.id, data);
+      const content = h("div", description(point, data));
       content.querySelector("img")?.addEventListener("load", () => update(content));
       update(content);
     }
-    if (!point.text && !fetched.has(point.id)) timer = setTimeout(fetchData, LINGER_MS);
+    if (!fetched.has(point.id)) timer = setTimeout(fetchData, LINGER_MS);
     return h("div", description(point, fetched.get(point.id)));
   };
 }
@@ -55,7 +79,7 @@ function describer(name) {
 function drawMap({ points, items }, view) {
   if (!points.length) return h("div.card", empty("Nothing to map", "The pool has no items."));
   const classes = [...new Set(points.map(classOf).filter(Boolean))].sort();
-  const paints = new Map(classes.map((name, index) => [name, classColour(index)]));
+  const paints = new Map(classes.map((name, index) => [name, spreadColour(index)]));
   const [plot, picksList] = [h("div.flow.tight"), h("ol.picks.scrolls")];
 
   function draw() {
@@ -70,12 +94,14 @@ function drawMap({ points, items }, view) {
         })),
     );
     const tour = layers.at(-1).toSorted((a, b) => a.rank - b.rank);
-    const label = "Map of the pool. The arrow keys go through the picks.";
+    const label = "Map of the pool. The arrow keys go through the picks, and Enter opens one.";
     const chart = scatter({
       label,
       points: layers.flat(),
       tour,
       describe: view.describe,
+      open: view.open,
+      place: view.place,
       signal: view.signal,
     });
     const key = Object.values(STATES).map(({ name, look, paint }, index) => [
@@ -96,10 +122,10 @@ function drawMap({ points, items }, view) {
         h("span", h("bdi", point.text ?? point.id), h("small.muted", point.reason)),
       ];
       const onclick = () => {
-        chart.scrollIntoView({ block: "nearest" });
         show();
+        view.open(point);
       };
-      return h("li", button(text, onclick, { onmouseenter: show, onfocus: show }));
+      return h("li", button(text, onclick, { onmouseenter: show, onfocus: show, "data-key": point.id }));
     };
     fill(picksList, tour.length ? tour.map(entry) : h("li", empty("No picks", "The live ranking is empty.")));
   }
@@ -120,7 +146,7 @@ function drawMap({ points, items }, view) {
       "Map",
       points.length < items
         ? `${count(points.length)} of ${count(items)} items, with extra labelled and picked ones`
-        : "Similar items lie close together",
+        : "Similar items lie close together. Click one to read it",
       h("div.flow.tight", classes.length > 0 && choice("Colour by", options, view.colouring, recolour), plot),
     ),
     card("Just picked", "Best first", picksList),
@@ -129,6 +155,8 @@ function drawMap({ points, items }, view) {
 
 export function mapPage({ signal, name }) {
   const source = watchComputed(signal, name, "map");
-  const view = { signal, colouring: "state", describe: describer(name) };
-  return [poolFrame(name, "Map"), computed(source, "map", (map) => drawMap(map, view)), freshness(source)];
+  const { element, open } = reader(name);
+  const view = { signal, colouring: "state", describe: describer(name), open, place: {} };
+  const map = computed(source, "map", (result) => drawMap(result, view));
+  return [poolFrame(name, "Map"), map, element, freshness(source)];
 }

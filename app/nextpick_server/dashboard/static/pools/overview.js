@@ -7,11 +7,13 @@ import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
 import { badge, command, empty, facts, heading, meter } from "../core/widgets.js";
+import { noticeBadges } from "./notices.js";
 
-/** Of the items in the pool now. `labelled` also counts those that have left it. */
-export const doneShare = ({ items, remaining }) => (items ? (items - remaining) / items : 0);
+/** The items in the pool that need no further label. `labelled` is no part of `items`: some may have left. */
+export const doneCount = ({ items, remaining }) => items - remaining;
+export const doneShare = (counts) => (counts.items ? doneCount(counts) / counts.items : 0);
 
-function poolCard({ name, task, classes, counts, ranking, strategy, embedding }) {
+function poolCard({ name, task, classes, counts, ranking, strategy, embedding, notices }) {
   const share = doneShare(counts);
   return h(
     "article.card.pool",
@@ -19,7 +21,7 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding })
       "header",
       h("h2", h("a", { href: poolLink(name, may("read") ? "" : "label") }, name)),
       embedding?.state === "running" && badge("embedding", "busy"),
-      embedding?.state === "failed" && badge("embedding failed", "bad"),
+      noticeBadges(notices),
     ),
     h(
       "p.muted",
@@ -29,7 +31,7 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding })
     ),
     h(
       "p.progress",
-      h("span", h("strong", count(counts.labelled)), ` labelled of ${count(counts.items)}`),
+      h("span", h("strong", count(doneCount(counts))), ` done of ${count(counts.items)}`),
       percent(share, 1),
     ),
     meter(share, `Progress of ${name}`),
@@ -38,6 +40,7 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding })
         "Live ranking",
         ranking ? [`${count(ranking.depth)} ready · `, ago(ranking.published_at)] : "None yet",
       ],
+      counts.labelled !== doneCount(counts) && ["Items with a label", count(counts.labelled)],
       ["Being labelled", count(counts.leased)],
     ]),
     h(

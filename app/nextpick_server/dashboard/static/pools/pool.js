@@ -10,10 +10,19 @@ import { may } from "../core/session.js";
 import { action, badge, card, empty, facts, meter, stats, table } from "../core/widgets.js";
 import { embeddingCard } from "./embedding.js";
 import { poolFrame } from "./frame.js";
-import { doneShare } from "./overview.js";
+import { noticeList } from "./notices.js";
+import { doneCount, doneShare } from "./overview.js";
 import { report } from "./report.js";
 
-function headline({ counts, ranking, auto_select }) {
+const PARTS = { detection: ["box", "boxes"], tokens: ["span"], segmentation: ["region"] };
+
+function whyNoRanking({ auto_select, notices }) {
+  if (notices.length) return "Held up: see above";
+  return `Jobs start ${auto_select ? "by themselves" : "on request"}`;
+}
+
+function headline(pool) {
+  const { counts, ranking } = pool;
   const share = doneShare(counts);
   const live = ranking && [
     h("a", { href: jobLink(ranking.job) }, `Round ${ranking.round}`),
@@ -21,35 +30,48 @@ function headline({ counts, ranking, auto_select }) {
   ];
   return stats([
     [
-      "Labelled",
-      count(counts.labelled),
+      counts.labelled === doneCount(counts) ? "Labelled" : "Done",
+      count(doneCount(counts)),
       [meter(share, "Progress"), `${percent(share, 1)} of ${counted(counts.items, "item")}`],
     ],
-    ["Left to label", count(counts.remaining), `${count(counts.leased)} with annotators now`],
+    [
+      "Left to label",
+      count(counts.remaining),
+      `${count(counts.leased)} with annotators now${pool.filter ? ". Only those within the filter are offered" : ""}`,
+    ],
     ["Ranking depth", count(ranking?.depth), ranking ? "ready to hand out" : "No ranking yet"],
     [
       "Ranking age",
       ago(ranking?.published_at),
-      ranking
-        ? [live, ranking.stale && badge("stale", "warn")]
-        : `Jobs start ${auto_select ? "by themselves" : "on request"}`,
+      ranking ? [live, ranking.stale && badge("stale", "warn")] : whyNoRanking(pool),
     ],
   ]);
 }
 
-function classBalance(classes) {
-  const total = classes.reduce((sum, one) => sum + one.labelled, 0);
+function countsNote({ counts }) {
+  if (counts.labelled === doneCount(counts)) return null;
+  return h(
+    "p.muted",
+    `${counted(counts.labelled, "item has", "items have")} a label, counting any that have left the pool. `,
+    "An item of the pool is done once it has all its labels, or was retired after skips.",
+  );
+}
+
+function classBalance(classes, task) {
+  const total = classes.reduce((sum, one) => sum + one.instances, 0);
+  const unit = PARTS[task] ?? [task === "multilabel" ? "tag" : "item"];
   const unseen = classes.filter((one) => !one.labelled).length;
-  const row = ({ name, labelled }) => ({
+  const row = ({ name, instances }) => ({
     name,
-    value: labelled,
-    text: `${count(labelled)} · ${percent(labelled / total)}`,
+    value: instances,
+    text: `${count(instances)} · ${percent(instances / total)}`,
   });
   if (!total) return card("Class balance", null, empty("No labels yet", "Each class gets a bar here."));
   return card(
     "Class balance",
-    counted(classes.length, "class", "classes") + (unseen ? `, ${count(unseen)} without a label` : ""),
-    barList("Labels by class", classes.toSorted((a, b) => b.labelled - a.labelled).map(row)),
+    `${counted(total, ...unit)} in ${counted(classes.length, "class", "classes")}` +
+      (unseen ? `, ${count(unseen)} without a label` : ""),
+    barList("Labels by class", classes.toSorted((a, b) => b.instances - a.instances).map(row)),
   );
 }
 
@@ -99,14 +121,20 @@ export function poolPage({ signal, name }) {
     const [summary, byClass] = first.task === "classification" ? report(signal, name) : [];
     return [
       summary,
-      h("div.pair", classes && classes.view(classBalance), annotators.view(throughput)),
+      h("div.pair", classes && classes.view((all) => classBalance(all, first.task)), annotators.view(throughput)),
       byClass,
     ];
   }
 
   const top = pool.view((latest) => {
     if (!below.hasChildNodes()) fill(below, details(latest));
-    return h("div.flow", headline(latest), embeddingCard(latest, pool.refresh));
+    return h(
+      "div.flow",
+      noticeList(latest.notices),
+      headline(latest),
+      countsNote(latest),
+      embeddingCard(latest, pool.refresh),
+    );
   });
   const foot = pool.view((latest) => card("Settings", null, h("div.columns", settings(latest))), undefined, {
     quiet: true,

@@ -68,7 +68,7 @@ function curveCard({ accuracy, curve, control, holdout, warnings }) {
 function stoppingCard({ advice, reason, stability, coverage, expected_gain }) {
   return card(
     "When to stop",
-    null,
+    "For overall accuracy",
     verdict(ADVICE[advice]),
     h("p.muted.sentence", reason.replace(`${ADVICE[advice][0]}: `, "")),
     facts([
@@ -79,14 +79,19 @@ function stoppingCard({ advice, reason, stability, coverage, expected_gain }) {
   );
 }
 
-function controlCard(control) {
+function controlCard({ control, holdout }) {
   const title = "Better than random?";
   if (!control) {
     return card(
       title,
       null,
       verdict(["Not measured", "plain"]),
-      h("p.muted", "That takes labels from a random control: see the pool's control_share."),
+      h(
+        "p.muted",
+        holdout.representative === false
+          ? "That takes a holdout that stands for the pool."
+          : "That takes labels from a random control: see the pool's control_share.",
+      ),
     );
   }
   return card(
@@ -95,13 +100,13 @@ function controlCard(control) {
     verdict(VERDICTS[control.verdict]),
     facts([
       ["Accuracy, in points", interval(control.advantage, points)],
-      ["Labels saved", interval(control.labels_saved, count)],
+      [`Labels saved, of the first ${count(control.labels)}`, interval(control.labels_saved, count)],
     ]),
   );
 }
 
 function classesCard(classes) {
-  if (!classes.some((one) => one.holdout)) return null;
+  if (!classes.some((one) => one.recall)) return null;
   const columns = [
     ["Class", (one) => h("bdi", one.name), "wraps"],
     ["Trained on", (one) => count(one.labels), "number extra"],
@@ -127,7 +132,7 @@ export function report(signal, name) {
       h(
         "div.wide-narrow",
         curveCard(result),
-        h("div.flow", controlCard(result.control), stoppingCard(result.stopping)),
+        h("div.flow", controlCard(result), stoppingCard(result.stopping)),
       ),
       result.curve.length > 0 && result.warnings.map((warning) => notice("warn", warning)),
     ),

@@ -20,13 +20,23 @@ function content(title, types, reader, options) {
   ];
 }
 
+/** Items need their pool. A PUT without a body makes it, and leaves one that exists as it is. */
+function commands(operation, reader) {
+  const fillsPool = operation.method === "post" && /\/(snapshots|uploads)$/.test(operation.path);
+  const makePool = { ...operation, method: "put", path: "/pools/{pool}", requestBody: null };
+  return [fillsPool && makePool, operation]
+    .filter(Boolean)
+    .map((one) => curl(one, reader.example))
+    .join("\n");
+}
+
 function particulars(operation, reader) {
   const { description, parameters = [], requestBody, responses } = operation;
   const answers = Object.entries(responses).filter(([status]) => status < "4");
   return h(
     "div.flow.tight",
     description && prose(description),
-    command(curl(operation, reader.example)),
+    command(commands(operation, reader)),
     parameters.length > 0 && [
       h("h3", "Parameters"),
       h(
@@ -94,6 +104,7 @@ function reference({ info, paths, components }) {
         "aria-label": "Search the routes",
         oninput,
       }),
+      prose("The examples use the pool `tickets`. The one for `POST /pools/{pool}/snapshots` makes and fills it."),
       list,
       card(
         "Errors",

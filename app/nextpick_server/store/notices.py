@@ -1,0 +1,106 @@
+"""What keeps a pool from working as it should."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from nextpick_server.core.sql import among
+from nextpick_server.core.tables import embedding_runs, jobs, pools, workers
+from nextpick_server.store.jobs import ACTIVE
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.workers import SILENT
+
+STAND_IN = "the built-in head stands in"
+"""How a ranking's warning says that the caller's outputs were set aside."""
+REUSE_SECONDS = 2
+
+
+class Notice(BaseModel):
+    code: str = Field(
+        description="`job_failed`, `no_worker`, `embedding_failed` or `stand_in`. More may come."
+    )
+    message: str
+    job: str | None = Field(None, description="The job that it is about.")
+
+
+def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, list[Notice]]:
+    """By pool id, in one statement."""
+    facts: dict[str, list[Any]] = defaultdict(list)
+    for row in conn.execute(_facts(conn, some)):
+        facts[row.fact].append(row)
+    served = {queue for worker in facts["worker"] for queue in json.loads(worker.text)}
+    found: defaultdict[int, list[Notice]] = defaultdict(list)
+    for _, pool_id, job, queue in facts["waiting"]:
+        if queue not in served:
+            message = f"No worker serves the queue {queue!r}. Jobs wait until `nextpick worker` does."
+            found[pool_id].append(Notice(code="no_worker", message=message, job=job))
+    for _, pool_id, _, error in facts["embedding"]:
+        message = f"Embedding failed, so items without a vector are left out or drawn at random. {error}"
+        found[pool_id].append(Notice(code="embedding_failed", message=message))
+    for _, pool_id, job, error in facts["failed"]:
+        found[pool_id].append(Notice(code="job_failed", message=f"The last ranking failed. {error}", job=job))
+    for _, pool_id, job, warnings in facts["live"]:
+        for warning in json.loads(warnings or "[]"):
+            if STAND_IN in warning:
+                message = f"{warning} Picks and predictions are not your model's until you send new ones."
+                found[pool_id].append(Notice(code="stand_in", message=message, job=job))
+    return found
+
+
+def of_pool(conn: Connection, pool: PoolRecord) -> list[Notice]:
+    return of_pools(conn, [pool])[pool.id]
+
+
+def for_poll(conn: Connection, pool: PoolRecord, reason: str | None) -> list[Notice]:
+    """Polls of an unchanged pool share one look for `REUSE_SECONDS`, so that a crowd adds no statements."""
+    state = (pool.id, pool.created_at, pool.version, pool.settings_version, pool.live_job, reason)
+    shared = _slot((*state, time.monotonic() // REUSE_SECONDS))
+    if not shared:
+        shared.append(of_pool(conn, pool))
+    return shared[0]
+
+
+@lru_cache(4096)
+def _slot(key: Hashable) -> list[list[Notice]]:
+    return []
+
+
+def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
+    def fact(name: str, pool_id: Any, job: Any, text: Any) -> sa.Select[Any]:
+        return sa.select(
+            sa.literal_column(f"'{name}'").label("fact"),
+            sa.cast(pool_id, sa.Integer).label("pool_id"),
+            sa.cast(job, sa.Text).label("job"),
+            sa.cast(text, sa.Text).label("text"),
+        )
+
+    ids, job, run, other = [pool.id for pool in some], jobs.c, embedding_runs.c, jobs.alias("other").c
+    last_ranking = (
+        sa.select(other.seq)
+        .where(other.pool_id == pools.c.id, other.kind == "select", other.state.in_(("succeeded", "failed")))
+        .order_by(other.seq.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
+    last_rankings = sa.select(last_ranking).select_from(pools).where(among(conn, pools.c.id, ids))
+    live = [pool.live_job for pool in some if pool.live_job is not None]
+    return sa.union_all(
+        fact("worker", sa.null(), sa.null(), workers.c.queues).where(~SILENT),
+        fact("waiting", job.pool_id, sa.func.min(job.id), job.queue)
+        .where(job.state.in_(ACTIVE), among(conn, job.pool_id, ids))
+        .group_by(job.pool_id, job.queue),
+        fact("embedding", run.pool_id, sa.null(), run.error).where(
+            among(conn, run.pool_id, ids), run.step == "failed"
+        ),
+        fact("failed", job.pool_id, job.id, job.error).where(
+            job.seq.in_(last_rankings), job.state == "failed"
+        ),
+        fact("live", job.pool_id, job.id, job.warnings).where(among(conn, job.seq, live)),
+    )
