@@ -10,10 +10,12 @@ home=${LABEL_STUDIO_HOME:-$(cd "$(dirname "$0")/.." && pwd)/.label-studio}
 program=$home/venv/bin/label-studio
 export COLLECT_ANALYTICS=false SENTRY_DSN= FRONTEND_SENTRY_DSN= LATEST_VERSION_CHECK=false
 export FEATURE_FLAGS_OFFLINE=true
+# Each start would compile thousands of files again.
+unset PYTHONDONTWRITEBYTECODE
 
 install() {
   [ -e "$home/$version.sqlite3" ] && return
-  # Its own environment, since it pins many libraries. Most of its files are never imported, so none is compiled.
+  # Its own environment, since it pins many libraries. Only the files that it imports get compiled.
   python3 -m venv "$home/venv"
   "$home/venv/bin/pip" install --quiet --no-compile "label-studio==$version"
   # Its migrations take most of a first start, so they run once, here.

@@ -5,7 +5,6 @@ import shutil
 import signal
 import time
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,7 +114,7 @@ def test_workers_share_the_chunks_and_a_killed_one_loses_only_its_own(service, h
     wait_until(lambda: ok(http.get("/readyz"))["workers"] == 2, "both workers")
     pool, items = new_pool(embedder=models.narrow), [{"id": n, "text": f"{n} " * 8} for n in range(7000)]
     pool.upload(items)
-    processes = [int(Path(f"/proc/{w.pid}/task/{w.pid}/children").read_text()) for w in service.workers]
+    processes = [service.worker_pids(supervisor)[-1] for supervisor in service.workers]
 
     def frozen_in_two_chunks():
         for process in processes:

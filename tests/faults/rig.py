@@ -132,11 +132,14 @@ class Rig(ExitStack):
                         fields = json.loads(line)
                         with suppress(psutil.NoSuchProcess):
                             self._announced[fields["worker"]] = psutil.Process(fields["pid"])
-        slots = {supervisor.pid: slot for slot, supervisor in self.supervisors.items()}
+        alive = {
+            slot: supervisor for slot, supervisor in self.supervisors.items() if supervisor.poll() is None
+        }
+        slots = {pid: slot for slot, own in alive.items() for pid in self.service.worker_pids(own)}
         found = {}
         for worker_id, process in self._announced.items():
-            with suppress(psutil.NoSuchProcess, KeyError):
-                found[worker_id] = Worker(slots[process.ppid()], process)
+            if process.pid in slots and process.is_running():
+                found[worker_id] = Worker(slots[process.pid], process)
         self._announced = {worker_id: worker.process for worker_id, worker in found.items()}
         return found
 

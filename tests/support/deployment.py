@@ -3,12 +3,16 @@
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import closing, suppress
+from pathlib import Path
 
 import httpx
+import psutil
 
 from nextpick_server.core import schema
 from nextpick_server.core.db import Database
+from tests.support.fork_server import COMMAND_IMPORTS, WORKER_IMPORTS, Forked, address
 from tests.support.servers import Redis, free_port, wait_until
 
 
@@ -21,11 +25,20 @@ def clean_environment(**settings):
     return {"OMP_NUM_THREADS": "1"} | inherited | own
 
 
+def _for_imports(environment):
+    return frozenset(entry for entry in environment.items() if entry[0].startswith(("PYTHON", "HF_", "OMP_")))
+
+
+_AT_START = frozenset(clean_environment().items())
+# Benchmarks measure processes that were started as an operator starts them.
+_IN_TESTS = "PYTEST_VERSION" in os.environ
+
+
 class Service:
     """How a test reaches the service, wherever it runs."""
 
-    def __init__(self, folder, postgres, **settings):
-        self.folder = folder
+    def __init__(self, folder, postgres, *, worker_imports=(), **settings):
+        self.folder, self.worker_imports, self._parents = folder, worker_imports, folder / "parents"
         self.database_url = (
             postgres.new_database() if postgres else f"sqlite:///{folder / 'data/nextpick.db'}"
         )
@@ -46,8 +59,34 @@ class Service:
         return httpx.Client(**options)
 
     def run(self, *arguments):
-        command = [sys.executable, "-m", "nextpick", *map(str, arguments)]
-        return subprocess.run(command, env=self.environment, capture_output=True, text=True, cwd=self.folder)
+        """A command, to its end."""
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+            status = self._start(arguments, out, err).wait()
+            out.seek(0)
+            err.seek(0)
+            return subprocess.CompletedProcess(arguments, status, out.read(), err.read())
+
+    def worker_pids(self, supervisor):
+        """Of the worker processes that it has started, the oldest first."""
+        own = [path for path in self._parents.iterdir() if path.read_text() == str(supervisor.pid)]
+        forked = [int(path.name) for path in sorted(own, key=lambda path: path.stat().st_mtime_ns)]
+        with suppress(psutil.NoSuchProcess):
+            return forked or [child.pid for child in psutil.Process(supervisor.pid).children()]
+        return []
+
+    def _start(self, arguments, out, err):
+        args = ["nextpick", *map(str, arguments)]
+        self._parents.mkdir(exist_ok=True)
+        # A forked process has done its imports, so a variable that bears on them would come too late.
+        if not _IN_TESTS or _for_imports(self.environment) != _for_imports(dict(_AT_START)):
+            command = [sys.executable, "-m", *args]
+            return subprocess.Popen(command, env=self.environment, stdout=out, stderr=err, cwd=self.folder)
+        imports = [*WORKER_IMPORTS, *self.worker_imports]
+        workers = address("workers", _AT_START), imports, str(self._parents)
+        with Path(os.devnull).open() as nothing:
+            files = [file.fileno() for file in (nothing, out, err)]
+            server = address("commands", _AT_START)
+            return Forked(server, COMMAND_IMPORTS, args, self.environment, self.folder, files, workers)
 
 
 class Deployment(Service):
@@ -88,8 +127,7 @@ class Deployment(Service):
 
     def spawn(self, *arguments):
         with self.log.open("a") as log:
-            command = [sys.executable, "-m", "nextpick", *map(str, arguments)]
-            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log, cwd=self.folder)
+            process = self._start(arguments, log, log)
         self._processes.append(process)
         return process
 
