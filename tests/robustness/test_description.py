@@ -25,6 +25,8 @@ def test_every_example_works(embedded):
                 refused(
                     answer, *{"POST": (409, "admin_key_first")}.get(operation.method, (404, "key_not_found"))
                 )
+            elif name.endswith("/goal"):
+                refused(answer, 404, "goal_not_found")
             else:
                 assert answer.is_success, f"{name}: {answer.text}"
             if operation.method != "GET":

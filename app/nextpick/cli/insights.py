@@ -115,6 +115,9 @@ def export(
         bool, typer.Option("--predictions", help="Add the unlabelled items, with the head's prediction.")
     ] = False,
     holdout: Annotated[bool, typer.Option(help="A training set must leave the holdout out.")] = True,
+    machine_labels: Annotated[
+        bool, typer.Option("--machine-labels", help="Add those of a finished pool, and a column source.")
+    ] = False,
     url: Url = None,
 ) -> None:
     """Write the labels to a file, with who gave each and why."""
@@ -123,7 +126,14 @@ def export(
     with connect(url) as client, progress_bar() as update:
         if to is not None:
             update("Exporting", 0, None)
-        done = client.export(pool, to or sys.stdout.buffer, format, predictions=predictions, holdout=holdout)
+        done = client.export(
+            pool,
+            to or sys.stdout.buffer,
+            format,
+            predictions=predictions,
+            holdout=holdout,
+            machine_labels=machine_labels,
+        )
     if done.stale:
         warn(["The pool has changed since the predictions were made."])
     if to is not None:

@@ -212,7 +212,7 @@ def next_items(
         found = client.next(pool, annotator, limit, wait=wait)
     output.warn(notice.message for notice in found.notices)
     if found.reason:
-        note(_WHY_EMPTY.get(found.reason, found.reason))
+        note("The goal is reached." if found.goal_reached else _WHY_EMPTY.get(found.reason, found.reason))
         return
     output.listing(
         found.data,

@@ -9,6 +9,7 @@ import typer
 from nextpick.cli import (
     backups,
     demo,
+    goals,
     insights,
     jobs,
     keys,
@@ -31,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (demo.demo, select.select, simulate.simulate, operate.serve, upload.upload):
+for command in (demo.demo, select.select, simulate.simulate, operate.serve, upload.upload, goals.goal):
     app.command()(command)
 app.command("next")(labelling.next_items)
 for command in (

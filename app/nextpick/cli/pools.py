@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from nextpick.cli import output
+from nextpick.cli.goals import GoalFlags
 from nextpick.cli.options import AsJson, Limit, PoolFlags, PoolName, Url, Yes, grouped
 from nextpick.cli.output import Failure, counted, note
 from nextpick.cli.service import connect
@@ -50,18 +51,18 @@ def show(pool: Name, as_json: AsJson = False, url: Url = None) -> None:
 
 @app.command()
 @grouped
-def create(pool: Name, flags: PoolFlags, as_json: AsJson = False, url: Url = None) -> None:
+def create(pool: Name, flags: PoolFlags, aim: GoalFlags, as_json: AsJson = False, url: Url = None) -> None:
     """Create a pool. One that exists takes the settings given."""
     with connect(url) as client:
-        output.details(client.put_pool(pool, **flags.settings()), as_json)
+        output.details(client.put_pool(pool, **flags.settings() | aim.settings()), as_json)
 
 
 @app.command()
 @grouped
-def update(pool: Name, flags: PoolFlags, as_json: AsJson = False, url: Url = None) -> None:
+def update(pool: Name, flags: PoolFlags, aim: GoalFlags, as_json: AsJson = False, url: Url = None) -> None:
     """Change the settings given."""
     with connect(url) as client:
-        output.details(client.update_pool(pool, **flags.settings()), as_json)
+        output.details(client.update_pool(pool, **flags.settings() | aim.settings()), as_json)
 
 
 @app.command()

@@ -14,8 +14,9 @@ import typer
 from rich.console import Console
 from typer import Argument, Option
 
+from nextpick.cli.goals import GoalFlags
 from nextpick.cli.options import FileFlags, grouped
-from nextpick.cli.output import Update, note, progress_bar
+from nextpick.cli.output import Update, note, printable, progress_bar, table
 from nextpick.formats.batch import FormatError
 from nextpick.simulation.errors import SimulationError
 from nextpick.simulation.strategy_specs import Arm, parse_arms
@@ -23,8 +24,11 @@ from nextpick_engine.errors import SelectionError
 
 if TYPE_CHECKING:
     from nextpick.simulation.dataset import Dataset
+    from nextpick.simulation.goal_runs import Ending
     from nextpick.simulation.learner import Learner
     from nextpick.simulation.rounds import Plan, Step
+    from nextpick_server.store.goal_figures import Verdict
+    from nextpick_server.store.goal_settings import GoalKind
 
 
 class LearnerName(StrEnum):
@@ -76,11 +80,16 @@ def simulate(
     model: Annotated[
         str | None, Option(help="Embeds texts: a Hugging Face name or a folder. Default: MiniLM.")
     ] = None,
+    aim: GoalFlags,
     file: FileFlags,
 ) -> None:
-    """Compare strategies on data that is already labelled."""
+    """Compare strategies on data that is already labelled.
+
+    With --goal, play that goal to its end, with the service's own learner and one strategy.
+    """
     try:
         arms = parse_arms(f"random,{strategies}")
+        goal = _goal(aim, strategies, learner, plots)
         _prepare_outputs(source, json_path, plots)
         # These load torch and scikit-learn, which takes seconds.
         from nextpick.simulation.files import load_dataset
@@ -103,6 +112,10 @@ def simulate(
                 model=model,
                 on_embedding=partial(update, "Embedding"),
             )
+        if goal is not None:
+            _play(dataset, goal, plan, parse_arms(strategies)[0], numbers, json_path)
+            return
+        with progress_bar() as update:
             results = _run(dataset, _learner(learner, epochs), plan, arms, numbers, update)
 
         summaries = summarise(results)
@@ -127,6 +140,37 @@ def simulate(
     except (SimulationError, SelectionError, FormatError, OSError) as error:
         note(f"Error: {error}")
         raise typer.Exit(1) from error
+
+
+def _goal(aim: GoalFlags, strategies: str, learner: LearnerName, plots: Path | None) -> "GoalKind | None":
+    if (setting := aim.settings().get("goal")) is None:
+        return None
+    if len(parse_arms(strategies)) > 1 or learner is not LearnerName.LINEAR or plots:
+        raise SimulationError("A goal is played with one strategy, and takes neither --learner nor --plots.")
+    from nextpick.simulation.goal_runs import parse_goal
+
+    return parse_goal(setting)
+
+
+def _play(
+    dataset: "Dataset", goal: "GoalKind", plan: "Plan", arm: Arm, seeds: range, json_path: Path | None
+) -> None:
+    from nextpick.simulation.goal_runs import run_goal
+
+    def show(labels: int, verdict: "Verdict") -> None:
+        total = verdict.labels_left and labels + verdict.labels_left
+        update(f"Run {len(endings) + 1} of {len(seeds)}: {verdict.phase}", labels, total)
+
+    endings: list[Ending] = []
+    with progress_bar() as update:
+        for seed in seeds:
+            endings.append(run_goal(dataset, goal, plan, arm, seed, show))
+    rows = [(e.seed, e.items, e.labels, f"{e.labels / e.items:.1%}", f"{e.value:.1%}") for e in endings]
+    table([("seed", "items", "labels", "share", endings[0].measure), *rows])
+    typer.echo(printable(f"\nSeed {seeds[-1]}: {endings[-1].verdict['message']}"))
+    if json_path:
+        document = {"goal": goal.model_dump(), "strategy": arm.name, "runs": list(map(asdict, endings))}
+        json_path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
 
 
 def _prepare_outputs(file: Path, json_path: Path | None, plots: Path | None) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from nextpick.cli import output
+from nextpick.cli.goals import GoalFlags
 from nextpick.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source, Url, grouped
 from nextpick.cli.output import Failure, counted, note, progress_bar, warn
 from nextpick.cli.service import connect, follow
@@ -40,6 +41,7 @@ def upload(
         Option("--dry-run", help="Check the file and show how its columns are read, but change nothing."),
     ] = False,
     settings: PoolFlags,
+    aim: GoalFlags,
     file: FileFlags,
     as_json: AsJson = False,
     url: Url = None,
@@ -50,8 +52,11 @@ def upload(
     """
     from nextpick.cli.row_numbers import refuse_mixed_up_rows
 
+    wanted = settings.settings() | aim.settings()
+    # The class to find may be one that only the file's labels bring.
+    later = {"goal": wanted.pop("goal")} if aim.class_ and not settings.classes else {}
     with connect(url) as client:
-        target = _pool_for_upload(client, pool, settings.settings(), file, dry_run=dry_run)
+        target = _pool_for_upload(client, pool, wanted, file, dry_run=dry_run)
         with target as before, progress_bar() as update:
             update("Uploading", 0, None)
             if not number_rows:
@@ -74,7 +79,7 @@ def upload(
         warn(snapshot.warnings)
         if dry_run:
             return
-        after = client.pool(pool)
+        after = client.update_pool(pool, **later) if later else client.pool(pool)
         output.warn_of_lookalikes(after.classes)
         if wait:
             _wait_for_embeddings(client, pool)
@@ -141,6 +146,9 @@ def _wait_for_ranking(client: "Client", name: str, version: int) -> None:
     while job := next(client.jobs(pool=name, kind="select"), None):
         if job.version >= version:
             job = follow(client, job)
+            if pool.goal and not job.result_count:
+                note(client.goal(name).message)
+                return
             ranked = counted(job.result_count, "item")
             if (
                 not pool.embedding_space

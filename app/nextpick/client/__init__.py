@@ -1,5 +1,6 @@
 """A typed client for every route. Answers are in `models`, and what it raises in `errors`."""
 
+from nextpick.client.goals import GoalCalls
 from nextpick.client.insights import InsightCalls
 from nextpick.client.jobs import JobCalls
 from nextpick.client.keys import KeyCalls
@@ -11,5 +12,7 @@ from nextpick.client.trained import ModelCalls
 __all__ = ["Client"]
 
 
-class Client(PoolCalls, SnapshotCalls, LabellingCalls, ModelCalls, JobCalls, InsightCalls, KeyCalls):
+class Client(
+    PoolCalls, SnapshotCalls, LabellingCalls, GoalCalls, ModelCalls, JobCalls, InsightCalls, KeyCalls
+):
     """A connection to one service. Threads may share it. Close it, or use it in a `with` block."""

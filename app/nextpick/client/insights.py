@@ -81,6 +81,7 @@ class InsightCalls(Connection):
         *,
         predictions: bool = False,
         holdout: bool = True,
+        machine_labels: bool = False,
         wait: float = 600,
     ) -> Export:
         """Write the labels as csv, jsonl or parquet. A path is replaced only once all has come.
@@ -88,6 +89,7 @@ class InsightCalls(Connection):
         `predictions` adds the unlabelled items, and waits up to `wait` seconds for the head.
         """
         query = {"format": format, "predictions": predictions, "holdout": holdout}
+        query["machine_labels"] = machine_labels or None
         if not isinstance(to, str | PathLike):
             return self._download(pool_path(pool, "/export"), query, wait, to)
         target = Path(to)

@@ -85,6 +85,7 @@ class Pool(Answer):
     version: int
     counts: Counts
     embedding_space: EmbeddingSpace | None
+    goal: dict[str, Any] | None = None
     embedder: str | None = None
     embedding: Embedding | None = None
     ranking: LiveRanking | None
@@ -246,6 +247,7 @@ class NextItems(Answer):
     reason: str | None = None
     retry_after_seconds: float | None = None
     notices: list[Notice] = []
+    goal_reached: bool = False
 
 
 class Skipped(Answer):

@@ -30,6 +30,7 @@ class PoolSettings(TypedDict, total=False):
     holdout_share: float
     control_share: float
     seed: int
+    goal: Mapping[str, Any] | None
     embedder: str | None
 
 

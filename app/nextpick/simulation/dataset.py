@@ -1,6 +1,6 @@
 """Fully labelled data, split into a pool and a test set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ class Dataset:
     test_inputs: Floats
     test_labels: Rows
     classes: list[str]
+    split: bool = False
+    """The file had no test set, so one was taken out of its pool."""
 
 
 def make_dataset(
@@ -57,7 +59,7 @@ def hold_out(inputs: NDArray[Any], labels: NDArray[Any], test_share: float, seed
             f"No class has enough items to hold {test_share:.0%} out for testing: "
             f"{len(labels)} items in {len(sizes)} classes."
         )
-    return make_dataset(inputs[~held], labels[~held], inputs[held], labels[held])
+    return replace(make_dataset(inputs[~held], labels[~held], inputs[held], labels[held]), split=True)
 
 
 def _checked(inputs: NDArray[Any], labels: NDArray[Any], where: str) -> Floats:

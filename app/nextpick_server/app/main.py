@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from nextpick_server.api.embedding import routes as embedding
 from nextpick_server.api.exports import routes as exports
+from nextpick_server.api.goals import routes as goals
 from nextpick_server.api.items import routes as items
 from nextpick_server.api.jobs import routes as jobs
 from nextpick_server.api.keys import routes as keys
@@ -50,6 +51,7 @@ ROUTERS = (
     exports.router,
     models.router,
     review.router,
+    goals.router,
     reports.router,
     maps.router,
     embedding.router,

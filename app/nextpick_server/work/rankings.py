@@ -43,7 +43,7 @@ def some_embedded(conn: Connection, pool: PoolRecord, strategy: str | None, trig
     return run_store.is_ready(conn, pool, "auto")
 
 
-SELECT = JobKind("select", "selection:run_selection", SelectInputs, is_ready=_can_select)
+SELECT = JobKind("select", "goals.step:run_select", SelectInputs, is_ready=_can_select)
 SIMILAR = JobKind("similar", "similar:run_similar", SimilarInputs, is_ready=all_embedded)
 
 

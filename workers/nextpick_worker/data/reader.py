@@ -96,7 +96,7 @@ class PoolReader:
                 conn, sa.select(state.key, state.retired).where(known, state.retired | (state.votes == 0))
             )
             picked = sa.select(picks.c.key, picks.c.arm).where(pool.owns(picks.c.key))
-            if not pool.settings.holdout_share:
+            if not pool.settings.holdout_in_effect:
                 picked = picked.where(picks.c.arm != "active")
             arms = {key - pool.first_key: arm for key, arm in bulk_select(conn, picked)}
         rows = np.array([key for key, _ in idle], np.int64) - pool.first_key

@@ -20,6 +20,7 @@ from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.mixing import Mixer
+from nextpick_worker.jobs.shortlist import Shortlist
 
 Mask = NDArray[np.bool_]
 
@@ -33,40 +34,58 @@ class Scope:
     in_progress: Mask
     groups: NDArray[np.int64] | None
 
+    @property
+    def kept_rows(self) -> list[int]:
+        """Those that stay on offer."""
+        return [int(row) for row in np.flatnonzero(self.in_progress & self.open)]
+
 
 def run_selection(run: Run) -> Outcome:
-    job = run.job
     with run.monitor.phase("load"):
         warn_of_failure(run)
         labels = run.reader.labels()
-        scope = _scope(run, labels)
-        mixer = Mixer(run, labels, scope.open & ~scope.in_progress, scope.in_progress)
+        scope = scope_of(run, labels)
+    return rank(run, labels, scope)
+
+
+def rank(
+    run: Run,
+    labels: Labels,
+    scope: Scope,
+    shortlist: Shortlist | None = None,
+    holdout_share: float | None = None,
+) -> Outcome:
+    job = run.job
+    with run.monitor.phase("load"):
+        mixer = Mixer(run, labels, scope.open & ~scope.in_progress, scope.in_progress, holdout_share)
         pool, classes = _engine_pool(run, labels, scope, mixer.candidates)
-    ranking = select(
-        pool,
-        job.strategy or "auto",
-        mixer.wanted,
+    choose = partial(
+        select,
+        strategy=job.strategy or "auto",
+        batch_size=mixer.wanted,
         params=job.params,
         seed=job.seed,
         device=run.device,
         monitor=run.monitor,
         memory_bytes=run.settings.worker_memory_bytes,
     )
+    ranking = choose(pool) if shortlist is None else shortlist.rank(pool, choose)
+    if shortlist is not None and ranking.diagnostics["probabilities"] == "caller":
+        classes, ranking.diagnostics["probabilities"] = run.pool.classes, "head"
     source = ranking.diagnostics["probabilities"]
     picks = mixer.mix(
         [_picked(pick, classes, source) for pick in ranking.picks], len(pool.candidates), pool.costs
     )
-    kept = np.flatnonzero(scope.in_progress & scope.open).tolist()
     sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
     return Outcome(
         results=picks,
         warnings=run.warnings + ranking.warnings,
         diagnostics=ranking.diagnostics | {"pool": sizes, "device": run.device},
-        commit=partial(go_live, job=job, picks=picks, kept_rows=kept),
+        commit=partial(go_live, job=job, picks=picks, kept_rows=scope.kept_rows),
     )
 
 
-def _scope(run: Run, labels: Labels) -> Scope:
+def scope_of(run: Run, labels: Labels) -> Scope:
     job, inputs, size = run.job, SELECT.inputs_of(run.job), run.pool.row_count
     allowed = run.reader.present.copy()
     allowed[labels.retired] = False

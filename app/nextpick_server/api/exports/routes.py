@@ -6,7 +6,7 @@ from fastapi.responses import StreamingResponse
 from nextpick_server.api.exports import embeddings, service
 from nextpick_server.api.exports.predictions import KIND
 from nextpick_server.api.exports.schemas import ExportQuery
-from nextpick_server.api.exports.writers import WRITERS
+from nextpick_server.api.exports.writers import PREDICTION, SOURCE, WRITERS
 from nextpick_server.core.fields import PoolName
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
@@ -37,8 +37,9 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
         predictions = service.require(computed)
         headers["X-Predictions-Stale"] = str(computed.stale).lower()
     media_type, write = WRITERS[query.format]
-    pages = service.pages(call.db, record, predictions, holdout=query.holdout)
-    return Download(call, write(pages, record.settings.task, query.predictions), headers, media_type)
+    pages = service.pages(call.db, record, predictions, holdout=query.holdout, machine=query.machine_labels)
+    further = (SOURCE if query.machine_labels else {}) | (PREDICTION if query.predictions else {})
+    return Download(call, write(pages, record.settings.task, further), headers, media_type)
 
 
 @router.get(

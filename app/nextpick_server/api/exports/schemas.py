@@ -11,4 +11,7 @@ class ExportQuery(Request):
     format: Format = "csv"
     predictions: bool = Field(False, description="Add the unlabelled items, with the head's prediction.")
     holdout: bool = Field(True, description="False leaves the holdout out, as a training set must.")
+    machine_labels: bool = Field(
+        False, description="Add those of the goal `finish`, and a column `source`: person or machine."
+    )
     wait: float = Field(60, ge=0, le=60, description="Seconds to wait for predictions that are up to date.")

@@ -15,8 +15,9 @@ from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, items, label_events
 from nextpick_server.store import item_states as states
 from nextpick_server.store import items as item_store
-from nextpick_server.store import label_history, picks
+from nextpick_server.store import label_history, machine_labels, picks
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
@@ -38,11 +39,14 @@ def require(view: "views.View[Predictions]") -> Predictions:
 
 
 def pages(
-    db: Database, start: PoolRecord, predictions: Predictions | None, *, holdout: bool
+    db: Database, start: PoolRecord, predictions: Predictions | None, *, holdout: bool, machine: bool = False
 ) -> Iterator[Page]:
-    table = item_states if predictions is None else items
+    with db.read() as conn:
+        audit = machine_labels.certified(conn, start) if machine else None
+    everything = predictions is not None or audit is not None
+    table = items if everything else item_states
     keys_after = sa.select(table.c.key).where(table.c.key < start.first_key + start.row_count)
-    if predictions is None:
+    if not everything:
         keys_after = keys_after.where(item_states.c.votes > 0)
     last = start.first_key - 1
     while True:
@@ -56,7 +60,9 @@ def pages(
             return
         for run in runs:
             with db.read() as conn:
-                page = _page(conn, _unchanged(conn, start), run, predictions, holdout)
+                pool = _unchanged(conn, start)
+                by_machine = _by_machine(conn, pool, audit, run) if machine else None
+                page = _page(conn, pool, run, predictions, holdout, by_machine)
             yield page
         last = keys[-1]
 
@@ -68,8 +74,23 @@ def _unchanged(conn: Connection, start: PoolRecord) -> PoolRecord:
     return pool
 
 
+def _by_machine(
+    conn: Connection, pool: PoolRecord, audit: AuditRecord | None, keys: list[int]
+) -> dict[int, str]:
+    if audit is None:
+        return {}
+    if (now := machine_labels.current(conn, pool)) is None or now.number != audit.number:
+        raise Conflict("machine_labels_changed", "The machine labels were withdrawn during the export.")
+    return machine_labels.of(conn, pool, audit, keys)
+
+
 def _page(
-    conn: Connection, pool: PoolRecord, keys: list[int], predictions: Predictions | None, holdout: bool
+    conn: Connection,
+    pool: PoolRecord,
+    keys: list[int],
+    predictions: Predictions | None,
+    holdout: bool,
+    by_machine: dict[int, str] | None,
 ) -> Page:
     ids, known = item_store.find_ids(conn, keys), states.load(conn, keys)
     data, metadata = (item_store.facts(conn, field, pool.version, keys) for field in ("data", "metadata"))
@@ -79,6 +100,9 @@ def _page(
     for key in keys:
         state = known.get(key, states.UNTOUCHED)
         if key not in ids or (key in held_out and not holdout) or (key in absent and not state.votes):
+            continue
+        machine_label = (by_machine or {}).get(key)
+        if not state.votes and machine_label is None and predictions is None:
             continue
         origin = state.origin or {} if state.votes else {}
         voters = dict.fromkeys(vote.annotator for vote in votes.get(key, ()) if vote.annotator)
@@ -98,8 +122,14 @@ def _page(
             "picked_by": "holdout" if key in held_out else origin.get("arm"),
             "strategy": origin.get("strategy") if origin.get("arm") == "active" else None,
         }
+        if by_machine is not None:
+            row["source"] = "person" if state.votes else None
+            if not state.votes and machine_label is not None:
+                row |= {"label": machine_label, "source": "machine"}
+            if "source" in row["metadata"]:
+                row["metadata"]["item_source"] = row["metadata"].pop("source")
         if predictions is not None:
-            withheld = state.votes or key in held_out
+            withheld = state.votes or machine_label is not None or key in held_out
             row["prediction"], row["confidence"] = (
                 (None, None) if withheld else predictions.of(key - pool.first_key)
             )

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +24,9 @@ PROVENANCE = {
     "strategy": pa.string(),
 }
 PREDICTION = {"prediction": pa.string(), "confidence": pa.float64()}
+SOURCE = {"source": pa.string()}
+Further = Mapping[str, pa.DataType]
+"""The columns that were asked for besides the usual ones."""
 _LABEL_TYPES = {
     "class": pa.string(),
     "classes": pa.list_(pa.string()),
@@ -31,12 +34,10 @@ _LABEL_TYPES = {
 }
 
 
-def _schema(task: str, predictions: bool) -> pa.Schema:
+def _schema(task: str, further: Further) -> pa.Schema:
     text = pa.large_string()
     head = {"id": text, "label": _LABEL_TYPES.get(TASKS[task].label, text), "text": text}
-    return pa.schema(
-        head | PROVENANCE | (PREDICTION if predictions else {}) | {"data": text, "metadata": text}
-    )
+    return pa.schema(head | PROVENANCE | dict(further) | {"data": text, "metadata": text})
 
 
 def _flat(row: dict[str, Any], task: str) -> dict[str, Any]:
@@ -54,26 +55,26 @@ def _cell(value: Any) -> Any:
     return guarded(value) if isinstance(value, str) else value
 
 
-def write_csv(pages: Iterable[Page], task: str, predictions: bool) -> Iterator[bytes]:
+def write_csv(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
     def lines(rows: Iterable[Iterable[Any]]) -> bytes:
         text = io.StringIO()
         csv.writer(text).writerows(rows)
         return text.getvalue().encode()
 
-    names = _schema(task, predictions).names
+    names = _schema(task, further).names
     yield lines([names])
     for page in pages:
         rows = (_flat(row, task) for row in page)
         yield lines([_cell(row[name]) for name in names] for row in rows)
 
 
-def write_jsonl(pages: Iterable[Page], task: str, predictions: bool) -> Iterator[bytes]:
+def write_jsonl(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
     """The further columns go into `metadata`, where a table's end up too when it is uploaded."""
-    further = [*PROVENANCE, *(PREDICTION if predictions else ())]
+    names = [*PROVENANCE, *further]
     for page in pages:
         records = (
             {"id": row["id"], "label": row["label"], "data": row["data"]}
-            | {"metadata": row["metadata"] | {name: row[name] for name in further}}
+            | {"metadata": row["metadata"] | {name: row[name] for name in names}}
             for row in page
         )
         yield "".join(f"{json_text(record)}\n" for record in records).encode()
@@ -89,8 +90,8 @@ class Outlet(io.BytesIO):
         return written
 
 
-def write_parquet(pages: Iterable[Page], task: str, predictions: bool) -> Iterator[bytes]:
-    schema, outlet = _schema(task, predictions), Outlet()
+def write_parquet(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
+    schema, outlet = _schema(task, further), Outlet()
     with pq.ParquetWriter(outlet, schema) as writer:
         for page in filter(None, pages):
             writer.write_table(pa.Table.from_pylist([_flat(row, task) for row in page], schema))
@@ -98,7 +99,7 @@ def write_parquet(pages: Iterable[Page], task: str, predictions: bool) -> Iterat
     yield outlet.drain()
 
 
-WRITERS: dict[Format, tuple[str, Callable[[Iterable[Page], str, bool], Iterator[bytes]]]] = {
+WRITERS: dict[Format, tuple[str, Callable[[Iterable[Page], str, Further], Iterator[bytes]]]] = {
     "csv": ("text/csv", write_csv),
     "jsonl": ("application/x-ndjson", write_jsonl),
     "parquet": ("application/vnd.apache.parquet", write_parquet),

@@ -23,6 +23,7 @@ from nextpick_server.core.db import Database
 from nextpick_server.core.sql import Now, among, now, upsert
 from nextpick_server.core.tables import item_facts, items, label_events, leases, offers, skips
 from nextpick_server.store import embedding_runs as embedding_store
+from nextpick_server.store import goals as goal_store
 from nextpick_server.store import item_states, notices, ranking
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
@@ -155,6 +156,8 @@ def _answer(
     data = [_item(offer, offer.expires_at) for offer in held] + [_item(offer, expiry) for offer in free]
     if data:
         return NextItems(data=data, notices=notices.for_poll(conn, pool, None))
+    if goal_store.is_reached(conn, pool):
+        return _empty(conn, pool, "exhausted").model_copy(update={"goal_reached": True})
     return _empty(conn, pool, _why_empty(conn, pool, query.annotator))
 
 
@@ -173,8 +176,26 @@ def _item(offer: Any, expiry: float | None) -> QueryItem:
     return QueryItem(id=offer.id, data=data, metadata=metadata, lease_expires_at=expiry, **offer.pick)
 
 
+def _why_no_step(conn: Connection, pool: PoolRecord) -> Reason | None:
+    """None if the goal's last step has seen the pool as it is, and waits for the items on offer."""
+    if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
+        return "computing"
+    last = job_store.latest(conn, pool.id, SELECT.name)
+    if last is not None and last.state == "failed":
+        return "failed"
+    waits = (
+        last is not None
+        and not last.result_count
+        and goal_store.is_current(conn, pool, goal_store.get(conn, pool))
+    )
+    return None if waits else "needs_job"
+
+
 def _why_empty(conn: Connection, pool: PoolRecord, annotator: str | None) -> Reason:
-    if pool.remaining > ranking.tally(conn, pool).offered:
+    if pool.settings.goal is not None and pool.item_count:
+        if reason := _why_no_step(conn, pool):
+            return reason
+    elif pool.remaining > ranking.tally(conn, pool).offered:
         last = job_store.latest(conn, pool.id, SELECT.name)
         if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
             return "computing"

@@ -32,6 +32,6 @@ def run_report(run: Run) -> Outcome:
         )
     with run.monitor.phase("train"):
         report = assess(evidence, run.monitor, run.device)
-    if not run.pool.settings.holdout_share and not report.holdout.labelled:
+    if not run.pool.settings.holdout_in_effect and not report.holdout.labelled:
         report.warnings.append("Accuracy is measured only on a random holdout: set the pool's holdout_share.")
     return views.outcome(run.job, report.model_dump())

@@ -1,0 +1,70 @@
+"""The flags that set a goal, and `nextpick goal`."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from typer import BadParameter, Option
+
+from nextpick.cli import output
+from nextpick.cli.options import AsJson, PoolName, Url, grouped, json_value
+from nextpick.cli.output import counted, note, progress_bar, warn
+from nextpick.cli.service import connect
+
+
+@dataclass(frozen=True)
+class GoalFlags:
+    goal: Annotated[str | None, Option(help="What to work towards: model, finish, find or none.")] = None
+    accuracy: Annotated[float | None, Option(help="Goal model: the accuracy to show, such as 0.9.")] = None
+    max_error: Annotated[
+        float | None, Option(help="Goal finish: the share of the pool that may be wrong. Default: 0.05.")
+    ] = None
+    confidence: Annotated[float | None, Option(help="Goal finish: of the certificate. Default: 0.95.")] = None
+    class_: Annotated[str | None, Option("--class", help="Goal find: the class to find.")] = None
+    recall: Annotated[float | None, Option(help="Goal find: the share of it to find. Default: 0.95.")] = None
+    guaranteed: Annotated[
+        bool | None, Option("--guaranteed", help="Goal find: show the recall by a random sample.")
+    ] = None
+
+    def settings(self) -> dict[str, Any]:
+        """The pool setting `goal`, if the flags say anything of it."""
+        given = {name.rstrip("_"): value for name, value in asdict(self).items() if value is not None}
+        kind = given.pop("goal", None)
+        if kind in (None, "none"):
+            for name in given:
+                raise BadParameter(
+                    "it belongs to a goal. Add --goal.", param_hint=f"--{name.replace('_', '-')}"
+                )
+            return {"goal": None} if kind else {}
+        return {"goal": (json_value(kind, "--goal") if kind.startswith("{") else {"kind": kind}) | given}
+
+
+@grouped
+def goal(
+    pool: PoolName,
+    *,
+    flags: GoalFlags,
+    revoke: Annotated[bool, Option("--revoke", help="Withdraw the machine labels first.")] = False,
+    wait: Annotated[float, Option(min=0, help="Seconds to wait while the goal is being judged.")] = 60,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show where a pool's goal stands, or set one."""
+    settings = flags.settings()
+    with connect(url) as client:
+        if settings:
+            client.update_pool(pool, **settings)
+        if revoke:
+            note(f"Revoked {counted(client.revoke_machine_labels(pool).revoked, 'machine label')}.")
+        if flags.goal == "none":
+            note(f"{pool} has no goal now.")
+            return
+        with progress_bar() as update:
+            update("Judging the goal", 0, None)
+            status = client.goal(pool, wait=wait)
+    if as_json:
+        output.json_lines([status])
+    else:
+        print(output.printable(f"Goal {status.goal['kind']}: {status.state}. {status.message}"))
+        if status.machine_labels:
+            note(f"`nextpick export --pool {pool} --machine-labels` writes all the labels.")
+    warn(filter(None, [status.error]))

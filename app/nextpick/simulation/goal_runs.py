@@ -1,0 +1,78 @@
+"""A goal's runs on a data set, and how each ended when held against all the labels."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from nextpick.simulation.dataset import Dataset
+from nextpick.simulation.distortions import imbalanced_rows, noisy_labels
+from nextpick.simulation.errors import SimulationError
+from nextpick.simulation.goals import Game, Learned
+from nextpick.simulation.learner import flat
+from nextpick.simulation.rounds import Plan
+from nextpick.simulation.strategy_specs import Arm
+from nextpick_server.store.goal_figures import Verdict
+from nextpick_server.store.goal_settings import FindGoal, FinishGoal, Goal, GoalKind, ModelGoal
+
+
+@dataclass(frozen=True)
+class Ending:
+    seed: int
+    items: int
+    labels: int
+    """That people gave."""
+    measure: str
+    value: float
+    """The true figure, which the service cannot know."""
+    verdict: dict[str, Any]
+
+
+def parse_goal(setting: Mapping[str, Any]) -> GoalKind:
+    try:
+        return TypeAdapter[GoalKind](Goal).validate_python(setting)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SimulationError(f"{'.'.join(map(str, ('goal', *first['loc'][1:])))}: {first['msg']}.") from None
+
+
+def run_goal(
+    dataset: Dataset, goal: GoalKind, plan: Plan, arm: Arm, seed: int, on_step: Callable[[int, Verdict], None]
+) -> Ending:
+    goal.check("classification", dataset.classes, open_classes=False)
+    inputs, labels = dataset.inputs, dataset.labels
+    if dataset.split and not isinstance(goal, ModelGoal):
+        inputs = np.concatenate([inputs, dataset.test_inputs])
+        labels = np.concatenate([labels, dataset.test_labels])
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(imbalanced_rows(labels, plan.imbalance, plan.imbalance_ratio, rng))[
+        : plan.pool_size
+    ]
+    truth = noisy_labels(labels[rows], len(dataset.classes), plan.label_noise, rng)
+    game = Game(
+        goal,
+        flat(inputs[rows]),
+        truth,
+        dataset.classes,
+        plan.batch_size,
+        seed,
+        arm.strategy,
+        arm.params,
+        order=list(range(min(plan.initial, len(rows)))),
+    )
+    verdict = game.play(lambda now: on_step(len(game.order), now))
+    return Ending(seed, len(rows), len(game.order), *_true_figure(game, dataset), verdict.model_dump())
+
+
+def _true_figure(game: Game, dataset: Dataset) -> tuple[str, float]:
+    if isinstance(game.goal, FinishGoal):
+        machine = game.machine_labels
+        return "true error", float(((machine >= 0) & (machine != game.truth)).mean())
+    if isinstance(game.goal, FindGoal):
+        sought = game.truth == dataset.classes.index(game.goal.class_)
+        return "true recall", float((game.answers[sought] >= 0).mean())
+    assert isinstance(game.model, Learned)
+    guesses = game.model.trained.predict(flat(dataset.test_inputs)).argmax(axis=1)
+    return "test accuracy", float((guesses == dataset.test_labels).mean())

@@ -1,0 +1,140 @@
+"""Plays a goal to its end with the service's own rules. The data's labels stand in for the annotators."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nextpick.simulation.errors import SimulationError
+from nextpick_engine.pool import Floats, Pool, Rows
+from nextpick_engine.select import select
+from nextpick_server.store.goal_figures import Verdict
+from nextpick_server.store.goal_settings import GoalKind
+from nextpick_worker.data import sampling_groups
+from nextpick_worker.data.sampling_groups import Mask
+from nextpick_worker.jobs.goals.kinds import RULES
+from nextpick_worker.jobs.goals.situation import Audit, Decision, Model, Situation
+from nextpick_worker.models.training import TrainingSet, train
+
+
+@dataclass
+class Game:
+    goal: GoalKind
+    vectors: Floats
+    truth: Rows
+    """What people answer for each row."""
+    classes: Sequence[str]
+    batch_size: int
+    seed: int
+    strategy: str = "auto"
+    params: Mapping[str, Any] | None = None
+    hard: Mask | None = None
+    """The rows that people skip."""
+    learner: Callable[[Rows], Model] | None = None
+    """In place of the service's."""
+    order: list[int] = field(default_factory=list)
+    """The rows that people have labelled."""
+    audit: Audit | None = None
+    model: Model | None = None
+    """The last one that the service would have stored."""
+
+    def __post_init__(self) -> None:
+        size = len(self.truth)
+        self.answers, self.skipped = np.full(size, -1), np.zeros(size, bool)
+        self.answers[self.order] = self.truth[self.order]
+        self._lots = sampling_groups.lots(self.seed, "holdout", size)
+        self._holdout = (self._lots < self.goal.holdout_share) & (self.answers < 0)
+        self._rng = np.random.default_rng(self.seed)
+
+    def play(self, on_step: Callable[[Verdict], None] = lambda _: None) -> Verdict:
+        memory: dict[str, Any] = {}
+        audits = 0
+        while True:
+            situation = self._situation(memory, audits)
+            decision = RULES[self.goal.kind](self.goal, situation)
+            memory, self.audit, self.model = decision.memory, decision.audit, decision.model or self.model
+            audits = max(audits, self.audit.number if self.audit else 0)
+            on_step(decision.verdict)
+            if decision.verdict.state == "reached":
+                return decision.verdict
+            queue = self._picks(situation, decision) if decision.queue is None else decision.queue
+            if not queue:
+                raise SimulationError(f"The goal cannot be reached. {decision.verdict.message}")
+            for entry in queue:
+                self._answer(entry if isinstance(entry, int) else entry.row)
+
+    @property
+    def machine_labels(self) -> Rows:
+        """By row, and -1 for none."""
+        labels = np.full(len(self.truth), -1)
+        if self.audit is not None and self.audit.cut is not None:
+            labels[self.audit.rows[: self.audit.cut]] = self.audit.answers[: self.audit.cut]
+        return np.where((self.answers < 0) & ~self.skipped, labels, -1)
+
+    def _answer(self, row: int) -> None:
+        if self.hard is not None and self.hard[row]:
+            self.skipped[row] = True
+        else:
+            self.answers[row] = self.truth[row]
+            self.order.append(row)
+
+    def _situation(self, memory: dict[str, Any], audits: int) -> Situation:
+        everything, order = np.ones(len(self.truth), bool), np.array(self.order, np.int64)
+        seed = int(self._rng.integers(2**31))
+        return Situation(
+            classes=self.classes,
+            answers=self.answers.copy(),
+            training=order[~self._holdout[order]],
+            population=everything,
+            embedded=everything,
+            complete=self.answers >= 0,
+            skipped=self.skipped.copy(),
+            in_progress=~everything,
+            holdout_line=sampling_groups.first_in_line(self._lots, self._holdout, len(self.truth)),
+            batch_size=self.batch_size,
+            seed=seed,
+            learn=self.learner or partial(Learned, self, seed=seed),
+            memory=memory,
+            audit=self.audit,
+            audits=audits,
+        )
+
+    def _picks(self, situation: Situation, decision: Decision) -> list[int]:
+        """The strategy's, with the holdout mixed in."""
+        held_out = int((self._holdout & ~situation.wanted).sum())
+        served = Counter(holdout=held_out, active=int((~situation.wanted).sum()) - held_out)
+        share = decision.holdout_share or self.goal.holdout_share
+        arms = sampling_groups.plan({"holdout": share}, served, self.batch_size)
+        line = situation.holdout_line[situation.wanted[situation.holdout_line]][: self.batch_size].tolist()
+        labelled = np.sort(situation.training)
+        pool = Pool(
+            candidates=np.flatnonzero(situation.wanted & ~self._holdout),
+            labelled=labelled,
+            labels=self.answers[labelled],
+            class_count=len(self.classes),
+            embeddings=self.vectors,
+        )
+        choose = partial(
+            select,
+            strategy=self.strategy,
+            batch_size=max(1, self.batch_size - min(len(line), arms.count("holdout"))),
+            params=self.params,
+            seed=situation.seed,
+        )
+        ranking = choose(pool) if decision.shortlist is None else decision.shortlist.rank(pool, choose)
+        active = [pick.row for pick in ranking.picks]
+        exhausted = len(active) == len(pool.candidates)
+        return list(sampling_groups.interleave(arms, active, {"holdout": line}, exhausted=exhausted))
+
+
+class Learned:
+    def __init__(self, game: Game, rows: Rows, seed: int) -> None:
+        population = np.arange(len(game.vectors))
+        data = TrainingSet(game.vectors, population, rows, game.truth[rows], class_count=len(game.classes))
+        self._vectors, self.trained = game.vectors, train(data, seed=seed)
+
+    def probabilities(self, rows: Rows) -> Floats:
+        return self.trained.predict(self._vectors, rows)

@@ -1,0 +1,1 @@
+"""Where a pool's goal stands, and its machine labels."""

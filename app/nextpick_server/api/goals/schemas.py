@@ -1,0 +1,22 @@
+from pydantic import BaseModel, Field
+
+from nextpick_server.core.fields import Request, Time, Wait
+from nextpick_server.store.goal_figures import Verdict
+from nextpick_server.store.goal_settings import Goal
+
+
+class GoalQuery(Request):
+    wait: Wait = Field(0, description="Seconds to wait while `computing` is true.")
+
+
+class GoalStatus(Verdict):
+    goal: Goal
+    machine_labels: int = Field(description="How many stand now.")
+    decided_at: Time | None = Field(description="When the figures were found. Null before the first step.")
+    stale: bool = Field(description="The pool has changed since.")
+    computing: bool = Field(description="A job is judging the goal now.")
+    error: str | None = Field(description="Why the last such job failed.")
+
+
+class Revoked(BaseModel):
+    revoked: int

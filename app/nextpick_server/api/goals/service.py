@@ -1,0 +1,73 @@
+"""Shows the last verdict on a goal, as far as it still holds."""
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.api.goals.schemas import GoalStatus, Revoked
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import NotFound
+from nextpick_server.core.tables import jobs
+from nextpick_server.store import goals as goal_store
+from nextpick_server.store import machine_labels
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.goal_figures import Verdict
+from nextpick_server.store.goals import Progress
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select
+from nextpick_server.work.rankings import SELECT, is_ranking
+
+
+def status(db: Database, name: str) -> GoalStatus:
+    with db.read() as conn:
+        pool = pool_store.get(conn, name)
+        if pool.settings.goal is None or not auto_select.is_due(conn, pool):
+            return _status(conn, pool)
+    with db.write() as conn:
+        pool = pool_store.get(conn, name, lock=True)
+        auto_select.consider(conn, pool)
+        return _status(conn, pool)
+
+
+def _status(conn: Connection, pool: PoolRecord) -> GoalStatus:
+    if (goal := pool.settings.goal) is None:
+        raise NotFound(
+            "goal_not_found", f"The pool {pool.name} has no goal. Its setting `goal` gives it one."
+        )
+    progress = goal_store.get(conn, pool)
+    if progress is not None and progress.goal != goal.model_dump(mode="json"):
+        progress = None
+    stale = not goal_store.is_current(conn, pool, progress)
+    last = sa.select(jobs.c.error).where(jobs.c.pool_id == pool.id, jobs.c.kind == SELECT.name)
+    return GoalStatus(
+        **dict(_verdict(conn, pool, progress, stale=stale)),
+        goal=goal,
+        machine_labels=machine_labels.total(conn, pool),
+        decided_at=progress and progress.decided_at,
+        stale=stale,
+        computing=is_ranking(conn, pool),
+        error=conn.execute(last.order_by(jobs.c.seq.desc()).limit(1)).scalar(),
+    )
+
+
+def _verdict(conn: Connection, pool: PoolRecord, progress: Progress | None, *, stale: bool) -> Verdict:
+    how = "" if pool.settings.auto_select else " auto_select is off, so that takes a job."
+    if progress is None:
+        waiting = f"The goal has not been judged yet.{how}" if pool.item_count else "The pool has no items."
+        return Verdict(phase="waiting", message=waiting)
+    if progress.reached and stale:
+        return Verdict(phase="waiting", message=f"The pool has changed, and its goal is judged again.{how}")
+    verdict = Verdict.model_validate(goal_store.details(conn, pool)[0])
+    if verdict.labels_left:
+        since = pool.item_count - pool.remaining - progress.done_count
+        verdict.labels_left = max(1, verdict.labels_left - since)
+    return verdict
+
+
+def revoke(conn: Connection, name: str) -> Revoked:
+    pool = pool_store.get(conn, name, lock=True)
+    count = machine_labels.total(conn, pool)
+    if (audit := machine_labels.current(conn, pool)) is not None and audit.cut is not None:
+        machine_labels.end(conn, pool)
+        goal_store.overrule(conn, pool)
+        auto_select.consider(conn, pool)
+    return Revoked(revoked=count)

@@ -1,0 +1,1 @@
+"""Goals. The rules see only a `Situation`, so that a simulation can run the same code as the service."""
