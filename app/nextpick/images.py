@@ -4,7 +4,9 @@ import base64
 import binascii
 import io
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import unquote_to_bytes
 
 if TYPE_CHECKING:
@@ -13,11 +15,16 @@ if TYPE_CHECKING:
 MAX_PIXELS = 64_000_000
 INLINE_BYTES = 100_000
 INLINE_SIDE = 1024
+SIZE_KEYS = ("image_width", "image_height")
+"""In an item's `data`: the size of the original image, upright."""
 NEEDS_EXTRA = "needs nextpick's extra `embed`: pip install '.[embed]' in its folder."
 
 # Pillow knows dozens more, some of which start other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _SHOWN_BY_BROWSERS = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "webp"}
+_ORIENTATION, _ON_ITS_SIDE = 0x0112, (5, 6, 7, 8)
+
+Size = tuple[int, int]
 
 
 class UnusableImage(ValueError):
@@ -63,6 +70,38 @@ def inline_image(content: bytes) -> str:
             content = content[:INLINE_BYTES]
     media_type = f"image/{kind}" if kind else "application/octet-stream"
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def image_data(content: bytes) -> dict[str, Any]:
+    """An item's `data` for an image, with its original size if it may have been shrunk."""
+    data: dict[str, Any] = {"image": inline_image(content)}
+    kept = len(content) <= INLINE_BYTES and content.startswith(tuple(_SHOWN_BY_BROWSERS))
+    size = None if kept else measure(io.BytesIO(content))
+    return data | dict(zip(SIZE_KEYS, size or (), strict=False))
+
+
+def measure(file: IO[bytes]) -> Size | None:
+    """The upright width and height, from the header. None for a broken image."""
+    from PIL import Image
+
+    with suppress(Exception), Image.open(file, formats=_FORMATS) as image:
+        # Asked for EXIF data, a PNG file that has shown none would be decoded whole.
+        tagged = image.format != "PNG" or "exif" in image.info
+        width, height = image.size
+        turned = tagged and image.getexif().get(_ORIENTATION) in _ON_ITS_SIDE
+        return (height, width) if turned else (width, height)
+    return None
+
+
+def image_size(data: Mapping[str, Any] | None) -> Size | None:
+    """What pixel coordinates refer to: the size on record, or else that of the image inside the item."""
+    width, height = ((data or {}).get(key) for key in SIZE_KEYS)
+    if isinstance(width, int | float) and isinstance(height, int | float) and min(width, height) >= 1:
+        return round(width), round(height)
+    if isinstance(uri := (data or {}).get("image"), str) and uri.startswith("data:"):
+        with suppress(UnusableImage):
+            return measure(io.BytesIO(unpack_data_uri(uri)))
+    return None
 
 
 def unpack_data_uri(uri: str) -> bytes:

@@ -8,11 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nextpick.client.errors import BadArgument
 from nextpick.client.parts import PART_BYTES
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.images import IMAGE_SUFFIXES
-from nextpick.images import inline_image
+from nextpick.images import image_data
 
 _AT_ONCE = 32
 
@@ -57,10 +56,9 @@ def _inlined(data: dict[str, Any] | None, folder: Path) -> dict[str, Any] | None
     if data is None or not isinstance(name, str) or not name.lower().endswith(IMAGE_SUFFIXES):
         return data
     # Someone else's spreadsheet must not send off files from elsewhere on this machine.
-    path = Path(os.path.normpath(folder / name))
-    if not path.is_relative_to(folder) or not os.path.isfile(path):  # noqa: PTH113
-        return data
-    try:
-        return data | {"image": inline_image(path.read_bytes())}
-    except ImportError as error:
-        raise BadArgument(str(error)) from error
+    for path in (Path(os.path.normpath(folder / below / name)) for below in ("", "images")):
+        if path.is_relative_to(folder) and os.path.isfile(path):  # noqa: PTH113
+            found = image_data(path.read_bytes())
+            # A size that came with the item is the one that its boxes refer to.
+            return found | data | {"image": found["image"]}
+    return data

@@ -1,11 +1,17 @@
-"""Boxes on an image, in the caller's own units."""
+"""Boxes on an image, in the pool's unit if it declares one."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
+from nextpick.formats.boxes import extent
+from nextpick.images import image_size
 from nextpick_server.core.fields import ClassName, Request
-from nextpick_server.tasks.task import LabelRules
+from nextpick_server.tasks.task import Label, LabelRules
+
+# Of the image's side: enough for coordinates that were rounded on the way.
+_SLACK = 1e-3
 
 
 class Box(Request):
@@ -14,6 +20,16 @@ class Box(Request):
     width: float = Field(strict=True, gt=0)
     height: float = Field(strict=True, gt=0)
     label: ClassName
+
+
+def inside_image(unit: str, boxes: Label, data: Mapping[str, Any]) -> None:
+    """Pixels of an image whose size is unknown, as behind a URL, can only be checked for their sign."""
+    width, height = extent(unit, image_size(data) if boxes and unit == "pixels" else None) or (None, None)
+    for box in boxes:
+        for start, length, side in ((box["x"], box["width"], width), (box["y"], box["height"], height)):
+            if start < -_SLACK * (side or 1) or (side and start + length > side * (1 + _SLACK)):
+                whole = f", which is {width:g} × {height:g} in the pool's unit, {unit}" if side else ""
+                raise ValueError(f"the box at x={box['x']:g}, y={box['y']:g} leaves the image{whole}")
 
 
 BOXES = LabelRules(
