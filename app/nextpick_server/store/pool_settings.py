@@ -66,6 +66,11 @@ class PoolSettings(Request):
         "auto",
         description="The model that embeds `data.text` or `data.image`: its name or folder, `auto`, or null.",
     )
+    box_unit: Literal["pixels", "fraction", "percent"] | None = Field(
+        None,
+        description="Of a detection pool's boxes. With one, a label's box must lie inside its image. Pixels "
+        "are the original's: `data.image_width` and `data.image_height`, or else the stored image's.",
+    )
     queue: QueueName = Field("default", description="Which workers run the pool's jobs.")
     holdout_share: float = Field(
         0, ge=0, le=0.5, description="The share of the queue that is random and only ever used for testing."

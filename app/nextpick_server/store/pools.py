@@ -11,7 +11,7 @@ from nextpick_server.core.errors import Invalid, NotFound
 from nextpick_server.core.fields import MAX_CLASSES
 from nextpick_server.core.tables import pools
 from nextpick_server.store.pool_settings import PoolSettings
-from nextpick_server.tasks import TASKS, Task
+from nextpick_server.tasks import Task, task_of
 
 ROW_BITS = 32
 
@@ -38,7 +38,7 @@ class PoolRecord:
 
     @property
     def task(self) -> Task:
-        return TASKS[self.settings.task]
+        return task_of(self.settings.task, self.settings.box_unit)
 
     @property
     def first_key(self) -> int:

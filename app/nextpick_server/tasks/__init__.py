@@ -1,6 +1,7 @@
 """The engine's tasks, each with the rules for reading and comparing its kind of label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from nextpick_engine.catalog.tasks import TASK_SPECS, LabelKind, TaskSpec
 from nextpick_server.tasks import classes, detection, regression, segmentation, tokens
@@ -22,3 +23,11 @@ class Task(LabelRules, TaskSpec):
 
 
 TASKS = {name: Task(**vars(spec), **vars(_RULES[spec.label])) for name, spec in TASK_SPECS.items()}
+
+
+@cache
+def task_of(name: str, box_unit: str | None) -> Task:
+    task = TASKS[name]
+    if box_unit is None or task.label != "boxes":
+        return task
+    return replace(task, check_against=partial(detection.inside_image, box_unit))

@@ -79,6 +79,8 @@ def _with_described(classes: list[str], settings: PoolSettings, *, declared: boo
 def _check(pool: PoolRecord, settings: PoolSettings, classes: list[str]) -> None:
     if settings.task != pool.settings.task and pool.version:
         raise Conflict("task_fixed", "A pool keeps its task once it has had a snapshot.", field="task")
+    if pool.settings.box_unit and settings.box_unit != pool.settings.box_unit and pool.label_version:
+        raise Conflict("box_unit_fixed", "The pool's boxes are in its present unit.", field="box_unit")
     if settings.task == "regression" and classes:
         raise Invalid("invalid_request", "A regression pool has no classes.", field="classes")
     if settings.task == "segmentation" and settings.labels_per_item > 1:
