@@ -1,8 +1,14 @@
 """The service behind a proxy, and under a page of another origin."""
 
+from contextlib import closing
+
+import numpy as np
 import pytest
 
+from nextpick import Client
 from tests.support.api import ApiPool, blobs, ok, refused
+from tests.support.middlemen import Nginx
+from tests.support.servers import NotInstalled
 
 PAGE = "https://label.example.org"
 
@@ -54,3 +60,40 @@ def test_only_listed_origins_may_call_from_a_page(start_service, keys):
             assert "Access-Control-Allow-Origin" not in answer.headers
             if not keys:
                 refused(answer, 403, "local_only")
+
+
+@pytest.fixture
+def behind_nginx(embedded, unavailable):
+    try:
+        proxy = Nginx(embedded.url, "/nextpick")
+    except NotInstalled as missing:
+        unavailable(str(missing))
+    with closing(proxy), Client(proxy.url, api_key="") as client:
+        yield client
+
+
+@pytest.mark.parametrize("as_arrays", [True, False])
+def test_the_client_uploads_through_nginx_with_its_default_body_limit(behind_nginx, as_arrays):
+    client, vectors = behind_nginx, np.random.default_rng(0).normal(size=(2500, 128))
+    pool = client.put_pool(f"proxied-{as_arrays}", auto_select=False).name
+    if as_arrays:
+        snapshot = client.upload_arrays(pool, range(2500), embeddings=vectors)
+    else:
+        snapshot = client.upload(pool, ({"id": n, "embedding": row} for n, row in enumerate(vectors)))
+    assert (snapshot.version, snapshot.added, client.pool(pool).embedding_space.dimension) == (1, 2500, 128)
+
+
+def test_parts_that_continue_a_file_need_its_beginning_and_keep_to_its_limit(start_service):
+    with start_service(worker=False, max_json_bytes=30).client() as http:
+        pool = ApiPool(http)
+        path = f"{pool.path}/uploads/{ok(pool.post('/uploads'))['id']}"
+
+        def put(number, **query):
+            body = {"content": b" " * 20, "headers": {"Content-Type": "application/json"}}
+            ok(http.put(f"{path}/parts/{number}", params=query, **body))
+
+        for number in (1, 2):
+            put(number, continues=True)
+        refused(http.post(f"{path}/commit", json={"parts": 2}), 422, "wrong_parts")
+        put(1)
+        refused(http.post(f"{path}/commit", json={"parts": 2}), 413, "body_too_large")

@@ -1,4 +1,4 @@
-"""What may stand between the service and Postgres. Each can take the place of a `Postgres` in a test."""
+"""Proxies. Those in front of Postgres can take the place of a `Postgres` in a test."""
 
 import os
 import select
@@ -11,6 +11,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.support.servers import NotInstalled, free_port, wait_until
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _program(name):
+    if (path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")) is None:
+        raise NotInstalled(f"{name} is not installed")
+    return path
 
 
 class _Middleman:
@@ -68,9 +79,7 @@ class PgBouncer(_Middleman):
     """In transaction mode, and otherwise as it comes."""
 
     def __init__(self, behind, sessions=20):
-        self._program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-        if self._program is None:
-            raise NotInstalled("PgBouncer is not installed")
+        self._program = _program("pgbouncer")
         self.behind, self.port = behind, free_port()
         self._folder = Path(tempfile.mkdtemp(prefix="nextpick-pgbouncer-"))
         self._folder.chmod(0o755)
@@ -88,11 +97,7 @@ class PgBouncer(_Middleman):
         # It refuses to run as root.
         user = "nobody" if os.geteuid() == 0 else None
         self.process = subprocess.Popen([self._program, "--quiet", "ini"], cwd=self._folder, user=user)
-        wait_until(self._listens, "PgBouncer")
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        wait_until(lambda: _listens(self.port), "PgBouncer")
 
     def stop(self):
         self.process.kill()
@@ -100,4 +105,28 @@ class PgBouncer(_Middleman):
 
     def close(self):
         self.stop()
+        shutil.rmtree(self._folder)
+
+
+class Nginx:
+    """Shows the service under a prefix, and is otherwise as it comes."""
+
+    def __init__(self, service_url, prefix):
+        program, port = _program("nginx"), free_port()
+        self.url = f"http://127.0.0.1:{port}{prefix}"
+        self._folder = Path(tempfile.mkdtemp(prefix="nextpick-nginx-"))
+        self._folder.chmod(0o755)
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        scratch = " ".join(f"{kind}_temp_path {kind};" for kind in kinds)
+        (self._folder / "conf").write_text(
+            f"daemon off; master_process off; pid pid; error_log log; events {{}} http {{ access_log off; "
+            f"{scratch} server {{ listen 127.0.0.1:{port}; location {prefix}/ {{ "
+            f"proxy_pass {service_url}/; proxy_set_header X-Forwarded-Prefix {prefix}; }} }} }}"
+        )
+        self.process = subprocess.Popen([program, "-p", self._folder, "-c", "conf", "-e", "log"])
+        wait_until(lambda: _listens(port), "nginx")
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
         shutil.rmtree(self._folder)

@@ -1,5 +1,6 @@
 """Uploads. However many requests one takes, it is applied whole or not at all."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 import httpx
 
 from nextpick.client.connection import Connection, Id, given, pool_path
-from nextpick.client.errors import BadArgument
+from nextpick.client.errors import BadArgument, TooLarge
 from nextpick.client.models import Snapshot, Upload
 from nextpick.client.parts import Part, json_part, record_parts
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from nextpick.formats.batch import Batch
 
 _APPLY_SECONDS = 3600
+# Just under nginx's default limit.
+_USUAL_BODY_BYTES = 10**6
+_LEAST_BODY_BYTES = 2**14
 
 
 class UploadOptions(TypedDict, total=False):
@@ -41,6 +45,9 @@ def _classes(options: UploadOptions) -> list[str] | None:
 
 
 class SnapshotCalls(Connection):
+    _body_bytes = sys.maxsize
+    """Shrinks when a proxy refuses a body."""
+
     def upload(
         self, pool: str, items: Iterable[Mapping[str, Any]], **options: Unpack[UploadOptions]
     ) -> Snapshot:
@@ -124,29 +131,51 @@ class SnapshotCalls(Connection):
             if asked[name] != first[0].query[name]:
                 raise BadArgument(f"The file has its own {name}, which differs from the one given.")
         asked |= first[0].query
-        if len(first) > 1:
-            return self._noted(pool, self._upload_in_parts(pool, chain(first, parts), asked, progress))
-        (only,) = first
-        path = pool_path(pool, "/snapshots")
-        snapshot = self._call(
-            Snapshot, "POST", path, only.content, asked, media_type=only.media_type, patience=_APPLY_SECONDS
-        )
-        progress(only.items)
-        return self._noted(pool, snapshot)
+        if len(first) == 1 and len((only := first[0]).content) <= self._body_bytes:
+            path, sending = pool_path(pool, "/snapshots"), {"media_type": only.media_type}
+            try:
+                snapshot = self._call(
+                    Snapshot, "POST", path, only.content, asked, patience=_APPLY_SECONDS, **sending
+                )
+            except TooLarge as refusal:
+                self._send_less(refusal, len(only.content))
+            else:
+                progress(only.items)
+                return self._noted(pool, snapshot)
+        return self._noted(pool, self._upload_in_parts(pool, chain(first, parts), asked, progress))
 
     def _noted(self, pool: str, snapshot: Snapshot) -> Snapshot:
         self._uploaded[pool] = snapshot.version
         return snapshot
+
+    def _send_less(self, refusal: TooLarge, size: int) -> None:
+        """A refusal without a code is a proxy's, which limits the size of a body but not their number."""
+        if refusal.code is not None or size <= _LEAST_BODY_BYTES:
+            raise refusal
+        self._body_bytes = min(size // 2, _USUAL_BODY_BYTES)
+
+    def _put_file(self, path: str, part: Part, number: int) -> int:
+        """In as many parts after `number` as it takes. Gives the number of the last."""
+        start = 0
+        while start < len(part.content):
+            piece, query = part.content[start : start + self._body_bytes], {"continues": bool(start) or None}
+            try:
+                self._send("PUT", f"{path}/parts/{number + 1}", piece, query, media_type=part.media_type)
+            except TooLarge as refusal:
+                self._send_less(refusal, len(piece))
+            else:
+                start, number = start + len(piece), number + 1
+        return number
 
     def _upload_in_parts(
         self, pool: str, parts: Iterable[Part], query: Mapping[str, Any], progress: Callable[[int], object]
     ) -> Snapshot:
         uploads = pool_path(pool, "/uploads")
         path = f"{uploads}/{self._call(Upload, 'POST', uploads).id}"
-        sent = 0
+        sent = number = 0
         try:
-            for number, part in enumerate(parts, 1):
-                self._send("PUT", f"{path}/parts/{number}", part.content, media_type=part.media_type)
+            for part in parts:
+                number = self._put_file(path, part, number)
                 progress(sent := sent + part.items)
             body = {"parts": number}
             snapshot = self._call(Snapshot, "POST", f"{path}/commit", body, query, patience=_APPLY_SECONDS)

@@ -499,5 +499,6 @@ receipts = Table(
     required("fingerprint", Text),
     Column("answer", Text),
     required("created_at", Double),
+    Column("pool", Text),  # The one that the request named, if that is known.
     Index("receipts_by_age", "created_at"),
 )

@@ -1,7 +1,7 @@
 """Idempotency keys. A write and its receipt commit together, so a retry never writes twice."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -19,6 +19,7 @@ Answer = TypeVar("Answer", bound=BaseModel)
 class Receipt:
     id: str
     fingerprint: str
+    pool: str | None = None
 
 
 def earlier_answer(conn: Connection, receipt: Receipt | None, model: type[Answer]) -> Answer | None:
@@ -42,7 +43,7 @@ def once(
     if receipt is None:
         return work(conn)
     # A concurrent twin waits on this insert until the first has committed or failed.
-    claim = upsert(conn, receipts).values(id=receipt.id, fingerprint=receipt.fingerprint, created_at=Now())
+    claim = upsert(conn, receipts).values(**asdict(receipt), created_at=Now())
     if conn.execute(claim.on_conflict_do_nothing().returning(receipts.c.id)).first() is None:
         earlier = earlier_answer(conn, receipt, model)
         if earlier is not None:

@@ -118,9 +118,14 @@ def fitting(
                 for key, text in fact_texts(conn, field, version, run).items():
                     worst = memory.WORST_SWELLING * len(text)
                     weights[key] -= max(0, worst - memory.weight(text.encode()))
-    totals = [total for total in accumulate(weights[key] for key in keys) if total <= _ANSWER_BYTES]
-    memory.need(max(totals, default=_ANSWER_BYTES if keys else 0))
-    return len(totals) or min(1, len(keys))
+    return fitting_weights(weights[key] for key in keys)
+
+
+def fitting_weights(weights: Iterable[int]) -> int:
+    """The same for entries whose memory is known. The first always fits."""
+    totals = [total for at, total in enumerate(accumulate(weights)) if not at or total <= _ANSWER_BYTES]
+    memory.need(max(totals, default=0))
+    return len(totals)
 
 
 def absent_keys(conn: Connection, version: int, keys: Collection[int]) -> set[int]:

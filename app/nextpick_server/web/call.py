@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
 import anyio
+import anyio.to_thread
 from fastapi import Depends, Request
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -20,7 +21,7 @@ from nextpick_server.store import idempotency
 from nextpick_server.store.idempotency import Answer, Receipt
 from nextpick_server.store.keys import Caller, Scope
 from nextpick_server.web.access import Gate
-from nextpick_server.web.turns import Turns
+from nextpick_server.web.turns import Lane, Turns, make_room
 from nextpick_server.work.queue import Waker
 
 T = TypeVar("T")
@@ -42,9 +43,8 @@ class Service:
     turns: Turns = field(default_factory=Turns)
     memory: Budget = field(default_factory=Budget)
     health_checks: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
-    # Reading an upload takes a few hundred megabytes, so few run at once. Small ones go past them.
-    big_uploads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
-    small_uploads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(8))
+    long_work: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(6))
+    """Threads apart from those of ordinary requests."""
 
 
 def service_of(request: Request) -> Service:
@@ -94,6 +94,7 @@ class Call:
         return Receipt(
             hashlib.sha256(f"{self.caller.id} {key}".encode()).hexdigest(),
             hashlib.sha256(target + b"\n" + content).hexdigest(),
+            self.request.state.pool,
         )
 
     def write(self, model: type[Answer], work: Callable[[Connection], Answer]) -> Answer:
@@ -114,6 +115,12 @@ class Call:
         """One step of an `async` route, in a thread, when it is the pool's turn."""
         async with self.service.turns.take(*self.request.state.turn):
             return await run_in_threadpool(work)
+
+    async def run_alone(self, work: Callable[[], T], memory: int = 0) -> T:
+        """Long work that makes a pool's next version, after that of earlier requests."""
+        async with self.service.turns.take(self.request.path_params["pool"], Lane.SNAPSHOT):
+            await make_room(self.share, memory)
+            return await anyio.to_thread.run_sync(work, limiter=self.service.long_work)
 
     async def wait(self, seconds: float, look: Callable[[], T], until: Callable[[T], bool]) -> T:
         """Look again and again, holding neither a thread nor a connection in between."""

@@ -1,6 +1,7 @@
 """Routes that check the key before they read anything, and refuse what they do not know by name."""
 
 import inspect
+import re
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
@@ -18,6 +19,7 @@ from nextpick_server.web.turns import Lane
 
 MAX_BODY_BYTES = 16 * 2**20
 """For every JSON body but a snapshot's."""
+_POOL_NAME = re.compile(r"[\w.-]{1,128}", re.ASCII)
 _READS_THAT_LOCK = ("/queries/next",)
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -76,6 +78,7 @@ class GuardedRoute(APIRoute):
         """A route that is `async` may wait for long, so it takes a turn for each step, with `Call.run`."""
         named = (request.path_params, request.query_params, body if isinstance(body, dict) else {})
         pool = next((place["pool"] for place in named if isinstance(place.get("pool"), str)), None)
+        request.state.pool = pool if pool and _POOL_NAME.fullmatch(pool) else None
         reads = request.method == "GET" and self.path not in _READS_THAT_LOCK
         request.state.turn = turn = (pool or self.path, Lane.READ if reads else Lane.WRITE)
         return nullcontext() if self._waits else service_of(request).turns.take(*turn)

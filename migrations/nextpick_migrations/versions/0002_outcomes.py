@@ -9,6 +9,7 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _label_ownership()
+    _erasable_receipts()
     _goals()
     _models()
     _arrivals()
@@ -35,6 +36,10 @@ def _label_ownership() -> None:
         sa.Column("since", sa.BigInteger, nullable=False),
         sa.PrimaryKeyConstraint("pool_id", "name", name="coined_classes_pkey"),
     )
+
+
+def _erasable_receipts() -> None:
+    op.add_column("receipts", sa.Column("pool", sa.Text))
 
 
 def _goals() -> None:

@@ -7,11 +7,14 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_server.api.items import mentions
 from nextpick_server.api.items.schemas import Erasure
 from nextpick_server.api.pools.deletion import delete_item_rows
+from nextpick_server.api.snapshots import uploads
 from nextpick_server.core import tables
 from nextpick_server.core.db import announce_job
-from nextpick_server.core.sql import among, bulk_insert, upsert
+from nextpick_server.core.postgres import STATEMENT_SECONDS
+from nextpick_server.core.sql import among, bulk_insert, now, upsert
 from nextpick_server.core.tables import erased_items, item_facts, jobs, results
 from nextpick_server.store import item_states, layers
 from nextpick_server.store import items as item_store
@@ -27,7 +30,12 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
     keys = list(item_store.find_keys(conn, pool_id, ids).values())
     rows = np.array(keys, np.int64) - (pool_id << pool_store.ROW_BITS)
     _rewrite_layers(conn, pool_id, rows)
+    uploads.discard_parts(conn, pool_id)
+    began = now(conn)
+    mentions.clear_receipts(conn, pool_store.get(conn, pool_id), ids)
     pool = pool_store.get(conn, pool_id, lock=True)
+    mentions.clear_receipts(conn, pool, ids, since=began - STATEMENT_SECONDS)
+    mentions.clear_messages(conn, pool, ids)
     # A worker may have added a chunk meanwhile.
     _rewrite_layers(conn, pool_id, rows)
     barred = [{"pool_id": pool_id, "digest": item_store.digest(item)} for item in set(ids)]

@@ -22,9 +22,13 @@ def list_items(pool: PoolName, query: Annotated[ItemsQuery, Query()], call: AsRe
 
 
 @router.post("/pools/{pool}/erasures")
-def erase_items(pool: PoolName, body: ErasureIn, call: AsAdmin) -> Erasure:
+async def erase_items(pool: PoolName, body: ErasureIn, call: AsAdmin) -> Erasure:
     """Remove items with their data, vectors and labels for good. Later snapshots leave these ids out."""
-    with exclusive_writer(call.db, pool) as writer, writer.last_step() as conn:
-        return idempotency.once(
-            conn, call.receipt, Erasure, lambda c: erasure.erase(c, writer.pool.id, body.ids)
-        )
+
+    def erase() -> Erasure:
+        with exclusive_writer(call.db, pool) as writer, writer.last_step() as conn:
+            return idempotency.once(
+                conn, call.receipt, Erasure, lambda c: erasure.erase(c, writer.pool.id, body.ids)
+            )
+
+    return await call.run_alone(erase)

@@ -16,6 +16,7 @@ from nextpick_server.api.labels.schemas import (
     LabelsIn,
     Renames,
 )
+from nextpick_server.core import memory
 from nextpick_server.core.errors import invalid_item
 from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.core.sql import among
@@ -114,16 +115,15 @@ def new_classes(pool: PoolRecord, entries: Iterable[Entry]) -> set[str]:
 
 def current(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[CurrentLabel]:
     state = item_states.c
-    query = (
-        sa.select(item_states, items.c.id)
-        .join(items, items.c.key == state.key)
-        .where(pool.owns(state.key), state.key >= pool.first_key + int(paging.cursor or 0), state.votes > 0)
+    query = sa.select(state.key).where(
+        pool.owns(state.key), state.key >= pool.first_key + int(paging.cursor or 0), state.votes > 0
     )
-    found = conn.execute(query.order_by(state.key).limit(paging.limit + 1)).all()
-    rows, cursor = split_page(found, paging.limit, lambda row: row.key - pool.first_key + 1)
-    votes = label_history.votes(
-        conn, among(conn, label_events.c.key, [row.key for row in rows]), label_history.STANDING
-    )
+    found = conn.execute(query.order_by(state.key).limit(paging.limit + 1)).scalars().all()
+    room = item_store.fitting(conn, pool.version, found[: paging.limit], ("labels",))
+    keys, cursor = split_page(found, room, lambda key: key - pool.first_key + 1)
+    chosen = sa.select(item_states, items.c.id).join(items, items.c.key == state.key)
+    rows = conn.execute(chosen.where(among(conn, state.key, keys)).order_by(state.key))
+    votes = label_history.votes(conn, among(conn, label_events.c.key, keys), label_history.STANDING)
     page = [
         CurrentLabel(**row._mapping, annotators=[vote.annotator for vote in votes[row.key] if vote.annotator])
         for row in rows
@@ -149,6 +149,9 @@ def history(conn: Connection, pool: PoolRecord, query: HistoryQuery) -> Page[Lab
         select = select.where(event.key == item_store.require_keys(conn, pool, [query.id])[0])
     if query.annotator is not None:
         select = select.where(event.annotator == query.annotator)
-    found = conn.execute(select.order_by(event.since).limit(query.limit + 1)).all()
-    rows, cursor = split_page(found, query.limit, lambda row: row.sequence)
+    select = select.order_by(event.since)
+    length = sa.func.coalesce(sa.func.length(sa.cast(event.label, sa.Text)), 0)
+    lengths = conn.execute(select.with_only_columns(length).limit(query.limit)).scalars()
+    room = item_store.fitting_weights(memory.WORST_SWELLING * one for one in lengths)
+    rows, cursor = split_page(conn.execute(select.limit(room + 1)).all(), room, lambda row: row.sequence)
     return Page(data=[LabelEvent(**row._mapping) for row in rows], next_cursor=cursor)

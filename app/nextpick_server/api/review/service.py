@@ -31,6 +31,7 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
         k: "likely_mislabel" for k in doubts if k in undisputed
     }
     keys = [key for key, reason in queue.items() if query.reason in (None, reason)][: query.limit]
+    keys = keys[: item_store.fitting(conn, pool.version, keys, ("data", "labels"))]
     ids, data = item_store.find_ids(conn, keys), item_store.facts(conn, "data", pool.version, keys)
     known = states.load(conn, keys)
     votes = label_history.votes(conn, among(conn, label_events.c.key, keys), label_history.STANDING)

@@ -1,8 +1,6 @@
 """Turns a spooled request body into batches."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from nextpick.formats.options import ReadOptions
 from nextpick.formats.read import MEDIA_TYPES, read_file
 from nextpick.formats.records import batch_from_records
 from nextpick_server.api.snapshots.schemas import FileOptions, SnapshotHead
+from nextpick_server.core import memory
 from nextpick_server.core.errors import Invalid, UnsupportedMediaType
 from nextpick_server.core.fields import MAX_CLASSES
 from nextpick_server.core.settings import MIB, Settings
@@ -22,7 +21,8 @@ from nextpick_server.web.bodies import parse_json
 
 FORMATS = {"application/json": "json", **MEDIA_TYPES}
 
-_one_big_document = threading.Lock()
+_READER_BYTES = 256 * MIB
+"""What reading a file batch by batch takes at most."""
 
 
 def format_of(media_type: str) -> str:
@@ -34,6 +34,15 @@ def format_of(media_type: str) -> str:
 
 def size_limit(format: str, settings: Settings) -> int:
     return settings.max_json_bytes if format == "json" else settings.max_upload_bytes
+
+
+def memory_needed(format: str, size: int) -> int:
+    """At most, to apply a file of that size."""
+    if format == "json":
+        return memory.WORST_SWELLING * size
+    # A small compressed file can still unpack to a big one.
+    swelling = memory.WORST_SWELLING if format in ("jsonl", "csv", "tsv") else 1000
+    return min(swelling * size, _READER_BYTES)
 
 
 def batches(path: Path, format: str, options: FileOptions, settings: Settings) -> Iterator[Batch]:
@@ -52,11 +61,8 @@ def batches(path: Path, format: str, options: FileOptions, settings: Settings) -
 
 
 def _from_json(path: Path, limits: Limits, max_bytes: int) -> Iterator[Batch]:
-    size = path.stat().st_size
     # Parsed, a document takes many times its size. Its batches take less than it does.
-    with _one_big_document if size > 4 * MIB else nullcontext():
-        found = _json_batches(path.read_bytes(), limits, max_bytes)
-    yield from found
+    yield from _json_batches(path.read_bytes(), limits, max_bytes)
 
 
 def _json_batches(body: bytes, limits: Limits, max_bytes: int) -> list[Batch]:

@@ -1,22 +1,26 @@
-from collections.abc import Callable
 from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import anyio.to_thread
 from fastapi import Path, Query
 from starlette.concurrency import run_in_threadpool
 
 from nextpick_server.api.snapshots import reading, service, upload_buffer, uploads
-from nextpick_server.api.snapshots.schemas import CommitIn, Part, Snapshot, SnapshotQuery, Upload
+from nextpick_server.api.snapshots.schemas import (
+    MAX_PARTS,
+    CommitIn,
+    Part,
+    PartQuery,
+    Snapshot,
+    SnapshotQuery,
+    Upload,
+)
 from nextpick_server.api.snapshots.service import Order
 from nextpick_server.core import tables
 from nextpick_server.core.fields import PoolName, Token
-from nextpick_server.core.settings import MIB
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsWriter, Call
 from nextpick_server.web.route import guarded_router
-
-T = TypeVar("T")
 
 router = guarded_router("snapshots")
 
@@ -35,12 +39,6 @@ def _pool_id(call: Call, pool: str) -> int:
         return pool_store.get(conn, pool).id
 
 
-async def _in_turn(call: Call, work: Callable[[], T], *, small: bool = False) -> T:
-    return await anyio.to_thread.run_sync(
-        work, limiter=call.service.small_uploads if small else call.service.big_uploads
-    )
-
-
 @router.post("/pools/{pool}/snapshots", status_code=201, openapi_extra=_SNAPSHOT_BODY)
 async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()], call: AsWriter) -> Snapshot:
     """Add or update items, all or none. A field left out keeps its value."""
@@ -54,11 +52,7 @@ async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()]
             call.receipt_for(body.digest),
         )
         batches = reading.batches(body.path, body.format, query, call.settings)
-        # A small compressed file can still unpack to a big one.
-        small = body.path.stat().st_size < (
-            MIB if body.format in ("json", "jsonl", "csv", "tsv") else MIB // 16
-        )
-        return await _in_turn(call, lambda: service.apply(call.db, order, batches), small=small)
+        return await call.run_alone(lambda: service.apply(call.db, order, batches), body.memory)
 
 
 @router.post("/pools/{pool}/uploads", status_code=201)
@@ -69,14 +63,19 @@ def start_upload(pool: PoolName, call: AsWriter) -> Upload:
 
 @router.put("/pools/{pool}/uploads/{upload}/parts/{number}", openapi_extra=_SNAPSHOT_BODY)
 async def put_part(
-    pool: PoolName, upload: Token, number: Annotated[int, Path(ge=1, le=10_000, examples=[1])], call: AsWriter
+    pool: PoolName,
+    upload: Token,
+    number: Annotated[int, Path(ge=1, le=MAX_PARTS, examples=[1])],
+    query: Annotated[PartQuery, Query()],
+    call: AsWriter,
 ) -> Part:
     """Send some of the items, as a whole file in any format of a snapshot."""
     await run_in_threadpool(_find_upload, call, pool, upload)
     async with upload_buffer.spooled(call.request, call.settings) as body:
         limit = call.settings.max_upload_bytes
-        put = partial(uploads.put_part, call.db, pool, upload, number, body.path, body.format, limit)
-        return await _in_turn(call, put, small=True)
+        format = uploads.CONTINUED if query.continues else body.format
+        put = partial(uploads.put_part, call.db, pool, upload, number, body.path, format, limit)
+        return await anyio.to_thread.run_sync(put, limiter=call.service.long_work)
 
 
 def _find_upload(call: Call, pool: str, upload: str) -> Snapshot | None:
@@ -98,7 +97,7 @@ async def commit_upload(
         mark = partial(uploads.mark_committed, upload_id=upload)
         order = Order(pool, query, call.caller.name, upload_buffer.folder(call.settings), on_commit=mark)
         with upload_buffer.scratch_file(call.settings) as path:
-            formats = uploads.fetch_parts(call.db, upload, body.parts, path)
+            formats = uploads.fetch_files(call.db, upload, body.parts, path, call.settings)
             batches = (
                 batch for format in formats for batch in reading.batches(path, format, query, call.settings)
             )
@@ -107,7 +106,8 @@ async def commit_upload(
             uploads.drop_parts(call.db, upload)
         return snapshot
 
-    return await _in_turn(call, commit)
+    needed = await run_in_threadpool(uploads.memory_needed, call.db, upload)
+    return await call.run_alone(commit, needed)
 
 
 @router.delete("/pools/{pool}/uploads/{upload}", status_code=204)

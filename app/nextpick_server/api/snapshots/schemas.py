@@ -9,6 +9,8 @@ from nextpick_server.store.pool_settings import Classes
 Mode = Literal["merge", "replace"]
 Vector = list[float]
 
+MAX_PARTS = 100_000
+
 
 class PredictedBox(Request):
     x: float
@@ -134,7 +136,11 @@ class Part(BaseModel):
     size: int
 
 
+class PartQuery(Request):
+    continues: bool = Field(False, description="The body is the next bytes of the file in the part before.")
+
+
 class CommitIn(Request):
     model_config = example({"parts": 1})
 
-    parts: int = Field(ge=1, le=10_000, description="How many were sent, numbered from 1.")
+    parts: int = Field(ge=1, le=MAX_PARTS, description="How many were sent, numbered from 1.")

@@ -13,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from nextpick_server.api.snapshots import reading
+from nextpick_server.core import memory
 from nextpick_server.core.settings import Settings
 from nextpick_server.web import bodies
 
@@ -24,6 +25,8 @@ class Spooled:
     path: Path
     format: str
     digest: bytes
+    memory: int
+    """What applying it will take."""
 
 
 def folder(settings: Settings) -> Path:
@@ -41,13 +44,16 @@ def scratch_file(settings: Settings) -> Iterator[Path]:
 @asynccontextmanager
 async def spooled(request: Request, settings: Settings) -> AsyncIterator[Spooled]:
     format = reading.format_of(bodies.media_type(request))
-    digest = hashlib.sha256()
+    digest, weight = hashlib.sha256(), 0
     with scratch_file(settings) as path:
         with path.open("wb") as file:
 
             def store(pieces: list[bytes]) -> None:
+                nonlocal weight
                 block = b"".join(pieces)
                 file.write(block)
+                if format == "json":
+                    weight += memory.weight(block)
                 if "idempotency-key" in request.headers:
                     digest.update(block)
 
@@ -59,7 +65,8 @@ async def spooled(request: Request, settings: Settings) -> AsyncIterator[Spooled
                     await run_in_threadpool(store, waiting)
                     waiting, size = [], 0
             store(waiting)
-        yield Spooled(path, format, digest.digest())
+        needed = weight or reading.memory_needed(format, path.stat().st_size)
+        yield Spooled(path, format, digest.digest(), needed)
         await run_in_threadpool(path.unlink)
 
 

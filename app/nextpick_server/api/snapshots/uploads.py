@@ -9,13 +9,18 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
+from nextpick_server.api.snapshots import reading
 from nextpick_server.api.snapshots.schemas import Part, Snapshot, Upload
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, Invalid, NotFound, TooLarge
-from nextpick_server.core.sql import Now, bulk_insert, bulk_select, slices, upsert
+from nextpick_server.core.settings import Settings
+from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select, slices, upsert
 from nextpick_server.core.tables import upload_parts, upload_pieces, uploads
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import CHUNK_BYTES
+
+CONTINUED = "continued"
+"""The format of a part that goes on with the file of the part before."""
 
 
 def start(conn: Connection, pool: str) -> Upload:
@@ -32,7 +37,8 @@ def find(conn: Connection, pool: str, upload_id: str, *, lock: bool = False) -> 
     )
     upload = conn.execute(query.with_for_update() if lock else query).first()
     if upload is None:
-        raise NotFound("upload_not_found", f"The pool has no upload {upload_id!r}.")
+        detail = f"The pool has no upload {upload_id!r}. One also ends when it expires or items are erased."
+        raise NotFound("upload_not_found", detail)
     return upload
 
 
@@ -68,32 +74,53 @@ def put_part(
     return Part(number=number, size=size)
 
 
-def fetch_parts(db: Database, upload_id: str, count: int, path: Path) -> Iterator[str]:
-    """Write each part to `path` in turn, and yield its format."""
+def _files(db: Database, upload_id: str) -> list[list[Any]]:
+    """The parts, with those of one file together."""
+    query = sa.select(upload_parts).where(upload_parts.c.upload_id == upload_id)
+    files: list[list[Any]] = []
     with db.read() as conn:
-        query = (
-            sa.select(upload_parts)
-            .where(upload_parts.c.upload_id == upload_id)
-            .order_by(upload_parts.c.number)
-        )
-        parts = conn.execute(query).all()
-    for number in sorted({part.number for part in parts} ^ set(range(1, count + 1))):
+        for part in conn.execute(query.order_by(upload_parts.c.number)):
+            if part.format != CONTINUED or not files:
+                files.append([])
+            files[-1].append(part)
+    return files
+
+
+def memory_needed(db: Database, upload_id: str) -> int:
+    files = _files(db, upload_id)
+    return max((reading.memory_needed(own[0].format, sum(p.size for p in own)) for own in files), default=0)
+
+
+def fetch_files(db: Database, upload_id: str, count: int, path: Path, settings: Settings) -> Iterator[str]:
+    """Write each file to `path` in turn, and yield its format."""
+    files = _files(db, upload_id)
+    for number in sorted({part.number for parts in files for part in parts} ^ set(range(1, count + 1))):
         fault = "is missing" if number <= count else "was sent too"
         raise Invalid(
             "wrong_parts", f"The commit names {count} parts, but part {number} {fault}.", field="parts"
         )
-    for part in parts:
-        own = sa.select(upload_pieces.c.content).where(
-            upload_pieces.c.upload_id == upload_id, upload_pieces.c.token == part.token
-        )
+    for parts in files:
+        if (format := parts[0].format) == CONTINUED:
+            raise Invalid("wrong_parts", "Part 1 has no part before it to continue.", field="parts")
+        if sum(part.size for part in parts) > (limit := reading.size_limit(format, settings)):
+            detail = f"The file that begins in part {parts[0].number} is over the limit of {limit:,} bytes."
+            raise TooLarge("body_too_large", detail)
         with path.open("wb") as file:
-            for position in range(-(-part.size // CHUNK_BYTES)):
-                with db.read() as conn:
-                    found = bulk_select(conn, own.where(upload_pieces.c.position == position))
-                if not found:
-                    raise Conflict("upload_committed", "The upload has ended meanwhile.", retry_after=1)
-                file.write(found[0][0])
-        yield part.format
+            for part in parts:
+                file.writelines(_pieces(db, part))
+        yield format
+
+
+def _pieces(db: Database, part: Any) -> Iterator[bytes]:
+    own = sa.select(upload_pieces.c.content).where(
+        upload_pieces.c.upload_id == part.upload_id, upload_pieces.c.token == part.token
+    )
+    for position in range(-(-part.size // CHUNK_BYTES)):
+        with db.read() as conn:
+            found = bulk_select(conn, own.where(upload_pieces.c.position == position))
+        if not found:
+            raise Conflict("upload_committed", "The upload has ended meanwhile.", retry_after=1)
+        yield found[0][0]
 
 
 def mark_committed(conn: Connection, snapshot: Snapshot, *, upload_id: str) -> None:
@@ -124,3 +151,14 @@ def drop(db: Database, where: ColumnElement[bool]) -> None:
         with db.write() as conn:
             conn.execute(upload_pieces.delete().where(upload_pieces.c.upload_id == upload_id))
             conn.execute(uploads.delete().where(uploads.c.id == upload_id))
+
+
+def discard_parts(conn: Connection, pool_id: int) -> None:
+    """For an erasure. What a part holds is known only at its commit, so uploads that have any must go."""
+    of_pool = sa.select(uploads.c.id).where(uploads.c.pool_id == pool_id)
+    conn.execute(of_pool.where(uploads.c.result.is_(None)).with_for_update())
+    begun = sa.exists().where(upload_pieces.c.upload_id == uploads.c.id)
+    ids = conn.execute(of_pool.where(begun)).scalars().all()
+    for table in (upload_pieces, upload_parts):
+        conn.execute(table.delete().where(among(conn, table.c.upload_id, ids)))
+    conn.execute(uploads.delete().where(among(conn, uploads.c.id, ids), uploads.c.result.is_(None)))
