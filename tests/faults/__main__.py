@@ -32,6 +32,7 @@ def _arguments():
     parser.add_argument("--only", nargs="+", choices=list(map(_name, faults.PRODUCTION)), help="these kinds")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--lease", type=float, default=3, help="NEXTPICK_JOB_LEASE_SECONDS (default: 3)")
+    parser.add_argument("--pgbouncer", action="store_true", help="put it in front of Postgres")
     parser.add_argument("--without", choices=guards.GUARDS, help="run a copy that lacks this guard")
     parser.add_argument("--disks", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
@@ -64,6 +65,7 @@ def run(options, kinds, folder):
         embedded=options.setup == "embedded",
         disks=options.disks,
         lease_seconds=options.lease,
+        pgbouncer=options.pgbouncer,
         source=options.without and guards.source_without(options.without, folder / "source"),
     )
     with rig:
@@ -98,6 +100,7 @@ def main():
         fault
         for fault in KINDS[options.setup]
         if (options.disks or fault not in faults.NEED_DISKS)
+        and (options.pgbouncer or fault is not faults.kill_pgbouncer)
         and _name(fault) in (options.only or [_name(fault)])
     ]
     if not kinds:

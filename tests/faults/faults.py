@@ -211,8 +211,7 @@ def kill_redis(stage):
     journal, redis = stage.journal, stage.rig.service.redis
 
     def done():
-        pools = journal.pools.values()
-        return sum(len(pool.labels) for pool in pools), sum(len(pool.leases) for pool in pools)
+        return _count_labels(journal), sum(len(pool.leases) for pool in journal.pools.values())
 
     redis.stop()
     wait_until(lambda: stage.caller.get("/readyz")["queue"] == "down", "Redis to be missed")
@@ -254,6 +253,35 @@ def restart_postgres(stage):
     _expect_quick_503(stage)
     time.sleep(stage.rng.uniform(0, 2))
     _start_postgres(stage)
+
+
+def silence_connections(stage):
+    """Those that are open hang, as behind a stuck proxy, in the middle of a job. New ones work."""
+    journal = stage.journal
+    job_id, _, (_, process) = _frozen_mid_job(stage)
+    silenced, start = stage.rig.relay.silence(), time.monotonic()
+    process.resume()
+    labels = _count_labels(journal)
+    wait_until(lambda: _count_labels(journal) >= labels + 5, "labels")
+    wait_until(lambda: stage.caller.once("GET", "/readyz"), "the API to recover")
+    seconds = time.monotonic() - start
+    journal.timed("from connections going silent to the next five labels", seconds)
+    journal.require(
+        silenced and seconds < 60, "promises", f"{silenced} silent connections cost {seconds:.0f} s"
+    )
+    job = stage.finish(job_id)
+    journal.require(job["state"] == "succeeded", "recovery", f"after silent connections: {job['error']}")
+
+
+def kill_pgbouncer(stage):
+    stage.rig.pgbouncer.stop()
+    _expect_quick_503(stage)
+    stage.rig.pgbouncer.start()
+    wait_until(lambda: stage.caller.once("GET", "/readyz"), "the API to recover")
+
+
+def _count_labels(journal):
+    return sum(len(pool.labels) for pool in journal.pools.values())
 
 
 @contextmanager
@@ -321,6 +349,8 @@ PRODUCTION = (
     flush_redis,
     kill_redis,
     restart_postgres,
+    silence_connections,
+    kill_pgbouncer,
     fill_data_disk,
     fill_postgres_disk,
     fill_cache_disk,

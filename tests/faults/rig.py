@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from nextpick_server.core.db import UNAVAILABLE, Database
 from tests.support.deployment import Deployment
+from tests.support.middlemen import PgBouncer, Relay
 from tests.support.receiver import Receiver
 from tests.support.servers import Postgres, wait_until
 
@@ -50,10 +51,10 @@ class Disk:
 class Rig(ExitStack):
     """Production with three workers, or the embedded service. Worker n alone serves the queue `only-n`."""
 
-    def __init__(self, folder, *, embedded, disks, lease_seconds, source=None):
+    def __init__(self, folder, *, embedded, disks, lease_seconds, source=None, pgbouncer=False):
         super().__init__()
         self.folder, self.embedded, self.lease_seconds = folder, embedded, lease_seconds
-        self._with_disks, self._source = disks, source
+        self._with_disks, self._source, self._pooled = disks, source, pgbouncer
         self.disks, self.supervisors = {}, {}
         self._announced, self._logged = {}, 0
 
@@ -69,13 +70,16 @@ class Rig(ExitStack):
     def _start(self):
         self.folder.mkdir()
         self.receiver = self.enter_context(Receiver())
-        self.postgres = None
+        self.postgres = self.relay = self.pgbouncer = None
         if not self.embedded:
             self.postgres = self.enter_context(closing(Postgres(parent=self._disk("postgres", 384))))
+            if self._pooled:
+                self.pgbouncer = self.enter_context(closing(PgBouncer(self.postgres)))
+            self.relay = self.enter_context(closing(Relay(self.pgbouncer or self.postgres)))
         self._disk("data", 256)
         self.service = Deployment(
             self.folder,
-            self.postgres,
+            self.relay,
             workers=0,
             webhook_hosts=self.receiver.host,
             job_lease_seconds=self.lease_seconds,
@@ -86,7 +90,9 @@ class Rig(ExitStack):
             self.service.environment["PYTHONPATH"] = f"{self._source}:{inherited}".rstrip(":")
         self.enter_context(self.service)
         self.callback(self._kill_workers)
-        self.db = self.enter_context(closing(Database(self.service.database_url)))
+        url = self.service.database_url
+        direct = url if self.embedded else url.replace(f":{self.relay.port}/", f":{self.postgres.port}/")
+        self.db = self.enter_context(closing(Database(direct)))
         self._caches = None if self.embedded else self._disk("caches", 64)
         for slot in self.slots:
             self.start_worker(slot)

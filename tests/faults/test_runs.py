@@ -20,7 +20,7 @@ def run(*arguments):
 
 
 def test_production_survives_one_fault_of_each_kind(postgres):
-    status, report = run("production")
+    status, report = run("production", "--pgbouncer")
     assert (status, report["violations"]) == (0, [])
     assert report["checked"]["jobs run again"] >= 3
     assert len(report["faults"]) >= len(faults.PRODUCTION) - len(faults.NEED_DISKS)
