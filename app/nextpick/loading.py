@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from nextpick.formats.encoding import Encoding
 from nextpick.inference import CARD_FILE, CARD_FORMAT, MODEL_FILE, Card, Embedder, OnnxModel
 
 
@@ -65,6 +66,8 @@ class ExportedModel:
             return items
         if self.card.embedder is not None:
             return _embedded(items, self.card.embedder, self._device)
+        if self.card.table is not None and all(isinstance(item, Mapping) for item in items):
+            return Encoding.from_json(self.card.table).encode(items)
         if is_frame:
             return np.asarray(inputs)
         raise ValueError(

@@ -4,7 +4,7 @@ import sys
 import grimp
 import pytest
 
-from tests.support.api import refused
+from tests.support.api import ok, refused
 from tests.support.openapi import example_pool, operations
 
 
@@ -13,6 +13,10 @@ def test_every_example_works(embedded):
         described = operations(http)
         ids = example_pool(http, described)
         for name, operation in described.items():
+            if operation.path.endswith(("/predict", "/models/export")):
+                ok(http.post("/pools/tickets/labels", json={"labels": [{"id": "t-3", "label": "other"}]}))
+                job = ok(http.post("/pools/tickets/models"))
+                ok(http.get(f"/jobs/{job['id']}", params={"wait": 60}))
             answer = http.request(**operation.request(**ids))
             if name.endswith("/webhook") and not answer.is_success:
                 # Well formed, but no test may allow the example's host, so the pool has no webhook.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nextpick.cli import output
-from nextpick.cli.labelling import Ids, label_in_cell
+from nextpick.cli.labelling import label_in_cell
 from nextpick.cli.options import AsJson, PoolName, Url
 from nextpick.cli.output import Failure, counted, note, progress_bar, warn
 from nextpick.cli.service import connect, follow
@@ -83,6 +83,8 @@ def _print_report(found: "Report") -> None:
         print(f"{counted(found.labels, 'label')}. The holdout does not stand for the pool.")
     for warning in found.warnings:
         print(output.printable(warning))
+    if found.accuracy and found.model == "head":
+        print("That is the queue's linear head. `nextpick model train` gives a model to use.")
     if found.control:
         print(_against_random(found.control))
     stopping = found.stopping
@@ -112,7 +114,7 @@ def export(
         str | None, typer.Option(help="csv, jsonl or parquet. Default: by the name, or csv.")
     ] = None,
     predictions: Annotated[
-        bool, typer.Option("--predictions", help="Add the unlabelled items, with the head's prediction.")
+        bool, typer.Option("--predictions", help="Add the unlabelled items, with a prediction.")
     ] = False,
     holdout: Annotated[bool, typer.Option(help="A training set must leave the holdout out.")] = True,
     machine_labels: Annotated[
@@ -134,6 +136,8 @@ def export(
             holdout=holdout,
             machine_labels=machine_labels,
         )
+    if done.model:
+        note(f"Predicted by: {done.model}.")
     if done.stale:
         warn(["The pool has changed since the predictions were made."])
     if to is not None:
@@ -180,16 +184,19 @@ def settle(
 
 
 def similar(
-    ids: Ids,
     pool: PoolName,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    text: Annotated[list[str] | None, typer.Option(help="An example in your own words; repeatable.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-k", min=1, help="How many items.")] = 20,
     offer: Annotated[bool, typer.Option("--offer", help="Put them at the front of the queue.")] = False,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """Find unlabelled items like these, as for a rare class."""
+    if not ids and not text:
+        raise Failure("Give ids of examples, or --text.")
     with connect(url) as client:
-        job = follow(client, client.start_similar(pool, ids, limit, offer=offer))
+        job = follow(client, client.start_similar(pool, ids or (), limit, offer=offer, texts=text or ()))
         output.picks(client.results(job), as_json)
 
 

@@ -22,6 +22,8 @@ class View(Answer, Generic[T]):
 class Export(Answer):
     stale: bool
     """The pool has changed since the predictions were made."""
+    model: str | None = None
+    """What made them: `head`, `warm_start`, or such as `model 3`."""
 
 
 class Estimate(Answer):
@@ -70,6 +72,7 @@ class Stopping(Answer):
 
 
 class Report(Answer):
+    model: str = "head"
     labels: int
     holdout: Holdout
     accuracy: Estimate | None

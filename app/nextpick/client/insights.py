@@ -68,9 +68,19 @@ class InsightCalls(Connection):
     def class_counts(self, pool: str) -> list[ClassCount]:
         return list(self._pages(Page[ClassCount], pool_path(pool, "/classes"), {}))
 
-    def start_similar(self, pool: str, ids: Iterable[Id], limit: int = 20, *, offer: bool = False) -> Job:
+    def start_similar(
+        self,
+        pool: str,
+        ids: Iterable[Id] = (),
+        limit: int = 20,
+        *,
+        offer: bool = False,
+        texts: Iterable[str] = (),
+    ) -> Job:
         """A job that finds unlabelled items like these. `offer` puts them at the front of the queue."""
         body = {"ids": id_list(ids), "limit": limit, "offer": offer}
+        if texts := [texts] if isinstance(texts, str) else list(texts):
+            body["texts"] = texts
         return self._call(Job, "POST", pool_path(pool, "/similar"), body)
 
     def export(
@@ -109,7 +119,7 @@ class InsightCalls(Connection):
                 file.writelines(response.iter_bytes())
             except httpx.RequestError as cause:
                 raise self._unreachable(cause) from cause
-        return Export(stale=_is_stale(response))
+        return Export(model=response.headers.get("x-predictions-model"), stale=_is_stale(response))
 
     def _start_download(self, path: str, query: Query, wait: float) -> httpx.Response:
         deadline = time.monotonic() + wait

@@ -27,6 +27,7 @@ class SelectInputs(Inputs):
 @dataclass(frozen=True)
 class SimilarInputs(Inputs):
     examples: list[int] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
 
 
 def _can_select(conn: Connection, pool: PoolRecord, strategy: str | None, trigger: str) -> bool:

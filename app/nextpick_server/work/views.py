@@ -13,9 +13,9 @@ from nextpick_server.core.errors import Conflict
 from nextpick_server.core.fields import Request, Time
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import jobs
+from nextpick_server.store import artifacts, layers, notices
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import layers, notices
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.notices import Notice
@@ -61,12 +61,14 @@ def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conf
     return None
 
 
-def outcome(job: JobRecord, output: Any) -> Outcome:
+def outcome(job: JobRecord, output: Any, artifact: bytes | None = None) -> Outcome:
     """Of a view's job. Only the newest output is kept, and an erasure removes that too."""
 
     def drop_older(conn: Connection, pool: PoolRecord) -> None:
         older = (jobs.c.pool_id == pool.id) & (jobs.c.kind == job.kind) & (jobs.c.seq < job.seq)
         conn.execute(jobs.update().where(older, jobs.c.output.is_not(None)).values(output=None))
+        if artifact is not None:
+            artifacts.add(conn, job, artifact)
 
     return Outcome(
         output=output, commit=drop_older, diagnostics={"class_epoch": job.inputs["pool"]["class_epoch"]}

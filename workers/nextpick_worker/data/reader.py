@@ -10,6 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from nextpick.inference import Card, OnnxModel
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.core import tables
@@ -18,7 +19,7 @@ from nextpick_server.core.sql import bulk_select
 from nextpick_server.core.tables import item_facts, item_states, label_events, offers, picks, snapshots
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import items as item_store
-from nextpick_server.store import label_history, layers
+from nextpick_server.store import label_history, layers, models
 from nextpick_server.store.embedding_runs import Seen
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
@@ -137,6 +138,20 @@ class PoolReader:
         with self._db.read() as conn:
             keys = conn.execute(query.order_by(offers.c.position).limit(count)).scalars().all()
         return np.array(keys, np.int64) - self.pool.first_key
+
+    def recent_model(self, lag: int) -> tuple[int, OnnxModel] | None:
+        """The newest model with its version, if it fits the vectors and has missed at most `lag` labels."""
+        pool, layer = self.pool, self.layers.get("embedding")
+        with self._db.read() as conn:
+            model = models.newest(conn, pool)
+            if model is None or layer is None or model.layer_id != layer.id:
+                return None
+            if pool.label_version - model.label_version > lag or set(model.card["classes"]) != set(
+                pool.classes
+            ):
+                return None
+            content = models.onnx(conn, model)
+        return model.version, OnnxModel(content, Card.model_validate(model.card))
 
     def layer(self, layer_id: int) -> Layer:
         with self._db.read() as conn:

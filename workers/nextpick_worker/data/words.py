@@ -23,12 +23,15 @@ def embed_texts(run: Run, texts: Sequence[str]) -> Floats:
 
 
 def class_vectors(run: Run) -> Floats | None:
-    """Of each class's name and description. None unless the pool is one of texts, with classes."""
+    """Of each class's name and description. None unless the pool is one of texts, with words for classes."""
     pool, layer = run.pool, run.reader.layers.get("embedding")
-    if layer is None or not layer.is_of_texts or len(pool.classes) < 2:
+    texts = class_texts(pool.classes, pool.settings.class_descriptions)
+    # Codes such as 0 and 1, or A1 and B2, say nothing of their classes.
+    are_words = 2 * sum(sum(map(str.isalpha, text)) > 1 for text in texts) > len(texts) > 1
+    if layer is None or not layer.is_of_texts or not are_words:
         return None
     try:
-        return embed_texts(run, class_texts(pool.classes, pool.settings.class_descriptions))
+        return embed_texts(run, texts)
     except SelectionError as error:
         run.warnings.append(f"The names of the classes were not used. {error}")
         return None

@@ -1,4 +1,4 @@
-"""The `predict` and `review` jobs: what the head makes of the unlabelled items, and of the labels."""
+"""The `predict` and `review` jobs: what a model makes of the unlabelled items, and of the labels."""
 
 from collections.abc import Callable
 
@@ -8,24 +8,45 @@ from nextpick_engine.pool import Floats, Rows
 from nextpick_server.api.exports.predictions import pack
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
-from nextpick_worker.data.examples import load_examples
+from nextpick_worker.data import words
+from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.training import train_model
 
 FOLDS = 5
 FEWEST_OF_A_CLASS = 5
 """With fewer labels of its class, a head's doubt of a label says more about the head."""
 LEAST_DOUBT = 0.5
 MOST_DOUBTS = 10_000
+_ROWS_AT_ONCE = 2048
 
 
 def run_prediction(run: Run) -> Outcome:
     examples, size = load_examples(run), run.pool.row_count
-    classes, confidences = np.full(size, -1), np.zeros(size, np.float32)
-    training = examples.training
-    if len(np.unique(examples.answers[training])) > 1:
-        rows = np.flatnonzero(run.reader.present & examples.embedded & (examples.answers < 0))
+    rows = np.flatnonzero(run.reader.present & examples.embedded & (examples.answers < 0))
+    classes, confidences, training = np.full(size, -1), np.zeros(size, np.float32), examples.training
+    name, names, probabilities = _better_than_head(examples) or ("head", run.pool.classes, None)
+    if probabilities is not None:
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            run.monitor.tick()
+            block = rows[start : start + _ROWS_AT_ONCE]
+            chances = probabilities(block)
+            classes[block], confidences[block] = chances.argmax(1), chances.max(1)
+    elif len(np.unique(examples.answers[training])) > 1:
         classes[rows], confidences[rows], _ = examples.predict(training, rows)
-    return views.outcome(run.job, pack(run.pool.classes, classes, confidences))
+    output = {"job": run.job.seq, "model": name, "classes": names}
+    return views.outcome(run.job, output, artifact=pack(classes, confidences))
+
+
+def _better_than_head(examples: Examples) -> tuple[str, list[str], Callable[[Rows], Floats]] | None:
+    """Its name, its classes and its probabilities."""
+    run, classes = examples.run, examples.run.pool.classes
+    if stored := run.reader.recent_model(lag=0):
+        version, model = stored
+        return f"model {version}", model.card.classes, lambda rows: model.outputs(examples.embeddings[rows])
+    if len(examples.training) <= FEWEST_OF_A_CLASS * len(classes) and words.class_vectors(run) is not None:
+        return "warm_start", classes, train_model(examples).probabilities
+    return None
 
 
 def run_review(run: Run) -> Outcome:

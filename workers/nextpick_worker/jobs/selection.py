@@ -20,6 +20,7 @@ from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.mixing import Mixer
+from nextpick_worker.jobs.prelabels import with_prelabels
 from nextpick_worker.jobs.shortlist import Shortlist
 
 Mask = NDArray[np.bool_]
@@ -73,9 +74,10 @@ def rank(
     if shortlist is not None and ranking.diagnostics["probabilities"] == "caller":
         classes, ranking.diagnostics["probabilities"] = run.pool.classes, "head"
     source = ranking.diagnostics["probabilities"]
-    picks = mixer.mix(
-        [_picked(pick, classes, source) for pick in ranking.picks], len(pool.candidates), pool.costs
-    )
+    picks = [_picked(pick, classes, source) for pick in ranking.picks]
+    if shortlist is None and source != "caller":
+        picks = with_prelabels(run, pool, picks)
+    picks = mixer.mix(picks, len(pool.candidates), pool.costs)
     sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
     return Outcome(
         results=picks,

@@ -7,17 +7,19 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.numerics.space import unit_length
+from nextpick_engine.numerics.space import standardise_, unit_length
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_server.work.rankings import SIMILAR, put_first
 from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
+from nextpick_worker.data.words import embed_texts
 from nextpick_worker.jobs.mixing import reserved
 
 
 def run_similar(run: Run) -> Outcome:
     job, pool = run.job, load_examples(run)
-    examples = np.array(SIMILAR.inputs_of(job).examples)
+    inputs = SIMILAR.inputs_of(job)
+    examples = np.array(inputs.examples, np.int64)
     if len(lacking := np.flatnonzero(~pool.embedded[examples])):
         raise SelectionError(f"Example {lacking[0] + 1} of `ids` has no embedding.")
     free = pool.within_filter() & ~pool.labels.mask(run.pool.row_count) & ~reserved(run, pool.labels)
@@ -25,7 +27,9 @@ def run_similar(run: Run) -> Outcome:
     rows = np.flatnonzero(free)
     with run.monitor.phase("select"):
         space = pool.space(np.flatnonzero(pool.embedded))
-        directions = unit_length(space.take(examples))
+        vectors = [pool.embeddings[examples], *([embed_texts(run, inputs.texts)] if inputs.texts else [])]
+        queries = torch.tensor(np.concatenate(vectors), dtype=torch.float32, device=space.device)
+        directions = unit_length(standardise_(queries, space.centre, space.scale))
 
         def nearest_example(points: Tensor) -> Tensor:
             cosine, index = (unit_length(points) @ directions.T).max(1)

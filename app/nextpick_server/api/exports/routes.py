@@ -35,6 +35,7 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
     if query.predictions:
         computed = await view(call, pool, KIND, query.wait, service.unpack)
         predictions = service.require(computed)
+        headers["X-Predictions-Model"] = predictions.model
         headers["X-Predictions-Stale"] = str(computed.stale).lower()
     media_type, write = WRITERS[query.format]
     pages = service.pages(call.db, record, predictions, holdout=query.holdout, machine=query.machine_labels)

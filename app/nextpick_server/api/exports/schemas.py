@@ -9,7 +9,7 @@ Format = Literal["csv", "jsonl", "parquet"]
 
 class ExportQuery(Request):
     format: Format = "csv"
-    predictions: bool = Field(False, description="Add the unlabelled items, with the head's prediction.")
+    predictions: bool = Field(False, description="Add the unlabelled items, with a prediction.")
     holdout: bool = Field(True, description="False leaves the holdout out, as a training set must.")
     machine_labels: bool = Field(
         False, description="Add those of the goal `finish`, and a column `source`: person or machine."

@@ -27,7 +27,7 @@ PAGE_ITEMS = 1000
 def unpack(conn: Connection, pool: PoolRecord, output: Any) -> Predictions | None:
     if refusal := views.obstacle(conn, pool, needs_classes=True):
         raise refusal
-    return output and Predictions(output)
+    return output and Predictions(conn, output)
 
 
 def require(view: "views.View[Predictions]") -> Predictions:

@@ -44,7 +44,9 @@ class QueryItem(BaseModel):
     explanation: dict[str, Any] = Field(default_factory=dict)
     regions: list[Region] | None = None
     prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
-    predicted_by: str | None = Field(None, description="`caller` for your probabilities, or `head`.")
+    predicted_by: str | None = Field(
+        None, description="`caller` for your probabilities, `head`, `words`, or such as `model 3`."
+    )
     holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")
 
 

@@ -59,6 +59,9 @@ class Stopping(BaseModel):
 
 
 class Report(BaseModel):
+    model: str = Field(
+        "head", description="What the figures are about. A stored model has its own, in `GET …/models`."
+    )
     labels: int = Field(description="Those that the head was trained on.")
     holdout: Holdout
     accuracy: Estimate | None = Field(description="Of the built-in head. Null without a holdout to trust.")

@@ -1,0 +1,21 @@
+"""Results of jobs that are too large for JSON. The job's row says which snapshot and labels one is about."""
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.core.tables import artifacts, jobs
+from nextpick_server.store.jobs import JobRecord
+
+
+def add(conn: Connection, job: JobRecord, content: bytes) -> None:
+    """It takes the place of those of the pool's earlier jobs of that kind, and goes when its job does."""
+    earlier = sa.select(jobs.c.seq).where(
+        jobs.c.pool_id == job.pool_id, jobs.c.kind == job.kind, jobs.c.seq < job.seq
+    )
+    conn.execute(artifacts.delete().where(artifacts.c.job_seq.in_(earlier)))
+    conn.execute(artifacts.insert().values(job_seq=job.seq, pool_id=job.pool_id, content=content))
+
+
+def read(conn: Connection, job_seq: int) -> bytes:
+    query = sa.select(artifacts.c.content).where(artifacts.c.job_seq == job_seq)
+    return bytes(conn.execute(query).scalar_one())
