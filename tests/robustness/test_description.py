@@ -41,8 +41,8 @@ def test_the_api_process_never_imports_torch(tmp_path):
     code = """
 import sys
 from nextpick.cli import main
-from nextpick_server.settings import Settings
-from nextpick_worker.hosting import serving
+from nextpick_server.core.settings import Settings
+from nextpick_worker.runtime.hosting import serving
 import httpx
 with serving(Settings(data_dir=sys.argv[1])) as url:
     assert httpx.get(f"{url}/strategies", trust_env=False).json()["data"]

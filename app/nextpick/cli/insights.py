@@ -97,6 +97,14 @@ def _print_report(found: "Report") -> None:
         ]
         print()
         output.table(row[: 3 if random else 2] for row in rows)
+    if found.sources:
+        print()
+        output.listing(
+            found.sources,
+            False,
+            "source suggestions holdout accuracy labelled agreement",
+            lambda s: (s.source, s.suggestions, s.holdout, _share(s.accuracy), s.labelled, s.agreement),
+        )
     if found.classes:
         print()
         output.listing(

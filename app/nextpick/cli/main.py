@@ -20,6 +20,7 @@ from nextpick.cli import (
     pools,
     select,
     simulate,
+    suggestions,
     upload,
 )
 from nextpick.cli.output import Failure, printable
@@ -45,6 +46,7 @@ for command in (
 app.add_typer(pools.app, name="pools")
 app.add_typer(pools.classes_app, name="classes")
 app.add_typer(labelling.app, name="labels")
+app.add_typer(suggestions.app, name="suggestions")
 app.add_typer(model.app, name="model")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(keys.app, name="keys")

@@ -7,12 +7,21 @@ from nextpick.client.keys import KeyCalls
 from nextpick.client.labelling import LabellingCalls
 from nextpick.client.pools import PoolCalls
 from nextpick.client.snapshots import SnapshotCalls
+from nextpick.client.suggestions import SuggestionCalls
 from nextpick.client.trained import ModelCalls
 
 __all__ = ["Client"]
 
 
 class Client(
-    PoolCalls, SnapshotCalls, LabellingCalls, GoalCalls, ModelCalls, JobCalls, InsightCalls, KeyCalls
+    PoolCalls,
+    SnapshotCalls,
+    LabellingCalls,
+    GoalCalls,
+    SuggestionCalls,
+    ModelCalls,
+    JobCalls,
+    InsightCalls,
+    KeyCalls,
 ):
     """A connection to one service. Threads may share it. Close it, or use it in a `with` block."""

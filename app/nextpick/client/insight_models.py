@@ -71,6 +71,15 @@ class Stopping(Answer):
     expected_gain: float | None
 
 
+class SourceResult(Answer):
+    source: str
+    suggestions: int
+    holdout: int
+    accuracy: Estimate | None
+    labelled: int
+    agreement: float | None
+
+
 class Report(Answer):
     model: str = "head"
     labels: int
@@ -80,6 +89,7 @@ class Report(Answer):
     classes: list[ClassResult]
     control: Control | None
     stopping: Stopping
+    sources: list[SourceResult] = Field(default_factory=list)
     warnings: list[str]
 
 

@@ -137,6 +137,17 @@ class LabelsAccepted(Answer):
     overruled: list[str] | None = None
 
 
+class SuggestionsAccepted(Answer):
+    recorded: int
+    unchanged: int
+
+
+class Suggestion(Answer):
+    label: Any
+    source: str
+    confidence: float | None = None
+
+
 class Renames(Answer):
     class_epoch: int
     classes: list[str]
@@ -241,6 +252,7 @@ class QueryItem(Answer):
     predicted_by: str | None = None
     holdout: bool = False
     """Its label measures accuracy, so no model may be trained on it."""
+    suggestion: Suggestion | None = None
 
 
 class NextItems(Answer):
@@ -282,6 +294,7 @@ class Model(Answer):
     classes: list[str]
     labels: int
     accuracy: float | None
+    suggestions: int = 0
     accuracy_interval: list[float] | None
     root_mean_squared_error: float | None
     measured_by: str | None

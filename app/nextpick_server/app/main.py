@@ -27,6 +27,7 @@ from nextpick_server.api.review import routes as review
 from nextpick_server.api.similar import routes as similar
 from nextpick_server.api.snapshots import routes as snapshots
 from nextpick_server.api.snapshots.schemas import SnapshotIn
+from nextpick_server.api.suggestions import routes as suggestions
 from nextpick_server.api.webhooks import delivery
 from nextpick_server.api.webhooks import routes as webhooks
 from nextpick_server.app import housekeeping
@@ -46,6 +47,7 @@ ROUTERS = (
     jobs.router,
     queries.router,
     labels.router,
+    suggestions.router,
     items.router,
     similar.router,
     exports.router,

@@ -392,6 +392,16 @@ results = Table(
     required("details", Json),
 )
 
+suggestions = Table(
+    "suggestions",
+    metadata,
+    Column("key", BigInteger, primary_key=True),
+    Column("source", Text, primary_key=True),
+    required("label", Text),  # JSON, with the names of `class_epoch`.
+    Column("confidence", Double),
+    required("class_epoch", BigInteger),
+)
+
 artifacts = Table(
     "artifacts",
     metadata,

@@ -9,10 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_engine.catalog import STRATEGIES
 from nextpick_server.core.sql import among, bulk_insert, json_text
 from nextpick_server.core.tables import item_states, picks
 
 _ORIGIN = ("arm", "job", "strategy", "round", "rank")
+# Any other `strategy` is the name of a sample that a goal drew.
+_PICKERS = {*STRATEGIES, "similar", "model", "finish", "find"}
 HELD_OUT = picks.c.arm == "holdout"
 
 
@@ -44,3 +47,8 @@ def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
     return dict(
         conn.execute(sa.select(picks.c.key, picks.c.origin).where(among(conn, picks.c.key, keys))).all()
     )
+
+
+def is_random_sample(origin: Mapping[str, Any]) -> bool:
+    """Whether the item was drawn to measure something."""
+    return bool(origin["arm"] != "active" or origin["strategy"] not in _PICKERS)

@@ -12,6 +12,7 @@ def upgrade() -> None:
     _erasable_receipts()
     _goals()
     _models()
+    _suggestions()
     _arrivals()
 
 
@@ -129,4 +130,16 @@ def _models() -> None:
         sa.Column("position", sa.Integer),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("id", name="embedding_requests_pkey"),
+    )
+
+
+def _suggestions() -> None:
+    op.create_table(
+        "suggestions",
+        sa.Column("key", sa.BigInteger, nullable=False),
+        sa.Column("source", sa.Text, nullable=False),
+        sa.Column("label", sa.Text, nullable=False),
+        sa.Column("confidence", sa.Double),
+        sa.Column("class_epoch", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("key", "source", name="suggestions_pkey"),
     )

@@ -19,14 +19,15 @@ from nextpick_server.core.sql import bulk_select
 from nextpick_server.core.tables import item_facts, item_states, label_events, offers, picks, snapshots
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import items as item_store
-from nextpick_server.store import label_history, layers, models
+from nextpick_server.store import label_history, layers, models, suggestions
 from nextpick_server.store.embedding_runs import Seen
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.embedding.runs import behind_the_scenes
 from nextpick_worker.data import metadata
 from nextpick_worker.data.cache import Cache, LayerCopy
-from nextpick_worker.data.labels import Labels
+from nextpick_worker.data.labels import Labels, encode
+from nextpick_worker.data.suggestions import Suggested
 
 _METADATA_ROWS = 5_000
 
@@ -138,6 +139,21 @@ class PoolReader:
         with self._db.read() as conn:
             keys = conn.execute(query.order_by(offers.c.position).limit(count)).scalars().all()
         return np.array(keys, np.int64) - self.pool.first_key
+
+    def suggestions(self) -> Suggested:
+        """As they are now, of the items in the pool."""
+        pool = self.pool
+        known = tables.suggestions.c.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
+        with self._db.read() as conn:
+            found = sorted(suggestions.find(conn, pool, known), key=lambda one: one[:2])
+        labels = encode(pool.task.name, [one.label for one in found], pool.classes)
+        suggested = Suggested(
+            np.array([one.key for one in found], np.int64) - pool.first_key,
+            np.array([one.source for one in found], object),
+            np.zeros(0) if labels is None else labels,
+            np.array([one.confidence for one in found], np.float32),
+        )
+        return suggested[self.present[suggested.rows]]
 
     def recent_model(self, lag: int) -> tuple[int, OnnxModel] | None:
         """The newest model with its version, if it fits the vectors and has missed at most `lag` labels."""

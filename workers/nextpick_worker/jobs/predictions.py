@@ -1,9 +1,11 @@
 """The `predict` and `review` jobs: what a model makes of the unlabelled items, and of the labels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
+from nextpick_engine.errors import SelectionError
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.api.exports.predictions import pack
 from nextpick_server.work import views
@@ -44,8 +46,11 @@ def _better_than_head(examples: Examples) -> tuple[str, list[str], Callable[[Row
     if stored := run.reader.recent_model(lag=0):
         version, model = stored
         return f"model {version}", model.card.classes, lambda rows: model.outputs(examples.embeddings[rows])
-    if len(examples.training) <= FEWEST_OF_A_CLASS * len(classes) and words.class_vectors(run) is not None:
-        return "warm_start", classes, train_model(examples).probabilities
+    few = len(examples.training) <= FEWEST_OF_A_CLASS * len(classes)
+    if len(run.reader.suggestions()) or (few and words.class_vectors(run) is not None):
+        # Suggestions may all be of one class.
+        with suppress(SelectionError):
+            return "warm_start", classes, train_model(examples).probabilities
     return None
 
 

@@ -18,6 +18,7 @@ from nextpick_worker.data import metadata
 from nextpick_worker.data.labels import Labels, encode, rectangles
 from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.doubts import doubtful_first
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.mixing import Mixer
 from nextpick_worker.jobs.prelabels import with_prelabels
@@ -75,6 +76,7 @@ def rank(
         classes, ranking.diagnostics["probabilities"] = run.pool.classes, "head"
     source = ranking.diagnostics["probabilities"]
     picks = [_picked(pick, classes, source) for pick in ranking.picks]
+    picks = doubtful_first(run, pool, picks)
     if shortlist is None and source != "caller":
         picks = with_prelabels(run, pool, picks)
     picks = mixer.mix(picks, len(pool.candidates), pool.costs)

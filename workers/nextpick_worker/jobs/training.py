@@ -18,10 +18,11 @@ from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.labels import encode
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding import warn_of_failure
+from nextpick_worker.jobs.mixing import reserved
 from nextpick_worker.jobs.reports.intervals import proportion
 from nextpick_worker.models.onnx_file import to_onnx
 from nextpick_worker.models.trained import TrainedModel
-from nextpick_worker.models.training import TrainingSet, train
+from nextpick_worker.models.training import Suggestions, TrainingSet, train
 
 FEWEST_HOLDOUT = 20
 """A smaller holdout says less than cross-validation does."""
@@ -64,8 +65,11 @@ def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
     if targets is None:
         raise SelectionError(f"No model can be trained for a {pool.task.name} pool.")
     table, names = Encoding.of_space(meta), words.class_vectors(run)
+    suggested = run.reader.suggestions()
+    # A person's label overrules them, and the holdout must stay unseen.
+    suggested = suggested[(examples.embedded & ~labelled & ~reserved(run, labels))[suggested.rows]]
     if names is None and pool.task.label == "class":
-        _check_classes(run, targets)
+        _check_classes(run, np.concatenate([targets, suggested.labels]))
     data = TrainingSet(
         embeddings=examples.embeddings,
         # The holdout stands for items that the model has never seen, not even without their labels.
@@ -75,6 +79,9 @@ def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
         task=pool.task.name,
         class_count=len(pool.classes),
         class_vectors=names,
+        suggestions=Suggestions(suggested.rows, suggested.labels, suggested.confidences)
+        if len(suggested)
+        else None,
         tabular=table is not None,
     )
     with run.monitor.phase("train"):
@@ -89,6 +96,7 @@ def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
         "embedder": meta.get("embedder"),
         "embedding_space": meta.get("space"),
         "labels": len(rows),
+        "suggestions": len(suggested),
         "method": model.figures.method,
     }
     figures = _figures(model, examples, np.setdiff1d(np.flatnonzero(holdout), rows))

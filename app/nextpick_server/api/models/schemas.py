@@ -26,6 +26,7 @@ class Model(BaseModel):
     task: str
     classes: list[str]
     labels: int = Field(description="How many it was trained on. The holdout's are never among them.")
+    suggestions: int = Field(0, description="How many it learned from as well.")
     accuracy: float | None = Field(
         description="For multi-label, the micro-averaged F1. Null for regression, or with too few labels."
     )

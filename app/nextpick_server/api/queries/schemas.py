@@ -33,6 +33,12 @@ class NextQuery(Request):
     )
 
 
+class Suggestion(BaseModel):
+    label: Any
+    source: str
+    confidence: float | None
+
+
 class QueryItem(BaseModel):
     id: str
     data: dict[str, Any] | None
@@ -46,6 +52,9 @@ class QueryItem(BaseModel):
     prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
     predicted_by: str | None = Field(
         None, description="`caller` for your probabilities, `head`, `words`, or such as `model 3`."
+    )
+    suggestion: Suggestion | None = Field(
+        None, description="The surest source's. Never given for the holdout or another random sample."
     )
     holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")
 

@@ -17,17 +17,19 @@ from nextpick_server.api.queries.schemas import (
     Released,
     Renewed,
     Skipped,
+    Suggestion,
 )
 from nextpick_server.core import memory
 from nextpick_server.core.db import Database
 from nextpick_server.core.sql import Now, among, now, upsert
-from nextpick_server.core.tables import item_facts, items, label_events, leases, offers, skips
+from nextpick_server.core.tables import item_facts, items, label_events, leases, offers, skips, suggestions
 from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import goals as goal_store
 from nextpick_server.store import item_states, notices, ranking
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store import suggestions as suggestion_store
 from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.ranking import HOLDERS, LIVE
@@ -70,6 +72,7 @@ _OFFERS = (
         sa.select(items.c.id).where(items.c.key == offers.c.key).scalar_subquery().label("id"),
         _fact("data"),
         _fact("metadata"),
+        sa.exists().where(suggestions.c.key == offers.c.key).label("suggested"),
     )
     .where(_IN_POOL)
     .order_by(offers.c.position, offers.c.key)
@@ -154,6 +157,11 @@ def _answer(
     texts = (text for offer in (*held, *free) for text in (offer.data, offer.metadata) if text)
     memory.need(sum(memory.weight(text.encode()) for text in texts))
     data = [_item(offer, offer.expires_at) for offer in held] + [_item(offer, expiry) for offer in free]
+    if suggested := [offer.key for offer in (*held, *free) if offer.suggested]:
+        shown = suggestion_store.to_show(conn, pool, suggested)
+        for item, offer in zip(data, (*held, *free), strict=True):
+            if offer.key in shown:
+                item.suggestion = Suggestion(**shown[offer.key]._asdict())
     if data:
         return NextItems(data=data, notices=notices.for_poll(conn, pool, None))
     if goal_store.is_reached(conn, pool):

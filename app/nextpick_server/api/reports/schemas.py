@@ -58,6 +58,19 @@ class Stopping(BaseModel):
     expected_gain: float | None = Field(description="In accuracy, from the next 100 labels.")
 
 
+class SourceResult(BaseModel):
+    """A source of suggestions against people's labels."""
+
+    source: str
+    suggestions: int
+    holdout: int = Field(description="Those on labelled holdout items, where nobody saw them.")
+    accuracy: Estimate | None = Field(description="On the holdout. Null without one.")
+    labelled: int = Field(description="Those on any labelled item.")
+    agreement: float | None = Field(
+        description="On those. It is no accuracy: doubtful ones are offered first, and people see them."
+    )
+
+
 class Report(BaseModel):
     model: str = Field(
         "head", description="What the figures are about. A stored model has its own, in `GET …/models`."
@@ -69,6 +82,7 @@ class Report(BaseModel):
     classes: list[ClassResult]
     control: Control | None = Field(description="Null without a control: no saving is claimed then.")
     stopping: Stopping
+    sources: list[SourceResult] = Field(default_factory=list)
     warnings: list[str]
 
 

@@ -8,6 +8,7 @@ from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.mixing import reserved
 from nextpick_worker.jobs.reports.assessment import Evidence, assess
+from nextpick_worker.jobs.reports.sources import assess_sources
 
 
 def run_report(run: Run) -> Outcome:
@@ -34,4 +35,5 @@ def run_report(run: Run) -> Outcome:
         report = assess(evidence, run.monitor, run.device)
     if not run.pool.settings.holdout_in_effect and not report.holdout.labelled:
         report.warnings.append("Accuracy is measured only on a random holdout: set the pool's holdout_share.")
+    report.sources = assess_sources(run.reader.suggestions(), examples.answers, evidence.holdout)
     return views.outcome(run.job, report.model_dump())

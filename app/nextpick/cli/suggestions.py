@@ -1,0 +1,73 @@
+"""Commands for the labels that a language model or a rule proposes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nextpick.cli import output
+from nextpick.cli.labelling import label_in_cell
+from nextpick.cli.options import FileFlags, PoolName, Url, grouped
+from nextpick.cli.output import Failure, counted, note, progress_bar
+from nextpick.cli.service import connect
+
+app = typer.Typer(help="Add and remove a model's or a rule's guesses.", no_args_is_help=True)
+
+Source = Annotated[str, typer.Option(help="A name for the model or rule that made them.")]
+
+
+@app.command()
+@grouped
+def add(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="With id, label and maybe confidence.")],
+    pool: PoolName,
+    source: Source,
+    *,
+    file: FileFlags,
+    url: Url = None,
+) -> None:
+    """Add or replace suggestions from a file. A row without a label is passed over."""
+    with connect(url) as client, progress_bar() as update:
+        entries = list(_read(path, file, client.pool(pool).task))
+        if not entries:
+            raise Failure("The file has no suggestions. Name their column with --label-column.")
+        update("Sending suggestions", 0, None)
+        done = client.add_suggestions(pool, source, entries)
+        output.warn_of_lookalikes(client.pool(pool).classes)
+    note(f"Recorded {counted(done.recorded, 'suggestion')}; {done.unchanged:,} stood already.")
+
+
+def _read(path: Path, file: FileFlags, task: str) -> Iterator[dict[str, Any]]:
+    from nextpick.formats.layout import folded
+    from nextpick.formats.read import read_file
+
+    for batch in read_file(
+        path, file.file_format, file.read_options(allow_extra=True, feature_columns="none")
+    ):
+        blank = [None] * len(batch.ids)
+        for item, label, beside in zip(
+            batch.ids, batch.labels or blank, batch.metadata or blank, strict=True
+        ):
+            if label is not None:
+                cells = {folded(name): value for name, value in (beside or {}).items()}
+                confidence = _confidence(item, cells.get("confidence"))
+                yield {"id": item, "label": label_in_cell(task, item, label), "confidence": confidence}
+
+
+def _confidence(item: str, cell: Any) -> float | None:
+    if cell in (None, ""):
+        return None
+    try:
+        if 0 <= float(cell) <= 1:
+            return float(cell)
+    except (TypeError, ValueError):
+        pass
+    raise Failure(f"Item {item!r}: its confidence must be a number from 0 to 1, not {cell!r}.")
+
+
+@app.command()
+def remove(pool: PoolName, source: Source, url: Url = None) -> None:
+    """Withdraw all of a source's suggestions."""
+    with connect(url) as client:
+        note(f"Withdrew {counted(client.delete_suggestions(pool, source).recorded, 'suggestion')}.")

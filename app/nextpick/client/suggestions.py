@@ -1,0 +1,34 @@
+"""Labels that a language model or a rule proposes."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from nextpick.client.connection import Connection, pool_path
+from nextpick.client.models import SuggestionsAccepted
+
+_PER_REQUEST = 10_000
+
+
+class SuggestionCalls(Connection):
+    def add_suggestions(
+        self, pool: str, source: str, suggestions: Mapping[Any, Any] | Iterable[Mapping[str, Any]]
+    ) -> SuggestionsAccepted:
+        """`{id: label}`, or entries with `id`, `label` and maybe `confidence`. None withdraws one.
+
+        They go 10,000 at a time, and sending them again after an error is safe.
+        """
+        if isinstance(suggestions, Mapping):
+            suggestions = ({"id": item, "label": label} for item, label in suggestions.items())
+        rest, total = iter(suggestions), SuggestionsAccepted(recorded=0, unchanged=0)
+        while some := list(islice(rest, _PER_REQUEST)):
+            body = {"source": source, "suggestions": some}
+            answer = self._call(SuggestionsAccepted, "POST", pool_path(pool, "/suggestions"), body)
+            total.recorded += answer.recorded
+            total.unchanged += answer.unchanged
+        return total
+
+    def delete_suggestions(self, pool: str, source: str) -> SuggestionsAccepted:
+        """Withdraw all of a source's."""
+        path = pool_path(pool, "/suggestions")
+        return self._call(SuggestionsAccepted, "DELETE", path, query={"source": source})

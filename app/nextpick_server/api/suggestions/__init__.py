@@ -1,0 +1,1 @@
+"""Labels that a language model or a rule proposes."""

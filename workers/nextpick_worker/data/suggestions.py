@@ -1,0 +1,27 @@
+"""A pool's suggestions as a job sees them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextpick_engine.pool import Floats, Rows
+
+
+@dataclass(frozen=True)
+class Suggested:
+    """One entry for each row and source."""
+
+    rows: Rows
+    sources: NDArray[Any]
+    labels: NDArray[Any]
+    """As the engine takes them."""
+    confidences: Floats
+    """NaN where the source gave none."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: NDArray[np.bool_] | Rows) -> Self:
+        return type(self)(self.rows[which], self.sources[which], self.labels[which], self.confidences[which])

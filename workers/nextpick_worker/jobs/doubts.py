@@ -1,0 +1,93 @@
+"""Finds the suggestions that are likely to be wrong, so that people see those first."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from nextpick_engine.numerics.space import Space, unit_length
+from nextpick_engine.numerics.storage import array_reader
+from nextpick_engine.pool import Floats, Pool, Rows
+from nextpick_server.work.job_kind import Picked
+from nextpick_worker.data.run import Run
+from nextpick_worker.data.suggestions import Suggested
+
+NEIGHBOURS = 10
+LABEL_VOTES = 3
+"""A label counts as so many suggestions."""
+MOST_JUDGED, MOST_VOTERS = 5_000, 10_000
+_BLOCK = 500
+_CONSTRAINTS = ("min_distance", "balance_by", "budget")
+
+
+def doubtful_first(run: Run, pool: Pool, picks: list[Picked]) -> list[Picked]:
+    """Gives up to half of `auto`'s places to them. A job with constraints is left as it is."""
+    job, count = run.job, (len(picks) + 1) // 2
+    if job.strategy != "auto" or any(job.params.get(name) for name in _CONSTRAINTS):
+        return picks
+    suggested = run.reader.suggestions()
+    suggested = suggested[np.isin(suggested.rows, np.concatenate([pool.candidates, pool.pending]))]
+    if not len(suggested):
+        return picks
+    with run.monitor.phase("select"):
+        doubts = rank_doubts(run, pool, suggested)
+    first = {row: _picked(row, doubt) for row, doubt in list(doubts.items())[:count]}
+    own = {pick.row: pick for pick in picks}
+    for row in first.keys() & own.keys():
+        first[row].details.update(own[row].details | first[row].details)
+    return [*first.values(), *(pick for pick in picks if pick.row not in first)][: len(picks)]
+
+
+def rank_doubts(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float]:
+    """The candidates whose suggestion has less than even support from its source or from its neighbours.
+
+    The most doubtful come first. The doubt is 1 - confidence * support.
+    """
+    rng = np.random.default_rng(run.job.seed)
+    shuffled = suggested[rng.permutation(len(suggested))]
+    judged = shuffled[np.isin(shuffled.rows, pool.candidates)]
+    judged = judged[np.argsort(~(judged.confidences < 0.5), kind="stable")[:MOST_JUDGED]]
+    confidence, support = np.nan_to_num(judged.confidences, nan=1), np.ones(len(judged), np.float32)
+    if (
+        pool.task == "classification"
+        and pool.embeddings is not None
+        and pool.labels is not None
+        and len(judged)
+    ):
+        labelled = rng.permutation(len(pool.labelled))[: MOST_VOTERS // 2]
+        others = shuffled[np.arange(min(len(shuffled), MOST_VOTERS - len(labelled)))]
+        voters = np.concatenate([pool.labelled[labelled], others.rows])
+        answers = np.concatenate([pool.labels[labelled], others.labels])
+        votes = np.repeat(np.float32([LABEL_VOTES, 1]), [len(labelled), len(others)])
+        space = Space(array_reader(pool.embeddings, torch.device(run.device)), np.unique(voters), run.monitor)
+        support = _support(space, judged, voters, answers, votes)
+    doubt, found = 1 - confidence * support, dict[int, float]()
+    for at in np.argsort(-doubt, kind="stable"):
+        if min(confidence[at], support[at]) < 0.5:
+            found.setdefault(int(judged.rows[at]), float(doubt[at]))
+    return found
+
+
+def _support(
+    space: Space, judged: Suggested, voters: Rows, answers: Rows, votes: Floats
+) -> NDArray[np.float32]:
+    """Of the nearest voters, the suggested class's votes over those plus its strongest rival's.
+
+    A suggestion is its own nearest voter, and the item's other sources are the next.
+    """
+    points, parts = unit_length(space.take(voters)), []
+    for start in range(0, len(judged), _BLOCK):
+        space.monitor.tick()
+        rows, labels = judged.rows[start : start + _BLOCK], judged.labels[start : start + _BLOCK]
+        cosines = unit_length(space.take(rows)) @ points.T
+        nearest = cosines.topk(min(NEIGHBOURS + 1, len(voters))).indices.cpu().numpy()
+        classes, weights = answers[nearest], votes[nearest]
+        tally = ((classes[:, :, None] == classes[:, None, :]) * weights[:, None, :]).sum(2)
+        agrees = classes == labels[:, None]
+        own, rival = (tally * agrees).max(1), (tally * ~agrees).max(1)
+        parts.append(own / (own + rival))
+    return np.concatenate(parts)
+
+
+def _picked(row: int, doubt: float) -> Picked:
+    reason = "Its suggestion is in doubt: the source is unsure, or similar items have another class."
+    return Picked(row, doubt, {"explanation": {"reason": reason, "doubt": round(doubt, 4)}})
