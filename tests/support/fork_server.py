@@ -156,7 +156,23 @@ def main():
     tempfile.tempdir, sys.argv = None, order["args"]
     if order["workers"]:
         _fork_workers_too(*order["workers"])
-    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    ending = [1]
+    # It runs after the exit handlers that the command registers.
+    atexit.register(_exit_now, ending)
+    try:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        ending[0] = 0
+    except SystemExit as ended:
+        ending[0] = ended.code if isinstance(ended.code, int) else int(ended.code is not None)
+        raise
+
+
+def _exit_now(status):
+    """A native library's destructor would wait for threads that the fork did not copy."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(*status)
 
 
 if __name__ == "__main__":
