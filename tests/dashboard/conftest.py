@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -45,6 +45,25 @@ def tab(unavailable):
         page.set_default_timeout(90_000)
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
+
+
+@pytest.fixture
+def new_visit(tab, service):
+    """In a profile of its own, with Playwright's options for one, and a clock that the test can stop."""
+    with ExitStack() as stack:
+
+        def make(**options):
+            profile = stack.enter_context(tab.context.browser.new_context(reduced_motion="reduce", **options))
+            profile.set_default_timeout(90_000)
+            profile.clock.install()
+            visit = Visit(profile.new_page(), service.url, options.get("viewport"))
+            stack.callback(check, visit)
+            return visit
+
+        def check(visit):
+            assert visit.unexpected_errors() == []
+
+        yield make
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
@@ -11,6 +12,7 @@ from tests.support.api import blobs
 ADMIN_KEY = "a-key-for-the-tests"
 CLASSES = ["billing", "outage", "other"]
 HOSTILE = """<img src=x onerror="document.title='run'"><b>&amp;</b>"""
+PHONE = {"viewport": {"width": 390, "height": 750}, "has_touch": True, "is_mobile": True}
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 )
@@ -36,7 +38,7 @@ def texts(count):
 
 
 class Visit:
-    def __init__(self, page, url):
+    def __init__(self, page, url, viewport=None):
         self.page, self.url = page, url
         self.requests, self._errors, self._expected = [], [], []
         self.item = page.locator(".caption code")
@@ -47,7 +49,7 @@ class Visit:
         }
         for event, listener in self._listeners.items():
             page.on(event, listener)
-        page.set_viewport_size({"width": 900, "height": 600})
+        page.set_viewport_size(viewport or {"width": 900, "height": 600})
 
     def close(self):
         """Ends the page's polls and leases, and forgets what it stored."""
@@ -96,6 +98,19 @@ class Visit:
         expect(self.item).to_have_text(on)
         for key in keys:
             self.page.keyboard.press(key)
+
+    @contextmanager
+    def at_once(self):
+        """No time passes for the page meanwhile, however busy the machine. A second passes afterwards."""
+        clock = self.page.clock
+        clock.pause_at(self.page.evaluate("Date.now()") / 1000 + 5)
+        yield
+        clock.run_for(1000)
+        clock.resume()
+
+    def after_a_look(self):
+        """The page takes an Enter or a click that follows an answer at once for a slip."""
+        self.page.wait_for_timeout(450)
 
     def follow(self, link):
         self.page.get_by_role("link", name=link, exact=isinstance(link, str)).first.click()

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from nextpick_server.core.db import Database
 from nextpick_server.store import keys
-from tests.dashboard.pages import ADMIN_KEY, CLASSES, HOSTILE, PIXEL, ranked, texts, tickets, true_class
+from tests.dashboard.pages import CLASSES, HOSTILE, PIXEL, ranked, texts, tickets, true_class
 from tests.support.api import ApiPool, ok
 
 pytestmark = pytest.mark.browser
@@ -120,7 +120,7 @@ def test_a_refused_label_is_shown_and_holds_up_no_other(visit, new_pool):
     before = pool.get()
     visit.page.route(f"**{pool.path}", lambda route: route.fulfill(json=before))
     visit.start_labelling(pool)
-    ok(pool.post("/classes", {"rename": {"other": "misc"}}))
+    ok(pool.patch(classes=CLASSES[:2]))
     visit.press("3", on="i0")
     visit.press("1", on="i1")
     visit.sees("the pool has no class 'other'")
@@ -192,6 +192,7 @@ def test_an_annotate_only_key_signs_in_labels_and_outlives_its_revocation(visit,
     pool = ranked(new_pool(classes=CLASSES), texts(3))
     with closing(Database(service.database_url)) as db, db.write() as conn:
         key = keys.create(conn, "annotator-9", [keys.Scope.ANNOTATE], [pool.name])
+        successor = keys.create(conn, "a new key", [keys.Scope.ANNOTATE], [pool.name], "annotator-9")
     page = visit.page
     visit.load()
     expect(page.get_by_label("API key")).to_be_focused()
@@ -216,9 +217,37 @@ def test_an_annotate_only_key_signs_in_labels_and_outlives_its_revocation(visit,
     expect(page.get_by_label("API key")).to_be_visible()
     page.unroute("**/labels")
     visit.sees("1 answer not saved yet")
-    visit.sign_in(ADMIN_KEY)
+    visit.sign_in(successor)
     visit.sees("All saved")
     assert pool.labels() == {"i0": "outage", "i1": "other"}
     visit.click("Sign out")
     expect(page.get_by_label("API key")).to_be_visible()
-    assert ADMIN_KEY not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+    assert successor not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+
+
+def test_what_holds_a_pool_up_is_shown_and_so_is_a_reached_goal(visit, new_pool):
+    pool = new_pool(classes=CLASSES, queue="unserved", auto_select=True)
+    pool.upload(tickets(3))
+    visit.open(f"#{pool.path}/label", annotator="annotator-1")
+    visit.until(lambda: pool.next()["notices"])
+    visit.sees(pool.next()["notices"][0]["message"])
+    reached = {"data": [], "reason": "exhausted", "goal_reached": True}
+    visit.page.route("**/queries/next?*", lambda route: route.fulfill(json=reached))
+    visit.sees("The goal is reached")
+    expect(visit.page.locator(".notice")).to_have_count(0)
+
+
+def test_a_number_is_typed_checked_and_taken_back(visit, new_pool):
+    pool = ranked(new_pool(task="regression"), texts(3))
+    visit.start_labelling(pool)
+    visit.press(*"1,250", "Enter", on="i0")
+    visit.sees("could mark decimals or thousands")
+    visit.press("Backspace", "Enter", on="i0")
+    visit.press("0", "Enter", on="i1")
+    visit.press(*"-3e2", "ArrowLeft", "Enter", on="i2")
+    visit.sees("All saved")
+    assert pool.labels() == {"i0": 1.25, "i1": 0, "i2": -300}
+    visit.page.keyboard.press("ArrowLeft")
+    expect(visit.page.get_by_label("Value")).to_have_value("-300")
+    visit.press("7", "Enter", on="i2")
+    visit.until(lambda: pool.labels().get("i2") == 7)

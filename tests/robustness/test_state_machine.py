@@ -9,6 +9,14 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from tests.support.api import ApiPool, ok, refused
 
 RUNS = int(os.environ.get("FUZZ_EXAMPLES", "8"))
+QUICK = settings(
+    max_examples=RUNS,
+    stateful_step_count=30,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
 MAX_SKIPS = 2
 ITEMS = st.sampled_from("abcdef")
 LABELS = st.sampled_from(["x", "y", None])
@@ -124,12 +132,4 @@ class Service(RuleBasedStateMachine):
 
 
 def test_the_service_follows_the_model(http):
-    quick = settings(
-        max_examples=RUNS,
-        stateful_step_count=30,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(lambda: Service(http), settings=quick)
+    run_state_machine_as_test(lambda: Service(http), settings=QUICK)

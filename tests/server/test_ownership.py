@@ -74,6 +74,9 @@ def test_a_late_answer_goes_to_review_and_replaces_nothing(ranked, task, x, y):
     assert (pool.labels(), disputes(pool)) == ({"i0": x, "i1": x}, {"i0": {"B": x, "A": y}})
     ok(own(pool, "B", i0=None))
     assert (pool.labels(), disputes(pool), pool.take("B")) == ({"i0": y, "i1": x}, {}, [])
+    ok(own(pool, "B", i0=y))
+    ok(own(pool, "A", i0=x))
+    assert pool.labels()["i0"] == x
 
 
 def test_jobs_learn_from_the_label_that_stands_and_not_from_a_late_one(new_pool):

@@ -207,7 +207,8 @@ def _own_label(pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entr
     if entry.final:
         detail = f"Item {entry.id!r}: {peers[0].annotator or 'someone else'} has settled it meanwhile."
         raise Conflict("already_settled", detail, item=entry.id)
-    return replace(entry, late=pool.settings.labels_per_item == 1 and all(vote.late for vote in own)), own
+    first = next((vote for vote in peers if not vote.late), peers[0])
+    return replace(entry, late=pool.settings.labels_per_item == 1 and first not in own), own
 
 
 def _own_regions(

@@ -3,18 +3,18 @@
 import { get } from "./core/api.js";
 import { fill, h } from "./core/dom.js";
 import { showMainNavigation } from "./core/links.js";
-import { forget, may, session } from "./core/session.js";
+import { forget, may, session, signedOutElsewhere } from "./core/session.js";
+import { lasting } from "./core/storage.js";
 import { button, empty, failure, heading, loading } from "./core/widgets.js";
 import { jobPage } from "./jobs/job.js";
 import { jobsPage } from "./jobs/list.js";
 import { timingsPage } from "./jobs/timings.js";
-import { flush } from "./labelling/outbox.js";
 import { labellingPage } from "./labelling/page.js";
 import { unsavedBanner } from "./labelling/unsaved.js";
 import { mapPage } from "./pools/map.js";
 import { poolsPage } from "./pools/overview.js";
 import { poolPage } from "./pools/pool.js";
-import { reviewPage } from "./pools/review.js";
+import { reviewPage } from "./review/page.js";
 import { signInPage } from "./signin.js";
 
 const ROUTES = [
@@ -60,15 +60,18 @@ function route() {
   });
 }
 
-function signOut(reason) {
+function signOut({ reason, everywhere = false } = {}) {
   // First, so that the page can still give its leases back with the key.
   show(() => signInPage(reason, start));
-  forget();
+  session.lapsed = reason ? session.caller : null;
+  forget({ everywhere });
+  session.dispatchEvent(new Event("change"));
   fill(account);
   showMainNavigation(null, { reads: false });
 }
 
 async function start() {
+  if (signedOutElsewhere() && session.key && session.key !== lasting.get("key")) return signOut();
   if (!session.key && document.documentElement.dataset.keys === "required") return signOut();
   show(() => loading());
   try {
@@ -78,14 +81,18 @@ async function start() {
     return;
   }
   const { name } = session.caller;
-  fill(account, name && [h("span.muted", { title: name }, name), button("Sign out", () => signOut())]);
-  flush();
+  const leave = button("Sign out", () => signOut({ everywhere: true }));
+  fill(account, name && [h("span.muted", { title: name }, name), leave]);
+  session.dispatchEvent(new Event("change"));
   route();
 }
 
 session.addEventListener("refused", ({ detail }) => {
-  if (session.key || !main.querySelector("#key")) signOut(session.key && detail.message);
+  if (session.key || !main.querySelector("#key")) signOut({ reason: session.key && detail.message });
 });
+for (const event of ["storage", "visibilitychange", "pageshow"]) {
+  addEventListener(event, () => signedOutElsewhere() && session.key && signOut());
+}
 addEventListener("hashchange", route);
 document.body.append(unsavedBanner());
 start();

@@ -1,7 +1,8 @@
 // Shows what an item holds.
 
 import { h } from "./dom.js";
-import { facts, notice } from "./widgets.js";
+import { button, facts, notice } from "./widgets.js";
+import { enlarge } from "./zoom.js";
 
 const ORIGINS = document.documentElement.dataset.imageOrigins.split(" ").filter(Boolean);
 const SMALL_IMAGE_PIXELS = 128;
@@ -28,21 +29,28 @@ function obstacle(source) {
   return `Images from ${url.origin} are not shown. The operator can allow them with NEXTPICK_IMAGE_ORIGINS.`;
 }
 
-function picture(source) {
+function enlargeable(image) {
+  const open = () => enlarge(image.src, { pixelated: image.matches(".small") });
+  return button(image, open, { class: "picture", "aria-label": "Enlarge the image" });
+}
+
+function picture(source, frame) {
   const note = (text) => notice("warn", h("div", text, h("code.source", shortened(source, 200))));
   const reason = obstacle(source);
   if (reason) return note(reason);
   const image = h("img", {
     alt: "The item's image",
     onload: () => image.classList.toggle("small", image.naturalWidth < SMALL_IMAGE_PIXELS),
-    onerror: () => image.replaceWith(note("This image could not be loaded.")),
+    onerror: () => framed.replaceWith(note("This image could not be loaded.")),
     src: source,
   });
-  return image;
+  const framed = frame(image);
+  return framed;
 }
 
 /** The image starts to load at once, also while the element is not on the page. */
 export function itemView(data, { brief = false } = {}) {
+  const frame = brief ? (image) => image : enlargeable;
   const { text, image, ...rest } = data ?? {};
   const clip = (value) => (brief ? shortened(asText(value), 220) : asText(value));
   const others = Object.entries(rest).map(([name, value]) => [name, clip(value)]);
@@ -50,7 +58,7 @@ export function itemView(data, { brief = false } = {}) {
   return h(
     "div.item",
     { class: brief && "brief" },
-    image != null && picture(asText(image)),
+    image != null && picture(asText(image), frame),
     text != null && h("p", { dir: "auto" }, clip(text)),
     others.length > 0 && !(brief && hasMain) && facts(brief ? others.slice(0, 3) : others),
     !hasMain &&

@@ -36,3 +36,19 @@ function shelf(kind) {
 
 export const lasting = shelf("localStorage");
 export const thisTab = shelf("sessionStorage");
+
+const MOST_KEPT_CHARACTERS = 1_000_000;
+
+/** Stores `snapshot()` in the tab whenever the page is left or hidden, for a reload to start from. */
+export function keepOnLeaving(signal, name, snapshot) {
+  const keep = () => thisTab.set(name, snapshot());
+  document.addEventListener("visibilitychange", keep, { signal });
+  addEventListener("pagehide", keep, { signal });
+  signal.addEventListener("abort", keep);
+}
+
+/** As many of the last entries as a tab can be trusted to store. Items may hold whole images. */
+export function newestThatFit(entries) {
+  let room = MOST_KEPT_CHARACTERS;
+  return entries.slice(entries.findLastIndex((entry) => (room -= JSON.stringify(entry).length) < 0) + 1);
+}

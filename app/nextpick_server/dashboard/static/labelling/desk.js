@@ -1,114 +1,129 @@
 // One annotator at work on one pool.
 
-import { get, poolPath } from "../core/api.js";
+import { followPool } from "../core/classes.js";
 import { fill, h, say } from "../core/dom.js";
-import { count, counted } from "../core/format.js";
-import { itemView } from "../core/item.js";
+import { count } from "../core/format.js";
+import { classesOf } from "../core/label.js";
 import { jobLink } from "../core/links.js";
-import { repeat } from "../core/live.js";
+import { guardRepeats } from "../core/repeats.js";
 import { may } from "../core/session.js";
 import { lasting } from "../core/storage.js";
 import { button, notice, toggle } from "../core/widgets.js";
+import { keyLegend } from "../editors/keys.js";
+import { keepsFocus, workbench } from "../editors/workbench.js";
+import { noticeList } from "../pools/notices.js";
 import { openFeed } from "./feed.js";
-import { keyLegend, listen } from "./keys.js";
+import { openHistory, renameItem } from "./history.js";
 import { outbox, refused, submit, waiting } from "./outbox.js";
-import { classPicker } from "./picker.js";
 import { activity, withoutItem } from "./states.js";
 import { describe } from "./unsaved.js";
 
-const UNDO_DEPTH = 200;
+const NARROW = "(max-width: 860px)";
+const LOST =
+  "Your hold on this item ran out, so someone else may have labelled it. Your answer will not replace theirs.";
+
+/** The model's class sways people, so it is shown only when asked for. Spans and boxes are work saved. */
+function guessFor(item, hints) {
+  if (item.suggestion) return { label: item.suggestion.label, by: item.suggestion.source };
+  if (item.proposal != null) return { label: item.proposal };
+  return hints && item.prediction != null ? { label: item.prediction } : null;
+}
+
+function renaming(names) {
+  const changes = [...names].slice(0, 3).map(([old, name]) => `“${old}” is now “${name}”`);
+  return `Classes were renamed: ${changes.join(", ")}${names.size > 3 ? " and more" : ""}.`;
+}
 
 export function desk(signal, pool, annotator) {
-  const several = pool.task === "multilabel";
-  const stage = h("div.stage", {
-    "aria-live": "polite",
-    tabindex: 0,
-    role: "group",
-    "aria-label": "The item",
-  });
   const [caption, warning, legend, ranking] = [h("div.caption"), h("div"), h("div.legend-keys"), h("span")];
   const [tally, saved, last] = [h("span"), h("span.saved"), h("p.last", { role: "status" })];
-  const picker = classPicker(choose);
+  const [news, notices] = [h("div", { role: "status" }), h("div.flow.tight", { role: "status" })];
+  /** Classes that were added here. The service learns of one only when its first label arrives. */
+  const added = new Set();
+  const acted = guardRepeats(signal);
+  const history = openHistory(signal, pool, annotator, () => (bench.settle(), keepDraft()));
+  const bench = workbench(signal, pool, {
+    onAnswer: (label) => answer({ label }),
+    onSkip: () => answer({ skip: true }),
+    onUndo: undo,
+    onEdit: drawControls,
+    otherClasses: () => added,
+  });
   const feed = openFeed({ signal, pool, annotator, onChange: draw });
-  const controls = {
-    undo: button("Undo", undo),
-    skip: button("Skip", skip),
-    save: several && button("Save", save, { class: "primary" }),
-  };
-  const [history, added] = [[], new Set()];
-  let [labelled, chosen, shown, hints] = [0, new Set(), undefined, lasting.get("hints") ?? false];
+  const [undoButton, skipButton] = [button("Undo", bench.undo), button("Skip", bench.skip)];
+  let [labelled, shown, noticed, hints] = [0, undefined, undefined, lasting.get("hints") ?? false];
+
+  const send = (item, given) =>
+    submit({ pool: pool.name, annotator, id: item.id, class_epoch: pool.class_epoch, ...given });
+
+  function keepDraft() {
+    if (bench.draft() !== undefined) history.drafts.set(shown.id, bench.draft());
+  }
 
   function answer(given) {
-    if (!feed.items.length) return;
+    keepDraft();
     const item = feed.take();
-    history.push({ item, given });
-    history.splice(0, history.length - UNDO_DEPTH);
+    if (!given.skip) history.drafts.delete(item.id);
+    history.add(item, given);
+    for (const name of classesOf(given.label)) if (!pool.classes.includes(name)) added.add(name);
     labelled += given.skip ? 0 : 1;
-    submit({ pool: pool.name, annotator, id: item.id, ...given });
+    send(item, given);
     say(last, `${item.id}: ${describe(given)}`);
     draw();
-  }
-
-  function choose(name) {
-    if (!pool.classes.includes(name)) added.add(name);
-    if (!several) return answer({ label: name });
-    if (!chosen.delete(name)) chosen.add(name);
-    markClasses();
-  }
-
-  function save() {
-    if (several) answer({ label: [...chosen] });
-  }
-
-  function skip() {
-    answer({ skip: true });
+    acted();
   }
 
   function undo() {
-    if (!history.length) return;
-    const { item, given } = history.pop();
-    feed.putBack(Object.assign(item, { earlier: given, lost: false }));
-    if (!given.skip) {
-      labelled -= 1;
-      submit({ pool: pool.name, annotator, id: item.id, label: null });
-    }
+    if (!history.answers.length) return;
+    keepDraft();
+    const { item, given } = history.answers.pop();
+    const inUse = new Set(history.answers.flatMap((earlier) => classesOf(earlier.given.label)));
+    for (const name of added) if (!inUse.has(name)) added.delete(name);
+    if (!given.skip) history.drafts.set(item.id, given.label);
+    labelled = Math.max(0, labelled - (given.skip ? 0 : 1));
+    feed.putBack(item);
+    send(item, given.skip ? { unskip: true } : { label: null });
     say(last, `Undone. ${item.id} was: ${describe(given)}`);
     draw();
   }
 
-  function markClasses() {
-    picker.reset({
-      guess: hints ? feed.items[0]?.prediction : undefined,
-      chosen: several ? chosen : undefined,
-    });
-    if (several) say(controls.save, `Save ${counted(chosen.size, "class", "classes")}`);
-  }
-
   function draw() {
-    for (const held of feed.items) held.view ??= itemView(held.data);
+    feed.items.forEach(bench.prepare);
     const [item] = feed.items;
-    const state = item ?? `${feed.reason} ${feed.error?.message} ${pool.counts.items > 0} ${activity(pool)}`;
+    const { reason, error, goalReached } = feed;
+    const state = item ?? [reason, goalReached, error?.message, pool.counts.items > 0, activity(pool)].join();
     if (state !== shown) {
+      const first = item && typeof shown === "string";
       shown = state;
-      chosen = new Set(several ? item?.earlier?.label : []);
-      fill(stage, item ? item.view : withoutItem(feed, pool));
-      stage.scrollTop = 0;
-      markClasses();
+      if (item) bench.show(item, { draft: history.drafts.get(item.id), guess: guessFor(item, hints) });
+      else bench.showInstead(withoutItem(feed, pool));
+      // On a phone, the page's heading would push the classes off the screen.
+      if (first && matchMedia(NARROW).matches)
+        bench.stage.closest(".desk").scrollIntoView({ block: "nearest" });
     }
     fill(
       caption,
       item && h("code", item.id),
+      item?.suggestion && h("span", "Suggested by ", h("bdi", item.suggestion.source)),
       hints && item?.explanation.reason && h("span", item.explanation.reason),
     );
-    fill(
-      warning,
-      item?.lost && notice("warn", "Your hold on this item ran out, so someone else may have labelled it."),
-    );
-    controls.undo.disabled = !history.length;
-    controls.skip.disabled = !item;
-    if (several) controls.save.disabled = !item;
-    fill(legend, keyLegend({ digits: picker.hasDigits(), several }));
+    fill(warning, item?.lost && notice("warn", LOST));
+    drawNotices();
+    drawControls();
     drawProgress();
+  }
+
+  function drawNotices() {
+    if (JSON.stringify(feed.notices) === noticed) return;
+    noticed = JSON.stringify(feed.notices);
+    fill(notices, noticeList(feed.notices));
+  }
+
+  function drawControls() {
+    undoButton.disabled = !history.answers.length && !bench.hasEdits();
+    skipButton.disabled = !feed.items.length;
+    const [skipKey, undoKey] = bench.usesArrows ? ["PgDn", "Ctrl+Z"] : ["→", "←"];
+    fill(legend, keyLegend([...bench.keys(), [[skipKey], "skip"], [[undoKey], "undo"]]));
   }
 
   function drawProgress() {
@@ -118,11 +133,26 @@ export function desk(signal, pool, annotator) {
     saved.classList.toggle("pending", unsaved > 0);
   }
 
-  function followPool(latest) {
+  function tell(text) {
+    fill(
+      news,
+      keepsFocus(
+        notice(
+          "busy",
+          h("div", text),
+          button("Dismiss", () => fill(news)),
+        ),
+      ),
+    );
+  }
+
+  function follow(latest) {
     pool = latest;
-    // A class that was added here is unknown to the service until its first label has arrived.
-    for (const name of added) if (pool.classes.includes(name) || !pool.open_classes) added.delete(name);
-    picker.setClasses([...pool.classes, ...added], pool.open_classes);
+    for (const name of added) if (pool.classes.includes(name) || pool.renamed.has(name)) added.delete(name);
+    if (pool.renamed.size) tell(renaming(pool.renamed));
+    for (const item of feed.items) renameItem(item, pool.renamed);
+    history.follow(pool);
+    bench.follow(pool);
     const text = pool.ranking ? `Round ${pool.ranking.round}` : "";
     if (text !== ranking.textContent) {
       fill(ranking, text && may("read") ? h("a", { href: jobLink(pool.ranking.job) }, text) : text);
@@ -132,31 +162,31 @@ export function desk(signal, pool, annotator) {
 
   function showHints(wanted) {
     lasting.set("hints", (hints = wanted));
-    markClasses();
+    keepDraft();
+    shown = undefined;
+    bench.stage.focus({ preventScroll: true });
     draw();
   }
 
-  followPool(pool);
-  // The feed reports a service that cannot be reached.
-  repeat(signal, 2, async () => {
-    const latest = await get(poolPath(pool.name)).catch(() => pool);
-    if (JSON.stringify(latest) !== JSON.stringify(pool)) followPool(latest);
-  });
+  function onOverruled({ detail }) {
+    if (detail.pool !== pool.name) return;
+    tell(`${detail.id} already had another label, which stands. Yours is kept as a vote for review.`);
+  }
+
+  follow(pool);
+  followPool(signal, pool, follow);
   outbox.addEventListener("change", drawProgress, { signal });
-  listen(signal, picker, { undo, skip, save });
+  outbox.addEventListener("overruled", onOverruled, { signal });
+  const footer = keepsFocus(h("footer", last, undoButton, skipButton, bench.saveButton));
   return [
     h(
       "div.desk",
-      h(
-        "section.card.work",
-        { "aria-label": "Item" },
-        caption,
-        warning,
-        stage,
-        h("footer", last, Object.values(controls)),
-      ),
-      h("section.card", { "aria-label": "Classes" }, picker.element),
+      { class: pool.task },
+      h("section.card.work", { "aria-label": "Item" }, caption, warning, bench.stage, bench.remark, footer),
+      h("section.card", { "aria-label": pool.task === "regression" ? "Label" : "Classes" }, bench.side),
     ),
+    // Below the desk, since a notice that came above it would move the classes under the pointer.
+    h("div.desk-notices", news, notices),
     h(
       "div.desk-status",
       h("div", saved, tally, ranking),

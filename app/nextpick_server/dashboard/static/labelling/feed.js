@@ -9,14 +9,14 @@ const LONGEST_PAUSE_SECONDS = 10;
 const RENEWAL_SECONDS = 30;
 
 export function openFeed({ signal, pool, annotator, onChange }) {
-  const feed = { items: [], reason: null, error: null };
+  const feed = { items: [], reason: null, error: null, notices: [], goalReached: false };
   const leaseOf = (items) => ({ pool: pool.name, annotator, ids: items.map((item) => item.id) });
   const unsent = () => waiting().filter((entry) => entry.pool === pool.name && entry.annotator === annotator);
   let gone = new Set();
   let pause = 1;
 
   async function topUp() {
-    if (feed.items.length >= HELD) return;
+    if (feed.items.length >= HELD && !feed.notices.length) return;
     // The service counts an item as held until its label arrives, and may have read before that.
     gone = new Set(unsent().map((entry) => entry.id));
     const limit = HELD + Math.min(gone.size, 4 * HELD);
@@ -26,6 +26,7 @@ export function openFeed({ signal, pool, annotator, onChange }) {
       const known = new Set([...gone, ...feed.items.map((item) => item.id)]);
       feed.items.push(...next.data.filter((item) => !known.has(item.id)));
       [feed.reason, feed.error] = [next.reason, null];
+      [feed.notices, feed.goalReached] = [next.notices ?? [], next.goal_reached ?? false];
       pause = Math.min(next.retry_after_seconds ?? 2, LONGEST_PAUSE_SECONDS);
     } catch (error) {
       [feed.error, pause] = [error, 3];
@@ -34,12 +35,14 @@ export function openFeed({ signal, pool, annotator, onChange }) {
   }
 
   async function renew() {
-    const held = feed.items.filter((item) => !item.earlier && !item.lost);
+    // An item that was brought back is held again only once the service has heard of that.
+    const answered = new Set(unsent().map((entry) => entry.id));
+    const held = feed.items.filter((item) => !answered.has(item.id) && !item.lost);
     if (!held.length) return;
     // A failed renewal needs no word: the next one follows, and a label is accepted without a lease.
     const { lost = [] } = await post("queries/renew", leaseOf(held)).catch(() => ({}));
     if (!lost.length) return;
-    for (const item of held) item.lost = lost.includes(item.id) && !item.earlier && feed.items.includes(item);
+    for (const item of held) item.lost = lost.includes(item.id);
     // An answer that is on its way may still offer them.
     for (const id of lost) gone.add(id);
     // The item on screen stays, or a key meant for it would label another.
@@ -59,7 +62,10 @@ export function openFeed({ signal, pool, annotator, onChange }) {
     gone.add(item.id);
     return item;
   };
-  feed.putBack = (item) => (feed.items = [item, ...feed.items.filter((other) => other.id !== item.id)]);
+  // A copy, so that a renewal that was asked for earlier says nothing about it.
+  feed.putBack = (item) => {
+    feed.items = [{ ...item, lost: false }, ...feed.items.filter((other) => other.id !== item.id)];
+  };
 
   repeat(signal, Math.min(pool.lease_seconds / 3, RENEWAL_SECONDS), renew);
   outbox.addEventListener("change", () => (unsent().length && feed.items.length > 2) || feed.refresh(), {

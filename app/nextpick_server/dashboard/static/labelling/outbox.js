@@ -1,13 +1,14 @@
 // Labels and skips on their way to the service. Each is stored in the browser before it is sent, and removed
 // only once the service has it. Every tab sends them oldest first, and the idempotency key makes it harmless
-// that two send the same one.
+// that two send the same one. An answer belongs to the key that it was given with.
 
 import { poolPath, post } from "../core/api.js";
-import { session } from "../core/session.js";
+import { ownerOf, session } from "../core/session.js";
 import { lasting } from "../core/storage.js";
 
 const PREFIX = "outbox.";
 const LONGEST_PAUSE_SECONDS = 10;
+const KEEPALIVE_CHARACTERS = 10_000;
 
 export const outbox = Object.assign(new EventTarget(), { trouble: null });
 let [sending, failures, timer] = [false, 0, undefined];
@@ -23,18 +24,28 @@ function entries() {
     .sort((a, b) => a.order - b.order);
 }
 
-export const waiting = () => entries().filter((entry) => !entry.refusal);
-export const refused = () => entries().filter((entry) => entry.refusal);
+/** A key that is tied to an annotator also takes over their answers from a key that it replaces. */
+function isOwn(entry) {
+  const caller = session.caller ?? session.lapsed;
+  if (!caller) return false;
+  return caller.annotator
+    ? caller.annotator === entry.annotator
+    : !entry.owner || entry.owner === ownerOf(caller);
+}
+
+export const waiting = () => entries().filter((entry) => isOwn(entry) && !entry.refusal);
+export const refused = () => entries().filter((entry) => isOwn(entry) && entry.refusal);
+export const countOfOthers = () => entries().filter((entry) => !isOwn(entry)).length;
 export const isStored = (entry) => lasting.holds(entry.name);
 
-/** `answer` has `pool`, `annotator`, `id`, and either `skip` or a `label`, which is null to retract. */
+/** `answer` has `pool`, `annotator`, `id`, and `skip`, `unskip` or a `label`, which is null to retract. */
 export function submit(answer) {
   const all = entries();
-  for (const entry of all) if (entry.refusal && sameItem(entry, answer)) lasting.remove(entry.name);
+  for (const entry of refused()) if (sameItem(entry, answer)) lasting.remove(entry.name);
   const name = PREFIX + crypto.getRandomValues(new Uint32Array(4)).join("-");
   // The clock can be set back.
   const order = Math.max(Date.now(), (all.at(-1)?.order ?? 0) + 1);
-  lasting.set(name, { ...answer, name, order });
+  lasting.set(name, { ...answer, name, order, owner: ownerOf(session.caller) });
   changed();
   if (!outbox.trouble) flush();
 }
@@ -50,10 +61,15 @@ export function discard(entry) {
   changed();
 }
 
-function send({ name, pool, annotator, id, label, skip }) {
-  const options = { headers: { "Idempotency-Key": name }, keepalive: true };
-  if (skip) return post("queries/skip", { pool, annotator, ids: [id] }, options);
-  return post(`${poolPath(pool)}/labels`, { labels: [{ id, label, annotator }] }, options);
+async function send({ name, pool, annotator, id, label, skip, unskip, class_epoch }) {
+  // A browser refuses to keep a large request alive.
+  const keepalive = JSON.stringify(label ?? null).length < KEEPALIVE_CHARACTERS;
+  const options = { headers: { "Idempotency-Key": name }, keepalive };
+  if (skip || unskip)
+    return post(`queries/${skip ? "skip" : "unskip"}`, { pool, annotator, ids: [id] }, options);
+  const body = { labels: [{ id, label, annotator }], own_only: true, class_epoch };
+  const { overruled } = await post(`${poolPath(pool)}/labels`, body, options);
+  if (overruled?.length) outbox.dispatchEvent(new CustomEvent("overruled", { detail: { pool, id } }));
 }
 
 export async function flush() {
@@ -77,8 +93,10 @@ async function deliver(entry) {
     [outbox.trouble, failures] = [null, 0];
   } catch (error) {
     outbox.trouble = error.passing ? error.message : null;
-    const replaced = () => waiting().findLast((other) => sameItem(other, entry))?.name !== entry.name;
-    if (!error.passing && replaced()) lasting.remove(entry.name);
+    const replaced = () => entries().findLast((other) => sameItem(other, entry))?.name !== entry.name;
+    // An earlier version of this page has delivered it, in other words.
+    const delivered = error.code === "idempotency_key_reused";
+    if (!error.passing && (delivered || replaced())) lasting.remove(entry.name);
     else if (!error.passing) lasting.set(entry.name, { ...entry, refusal: error.message });
   }
   if (!waiting().length) outbox.trouble = null;
@@ -86,6 +104,11 @@ async function deliver(entry) {
   return !outbox.trouble;
 }
 
+session.addEventListener("change", () => {
+  if (!session.lapsed || session.caller) [outbox.trouble, failures] = [null, 0];
+  changed();
+  flush();
+});
 addEventListener("online", flush);
 addEventListener("storage", () => {
   if (!waiting().length) outbox.trouble = null;

@@ -1,14 +1,14 @@
 // Asks who is labelling, then opens the desk.
 
 import { get, poolPath } from "../core/api.js";
+import { withRenames } from "../core/classes.js";
 import { fill, h } from "../core/dom.js";
-import { session } from "../core/session.js";
-import { lasting } from "../core/storage.js";
+import { annotatorName, session, setAnnotatorName } from "../core/session.js";
 import { button, empty, failure, loading } from "../core/widgets.js";
+import { canEdit } from "../editors/workbench.js";
 import { poolFrame } from "../pools/frame.js";
 import { desk } from "./desk.js";
-
-const TASKS = ["classification", "multilabel"];
+import { keptWork } from "./history.js";
 
 function nameForm(known, onName) {
   const input = h("input", {
@@ -44,33 +44,34 @@ export function labellingPage({ signal, name }) {
     fill(who);
     fill(
       body,
-      nameForm(lasting.get("annotator") ?? session.caller.name, (annotator) => {
-        lasting.set("annotator", annotator);
+      nameForm(annotatorName() ?? session.caller.name, (annotator) => {
+        setAnnotatorName(annotator);
         open();
       }),
     );
   }
 
   async function open() {
+    const annotator = annotatorName();
     let pool;
     try {
       pool = await get(poolPath(name));
+      pool = await withRenames(pool, keptWork(pool, annotator)?.epoch);
     } catch (error) {
       return fill(body, h("div.card", failure(error, open)));
     }
     if (signal.aborted) return;
-    if (!TASKS.includes(pool.task)) {
-      const advice = "This page labels items with classes. Use Label Studio or the API for other tasks.";
+    if (!canEdit(pool)) {
+      const advice = "This page has no editor for its labels. Send them through the API.";
       return fill(body, h("div.card", empty(`This is a ${pool.task} pool`, advice)));
     }
-    const annotator = lasting.get("annotator");
     if (!annotator) return ask();
     sitting.abort();
     sitting = new AbortController();
     fill(
       who,
       h("span.muted.who", h("span.extra", "Labelling as "), h("bdi", annotator)),
-      button("Change", ask),
+      !session.caller.annotator && button("Change", ask),
     );
     fill(body, desk(sitting.signal, pool, annotator));
   }

@@ -3,7 +3,7 @@
 import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
-import { jobsLink } from "../core/links.js";
+import { jobsLink, poolLink } from "../core/links.js";
 import { may } from "../core/session.js";
 import { action, empty, failure, loading } from "../core/widgets.js";
 
@@ -20,6 +20,13 @@ export function withoutItem(feed, pool) {
   const start = may("write")
     ? action("Rank the pool", rank, { class: "primary" })
     : "Ask the pool's owner to start a job.";
+  if (feed.goalReached) {
+    return empty(
+      "The goal is reached",
+      "This pool needs no more labels. Thank you.",
+      may("read") && h("a", { href: poolLink(pool.name) }, "See the result"),
+    );
+  }
   switch (feed.reason) {
     case "computing":
       return loading(activity(pool));

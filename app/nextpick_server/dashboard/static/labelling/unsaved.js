@@ -2,13 +2,18 @@
 
 import { fill, h } from "../core/dom.js";
 import { counted } from "../core/format.js";
+import { inWords } from "../core/label.js";
+import { session } from "../core/session.js";
 import { button, notice } from "../core/widgets.js";
-import { discard, flush, isStored, outbox, refused, retry, waiting } from "./outbox.js";
+import { countOfOthers, discard, flush, isStored, outbox, refused, retry, waiting } from "./outbox.js";
 
-export function describe({ label, skip }) {
+const RETURN = "They go out when the same key signs in here, or a key tied to the same annotator.";
+
+export function describe({ label, skip, unskip }) {
   if (skip) return "skipped";
+  if (unskip) return "skip withdrawn";
   if (label === null) return "label withdrawn";
-  return [label].flat().join(", ") || "no class";
+  return inWords(label);
 }
 
 function download(entries) {
@@ -20,21 +25,18 @@ function download(entries) {
 }
 
 function downloadButton() {
-  return button("Download", () => download([...refused(), ...waiting()].filter((entry) => !entry.skip)));
+  return button("Download", () => download([...refused(), ...waiting()].filter((entry) => "label" in entry)));
 }
 
 function delayNotice(entries) {
   const kept = entries.every(isStored)
     ? "Nothing is lost: this browser keeps trying, also after a reload."
     : "This browser cannot store anything, so keep this tab open.";
+  const why = session.caller ? `${outbox.trouble} ${kept}` : RETURN;
   return notice(
     "warn",
-    h(
-      "div",
-      h("strong", `${counted(entries.length, "answer")} not saved yet. `),
-      `${outbox.trouble} ${kept}`,
-    ),
-    h("div.actions", button("Try now", flush), downloadButton()),
+    h("div", h("strong", `${counted(entries.length, "answer")} not saved yet. `), why),
+    h("div.actions", session.caller && button("Try now", flush), downloadButton()),
   );
 }
 
@@ -56,15 +58,30 @@ function refusalNotice(entries) {
   );
 }
 
+function othersNotice(number) {
+  const whose = session.caller ? " of another key" : "";
+  return notice(
+    "plain",
+    h("div", `This browser keeps ${counted(number, "unsent answer")}${whose}. ${RETURN}`),
+  );
+}
+
 export function unsavedBanner() {
   const banner = h("div.unsaved", { role: "alert" });
   let shown;
   function update() {
-    const [delayed, rejected] = [outbox.trouble ? waiting() : [], refused()];
-    const state = JSON.stringify([outbox.trouble, delayed, rejected]);
+    const [delayed, rejected] = [outbox.trouble || !session.caller ? waiting() : [], refused()];
+    // Until the service has said whose the key is, all answers would count as someone else's.
+    const others = session.key && !session.caller ? 0 : countOfOthers();
+    const state = JSON.stringify([outbox.trouble, delayed, rejected, others, !session.caller]);
     if (state === shown) return;
     shown = state;
-    fill(banner, delayed.length > 0 && delayNotice(delayed), rejected.length > 0 && refusalNotice(rejected));
+    fill(
+      banner,
+      delayed.length > 0 && delayNotice(delayed),
+      rejected.length > 0 && refusalNotice(rejected),
+      others > 0 && othersNotice(others),
+    );
   }
   outbox.addEventListener("change", update);
   update();

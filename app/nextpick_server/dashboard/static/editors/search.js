@@ -8,8 +8,12 @@ function plain(text) {
     .trim();
 }
 
+/** How well a class matches: by its whole name, by the starts of its words, or only inside a word. */
+const FITS = ["whole", "whole", "start", "start", "inside"];
+
+/** The `names` that match, and the `fit` of the first. */
 export function search(classes, typed) {
-  if (!typed) return classes;
+  if (!typed) return { names: classes };
   const query = plain(typed);
   const terms = query.split(" ");
   const tests = [
@@ -23,17 +27,9 @@ export function search(classes, typed) {
     const text = plain(name);
     return { name, grade: tests.findIndex((test) => test(text, name)) };
   };
-  return classes
+  const found = classes
     .map(grade)
     .filter((match) => match.grade >= 0)
-    .sort((a, b) => a.grade - b.grade || a.name.length - b.name.length)
-    .map((match) => match.name);
-}
-
-/** The digit of each class, if there are digits enough. A class that is named by a digit gets that one. */
-export function digitsFor(classes) {
-  const digits = [..."1234567890"];
-  if (classes.length > digits.length) return new Map();
-  const free = digits.filter((digit) => !classes.includes(digit));
-  return new Map(classes.map((name) => [name, digits.includes(name) ? name : free.shift()]));
+    .sort((a, b) => a.grade - b.grade || a.name.length - b.name.length);
+  return { names: found.map((match) => match.name), fit: FITS[found[0]?.grade] };
 }

@@ -1,0 +1,150 @@
+// An item beside the editor for its pool's task. The labelling page and review both give labels with it.
+//
+// An editor has its `side` panel, its `keys()`, `isTyping()`, and `draw(label, guess)`. It calls `answer` with a
+// finished label. One that builds a label step by step calls `change` instead, and has a `blank` label and a
+// `saveText`. One that works on the item itself has `open(item, view)`.
+
+import { fill, h, say } from "../core/dom.js";
+import { itemView } from "../core/item.js";
+import { classesOf, renamed } from "../core/label.js";
+import { button } from "../core/widgets.js";
+import { oneClassEditor, severalClassesEditor } from "./classes.js";
+import { listen } from "./keys.js";
+import { numberEditor } from "./number.js";
+
+const EDITORS = {
+  classification: oneClassEditor,
+  multilabel: severalClassesEditor,
+  regression: numberEditor,
+};
+
+export const canEdit = (pool) => pool.task in EDITORS;
+
+/** `onUndo` comes once the item has no edit left to undo. `otherClasses()` are not known to the pool yet. */
+export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, otherClasses }) {
+  const stage = h("div.stage", {
+    "aria-live": "polite",
+    tabindex: 0,
+    role: "group",
+    "aria-label": "The item",
+  });
+  const remark = h("p.remark", { role: "status" });
+  const editor = EDITORS[pool.task]({ signal, pool: () => pool, answer, change });
+  const saveButton = editor.saveText && button("Save", () => save(), { class: "primary" });
+  const views = new WeakMap();
+  let [item, label, guess, edits, doubted] = [null, editor.blank, null, [], false];
+
+  /** Its image starts to load. */
+  function prepare(one) {
+    if (!views.has(one)) views.set(one, itemView(one.data));
+    return views.get(one);
+  }
+
+  function answer(given) {
+    const image = stage.querySelector("img");
+    if (image && !image.complete && !image.src.startsWith("data:"))
+      say(remark, "The image is still loading.");
+    else if (item) onAnswer(given);
+  }
+
+  function change(changed) {
+    if (!item) return;
+    edits.push(label);
+    label = changed;
+    draw();
+  }
+
+  function save({ byKey = false } = {}) {
+    editor.picker?.settle();
+    const doubt = item && byKey && !doubted && editor.doubt?.(label);
+    if (doubt) return say(remark, (doubted = doubt));
+    const given = editor.read ? editor.read(label) : label;
+    if (given !== undefined) answer(given);
+  }
+
+  function undo() {
+    editor.picker?.settle();
+    if (!editor.undoesEdits || !edits.length) return onUndo?.();
+    label = edits.pop();
+    draw();
+  }
+
+  function skip() {
+    editor.picker?.settle();
+    if (item) onSkip?.();
+  }
+
+  function drawClasses(names = new Map()) {
+    const guessed = pool.open_classes ? classesOf(guess?.label) : [];
+    const added = pool.open_classes ? [...(otherClasses?.() ?? []), ...classesOf(label), ...guessed] : [];
+    editor.picker?.setClasses([...pool.classes, ...added], pool.open_classes, names);
+  }
+
+  function draw() {
+    doubted = false;
+    say(remark, "");
+    drawClasses();
+    editor.draw(label, guess);
+    if (saveButton) say(saveButton, editor.saveText(label));
+    if (saveButton) saveButton.disabled = !item;
+    onEdit?.();
+  }
+
+  /** Starts from the `draft`, or else from the `guess`: a `label`, and whom it is `by`. */
+  function show(next, { draft, guess: given } = {}) {
+    [item, guess, edits] = [next, given, []];
+    label = editor.saveText ? (draft ?? guess?.label ?? editor.blank) : undefined;
+    fill(stage, prepare(item));
+    stage.scrollTo(0, 0);
+    stage.classList.toggle("pictured", item.data?.image != null);
+    editor.open?.(item, prepare(item));
+    draw();
+  }
+
+  function showInstead(content) {
+    [item, guess, edits, label] = [null, null, [], editor.blank];
+    fill(stage, content);
+    editor.open?.(null);
+    draw();
+  }
+
+  function follow(latest) {
+    pool = latest;
+    const names = pool.renamed;
+    [label, edits] = [renamed(label, names), edits.map((one) => renamed(one, names))];
+    guess &&= { ...guess, label: renamed(guess.label, names) };
+    drawClasses(names);
+    if (names.size) draw();
+  }
+
+  listen(signal, {
+    editor,
+    stage,
+    commands: { undo, skip, save: saveButton && (() => save({ byKey: true })) },
+  });
+  stage.addEventListener("pointerdown", () => editor.picker?.settle(), { capture: true });
+  return {
+    stage,
+    remark,
+    saveButton,
+    side: editor.side,
+    keys: editor.keys,
+    usesArrows: editor.usesArrows,
+    settle: () => editor.picker?.settle(),
+    /** The label so far, if it has been worked on. */
+    draft: () => (edits.length ? label : undefined),
+    hasEdits: () => editor.undoesEdits && edits.length > 0,
+    prepare,
+    show,
+    showInstead,
+    follow,
+    undo,
+    skip,
+  };
+}
+
+/** A click leaves the keyboard where it was. On the button, Enter would press it again for item after item. */
+export function keepsFocus(element) {
+  element.addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
+  return element;
+}

@@ -1,0 +1,107 @@
+// One item under review. It keeps its place and size when it is settled, so no other slips under the pointer.
+
+import { fill, h, say } from "../core/dom.js";
+import { percent } from "../core/format.js";
+import { itemView } from "../core/item.js";
+import { inWords } from "../core/label.js";
+import { may } from "../core/session.js";
+import { badge, button, facts } from "../core/widgets.js";
+import { canEdit } from "../editors/workbench.js";
+import { correct } from "./correction.js";
+
+const REASONS = { disagreement: "Annotators disagree", likely_mislabel: "Likely mislabelled" };
+
+function evidence({ data, votes, suggestion, confidence }) {
+  return [
+    itemView(data),
+    facts([
+      ...votes.map((vote) => [h("bdi", vote.annotator ?? "Label"), inWords(vote.label)]),
+      suggestion !== null && ["The model", `${suggestion} (${percent(confidence)})`],
+    ]),
+  ];
+}
+
+/** The present label first, each with the text of its button. */
+function candidates({ label, votes, suggestion }) {
+  const given = [label, ...votes.map((vote) => vote.label), suggestion].filter((one) => one !== null);
+  const distinct = [...new Map(given.map((one) => [JSON.stringify(one), one])).values()];
+  return distinct.map((one, index) => [`${index ? "Change to" : "Keep"} ${inWords(one)}`, one]);
+}
+
+/** `decide(id, label, pool)` settles the item, or with a null label takes that back. */
+export function reviewCard({ signal, pool, decide, acted }, item, decision) {
+  const [header, body, footer] = [h("header"), h("div.evidence"), h("footer")];
+  const refusal = h("p.refusal", { role: "alert" });
+  const element = h("article.card.review", { "aria-label": item.id }, header, body, refusal, footer);
+  let [busy, listed] = [false, true];
+
+  async function settle(label, seen = pool()) {
+    if (busy) return;
+    busy = true;
+    acted();
+    try {
+      await decide(item.id, label, seen);
+      decision = label ?? undefined;
+      listed = true;
+      say(refusal, "");
+      drawState();
+      acted();
+    } catch (error) {
+      say(refusal, error.message);
+    } finally {
+      busy = false;
+    }
+  }
+
+  function choices() {
+    function other() {
+      const seen = pool();
+      correct(signal, seen, item, item.label, (label) => settle(label, seen));
+    }
+    return [
+      candidates(item).map(([text, label]) => button(text, () => settle(label))),
+      canEdit(pool()) && button("Other…", other),
+    ];
+  }
+
+  function drawState() {
+    const settled = decision !== undefined;
+    const focused = footer.contains(document.activeElement);
+    const [state, tone] = settled
+      ? ["Settled", "good"]
+      : listed
+        ? [REASONS[item.reason], "warn"]
+        : ["Done elsewhere"];
+    fill(header, h("code", item.id), badge(state, tone));
+    element.classList.toggle("done", settled || !listed);
+    if (footer.offsetHeight) footer.style.minHeight = `${footer.offsetHeight}px`;
+    if (settled)
+      fill(
+        footer,
+        h("bdi", `Settled as ${inWords(decision)}`),
+        button("Undo", () => settle(null)),
+      );
+    else fill(footer, listed && may("write") && choices());
+    if (focused) footer.querySelector("button")?.focus({ preventScroll: true });
+  }
+
+  /** `latest` is the item as the queue has it now, if it has it. */
+  function update(latest) {
+    if (busy || decision !== undefined) return;
+    const changed = latest && JSON.stringify(latest) !== JSON.stringify(item);
+    if (!changed && listed === Boolean(latest)) return;
+    [item, listed] = [latest ?? item, Boolean(latest)];
+    if (changed) fill(body, evidence(item));
+    drawState();
+  }
+
+  fill(body, evidence(item));
+  drawState();
+  return {
+    element,
+    update,
+    isDone: () => decision !== undefined || !listed,
+    /** What a reload needs to offer Undo again. */
+    kept: () => decision !== undefined && { item, decision },
+  };
+}

@@ -1,0 +1,103 @@
+// Labels that deserve a second look.
+
+import { get, poolPath, post } from "../core/api.js";
+import { followPool, withRenames } from "../core/classes.js";
+import { fill, h } from "../core/dom.js";
+import { counted } from "../core/format.js";
+import { guardRepeats } from "../core/repeats.js";
+import { annotatorName, may, session } from "../core/session.js";
+import { keepOnLeaving, newestThatFit, thisTab } from "../core/storage.js";
+import { action, button, failure, loading, notice } from "../core/widgets.js";
+import { computed, freshness, poolFrame, watchComputed } from "../pools/frame.js";
+import { reviewCard } from "./card.js";
+
+const MOST_SHOWN = 24;
+
+function summary({ disagreements, likely_mislabels, items }) {
+  if (!items.length)
+    return [h("strong", "Nothing to review. "), "No disagreement or likely mislabel is open."];
+  const more =
+    items.length < disagreements + likely_mislabels ? " More appear below as you settle these." : "";
+  return `${counted(disagreements, "disagreement")} and ${counted(likely_mislabels, "likely mislabel")}.${more}`;
+}
+
+function retiredNotice(name, retired, refresh) {
+  const bringBack = () => post(`${poolPath(name)}/skips/clear`, {}).then(refresh);
+  return notice(
+    "warn",
+    h("div", `Nobody is offered ${counted(retired, "item")} that too many annotators skipped.`),
+    may("write") && action("Forget all skips", bringBack),
+  );
+}
+
+function queue(signal, pool) {
+  const source = watchComputed(signal, pool.name, "review", { limit: MOST_SHOWN });
+  const reviewer = annotatorName() ?? session.caller.name;
+  const keptAs = `decisions.${JSON.stringify([pool.name, pool.created_at, reviewer])}`;
+  const shared = { signal, pool: () => pool, decide, acted: guardRepeats(signal) };
+  const cards = new Map();
+  const [tiles, earlier] = [h("div.tiles"), h("div.tiles")];
+  const archive = h("details.earlier", { hidden: true });
+
+  async function decide(id, label, { class_epoch }) {
+    const body = { decisions: [{ id, label }], reviewer, own_only: true, class_epoch };
+    await post(`${poolPath(pool.name)}/review`, body).finally(() => source.refresh());
+  }
+
+  /** New items only ever join at the end. */
+  function merge(items) {
+    const listed = new Map(items.map((item) => [item.id, item]));
+    for (const [id, card] of cards) card.update(listed.get(id));
+    for (const item of items) {
+      if (!cards.has(item.id)) cards.set(item.id, reviewCard(shared, item));
+      const card = cards.get(item.id);
+      if (!card.isDone() && card.element.parentNode !== tiles) tiles.append(card.element);
+    }
+  }
+
+  function putAway() {
+    for (const [id, card] of cards) {
+      if (card.kept()) earlier.prepend(card.element);
+      else if (card.isDone()) cards.delete(id) && card.element.remove();
+    }
+    archive.hidden = !earlier.children.length;
+  }
+
+  for (const { item, decision } of thisTab.get(keptAs) ?? []) {
+    cards.set(item.id, reviewCard(shared, item, decision));
+  }
+  fill(archive, h("summary", "Your earlier decisions"), earlier);
+  putAway();
+  keepOnLeaving(signal, keptAs, () =>
+    newestThatFit([...cards.values()].flatMap((card) => card.kept() || [])),
+  );
+  followPool(signal, pool, (latest) => {
+    pool = latest;
+    if (pool.renamed.size) source.refresh();
+  });
+  const head = computed(source, "review", (result) => {
+    merge(result.items);
+    return h("p.muted.summary", summary(result));
+  });
+  const retired = source.view(
+    (number) => number > 0 && retiredNotice(pool.name, number, source.refresh),
+    ({ result }) => result?.retired,
+    { quiet: true },
+  );
+  const tidy = h("div.tidy", button("Put finished items away", putAway));
+  return [h("div.flow.reviews", head, tiles, tidy, retired, archive), freshness(source)];
+}
+
+export function reviewPage({ signal, name }) {
+  const body = h("div", loading());
+  async function open() {
+    try {
+      const pool = await withRenames(await get(poolPath(name)));
+      if (!signal.aborted) fill(body, queue(signal, pool));
+    } catch (error) {
+      fill(body, h("div.card", failure(error, open)));
+    }
+  }
+  open();
+  return [poolFrame(name, "Review"), body];
+}
