@@ -1,7 +1,11 @@
 import json
+import os
 import re
 import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 from tests.support.deployment import clean_environment
 
@@ -19,6 +23,22 @@ def test_the_round_with_curl_works(embedded):
     _, snapshot, leased, _, _, job, _, _, history = map(json.loads, run.stdout.splitlines())
     assert (snapshot["added"], len(leased["data"]), job["state"]) == (4, 2, "succeeded")
     assert [event["label"] for event in history["data"]] == ["billing"]
+
+
+@pytest.mark.models
+def test_the_quick_start_ends_in_a_model_that_routes_a_ticket(embedded, tmp_path):
+    with embedded.client() as http:
+        http.delete("/pools/tickets")
+    (script,) = re.findall(r"```sh\n(nextpick upload.*?)```", PAGES[0].read_text("utf-8"), re.S)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = clean_environment(url=embedded.url) | {"PATH": path}
+    run = subprocess.run(
+        ["bash", "-ec", script], env=environment, cwd=tmp_path, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    *_, served, loaded = run.stdout.splitlines()
+    assert (served.split(",")[1], loaded) == ("billing", "['shipping']")
 
 
 def anchors(page):
