@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -48,3 +49,19 @@ def test_annotations_add_names_and_images_without_boxes(tmp_path, annotations):
 def test_a_bad_result_names_its_image(tmp_path, annotations, change):
     error = refusal(results(tmp_path, change), "coco", coco_annotations=annotations)
     assert (error.item, error.field) == (str(change.get("image_id", 5)), *change)
+
+
+def test_results_find_their_images_by_file_name():
+    cases = Path(__file__).parent / "cases"
+    items = read(cases / "coco-results.json", "coco", coco_annotations=str(cases / "coco-annotations.json"))
+    assert [(item["data"]["image"], item["boxes"]) for item in items] == [
+        ("0001.jpg", [[1, 1, 5, 5]]),
+        ("0002.jpg", [[1, 1, 4, 5]]),
+        ("0003.jpg", []),
+    ]
+
+
+def test_a_box_without_area_is_dropped_with_a_warning(tmp_path):
+    path = results(tmp_path, {}, {"bbox": [1, 1, 0, 4]})
+    assert read(path, "coco")[0]["boxes"] == [[1, 2, 3, 4]]
+    assert "no area" in batches(path, "coco")[0].warnings[0]

@@ -10,10 +10,9 @@ def test_lines_with_a_bom_and_gaps(tmp_path):
     assert read(path) == [{"id": "1", "data": {"text": "a\u2028b"}}, {"id": "b", "label": 0}]
 
 
-def test_other_fields_need_an_option(tmp_path):
+def test_other_keys_are_metadata(tmp_path):
     path = text_file(tmp_path / "x.jsonl", '{"text": "a", "intents": ["x"], "year": 1}\n')
-    assert refusal(path, number_rows=True).field == "intents"
-    lax = {"number_rows": True, "allow_extra": True}
+    lax = {"number_rows": True}
     assert read(path, label_column="intents", **lax) == [
         {"id": "0", "data": {"text": "a"}, "label": ["x"], "metadata": {"year": 1}}
     ]

@@ -14,7 +14,7 @@ from nextpick.cli.service import connect
 
 if TYPE_CHECKING:
     from nextpick.client import Client
-    from nextpick.client.models import LabelsAccepted
+    from nextpick.client.models import LabelsAccepted, Pool
 
 app = typer.Typer(help="Add, correct and list labels.", no_args_is_help=True)
 
@@ -56,7 +56,7 @@ def add(
     from nextpick.client.errors import NextpickError
 
     with connect(url) as client, progress_bar() as update:
-        entries, agreed = _read_labels(source, file, client.pool(pool).task)
+        entries, agreed = _read_labels(client, client.pool(pool), source, file)
         total, recorded = len(entries) + len(agreed), 0
         entries += _still_unlabelled(client, pool, agreed)
         for start in range(0, len(entries), IDS_PER_WRITE):
@@ -83,20 +83,26 @@ def _told(answer: "LabelsAccepted") -> "LabelsAccepted":
     return answer
 
 
-def _read_labels(source: Path, file: FileFlags, task: str) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+def _read_labels(
+    client: "Client", pool: "Pool", source: Path, file: FileFlags
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Single labels, and by item those that an export has made of several votes."""
+    from nextpick.client.matching import fitted_to
+    from nextpick.formats.label_cells import doubts
     from nextpick.formats.layout import folded
     from nextpick.formats.read import read_file
+    from nextpick_server.tasks import TASKS
 
-    entries, agreed = [], {}
-    for batch in read_file(
-        source, file.file_format, file.read_options(allow_extra=True, feature_columns="none")
-    ):
+    entries, agreed, task = [], {}, pool.task
+    warnings: dict[str, None] = {}
+    options = file.read_options(allow_extra=True, feature_columns="none", votes=pool.labels_per_item > 1)
+    for batch in fitted_to(client, pool, read_file(source, file.file_format, options)):
+        warnings |= dict.fromkeys(batch.warnings)
         blank = [None] * len(batch.ids)
         for item, label, beside in zip(
             batch.ids, batch.labels or blank, batch.metadata or blank, strict=True
         ):
-            if label is None:
+            if label is None or (label == [] and task == "classification"):
                 continue
             cells = {folded(key): value for key, value in (beside or {}).items()}
             who, value = cells.get("annotator"), label_in_cell(task, item, label)
@@ -105,6 +111,8 @@ def _read_labels(source: Path, file: FileFlags, task: str) -> tuple[list[dict[st
             else:
                 named = {} if who in (None, "") else {"annotator": str(who)}
                 entries.append({"id": item, "label": value} | named)
+    named_classes = {name for entry in entries for name in TASKS[task].classes_of(entry["label"])}
+    output.warn([*warnings, *doubts(named_classes.difference(pool.classes) if pool.open_classes else ())])
     if not entries and not agreed:
         raise Failure("The file has no labels. Name their column with --label-column.")
     return entries, agreed

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from datetime import datetime
@@ -23,7 +24,10 @@ PoolName = Annotated[str, Option("--pool", "-p", help="The pool's name.")]
 AsJson = Annotated[bool, Option("--json", help="Print the whole answer, as one JSON object a line.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Limit = Annotated[int | None, Option(min=1, help="Show at most this many.")]
-Source = Annotated[Path, Argument(metavar="FILE", help="A table, NPZ, NPY, JSON or a folder of images.")]
+Source = Annotated[
+    Path,
+    Argument(metavar="FILE", help="A table, JSON, text, NPZ, another tool's export, or a folder of images."),
+]
 Params = Annotated[
     list[str] | None, Option("--param", metavar="NAME=VALUE", help="A strategy's parameter; repeatable.")
 ]
@@ -34,7 +38,9 @@ Task = Annotated[
     str | None,
     Option(help="classification (the default), multilabel, regression, detection, tokens, segmentation."),
 ]
-ClassNames = Annotated[str | None, Option(help="The classes, with commas between, or as a JSON list.")]
+ClassNames = Annotated[
+    str | None, Option(help="The classes: with commas between, as a JSON list, or a file of them.")
+]
 
 
 def grouped(command: Command) -> Command:
@@ -65,6 +71,7 @@ class FileFlags:
         None
     )
     id_column: Annotated[str | None, Option(help="The column, field or array of ids.")] = None
+    id_prefix: Annotated[str | None, Option(help="Goes before every id, to keep two files apart.")] = None
     label_column: Annotated[str | None, Option(help="That of labels.")] = None
     text_column: Annotated[str | None, Option(help="That of texts.")] = None
     embedding_column: Annotated[str | None, Option(help="That of embeddings.")] = None
@@ -119,6 +126,7 @@ class PoolFlags:
         None
     )
     lease_seconds: Annotated[float | None, Option(help="How long an annotator holds an item.")] = None
+    box_unit: Annotated[str | None, Option(help="Of boxes: pixels, fraction or percent.")] = None
     other: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any other setting; repeatable.")
     ] = None
@@ -126,6 +134,8 @@ class PoolFlags:
     def settings(self) -> dict[str, Any]:
         flags = asdict(self) | {"classes": names(self.classes), "params": pairs(self.params, "--param")}
         settings = {name: value for name, value in flags.items() if value is not None and name != "other"}
+        if described := {name: text for name, text in _class_file(self.classes).items() if text}:
+            settings["class_descriptions"] = described
         if self.embedder == "none":
             settings["embedder"] = None
         return (pairs(self.other, "--set") or {}) | settings
@@ -174,4 +184,13 @@ def names(text: str | None) -> list[str] | None:
     if text is None or text.lstrip().startswith("["):
         listed: list[str] | None = json_value(text, "--classes")
         return listed
-    return [name.strip() for name in text.split(",")]
+    return list(_class_file(text)) or [name.strip() for name in text.split(",")]
+
+
+def _class_file(text: str | None) -> dict[str, str | None]:
+    """Each class with its description, if the text names a file."""
+    if text is None or not re.fullmatch(r"[^,]*\.(txt|names|jsonl?|ya?ml|[ct]sv|xlsx)", text, re.IGNORECASE):
+        return {}
+    from nextpick.formats.class_lists import read_classes
+
+    return read_classes(Path(text))

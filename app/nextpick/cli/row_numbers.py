@@ -14,13 +14,18 @@ def refuse_mixed_up_rows(client: Client, pool: Pool, source: Path, file: FileFla
     """Another file's rows must not take the place, and with it the labels, of the pool's items."""
     if not pool.version or _has_ids(source, file):
         return
+    if file.id_prefix and not any(client.items(pool.name, [f"{file.id_prefix}0"], with_data=False)):
+        return
     texts = {
         item: data["text"]
         for batch in read_file(source, file.file_format, file.read_options(number_rows=True))
         for item, data in zip(batch.ids, batch.data or (), strict=False)
         if data and "text" in data
     }
-    advice = "Give the file ids (--id-column), or add --number-rows if its rows are the same items."
+    advice = (
+        "Give the file ids (--id-column), keep its rows apart (--id-prefix), "
+        "or add --number-rows if they are the same items."
+    )
     if not texts and pool.counts.labelled:
         raise Failure(f"The file has no ids, so its rows would take over the labels in {pool.name}. {advice}")
     if not texts:

@@ -1,5 +1,6 @@
 """`nextpick upload`: from a file to a ranked pool."""
 
+import dataclasses
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -55,6 +56,8 @@ def upload(
     wanted = settings.settings() | aim.settings()
     # The class to find may be one that only the file's labels bring.
     later = {"goal": wanted.pop("goal")} if aim.class_ and not settings.classes else {}
+    if source.is_dir() and settings.task not in (None, "detection") and not file.file_format:
+        file = dataclasses.replace(file, format="images")
     with connect(url) as client:
         target = _pool_for_upload(client, pool, wanted, file, dry_run=dry_run)
         with target as before, progress_bar() as update:

@@ -11,7 +11,7 @@ from nextpick.client.errors import BadArgument
 from nextpick.client.parts import PART_BYTES, Part
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.records import BOX_SIDES
-from nextpick.formats.table import CLASSES_KEY, HEADINGS_KEY
+from nextpick.formats.table import CLASSES_KEY, SOURCE_KEY
 
 # A feature may itself be called `id` or `label`.
 _ID, _LABEL = "item id (nextpick)", "item label (nextpick)"
@@ -24,7 +24,8 @@ def batch_parts(batches: Iterable[Batch], classes: list[str] | None = None) -> I
         if classes and batch.classes and classes != batch.classes:
             raise BadArgument("The file has its own classes, which differ from the ones given.")
         # Thousands of names would not fit in a query string.
-        notes = given({CLASSES_KEY: classes or batch.classes or None, HEADINGS_KEY: batch.headings})
+        source = {name: getattr(batch, name) for name in ("headings", "settings", "label_classes")}
+        notes = given({CLASSES_KEY: classes or batch.classes or None, SOURCE_KEY: source})
         table = table.replace_schema_metadata({key: json_bytes(value) for key, value in notes.items()})
         query = given({"id_column": _ID, "label_column": _LABEL, "embedding_space": batch.embedding_space})
         if batch.table is not None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
 
 import httpx
 
@@ -19,6 +19,7 @@ from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from nextpick.client.pools import PoolCalls
     from nextpick.formats.batch import Batch
 
 _APPLY_SECONDS = 3600
@@ -104,6 +105,10 @@ class SnapshotCalls(Connection):
         from nextpick.formats.read import read_file
 
         batches = read_file(Path(path), format, read)
+        if format == "coco":
+            from nextpick.client.matching import results_on_known_images
+
+            batches = results_on_known_images(cast("PoolCalls", self), pool, batches)
         if not image_paths:
             batches = with_images(batches, Path(path))
         return self._upload_batches(pool, batches, options)

@@ -1,9 +1,11 @@
 """CSV and TSV as people save them."""
 
 import csv
+import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +19,7 @@ from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.spelling import Spelling, Tally, columns_to_tally, spellings
 from nextpick.formats.table import Rows, read_table
 from nextpick.formats.text import read_lines
+from nextpick.formats.tools.exports import read_export, tool_of
 from nextpick.formats.values import shown
 
 DELIMITERS = ",;\t|"
@@ -24,6 +27,9 @@ DELIMITERS = ",;\t|"
 NO_DELIMITER = "\x1f"
 # What Python spends on a cell, beside its characters.
 CELL_BYTES = 32
+# In the files that we write, padding is part of an id or a class.
+_OWN_EXPORT = {"id", "labelled_at", "picked_by"}
+_OWN_PICKS = ["rank", "id", "score"]
 
 # The csv module has one limit for the whole process. Limits.item_bytes takes its place.
 csv.field_size_limit(2**31 - 1)
@@ -39,15 +45,17 @@ class Source:
     """A space follows each delimiter."""
 
 
-def read_csv(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    return _read(path, options, limits, DELIMITERS)
+def read_csv(path: Path, options: ReadOptions, limits: Limits, tool: str | None = None) -> Iterator[Batch]:
+    return _read(path, options, limits, DELIMITERS, tool)
 
 
 def read_tsv(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
     return _read(path, options, limits, "\t" + DELIMITERS)
 
 
-def _read(path: Path, options: ReadOptions, limits: Limits, delimiters: str) -> Iterator[Batch]:
+def _read(
+    path: Path, options: ReadOptions, limits: Limits, delimiters: str, tool: str | None = None
+) -> Iterator[Batch]:
     if options.delimiter is not None:
         delimiters = (
             "\t" if options.delimiter in ("tab", "\\t") else _character("delimiter", options.delimiter)
@@ -60,7 +68,13 @@ def _read(path: Path, options: ReadOptions, limits: Limits, delimiters: str) -> 
         header = _header(source)
     if header.doubt:
         raise FormatError(header.doubt, code="ambiguous_file")
+    if tool := tool or tool_of(record for _, record in islice(_objects(source, header), 1)):
+        return read_export(tool, _objects(source, header), "row", options, limits)
     layout = find_layout(header.names, options, limits)
+    exact = (
+        ("text", "id", "label") if {*header.names} >= _OWN_EXPORT or header.names == _OWN_PICKS else ("text",)
+    )
+    verbatim = {layout.fields.get(field) for field in exact}
     if len(layout.names) == 1 and "text" in layout.fields and options.delimiter is None:
         source = replace(source, delimiter=NO_DELIMITER)
     tallies = {index: Tally() for index in columns_to_tally(layout)}
@@ -75,12 +89,19 @@ def _read(path: Path, options: ReadOptions, limits: Limits, delimiters: str) -> 
     def rows() -> Iterator[Rows]:
         for numbers, columns in _runs(source, header, layout):
             arrays = [
-                _array(cells, numeric.get(index), verbatim=index == layout.fields.get("text"))
+                _array(cells, numeric.get(index), verbatim=index in verbatim)
                 for index, cells in enumerate(columns)
             ]
             yield Rows(pa.record_batch(arrays, schema=schema), numbers)
 
     return read_table(schema, layout, rows, limits)
+
+
+def _objects(source: Source, header: Header) -> Iterator[tuple[int, dict[str, str | None]]]:
+    for number, cells, _ in _records(source):
+        if number > header.row:
+            row = zip(header.names, cells + [""] * len(header.names), strict=False)
+            yield number, {name: cell if cell.strip() else None for name, cell in row}
 
 
 def _character(name: str, value: str) -> str:
@@ -118,6 +139,7 @@ def _records(source: Source, *, strict: bool = True) -> Generator[tuple[int, lis
     """The rows that are not empty, each with its number and its size in memory."""
     quote, limits = source.options.quote, source.limits
     number = size = 0
+    taken: list[str] = []
 
     def lines() -> Iterator[str]:
         nonlocal size
@@ -125,6 +147,7 @@ def _records(source: Source, *, strict: bool = True) -> Generator[tuple[int, lis
             size += len(line) + CELL_BYTES * line.count(source.delimiter)
             if size > limits.item_bytes:
                 check_limit(size, limits.item_bytes, f"bytes in row {number + 1} (is a quote left open?)")
+            taken.append(line)
             yield line
 
     reader = csv.reader(
@@ -137,15 +160,31 @@ def _records(source: Source, *, strict: bool = True) -> Generator[tuple[int, lis
     )
     try:
         for number, cells in enumerate(reader, 1):
+            if len(taken) > 1 and strict and quote is None and _are_rows(taken, len(cells), source.delimiter):
+                raise FormatError(
+                    f"A quotation mark in row {number} joins {len(taken)} lines that look like rows. If "
+                    f"such marks are ordinary text, set {option('quote')} to none, and else to '\"'.",
+                    code="ambiguous_file",
+                )
             if any(map(str.strip, cells)):
                 yield number, cells, size
             size = 0
+            taken.clear()
     except csv.Error as error:
         raise FormatError(
             f"Row {number + 1} has a quotation mark that is not closed or not doubled ({error}). The file "
             f"may be truncated. If such marks are ordinary text in it, set {option('quote')} to none.",
             code="invalid_file",
         ) from error
+
+
+def _are_rows(lines: list[str], width: int, delimiter: str) -> bool:
+    """Commas are common in a text, so there the lines must also start with ids of one pattern."""
+    lines = [line for line in lines if line.strip()]
+    if width < 2 or len(lines) < 2 or any(line.count(delimiter) != width - 1 for line in lines):
+        return False
+    starts = {re.sub(r"\d+", "0", line.partition(delimiter)[0]) for line in lines}
+    return delimiter == "\t" or (len(starts) == 1 and "0" in starts.pop())
 
 
 def _runs(

@@ -13,6 +13,8 @@ from nextpick.formats.values import shown
 SAMPLE_ROWS = 60
 TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
+_SENTENCE = 3
 
 Sample = Mapping[int, list[str]]
 """The first rows that are not empty, by number."""
@@ -86,4 +88,10 @@ def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
     # pandas names the columns of a bare matrix 0, 1, 2, ...
     if numbers and (len(numbers) < 3 or numbers != list(map(str, range(len(numbers))))):
         return row, f"Row {row} holds {shown(numbers[0])}, so it looks like data and not a header. {settle}"
+    below = [cells for number, cells in sample.items() if number > row]
+    for cell, *column in zip(sample[row], *below, strict=False) if not numbers else ():
+        # A survey's questions are long too, but their answers are not.
+        wordy = column and min(len(cell.split()), median_high(len(c.split()) for c in column)) >= _SENTENCE
+        if wordy or _DATE.match(cell) or (cell.strip() and cell in column and sample[row] not in below):
+            return row, f"Row {row} holds {shown(cell)}, so it looks like data and not a header. {settle}"
     return row, None

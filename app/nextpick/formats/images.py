@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
 from nextpick.formats.batch import Batch, FormatError
-from nextpick.formats.limits import BATCH_ITEMS, Limits, check_limit
+from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.objects import Record, read_records
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.records import batch_from_records
 
 IMAGE_SUFFIXES = (".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 # The second is the folder of resource forks that macOS adds to an archive.
@@ -16,19 +17,25 @@ HIDDEN = (".", "__MACOSX")
 
 def read_images(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
     root = path.resolve()
-    names = []
-    for name in _image_names(root, "", {root}):
-        names.append(name)
-        check_limit(len(names), limits.items, "items")
+    records: list[Record] = [{"id": name, "image": str(root / name)} for name in image_names(root, limits)]
+    if options.label_column == "folder":
+        records = [record | {"label": PurePosixPath(record["id"]).parent.name} for record in records]
+    return read_records(records, options, limits)
+
+
+def image_names(root: Path, limits: Limits) -> list[str]:
+    names = sorted(islice(file_names(root, IMAGE_SUFFIXES), limits.items + 1))
+    check_limit(len(names), limits.items, "items")
     if not names:
         raise FormatError(f"The folder holds no images ({', '.join(IMAGE_SUFFIXES)}).", code="invalid_file")
-    names.sort()
-    for start in range(0, len(names), BATCH_ITEMS):
-        records = [{"id": name, "image": str(root / name)} for name in names[start : start + BATCH_ITEMS]]
-        yield batch_from_records(records, limits, places=range(start, start + len(records)))
+    return names
 
 
-def _image_names(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
+def file_names(root: Path, suffixes: tuple[str, ...]) -> Iterator[str]:
+    return _names(root, "", {root}, suffixes)
+
+
+def _names(folder: Path, prefix: str, above: set[Path], suffixes: tuple[str, ...]) -> Iterator[str]:
     """Links are followed, except back to a folder `above`."""
     with os.scandir(folder) as entries:
         for entry in entries:
@@ -37,6 +44,6 @@ def _image_names(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
             if entry.is_dir():
                 target = Path(entry).resolve()
                 if target not in above:
-                    yield from _image_names(target, f"{prefix}{entry.name}/", above | {target})
-            elif entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.is_file():
+                    yield from _names(target, f"{prefix}{entry.name}/", above | {target}, suffixes)
+            elif entry.name.lower().endswith(suffixes) and entry.is_file():
                 yield prefix + entry.name

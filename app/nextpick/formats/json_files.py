@@ -1,31 +1,42 @@
-"""JSON Lines, and a JSON file that holds a list of items or a snapshot's body."""
+"""JSON Lines, and a JSON file that holds a list of items, a snapshot's body or another tool's export."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from nextpick.formats.annotations.coco import is_annotation_file, read_annotation_file
 from nextpick.formats.batch import Batch, FormatError
-from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
-from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.records import FIELDS, batch_from_records, with_entries
-from nextpick.formats.text import open_text, read_lines
+from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits
+from nextpick.formats.objects import Run, in_runs, read_objects
+from nextpick.formats.options import ReadOptions
+from nextpick.formats.text import load_json, read_lines
+from nextpick.formats.tools.exports import read_export, tool_of
 from nextpick.formats.values import checked_classes, checked_name, parse_json, shown
 
 BODY_FIELDS = ("items", "classes", "embedding_space")
 _COCO = {"image_id", "category_id", "bbox", "score"}
-
-Run = dict[int, Any]
-"""Records by their place in the file."""
-
-
-def read_jsonl(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    return _batches(_runs_of_lines(path, options, limits), "line", options, limits)
+# An export may open with many items that nobody has labelled, and that show nothing of its tool.
+_RECORDS_TO_TELL = 2000
 
 
-def read_json(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+def read_jsonl(path: Path, options: ReadOptions, limits: Limits, tool: str | None = None) -> Iterator[Batch]:
+    return _read(partial(_runs_of_lines, path, options, limits), "line", options, limits, tool)
+
+
+def read_json(path: Path, options: ReadOptions, limits: Limits, tool: str | None = None) -> Iterator[Batch]:
+    if _holds_lines(path, options, limits):
+        yield from read_jsonl(path, options, limits, tool)
+        return
     document = load_json(path, options, limits)
-    body = document if isinstance(document, dict) else {"items": document}
+    if is_annotation_file(document):
+        yield from read_annotation_file(document, options, limits)
+        return
+    body = document if isinstance(document, dict) else {"items": _as_items(document)}
+    if "items" not in body:
+        body = {"items": _rows_of_frame(body)}
     items, classes, space = (body.get(field) for field in BODY_FIELDS)
     if not isinstance(items, list) or not isinstance(classes, list | None):
         raise FormatError(
@@ -44,20 +55,49 @@ def read_json(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batc
         classes = checked_classes(classes, limits)
     if space is not None:
         space = checked_name(space, "the embedding_space", "embedding_space", limits)
-    step = max(1, min(BATCH_ITEMS, len(items) * BATCH_BYTES // path.stat().st_size))
-    runs = (dict(enumerate(items[start : start + step], start)) for start in range(0, len(items), step))
-    for batch in _batches(runs, "index", options, limits):
+    size = path.stat().st_size // max(len(items), 1)
+    for batch in _read(partial(in_runs, items, lambda _: size), "index", options, limits, tool):
         yield replace(batch, classes=classes, embedding_space=space)
+
+
+def _read(
+    runs: Callable[[], Iterator[Run]], unit: str, options: ReadOptions, limits: Limits, tool: str | None
+) -> Iterator[Batch]:
+    rest = runs()
+    begun = chain(first := list(islice(rest, 1)), rest)
+    if first and (tool := tool or tool_of(islice(first[0].values(), _RECORDS_TO_TELL))):
+        return read_export(tool, (entry for run in begun for entry in run.items()), unit, options, limits)
+    passes = chain([begun], iter(runs, None))
+    return read_objects(lambda: next(passes), unit, options, limits)
+
+
+def _holds_lines(path: Path, options: ReadOptions, limits: Limits) -> bool:
+    """Hugging Face and pandas write JSON Lines under any name."""
+    lines = read_lines(path, options, replace(limits, item_bytes=max(limits.item_bytes, limits.block_bytes)))
+    start = [(line[:1], line.rstrip()[-1:]) for line in islice(filter(str.strip, lines), 2)]
+    return start == [("{", "}")] * 2
+
+
+def _as_items(document: Any) -> Any:
+    texts = isinstance(document, list) and all(isinstance(entry, str) for entry in document)
+    return [{"text": text} for text in document] if texts else document
+
+
+def _rows_of_frame(body: dict[str, Any]) -> list[Any] | None:
+    """pandas' orientations `split`, `table` and, its default, `columns`."""
+    if isinstance(data := body.get("data"), list):
+        names = body.get("columns")
+        return [dict(zip(names, row, strict=True)) for row in data] if isinstance(names, list) else data
+    if not body or not all(isinstance(cells, dict) for cells in body.values()):
+        return None
+    index = next(iter(body.values()))
+    if not all(map(str.isdecimal, index)):
+        return None
+    return [{name: cells.get(row) for name, cells in body.items()} for row in index]
 
 
 def _is_coco(item: Any, options: ReadOptions) -> bool:
     return isinstance(item, dict) and "id" not in item and not options.id_column and item.keys() >= _COCO
-
-
-def load_json(path: Path, options: ReadOptions, limits: Limits) -> Any:
-    check_limit(path.stat().st_size, limits.block_bytes, "bytes for one JSON document (use JSON Lines)")
-    with open_text(path, options) as file:
-        return parse_json(file.read(), "The file")
 
 
 def _runs_of_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Run]:
@@ -73,49 +113,3 @@ def _runs_of_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator
             run, size = {}, 0
     if run:
         yield run
-
-
-def _batches(runs: Iterable[Run], unit: str, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    named = options.named_columns()
-    fields = {name.strip().casefold(): field for field, name in ({f: f for f in FIELDS} | named).items()}
-    unseen, count, numbered = dict(named), 0, False
-    for run in runs:
-        records = []
-        for place, given in run.items():
-            if not isinstance(given, dict):
-                raise FormatError(f"The item at {unit} {place} must be an object, not {shown(given)}.")
-            record = _renamed(given, fields, f"{unit} {place}", options)
-            unseen = {field: name for field, name in unseen.items() if field not in record}
-            if count == 0:
-                numbered = options.number_rows and "id" not in record and "id" not in named
-            if numbered:
-                if "id" in record:
-                    raise FormatError(f"The item at {unit} {place} has an id, but the first has none.")
-                record["id"] = str(count)
-            records.append(record)
-            count += 1
-        yield batch_from_records(records, limits, places=list(run), unit=unit)
-    for field, name in unseen.items():
-        raise FormatError(
-            f"No item has the field {shown(name)}, which {option(f'{field}_column')} names.",
-            code="invalid_file",
-        )
-
-
-def _renamed(
-    given: dict[str, Any], fields: dict[str, str], where: str, options: ReadOptions
-) -> dict[str, Any]:
-    record, extra = {}, {}
-    for key, value in given.items():
-        field = fields.get(key.strip().casefold())
-        if field is None:
-            extra[key] = value
-        elif field in record:
-            raise FormatError(f"The item at {where} gives {field} twice.", field=field)
-        else:
-            record[field] = value
-    # A field such as `id` is an extra too, once an option has given its job to another.
-    kept = {key: extra.pop(key) for key in list(extra) if options.allow_extra or key in FIELDS}
-    if kept:
-        record["metadata"] = with_entries(record.get("metadata"), "metadata", kept, where)
-    return record | extra

@@ -54,6 +54,16 @@ def is_id_name(name: str, *, surely: bool = False) -> bool:
     )
 
 
+def numbering_note(names: Sequence[str]) -> list[str]:
+    """For a file whose rows are numbered."""
+    likely = [name for name in names if is_id_name(name, surely=True)] or list(filter(is_id_name, names))
+    return [
+        f"The file has no column 'id', so its rows are numbered from 0. If {shown(name)} holds the ids, "
+        f"name it with {option('id_column')}."
+        for name in likely[:1]
+    ]
+
+
 def column_types(text: str | None) -> dict[str, str]:
     types = {}
     for entry in re.finditer(r"([^:]*|.*?):\s*(\w*)\s*(,|$)|.+", text or "", re.DOTALL):
@@ -94,7 +104,8 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
             fields.setdefault(field, positions[name])
     if "id" not in fields and not options.number_rows:
         raise FormatError(
-            f"There is no column 'id'. Name it with {option('id_column')}. {_listing(names)}",
+            f"There is no column 'id'. Name it with {option('id_column')}, or set {option('number_rows')}. "
+            f"{_listing(names)}",
             code="ambiguous_file",
             field="id",
         )

@@ -32,6 +32,10 @@ class ReadOptions:
     """Such as `zip:category,serial:ignore`."""
     unlabelled: str | None = None
     """Labels that mean "no label", with commas between them."""
+    id_prefix: str | None = None
+    """Goes before every id, to keep the items of two files apart."""
+    votes: bool = False
+    """Where a tool's export has several annotators' answers, repeat the item for each."""
 
     def named_columns(self) -> dict[str, str]:
         """The caller's name for each field that has one."""

@@ -2,20 +2,41 @@
 
 import errno
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from nextpick.formats.annotations.folder import format_of_folder, read_folder
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.coco import read_coco
+from nextpick.formats.conll import read_conll
 from nextpick.formats.delimited import read_csv, read_tsv
 from nextpick.formats.images import read_images
 from nextpick.formats.ipc import read_ipc
 from nextpick.formats.json_files import read_json, read_jsonl
+from nextpick.formats.label_cells import without_marks
 from nextpick.formats.limits import DEFAULT_LIMITS, Limits, check_limit
+from nextpick.formats.lines import format_of_text, read_text
 from nextpick.formats.npz import read_npy, read_npz
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions, option
 from nextpick.formats.parquet import read_parquet
-from nextpick.formats.values import shown
+from nextpick.formats.ris import read_ris
+from nextpick.formats.text import read_lines, unpacked
+from nextpick.formats.values import checked_ids, shown
 from nextpick.formats.workbook import read_xlsx
+
+
+def _read_txt(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    return READERS[format_of_text(path, options, limits)](path, options, limits)
+
+
+def _read_export(tool: str, path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    start = next(
+        filter(str.strip, read_lines(path, options, replace(limits, item_bytes=limits.block_bytes))), ""
+    )
+    read = {"[": read_json, "{": read_jsonl}.get(start.lstrip()[:1], read_csv)
+    return read(path, options, limits, tool)
+
 
 READERS: Mapping[str, Callable[[Path, ReadOptions, Limits], Iterator[Batch]]] = {
     "npz": read_npz,
@@ -29,6 +50,13 @@ READERS: Mapping[str, Callable[[Path, ReadOptions, Limits], Iterator[Batch]]] = 
     "xlsx": read_xlsx,
     "images": read_images,
     "coco": read_coco,
+    "voc": partial(read_folder, "voc"),
+    "yolo": partial(read_folder, "yolo"),
+    "txt": _read_txt,
+    "text": read_text,
+    "conll": read_conll,
+    "ris": read_ris,
+    **{tool: partial(_read_export, tool) for tool in ("label-studio", "doccano", "prodigy")},
 }
 
 SUFFIXES: Mapping[str, str] = {
@@ -48,6 +76,9 @@ SUFFIXES: Mapping[str, str] = {
     ".tab": "tsv",
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
+    ".txt": "txt",
+    **dict.fromkeys((".conll", ".iob", ".iob2", ".bio"), "conll"),
+    ".ris": "ris",
 }
 
 MEDIA_TYPES: Mapping[str, str] = {
@@ -67,6 +98,9 @@ MEDIA_TYPES: Mapping[str, str] = {
     "text/csv": "csv",
     "application/csv": "csv",
     "text/tab-separated-values": "tsv",
+    "text/plain": "txt",
+    "application/x-research-info-systems": "ris",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }
 
 # These are the machine's trouble, and must not be blamed on the file.
@@ -85,14 +119,15 @@ def read_file(
         raise FormatError(f"The format must be one of {', '.join(READERS)}.", code="invalid_file")
     count = 0
     try:
-        if path.is_file():
-            if not path.stat().st_size:
-                raise FormatError("The file is empty.", code="invalid_file")
-            check_limit(path.stat().st_size, limits.decompressed_bytes, "bytes in the file")
-        for batch in READERS[format](path, options, limits):
-            count += len(batch.ids)
-            check_limit(count, limits.items, "items")
-            yield batch
+        with unpacked(path, limits) as plain:
+            if plain.is_file():
+                if not plain.stat().st_size:
+                    raise FormatError("The file is empty.", code="invalid_file")
+                check_limit(plain.stat().st_size, limits.decompressed_bytes, "bytes in the file")
+            for batch in READERS[format](plain, options, limits):
+                count += len(batch.ids)
+                check_limit(count, limits.items, "items")
+                yield adjusted(batch, options, limits)
     except FormatError:
         raise
     # Given corrupt bytes, zipfile, NumPy, pyarrow and openpyxl raise nearly every kind of exception.
@@ -102,20 +137,31 @@ def read_file(
         raise FormatError(_explained(error, format, options), code="invalid_file") from error
 
 
+def adjusted(batch: Batch, options: ReadOptions, limits: Limits) -> Batch:
+    """By the options that mean the same for every format."""
+    if options.id_prefix:
+        ids = [options.id_prefix + item for item in batch.ids]
+        batch = replace(batch, ids=checked_ids(ids, range(len(ids)), "index", limits))
+    return without_marks(batch, options.unlabelled)
+
+
 def format_of(path: Path) -> str:
-    if path.is_dir():
-        return "images"
-    if path.suffix.lower() not in SUFFIXES:
+    return format_of_folder(path) if path.is_dir() else format_of_name(path.name)
+
+
+def format_of_name(name: str) -> str:
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    if suffix not in SUFFIXES:
         raise FormatError(
-            f"The name {shown(path.name)} does not tell the format. Set {option('format')} to one of "
+            f"The name {shown(name)} does not tell the format. Set {option('format')} to one of "
             f"{', '.join(READERS)}.",
             code="ambiguous_file",
         )
-    return SUFFIXES[path.suffix.lower()]
+    return SUFFIXES[suffix]
 
 
 def _explained(error: Exception, format: str, options: ReadOptions) -> str:
-    if isinstance(error, UnicodeError) and format in ("csv", "tsv", "json", "jsonl", "coco"):
+    if isinstance(error, UnicodeError) and format not in ("npz", "npy", "parquet", "arrow", "xlsx"):
         return (
             f"The file is not {options.encoding or 'UTF-8'} text. Save it as UTF-8, "
             f"or set {option('encoding')}, for example to cp1252 or utf-16."

@@ -3,28 +3,42 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
-from nextpick.formats.arrow_values import decoded, is_number, json_values, pieces, regular_column
+from nextpick.formats import hugging_face
+from nextpick.formats.arrow_values import (
+    LISTS,
+    STRINGS,
+    decoded,
+    is_number,
+    json_values,
+    pieces,
+    regular_column,
+)
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.features import row_cells, row_columns, sampled
-from nextpick.formats.layout import Layout, find_layout
+from nextpick.formats.layout import Layout, find_layout, folded, numbering_note
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.records import FIELDS, batch_from_fields, with_entries
+from nextpick.formats.tools import token_lists
+from nextpick.formats.tools.exports import read_export
 from nextpick.formats.values import checked_classes, checked_ids, invalid, parse_json, shown
 
 CLASSES_KEY = "nextpick.classes"
 """In a schema's metadata: the names of the probability columns."""
-HEADINGS_KEY = "nextpick.headings"
-"""The columns of the file that the client has made this table from."""
+SOURCE_KEY = "nextpick.source"
+"""The `headings`, `settings` and `label_classes` of the file that the client has made this table from."""
 VECTOR_FIELDS = ("embedding", "probabilities")
 JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
 # A spreadsheet may well have a price or a date under one of these.
 _EVERYDAY_NAMES = ("score", "cost", "spread", "data")
+_BYTES = (pa.binary(), pa.large_binary())
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,12 @@ class Rows:
     cells: pa.RecordBatch
     numbers: Sequence[int]
     """Each row's place in the file, for messages."""
+
+
+class _Source(BaseModel):
+    headings: dict[str, str | None]
+    settings: dict[str, str]
+    label_classes: list[str] | None
 
 
 def read_arrow_table(
@@ -46,20 +66,57 @@ def read_arrow_table(
                 yield Rows(piece, range(count + 1, count + 1 + piece.num_rows))
                 count += piece.num_rows
 
-    classes = _classes(schema, limits)
-    headings = _headings(schema, limits)
-    for batch in read_table(schema, find_layout(schema.names, options, limits), rows, limits):
-        yield replace(batch, classes=classes, headings=batch.headings if headings is None else headings)
+    if _holds_token_lists(schema):
+        yield from _read_token_lists(schema, rows(), options, limits)
+        return
+    names = schema.names
+    pictures = [at for at, field in enumerate(schema) if hugging_face.holds_images(field.type)]
+    if pictures and "image" not in map(folded, names):
+        names[pictures[0]] = "image"
+    layout = find_layout(names, options, limits)
+    notes: dict[str, Any] = {"classes": _classes(schema, limits)}
+    declared = None
+    if "label" in layout.fields:
+        label = schema.field(layout.fields["label"])
+        if declared := hugging_face.class_names(schema, label.name, limits):
+            notes["label_classes"] = declared
+            notes |= {"settings": {"task": "multilabel"}} if isinstance(label.type, LISTS) else {}
+    notes |= _source(schema, limits)
+    for batch in read_table(schema, layout, rows, limits):
+        if declared and batch.labels:
+            labels = list(map(partial(hugging_face.named, declared), batch.labels, batch.ids))
+            batch = replace(batch, labels=labels)
+        yield replace(batch, **notes)
 
 
-def _headings(schema: pa.Schema, limits: Limits) -> dict[str, str | None] | None:
-    if (text := (schema.metadata or {}).get(HEADINGS_KEY.encode())) is None:
-        return None
-    check_limit(len(text), limits.data_bytes, f"bytes in {HEADINGS_KEY}")
-    headings = parse_json(text, HEADINGS_KEY)
-    if not isinstance(headings, dict) or any(field not in (None, *FIELDS) for field in headings.values()):
-        raise FormatError(f"{HEADINGS_KEY} must give each column's field, not {shown(headings)}.")
-    return headings
+def _holds_token_lists(schema: pa.Schema) -> bool:
+    columns: dict[str, Any] = dict.fromkeys(schema.names)
+    if "tokens" in columns and isinstance(kind := schema.field("tokens").type, LISTS):
+        columns["tokens"] = [] if kind.value_type in STRINGS else None
+    return token_lists.recognises(columns)
+
+
+def _read_token_lists(
+    schema: pa.Schema, rows: Iterator[Rows], options: ReadOptions, limits: Limits
+) -> Iterator[Batch]:
+    key = token_lists.tag_column(schema.names, options)
+    tags = key and hugging_face.class_names(schema, key, limits)
+    records = (
+        (number, record | {key: hugging_face.named(tags, record[key], str(number))} if tags else record)
+        for run in rows
+        for number, record in zip(run.numbers, run.cells.to_pylist(), strict=True)
+    )
+    return read_export("token-lists", records, "row", options, limits)
+
+
+def _source(schema: pa.Schema, limits: Limits) -> dict[str, Any]:
+    if (text := (schema.metadata or {}).get(SOURCE_KEY.encode())) is None:
+        return {}
+    check_limit(len(text), limits.item_bytes, f"bytes in {SOURCE_KEY}")
+    source = _Source.model_validate_json(text)
+    if any(field not in (None, *FIELDS) for field in source.headings.values()):
+        raise FormatError(f"{SOURCE_KEY} must give each column's field, not {shown(source.headings)}.")
+    return dict(source)
 
 
 def _classes(schema: pa.Schema, limits: Limits) -> list[str] | None:
@@ -80,6 +137,7 @@ def read_table(
     # A table may have thousands of numeric features, which stay in Arrow.
     numeric = {index for index in {*row} & {*layout.candidates} if is_number(schema.field(index).type)}
     extras = sorted({*layout.others} - numeric)
+    warnings = [] if "id" in layout.fields else numbering_note([layout.names[at] for at in layout.others])
     if row:
         table = sampled(
             (row_cells(run, row, layout, ids) for run, ids in _named(rows, layout, limits)), layout
@@ -93,7 +151,7 @@ def read_table(
                 error.args = (f"{error} If the column {column} means something else, rename it.",)
             raise
         own = table and replace(table, cells=row_cells(cells, row, layout, ids))
-        yield replace(batch, table=own, headings=layout.headings)
+        yield replace(batch, table=own, headings=layout.headings, warnings=warnings)
 
 
 def _named(
@@ -111,17 +169,21 @@ def _named(
 
 
 def _batch(cells: pa.RecordBatch, ids: list[str], layout: Layout, extras: list[int], limits: Limits) -> Batch:
-    columns, given = {}, {}
+    columns, given, pictures = {}, {}, {}
     for field, index in layout.fields.items():
         if field == "id":
             continue
         array = decoded(cells.column(index))
         if field in AXES and AXES[field] == 0 and pa.types.is_floating(array.type):
             array = pa.array(array.to_numpy(zero_copy_only=False), from_pandas=True)
-        if field in AXES and (column := regular_column(field, array, ids, limits)):
+        if field == "image" and (hugging_face.holds_images(array.type) or array.type in _BYTES):
+            pictures = hugging_face.images(array, layout.names[index])
+        elif field in AXES and (column := regular_column(field, array, ids, limits)):
             columns[field] = column
         else:
             given[field] = _parsed(field, json_values(array, layout.names[index]), ids)
+    data = given.setdefault("data", {})
+    data |= {at: with_entries(data.get(at), "data", image, ids[at]) for at, image in pictures.items()}
     entries: dict[int, dict[str, Any]] = {}
     for index in extras:
         name = layout.names[index]

@@ -1,13 +1,37 @@
-"""A text file's lines."""
+"""A file's text, lines or document."""
 
+import gzip
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from nextpick.formats.batch import FormatError
-from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.values import shown
+from nextpick.formats.values import parse_json, shown
+
+
+def is_gzipped(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+@contextmanager
+def unpacked(path: Path, limits: Limits) -> Iterator[Path]:
+    """Most readers take several passes, so a gzipped file is unpacked once, on disk."""
+    if not is_gzipped(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with gzip.open(path) as packed, (plain := Path(folder, path.stem)).open("wb") as file:
+            while block := packed.read(BATCH_BYTES):
+                check_limit(file.tell() + len(block), limits.decompressed_bytes, "bytes after decompression")
+                file.write(block)
+        yield plain
 
 
 def open_text(path: Path, options: ReadOptions) -> TextIO:
@@ -25,3 +49,22 @@ def read_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator[str
         while line := file.readline(limits.item_bytes + 1):
             check_limit(len(line), limits.item_bytes, "characters in a line")
             yield line
+
+
+def load_json(path: Path, options: ReadOptions, limits: Limits) -> Any:
+    with unpacked(path, limits) as plain, open_text(plain, options) as file:
+        check_limit(plain.stat().st_size, limits.block_bytes, "bytes for one JSON document (use JSON Lines)")
+        return parse_json(file.read(), "The file")
+
+
+def load_yaml(path: Path, options: ReadOptions, limits: Limits) -> Any:
+    """Every value is a string, so that the class `no` does not become False."""
+    import yaml
+
+    check_limit(path.stat().st_size, limits.item_bytes, "bytes for one YAML document")
+    with open_text(path, options) as file:
+        try:
+            return yaml.load(file, yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            cause = " ".join(str(error).split())
+            raise FormatError(f"{path.name} is not valid YAML: {cause}.", code="invalid_file") from None

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.escape import unescape
 
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.delimited import read_csv
@@ -37,7 +38,7 @@ def read_xlsx(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batc
         # Given a path, openpyxl would insist on its suffix.
         with path.open("rb") as file, closing(openpyxl.load_workbook(file, True, data_only=True)) as workbook:
             _write_csv(_choose_sheet(workbook.worksheets, options), copy, options, limits)
-        yield from read_csv(copy, replace(options, delimiter=",", quote=None, encoding=None), limits)
+        yield from read_csv(copy, replace(options, delimiter=",", quote='"', encoding=None), limits)
 
 
 def _choose_sheet(sheets: list[Any], options: ReadOptions) -> Any:
@@ -100,4 +101,4 @@ def _text(cell: Any, decimal: str) -> str:
         return str(value).upper()
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")
-    return "" if value is None else str(value)
+    return "" if value is None else unescape(str(value))

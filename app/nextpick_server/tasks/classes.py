@@ -1,17 +1,24 @@
 """One class for an item, or any number of them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, TypeAdapter
 from pydantic_core import from_json
 
+from nextpick.formats.label_cells import names_in
 from nextpick_server.core.fields import MAX_CLASSES, ClassName
 from nextpick_server.tasks.task import Label, LabelRules
 
 
 def _class_in_cell(cell: Any) -> Any:
+    if isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    if isinstance(cell, bool):
+        return str(cell)
     # One gap turns a column of integers into floats.
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
@@ -34,8 +41,11 @@ def _names_in_cell(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     if cell.lstrip().startswith("["):
-        return from_json(cell)
-    if any(mark in cell for mark in ",;|"):
+        with suppress(ValueError):
+            return from_json(cell)
+    if names := names_in(cell):
+        return names
+    if re.search(r"^\s*\[|[,;|]|\w#\w", cell):
         raise ValueError(f'{cell[:40]!r} could be one class or several. Write it as JSON, like ["a", "b"]')
     return [cell]
 

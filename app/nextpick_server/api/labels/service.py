@@ -6,6 +6,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.formats.label_cells import respelled
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.formats.values import checked_label
 from nextpick_server.api.labels.schemas import (
@@ -53,6 +54,8 @@ def add(
         entries = _renamed(pool, entries, class_history.renamed_since(conn, pool, body.class_epoch))
     elif own_only:
         entries = _renamed(pool, entries, _former_names(conn, pool, entries))
+    named = (name for e in entries if e.label is not None for name in pool.task.classes_of(e.label))
+    entries = _renamed(pool, entries, respelled(named, pool.classes))
     coined = new_classes(pool, entries)
     pool_store.learn_classes(conn, pool, coined)
     source, overruled = "review" if final else "labels", None

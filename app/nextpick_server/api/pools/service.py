@@ -19,7 +19,7 @@ from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 from nextpick_server.work.embedding import runs as embedding
-from nextpick_server.work.strategies import resolve_params
+from nextpick_server.work.pool_checks import check_settings
 
 
 def put(conn: Connection, name: str, body: PoolIn) -> Pool:
@@ -40,7 +40,7 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     classes = pool.classes if body.classes is None else body.classes
     if body.class_descriptions:
         classes = _with_described(classes, settings, declared=body.classes is not None)
-    _check(pool, settings, classes)
+    check_settings(pool, settings, classes)
     changed = settings != pool.settings or classes != pool.classes
     if body.classes is not None:
         _refuse_dropping_used_classes(conn, pool, body.classes)
@@ -76,27 +76,6 @@ def _with_described(classes: list[str], settings: PoolSettings, *, declared: boo
     return classes + new
 
 
-def _check(pool: PoolRecord, settings: PoolSettings, classes: list[str]) -> None:
-    if settings.task != pool.settings.task and pool.version:
-        raise Conflict("task_fixed", "A pool keeps its task once it has had a snapshot.", field="task")
-    if pool.settings.box_unit and settings.box_unit != pool.settings.box_unit and pool.label_version:
-        raise Conflict("box_unit_fixed", "The pool's boxes are in its present unit.", field="box_unit")
-    if settings.task == "regression" and classes:
-        raise Invalid("invalid_request", "A regression pool has no classes.", field="classes")
-    if settings.task == "segmentation" and settings.labels_per_item > 1:
-        raise Invalid("invalid_request", "A region takes one label.", field="labels_per_item")
-    if settings.control_share and not settings.holdout_in_effect:
-        detail = "A control is scored on the holdout: set holdout_share too."
-        raise Invalid("invalid_request", detail, field="control_share")
-    if settings.holdout_share and settings.task != "classification":
-        raise Invalid("invalid_request", "Only a classification pool has a holdout.", field="holdout_share")
-    if pool.settings.holdout_in_effect and pool.labelled_count and settings.seed != pool.settings.seed:
-        raise Conflict("seed_fixed", "The holdout is being drawn with the present seed.", field="seed")
-    if settings.goal is not None:
-        settings.goal.check(settings.task, classes, open_classes=settings.open_classes)
-    resolve_params(settings.strategy, settings.params, settings.task)
-
-
 def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: list[str]) -> None:
     dropped = set(pool.classes).difference(classes)
     if dropped and (used := dropped & label_history.classes_in_use(conn, pool)):
@@ -120,7 +99,7 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
     settings = pool.settings.model_copy(
         update={"goal": goal and goal.renamed(names), "class_descriptions": descriptions}
     )
-    _check(pool, settings, classes)
+    check_settings(pool, settings, classes)
     class_history.confirm(conn, pool, body.add)
     epoch = pool.class_epoch
     if names or classes != pool.classes:

@@ -10,16 +10,22 @@ from pydantic import ValidationError
 from nextpick.formats.batch import Batch
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.read import MEDIA_TYPES, read_file
+from nextpick.formats.read import MEDIA_TYPES, adjusted, format_of_name, read_file
 from nextpick.formats.records import batch_from_records
-from nextpick_server.api.snapshots.schemas import FileOptions, SnapshotHead
+from nextpick_server.api.snapshots.schemas import FileOptions, SnapshotHead, SnapshotQuery
 from nextpick_server.core import memory
 from nextpick_server.core.errors import Invalid, UnsupportedMediaType
 from nextpick_server.core.fields import MAX_CLASSES
 from nextpick_server.core.settings import MIB, Settings
 from nextpick_server.web.bodies import parse_json
 
-FORMATS = {"application/json": "json", **MEDIA_TYPES}
+_ANY_FILE = "file"
+_OF_FOLDERS = ("images", "voc", "yolo")
+FORMATS = {
+    "application/json": "json",
+    **MEDIA_TYPES,
+    **dict.fromkeys(("application/octet-stream", "application/gzip"), _ANY_FILE),
+}
 
 _READER_BYTES = 256 * MIB
 """What reading a file batch by batch takes at most."""
@@ -40,24 +46,38 @@ def memory_needed(format: str, size: int) -> int:
     """At most, to apply a file of that size."""
     if format == "json":
         return memory.WORST_SWELLING * size
-    # A small compressed file can still unpack to a big one.
-    swelling = memory.WORST_SWELLING if format in ("jsonl", "csv", "tsv") else 1000
-    return min(swelling * size, _READER_BYTES)
+    # A file of any format may be compressed, and a small one can unpack to a big one.
+    in_batches = min(1000 * size, _READER_BYTES)
+    return max(in_batches, memory.WORST_SWELLING * size) if format in (_ANY_FILE, "ris") else in_batches
 
 
-def batches(path: Path, format: str, options: FileOptions, settings: Settings) -> Iterator[Batch]:
+def batches(path: Path, format: str, query: SnapshotQuery, settings: Settings) -> Iterator[Batch]:
+    is_body = format == "json" and query.format is None
+    format = _chosen(format, query)
+    binary = format in ("npz", "npy", "parquet", "arrow")
     limits = Limits(
         decompressed_bytes=settings.max_upload_bytes,
-        block_bytes=256 * MIB,
-        # Parsed, a line of text can take forty times its size.
-        item_bytes=8 * MIB if format in ("jsonl", "csv", "tsv") else 32 * MIB,
+        # Parsed, text can take forty times its size.
+        block_bytes=256 * MIB if binary else settings.max_json_bytes,
+        item_bytes=32 * MIB if binary or is_body else 8 * MIB,
         classes=MAX_CLASSES,
     )
-    if format == "json":
-        return _from_json(path, limits, settings.max_json_bytes)
-    return read_file(
-        path, format, ReadOptions(**options.model_dump(include=set(FileOptions.model_fields))), limits
-    )
+    options = ReadOptions(**query.model_dump(include=set(FileOptions.model_fields)))
+    if is_body:
+        return (
+            adjusted(batch, options, limits) for batch in _from_json(path, limits, settings.max_json_bytes)
+        )
+    return read_file(path, format, options, limits)
+
+
+def _chosen(format: str, query: SnapshotQuery) -> str:
+    if query.format in _OF_FOLDERS:
+        raise Invalid("invalid_file", "A folder is sent with `nextpick upload`.", field="format")
+    if query.format is not None or format != _ANY_FILE:
+        return query.format or format
+    if query.filename is None:
+        raise UnsupportedMediaType("unsupported_media_type", "Tell the format with `filename` or `format`.")
+    return format_of_name(query.filename)
 
 
 def _from_json(path: Path, limits: Limits, max_bytes: int) -> Iterator[Batch]:

@@ -73,6 +73,7 @@ class FileOptions(Request):
     """How to read a file that leaves something open."""
 
     id_column: Name | None = None
+    id_prefix: Name | None = Field(None, description="Goes before every id, to keep two files apart.")
     label_column: Name | None = None
     text_column: Name | None = None
     embedding_column: Name | None = None
@@ -102,6 +103,10 @@ class SnapshotQuery(FileOptions):
     classes: Classes | None = Field(
         None, description="The probability columns, if the body does not name them."
     )
+    filename: str | None = Field(
+        None, max_length=1000, description="Tells the format of an `application/octet-stream` body."
+    )
+    format: Name | None = Field(None, description="Where neither Content-Type nor `filename` tells it.")
     dry_run: bool = Field(False, description="Check everything and answer as usual, but change nothing.")
 
 

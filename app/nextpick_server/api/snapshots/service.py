@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 from nextpick.formats.batch import Batch
 from nextpick_server.api.labels.service import new_classes
 from nextpick_server.api.snapshots.columns import Columns
+from nextpick_server.api.snapshots.file_labels import FileLabels
 from nextpick_server.api.snapshots.schemas import Snapshot, SnapshotQuery
 from nextpick_server.api.snapshots.staging import Roster
 from nextpick_server.api.snapshots.table_rows import TableRows
@@ -56,15 +57,19 @@ def apply(db: Database, order: Order, batches: Iterator[Batch]) -> Snapshot:
         with writer.step() as conn:
             if earlier := idempotency.earlier_answer(conn, order.receipt, Snapshot):
                 return earlier
-            staging = _Staging(conn, writer, order, labels)
+            staging = _Staging(conn, writer, order, labels, first)
         for batch in chain(() if first is None else (first,), batches):
             staging.add(batch)
         return staging.commit()
 
 
 class _Staging:
-    def __init__(self, conn: Connection, writer: Writer, order: Order, labels: IO[str]) -> None:
-        self.writer, self.order, self.pool = writer, order, writer.pool
+    def __init__(
+        self, conn: Connection, writer: Writer, order: Order, labels: IO[str], first: Batch | None
+    ) -> None:
+        self.writer, self.order = writer, order
+        self.file = FileLabels(writer.pool, first)
+        self.pool = self.file.pool
         self.roster = Roster(conn, self.pool)
         self.columns = Columns(conn, self.pool, order.query.classes, order.query.embedding_space)
         self.table = TableRows(conn, self.pool, order.query)
@@ -97,6 +102,8 @@ class _Staging:
             for row, item, label in zip(rows.tolist(), batch.ids, batch.labels or (), strict=True)
             if row >= 0 and label is not None
         }
+        if not self.file.has_a_place():
+            return
         self.labels_given += len(given)
         # An old snapshot may name classes that are gone by now, so what is left alone is not checked.
         for key in label_history.with_history(conn, given):
@@ -104,11 +111,7 @@ class _Staging:
         data = (
             item_store.facts(conn, "data", pool.version + 1, given.keys()) if pool.task.check_against else {}
         )
-        entries = [
-            Entry(key, item, pool.task.read(item, label, data.get(key), cell=True))
-            for key, (item, label) in given.items()
-        ]
-        new_classes(pool, entries)
+        entries = self.file.read(given, data)
         self.labels.write(json.dumps([(entry.key, entry.id, entry.label) for entry in entries]) + "\n")
 
     def commit(self) -> Snapshot:
@@ -135,6 +138,7 @@ class _Staging:
         self, conn: Connection, size: int, added: int, removed: int, members_moved: bool
     ) -> Snapshot:
         pool = pool_store.get(conn, self.pool.id, lock=True)
+        self.file.settle(conn, pool)
         self._adopt_classes(conn, pool)
         pool_store.save(
             conn, pool, version=pool.version + 1, row_count=self.roster.row_count, item_count=size
@@ -167,7 +171,7 @@ class _Staging:
             erased=self.roster.erased,
             labels_applied=applied,
             labels_ignored=self.labels_given - applied,
-            warnings=[*self.warnings, *self.columns.warnings, *self.table.warnings],
+            warnings=[*self.warnings, *self.columns.warnings, *self.table.warnings, *self.file.warnings],
             columns=self.table.uses(),
         )
 

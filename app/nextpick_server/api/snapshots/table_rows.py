@@ -16,6 +16,7 @@ from nextpick.formats.layout import folded
 from nextpick.formats.limits import DEFAULT_LIMITS, items_per_batch
 from nextpick.formats.options import option
 from nextpick.formats.values import check_json, shown
+from nextpick.images import SIZE_KEYS
 from nextpick_server.api.snapshots.schemas import ColumnUse, SnapshotQuery
 from nextpick_server.core.errors import invalid_item
 from nextpick_server.store import items as item_store
@@ -80,6 +81,8 @@ class TableRows:
             # A column that holds the whole object replaces it, as in a JSON snapshot.
             old = {} if field in fields else self._stored(conn, field, rows)
             replaced = columns if field == "metadata" else visible & columns
+            # Another image has another size.
+            replaced = replaced | {*SIZE_KEYS} if field == "data" and "image" in fields else replaced
             for position, row in enumerate(rows.tolist()):
                 if row in old:
                     values[position] = _merged(old[row], values[position], replaced)

@@ -1,0 +1,1 @@
+"""Boxes that people have drawn, in files beside a folder of images."""

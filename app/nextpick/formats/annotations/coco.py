@@ -1,0 +1,92 @@
+"""A COCO annotation file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from nextpick.formats.annotations.drawn import Annotations, Drawn, annotated_batches
+from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.boxes import Box
+from nextpick.formats.limits import Limits
+from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.records import BOX_SIDES
+from nextpick.formats.values import checked_name, invalid, shown
+
+Entry = dict[str, Any]
+
+
+def is_annotation_file(document: Any) -> bool:
+    return isinstance(document, dict) and document.keys() >= {"images", "categories"}
+
+
+def entries(value: Any, what: str) -> list[Entry]:
+    if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
+        raise FormatError(
+            f"{what} must hold a list of objects, not {shown(value)[:80]}.", code="invalid_file"
+        )
+    return value
+
+
+def name_in(entry: Entry, field: str, index: int, limits: Limits) -> str:
+    return checked_name(entry.get(field), f"the {field} at index {index}", field, limits)
+
+
+def by_id(document: Any, key: str, limits: Limits) -> dict[str, Entry]:
+    """The file's `images` or `categories`."""
+    listed = entries(
+        document.get(key) if isinstance(document, dict) else None, f"{key!r} in the annotation file"
+    )
+    found = {name_in(entry, "id", index, limits): entry for index, entry in enumerate(listed)}
+    if len(found) < len(listed):
+        raise FormatError(f"Two of the annotation file's {key} have the same id.", code="invalid_file")
+    return found
+
+
+def category_names(document: Any, limits: Limits) -> dict[str, str]:
+    categories = by_id(document, "categories", limits)
+    return {
+        key: name_in(entry, "name", index, limits) for index, (key, entry) in enumerate(categories.items())
+    }
+
+
+def sides_of(entry: Entry, image: str) -> Box:
+    sides = entry.get("bbox")
+    if not isinstance(sides, list) or [type(side) in (int, float) for side in sides] != [True] * 4:
+        raise invalid(image, "bbox", f"must be [x, y, width, height], not {shown(sides)}")
+    return dict(zip(BOX_SIDES, sides, strict=True))
+
+
+def coco_annotations(document: Any, options: ReadOptions, limits: Limits) -> Annotations:
+    images, names = by_id(document, "images", limits), category_names(document, limits)
+    files = {key: name_in(image, "file_name", at, limits) for at, (key, image) in enumerate(images.items())}
+    given = entries(document.get("annotations", []), "'annotations'")
+    boxes: dict[str, list[Box]] = {key: [] for key in images}
+    for index, entry in enumerate(given):
+        image, category = (name_in(entry, field, index, limits) for field in ("image_id", "category_id"))
+        if image not in images:
+            raise invalid(image, "image_id", "is not among the file's images")
+        if category not in names:
+            raise invalid(
+                files[image], "category_id", f"{shown(category)} is not among the file's categories"
+            )
+        if not entry.get("iscrowd"):
+            boxes[image].append(sides_of(entry, files[image]) | {"label": names[category]})
+    warnings = []
+    if crowds := len(given) - sum(map(len, boxes.values())):
+        warnings.append(f"Regions that mark a crowd were left out: {crowds:,}.")
+    if given and not options.unlabelled and (empty := sum(not own for own in boxes.values())):
+        warnings.append(
+            f"Images with no box count as labelled and empty: {empty:,}. "
+            f"If nobody has looked at them, set {option('unlabelled')} to []."
+        )
+    drawn = []
+    for key, image in images.items():
+        size = int(image.get("width") or 0), int(image.get("height") or 0)
+        drawn.append(Drawn(files[key], boxes[key] if given else None, size if all(size) else None))
+    return Annotations(drawn, list(names.values()), warnings)
+
+
+def read_annotation_file(document: Any, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    """Without its folder, each image is known by its `file_name`."""
+    found = coco_annotations(document, options, limits)
+    items = [({"id": drawn.image, "image": drawn.image}, drawn) for drawn in found.images]
+    return annotated_batches(items, found, options, limits)

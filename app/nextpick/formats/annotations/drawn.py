@@ -1,0 +1,47 @@
+"""What an annotation file says of one image, and the items that come of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from nextpick.formats.batch import Batch
+from nextpick.formats.boxes import DETECTION, Box, converted, fault_warnings, fitted
+from nextpick.formats.limits import Limits
+from nextpick.formats.objects import Record, read_records
+from nextpick.formats.options import ReadOptions
+from nextpick.formats.values import checked_classes
+from nextpick.images import SIZE_KEYS, Size
+
+
+@dataclass(frozen=True)
+class Drawn:
+    image: str
+    """As the file names it."""
+    boxes: list[Box] | None
+    """None if nobody has looked at the image."""
+    size: Size | None = None
+    unit: str = "pixels"
+
+
+@dataclass(frozen=True)
+class Annotations:
+    images: list[Drawn]
+    classes: list[str]
+    warnings: list[str]
+
+
+def annotated_batches(
+    items: Sequence[tuple[Record, Drawn | None]], found: Annotations, options: ReadOptions, limits: Limits
+) -> Iterator[Batch]:
+    records = []
+    faults: dict[str, list[str]] = {}
+    for record, drawn in items:
+        if drawn and drawn.size:
+            record["data"] = dict(zip(SIZE_KEYS, drawn.size, strict=True))
+        if drawn and drawn.boxes is not None:
+            boxes = converted(drawn.boxes, drawn.size, drawn.unit, "pixels")
+            record["label"] = fitted(boxes, drawn.size, record["id"], faults)
+        records.append(record)
+    classes = checked_classes(list(dict.fromkeys(found.classes)), limits)
+    warnings = found.warnings + fault_warnings(faults)
+    for batch in read_records(records, options, limits):
+        yield replace(batch, settings=DETECTION, label_classes=classes, warnings=warnings)

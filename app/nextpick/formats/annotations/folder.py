@@ -1,0 +1,139 @@
+"""Finds the annotation files in a folder of images, and the image that each is about."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from nextpick.formats.annotations import voc, yolo
+from nextpick.formats.annotations.coco import coco_annotations, is_annotation_file
+from nextpick.formats.annotations.drawn import Annotations, Drawn, annotated_batches
+from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.images import file_names, image_names
+from nextpick.formats.limits import Limits
+from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.text import load_json
+from nextpick.images import measure
+
+_SUFFIXES = (".json", ".xml", ".txt", ".yaml", ".yml", ".names", ".labels")
+
+
+class ImageIndex:
+    """Annotation files name an image by its stem or by part of its path."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._by_stem: dict[str, list[PurePosixPath]] = {}
+        for path in map(PurePosixPath, names):
+            self._by_stem.setdefault(path.stem, []).append(path)
+
+    def find(self, name: str, near: str = "") -> str | None:
+        """Of several, the one whose path has most in common with the name, and then with `near`."""
+        wanted = PurePosixPath(name.replace("\\", "/"))
+        words = {*PurePosixPath(near).parts, *PurePosixPath(near).stem.split("_")}
+        fits = {
+            path: (
+                path.name == wanted.name,
+                len({*path.parts} & {*wanted.parts}),
+                len({*path.parts} & words),
+                -len(path.parts),
+                # A PNG file beside a photograph is its mask.
+                path.suffix.lower() != ".png",
+            )
+            for path in self._by_stem.get(wanted.stem, ())
+        }
+        top = max(fits.values(), default=None)
+        best = [str(path) for path, fit in fits.items() if fit == top]
+        if len(best) > 1:
+            raise FormatError(f"{name!r} could mean {best[0]!r} or {best[1]!r}.", code="ambiguous_file")
+        return next(iter(best), None)
+
+
+def format_of_folder(path: Path) -> str:
+    names = list(file_names(path.resolve(), _SUFFIXES))
+    return next((kind for kind in _TESTS if any(_is(kind, path, name) for name in names)), "images")
+
+
+def _is_coco(path: Path) -> bool:
+    # A list of categories stands at the file's start or at its end.
+    with path.open("rb") as file:
+        start = file.read(2**16)
+        file.seek(max(path.stat().st_size - 2**20, 0))
+        both = start + file.read()
+    return b'"categories"' in both and (b'"file_name"' in both or b'"image_id"' in both)
+
+
+_TESTS = {"coco": (".json", _is_coco), "voc": (".xml", voc.is_voc), "yolo": (".txt", yolo.is_yolo)}
+
+
+def _is(kind: str, root: Path, name: str) -> bool:
+    suffix, test = _TESTS[kind]
+    return name.lower().endswith(suffix) and test(root / name)
+
+
+def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    if not path.is_dir():
+        raise FormatError(f"For {kind}, give the folder of the images and their files.", code="invalid_file")
+    root = path.resolve()
+    # VOC keeps masks in these, under the names of its images.
+    names = [name for name in image_names(root, limits) if "SegmentationClass/" not in name]
+    names = [name for name in names if "SegmentationObject/" not in name]
+    index, matched = ImageIndex(names), {}
+    sources: dict[str, str] = {}
+    classes, warnings, lost, resized = [], [], [], []
+    for source, found in _files(kind, root, index, options, limits):
+        classes += found.classes
+        warnings += found.warnings
+        for drawn in found.images:
+            name = (kind != "coco" and index.find(source)) or index.find(drawn.image, source)
+            if name is None:
+                lost.append(drawn.image or source)
+                continue
+            if name in sources:
+                advice = f" Name one with {option('coco_annotations')}." if kind == "coco" else ""
+                raise FormatError(
+                    f"Both {sources[name]} and {source} annotate {name}.{advice}", code="ambiguous_file"
+                )
+            with (root / name).open("rb") as file:
+                size = measure(file)
+            if not (size or drawn.size or drawn.unit == "pixels"):
+                raise FormatError(f"{name} is damaged, so its boxes have no size.", item=name, field="image")
+            resized += [name] * bool(size and drawn.size and size != drawn.size)
+            sources[name], matched[name] = source, replace(drawn, size=drawn.size or size)
+    if not matched:
+        raise FormatError(
+            f"The folder has no {kind} annotations of its images. For the images alone, "
+            f"set {option('format')} to images.",
+            code="invalid_file",
+        )
+    if lost:
+        warnings.append(f"Annotations whose image is missing: {len(lost):,}, such as {lost[0]!r}.")
+    if resized:
+        warnings.append(
+            f"Images of another size than their annotations say: {len(resized):,}, such as {resized[0]!r}. "
+            "Their boxes are stretched to fit."
+        )
+    items: list[tuple[dict[str, str], Drawn | None]]
+    items = [({"id": name, "image": str(root / name)}, matched.get(name)) for name in names]
+    classes += sorted({box["label"] for drawn in matched.values() for box in drawn.boxes or ()})
+    return annotated_batches(items, Annotations([], classes, warnings), options, limits)
+
+
+def _files(
+    kind: str, root: Path, index: ImageIndex, options: ReadOptions, limits: Limits
+) -> Iterator[tuple[str, Annotations]]:
+    names = sorted(file_names(root, _SUFFIXES))
+    if kind == "coco":
+        given = options.coco_annotations and [str(Path(options.coco_annotations).absolute())]
+        for name in given or (name for name in names if _is(kind, root, name)):
+            if is_annotation_file(document := load_json(root / name, options, limits)):
+                yield name, coco_annotations(document, options, limits)
+    elif kind == "voc":
+        for name in names:
+            if _is(kind, root, name):
+                yield name, Annotations([voc.read_voc_file(root / name)], [], [])
+    else:
+        classes = yolo.class_names((root / name for name in names), options, limits)
+        unnamed = [] if classes else ["No data.yaml or classes.txt names the classes, so they are numbers."]
+        yield "", Annotations([], list((classes or {}).values()), unnamed)
+        for name in names:
+            if name.lower().endswith(".txt") and (index.find(name) or _is(kind, root, name)):
+                yield name, Annotations([yolo.read_yolo_file(root / name, classes, options, limits)], [], [])

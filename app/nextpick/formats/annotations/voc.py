@@ -1,0 +1,43 @@
+"""Pascal VOC: an XML file for each image."""
+
+from pathlib import Path
+from typing import Any
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from nextpick.formats.annotations.drawn import Drawn
+from nextpick.formats.batch import FormatError
+from nextpick.formats.boxes import Box
+
+
+def is_voc(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1024).replace(b"\0", b"")
+    return b"<annotation>" in start or b"<annotation " in start
+
+
+def read_voc_file(path: Path) -> Drawn:
+    try:
+        root = ElementTree.fromstring(path.read_bytes())
+        size = [round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height")]
+        # A person's `part`s have boxes too, which are no objects.
+        boxes = [_box(entry) for entry in root.findall("object")]
+    except (ElementTree.ParseError, DefusedXmlException, ValueError) as error:
+        raise FormatError(f"{path.name} is not a VOC file: {error}.", code="invalid_file") from None
+    return Drawn((root.findtext("filename") or "").strip(), boxes, (size[0], size[1]) if all(size) else None)
+
+
+def _box(entry: Any) -> Box:
+    texts = [
+        entry.findtext(tag) for tag in ("name", "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
+    ]
+    if not all(texts):
+        raise ValueError("an object lacks its name or a side of its bndbox")
+    left, top, right, bottom = map(float, texts[1:])
+    sides = {
+        "x": min(left, right),
+        "y": min(top, bottom),
+        "width": abs(right - left),
+        "height": abs(bottom - top),
+    }
+    return sides | {"label": texts[0].strip()}

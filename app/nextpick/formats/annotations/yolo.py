@@ -1,0 +1,63 @@
+"""YOLO: a text file for each image, with a class's number, a centre and a size as fractions on each line."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from nextpick.formats.annotations.drawn import Drawn
+from nextpick.formats.batch import FormatError
+from nextpick.formats.limits import Limits
+from nextpick.formats.options import ReadOptions
+from nextpick.formats.text import load_yaml, read_lines
+from nextpick.formats.values import shown
+
+_START = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0+)?([ \t]+[-\d.,eE]+){4}")
+
+
+def is_yolo(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_START.match(file.read(200)))
+
+
+def class_names(files: Iterable[Path], options: ReadOptions, limits: Limits) -> dict[int, str] | None:
+    for path in sorted(files, key=lambda path: path.suffix not in (".yaml", ".yml")):
+        if path.suffix in (".yaml", ".yml"):
+            document = load_yaml(path, options, limits)
+            names = document.get("names") if isinstance(document, dict) else None
+            if isinstance(names, dict):
+                return {int(number): str(names[number]) for number in sorted(names, key=int)}
+            if isinstance(names, list):
+                return dict(enumerate(map(str, names)))
+        elif path.name == "classes.txt" or path.suffix in (".names", ".labels"):
+            return dict(enumerate(filter(None, map(str.strip, read_lines(path, options, limits)))))
+    return None
+
+
+def read_yolo_file(path: Path, names: dict[int, str] | None, options: ReadOptions, limits: Limits) -> Drawn:
+    boxes = []
+    for number, line in enumerate(read_lines(path, options, limits), 1):
+        if not line.strip():
+            continue
+        try:
+            index, *values = map(float, line.split())
+            sides = _sides(values)
+            if not index.is_integer() or (names is not None and index not in names):
+                raise ValueError(f"there is no class {index:g}")
+        except ValueError as error:
+            raise FormatError(
+                f"{path.name}, line {number}, {shown(line.strip())}: {error}.", code="invalid_file"
+            ) from None
+        boxes.append(sides | {"label": names[int(index)] if names else str(int(index))})
+    return Drawn("", boxes, unit="fraction")
+
+
+def _sides(values: list[float]) -> dict[str, float]:
+    if len(values) < 4 or len(values) % 2:
+        raise ValueError("a label has a box's four numbers or a polygon's points, and no confidence")
+    if not all(-0.5 <= value <= 1.5 for value in values):
+        raise ValueError("the numbers must be fractions of the image")
+    if len(values) == 4:
+        x, y, width, height = values
+        return {"x": x - width / 2, "y": y - height / 2, "width": width, "height": height}
+    xs, ys = values[::2], values[1::2]
+    return {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}

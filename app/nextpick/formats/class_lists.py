@@ -1,0 +1,76 @@
+"""A file of classes, with or without their descriptions."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nextpick.formats.batch import FormatError
+from nextpick.formats.layout import folded
+from nextpick.formats.limits import DEFAULT_LIMITS
+from nextpick.formats.options import DEFAULT_OPTIONS
+from nextpick.formats.read import read_file
+from nextpick.formats.text import load_json, load_yaml, read_lines
+from nextpick.formats.values import checked_classes, shown
+
+_NAMES = ("class", "name", "label", "intent", "category", "text")
+_DESCRIPTIONS = ("description", "definition", "meaning")
+
+
+def read_classes(path: Path) -> dict[str, str | None]:
+    """Each class with its description, in the file's order."""
+    suffix = path.suffix.lower()
+    try:
+        if suffix in (".json", ".yaml", ".yml"):
+            load = load_json if suffix == ".json" else load_yaml
+            pairs = _of_document(load(path, DEFAULT_OPTIONS, DEFAULT_LIMITS))
+        elif suffix in (".txt", ".names"):
+            lines = filter(str.strip, read_lines(path, DEFAULT_OPTIONS, DEFAULT_LIMITS))
+            pairs = [line.strip().partition("\t")[::2] for line in lines]
+        else:
+            pairs = _of_table(path)
+    except UnicodeError:
+        raise FormatError(f"{path.name} is not UTF-8 text. Save it as UTF-8.", code="invalid_file") from None
+    if not pairs:
+        raise FormatError(f"{path.name} names no classes.", code="invalid_file")
+    names = checked_classes([n.strip() if isinstance(n, str) else n for n, _ in pairs], DEFAULT_LIMITS)
+    return {name: str(text or "").strip() or None for name, (_, text) in zip(names, pairs, strict=True)}
+
+
+def _of_document(document: Any) -> list[tuple[Any, Any]]:
+    for key in ("names", "classes", "categories", "labels", "id2label"):
+        if isinstance(document, dict) and isinstance(document.get(key), list | dict):
+            document = document[key]
+    if isinstance(document, dict):
+        if all(str(key).isdecimal() for key in document):
+            return [(document[key], None) for key in sorted(document, key=int)]
+        if all(type(number) is int for number in document.values()):
+            return [(name, None) for name in sorted(document, key=document.__getitem__)]
+        return list(document.items())
+    if not isinstance(document, list):
+        raise FormatError(f"Classes are a list or a mapping, not {shown(document)}.", code="invalid_file")
+    return [_pair(entry) if isinstance(entry, dict) else (entry, None) for entry in document]
+
+
+def _of_table(path: Path) -> list[tuple[Any, Any]]:
+    options = replace(DEFAULT_OPTIONS, number_rows=True, feature_columns="none")
+    if path.suffix.lower() != ".jsonl":
+        options = replace(options, header_row=1)
+    pairs = []
+    for batch in read_file(path, None, options):
+        blank = [None] * len(batch.ids)
+        for label, data, cells in zip(
+            batch.labels or blank, batch.data or blank, batch.metadata or blank, strict=True
+        ):
+            pairs.append(_pair({"label": label} | (data or {}) | (cells or {})))
+    return pairs
+
+
+def _pair(entry: dict[str, Any]) -> tuple[Any, Any]:
+    cells = {folded(str(key)): value for key, value in entry.items() if value is not None}
+    names, texts = ([cells[key] for key in keys if key in cells] for keys in (_NAMES, _DESCRIPTIONS))
+    if not names:
+        raise FormatError(
+            f"A table of classes needs the column 'class', and may have 'description', not {shown(entry)}.",
+            code="invalid_file",
+        )
+    return names[0], next(iter(texts), None)

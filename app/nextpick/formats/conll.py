@@ -1,0 +1,77 @@
+"""CoNLL: a token a line with its tag last, and an empty line between sentences."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.bio import TAG, sentence
+from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.objects import Record, read_records
+from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.text import read_lines
+from nextpick.formats.values import shown
+
+_COMMENT = re.compile(r"#\s*(\w[\w .-]*?)\s*=\s*(.*)")
+_LINES_TO_TELL = 200
+
+
+def read_conll(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    for batch in read_records(_sentences(path, options, limits), options, limits):
+        yield replace(batch, settings={"task": "tokens"})
+
+
+def is_conll(lines: Iterable[str]) -> bool:
+    rows = [_cells(line) for line in lines if line.strip() and not _is_comment(line)]
+    return bool(rows) and 2 * sum(len(row) > 1 and bool(TAG.fullmatch(row[-1])) for row in rows) > len(rows)
+
+
+def _cells(line: str) -> list[str]:
+    line = line.strip(" \t\r\n")
+    return [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else re.split(" +", line)
+
+
+def _is_comment(line: str) -> bool:
+    """`#` is a token too, and `# = O` would be a strange comment."""
+    return line.startswith("-DOCSTART-") or (line.startswith("# ") and not TAG.fullmatch(_cells(line)[-1]))
+
+
+def _sentences(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Record]:
+    start = [line for line in islice(read_lines(path, options, limits), _LINES_TO_TELL) if line.strip()]
+    tagged = any(len(_cells(line)) > 1 for line in start if not _is_comment(line))
+    token_at, tag_at = (_column(options, name) for name in ("text_column", "label_column"))
+    tokens: list[str] = []
+    tags: list[str] = []
+    item = None
+    for number, line in enumerate(read_lines(path, options, limits), 1):
+        if _is_comment(line):
+            if (found := _COMMENT.fullmatch(line.strip())) and found[1] in ("id", "sent_id"):
+                item = found[2]
+        elif line.strip(" \t\r\n"):
+            cells = _cells(line)
+            tag = cells[-1] if tag_at is None else "".join(cells[tag_at : tag_at + 1])
+            fits = len(cells) > max(1, token_at or 0) and (TAG.fullmatch(tag) or (tag and tag_at))
+            if tagged and not fits:
+                raise FormatError(
+                    f"Line {number} must hold a token and a tag like B-PER, not {shown(line.strip())}. "
+                    f"If the tag is not last, give its column's number with {option('label_column')}.",
+                    code="invalid_file",
+                )
+            tokens.append(cells[token_at or 0] if tagged else cells[0])
+            tags.append(tag)
+            check_limit(len(tokens), limits.tokens, f"tokens in the sentence at line {number}")
+        elif tokens:
+            yield {"id": item} | sentence(tokens, tags if tagged else None)
+            tokens, tags, item = [], [], None
+    if tokens:
+        yield {"id": item} | sentence(tokens, tags if tagged else None)
+
+
+def _column(options: ReadOptions, name: str) -> int | None:
+    if (given := getattr(options, name)) is None:
+        return None
+    if not given.isdecimal() or not int(given):
+        raise FormatError(f"For CoNLL, {option(name)} is a column's number, from 1.", code="invalid_file")
+    return int(given) - 1

@@ -1,0 +1,118 @@
+"""Joins the answers in a tool's export into one item for each id."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import to_json
+
+from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.boxes import DETECTION, fault_warnings, fitted
+from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.objects import Record, read_records
+from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.tools import doccano, label_studio, prodigy, token_lists
+from nextpick.formats.tools.answer import Answer
+from nextpick.formats.values import shown
+from nextpick.images import image_size
+
+TOOLS = {"label-studio": label_studio, "prodigy": prodigy, "doccano": doccano, "token-lists": token_lists}
+
+Votes = dict[Any, Any]
+"""Each annotator's label."""
+
+
+def tool_of(records: Iterable[Any]) -> str | None:
+    objects = [record for record in records if isinstance(record, dict)]
+    return next((name for name, tool in TOOLS.items() if any(map(tool.recognises, objects))), None)
+
+
+def read_export(
+    tool: str, records: Iterable[tuple[int, Any]], unit: str, options: ReadOptions, limits: Limits
+) -> Iterator[Batch]:
+    """An item's answers may stand anywhere in the file, so it is read whole."""
+    items: dict[Any, Record] = {}
+    votes: dict[Any, Votes] = {}
+    tasks, notes, size = set(), {}, 0
+    for place, record in records:
+        for answer in _answers(tool, record, f"{unit} {place}", options):
+            key = (place,) if answer.item["id"] is None else str(answer.item["id"])
+            size += len(to_json(answer.label)) + (0 if key in items else len(to_json(answer.item)))
+            check_limit(size, limits.block_bytes, "bytes in one export (split it)")
+            if key not in items or answer.label:
+                items[key] = answer.item
+            notes[answer.note] = None
+            if answer.label is not None:
+                own = votes.setdefault(key, {})
+                earlier = own.pop(answer.annotator, [])
+                own[answer.annotator] = sorted({*earlier, *answer.label}) if answer.adds else answer.label
+                tasks.add(answer.task or _task_of(own[answer.annotator]))
+    task = _one_task(tasks)
+    rows, disputed = [], []
+    faults: dict[str, list[str]] = {}
+    for key, item in items.items():
+        own = {who: label for who, label in votes.get(key, {}).items() if task or label != []}
+        if not options.votes and own:
+            texts = {who: to_json(_comparable(label)) for who, label in own.items()}
+            counts = Counter(texts.values())
+            disputed += [key] * (len(counts) > 1)
+            chosen = max(reversed(own), key=lambda who: counts[texts[who]])
+            own = {chosen: own[chosen]}
+        for who, label in (own or {None: None}).items():
+            if label and task == "detection":
+                label = fitted(label, image_size(item.get("data")), str(item["id"]), faults)
+            metadata = (item["metadata"] or {}) | ({} if who is None else {"annotator": str(who)})
+            single = task is None and isinstance(label, list)
+            rows.append(item | {"label": label[0] if single else label, "metadata": metadata or None})
+    warnings = [*filter(None, notes), *fault_warnings(faults)]
+    if disputed:
+        warnings.append(
+            f"Items on which annotators differ: {len(disputed):,}, such as {disputed[0]!r}. "
+            "The commonest answer was taken, and of equals the last."
+        )
+    settings = DETECTION if task == "detection" else {"task": task} if task else {}
+    for batch in read_records(rows, options, limits):
+        yield replace(batch, settings=settings, warnings=warnings)
+
+
+def _answers(tool: str, record: Any, where: str, options: ReadOptions) -> list[Answer]:
+    try:
+        answers: list[Answer] = list(TOOLS[tool].answers(record, options))
+    except FormatError as error:
+        error.args = (f"At {where}: {error}",)
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise FormatError(
+            f"The item at {where} is not as {tool} writes one ({type(error).__name__}: {shown(str(error))})."
+        ) from error
+    if options.id_column is None:
+        return answers
+    inner = [record[key] for key in ("data", "meta") if isinstance(record.get(key), dict)]
+    for fields in (*inner, record):
+        if options.id_column in fields:
+            return [
+                replace(answer, item=answer.item | {"id": fields[options.id_column]}) for answer in answers
+            ]
+    raise FormatError(
+        f"The item at {where} has no {shown(options.id_column)}, which {option('id_column')} names."
+    )
+
+
+def _task_of(label: Any) -> str | None:
+    if not isinstance(label, list) or not label:
+        return None
+    if isinstance(label[0], dict):
+        return "tokens" if "start" in label[0] else "detection"
+    return "multilabel" if len(label) > 1 else None
+
+
+def _one_task(tasks: set[str | None]) -> str | None:
+    """None where each label is one class."""
+    if len(named := sorted(filter(None, tasks))) > 1:
+        raise FormatError(f"The file mixes the labels of {' and '.join(named)}.", code="ambiguous_file")
+    return next(iter(named), None)
+
+
+def _comparable(label: Any) -> Any:
+    return sorted(label, key=to_json) if isinstance(label, list) else label

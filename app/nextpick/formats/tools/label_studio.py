@@ -1,0 +1,125 @@
+"""Label Studio's JSON, JSON-MIN and CSV exports. Predictions, drafts and skips are no labels."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from nextpick.formats.batch import FormatError
+from nextpick.formats.boxes import converted
+from nextpick.formats.objects import Record
+from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.tools.answer import Answer, rest, span
+from nextpick.formats.values import parse_json
+from nextpick.images import SIZE_KEYS
+
+_ABOUT = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_IMAGES = ("image", "img", "image_url")
+_CONTROLS = ("label", "choice", "sentiment", "labels", "choices")
+_READ = {"choices", "labels", "rectanglelabels", "number", "rating", "taxonomy"}
+
+
+def recognises(record: Record) -> bool:
+    whole = isinstance(record.get("data"), dict) and isinstance(record.get("annotations"), list)
+    return whole or record.keys() >= {"annotation_id", "lead_time"}
+
+
+def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
+    if not isinstance(record.get("data"), dict):
+        yield _flat(record, options)
+        return
+    item = _item(record.get("id"), record["data"], options)
+    yield Answer(item)
+    for annotation in record.get("annotations", ()):
+        if annotation.get("was_cancelled"):
+            continue
+        results = [r for r in annotation["result"] if options.label_column in (None, r.get("from_name"))]
+        read = [result for result in results if result["type"] in _READ]
+        if len(controls := sorted({str(result.get("from_name")) for result in read})) > 1:
+            raise FormatError(
+                f"The annotations answer several questions. Set {option('label_column')} to one of "
+                f"{', '.join(controls)}.",
+                code="ambiguous_file",
+            )
+        who = annotation.get("completed_by")
+        if results and not read:
+            yield Answer(item, note=f"Results of the type {results[0]['type']!r} are not read.")
+        else:
+            values = [result | result["value"] for result in read]
+            yield _answer(item, values, who.get("email", who.get("id")) if isinstance(who, dict) else who)
+
+
+def _flat(record: Record, options: ReadOptions) -> Answer:
+    """The task's data and the answers stand side by side, each under its own name."""
+    cells = {key: _cell(value) for key, value in record.items() if key not in _ABOUT}
+    shaped = [key for key, value in cells.items() if _values(value)]
+    key = options.label_column or next((key for key in (*shaped, *_CONTROLS) if key in cells), None)
+    item = _item(record.get("id"), rest(record, *_ABOUT, key) or {}, options)
+    if record.get("annotation_id") is None:
+        return Answer(item)
+    if key not in cells:
+        return Answer(
+            item, note=f"Annotations without a label were passed over. See {option('label_column')}."
+        )
+    return _answer(item, _values(cells[key]) or [{"choices": [cells[key]]}], record.get("annotator"))
+
+
+def _cell(value: Any) -> Any:
+    nested = isinstance(value, str) and value.startswith(('[{"', '{"choices"'))
+    return parse_json(value, "A cell") if nested else value
+
+
+def _values(cell: Any) -> list[Record] | None:
+    values = cell if isinstance(cell, list) else [cell]
+    return values if values and all(isinstance(v, dict) and _READ & v.keys() for v in values) else None
+
+
+def _item(item: Any, data: Record, options: ReadOptions) -> Record:
+    image = next((key for key in _IMAGES if key in data), None)
+    text = options.text_column or "text"
+    strings = [key for key, value in data.items() if isinstance(value, str)]
+    if text not in data and not (image or options.text_column) and len(strings) == 1:
+        text = strings[0]
+    shown = rest({"text": data.get(text), "image": data.get(image or "")})
+    return {"id": item, "data": shown or data, "metadata": rest(data, text, image)}
+
+
+def _answer(item: Record, values: list[Record], who: Any) -> Answer:
+    label: list[Any] = []
+    data = dict(item["data"])
+    for value in values:
+        if "number" in value:
+            return Answer(item, value["number"], who, "regression")
+        if "rectanglelabels" in value:
+            size = value["original_width"], value["original_height"]
+            data |= zip(SIZE_KEYS, size, strict=True)
+            label += [_box(value, size) | {"label": name} for name in value["rectanglelabels"]]
+        elif "labels" in value:
+            label += [span(*_offsets(value, data.get("text")), name) for name in value["labels"]]
+        else:
+            label += value.get("choices") or [path[-1] for path in value.get("taxonomy", ())]
+            label += [value["rating"]] if "rating" in value else []
+    return Answer(item | {"data": data}, label, who)
+
+
+def _box(value: Record, size: tuple[int, int]) -> Record:
+    """The upright box around one that is turned about its top left corner."""
+    (box,) = converted([value], size, "percent", "pixels")
+    if not (angle := math.radians(value.get("rotation") or 0)):
+        return {side: box[side] for side in ("x", "y", "width", "height")}
+    turn = complex(math.cos(angle), math.sin(angle))
+    corners = [complex(across, down) * turn for across in (0, box["width"]) for down in (0, box["height"])]
+    xs, ys = [box["x"] + corner.real for corner in corners], [box["y"] + corner.imag for corner in corners]
+    return {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}
+
+
+def _offsets(value: Record, text: str | None) -> tuple[int, int]:
+    """Some releases count as JavaScript does, with two units for an emoji."""
+    start, end = value["start"], value["end"]
+    if text and value.get("text") not in (None, text[start:end]):
+        units = text.encode("utf-16-le")
+        before, inside = (
+            part.decode("utf-16-le", "replace") for part in (units[: 2 * start], units[2 * start : 2 * end])
+        )
+        if inside == value["text"]:
+            return len(before), len(before) + len(inside)
+    return start, end

@@ -1,0 +1,55 @@
+"""Prodigy's `db-out`. Each line is a question, and only an accepted one gives a label."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from nextpick.formats.objects import Record
+from nextpick.formats.options import ReadOptions
+from nextpick.formats.tools.answer import Answer, rest, span
+from nextpick.images import SIZE_KEYS, image_data, unpack_data_uri
+
+_SIDES = ("width", "height")
+_OWN = ("id", "image", "label", "answer", "accept", "options", "spans", "tokens", "config", *_SIDES)
+_PARTIAL = "An accepted suggestion of one span or box does not say that there is no other, so it is no label."
+
+
+def recognises(record: Record) -> bool:
+    answered = record.get("answer") in ("accept", "reject", "ignore")
+    return "_input_hash" in record or (
+        answered and not record.keys().isdisjoint(("label", "accept", "spans"))
+    )
+
+
+def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
+    text, view = options.text_column or "text", record.get("_view_id", "")
+    item = {
+        "id": record.get("id", record.get("_input_hash")),
+        "text": record.get(text),
+        "metadata": rest({k: v for k, v in record.items() if not k.startswith("_")}, text, *_OWN),
+    }
+    if isinstance(image := record.get("image"), str):
+        size = {key: record[side] for key, side in zip(SIZE_KEYS, _SIDES, strict=True) if side in record}
+        inline = image.startswith("data:")
+        item["data"] = (image_data(unpack_data_uri(image)) if inline else {"image": image}) | size
+    who = record.get("_annotator_id") or record.get("_session_id")
+    if record.get("answer") != "accept":
+        yield Answer(item, note="Rejected, ignored and unanswered questions give no label.")
+    elif "accept" in record:
+        several = record.get("config", {}).get("choice_style") == "multiple"
+        chosen = record["accept"] if several else record["accept"] or None
+        yield Answer(item, chosen, who, "multilabel" if several else None)
+    elif view in ("ner", "spans", "image"):
+        yield Answer(item, note=_PARTIAL)
+    elif "label" in record and not view.endswith("_manual"):
+        yield Answer(item, [record["label"]], who, adds=True)
+    else:
+        parts = [
+            _box(p) if image else span(p["start"], p["end"], p["label"]) for p in record.get("spans", ())
+        ]
+        yield Answer(item, parts, who, "detection" if image else "tokens")
+
+
+def _box(part: dict[str, Any]) -> Record:
+    xs, ys = zip(*part["points"], strict=True)
+    sides = {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}
+    return sides | {"label": part["label"]}

@@ -1,0 +1,116 @@
+"""Reads a file's labels in the pool's terms, and lets a new pool take its task and classes from the file."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.boxes import converted
+from nextpick.formats.label_cells import by_number, doubts, plain_name, respelled
+from nextpick.images import image_size
+from nextpick_server.api.labels.service import new_classes
+from nextpick_server.core.errors import Conflict, Invalid, invalid_item
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.label_history import Entry
+from nextpick_server.store.pool_settings import Classes, PoolSettings
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.tasks import TASKS
+from nextpick_server.work.pool_checks import check_settings
+
+
+class _Said(PoolSettings):
+    classes: Classes | None = None
+
+
+class FileLabels:
+    def __init__(self, pool: PoolRecord, first: Batch | None) -> None:
+        self._before = pool
+        self._file = _said_by(first or Batch([]))
+        self._declared = self._file.classes or []
+        self._numbers = by_number(self._declared, pool.classes)
+        self._coined: set[str] = set()
+        self._dropped = False
+        self.pool = replace(pool, settings=pool.settings.model_copy(update=self._adopted(pool)))
+        """As it will be once the snapshot is live."""
+        if self.pool.settings != pool.settings:
+            check_settings(pool, self.pool.settings, pool.classes)
+
+    def _adopted(self, pool: PoolRecord) -> dict[str, Any]:
+        """Classification is what a pool has whose task nobody has chosen."""
+        file = self._file
+        if pool.version or "task" not in file.model_fields_set:
+            return {}
+        # Whoever has declared other classes for these images wants to classify them.
+        unrelated = pool.classes and self._declared and {*pool.classes}.isdisjoint(self._declared)
+        if pool.settings.task != file.task and (pool.settings.task != "classification" or unrelated):
+            return {}
+        return {"task": file.task, "box_unit": pool.settings.box_unit or file.box_unit}
+
+    @property
+    def warnings(self) -> list[str]:
+        task = self.pool.settings.task
+        warnings = doubts(self._coined.difference(self._declared))
+        if self._dropped:
+            warnings.append(f"The boxes that came with the images were left out: the pool's task is {task}.")
+        return warnings
+
+    def has_a_place(self) -> bool:
+        """Boxes that lie beside images are no reason to refuse the images."""
+        self._dropped = self._file.task == "detection" != self.pool.settings.task
+        return not self._dropped
+
+    def read(self, given: Mapping[int, tuple[str, Any]], data: Mapping[int, Any]) -> list[Entry]:
+        """`given` has each item's id and label by its key."""
+        pool, task = self.pool, self.pool.task
+        entries = [
+            Entry(
+                key,
+                item,
+                task.read(item, self._in_unit(item, label, data.get(key)), data.get(key), cell=True),
+            )
+            for key, (item, label) in given.items()
+            if not (label == [] and task.label == "class")
+        ]
+        named = {name for entry in entries for name in task.classes_of(entry.label)}
+        known = [*pool.classes, *self._declared, *self._coined]
+        # A gap makes pandas write every whole number with `.0`. Grades such as 1.0 and 1.5 stay.
+        if pool.settings.open_classes and all(plain_name(name).lstrip("-").isdecimal() for name in named):
+            known[:0] = [plain_name(name) for name in named if not respelled([plain_name(name)], known)]
+        if names := respelled(named, known) | self._numbers:
+            entries = [replace(entry, label=task.rename(entry.label, names)) for entry in entries]
+        self._coined |= new_classes(pool, entries)
+        return entries
+
+    def _in_unit(self, item: str, label: Any, data: Any) -> Any:
+        if not (self._file.box_unit and self.pool.settings.box_unit):
+            return label
+        try:
+            boxes = TASKS["detection"].read(item, label, None, cell=True)
+            return converted(boxes, image_size(data), self._file.box_unit, self.pool.settings.box_unit)
+        except FormatError as error:
+            raise invalid_item("invalid_label", item, "label", str(error)) from None
+
+    def settle(self, conn: Connection, pool: PoolRecord) -> None:
+        """`pool` is locked, and about to get the snapshot."""
+        before, after = self._before.settings, self.pool.settings
+        if (pool.settings.task, pool.settings.box_unit) != (before.task, before.box_unit):
+            raise Conflict("pool_changed", "The pool's task changed during the upload.", retry_after=1)
+        if after != before:
+            settings = pool.settings.model_copy(update={"task": after.task, "box_unit": after.box_unit})
+            pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + 1)
+        known = {*pool.classes, *self._numbers, *respelled(self._declared, pool.classes)}
+        new = [name for name in self._declared if name not in known]
+        if new and pool.settings.open_classes and pool.task.label != "number" and not self._dropped:
+            pool_store.set_classes(conn, pool, pool.classes + new, ordered=not pool.classes)
+
+
+def _said_by(batch: Batch) -> _Said:
+    said = {name: batch.settings[name] for name in ("task", "box_unit") if name in batch.settings}
+    try:
+        return _Said.model_validate(said | {"classes": batch.label_classes})
+    except ValidationError as error:
+        field, cause = error.errors()[0]["loc"][0], error.errors()[0]["msg"]
+        raise Invalid("invalid_file", f"The file's {field}: {cause}.", field=str(field)) from None

@@ -1,0 +1,27 @@
+"""Whether a pool may take new settings and classes."""
+
+from nextpick_server.core.errors import Conflict, Invalid
+from nextpick_server.store.pool_settings import PoolSettings
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work.strategies import resolve_params
+
+
+def check_settings(pool: PoolRecord, settings: PoolSettings, classes: list[str]) -> None:
+    if settings.task != pool.settings.task and pool.version:
+        raise Conflict("task_fixed", "A pool keeps its task once it has had a snapshot.", field="task")
+    if pool.settings.box_unit and settings.box_unit != pool.settings.box_unit and pool.label_version:
+        raise Conflict("box_unit_fixed", "The pool's boxes are in its present unit.", field="box_unit")
+    if settings.task == "regression" and classes:
+        raise Invalid("invalid_request", "A regression pool has no classes.", field="classes")
+    if settings.task == "segmentation" and settings.labels_per_item > 1:
+        raise Invalid("invalid_request", "A region takes one label.", field="labels_per_item")
+    if settings.control_share and not settings.holdout_in_effect:
+        detail = "A control is scored on the holdout: set holdout_share too."
+        raise Invalid("invalid_request", detail, field="control_share")
+    if settings.holdout_share and settings.task != "classification":
+        raise Invalid("invalid_request", "Only a classification pool has a holdout.", field="holdout_share")
+    if pool.settings.holdout_in_effect and pool.labelled_count and settings.seed != pool.settings.seed:
+        raise Conflict("seed_fixed", "The holdout is being drawn with the present seed.", field="seed")
+    if settings.goal is not None:
+        settings.goal.check(settings.task, classes, open_classes=settings.open_classes)
+    resolve_params(settings.strategy, settings.params, settings.task)
