@@ -67,8 +67,8 @@ def load(path: Path) -> tuple[Floats, Rows]:
 def label_in_rounds(points: Floats, labels: Rows, plan: Plan, run: Run) -> Iterator[Evidence]:
     size, class_count = plan.items, int(labels.max()) + 1
     shares = {"holdout": plan.holdout_share, "control": plan.control_share}
-    lots = {arm: sampling_groups.lots(run.seed, arm, size) for arm in shares}
-    reserved = lots["holdout"] < plan.holdout_share
+    keys = {arm: sampling_groups.random_keys(run.seed, arm, size) for arm in shares}
+    reserved = keys["holdout"] < plan.holdout_share
     served: dict[int, str] = {}
     answers, training = np.full(size, -1), np.empty(0, np.int64)
     for number in range(plan.rounds):
@@ -80,7 +80,7 @@ def label_in_rounds(points: Floats, labels: Rows, plan: Plan, run: Run) -> Itera
         )
         ranking = select(pool, run.strategy, places.count("active"), seed=run.seed * plan.rounds + number)
         lines = {
-            arm: sampling_groups.first_in_line(lots[arm], free[arm], len(places)).tolist() for arm in shares
+            arm: sampling_groups.draw_order(keys[arm], free[arm], len(places)).tolist() for arm in shares
         }
         mixed = sampling_groups.interleave(
             places, [pick.row for pick in ranking.picks], lines, exhausted=False

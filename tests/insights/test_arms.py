@@ -10,11 +10,14 @@ SHARES = {"holdout": 0.1, "control": 0.25}
 
 
 def test_lots_are_uniform_seeded_and_kept_as_the_pool_grows():
-    lots = sampling_groups.lots(3, "holdout", 5000)
-    assert kstest(lots, "uniform").pvalue > 0.01
-    assert np.array_equal(sampling_groups.lots(3, "holdout", 9000)[:5000], lots)
-    for other in (sampling_groups.lots(4, "holdout", 5000), sampling_groups.lots(3, "control", 5000)):
-        assert abs(np.corrcoef(lots, other)[0, 1]) < 0.05
+    keys = sampling_groups.random_keys(3, "holdout", 5000)
+    assert kstest(keys, "uniform").pvalue > 0.01
+    assert np.array_equal(sampling_groups.random_keys(3, "holdout", 9000)[:5000], keys)
+    for other in (
+        sampling_groups.random_keys(4, "holdout", 5000),
+        sampling_groups.random_keys(3, "control", 5000),
+    ):
+        assert abs(np.corrcoef(keys, other)[0, 1]) < 0.05
 
 
 @pytest.mark.parametrize("labelled_of_each", [1, 3, 7, 50])

@@ -6,7 +6,7 @@ from tests.support.api import blobs, ok, refused
 
 
 def line(count, seed=0):
-    return [f"i{row}" for row in np.argsort(sampling_groups.lots(seed, "holdout", count))]
+    return [f"i{row}" for row in np.argsort(sampling_groups.random_keys(seed, "holdout", count))]
 
 
 def trained_on(pool):
@@ -17,7 +17,10 @@ def test_the_holdout_is_the_head_of_its_line_whatever_the_strategy_wants(new_poo
     pool = new_pool(holdout_share=0.2, control_share=0.1, seed=5, batch_size=20)
     # The strategy wants nothing more than the holdout's items.
     pool.upload(
-        [{"id": f"i{n}", "score": -lot} for n, lot in enumerate(sampling_groups.lots(5, "holdout", 200))]
+        [
+            {"id": f"i{n}", "score": -key}
+            for n, key in enumerate(sampling_groups.random_keys(5, "holdout", 200))
+        ]
     )
     results = [result for _ in range(4) for result in label_round(pool, 13, strategy="score")]
     assert in_arm(results, "holdout") == line(200, seed=5)[:10]

@@ -45,8 +45,8 @@ class Game:
         size = len(self.truth)
         self.answers, self.skipped = np.full(size, -1), np.zeros(size, bool)
         self.answers[self.order] = self.truth[self.order]
-        self._lots = sampling_groups.lots(self.seed, "holdout", size)
-        self._holdout = (self._lots < self.goal.holdout_share) & (self.answers < 0)
+        self._keys = sampling_groups.random_keys(self.seed, "holdout", size)
+        self._holdout = (self._keys < self.goal.holdout_share) & (self.answers < 0)
         self._rng = np.random.default_rng(self.seed)
 
     def play(self, on_step: Callable[[Verdict], None] = lambda _: None) -> Verdict:
@@ -93,7 +93,7 @@ class Game:
             complete=self.answers >= 0,
             skipped=self.skipped.copy(),
             in_progress=~everything,
-            holdout_line=sampling_groups.first_in_line(self._lots, self._holdout, len(self.truth)),
+            holdout_order=sampling_groups.draw_order(self._keys, self._holdout, len(self.truth)),
             batch_size=self.batch_size,
             seed=seed,
             learn=self.learner or partial(Learned, self, seed=seed),
@@ -108,7 +108,7 @@ class Game:
         served = Counter(holdout=held_out, active=int((~situation.wanted).sum()) - held_out)
         share = decision.holdout_share or self.goal.holdout_share
         arms = sampling_groups.plan({"holdout": share}, served, self.batch_size)
-        line = situation.holdout_line[situation.wanted[situation.holdout_line]][: self.batch_size].tolist()
+        line = situation.holdout_order[situation.wanted[situation.holdout_order]][: self.batch_size].tolist()
         labelled = np.sort(situation.training)
         pool = Pool(
             candidates=np.flatnonzero(situation.wanted & ~self._holdout),

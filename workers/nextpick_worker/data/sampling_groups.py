@@ -1,9 +1,9 @@
 """The random arms of a pool's queue: which items they draw, and where these go among the strategy's picks.
 
-The seed gives each item a lot for each arm, and an arm draws in the order of its lots. So an arm is a uniform
-sample whenever it is looked at, and an item that arrives later takes its place in line.
+The seed gives each item a uniform random key for each arm, and an arm draws the lowest keys. So an arm is a
+uniform sample whenever it is looked at, and an item that arrives later takes its place in the order.
 
-A holdout drawn from what the strategy had left over would lack the hard items. So the items whose lot is
+A holdout drawn from what the strategy had left over would lack the hard items. So the items whose key is
 below the holdout's share are reserved from the start. The control needs no reserve: it is trained on, and
 takes over the label of any item in its line that the strategy got to first.
 """
@@ -21,19 +21,19 @@ Mask = NDArray[np.bool_]
 _STREAMS = {"holdout": 1, "control": 2, "map": 3}
 
 
-def lots(seed: int, arm: str, row_count: int) -> NDArray[np.float64]:
-    """Uniform on [0, 1). A row keeps its lot as the pool grows.
+def random_keys(seed: int, arm: str, row_count: int) -> NDArray[np.float64]:
+    """Uniform on [0, 1). A row keeps its key as the pool grows.
 
     NumPy promises that a bit generator's raw stream never changes, but not that `Generator.random` does not.
     """
     return (np.random.PCG64([seed, _STREAMS[arm]]).random_raw(row_count) >> np.uint64(11)) * 2.0**-53
 
 
-def first_in_line(lots: NDArray[np.float64], eligible: Mask, count: int) -> Rows:
+def draw_order(keys: NDArray[np.float64], eligible: Mask, count: int) -> Rows:
     rows = np.flatnonzero(eligible)
     if count < len(rows):
-        rows = rows[np.argpartition(lots[rows], count)[:count]]
-    return rows[np.argsort(lots[rows])]
+        rows = rows[np.argpartition(keys[rows], count)[:count]]
+    return rows[np.argsort(keys[rows])]
 
 
 def plan(shares: Mapping[str, float], served: Mapping[str, int], length: int) -> list[str]:
@@ -77,9 +77,9 @@ def interleave(
     return mixed
 
 
-def control_sample(lots: NDArray[np.float64], eligible: Mask, labelled: Mask, drawn: Mask) -> Rows:
+def control_sample(keys: NDArray[np.float64], eligible: Mask, labelled: Mask, drawn: Mask) -> Rows:
     """The control's labels in the order of its line: those it drew, and those it passed on the way."""
-    own = first_in_line(lots, eligible & (drawn | ~labelled), int((eligible & drawn & labelled).sum()))
+    own = draw_order(keys, eligible & (drawn | ~labelled), int((eligible & drawn & labelled).sum()))
     if not len(own):
         return own
-    return first_in_line(lots, eligible & labelled & (lots <= lots[own[-1]]), len(lots))
+    return draw_order(keys, eligible & labelled & (keys <= keys[own[-1]]), len(keys))

@@ -27,7 +27,7 @@ def reserved(run: Run, labels: Labels) -> Mask:
     if not settings.holdout_in_effect:
         return drawn
     in_reserve = (
-        sampling_groups.lots(settings.seed, "holdout", size) < settings.holdout_in_effect
+        sampling_groups.random_keys(settings.seed, "holdout", size) < settings.holdout_in_effect
     ) & ~labels.mask(size)
     in_reserve[labels.retracted] = False
     return drawn | in_reserve
@@ -57,8 +57,8 @@ class Mixer:
             served = Counter(labels.arms[row] for row in taken if row in labels.arms)
             self._arms = sampling_groups.plan(shares, served, batch_size)
             self._lines = {
-                arm: sampling_groups.first_in_line(
-                    sampling_groups.lots(settings.seed, arm, size), rows, batch_size
+                arm: sampling_groups.draw_order(
+                    sampling_groups.random_keys(settings.seed, arm, size), rows, batch_size
                 ).tolist()
                 for arm, rows in (("holdout", free & held_back), ("control", self.candidates))
             }

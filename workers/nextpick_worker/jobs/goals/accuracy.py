@@ -76,14 +76,14 @@ def _counted_down(verdict: Verdict, labels: int) -> Verdict:
 
 def _sample(situation: Situation) -> Rows:
     """The longest start of the holdout's line that has next to no gaps. Any start is a uniform sample."""
-    line = situation.holdout_line
+    line = situation.holdout_order
     gaps = np.cumsum(situation.wanted[line])
     whole = (gaps <= TOLERATED_GAPS * np.arange(1, len(line) + 1)) & ~situation.wanted[line]
     return line[: np.flatnonzero(whole).max(initial=-1) + 1]
 
 
 def _digest(situation: Situation, tested: int) -> str:
-    rows = situation.holdout_line[:tested]
+    rows = situation.holdout_order[:tested]
     sizes = [int((situation.population & situation.embedded).sum()), int(situation.vectors_coming)]
     numbers = np.concatenate([sizes, rows, situation.answers[rows]])
     return hashlib.sha256(numbers.tobytes() + repr(situation.classes).encode()).hexdigest()
@@ -117,7 +117,7 @@ def _judge(goal: ModelGoal, situation: Situation, sample: Rows, memory: Memory, 
     # A skipped item may well be one that the model gets wrong.
     at_least = marks.sum() / max(1, len(sample))
     above = goal.accuracy is not None and at_least > goal.accuracy
-    can_measure = bool(situation.wanted[situation.holdout_line].any())
+    can_measure = bool(situation.wanted[situation.holdout_order].any())
     outlook = None
     if situation.vectors_coming:
         pass
@@ -136,7 +136,7 @@ def _judge(goal: ModelGoal, situation: Situation, sample: Rows, memory: Memory, 
         )
         return Decision(verdict, [], model=model)
 
-    lagging = situation.complete[situation.holdout_line].sum() > 2 * len(sample) + FEWEST_TESTED
+    lagging = situation.complete[situation.holdout_order].sum() > 2 * len(sample) + FEWEST_TESTED
     measuring = (above or lagging) and can_measure
     to_go = outlook and roughly(min(left, _labels_left(goal, outlook, len(sample))))
     doing = "Labelling more of the holdout, to be sure of it." if measuring else "Training goes on."

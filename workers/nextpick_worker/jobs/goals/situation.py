@@ -55,7 +55,7 @@ class Situation:
     """Someone has skipped it, and it is not complete."""
     in_progress: Mask
     """Someone holds it, has skipped it or has given one of its labels. It stays in the queue."""
-    holdout_line: Rows
+    holdout_order: Rows
     """The holdout's items, labelled yet or not, in the order in which it draws them."""
     batch_size: int
     seed: int

@@ -76,7 +76,7 @@ def _situation(
     skipped = state.skipped.copy()
     skipped[labels.retired] = True
     holdout = mixing.reserved(run, labels)
-    lots = sampling_groups.lots(pool.settings.seed, "holdout", size)
+    keys = sampling_groups.random_keys(pool.settings.seed, "holdout", size)
     training = np.flatnonzero((answers >= 0) & embedded & ~holdout)
     return Situation(
         classes=pool.classes,
@@ -87,7 +87,7 @@ def _situation(
         complete=complete,
         skipped=skipped & ~complete,
         in_progress=scope.in_progress,
-        holdout_line=sampling_groups.first_in_line(lots, holdout & population & embedded, size),
+        holdout_order=sampling_groups.draw_order(keys, holdout & population & embedded, size),
         batch_size=run.job.batch_size or pool.settings.batch_size,
         seed=run.job.seed,
         learn=partial(_learn, examples),

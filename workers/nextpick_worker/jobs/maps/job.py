@@ -39,12 +39,12 @@ def run_map(run: Run) -> Outcome:
 
 
 def _sample(run: Run, examples: Examples, shown: sampling_groups.Mask) -> Rows:
-    """By lot, so that the next map has mostly the same items."""
+    """By fixed random keys, so that the next map has mostly the same items."""
     pool = run.pool
-    lots = sampling_groups.lots(pool.settings.seed, "map", pool.row_count)
+    keys = sampling_groups.random_keys(pool.settings.seed, "map", pool.row_count)
     picked = run.reader.front_of_queue(PICKED)
-    labelled = sampling_groups.first_in_line(lots, shown & examples.labels.mask(pool.row_count), LABELLED)
-    chosen = np.concatenate([sampling_groups.first_in_line(lots, shown, UNIFORM), labelled, picked])
+    labelled = sampling_groups.draw_order(keys, shown & examples.labels.mask(pool.row_count), LABELLED)
+    chosen = np.concatenate([sampling_groups.draw_order(keys, shown, UNIFORM), labelled, picked])
     return np.intersect1d(chosen, np.flatnonzero(shown))
 
 

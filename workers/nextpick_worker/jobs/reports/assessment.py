@@ -142,8 +142,8 @@ def control_rows(evidence: Evidence) -> Rows:
     given = evidence.training[: evidence.given]
     eligible = evidence.population & ~evidence.holdout & ~evidence.retired
     eligible[given] = False
-    lots = sampling_groups.lots(evidence.seed, "control", len(eligible))
-    drawn = sampling_groups.control_sample(lots, eligible, evidence.answers >= 0, evidence.control)
+    keys = sampling_groups.random_keys(evidence.seed, "control", len(eligible))
+    drawn = sampling_groups.control_sample(keys, eligible, evidence.answers >= 0, evidence.control)
     return np.concatenate([given, drawn]) if len(drawn) >= FEWEST_CONTROL else given[:0]
 
 
@@ -174,8 +174,10 @@ def _by_class(evidence: Evidence, held: Rows, truth: Rows, guesses: Rows) -> lis
 
 def _holdout(evidence: Evidence, size: int) -> Holdout:
     """Compares the holdout with the first `size` items in its line, which are a uniform sample."""
-    due = sampling_groups.first_in_line(
-        sampling_groups.lots(evidence.seed, "holdout", len(evidence.answers)), evidence.population, size
+    due = sampling_groups.draw_order(
+        sampling_groups.random_keys(evidence.seed, "holdout", len(evidence.answers)),
+        evidence.population,
+        size,
     )
     labelled, retired = evidence.answers[due] >= 0, evidence.retired[due]
     waiting, missed = (~labelled & ~retired).sum(), np.where(labelled, ~evidence.holdout[due], retired).sum()
