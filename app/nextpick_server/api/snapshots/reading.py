@@ -1,4 +1,4 @@
-"""Turns a spooled request body into batches."""
+"""Turns a buffered request body into batches."""
 
 from collections.abc import Iterator
 from dataclasses import replace

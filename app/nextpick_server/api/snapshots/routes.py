@@ -43,7 +43,7 @@ def _pool_id(call: Call, pool: str) -> int:
 async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()], call: AsWriter) -> Snapshot:
     """Add or update items, all or none. A field left out keeps its value."""
     pool_id = await run_in_threadpool(_pool_id, call, pool)
-    async with upload_buffer.spooled(call.request, call.settings) as body:
+    async with upload_buffer.buffered(call.request, call.settings) as body:
         order = Order(
             pool_id,
             query,
@@ -71,7 +71,7 @@ async def put_part(
 ) -> Part:
     """Send some of the items, as a whole file in any format of a snapshot."""
     await run_in_threadpool(_find_upload, call, pool, upload)
-    async with upload_buffer.spooled(call.request, call.settings) as body:
+    async with upload_buffer.buffered(call.request, call.settings) as body:
         limit = call.settings.max_upload_bytes
         format = uploads.CONTINUED if query.continues else body.format
         put = partial(uploads.put_part, call.db, pool, upload, number, body.path, format, limit)

@@ -17,7 +17,7 @@ from nextpick_server.api.labels.service import new_classes
 from nextpick_server.api.snapshots.columns import Columns
 from nextpick_server.api.snapshots.file_labels import FileLabels
 from nextpick_server.api.snapshots.schemas import Snapshot, SnapshotQuery
-from nextpick_server.api.snapshots.staging import Roster
+from nextpick_server.api.snapshots.staging import ItemStaging
 from nextpick_server.api.snapshots.table_rows import TableRows
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, Invalid
@@ -70,7 +70,7 @@ class _Staging:
         self.writer, self.order = writer, order
         self.file = FileLabels(writer.pool, first)
         self.pool = self.file.pool
-        self.roster = Roster(conn, self.pool)
+        self.staging = ItemStaging(conn, self.pool)
         self.columns = Columns(conn, self.pool, order.query.classes, order.query.embedding_space)
         self.table = TableRows(conn, self.pool, order.query)
         self.warnings: dict[str, None] = {}
@@ -81,14 +81,14 @@ class _Staging:
 
     def add(self, batch: Batch) -> None:
         with self.writer.step() as conn:
-            rows = self.roster.enrol(conn, batch.ids)
+            rows = self.staging.assign_rows(conn, batch.ids)
             batch = self.table.joined(conn, batch, rows)
             self.columns.stage(conn, batch, rows)
             for encoded, own in self.table.encoded(batch, rows):
                 self.columns.stage(conn, encoded, own, self.table.made_by)
             for field, values in (("data", batch.data), ("metadata", batch.metadata)):
                 if values is not None:
-                    self.roster.stage_facts(conn, field, rows, values)
+                    self.staging.stage_facts(conn, field, rows, values)
             if batch.labels is not None:
                 self._hold_labels(conn, batch, rows)
         self.items += len(batch.ids)
@@ -115,7 +115,7 @@ class _Staging:
         self.labels.write(json.dumps([(entry.key, entry.id, entry.label) for entry in entries]) + "\n")
 
     def commit(self) -> Snapshot:
-        present, arrived, left = self.roster.membership(self.order.query.mode == "replace")
+        present, arrived, left = self.staging.membership(self.order.query.mode == "replace")
         with self.writer.step() as conn:
             self.columns.finish(conn, present, arrived)
         returned = np.flatnonzero(arrived[: self.pool.row_count]).tolist()
@@ -124,7 +124,10 @@ class _Staging:
             self.labels.seek(0)
             labels = sum(len(json.loads(line)) for line in self.labels)
             return self._summary(self.pool.version, int(arrived.sum()), len(departed), labels)
-        for stage, rows in ((self.roster.stage_returns, returned), (self.roster.stage_departures, departed)):
+        for stage, rows in (
+            (self.staging.stage_returns, returned),
+            (self.staging.stage_departures, departed),
+        ):
             for some in slices(rows, 50_000):
                 with self.writer.step() as conn:
                     stage(conn, some)
@@ -141,7 +144,7 @@ class _Staging:
         self.file.settle(conn, pool)
         self._adopt_classes(conn, pool)
         pool_store.save(
-            conn, pool, version=pool.version + 1, row_count=self.roster.row_count, item_count=size
+            conn, pool, version=pool.version + 1, row_count=self.staging.row_count, item_count=size
         )
         if members_moved:
             item_states.recount(conn, pool)
@@ -166,9 +169,9 @@ class _Staging:
             version=version,
             items=self.items,
             added=added,
-            updated=self.items - added - self.roster.erased,
+            updated=self.items - added - self.staging.erased,
             removed=removed,
-            erased=self.roster.erased,
+            erased=self.staging.erased,
             labels_applied=applied,
             labels_ignored=self.labels_given - applied,
             warnings=[*self.warnings, *self.columns.warnings, *self.table.warnings, *self.file.warnings],

@@ -20,7 +20,7 @@ def _repeated(item: str) -> Invalid:
     return invalid_item("repeated_item", item, "id", "it is in the snapshot twice.")
 
 
-class Roster:
+class ItemStaging:
     def __init__(self, conn: Connection, pool: PoolRecord) -> None:
         self.pool = pool
         self.row_count = pool.row_count
@@ -28,7 +28,7 @@ class Roster:
         self._was_present = item_store.present(conn, pool)
         self._seen = np.zeros(pool.row_count, bool)
 
-    def enrol(self, conn: Connection, ids: Sequence[str]) -> NDArray[np.int64]:
+    def assign_rows(self, conn: Connection, ids: Sequence[str]) -> NDArray[np.int64]:
         """Each item's row, or -1 for one that has been erased."""
         pool = self.pool
         # A first snapshot saves the lookup, since the index finds an id that it repeats.

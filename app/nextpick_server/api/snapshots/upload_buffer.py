@@ -21,7 +21,7 @@ _ORPHAN_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Spooled:
+class Buffered:
     path: Path
     format: str
     digest: bytes
@@ -42,7 +42,7 @@ def scratch_file(settings: Settings) -> Iterator[Path]:
 
 
 @asynccontextmanager
-async def spooled(request: Request, settings: Settings) -> AsyncIterator[Spooled]:
+async def buffered(request: Request, settings: Settings) -> AsyncIterator[Buffered]:
     format = reading.format_of(bodies.media_type(request))
     digest, weight = hashlib.sha256(), 0
     with scratch_file(settings) as path:
@@ -66,7 +66,7 @@ async def spooled(request: Request, settings: Settings) -> AsyncIterator[Spooled
                     waiting, size = [], 0
             store(waiting)
         needed = weight or reading.memory_needed(format, path.stat().st_size)
-        yield Spooled(path, format, digest.digest(), needed)
+        yield Buffered(path, format, digest.digest(), needed)
         await run_in_threadpool(path.unlink)
 
 
