@@ -11,7 +11,7 @@ from pathlib import Path
 from nextpick.simulation.dataset import Dataset
 from nextpick.simulation.learner import Learner
 from nextpick.simulation.rounds import Plan, Step, Trial
-from nextpick.simulation.strategy_specs import parse_arm
+from nextpick.simulation.strategy_specs import parse_spec
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ def arguments(description: str | None, data: str, seeds: int) -> argparse.Namesp
 
 
 def run(
-    experiment: Experiment, arms: Iterable[str], options: argparse.Namespace
+    experiment: Experiment, specs: Iterable[str], options: argparse.Namespace
 ) -> dict[str, list[list[Step]]]:
-    """Each arm's steps, by seed."""
-    results: dict[str, list[list[Step]]] = {name: [] for name in arms}
+    """Each spec's steps, by seed."""
+    results: dict[str, list[list[Step]]] = {name: [] for name in specs}
     folder = options.cache / experiment.name
     folder.mkdir(parents=True, exist_ok=True)
     for seed in range(options.seeds):
@@ -47,10 +47,10 @@ def run(
                 trial = trial or Trial(
                     experiment.load(options.data), experiment.learner, experiment.plan, seed
                 )
-                arm = parse_arm(name)
+                spec = parse_spec(name)
                 unfinished = path.with_suffix(".part")
                 unfinished.write_text(
-                    json.dumps([asdict(step) for step in trial.run(arm.strategy, arm.params)])
+                    json.dumps([asdict(step) for step in trial.run(spec.strategy, spec.params)])
                 )
                 unfinished.replace(path)
                 print(

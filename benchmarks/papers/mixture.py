@@ -17,7 +17,7 @@ from benchmarks.papers.output import print_table, save_figure
 from nextpick.simulation.dataset import Dataset, make_dataset
 from nextpick.simulation.linear import Linear
 from nextpick.simulation.rounds import Plan, Step, Trial
-from nextpick.simulation.strategy_specs import parse_arm
+from nextpick.simulation.strategy_specs import parse_spec
 from nextpick.simulation.summary import estimate
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics import mala
@@ -81,8 +81,8 @@ def main() -> None:
     pools = [draw_pool(seed) for seed in range(options.seeds)]
     trials = [Trial(pool, Linear(), PLAN, seed) for seed, pool in enumerate(pools)]
     results = {
-        arm.name: [list(trial.run(arm.strategy, arm.params)) for trial in trials]
-        for arm in map(parse_arm, ARMS)
+        spec.name: [list(trial.run(spec.strategy, spec.params)) for trial in trials]
+        for spec in map(parse_spec, ARMS)
     }
 
     figure = Figure(figsize=(8, 5), layout="constrained")

@@ -1,12 +1,12 @@
 import pytest
 
 from nextpick.simulation.errors import SimulationError
-from nextpick.simulation.strategy_specs import parse_arms
+from nextpick.simulation.strategy_specs import parse_specs
 
 
 def test_each_arm_has_its_own_parameters():
-    arms = parse_arms("margin, dw-mala:alpha=0.5:batch=top_k,dw-mala:distance=lpips:layers=[16,48],margin")
-    assert [(arm.strategy, arm.params) for arm in arms] == [
+    specs = parse_specs("margin, dw-mala:alpha=0.5:batch=top_k,dw-mala:distance=lpips:layers=[16,48],margin")
+    assert [(spec.strategy, spec.params) for spec in specs] == [
         ("margin", {}),
         ("dw-mala", {"alpha": 0.5, "batch": "top_k"}),
         ("dw-mala", {"distance": "lpips", "layers": [16, 48]}),
@@ -28,4 +28,4 @@ def test_each_arm_has_its_own_parameters():
 )
 def test_a_bad_arm_is_refused_with_the_cause(text, message):
     with pytest.raises(SimulationError, match=message):
-        parse_arms(text)
+        parse_specs(text)

@@ -19,7 +19,7 @@ from nextpick.cli.options import FileFlags, grouped
 from nextpick.cli.output import Update, note, printable, progress_bar, table
 from nextpick.formats.batch import FormatError
 from nextpick.simulation.errors import SimulationError
-from nextpick.simulation.strategy_specs import Arm, parse_arms
+from nextpick.simulation.strategy_specs import StrategySpec, parse_specs
 from nextpick_engine.errors import SelectionError
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def simulate(
     With --goal, play that goal to its end, with the service's own learner and one strategy.
     """
     try:
-        arms = parse_arms(f"random,{strategies}")
+        specs = parse_specs(f"random,{strategies}")
         goal = _goal(aim, strategies, learner, plots)
         _prepare_outputs(source, json_path, plots)
         # These load torch and scikit-learn, which takes seconds.
@@ -113,10 +113,10 @@ def simulate(
                 on_embedding=partial(update, "Embedding"),
             )
         if goal is not None:
-            _play(dataset, goal, plan, parse_arms(strategies)[0], numbers, json_path)
+            _play(dataset, goal, plan, parse_specs(strategies)[0], numbers, json_path)
             return
         with progress_bar() as update:
-            results = _run(dataset, _learner(learner, epochs), plan, arms, numbers, update)
+            results = _run(dataset, _learner(learner, epochs), plan, specs, numbers, update)
 
         summaries = summarise(results)
         typer.echo(
@@ -145,7 +145,7 @@ def simulate(
 def _goal(aim: GoalFlags, strategies: str, learner: LearnerName, plots: Path | None) -> "GoalKind | None":
     if (setting := aim.settings().get("goal")) is None:
         return None
-    if len(parse_arms(strategies)) > 1 or learner is not LearnerName.LINEAR or plots:
+    if len(parse_specs(strategies)) > 1 or learner is not LearnerName.LINEAR or plots:
         raise SimulationError("A goal is played with one strategy, and takes neither --learner nor --plots.")
     from nextpick.simulation.goal_runs import parse_goal
 
@@ -153,7 +153,12 @@ def _goal(aim: GoalFlags, strategies: str, learner: LearnerName, plots: Path | N
 
 
 def _play(
-    dataset: "Dataset", goal: "GoalKind", plan: "Plan", arm: Arm, seeds: range, json_path: Path | None
+    dataset: "Dataset",
+    goal: "GoalKind",
+    plan: "Plan",
+    spec: StrategySpec,
+    seeds: range,
+    json_path: Path | None,
 ) -> None:
     from nextpick.simulation.goal_runs import run_goal
 
@@ -164,12 +169,12 @@ def _play(
     endings: list[Ending] = []
     with progress_bar() as update:
         for seed in seeds:
-            endings.append(run_goal(dataset, goal, plan, arm, seed, show))
+            endings.append(run_goal(dataset, goal, plan, spec, seed, show))
     rows = [(e.seed, e.items, e.labels, f"{e.labels / e.items:.1%}", f"{e.value:.1%}") for e in endings]
     table([("seed", "items", "labels", "share", endings[0].measure), *rows])
     typer.echo(printable(f"\nSeed {seeds[-1]}: {endings[-1].verdict['message']}"))
     if json_path:
-        document = {"goal": goal.model_dump(), "strategy": arm.name, "runs": list(map(asdict, endings))}
+        document = {"goal": goal.model_dump(), "strategy": spec.name, "runs": list(map(asdict, endings))}
         json_path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
 
 
@@ -195,21 +200,26 @@ def _learner(name: LearnerName, epochs: int) -> "Learner":
 
 
 def _run(
-    dataset: "Dataset", learner: "Learner", plan: "Plan", arms: Sequence[Arm], seeds: range, update: Update
+    dataset: "Dataset",
+    learner: "Learner",
+    plan: "Plan",
+    specs: Sequence[StrategySpec],
+    seeds: range,
+    update: Update,
 ) -> dict[str, list[list["Step"]]]:
     from nextpick.simulation.rounds import Trial
 
-    results: dict[str, list[list[Step]]] = {arm.name: [] for arm in arms}
-    done, total = 0, len(seeds) * len(arms) * (plan.rounds + bool(plan.initial))
+    results: dict[str, list[list[Step]]] = {spec.name: [] for spec in specs}
+    done, total = 0, len(seeds) * len(specs) * (plan.rounds + bool(plan.initial))
     for seed in seeds:
         trial = Trial(dataset, learner, plan, seed)
-        for arm in arms:
+        for spec in specs:
             steps = []
             try:
-                for step in trial.run(arm.strategy, arm.params):
+                for step in trial.run(spec.strategy, spec.params):
                     steps.append(step)
-                    update(f"Seed {seed}, {arm.name}", done := done + 1, total)
+                    update(f"Seed {seed}, {spec.name}", done := done + 1, total)
             except SelectionError as error:
-                raise SimulationError(f"{arm.name}: {error}") from error
-            results[arm.name].append(steps)
+                raise SimulationError(f"{spec.name}: {error}") from error
+            results[spec.name].append(steps)
     return results

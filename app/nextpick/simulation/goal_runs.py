@@ -13,7 +13,7 @@ from nextpick.simulation.errors import SimulationError
 from nextpick.simulation.goals import Game, Learned
 from nextpick.simulation.learner import flat
 from nextpick.simulation.rounds import Plan
-from nextpick.simulation.strategy_specs import Arm
+from nextpick.simulation.strategy_specs import StrategySpec
 from nextpick_server.store.goal_figures import Verdict
 from nextpick_server.store.goal_settings import FindGoal, FinishGoal, Goal, GoalKind, ModelGoal
 
@@ -39,7 +39,12 @@ def parse_goal(setting: Mapping[str, Any]) -> GoalKind:
 
 
 def run_goal(
-    dataset: Dataset, goal: GoalKind, plan: Plan, arm: Arm, seed: int, on_step: Callable[[int, Verdict], None]
+    dataset: Dataset,
+    goal: GoalKind,
+    plan: Plan,
+    spec: StrategySpec,
+    seed: int,
+    on_step: Callable[[int, Verdict], None],
 ) -> Ending:
     goal.check("classification", dataset.classes, open_classes=False)
     inputs, labels = dataset.inputs, dataset.labels
@@ -58,8 +63,8 @@ def run_goal(
         dataset.classes,
         plan.batch_size,
         seed,
-        arm.strategy,
-        arm.params,
+        spec.strategy,
+        spec.params,
         order=list(range(min(plan.initial, len(rows)))),
     )
     verdict = game.play(lambda now: on_step(len(game.order), now))

@@ -14,20 +14,20 @@ COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 
 
 @dataclass(frozen=True)
-class Arm:
+class StrategySpec:
     name: str
     """As written."""
     strategy: str
     params: dict[str, Any]
 
 
-def parse_arms(text: str) -> list[Arm]:
-    """Arms with commas between them. A repeated one counts once."""
+def parse_specs(text: str) -> list[StrategySpec]:
+    """Specs with commas between them. A repeated one counts once."""
     names = [name.strip() for name in COMMA_OUTSIDE_BRACKETS.split(text)]
-    return [parse_arm(name) for name in dict.fromkeys(names)]
+    return [parse_spec(name) for name in dict.fromkeys(names)]
 
 
-def parse_arm(name: str) -> Arm:
+def parse_spec(name: str) -> StrategySpec:
     strategy, *settings = name.split(":")
     able = {
         each.name: each
@@ -54,7 +54,7 @@ def parse_arm(name: str) -> Arm:
         raise SimulationError(
             f"{name}: a simulation has no costs for a budget and no metadata to balance by."
         )
-    return Arm(name, strategy, params)
+    return StrategySpec(name, strategy, params)
 
 
 def _value(text: str) -> Any:
