@@ -15,7 +15,7 @@ from nextpick_engine.ranking import Pick
 OFFER_BLOCK = 256
 
 
-class Batch:
+class BatchBuilder:
     def __init__(
         self, size: int, constraints: list[Constraint], device: torch.device, monitor: Monitor
     ) -> None:
@@ -131,7 +131,7 @@ class Batch:
 class AllowedRows:
     """Which of some rows the batch still allows, kept up to date as it grows: for greedy strategies."""
 
-    def __init__(self, batch: Batch, rows: Rows) -> None:
+    def __init__(self, batch: BatchBuilder, rows: Rows) -> None:
         self._batch = batch
         self._rows = rows
         self._open = np.ones(len(rows), bool)

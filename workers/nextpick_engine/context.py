@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.batch import Batch
+from nextpick_engine.batch import BatchBuilder
 from nextpick_engine.catalog.base import Params, SpaceName
 from nextpick_engine.constraints import constraints_of
 from nextpick_engine.errors import MissingInput
@@ -47,7 +47,7 @@ class Context:
         self.warn, self.report_sample = notes.warn, notes.report_sample
         self._features = Features(self.items, self.rng, notes)
         constraints = constraints_of(self.items, params, self.space, self.predicted_classes, self.warn)
-        self.batch = Batch(min(batch_size, len(pool.candidates)), constraints, device, monitor)
+        self.batch = BatchBuilder(min(batch_size, len(pool.candidates)), constraints, device, monitor)
 
     @property
     def covered(self) -> Rows:

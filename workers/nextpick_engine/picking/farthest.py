@@ -31,7 +31,7 @@ class Objective:
     score: Callable[[Tensor, Tensor], Tensor]
     """Of distances in the space, and the positions of their rows. Finite, and never falls with distance."""
     describe: Callable[[int, float, float], dict[str, Any]]
-    """Of a position, its distance and its score: the arguments of `Batch.add` after the row."""
+    """Of a position, its distance and its score: the arguments of `BatchBuilder.add` after the row."""
     neighbours: int = 1
     """The distance is the mean to this many nearest covered rows."""
 

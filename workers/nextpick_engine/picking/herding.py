@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.batch import Batch
+from nextpick_engine.batch import BatchBuilder
 from nextpick_engine.context import Context
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.distances import nearest_squared, squared_distances
@@ -87,7 +87,7 @@ def pick_greedily(
     count: int,
     *,
     stop_when_covered: bool = False,
-    draft: Batch | None = None,
+    draft: BatchBuilder | None = None,
 ) -> None:
     """`similarity` is (rows, targets), and `coverage` what each target has so far.
 

@@ -23,7 +23,7 @@ def pick_nearest(
 ) -> None:
     """For each target in turn, add the nearest of `rows`, at `points`, that the batch still allows.
 
-    `describe(target's index, distance)` gives the arguments of `Batch.add` after the row.
+    `describe(target's index, distance)` gives the arguments of `BatchBuilder.add` after the row.
     """
     batch = context.batch
     allowed_rows = AllowedRows(batch, rows)

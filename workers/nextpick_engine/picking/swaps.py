@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.batch import Batch
+from nextpick_engine.batch import BatchBuilder
 from nextpick_engine.context import Context
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.distances import squared_distances
@@ -40,7 +40,7 @@ def cover_with_swaps(
     coverage = cauchy(gaps_to_covered(context, space, targets))
     # A swap could break a constraint.
     if not context.batch.constrained:
-        draft = Batch(count, [], context.device, context.monitor)
+        draft = BatchBuilder(count, [], context.device, context.monitor)
         pick_greedily(context, np.arange(len(rows)), similarity, coverage, weights, count, draft=draft)
         kept = swap_picks(draft.rows, points, targets, similarity, coverage, weights, context.monitor)
         rows, similarity = rows[kept], similarity[torch.as_tensor(kept, device=context.device)]
