@@ -4,6 +4,9 @@ import sys
 import grimp
 import pytest
 
+from nextpick.client.models import Pool
+from nextpick.client.pools import PoolSettings
+from nextpick_server.api.pools.schemas import PoolIn
 from tests.support.api import ok, refused
 from tests.support.openapi import example_pool, operations
 
@@ -60,3 +63,8 @@ def test_the_engine_needs_only_torch_and_numpy():
 @pytest.mark.parametrize("path", ["/healthz", "/readyz", "/docs", "/metrics", "/timings", "/strategies"])
 def test_the_fixed_routes_answer(http, path):
     assert http.get(path).status_code == 200
+
+
+def test_the_client_knows_every_pool_setting():
+    """It stands alone, so it cannot import their one declaration."""
+    assert PoolSettings.__annotations__.keys() == PoolIn.model_fields.keys() <= Pool.model_fields.keys()

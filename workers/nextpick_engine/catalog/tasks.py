@@ -18,10 +18,6 @@ class TaskSpec:
     """The outputs of a caller's model that a snapshot may carry."""
 
     @property
-    def has_classes(self) -> bool:
-        return self.label != "number"
-
-    @property
     def labels_whole_items(self) -> bool:
         """Only then can a model learn from one embedding for each item."""
         return self.label in ("class", "classes", "number")
