@@ -119,15 +119,24 @@ def export(
     pool: PoolName,
     to: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
     format: Annotated[
-        str | None, typer.Option(help="csv, jsonl or parquet. Default: by the name, or csv.")
+        str | None,
+        typer.Option(
+            help="csv, jsonl, parquet; or for a trainer: huggingface, conll, spacy, coco, yolo, voc, "
+            "folders. Default: by the name, or csv."
+        ),
     ] = None,
     predictions: Annotated[
         bool, typer.Option("--predictions", help="Add the unlabelled items, with a prediction.")
     ] = False,
-    holdout: Annotated[bool, typer.Option(help="A training set must leave the holdout out.")] = True,
+    holdout: Annotated[
+        bool, typer.Option(help="Leave the holdout out, or keep it: as the test split, for a trainer.")
+    ] = True,
     machine_labels: Annotated[
         bool, typer.Option("--machine-labels", help="Add those of a finished pool, and a column source.")
     ] = False,
+    images: Annotated[
+        Path | None, typer.Option(help="The folder that was uploaded, to copy the original images from.")
+    ] = None,
     url: Url = None,
 ) -> None:
     """Write the labels to a file, with who gave each and why."""
@@ -143,7 +152,9 @@ def export(
             predictions=predictions,
             holdout=holdout,
             machine_labels=machine_labels,
+            images=images,
         )
+    warn(done.warnings)
     if done.model:
         note(f"Predicted by: {done.model}.")
     if done.stale:

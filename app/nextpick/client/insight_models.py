@@ -24,6 +24,8 @@ class Export(Answer):
     """The pool has changed since the predictions were made."""
     model: str | None = None
     """What made them: `head`, `warm_start`, or such as `model 3`."""
+    warnings: list[str] = Field(default_factory=list)
+    """What a trainer's format could not hold."""
 
 
 class Estimate(Answer):

@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import closing
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +15,7 @@ import httpx
 from nextpick.client.connection import A, Connection, Id, Query, given, id_list, polls, pool_path
 from nextpick.client.errors import BadArgument, Conflict
 from nextpick.client.insight_models import Annotators, ClassCount, Export, Map, Report, ReviewQueue, View
-from nextpick.client.models import Job, LabelsAccepted, Page
+from nextpick.client.models import Job, LabelsAccepted, Page, Pool
 
 _EXPORT_SUFFIXES = {
     ".csv": "csv",
@@ -22,7 +23,10 @@ _EXPORT_SUFFIXES = {
     ".ndjson": "jsonl",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".conll": "conll",
+    ".spacy": "spacy",
 }
+_DATA_SETS = ("huggingface", "conll", "spacy", "coco", "yolo", "voc", "folders")
 
 
 class InsightCalls(Connection):
@@ -92,20 +96,35 @@ class InsightCalls(Connection):
         predictions: bool = False,
         holdout: bool = True,
         machine_labels: bool = False,
+        images: str | PathLike[str] | None = None,
         wait: float = 600,
     ) -> Export:
         """Write the labels as csv, jsonl or parquet. A path is replaced only once all has come.
 
         `predictions` adds the unlabelled items, and waits up to `wait` seconds for the head.
+
+        The formats huggingface, conll, spacy, coco, yolo, voc and folders fill a new folder, with the holdout
+        as the test split. `images` is the folder that was uploaded, to copy the original images from.
         """
         query = {"format": format, "predictions": predictions, "holdout": holdout}
         query["machine_labels"] = machine_labels or None
         if not isinstance(to, str | PathLike):
+            if format in _DATA_SETS:
+                raise BadArgument(f"{format} is written to a folder. Name one (--output).")
             return self._download(pool_path(pool, "/export"), query, wait, to)
         target = Path(to)
         query["format"] = format or _EXPORT_SUFFIXES.get(target.suffix.lower())
         if query["format"] is None:
-            raise BadArgument(f"The name {target.name!r} does not tell the format: csv, jsonl or parquet.")
+            formats = ", ".join(("csv", "jsonl", "parquet", *_DATA_SETS))
+            raise BadArgument(f"The name {target.name!r} does not tell the format: {formats}.")
+        if (chosen := str(query["format"])) in _DATA_SETS:
+            from nextpick.client.data_sets import export_data_set
+
+            describe = partial(self._call, Pool, "GET", pool_path(pool))
+            download = partial(self._download, pool_path(pool, "/export"), query | {"format": "jsonl"}, wait)
+            originals = None if images is None else Path(images)
+            warnings = export_data_set(describe, download, chosen, target, originals, predictions=predictions)
+            return Export(stale=False, warnings=warnings)
         with tempfile.TemporaryFile() as whole:
             done = self._download(pool_path(pool, "/export"), query, wait, whole)
             whole.seek(0)

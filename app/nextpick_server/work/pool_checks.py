@@ -18,8 +18,10 @@ def check_settings(pool: PoolRecord, settings: PoolSettings, classes: list[str])
     if settings.control_share and not settings.holdout_in_effect:
         detail = "A control is scored on the holdout: set holdout_share too."
         raise Invalid("invalid_request", detail, field="control_share")
-    if settings.holdout_share and settings.task != "classification":
-        raise Invalid("invalid_request", "Only a classification pool has a holdout.", field="holdout_share")
+    if settings.holdout_share and settings.task == "segmentation":
+        raise Invalid("invalid_request", "A segmentation pool has no holdout.", field="holdout_share")
+    if settings.control_share and settings.task != "classification":
+        raise Invalid("invalid_request", "Only a classification pool has a control.", field="control_share")
     if pool.settings.holdout_in_effect and pool.labelled_count and settings.seed != pool.settings.seed:
         raise Conflict("seed_fixed", "The holdout is being drawn with the present seed.", field="seed")
     if settings.goal is not None:

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 from fastapi.responses import StreamingResponse
 
-from nextpick_server.api.exports import embeddings, service
+from nextpick_server.api.exports import archives, embeddings, service
 from nextpick_server.api.exports.predictions import KIND
 from nextpick_server.api.exports.schemas import ExportQuery
 from nextpick_server.api.exports.writers import PREDICTION, SOURCE, WRITERS
@@ -20,7 +20,7 @@ router = guarded_router("labels")
 @router.get(
     "/pools/{pool}/export",
     response_class=StreamingResponse,
-    responses={200: {"content": {media_type: {} for media_type, _ in WRITERS.values()}}},
+    responses={200: {"content": {kind: {} for kind, _ in WRITERS.values()} | {archives.MEDIA_TYPE: {}}}},
 )
 async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: AsReader) -> StreamingResponse:
     """The labels, with who gave them and how their items were picked, as a file fit to upload again."""
@@ -30,6 +30,12 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
             return pool_store.get(conn, pool)
 
     record = await call.run(find)
+    if query.format not in WRITERS:
+        pieces = await call.run_alone(lambda: archives.build(call.db, record, query), archives.MEMORY_BYTES)
+        name = f"{pool}-{query.format}.zip"
+        return Download(
+            call, pieces, {"Content-Disposition": f'attachment; filename="{name}"'}, archives.MEDIA_TYPE
+        )
     headers = {"Content-Disposition": f'attachment; filename="{pool}.{query.format}"'}
     predictions = None
     if query.predictions:

@@ -8,7 +8,9 @@ Format = Literal["csv", "jsonl", "parquet"]
 
 
 class ExportQuery(Request):
-    format: Format = "csv"
+    format: Literal[Format, "huggingface", "conll", "coco", "yolo", "voc", "folders"] = Field(
+        "csv", description="All but the first three are a ZIP file, with the holdout as the test split."
+    )
     predictions: bool = Field(False, description="Add the unlabelled items, with a prediction.")
     holdout: bool = Field(True, description="False leaves the holdout out, as a training set must.")
     machine_labels: bool = Field(

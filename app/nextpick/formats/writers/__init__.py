@@ -1,0 +1,1 @@
+"""Labels as the data sets that trainers read."""
