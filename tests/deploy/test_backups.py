@@ -61,7 +61,8 @@ _VALUES = {
     sa.BigInteger: [2**40 + 1, 2, 3, 2**41],
     sa.Integer: [1, 2, 3, 2**20],
 }
-COPIED = [table for table in tables.metadata.sorted_tables if table is not tables.workers]
+TRANSIENT = (tables.workers, tables.embedding_requests)
+COPIED = [table for table in tables.metadata.sorted_tables if table not in TRANSIENT]
 
 
 def _fill_every_table(db):
