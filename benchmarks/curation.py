@@ -24,7 +24,7 @@ from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Rows
 from nextpick_worker.jobs.maps.projection import project
-from nextpick_worker.jobs.predictions import doubted
+from nextpick_worker.jobs.predictions import likely_mislabels
 from tests.support.api import ApiPool, npz, ok
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres
@@ -54,7 +54,9 @@ def quality(folder: Path) -> None:
         )
         scores = [f"{cross_val_score(KNeighborsClassifier(), space, labels).mean():.0%}" for space in spaces]
         given = noisy_labels(labels, int(labels.max()) + 1, NOISE, rng)
-        flagged = [row for row, _, _ in doubted(np.arange(SAMPLE), given, partial(predict, points, given))]
+        flagged = [
+            row for row, _, _ in likely_mislabels(np.arange(SAMPLE), given, partial(predict, points, given))
+        ]
         wrong = given != labels
         counts = [wrong.sum(), len(flagged), wrong[flagged].sum(), wrong[flagged[:50]].sum()]
         print(f"| {' | '.join(map(str, [name, *scores, *counts]))} |", flush=True)

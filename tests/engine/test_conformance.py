@@ -35,6 +35,8 @@ def checked(pool, name, size, params=None, *, expected=None, **options):
     assert set(rows) <= set(pool.candidates.tolist())
     assert all(pick.explanation["reason"] for pick in ranking.picks)
     json.dumps(asdict(ranking), allow_nan=False)
+    # Otherwise a strategy that does nothing would pass on the random picks that fill its batch.
+    assert not [warning for warning in ranking.warnings if "the rest are random" in warning]
     if not params or expected is not None:
         assert len(rows) == (min(size, len(pool.candidates)) if expected is None else expected)
     return ranking
@@ -51,7 +53,7 @@ def test_same_seed_gives_the_same_ranking_and_global_randomness_is_untouched(nam
     assert torch.equal(state[0], torch.get_rng_state())
     assert np.array_equal(state[1], np.random.get_state()[1])
     assert_own_picks(first)
-    assert checked(POOL, name, 10, seed=3, memory_bytes=1) == first
+    assert checked(POOL, name, 10, seed=3) == first
 
 
 @every_strategy
@@ -152,7 +154,7 @@ def test_cancelling_stops_a_run_that_has_started(name):
 @every_strategy
 def test_time_is_charged_to_known_phases(name):
     monitor = Monitor()
-    run(POOL, name, 4, monitor=monitor)
+    checked(POOL, name, 4, monitor=monitor)
     assert {"select"} <= set(monitor.seconds) <= {"train", "mala", "kde", "diversity", "select"}
     assert monitor.current is None
 

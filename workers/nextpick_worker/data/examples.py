@@ -55,6 +55,7 @@ class Examples:
                 training,
                 self.answers[training],
                 class_count,
+                population=np.flatnonzero(run.reader.present & self.embedded),
                 device=run.device,
                 monitor=run.monitor,
             )

@@ -59,12 +59,12 @@ def run_review(run: Run) -> Outcome:
     examples, names = load_examples(run), run.pool.classes
     found = [
         {"row": row, "label": names[examples.answers[row]], "suggestion": names[index], "confidence": chance}
-        for row, index, chance in doubted(examples.training, examples.answers, examples.predict)
+        for row, index, chance in likely_mislabels(examples.training, examples.answers, examples.predict)
     ]
     return views.outcome(run.job, found)
 
 
-def doubted(
+def likely_mislabels(
     rows: Rows, answers: Rows, predict: Callable[[Rows, Rows], tuple[Rows, Floats, Floats]]
 ) -> list[tuple[int, int, float]]:
     """Rows with the class and confidence of a head that never saw their label, most doubted first."""
