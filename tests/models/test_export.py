@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import nextpick
-from nextpick.inference import Card
+from nextpick.inference import Card, OnnxModel
 from nextpick_worker.models.onnx_file import to_onnx
 from nextpick_worker.models.trained import TrainedModel
 from nextpick_worker.models.training import TrainingSet, train
@@ -74,6 +74,20 @@ def test_the_onnx_file_is_valid_and_agrees_with_the_model(task, tmp_path):
     first = ["ant", "bee", "cat"] if task == "classification" else [["ant", "bee"], ["bee"], ["cat"]]
     assert loaded.predict(POINTS[60:63].tolist()) == first
     assert loaded.predict([]) == []
+
+
+@every_task
+def test_trees_are_stored_and_exported_too(task, tmp_path):
+    table = np.random.default_rng(0).normal(size=(300, 6)).astype(np.float32).round(1)
+    steps = np.digitize(table[:, 0], [-1, -0.5, 0, 0.5, 1]) % 3
+    labels = {"classification": steps, "multilabel": steps[:, None] >= [0, 1, 2], "regression": 9.0 + steps}
+    rows = np.arange(200)
+    model = train(TrainingSet(table, rows, rows, labels[task][:200], task, 3, tabular=True))
+    assert model.figures.method == "trees"
+    assert np.array_equal(TrainedModel.from_bytes(model.to_bytes()).predict(table), model.predict(table))
+    onnx.checker.check_model(to_onnx(model), full_check=True)
+    outputs = OnnxModel(to_onnx(model), Card(task=task, classes=NAMES, dimension=6)).outputs(table)
+    assert outputs == pytest.approx(model.predict(table), abs=1e-4)
 
 
 def test_it_abstains_below_a_confidence(tmp_path):

@@ -1,10 +1,11 @@
-"""A linear model with an optional hidden layer beside it: the form in which a learned model is kept."""
+"""A linear model with a hidden layer beside it: the form in which a learned model is kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from nextpick_engine.models.base import TensorFields
 
@@ -14,6 +15,14 @@ LINKS: dict[str, Link] = {"classification": "softmax", "multilabel": "sigmoid", 
 
 def apply_link(scores: Tensor, link: Link) -> Tensor:
     return scores.softmax(1) if link == "softmax" else scores.sigmoid() if link == "sigmoid" else scores
+
+
+def summed_loss(scores: Tensor, targets: Tensor, link: Link) -> float:
+    """Cross-entropy, or half the squared error. Its slope in the scores is link(scores) − targets."""
+    if link == "identity":
+        return float((scores - targets).square().sum()) / 2
+    loss = cross_entropy if link == "softmax" else binary_cross_entropy_with_logits
+    return float(loss(scores, targets, reduction="sum"))
 
 
 @dataclass(frozen=True)
@@ -29,9 +38,14 @@ class Network(TensorFields):
     hidden_bias: Tensor
     output_weights: Tensor
 
-    @classmethod
-    def linear(cls, link: Link, weights: Tensor, bias: Tensor) -> Self:
-        return cls(link, weights, bias, weights[:, :0], bias[:0], weights[:0])
+    def rescaled(self, factor: float, offset: Tensor | float = 0.0) -> Self:
+        """The network whose scores are factor · scores + offset."""
+        return replace(
+            self,
+            weights=factor * self.weights,
+            bias=factor * self.bias + offset,
+            output_weights=factor * self.output_weights,
+        )
 
     def scores(self, points: Tensor) -> Tensor:
         hidden = torch.addmm(self.hidden_bias, points, self.hidden_weights).relu_()

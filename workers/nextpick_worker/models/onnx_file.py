@@ -9,9 +9,11 @@ from nextpick.inference import INPUT, output_name
 from nextpick_engine.models.network import Network
 from nextpick_engine.numerics.space import LARGEST_COORDINATE
 from nextpick_worker.models.trained import TrainedModel
+from nextpick_worker.models.trees import Trees
 
 # Those of 2022, so that older runtimes open the file too.
 OPSET, IR_VERSION = 17, 8
+ML_DOMAIN, ML_OPSET = "ai.onnx.ml", 3
 
 
 class _Graph:
@@ -39,8 +41,9 @@ def to_onnx(model: TrainedModel) -> bytes:
     points = graph.add("Clip", scaled, -LARGEST_COORDINATE, LARGEST_COORDINATE)
     shares = []
     for share, part in model.parts:
-        assert isinstance(part, Network)
-        shares.append(graph.add("Mul", _network(graph, points, part), share))
+        assert isinstance(part, Network | Trees)
+        scores = _network(graph, points, part) if isinstance(part, Network) else _trees(graph, points, part)
+        shares.append(graph.add("Mul", graph.add(part.link.capitalize(), scores), share))
     output = output_name(model.task)
     graph.nodes.append(helper.make_node("Sum", shares, [output]))
     width = model.predict(model.centre.numpy()[None]).shape[1]
@@ -52,6 +55,8 @@ def to_onnx(model: TrainedModel) -> bytes:
         graph.constants,
     )
     opsets = [helper.make_opsetid("", OPSET)]
+    if any(node.domain == ML_DOMAIN for node in graph.nodes):
+        opsets.append(helper.make_opsetid(ML_DOMAIN, ML_OPSET))
     content: bytes = helper.make_model(
         body, producer_name="nextpick", ir_version=IR_VERSION, opset_imports=opsets
     ).SerializeToString()
@@ -61,7 +66,32 @@ def to_onnx(model: TrainedModel) -> bytes:
 def _network(graph: _Graph, points: str, network: Network) -> str:
     state = network.state()
     scores = graph.add("Gemm", points, state["weights"], state["bias"])
-    if len(network.hidden_bias):
-        hidden = graph.add("Relu", graph.add("Gemm", points, state["hidden_weights"], state["hidden_bias"]))
-        scores = graph.add("Add", scores, graph.add("MatMul", hidden, state["output_weights"]))
-    return graph.add(network.link.capitalize(), scores)
+    hidden = graph.add("Relu", graph.add("Gemm", points, state["hidden_weights"], state["hidden_bias"]))
+    return graph.add("Add", scores, graph.add("MatMul", hidden, state["output_weights"]))
+
+
+def _trees(graph: _Graph, points: str, trees: Trees) -> str:
+    state = trees.state()
+    nodes, classes = np.arange(len(trees.values)), len(trees.bias)
+    tree = np.searchsorted(state["roots"], nodes, side="right") - 1
+    root = state["roots"][tree]
+    is_leaf = state["children"][:, 0] == nodes
+    children = np.where(is_leaf[:, None], 0, state["children"] - root[:, None])
+    return graph.add(
+        "TreeEnsembleRegressor",
+        points,
+        domain=ML_DOMAIN,
+        n_targets=classes,
+        base_values=state["bias"].tolist(),
+        nodes_treeids=tree.tolist(),
+        nodes_nodeids=(nodes - root).tolist(),
+        nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
+        nodes_featureids=state["columns"].tolist(),
+        nodes_values=state["thresholds"].tolist(),
+        nodes_truenodeids=children[:, 0].tolist(),
+        nodes_falsenodeids=children[:, 1].tolist(),
+        target_treeids=tree[is_leaf].repeat(classes).tolist(),
+        target_nodeids=(nodes - root)[is_leaf].repeat(classes).tolist(),
+        target_ids=list(range(classes)) * int(is_leaf.sum()),
+        target_weights=state["values"][is_leaf].ravel().tolist(),
+    )

@@ -16,9 +16,10 @@ from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.space import standardise_
 from nextpick_engine.pool import Floats, Rows
+from nextpick_worker.models.trees import Trees
 
 FORMAT = 1
-KINDS: dict[str, type[Model]] = {Network.kind: Network}
+KINDS: dict[str, type[Model]] = {Network.kind: Network, Trees.kind: Trees}
 CPU = torch.device("cpu")
 
 

@@ -47,6 +47,7 @@ class Figures:
     """
 
     method: str
+    """What counts most in the model: linear, kernel, graph, trees, names or suggestions."""
     labels: int
     accuracy: float | None = None
     """The share of labels predicted exactly. For multi-label, the micro-averaged F1."""

@@ -1,0 +1,79 @@
+"""What the unlabelled items tell: the pool's principal axes, and its graph of nearest neighbours."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag, normalize, pad
+
+from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.blocks import map_blocks
+from nextpick_engine.numerics.distances import squared_norms
+from nextpick_engine.numerics.pca import principal_axes
+from nextpick_engine.numerics.products import products
+from nextpick_engine.numerics.space import SUBSAMPLE_ROWS
+
+AXES = 128
+WIDE = 0.3
+"""An axis is narrowed once its variance passes this share of the typical one, Σ variance² / Σ variance."""
+NEIGHBOURS = 10
+ITEMS_A_NEIGHBOUR = 40
+"""In a small pool ten neighbours would reach into other classes."""
+STEPS = 8
+RESTART = 0.15
+
+
+@dataclass(frozen=True)
+class Views:
+    points: Tensor
+    axes: Tensor
+    """The leading principal axes, as columns."""
+    stretch: Tensor
+    """For each axis, the factor that takes it half way to whitening."""
+    directions: Tensor
+    """The points along the stretched axes, scaled to one length."""
+    neighbours: Tensor
+    """For each point, the positions of its nearest directions."""
+
+    @classmethod
+    def of(cls, points: Tensor, rng: np.random.Generator, monitor: Monitor) -> Self:
+        some = points[:: 1 + len(points) // (2 * SUBSAMPLE_ROWS)]
+        axes = principal_axes(some, min(AXES, *some.shape), rng)
+        variances = (some @ axes).square().mean(0)
+        stretch = (variances + WIDE * variances.square().sum() / (variances.sum() + 1e-9) + 1e-9) ** -0.25
+        stretch /= (variances @ stretch.square()).sqrt().clamp_min(1e-3)
+        # The constant keeps items on one ray apart, which matters in few dimensions.
+        directions = standardised(normalize(pad(points @ (axes * stretch), (0, 1), value=0.5)))
+        count = min(NEIGHBOURS, 2 + len(points) // ITEMS_A_NEIGHBOUR)
+        return cls(points, axes, stretch, directions, _neighbours(directions, count, monitor))
+
+    def neighbourhood_mean(self, values: Tensor) -> Tensor:
+        return embedding_bag(self.neighbours, values, mode="mean")
+
+    def smoothed(self, values: Tensor) -> Tensor:
+        """Personalised PageRank: z ← α·values + (1 − α)·(the mean of z over the neighbours)."""
+        result = values
+        for _ in range(STEPS):
+            result = self.neighbourhood_mean(result).lerp_(values, RESTART)
+        return result
+
+
+def standardised(points: Tensor) -> Tensor:
+    """Mean 0 and mean squared length 1."""
+    points = points - points.mean(0)
+    return points.div_(squared_norms(points).mean().sqrt().clamp_min(1e-6))
+
+
+def _neighbours(points: Tensor, count: int, monitor: Monitor) -> Tensor:
+    if len(points) == 1:
+        return points.new_zeros((1, 1), dtype=torch.int64)
+    doubled, norms = -2 * points, squared_norms(points)
+
+    def compute(block: slice) -> Tensor:
+        distances = products(points[block], doubled, norms)
+        distances.diagonal(block.start).fill_(torch.inf)
+        return distances.topk(min(count, len(points) - 1), largest=False, sorted=False).indices
+
+    return map_blocks(compute, len(points), 256, monitor)

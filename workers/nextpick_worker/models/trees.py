@@ -1,0 +1,143 @@
+"""Gradient-boosted trees (Friedman 2001), for tables. One tree serves all classes.
+
+scikit-learn grows each tree. The loop is here so that the folds of the cross-validation advance together and
+stop at the best round: their average is then the model, and nothing is fitted twice.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextpick_engine.models.base import TensorFields
+from nextpick_engine.models.network import Link, apply_link, summed_loss
+from nextpick_engine.monitor import Monitor
+
+FOLDS = 5
+MOST_ROUNDS, PATIENCE = 160, 15
+RATE = 0.12
+PENALTY = 1.0
+ROWS_A_TREE, COLUMNS_A_SPLIT = 1500, 100
+MOST_VALUES = 10**9
+"""Labels × classes × rounds, and likewise the cost of growing the trees: a few seconds of each."""
+
+
+@dataclass(frozen=True)
+class Trees(TensorFields):
+    """link(bias + the sum of one leaf of each tree). The nodes of all trees are numbered together."""
+
+    kind: ClassVar[str] = "trees"
+
+    link: Link
+    depth: int
+    bias: Tensor
+    roots: Tensor
+    columns: Tensor
+    thresholds: Tensor
+    children: Tensor
+    """(nodes, 2): for a value at most the threshold, and above it. A leaf is its own child."""
+    values: Tensor
+    """(nodes, classes)."""
+
+    def rescaled(self, factor: float, offset: float) -> Self:
+        return replace(self, bias=factor * self.bias + offset, values=factor * self.values)
+
+    def predict(self, points: Tensor) -> Tensor:
+        nodes = self.roots.expand(len(points), -1)
+        for _ in range(self.depth):
+            above = points.gather(1, self.columns.take(nodes)) > self.thresholds.take(nodes)
+            nodes = self.children.take(2 * nodes + above)
+        return apply_link(
+            torch.nn.functional.embedding_bag(nodes, self.values, mode="sum") + self.bias, self.link
+        )
+
+
+def boost(
+    points: Tensor, targets: Tensor, link: Link, rng: np.random.Generator, monitor: Monitor
+) -> tuple[Trees, Tensor]:
+    """The trees, and for each label the prediction of those that did not see it."""
+    inputs, (count, classes) = np.ascontiguousarray(points.numpy()), targets.shape
+    depth = int(np.clip(np.log2(count) - 5, 2, 7))
+    order = rng.permutation(count)
+    folds = np.empty(count, np.int64)
+    folds[order[np.argsort(targets.argmax(1).numpy()[order], kind="stable")]] = np.arange(count) % FOLDS
+    shares = ((targets.sum(0) + 1e-4) / (count + 2e-4)).clamp_max(1 - 1e-6)
+    bias = {"softmax": shares.log, "sigmoid": shares.logit, "identity": lambda: targets.mean(0)}[link]()
+    scores = bias.repeat(FOLDS, count, 1)
+    grown: list[tuple[Any, Tensor]] = []
+    least, best, held_out = np.inf, 0, scores[0]
+    state = np.random.RandomState(rng.integers(2**32))
+    cost = (
+        min(count, ROWS_A_TREE) * depth * min(inputs.shape[1], COLUMNS_A_SPLIT) * (10 + classes)
+        + 50 * targets.numel()
+    )
+    rounds = int(np.clip(MOST_VALUES // cost, 20, MOST_ROUNDS))
+    rate = min(0.5, RATE * (MOST_ROUNDS / rounds) ** 0.5)
+    for number in range(1, rounds + 1):
+        monitor.tick(number / rounds)
+        for fold in range(FOLDS):
+            rows = rng.permutation(np.flatnonzero(folds != fold))
+            tree, leaves, values = _grow(
+                inputs, rows, apply_link(scores[fold], link), targets, link, depth, state
+            )
+            scores[fold] += rate * values[leaves]
+            grown.append((tree, rate / FOLDS * values))
+        unseen = scores[folds, np.arange(count)]
+        if (loss := summed_loss(unseen, targets, link)) < least:
+            least, best, held_out = loss, number, unseen
+        elif number >= best + PATIENCE:
+            break
+    return _joined(grown[: best * FOLDS], link, depth, bias), apply_link(held_out, link)
+
+
+def _grow(
+    inputs: NDArray[np.float32],
+    rows: NDArray[np.int64],
+    predicted: Tensor,
+    targets: Tensor,
+    link: Link,
+    depth: int,
+    state: np.random.RandomState,
+) -> tuple[Any, Tensor, Tensor]:
+    """A tree on some of `rows`, the leaf of every input, and for each leaf a Newton step on all of `rows`."""
+    # scikit-learn takes a second to import, which only a table should wait for.
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeRegressor
+
+    residuals, width = targets - predicted, inputs.shape[1]
+    curvatures = torch.ones_like(predicted) if link == "identity" else predicted * (1 - predicted)
+    some = rows[: min(ROWS_A_TREE, len(rows) * 4 // 5)]
+    grower = DecisionTreeRegressor(
+        max_depth=depth,
+        max_features=min(width, COLUMNS_A_SPLIT),
+        random_state=state,
+    )
+    with config_context(skip_parameter_validation=True):
+        tree = grower.fit(inputs[some], residuals[some].double().numpy(), check_input=False).tree_
+    leaves = torch.as_tensor(tree.apply(inputs))
+    slope, curvature = (
+        each.new_zeros(tree.node_count, each.shape[1]).index_add_(0, leaves[rows], each[rows])
+        for each in (residuals, curvatures)
+    )
+    return tree, leaves, slope / (curvature + PENALTY)
+
+
+def _joined(grown: list[tuple[Any, Tensor]], link: Link, depth: int, bias: Tensor) -> Trees:
+    trees = [tree for tree, _ in grown]
+    sizes = np.array([tree.node_count for tree in trees])
+    roots = sizes.cumsum() - sizes
+    children = np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
+    own = np.arange(len(children))[:, None]
+    return Trees(
+        link,
+        depth,
+        bias,
+        torch.as_tensor(roots),
+        torch.as_tensor(np.concatenate([tree.feature for tree in trees]).clip(min=0)),
+        torch.as_tensor(np.concatenate([tree.threshold for tree in trees])).float(),
+        torch.as_tensor(np.where(children < 0, own, children + roots.repeat(sizes)[:, None])),
+        torch.cat([values for _, values in grown]),
+    )
