@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from nextpick.formats.options import ReadOptions
 from nextpick.images import image_size
 from tests.cli.test_tables import CASES, QUIET
 from tests.formats.reading import workbook
@@ -188,3 +189,22 @@ def test_boxes_beside_images_do_not_keep_them_from_being_classified(client, pool
     client.put_pool(pool, classes=["day", "night"], embedder=None, auto_select=False)
     assert "left out" in client.upload_file(pool, annotated(tmp_path, "voc")).warnings[0]
     assert (client.pool(pool).classes, client.pool(pool).counts.remaining) == (["day", "night"], 3)
+
+
+def test_without_an_embedder_a_text_is_not_called_missing(nextpick, client, pool):
+    warning = nextpick("upload", CASES / "extra_key.jsonl", "-p", pool, "--embedder=none").err
+    assert "neither an embedder nor embeddings" in warning
+    assert "no text" not in warning
+
+
+def test_a_prediction_takes_an_unseen_category_and_a_gap(client, pool):
+    client.put_pool(pool, auto_select=False)
+    rows = [
+        {"colour": ["red", "green"][n % 2], "size": f"{n / 4}", "label": f"big-{n > 19}"} for n in range(40)
+    ]
+    client.upload_file(
+        pool, write(Path(), {"x.jsonl": lines(*rows)}) / "x.jsonl", read=ReadOptions(number_rows=True)
+    )
+    client.train(pool)
+    new = [{"colour": "mauve", "size": 9.5}, {"size": 0, "colour": None}]
+    assert [each.label for each in client.predict(pool, new).data] == ["big-True", "big-False"]

@@ -1,7 +1,6 @@
 """Other tools' exports and the plain formats, each with its own meaning."""
 
 import gzip
-from pathlib import Path
 
 import pytest
 
@@ -10,14 +9,13 @@ from nextpick.formats.limits import Limits
 from tests.formats.reading import batches, read, refusal
 from tests.formats.samples import CONLL, box, lines, span, write
 
-CASES = Path(__file__).parent / "cases"
 OSLO = [span(11, 15, "PLACE")]
 TEXT = {"text": "We flew to Oslo"}
 LS_SPAN = {"start": 11, "end": 15, "text": "Oslo", "labels": ["PLACE"]}
 LS_BOX = {"x": 10, "y": 10, "width": 25, "height": 40, "rotation": 0, "rectanglelabels": ["dog"]}
 LS_SIZE = {"original_width": 200, "original_height": 100}
 RIS = (
-    "TY  - JOUR\nTI  - On gulls\nAB  - They fly\nfar.\nPY  - 2020\nN1  - ASReview_relevant\nER  -\n\n"
+    "TY  - JOUR\nTI\xa0\xa0- On gulls\nAB  - They fly\nfar.\nPY  - 2020\nN1  - ASReview_relevant\nER  -\n\n"
     "TY  - JOUR\nT1  - On terns\nER  - \n"
 )
 
@@ -83,6 +81,7 @@ FILES = {
         ["a", None],
     ),
     "doccano.csv": ("id,text,label,Comments\n1,x,a#b,[]\n2,y,,[]\n", "multilabel", [["a", "b"], None]),
+    "doccano-saved.csv": ("ID; Text; Label; comments\n1; x; a#b; []\n", "multilabel", [["a", "b"]]),
     "doccano-relations.jsonl": (
         lines(TEXT | {"id": 1, "entities": [{"label": "PLACE", "start_offset": 11, "end_offset": 15}]}),
         "tokens",
@@ -182,3 +181,13 @@ def test_a_line_without_its_tag_is_named(tmp_path):
 def test_classes_and_descriptions_from_a_file(tmp_path, name, content):
     classes = read_classes(write(tmp_path, {name: content}) / name)
     assert list(classes.items()) == [("no", "Not at all"), ("yes, but", None)]
+
+
+def test_an_answer_that_prodigy_never_gives_is_named(tmp_path):
+    path = write(tmp_path, {"x.jsonl": lines(asked(1, "Accept", label="a"))}) / "x.jsonl"
+    assert "line 1: The answer must be" in str(refusal(path))
+
+
+def test_an_export_may_bring_embeddings(tmp_path):
+    path = write(tmp_path, {"x.jsonl": lines(asked(1, label="a", embedding=[1, 2]))}) / "x.jsonl"
+    assert read(path) == [{"id": "1", "label": "a", "embedding": [1, 2], "data": TEXT}]

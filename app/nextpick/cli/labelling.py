@@ -49,6 +49,9 @@ def add(
     *,
     annotator: Annotator = None,
     own_only: OwnOnly = False,
+    number_rows: Annotated[
+        bool, typer.Option("--number-rows", help="The file has no ids, and its rows are those uploaded.")
+    ] = False,
     file: FileFlags,
     url: Url = None,
 ) -> None:
@@ -56,7 +59,7 @@ def add(
     from nextpick.client.errors import NextpickError
 
     with connect(url) as client, progress_bar() as update:
-        entries, agreed = _read_labels(client, client.pool(pool), source, file)
+        entries, agreed = _read_labels(client, client.pool(pool), source, file, number_rows)
         total, recorded = len(entries) + len(agreed), 0
         entries += _still_unlabelled(client, pool, agreed)
         for start in range(0, len(entries), IDS_PER_WRITE):
@@ -84,7 +87,7 @@ def _told(answer: "LabelsAccepted") -> "LabelsAccepted":
 
 
 def _read_labels(
-    client: "Client", pool: "Pool", source: Path, file: FileFlags
+    client: "Client", pool: "Pool", source: Path, file: FileFlags, number_rows: bool
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Single labels, and by item those that an export has made of several votes."""
     from nextpick.client.matching import fitted_to
@@ -95,7 +98,9 @@ def _read_labels(
 
     entries, agreed, task = [], {}, pool.task
     warnings: dict[str, None] = {}
-    options = file.read_options(allow_extra=True, feature_columns="none", votes=pool.labels_per_item > 1)
+    options = file.read_options(
+        number_rows=number_rows, allow_extra=True, feature_columns="none", votes=pool.labels_per_item > 1
+    )
     for batch in fitted_to(client, pool, read_file(source, file.file_format, options)):
         warnings |= dict.fromkeys(batch.warnings)
         blank = [None] * len(batch.ids)

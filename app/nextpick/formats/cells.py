@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -26,7 +27,7 @@ def as_category(cell: Any) -> str:
         return ""
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    text = " ".join(str(cell).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(cell)).split()).casefold().rstrip(".")
     return "" if text in GAPS else re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 

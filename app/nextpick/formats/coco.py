@@ -17,7 +17,7 @@ from nextpick.formats.annotations.coco import (
 )
 from nextpick.formats.annotations.folder import ImageIndex, read_folder
 from nextpick.formats.batch import Batch
-from nextpick.formats.limits import Limits, check_limit, items_per_batch
+from nextpick.formats.limits import DEFAULT_LIMITS, Limits, check_limit, items_per_batch
 from nextpick.formats.objects import dropped_note, is_useless
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.records import BOX_SIDES, batch_from_records
@@ -89,7 +89,10 @@ def _box(result: Entry, image: str, columns: dict[str, int]) -> Entry:
     probabilities = result.get("scores")
     if probabilities is None:
         probabilities = _from_score(
-            result.get("score"), columns[str(result["category_id"])], len(columns), image
+            result.get("score"),
+            columns[name_in(result, "category_id", 0, DEFAULT_LIMITS)],
+            len(columns),
+            image,
         )
     elif not isinstance(probabilities, list) or len(probabilities) != len(columns):
         raise invalid(

@@ -1,5 +1,6 @@
 """Decides what each column of a table is, from a sample of its rows, and fits the encoding."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ ENOUGH_ROWS = 10
 WORDS_OF_A_TEXT = 4
 LIKE_AN_ID = "looks like an id"
 FREE_TEXT = "holds free text"
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d+)?")
 _CYCLES = (365.2425 * DAY, 7.0 * DAY)
 
 
@@ -78,6 +80,9 @@ def _guess(name: str, cells: Cells, count: int) -> tuple[str, str | None]:
     # Grades such as F and N alone are no truth values.
     if {*map(TRUTHS.get, values)} == {True, False}:
         return "boolean", None
+    # Numbers in quotation marks. A few whole ones may well be codes.
+    if all(map(_PLAIN_NUMBER.fullmatch, values)) and (len(values) > ENOUGH_ROWS or "." in "".join(values)):
+        return _guess_numbers(name, quantities(Feature(name, "number"), cells, None), count)
     if order := _date_order(list(values)):
         doubt = (
             f"could have the day or the month first: give date_dmy or date_mdy in {option('column_types')}"

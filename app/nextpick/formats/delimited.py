@@ -13,7 +13,7 @@ import pyarrow as pa
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.formulas import unguarded
 from nextpick.formats.header import SAMPLE_ROWS, Header, best_delimiter, find_header, is_total
-from nextpick.formats.layout import Layout, find_layout
+from nextpick.formats.layout import Layout, find_layout, folded
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.spelling import Spelling, Tally, columns_to_tally, spellings
@@ -29,6 +29,10 @@ NO_DELIMITER = "\x1f"
 CELL_BYTES = 32
 # In the files that we write, padding is part of an id or a class.
 _OWN_EXPORT = {"id", "labelled_at", "picked_by"}
+_TOOL_COLUMNS = {
+    name.lower(): name
+    for name in ("id", "text", "label", "annotator", "annotation_id", "lead_time", "Comments")
+}
 _OWN_PICKS = ["rank", "id", "score"]
 
 # The csv module has one limit for the whole process. Limits.item_bytes takes its place.
@@ -68,7 +72,9 @@ def _read(
         header = _header(source)
     if header.doubt:
         raise FormatError(header.doubt, code="ambiguous_file")
-    if tool := tool or tool_of(record for _, record in islice(_objects(source, header), 1)):
+    if not tool and {"comments", "lead_time", "lead time"} & {*map(folded, header.names)}:
+        tool = tool_of(record for _, record in islice(_objects(source, header), SAMPLE_ROWS))
+    if tool:
         return read_export(tool, _objects(source, header), "row", options, limits)
     layout = find_layout(header.names, options, limits)
     exact = (
@@ -98,10 +104,12 @@ def _read(
 
 
 def _objects(source: Source, header: Header) -> Iterator[tuple[int, dict[str, str | None]]]:
-    for number, cells, _ in _records(source):
-        if number > header.row:
-            row = zip(header.names, cells + [""] * len(header.names), strict=False)
-            yield number, {name: cell if cell.strip() else None for name, cell in row}
+    names = [_TOOL_COLUMNS.get(folded(name).replace(" ", "_"), name.strip()) for name in header.names]
+    layout = find_layout(header.names, ReadOptions(number_rows=True), source.limits)
+    for numbers, columns in _runs(source, header, layout):
+        for number, *cells in zip(numbers, *columns, strict=True):
+            row = zip(names, cells, strict=True)
+            yield number, {name: (cell if name == "text" else cell.strip()) or None for name, cell in row}
 
 
 def _character(name: str, value: str) -> str:

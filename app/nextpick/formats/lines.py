@@ -15,8 +15,8 @@ from nextpick.formats.text import read_lines
 
 
 def read_text(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    lines = (line.rstrip("\r\n") for line in read_lines(path, options, limits))
-    return read_records(({"text": line} for line in lines if line.strip()), options, limits)
+    lines = filter(None, map(str.strip, read_lines(path, options, limits)))
+    return read_records(({"text": line} for line in lines), options, limits)
 
 
 def format_of_text(path: Path, options: ReadOptions, limits: Limits) -> str:

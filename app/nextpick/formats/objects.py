@@ -13,7 +13,7 @@ from nextpick.formats.layout import CONTENT, PLURALS, find_layout, folded, numbe
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.records import FIELDS, batch_from_records, with_entries
-from nextpick.formats.values import shown
+from nextpick.formats.values import check_json, shown
 
 Record = dict[str, Any]
 Run = dict[int, Any]
@@ -104,7 +104,7 @@ def _split(
     """`headings` gathers the keys, each with the field that it holds."""
     named = options.named_columns()
     fields = {folded(name): field for field, name in ({f: f for f in FIELDS} | named).items()}
-    plurals = {name: field for name, field in PLURALS.items() if field not in named}
+    plurals = {name: field for name, field in PLURALS.items() if field not in (*named, "id")}
     count, numbered = 0, False
     for run in runs:
         split: Split = {}
@@ -115,6 +115,7 @@ def _split(
             extra = {}
             for key, value in given.items():
                 if key not in headings:
+                    check_json(key, f"{unit} {place}", "a key", limits)
                     plural = plurals.get(key)
                     headings[key] = fields.get(folded(key)) or (None if plural in given else plural)
                     check_limit(len(headings), limits.dimensions + len(FIELDS), "different keys")

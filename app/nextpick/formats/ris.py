@@ -14,6 +14,8 @@ from nextpick.formats.text import read_lines
 from nextpick.formats.values import shown
 
 START = re.compile(r"TY  -")
+# Joined files have a byte order mark before each part, and pasted ones other spaces and dashes.
+_TAG = re.compile(r"^\ufeff?([A-Z][A-Z0-9])\s\s[-–]\s?")
 _SCREENED = {"ASReview_relevant": "1", "ASReview_irrelevant": "0"}
 
 
@@ -21,8 +23,7 @@ def read_ris(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch
     import rispy
 
     check_limit(path.stat().st_size, limits.block_bytes, "bytes for one RIS file")
-    # Files that were joined end to end have a byte order mark before each part.
-    lines = [line.lstrip("\ufeff").rstrip() + " " for line in read_lines(path, options, limits)]
+    lines = [_TAG.sub(r"\1  - ", line.rstrip()) for line in read_lines(path, options, limits)]
     entries = rispy.loads("\n".join(lines))
     if len(entries) != (begun := sum(bool(START.match(line)) for line in lines)) or not entries:
         raise FormatError(

@@ -27,7 +27,9 @@ def entries(value: Any, what: str) -> list[Entry]:
 
 
 def name_in(entry: Entry, field: str, index: int, limits: Limits) -> str:
-    return checked_name(entry.get(field), f"the {field} at index {index}", field, limits)
+    # A detector's classes often come out of a tensor of floats.
+    name = int(value) if isinstance(value := entry.get(field), float) and value.is_integer() else value
+    return checked_name(name, f"the {field} at index {index}", field, limits)
 
 
 def by_id(document: Any, key: str, limits: Limits) -> dict[str, Entry]:

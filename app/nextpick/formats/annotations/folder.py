@@ -128,7 +128,8 @@ def _files(
                 yield name, coco_annotations(document, options, limits)
     elif kind == "voc":
         for name in names:
-            if _is(kind, root, name):
+            # An empty one is what a failed save leaves.
+            if _is(kind, root, name) or (name.endswith(".xml") and not (root / name).stat().st_size):
                 yield name, Annotations([voc.read_voc_file(root / name)], [], [])
     else:
         classes = yolo.class_names((root / name for name in names), options, limits)

@@ -18,6 +18,7 @@ from nextpick.formats.values import shown
 from nextpick.images import image_size
 
 TOOLS = {"label-studio": label_studio, "prodigy": prodigy, "doccano": doccano, "token-lists": token_lists}
+_OUTPUTS = ("embedding", "probabilities", "token_probabilities")
 
 Votes = dict[Any, Any]
 """Each annotator's label."""
@@ -48,6 +49,11 @@ def read_export(
                 earlier = own.pop(answer.annotator, [])
                 own[answer.annotator] = sorted({*earlier, *answer.label}) if answer.adds else answer.label
                 tasks.add(answer.task or _task_of(own[answer.annotator]))
+    if options.label_column and not any(label for own in votes.values() for label in own.values()):
+        raise FormatError(
+            f"No answer is under {shown(options.label_column)}, which {option('label_column')} names.",
+            code="invalid_file",
+        )
     task = _one_task(tasks)
     rows, disputed = [], []
     faults: dict[str, list[str]] = {}
@@ -63,8 +69,13 @@ def read_export(
             if label and task == "detection":
                 label = fitted(label, image_size(item.get("data")), str(item["id"]), faults)
             metadata = (item["metadata"] or {}) | ({} if who is None else {"annotator": str(who)})
+            outputs = {
+                field: metadata.pop(field) for field in _OUTPUTS if isinstance(metadata.get(field), list)
+            }
             single = task is None and isinstance(label, list)
-            rows.append(item | {"label": label[0] if single else label, "metadata": metadata or None})
+            rows.append(
+                item | outputs | {"label": label[0] if single else label, "metadata": metadata or None}
+            )
     warnings = [*filter(None, notes), *fault_warnings(faults)]
     if disputed:
         warnings.append(
@@ -86,6 +97,9 @@ def _answers(tool: str, record: Any, where: str, options: ReadOptions) -> list[A
         raise FormatError(
             f"The item at {where} is not as {tool} writes one ({type(error).__name__}: {shown(str(error))})."
         ) from error
+    content = [answers[0].item.get(field) for field in ("text", "image", "data", "metadata")]
+    if where.startswith("row") and not any(content) and answers[-1].label is None:
+        raise FormatError(f"The item at {where} has no content. Remove it if it is a note.")
     if options.id_column is None:
         return answers
     inner = [record[key] for key in ("data", "meta") if isinstance(record.get(key), dict)]

@@ -60,7 +60,11 @@ def _flat(record: Record, options: ReadOptions) -> Answer:
         return Answer(
             item, note=f"Annotations without a label were passed over. See {option('label_column')}."
         )
-    return _answer(item, _values(cells[key]) or [{"choices": [cells[key]]}], record.get("annotator"))
+    return _answer(
+        item,
+        _values(cells[key]) or [{"choices": [cells[key]] if cells[key] is not None else []}],
+        record.get("annotator"),
+    )
 
 
 def _cell(value: Any) -> Any:

@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
+from nextpick.formats.batch import FormatError
 from nextpick.formats.objects import Record
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.tools.answer import Answer, rest, span
+from nextpick.formats.values import shown
 from nextpick.images import SIZE_KEYS, image_data, unpack_data_uri
 
+_ANSWERS = ("accept", "reject", "ignore")
 _SIDES = ("width", "height")
 _OWN = ("id", "image", "label", "answer", "accept", "options", "spans", "tokens", "config", *_SIDES)
 _PARTIAL = "An accepted suggestion of one span or box does not say that there is no other, so it is no label."
 
 
 def recognises(record: Record) -> bool:
-    answered = record.get("answer") in ("accept", "reject", "ignore")
+    answered = record.get("answer") in _ANSWERS
     return "_input_hash" in record or (
         answered and not record.keys().isdisjoint(("label", "accept", "spans"))
     )
@@ -32,6 +35,8 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
         inline = image.startswith("data:")
         item["data"] = (image_data(unpack_data_uri(image)) if inline else {"image": image}) | size
     who = record.get("_annotator_id") or record.get("_session_id")
+    if record.get("answer") not in (None, *_ANSWERS):
+        raise FormatError(f"The answer must be {', '.join(_ANSWERS)}, not {shown(record['answer'])}.")
     if record.get("answer") != "accept":
         yield Answer(item, note="Rejected, ignored and unanswered questions give no label.")
     elif "accept" in record:
