@@ -92,6 +92,24 @@ def test_accuracy_is_measured_on_a_holdout_that_is_not_trained_on(local):
     assert (model["labels"], model["accuracy"], model["measured_by"]) == (80 - len(held), 0, "holdout")
 
 
+@pytest.mark.parametrize(
+    ("task", "trained", "tested", "figure", "value"),
+    [
+        ("multilabel", [["a"], ["b"], ["c"]], [["a", "b"], ["b", "c"], ["a", "c"]], "accuracy", 2 / 3),
+        ("regression", [0, 1, 2], [100, 101, 102], "root_mean_squared_error", 100),
+    ],
+)
+def test_other_tasks_are_measured_on_the_holdout_too(local, task, trained, tested, figure, value):
+    pool = local(task=task, holdout_share=0.4, strategy="random", batch_size=80)
+    pool.upload(blobs(200))
+    pool.run_job()
+    items = pool.next(limit=80)["data"]
+    pool.label({i["id"]: (tested if i["holdout"] else trained)[int(i["id"][1:]) % 3] for i in items})
+    train(pool)
+    (model,) = pool.get("/models")["data"]
+    assert (model[figure], model["measured_by"]) == (pytest.approx(value, rel=0.01), "holdout")
+
+
 def test_a_model_follows_renamed_classes(local):
     pool = labelled(local())
     train(pool)

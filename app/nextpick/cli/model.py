@@ -38,13 +38,16 @@ def train(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
 
 def _quality(model: "Model") -> str:
     if model.root_mean_squared_error is not None:
-        return f"Its root mean squared error is {model.root_mean_squared_error:.4g}, by cross-validation."
-    if model.accuracy is None:
+        figure = f"Its root mean squared error is {model.root_mean_squared_error:.4g}"
+    elif model.accuracy is not None:
+        figure = f"Its {'F1' if model.task == 'multilabel' else 'accuracy'} is {model.accuracy:.1%}"
+    else:
         return "There are too few to measure it."
-    figure = f"Its {'F1' if model.task == 'multilabel' else 'accuracy'} is {model.accuracy:.1%}"
     if model.accuracy_interval:
-        return "{} on the holdout ({:.1%} to {:.1%}).".format(figure, *model.accuracy_interval)
-    return f"{figure} by cross-validation, which is too low where a strategy picked the hard items."
+        figure += " ({:.1%} to {:.1%})".format(*model.accuracy_interval)
+    if model.measured_by == "holdout":
+        return f"{figure} on the holdout."
+    return f"{figure} by cross-validation, which understates it where a strategy picked the hard items."
 
 
 @app.command("list")

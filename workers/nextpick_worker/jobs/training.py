@@ -66,8 +66,8 @@ def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
         raise SelectionError(f"No model can be trained for a {pool.task.name} pool.")
     table, names = Encoding.of_space(meta), words.class_vectors(run)
     suggested = run.reader.suggestions()
-    # A person's label overrules them, and the holdout must stay unseen.
-    suggested = suggested[(examples.embedded & ~labelled & ~reserved(run, labels))[suggested.rows]]
+    # Those on labelled items tell the learner how far to trust the rest.
+    suggested = suggested[(examples.embedded & ~reserved(run, labels))[suggested.rows]]
     if names is None and pool.task.label == "class":
         _check_classes(run, np.concatenate([targets, suggested.labels]))
     data = TrainingSet(
@@ -124,12 +124,21 @@ def _figures(model: TrainedModel, examples: Examples, tested: Rows) -> dict[str,
         "root_mean_squared_error": own.root_mean_squared_error,
         "measured_by": "cross_validation" if measured else None,
     }
-    if len(tested) >= FEWEST_HOLDOUT:
-        share = proportion(model.predict(examples.embeddings, tested).argmax(1) == examples.answers[tested])
-        assert share is not None
-        return figures | {
-            "accuracy": share.value,
-            "accuracy_interval": [share.low, share.high],
-            "measured_by": "holdout",
-        }
-    return figures
+    if len(tested) < FEWEST_HOLDOUT:
+        return figures
+    return dict.fromkeys(figures) | _on_holdout(model, examples, tested) | {"measured_by": "holdout"}
+
+
+def _on_holdout(model: TrainedModel, examples: Examples, rows: Rows) -> dict[str, Any]:
+    pool, predicted = examples.run.pool, model.predict(examples.embeddings, rows)
+    truth = encode(pool.task.name, [examples.labels.by_row[row] for row in rows.tolist()], pool.classes)
+    assert truth is not None
+    if pool.task.label == "number":
+        return {"root_mean_squared_error": float(np.sqrt(np.mean((predicted[:, 0] - truth) ** 2)))}
+    if pool.task.label == "classes":
+        chosen = predicted > 0.5
+        total = int(chosen.sum() + truth.sum())
+        return {"accuracy": 2 * int((chosen & truth).sum()) / total if total else None}
+    share = proportion(predicted.argmax(1) == truth)
+    assert share is not None
+    return {"accuracy": share.value, "accuracy_interval": [share.low, share.high]}
