@@ -8,6 +8,13 @@ import pytest
 # Tests run side by side, and threads that spin while they wait would starve one another.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+_SLOWEST = ("faults", "label_studio", "dashboard", "robustness", "deploy", "embedding")
+
+
+def pytest_collection_modifyitems(items):
+    """Long files go first, so that parallel processes finish together."""
+    items.sort(key=lambda item: item.path.parent.name not in _SLOWEST)
+
 
 @pytest.fixture(scope="session")
 def unavailable():
