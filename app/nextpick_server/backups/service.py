@@ -44,7 +44,8 @@ def back_up(db: Database, path: Path) -> Contents:
         with closing(sqlite3.connect(partial)) as file:
             # Otherwise merely reading it would need two more files beside it.
             file.execute("PRAGMA journal_mode = DELETE")
-        with partial.open("rb") as written:
+        # Windows flushes only a file that is open for writing.
+        with partial.open("r+b") as written:
             os.fsync(written.fileno())
         partial.rename(path)
     return contents

@@ -1,5 +1,6 @@
 """Serves the pages and their files. These hold no data, so they need no key."""
 
+import mimetypes
 from html import escape
 from pathlib import Path
 from string import Template
@@ -30,6 +31,8 @@ class _Files(StaticFiles):
 
 
 def mount(app: FastAPI) -> None:
+    # Windows' registry often calls scripts plain text, which a browser refuses to run as a module.
+    mimetypes.add_type("text/javascript", ".js")
     app.add_api_route("/", _dashboard, methods=["GET", "HEAD"], include_in_schema=False)
     app.add_api_route("/docs", _reference, methods=["GET", "HEAD"], include_in_schema=False)
     app.mount("/dashboard", _Files(directory=_FOLDER / "static"))

@@ -20,6 +20,8 @@ from nextpick_server.work import lifecycle
 log = logging.getLogger(__name__)
 
 _STOP_SECONDS = 25
+# Windows has no name for it.
+_SIGKILL = 9
 BAD_SETUP = 78
 """The exit status of a worker process that it is no use starting again."""
 
@@ -73,5 +75,5 @@ class Supervisor:
 def _cause(status: int) -> str:
     if status >= 0:
         return f"The worker process exited with status {status}."
-    hint = ", as happens when memory runs out" if status == -signal.SIGKILL else ""
+    hint = ", as happens when memory runs out" if status == -_SIGKILL else ""
     return f"The worker process was killed by signal {-status} ({signal.strsignal(-status)}){hint}."

@@ -1,8 +1,9 @@
 """Which models a pool may name."""
 
-import posixpath
+import os.path
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from nextpick_server.core.errors import Forbidden
 from nextpick_server.core.settings import Settings
@@ -15,10 +16,10 @@ def require_allowed(model: str | None, settings: Settings) -> None:
     """The answer does not depend on what exists, so a caller learns nothing about the workers' disks."""
     if model is None or model == AUTO:
         return
-    is_folder = model.startswith("/")
+    is_folder = Path(model).is_absolute()
     # Spelled in one way only, so that `..` cannot lead out of a pattern. Nor does `*` allow any folder.
-    well_formed = posixpath.normpath(model) == model if is_folder else _HUB_NAME.fullmatch(model)
-    patterns = [pattern for pattern in settings.embedders if pattern.startswith("/") == is_folder]
+    well_formed = os.path.normpath(model) == model if is_folder else _HUB_NAME.fullmatch(model)
+    patterns = [pattern for pattern in settings.embedders if Path(pattern).is_absolute() == is_folder]
     if not well_formed or not any(fnmatchcase(model, pattern) for pattern in patterns):
         detail = (
             f"The embedder {model!r} is not allowed. The operator lists models' names and folders' absolute "

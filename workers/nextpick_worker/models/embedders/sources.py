@@ -4,7 +4,7 @@ import time
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.request import url2pathname
 
 import httpx
 
@@ -23,7 +23,7 @@ def image_bytes(reference: str, settings: Settings) -> bytes:
         case "http" | "https":
             content = _fetch(reference, settings)
         case "file":
-            content = _read(unquote(rest.removeprefix("//")), settings)
+            content = _read(url2pathname(rest.removeprefix("//")), settings)
         case _ if rest.startswith("//"):
             raise UnusableImage("An image is a data: URI, an http or https URL, or a path.")
         case _:
