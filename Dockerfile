@@ -25,6 +25,8 @@ COPY --from=build /opt/nextpick /opt/nextpick
 ENV PATH=/opt/nextpick/bin:$PATH NEXTPICK_DATA_DIR=/data
 USER 10001
 WORKDIR /data
+# A volume takes its owner from the folder that it is mounted on.
+RUN mkdir -p /data/.cache/huggingface
 VOLUME /data
 EXPOSE 8000
 CMD ["nextpick", "serve", "--host", "0.0.0.0", "--port", "8000"]

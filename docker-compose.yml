@@ -35,6 +35,8 @@ x-checks: &checks
 
 x-worker: &worker
   <<: *nextpick
+  # Downloaded embedders, which all workers share and which outlast their containers.
+  volumes: ["models:/data/.cache/huggingface"]
   healthcheck:
     <<: *checks
     # A worker touches this file each time it has checked in with the database.
@@ -91,6 +93,8 @@ services:
     profiles: [gpu]
     build:
       context: .
+      args:
+        TORCH_INDEX_URL: ${TORCH_GPU_INDEX_URL:-}
     command: [nextpick, worker, --device, "cuda:0"]
     deploy:
       resources:
@@ -101,4 +105,5 @@ services:
               capabilities: [gpu]
 
 volumes:
+  models:
   postgres:
