@@ -44,7 +44,7 @@ def main() -> None:
     data = [entry for batch in batches for entry in batch.data or () if entry][: arguments.items]
     images = [{"image": photograph(seed)} for seed in range(CHUNK_ITEMS["image"])]
     text_network, _ = (
-        networks.load(files.locate(name, None, False), "cpu", False) for name in DEFAULT_EMBEDDERS.values()
+        networks.load(files.locate(name, None, False), False) for name in DEFAULT_EMBEDDERS.values()
     )
     texts = [entry["text"] for entry in data]
     plain = per_second(

@@ -23,6 +23,8 @@ class Embedder(BaseModel):
     model: str
     revision: str | None = None
     field: Literal["text", "image"]
+    method: int | None = None
+    """2 for sentence-transformers' own vectors. None for a space that release 0.1 began."""
 
 
 class Card(BaseModel):

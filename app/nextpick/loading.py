@@ -83,7 +83,9 @@ def _embedded(items: Sequence[Any], embedder: Embedder, device: str) -> NDArray[
     field = embedder.field
     values = (item.get(field) if isinstance(item, Mapping) else item for item in items)
     data = [{field: _image_reference(value) if field == "image" else value} for value in values]
-    embedded = embed_items(data, embedder.model, device, revision=embedder.revision)
+    embedded = embed_items(
+        data, embedder.model, device, revision=embedder.revision, legacy=embedder.method is None
+    )
     for position, cause in sorted(embedded.skipped.items()):
         raise ValueError(f"The input at position {position} is no usable {field}. {cause}")
     return embedded.vectors

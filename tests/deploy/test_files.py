@@ -1,9 +1,11 @@
 """What can be known of the deployment's files without a container engine."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 from typer.testing import CliRunner
 
 from nextpick.cli.main import app
@@ -34,6 +36,22 @@ def test_every_service_that_stays_up_has_a_health_check():
     assert [name for name, service in SERVICES.items() if "healthcheck" not in service] == ["migrate"]
 
 
+def test_downloaded_models_outlast_the_workers_and_the_gpu_image_takes_its_index():
+    workers = [service for service in SERVICES.values() if "worker" in service.get("command", ())]
+    assert len(workers) == 2
+    for service in workers:
+        assert "models:/data/.cache/huggingface" in service["volumes"]
+        assert "TORCH_INDEX_URL" in service["build"]["args"]
+
+
+@pytest.mark.parametrize(("name", "broken"), [("typer", "0.15.3"), ("pillow", "11.2.1")])
+def test_versions_known_not_to_work_are_ruled_out(name, broken):
+    """That typer crashes in --help beside a current click, and that Pillow reads no AVIF."""
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (requirement,) = (found for found in map(Requirement, listed) if found.name == name)
+    assert broken not in requirement.specifier
+
+
 def test_the_image_is_built_from_files_that_are_there_and_does_not_run_as_root():
     copied = {
         name for names in re.findall(r"^COPY ([^-].*) \S+$", DOCKERFILE, re.M) for name in names.split()
@@ -53,7 +71,7 @@ def test_the_manual_lists_every_setting_with_its_default():
     assert listed.keys() == fields.keys()
     for name, field in fields.items():
         default = field.get_default(call_default_factory=True)
-        if isinstance(default, int | float | str | Path):
+        if isinstance(default, int | float | str | Path) and default != "":
             assert listed[name].startswith(f"`{str(default).lower()}`"), name
 
 

@@ -14,6 +14,7 @@ def models(tmp_path_factory, unavailable):
         folder=folder,
         narrow=tiny.text_model(folder / "narrow", 8),
         other=tiny.text_model(folder / "other", 8, seed=1),
+        thai=tiny.text_model(folder / "thai", 8, letters=[*map(chr, range(0xE01, 0xE5C))]),
         wide=tiny.text_model(folder / "wide", 16),
         image=tiny.image_model(folder / "image"),
     )

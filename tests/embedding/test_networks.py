@@ -8,6 +8,8 @@ import pytest
 import torch
 import transformers
 from PIL import Image, ImageDraw
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
 from nextpick.images import inline_image
 from nextpick_engine.errors import SelectionError
@@ -21,13 +23,15 @@ def folder(models, tmp_path):
     return shutil.copytree(models.narrow, tmp_path / "model")
 
 
+@pytest.mark.parametrize("legacy", [False, True])
 @pytest.mark.parametrize("pooling", ["mean_tokens", "cls_token", "lasttoken"])
-def test_sorted_and_padded_batches_give_each_text_its_own_vector(folder, pooling):
-    (folder / "1_Pooling").mkdir()
-    (folder / "1_Pooling/config.json").write_text(json.dumps({f"pooling_mode_{pooling}": True}))
+def test_sorted_and_padded_batches_give_each_text_its_own_vector(folder, pooling, legacy):
+    mode = {"mean_tokens": "mean", "cls_token": "cls"}.get(pooling, pooling)
+    modules = [Transformer(str(folder)), Pooling(8, mode)]
+    SentenceTransformer(modules=modules, device="cpu").save(str(folder), create_model_card=False)
     texts = [f"{n % 37} " + "word " * (n * 7 % 37) for n in range(50)]
     data = [None, {"text": " "}, {"text": 7}, *({"text": text} for text in texts)]
-    embedded = embed_items(data, str(folder))
+    embedded = embed_items(data, str(folder), legacy=legacy)
     assert (embedded.at.tolist(), list(embedded.skipped)) == (list(range(3, 53)), [0, 1, 2])
 
     model = transformers.AutoModel.from_pretrained(folder)
@@ -48,6 +52,33 @@ def test_every_load_of_an_image_model_gives_the_same_space(models):
     networks.load.cache_clear()
     np.testing.assert_array_equal(embed_items(data, models.image).vectors, first)
     assert first.shape == (2, 12)
+
+
+def test_dinov3_needs_no_torchvision(tmp_path):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    model = transformers.DINOv3ViTModel(transformers.DINOv3ViTConfig(patch_size=8, **sizes)).eval()
+    model.save_pretrained(tmp_path)
+    mean, deviation = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+    processor = {"image_mean": mean, "image_std": deviation, "size": {"height": 24, "width": 24}}
+    processor |= {"image_processor_type": "DINOv3ViTImageProcessorFast", "do_center_crop": None}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
+    pixels = torch.tensor((np.asarray(noise(0)) / 255 - mean) / deviation).float().permute(2, 0, 1)
+    expected = model(pixels[None]).pooler_output.detach()
+    vectors = embed_items([{"image": inline_image(saved(noise(0)))}], str(tmp_path)).vectors
+    np.testing.assert_allclose(vectors, expected / expected.norm(), atol=1e-5)
+
+
+def test_a_clip_saved_with_its_processor_embeds_images(tmp_path):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    vision = sizes | {"image_size": 16, "patch_size": 8}
+    model = transformers.CLIPModel(transformers.CLIPConfig(text_config=sizes, vision_config=vision)).eval()
+    model.save_pretrained(tmp_path)
+    images = transformers.CLIPImageProcessorPil(size={"shortest_edge": 16}, crop_size=16)
+    transformers.CLIPProcessor(images, transformers.CLIPTokenizer()).save_pretrained(tmp_path)
+    assert not (tmp_path / "preprocessor_config.json").exists()
+    expected = model.vision_model(**images(noise(0), return_tensors="pt")).pooler_output.detach()
+    vectors = embed_items([{"image": inline_image(saved(noise(0)))}], str(tmp_path)).vectors
+    np.testing.assert_allclose(vectors, expected / expected.norm(), atol=1e-5)
 
 
 def test_a_models_own_code_does_not_run(folder):

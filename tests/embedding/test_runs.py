@@ -16,6 +16,7 @@ from nextpick_server.core.db import Database
 from nextpick_server.store import layers
 from nextpick_server.store import pools as pool_store
 from nextpick_worker.models.embedders.local import embed_items
+from tests.embedding.pools import stored
 from tests.embedding.tiny import noise, saved, text_model
 from tests.support.api import ApiPool, ok, refused
 from tests.support.deployment import Deployment
@@ -26,7 +27,8 @@ from tests.support.servers import wait_until
 def service(tmp_path_factory, postgres, models):
     folder = tmp_path_factory.mktemp("embedding")
     allowed = {"embedders": f"{models.folder}/*", "image_folders": folder / "images"}
-    with Deployment(folder, postgres, workers=2, housekeeping_seconds=0.3, **allowed) as deployment:
+    options = {"workers": 2, "worker_imports": ["sentence_transformers"], "housekeeping_seconds": 0.3}
+    with Deployment(folder, postgres, **options, **allowed) as deployment:
         yield deployment
 
 
@@ -42,7 +44,7 @@ def texts(count, start=0):
 
 def has_ended(pool):
     # Asking without a pause would take the processor from the workers.
-    time.sleep(0.25)
+    time.sleep(0.1)
     return pool.get()["embedding"]["state"] != "running"
 
 
@@ -62,15 +64,6 @@ def fills(pool, state="succeeded"):
 
 def embedded_count(pool):
     return sum(job["diagnostics"]["embedded"] for job in fills(pool))
-
-
-def stored(db, pool):
-    """The live vectors, by row."""
-    with db.read() as conn:
-        record = pool_store.get(conn, pool.name)
-        layer = layers.current(conn, record.id, record.version)["embedding"]
-        chunks = [layers.read(conn, layer, chunk) for chunk, _ in layers.log(conn, layer, record.version)]
-    return {row: vector for c in chunks for row, vector in zip(c.rows.tolist(), c.numbers, strict=True)}
 
 
 def assert_made_by(model, items, vectors):

@@ -9,8 +9,9 @@ import transformers
 from PIL import Image
 
 
-def text_model(folder, dimension, seed=0):
+def text_model(folder, dimension, seed=0, letters=""):
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase, *string.digits]
+    words += letters
     words += [f"##{word}" for word in words[5:]]
     torch.manual_seed(seed)
     config = transformers.BertConfig(vocab_size=len(words), **_sizes(dimension))

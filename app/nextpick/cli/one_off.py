@@ -73,12 +73,12 @@ def pick(order: Order, batches: Iterator[Batch], update: Update) -> list[Result]
             _check_items(db)
             if _needs_embedding(order, request, raw):
                 _apply(db, settings, _embedded(order, raw, update), "replace")
-            return _run(db, settings, request, _device(order.device), update)
+            return _run(db, settings, request, order.device, update)
 
 
 def _checked(order: Order) -> tuple[PoolIn, JobIn]:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", order.device):
-        raise Failure("--device must be auto, cpu or cuda:N.")
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", order.device):
+        raise Failure("--device must be auto, cpu, mps or cuda:N.")
     settings = {"task": order.task, "classes": order.classes, "auto_select": False, "embedder": None}
     try:
         pool, request = PoolIn.model_validate(settings), JobIn(pool=_POOL, **order.job)
@@ -139,15 +139,17 @@ def _needs_embedding(order: Order, request: JobIn, raw: Mapping[str, Any]) -> bo
 def _embedded(order: Order, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:
     """Only the items that could be embedded."""
     update("Loading the model", 0, None)
+    from nextpick_worker.models import devices
     from nextpick_worker.models.embedders.local import embed_items
 
     ids = list(raw)
     done = embed_items(
         [_located(data, order.source.absolute().parent) for data in raw.values()],
         order.model or "auto",
-        _device(order.device),
+        devices.choose(order.device),
         lambda count, total: update("Embedding", count, total),
     )
+    warn(done.warnings)
     warn_of_skipped(((ids[at], cause) for at, cause in done.skipped.items()), len(done.skipped))
     if not len(done.at):
         raise Failure("No item could be embedded.")
@@ -166,19 +168,11 @@ def _located(data: dict[str, Any] | None, folder: Path) -> dict[str, Any] | None
     return data
 
 
-def _device(wanted: str) -> str:
-    import torch
-
-    if wanted == "auto":
-        return "cuda:0" if torch.cuda.is_available() else "cpu"
-    if wanted != "cpu" and int(wanted.partition(":")[2] or 0) >= torch.cuda.device_count():
-        raise Failure(f"There is no device {wanted}: torch finds {torch.cuda.device_count()} CUDA devices.")
-    return wanted
-
-
 def _run(db: Database, settings: Settings, request: JobIn, device: str, update: Update) -> list[Result]:
+    from nextpick_worker.models import devices
     from nextpick_worker.runtime.runner import Runner
 
+    device = devices.choose(device)
     update("Selecting", 0, None)
     with db.write() as conn:
         job_id = jobs.create(conn, request, LOCAL_USER, 1).id

@@ -18,6 +18,15 @@ DataDir = Annotated[
 ]
 
 
+def _device_name(device: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise typer.BadParameter("must be auto, cpu, mps or cuda:N")
+    return device
+
+
+Device = Annotated[str, typer.Option(help="auto, cpu, mps or cuda:N.", callback=_device_name)]
+
+
 def settings_for(data_dir: Path | None) -> "Settings":
     from pydantic import ValidationError
 
@@ -36,6 +45,7 @@ def serve(
     host: Annotated[str, typer.Option(help="Anything but loopback needs an API key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     data_dir: DataDir = None,
+    device: Device = "auto",
 ) -> None:
     """Run the API. With nothing configured it uses SQLite and a worker process of its own."""
     from nextpick_server.core import logs
@@ -43,11 +53,11 @@ def serve(
 
     settings = settings_for(data_dir)
     logs.configure(settings.log_level)
-    hosting.serve(settings, host, port)
+    hosting.serve(settings, host, port, device)
 
 
 def worker(
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda:N.")] = "auto",
+    device: Device = "auto",
     queue: Annotated[
         list[str] | None,
         typer.Option(help="A queue to serve; repeatable.", show_default="default, and cpu or gpu"),
@@ -58,8 +68,6 @@ def worker(
     from nextpick_server.core import logs
     from nextpick_worker.runtime import hosting
 
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-        raise typer.BadParameter("must be auto, cpu or cuda:N", param_hint="--device")
     settings = settings_for(data_dir)
     logs.configure(settings.log_level)
     raise typer.Exit(hosting.work(settings, device, queue or ()))

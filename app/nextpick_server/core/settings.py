@@ -13,6 +13,7 @@ MIB = 2**20
 GIB = 2**30
 PATH_PREFIX = r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*"
 DEFAULT_EMBEDDERS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
+MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def _split(value: object) -> object:
@@ -79,7 +80,7 @@ class Settings(BaseSettings):
     worker_memory_bytes: PositiveInt | None = None
     worker_cache_bytes: PositiveInt = 32 * GIB
 
-    embedders: CommaList = list(DEFAULT_EMBEDDERS.values())
+    embedders: CommaList = [*DEFAULT_EMBEDDERS.values(), MULTILINGUAL_EMBEDDER]
     embedder_code: bool = False
     image_hosts: CommaList = Field(default_factory=list)
     image_folders: CommaList = Field(default_factory=list)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from nextpick_server.core.sql import among
-from nextpick_server.core.tables import embedding_runs, jobs, pools, workers
+from nextpick_server.core.tables import embedding_runs, jobs, layers, pools, workers
 from nextpick_server.store.jobs import ACTIVE
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.workers import SILENT
@@ -24,7 +24,7 @@ REUSE_SECONDS = 2
 
 class Notice(BaseModel):
     code: str = Field(
-        description="`job_failed`, `no_worker`, `embedding_failed` or `stand_in`. More may come."
+        description="`job_failed`, `no_worker`, `embedding_failed`, `unread_texts` or `stand_in`, so far."
     )
     message: str
     job: str | None = Field(None, description="The job that it is about.")
@@ -44,6 +44,9 @@ def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, l
     for _, pool_id, _, error in facts["embedding"]:
         message = f"Embedding failed, so items without a vector are left out or drawn at random. {error}"
         found[pool_id].append(Notice(code="embedding_failed", message=message))
+    for _, pool_id, _, meta in facts["space"]:
+        if warning := json.loads(meta).get("warning"):
+            found[pool_id].append(Notice(code="unread_texts", message=warning))
     for _, pool_id, job, error in facts["failed"]:
         found[pool_id].append(Notice(code="job_failed", message=f"The last ranking failed. {error}", job=job))
     for _, pool_id, job, warnings in facts["live"]:
@@ -98,6 +101,12 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
         .group_by(job.pool_id, job.queue),
         fact("embedding", run.pool_id, sa.null(), run.error).where(
             among(conn, run.pool_id, ids), run.step == "failed"
+        ),
+        fact("space", layers.c.pool_id, sa.null(), layers.c.meta).where(
+            among(conn, layers.c.pool_id, ids),
+            layers.c.kind == "embedding",
+            layers.c.since.is_not(None),
+            layers.c.until.is_(None),
         ),
         fact("failed", job.pool_id, job.id, job.error).where(
             job.seq.in_(last_rankings), job.state == "failed"

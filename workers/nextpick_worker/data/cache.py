@@ -4,6 +4,7 @@ The files have no name, so they last as long as the process. Nothing of a user's
 crash, and no file from an earlier run has to be trusted.
 """
 
+import errno
 import logging
 import math
 import mmap
@@ -29,6 +30,10 @@ log = logging.getLogger(__name__)
 _MOST_LAYERS = 128
 _CHECKED_BYTES = 2**27
 _CHECK_BLOCK_BYTES = 2**25
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _checksums(entries: Floats) -> NDArray[np.uint32]:
@@ -87,11 +92,11 @@ class LayerCopy:
 
     def make_room(self, row_count: int) -> None:
         if (more := row_count - len(self.versions)) > 0:
-            self.versions = np.pad(self.versions, (0, more))
             if self.layer.kind in RAGGED:
                 self._starts, self._counts = np.pad(self._starts, (0, more)), np.pad(self._counts, (0, more))
             else:
                 self._reserve(row_count)
+            self.versions = np.pad(self.versions, (0, more))
 
     def apply(self, chunk: Chunk, version: int) -> None:
         if chunk.counts is None:
@@ -110,7 +115,8 @@ class LayerCopy:
 
     def release_memory(self) -> None:
         """The pages stay in the file, and are read again when they are next touched."""
-        if self._map is not None:
+        # Windows has no such call.
+        if self._map is not None and hasattr(mmap, "MADV_DONTNEED"):
             self._map.madvise(mmap.MADV_DONTNEED)
 
     def _reserve(self, entries: int) -> None:
@@ -118,7 +124,8 @@ class LayerCopy:
         if sys.platform == "linux":
             # With the blocks taken now, a full disk is an error here and not a SIGBUS later.
             os.posix_fallocate(self._file.fileno(), self.size, size - self.size)
-        else:
+        # Windows cannot resize a file that is mapped, but grows it to fit a new map.
+        elif sys.platform != "win32":
             self._file.truncate(size)
         self._map = mmap.mmap(self._file.fileno(), size)
         self._entries = np.frombuffer(self._map, np.float32).reshape(entries, *self.layer.shape)
@@ -137,6 +144,19 @@ class Cache:
 
     def get(self, layer: Layer, version: int, row_count: int, monitor: Monitor) -> LayerCopy:
         """The layer as it was at `version`."""
+        while True:
+            try:
+                return self._follow(layer, version, row_count, monitor)
+            except OSError as error:
+                if not is_disk_full(error) or not self._evict_one(layer):
+                    raise
+
+    def _evict_one(self, keep: Layer) -> bool:
+        with self._lock:
+            oldest = next((uid for uid in self._copies if uid != keep.uid), None)
+            return oldest is not None and self._copies.pop(oldest) is not None
+
+    def _follow(self, layer: Layer, version: int, row_count: int, monitor: Monitor) -> LayerCopy:
         with self._lock:
             copy = self._copies.pop(layer.uid, None)
         if copy is not None and not copy.is_intact(monitor):

@@ -1,7 +1,7 @@
 """The one way in which a job reads its pool. It speaks of rows, and keeps keys and tables to itself."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,7 @@ from nextpick_worker.data.labels import Labels, encode
 from nextpick_worker.data.suggestions import Suggested
 
 _METADATA_ROWS = 5_000
+_DATA_CHARACTERS = 8 * 2**20
 
 
 @dataclass
@@ -71,6 +72,15 @@ class PoolReader:
         """Of those rows that have any. An item's data may be a whole image, so ask for few at a time."""
         with self._db.read() as conn:
             return self._by_row(item_store.facts(conn, "data", self.pool.version, self._keys(rows)))
+
+    def data_in_groups(self, rows: Sequence[int]) -> Iterator[list[Any]]:
+        """The data of each row in order, or None, a few megabytes at a time."""
+        with self._db.read() as conn:
+            lengths = self._by_row(item_store.fact_lengths(conn, "data", self.pool.version, self._keys(rows)))
+        ends = np.cumsum([lengths.get(row, 0) for row in rows])
+        for group in np.split(rows, np.flatnonzero(np.diff(ends // _DATA_CHARACTERS)) + 1):
+            found = self.data(group.tolist())
+            yield [found.get(row) for row in group.tolist()]
 
     def columns(self, fields: Iterable[str]) -> dict[str, metadata.Column]:
         """Some fields of the items' metadata."""

@@ -50,6 +50,7 @@ class Run:
     settings: Settings
     device: str
     monitor: JobMonitor
+    embedder_device: str = "cpu"
     warnings: list[str] = field(default_factory=list)
 
     @cached_property

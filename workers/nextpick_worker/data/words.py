@@ -15,7 +15,7 @@ def embed_texts(run: Run, texts: Sequence[str]) -> Floats:
         raise SelectionError("Words can be used only in a pool whose texts the service has embedded.")
     with run.monitor.phase("embed"):
         embedded = embed_like(
-            layer.meta["embedder"], texts, run.settings, run.device, lambda *_: run.monitor.tick()
+            layer.meta["embedder"], texts, run.settings, run.embedder_device, lambda *_: run.monitor.tick()
         )
     for position, cause in embedded.skipped.items():
         raise SelectionError(f"Text {position + 1} could not be embedded. {cause}")

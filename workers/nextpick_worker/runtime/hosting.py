@@ -10,36 +10,47 @@ from contextlib import contextmanager
 from nextpick_server.app.server import Server
 from nextpick_server.core.connect import opened
 from nextpick_server.core.db import Database
+from nextpick_server.core.errors import SetupError
 from nextpick_server.core.settings import Settings
 from nextpick_server.work.queue import connect
-from nextpick_worker.runtime.supervisor import Supervisor
+from nextpick_worker.runtime.supervisor import BAD_SETUP, Supervisor
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def _own_worker(settings: Settings, db: Database) -> Iterator[None]:
+def _own_worker(settings: Settings, db: Database, server: Server, device: str = "auto") -> Iterator[None]:
     if settings.redis_url is not None:
         yield
         return
-    supervisor = Supervisor(settings, db)
-    thread = threading.Thread(target=supervisor.run, name="supervisor", daemon=True)
+    supervisor, unusable = Supervisor(settings, db, device), threading.Event()
+
+    def supervise() -> None:
+        if supervisor.run() == BAD_SETUP:
+            unusable.set()
+            server.should_exit = True
+
+    thread = threading.Thread(target=supervise, name="supervisor", daemon=True)
     thread.start()
     try:
         yield
     finally:
         supervisor.stopping.set()
         thread.join()
+    if unusable.is_set():
+        raise SetupError(f"The worker cannot use the device {device}. Start with --device cpu or auto.")
 
 
-def serve(settings: Settings, host: str, port: int) -> None:
+def serve(settings: Settings, host: str, port: int, device: str = "auto") -> None:
+    if settings.redis_url is not None and device != "auto":
+        raise SetupError("With Redis, `serve` runs no worker. Give --device to `nextpick worker`.")
     with opened(settings) as db:
         server = Server(settings, db, host, port)
         # uvicorn raises the signal again once it has stopped, which would cut the worker's drain short.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
         log.info("Listening on %s", server.url, extra={"fields": {"url": server.url}})
-        with _own_worker(settings, db):
+        with _own_worker(settings, db, server, device):
             server.serve_until_stopped()
 
 
@@ -49,7 +60,7 @@ def serving(settings: Settings) -> Iterator[str]:
     with opened(settings) as db:
         server = Server(settings, db, "127.0.0.1", 0)
         thread = threading.Thread(target=server.serve_until_stopped, name="api", daemon=True)
-        with _own_worker(settings, db):
+        with _own_worker(settings, db, server):
             thread.start()
             try:
                 while thread.is_alive() and not server.started:

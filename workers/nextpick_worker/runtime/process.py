@@ -8,14 +8,14 @@ import sys
 import threading
 from contextlib import suppress
 
-import torch
-
 from nextpick_server.app import housekeeping
 from nextpick_server.core import logs
 from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core.errors import SetupError
 from nextpick_server.core.settings import Settings
 from nextpick_server.store.workers import CHECK_IN_SECONDS
 from nextpick_server.work.queue import Waker
+from nextpick_worker.models import devices
 from nextpick_worker.runtime import express, rq_loop
 from nextpick_worker.runtime.runner import Runner
 from nextpick_worker.runtime.supervisor import BAD_SETUP
@@ -25,29 +25,33 @@ log = logging.getLogger("nextpick_worker.runtime.process")
 POLL_SECONDS = 0.05
 
 
-def _device(wanted: str) -> str:
-    if wanted == "auto":
-        return "cuda:0" if torch.cuda.is_available() else "cpu"
-    if wanted != "cpu" and int(wanted.partition(":")[2] or 0) >= torch.cuda.device_count():
-        log.error("There is no device %s: torch finds %d CUDA devices.", wanted, torch.cuda.device_count())
-        sys.exit(BAD_SETUP)
-    return wanted
-
-
 def _end_with_supervisor() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os._exit(1)
+    # On Windows, loading a library hangs while another thread waits on standard input.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def wait() -> None:
+        while os.read(pipe, 1):
+            pass
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def main() -> None:
     orders = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_supervisor, daemon=True).start()
+    _end_with_supervisor()
     settings = Settings(**orders["settings"])
     logs.configure(settings.log_level)
-    db, device = Database(settings.resolved_database_url()), _device(orders["device"])
-    queues = orders["queues"] or ["default", "cpu" if device == "cpu" else "gpu"]
+    try:
+        device = devices.choose(orders["device"])
+    except SetupError as error:
+        log.error("%s", error)
+        sys.exit(BAD_SETUP)
+    db = Database(settings.resolved_database_url())
+    queues = orders["queues"] or ["default", "gpu" if device.startswith("cuda") else "cpu"]
     runner = Runner(db, settings, orders["id"], device, queues)
+    runner.on_device_lost = lambda: os._exit(1)
     signal.signal(signal.SIGTERM, lambda *_: runner.stopping.set())
     with suppress(*UNAVAILABLE):
         runner.check_in()

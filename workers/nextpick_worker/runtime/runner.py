@@ -1,22 +1,23 @@
 """Claims jobs and runs them. The RQ worker and the embedded one differ only in what wakes them."""
 
-import errno
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
+from nextpick_engine.numerics.storage import drop_resident
 from nextpick_server.core import logs
 from nextpick_server.core.db import UNAVAILABLE, Database, first_line
 from nextpick_server.core.settings import Settings
 from nextpick_server.store import workers
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.work import lifecycle
-from nextpick_worker.data.cache import Cache
+from nextpick_worker.data.cache import Cache, is_disk_full
 from nextpick_worker.data.run import JobMonitor, Run
 from nextpick_worker.jobs.handlers import HANDLERS
+from nextpick_worker.models import devices
 from nextpick_worker.runtime.heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class Runner:
     ) -> None:
         self.db, self.settings, self.id, self.device, self.queues = db, settings, worker_id, device, queues
         self.stopping = threading.Event()
+        self.on_device_lost: Callable[[], object] = self.stopping.set
         self.busy = False
         self.cache = Cache(db, settings.folder(), settings.worker_cache_bytes, settings.worker_memory_bytes)
 
@@ -63,7 +65,8 @@ class Runner:
         logs.job_id.set(job.id)
         logs.request_id.set(job.request_id)
         monitor = JobMonitor(self.cache.keep_to_memory_budget)
-        run = Run(job, self.db, self.cache, self.settings, self.device, monitor)
+        device = devices.for_selection(self.device)
+        run = Run(job, self.db, self.cache, self.settings, device, monitor, embedder_device=self.device)
         fetched = self.cache.chunks_fetched
         try:
             with Heartbeat(run, self.stopping):
@@ -87,9 +90,14 @@ class Runner:
             log.exception("The job raised an error.")
             # A damaged copy must not fail the next try as well.
             self.cache.clear()
+            drop_resident()
             lifecycle.retry(self.db, job, _cause(error))
             result = "raised an error"
-            if _is_disk_full(error):
+            if cause := devices.fault(self.device):
+                # After some CUDA errors every later call of the process fails, and only a new one works.
+                log.error("The device %s no longer works: %s", self.device, cause)
+                self.on_device_lost()
+            if is_disk_full(error):
                 # Otherwise this worker would use up the job's tries before a healthy one had a turn.
                 self.stopping.wait(_DISK_FULL_SECONDS)
         fields = {
@@ -113,11 +121,7 @@ class Runner:
             return
 
 
-def _is_disk_full(error: Exception) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-
-
 def _cause(error: Exception) -> str:
-    if _is_disk_full(error):
+    if is_disk_full(error):
         return "The worker's disk is full."
     return f"The worker raised {type(error).__name__}: {str(error)[:300]}"

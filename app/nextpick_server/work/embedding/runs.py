@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core import tables
-from nextpick_server.core.settings import DEFAULT_EMBEDDERS
+from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import embedding_runs, item_facts, jobs
 from nextpick_server.store import embedding_runs as run_store
@@ -71,6 +71,8 @@ def start(conn: Connection, pool: PoolRecord, earlier: Any) -> None:
     made_by = live.meta.get("embedder", {}) if live else {}
     embedder = pool.settings.embedder
     model = DEFAULT_EMBEDDERS.get(made_by.get("field", "")) if embedder == AUTO else embedder
+    if embedder == AUTO and made_by.get("model") == MULTILINGUAL_EMBEDDER:
+        model = MULTILINGUAL_EMBEDDER
     purpose = "first" if live is None else "update" if made_by.get("model") == model else "change"
     _clear(conn, pool)
     values = {"embedder": embedder, "model": model, "purpose": purpose, "step": "plan", "again": False}

@@ -38,6 +38,8 @@ class Plan:
 
 def begin(conn: Connection, pool: PoolRecord, plan: Plan) -> None:
     layer_id = plan.layer_id or layers.create(conn, pool.id, "embedding", plan.meta, None).id
+    # Its warning follows the pool's texts.
+    conn.execute(tables.layers.update().where(tables.layers.c.id == layer_id).values(meta=plan.meta))
     embedding.discard_layers(conn, pool, keep=layer_id)
     counts = {"total": plan.total, "done": plan.total - plan.due}
     run_store.save(

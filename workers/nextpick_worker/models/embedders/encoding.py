@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from nextpick.images import UnusableImage, decode_image
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, Settings
 from nextpick_server.core.sql import slices
-from nextpick_worker.models.embedders.networks import ImageNetwork, Network
+from nextpick_worker.models.embedders.image_network import ImageNetwork
+from nextpick_worker.models.embedders.networks import Network, Placement
 from nextpick_worker.models.embedders.sources import image_bytes
 
 Data = Mapping[str, Any] | None
@@ -30,6 +31,8 @@ class Embedded:
     skipped: dict[int, str]
     """The cause for each other position."""
     model: str
+    device: str
+    warnings: tuple[str, ...] = ()
 
 
 def value_of(data: Data, field: str) -> str | None:
@@ -50,6 +53,7 @@ def default_model(data: Iterable[Data]) -> str | None:
 def encode(
     model: str,
     network: Network,
+    device: str,
     values: Sequence[str | None],
     settings: Settings,
     on_progress: Callable[[int, int], None],
@@ -61,6 +65,7 @@ def encode(
         if value is not None:
             places.setdefault(value, []).append(at)
     vectors, done = np.zeros((len(values), network.dimension), np.float32), len(skipped)
+    placed = Placement(network, device)
     with ThreadPoolExecutor(_READERS) as readers:
         # A batch is padded to its longest text.
         for batch in slices(sorted(places, key=len, reverse=True), network.batch_size):
@@ -68,7 +73,7 @@ def encode(
             if isinstance(network, ImageNetwork):
                 inputs = list(readers.map(partial(_pixels, network, settings), batch))
             usable = [given for given in inputs if not isinstance(given, UnusableImage)]
-            outputs = iter(torch.nn.functional.normalize(network(usable)).cpu().numpy() if usable else ())
+            outputs = iter(torch.nn.functional.normalize(placed(usable)).numpy())
             for value, given in zip(batch, inputs, strict=True):
                 if isinstance(given, UnusableImage):
                     skipped |= dict.fromkeys(places[value], str(given))
@@ -79,7 +84,7 @@ def encode(
                 done += len(places[value])
             on_progress(done, len(values))
     kept = np.setdiff1d(np.arange(len(values)), list(skipped))
-    return Embedded(kept, vectors[kept], skipped, model)
+    return Embedded(kept, vectors[kept], skipped, model, placed.device)
 
 
 def _pixels(network: ImageNetwork, settings: Settings, reference: str) -> torch.Tensor | UnusableImage:

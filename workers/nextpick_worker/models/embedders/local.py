@@ -1,13 +1,19 @@
 """Embeds in the caller's own process, for commands that need no server."""
 
+import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from string import ascii_uppercase
 
 from nextpick_engine.errors import SelectionError
-from nextpick_server.core.settings import Settings
+from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER, Settings
 from nextpick_server.work.embedding.models import AUTO
-from nextpick_worker.models.embedders import files, networks
+from nextpick_worker.models.embedders import files, languages, networks
 from nextpick_worker.models.embedders.encoding import Data, Embedded, default_model, encode, value_of
+
+_EVERYWHERE = ["/"] if os.name == "posix" else [f"{drive}:/" for drive in ascii_uppercase]
 
 
 def embed_items(
@@ -17,16 +23,25 @@ def embed_items(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     *,
     revision: str | None = None,
+    legacy: bool = False,
 ) -> Embedded:
     """The user is the operator here, so any model and any file is allowed. URLs still need their host."""
-    settings = Settings(image_folders=["/"])
+    settings = Settings(image_folders=_EVERYWHERE)
     name = default_model(data) if model == AUTO else model
     if name is None:
         raise SelectionError("The items have neither text nor images to embed.")
+    texts = [text for entry in languages.sample(data) if (text := value_of(entry, "text"))]
+    if model == AUTO and name == DEFAULT_EMBEDDERS["text"] and languages.need_multilingual(texts):
+        # Where it cannot be fetched, the English model goes on with a warning.
+        with suppress(SelectionError):
+            name = files.locate(MULTILINGUAL_EMBEDDER, None, settings.embedder_code).name
     if model != AUTO and Path(name).is_dir():
         name = str(Path(name).resolve())
-    found = files.locate(name, revision, settings.embedder_code)
+    found = files.locate(name, revision, settings.embedder_code, legacy)
     if revision not in (None, found.revision):
         raise SelectionError(f"The files in {name} are not those that made the pool's vectors.")
-    network = networks.load(found, device, settings.embedder_code)
-    return encode(name, network, [value_of(entry, found.field) for entry in data], settings, on_progress)
+    network = networks.load(found, settings.embedder_code)
+    values = [value_of(entry, found.field) for entry in data]
+    embedded = encode(name, network, device, values, settings, on_progress)
+    warning = languages.warning(name, network, texts) if found.field == "text" else None
+    return replace(embedded, warnings=(warning,) if warning else ())

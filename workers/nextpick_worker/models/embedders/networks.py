@@ -1,111 +1,38 @@
-"""Runs a Hugging Face model on texts or images."""
+"""Loads an embedder, and runs it on a device that may run out of memory."""
 
-import json
+import logging
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.numerics.storage import drop_resident
+from nextpick_worker.models.devices import is_out_of_memory
 from nextpick_worker.models.embedders.files import ModelFiles
+from nextpick_worker.models.embedders.image_network import ImageNetwork
+from nextpick_worker.models.embedders.text_networks import PooledTransformer, SentenceNetwork
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
+log = logging.getLogger(__name__)
 
-_MOST_TOKENS = 512
-_CHARACTERS_PER_TOKEN = 32
-_LONGEST_ASPECT = 8
-
-
-class TextNetwork:
-    """Pools the tokens as the model's sentence-transformers files say, and by their mean without those."""
-
-    batch_size = 32
-
-    def __init__(self, folder: Path, model: Any, options: dict[str, Any]) -> None:
-        from transformers import AutoTokenizer
-
-        self._model = model.get_encoder() if model.config.is_encoder_decoder else model
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="right", **options)
-        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
-        self._length = _config(folder / "sentence_bert_config.json").get("max_seq_length") or min(
-            self._tokenizer.model_max_length, _MOST_TOKENS
-        )
-        pooling = _config(folder / "1_Pooling/config.json")
-        self._first = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"
-        self._last = pooling.get("pooling_mode_lasttoken") or pooling.get("pooling_mode") == "lasttoken"
-        self.dimension: int = self(["probe"]).shape[1]
-
-    @torch.inference_mode()
-    def __call__(self, texts: Sequence[str]) -> Tensor:
-        cut = [text[: self._length * _CHARACTERS_PER_TOKEN] for text in texts]
-        batch = self._tokenizer(
-            cut, padding=True, truncation=True, max_length=self._length, return_tensors="pt"
-        ).to(self._model.device)
-        states: Tensor = self._model(**batch).last_hidden_state
-        mask: Tensor = batch["attention_mask"]
-        if self._first:
-            return states[:, 0]
-        if self._last:
-            return states[torch.arange(len(states)), mask.sum(1) - 1]
-        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-
-
-class ImageNetwork:
-    """Takes the model's pooled output, or its class token where the checkpoint has no pooler's weights."""
-
-    batch_size = 16
-
-    def __init__(self, folder: Path, model: Any, options: dict[str, Any], has_pooler: bool) -> None:
-        from PIL import Image
-        from transformers import AutoImageProcessor
-
-        self._model, self._has_pooler = getattr(model, "vision_model", model), has_pooler
-        self._device = model.device
-        self._processor = AutoImageProcessor.from_pretrained(folder, **options)
-        self.dimension: int = self([self.prepare(Image.new("RGB", (32, 32)))]).shape[1]
-
-    def prepare(self, image: "Image") -> Tensor:
-        # Processors scale the short side up, which would turn a strip one pixel high into gigabytes.
-        width, height = (min(side, _LONGEST_ASPECT * min(image.size)) for side in image.size)
-        left, top = (image.width - width) // 2, (image.height - height) // 2
-        middle = image.crop((left, top, left + width, top + height))
-        pixels: Tensor = self._processor(images=middle, return_tensors="pt")["pixel_values"][0]
-        return pixels
-
-    @torch.inference_mode()
-    def __call__(self, prepared: Sequence[Tensor]) -> Tensor:
-        output = self._model(pixel_values=torch.stack(list(prepared)).to(self._device))
-        pooled = output.get("pooler_output") if self._has_pooler else None
-        vectors: Tensor = output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
-        return vectors
-
-
-Network = TextNetwork | ImageNetwork
+Network = SentenceNetwork | PooledTransformer | ImageNetwork
+TURN = threading.Lock()
+"""A job and a prediction may share a network, whose tokenizer and device serve one thread at a time."""
 
 
 @lru_cache(maxsize=2)
-def load(files: ModelFiles, device: str, remote_code: bool) -> Network:
+def load(files: ModelFiles, remote_code: bool) -> Network:
+    """On the CPU, so that whatever goes wrong here is the model's fault and not a GPU's."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    options = {"trust_remote_code": remote_code}
+    kind = ImageNetwork if files.field == "image" else PooledTransformer if files.legacy else SentenceNetwork
     try:
-        model, report = transformers.AutoModel.from_pretrained(
-            files.folder, use_safetensors=True, output_loading_info=True, **options
-        )
-        # Missing weights are drawn at random, and differently in each worker.
-        missing = set(report["missing_keys"])
-        if needed := sorted(name for name in missing if "pooler" not in name and "mask_token" not in name):
-            raise ValueError(f"its files lack weights, such as {needed[0]}")
-        model = model.to(device, torch.float32).eval()
-        if files.field == "text":
-            return TextNetwork(files.folder, model, options)
-        return ImageNetwork(files.folder, model, options, not any("pooler" in name for name in missing))
+        return kind(files, remote_code)
     # A model of another kind, or a damaged one, can fail anywhere inside transformers.
     except Exception as error:
         cause = " ".join(str(error).split())[:300]
@@ -114,5 +41,29 @@ def load(files: ModelFiles, device: str, remote_code: bool) -> Network:
         raise SelectionError(f"The model {files.name!r} cannot embed {files.field}s: {cause}") from None
 
 
-def _config(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if path.exists() else {}
+class Placement:
+    """Short of memory on the device, it halves its batches, and in the end goes on with the CPU."""
+
+    def __init__(self, network: Network, device: str) -> None:
+        self._network, self.device, self._most = network, device, network.batch_size
+
+    def __call__(self, inputs: Sequence[Any]) -> Tensor:
+        parts, done = [torch.empty(0, self._network.dimension)], 0
+        while some := inputs[done : done + self._most]:
+            try:
+                with TURN:
+                    self._network.model.to(self.device)
+                    parts.append(self._network(some).cpu())
+                done += len(some)
+            except RuntimeError as error:
+                if self.device == "cpu" or not is_out_of_memory(error):
+                    raise
+                self._make_room(len(some))
+        return torch.cat(parts)
+
+    def _make_room(self, failed: int) -> None:
+        drop_resident()
+        self._most = failed // 2
+        if not self._most:
+            log.warning("The CPU embeds, since %s has too little free memory.", self.device)
+            self.device, self._most = "cpu", self._network.batch_size

@@ -12,12 +12,20 @@ from nextpick_worker.models.embedders.encoding import Embedded, encode
 from nextpick_worker.models.embedders.files import ModelFiles
 
 
-def locate_allowed(model: str, revision: str | None, settings: Settings) -> ModelFiles:
+def locate_allowed(embedder: Mapping[str, Any], settings: Settings) -> ModelFiles:
     try:
-        require_allowed(model, settings)
+        require_allowed(embedder["model"], settings)
     except Forbidden as refusal:
         raise SelectionError(refusal.detail) from None
-    return files.locate(model, revision, settings.embedder_code)
+    legacy = embedder.get("method") is None
+    return files.locate(embedder["model"], embedder.get("revision"), settings.embedder_code, legacy)
+
+
+def locate_exactly(embedder: Mapping[str, Any], settings: Settings) -> ModelFiles:
+    found = locate_allowed(embedder, settings)
+    if found.revision != embedder["revision"]:
+        raise SelectionError(f"The files in {found.name} have changed, or differ between the workers.")
+    return found
 
 
 def embed_like(
@@ -27,10 +35,8 @@ def embed_like(
     device: str,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Embedded:
-    """`embedder` has the `model` and `revision` that a layer of embeddings was made with."""
-    found = locate_allowed(embedder["model"], embedder["revision"], settings)
-    if found.revision != embedder["revision"]:
-        raise SelectionError(f"The files in {found.name} have changed, or differ between the workers.")
+    """`embedder` has the `model`, `revision` and `method` that a layer of embeddings was made with."""
+    found = locate_exactly(embedder, settings)
     return encode(
-        found.name, networks.load(found, device, settings.embedder_code), inputs, settings, on_progress
+        found.name, networks.load(found, settings.embedder_code), device, inputs, settings, on_progress
     )
