@@ -20,9 +20,8 @@ import faiss
 import numpy as np
 import torch
 from skactiveml.base import SkactivemlClassifier
-from skactiveml.pool import Badge, CoreSet, MaxHerding
+from skactiveml.pool import Badge, CoreSet
 from sklearn.cluster import kmeans_plusplus
-from sklearn.neighbors import KernelDensity
 from threadpoolctl import threadpool_limits
 
 from benchmarks.engine import CLOCKS, held_megabytes, peak_megabytes
@@ -37,7 +36,7 @@ from nextpick_engine.select import select
 from nextpick_engine.strategies.kmeans_center import cluster
 
 ITEMS, WIDTH, LABELLED, BATCH, CLASSES = 50_000, 256, 1000, 100, 10
-SAMPLES, KDE_ROWS, HERDING_ITEMS = 20_000, 200, 10_000
+SAMPLES, KDE_ROWS = 20_000, 8192
 REPEAT_SECONDS = 2
 
 
@@ -116,21 +115,24 @@ def dw_mala(bench: Bench) -> Row:
     # Items stand in for the MALA samples, which are as many and as wide.
     samples, points = torch.tensor(bench.points[-SAMPLES:]), torch.tensor(bench.unlabelled)
 
-    def bare_product(multiply: Callable[[torch.Tensor, torch.Tensor], object]) -> None:
-        for block, part in itertools.product(points.split(512), samples.split(1024)):
-            multiply(block, part)
+    def bare_product() -> None:
+        for block, tile in itertools.product(points.split(512), samples.split(1024)):
+            products(block, tile)
 
-    product, _ = bench.time(lambda: bare_product(products))
-    plain, _ = bench.time(lambda: bare_product(lambda a, b: torch.mm(a, b.T)))
-    peer = KernelDensity(bandwidth=found["bandwidth"]).fit(samples.numpy())
-    theirs, _ = bench.time(lambda: peer.score_samples(bench.unlabelled[:KDE_ROWS]))
+    product, _ = bench.time(bare_product)
+    part = points[:KDE_ROWS]
+    theirs, _ = bench.time(lambda: plain_kde(part, samples, found["bandwidth"]))
     return Row(
-        ours,
-        f"scikit-learn `KernelDensity`, scoring alone, scaled up from {KDE_ROWS} rows",
+        kde,
+        f"`torch.cdist` and `logsumexp` in blocks, scaled up from {KDE_ROWS:,} rows",
         theirs * len(points) / KDE_ROWS,
-        f"bare product {product:.2f} s ({plain:.2f} s by `torch.mm`); "
-        f"KDE {kde / product:.2f}× that, all {ours / product:.2f}×; {megabytes:.0f} MB beyond the data",
+        f"bare product {product:.2f} s; all of `dw-mala` {ours:.2f} s; {megabytes:.0f} MB beyond the data",
     )
+
+
+def plain_kde(points: torch.Tensor, samples: torch.Tensor, bandwidth: float) -> torch.Tensor:
+    exponents = (torch.cdist(block, samples).square_().div_(-2 * bandwidth**2) for block in points.split(256))
+    return torch.cat([block.logsumexp(1) for block in exponents])
 
 
 def kcenter_greedy(bench: Bench) -> Row:
@@ -176,20 +178,12 @@ def badge(bench: Bench) -> Row:
     return Row(ours, "scikit-activeml `Badge`", theirs, f"first pick {first}; the rest are random draws")
 
 
-def auto(bench: Bench) -> Row:
-    ours, _ = bench.ours("auto")
-    points, known = bench.points[:HERDING_ITEMS], bench.known[:HERDING_ITEMS]
-    theirs, _ = bench.time(lambda: MaxHerding().query(points, known, batch_size=BATCH))
-    return Row(ours, f"scikit-activeml `MaxHerding`, on only {HERDING_ITEMS:,} items", theirs)
-
-
 ROWS = {
     "dw-mala": dw_mala,
     "kcenter-greedy": kcenter_greedy,
     "kmeans-pp": kmeans_pp,
     "kmeans-center": kmeans_center,
     "badge": badge,
-    "auto": auto,
 }
 
 
