@@ -39,6 +39,11 @@ class DwMalaParams(GreedyParams):
         "weighted_product",
         "How diversity and density make the score. The weighted forms raise them to alpha and 1 - alpha.",
     )
+    density: Literal["auto", "exact"] = option(
+        "auto",
+        "Above 100,000 candidates on a CPU, auto estimates the density, and sums it exactly only for "
+        "the items that can still be picked. exact sums it for every item.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -17,15 +17,23 @@ class KernelDensity:
     """p(x) = mean over samples s of N(x; s, h² I), for centred and scaled points."""
 
     def __init__(self, samples: Tensor, bandwidth: float, monitor: Monitor) -> None:
-        self.bandwidth = min(max(bandwidth, 1e-8), 1e8)
+        self.samples, self.bandwidth = samples, min(max(bandwidth, 1e-8), 1e8)
         self._monitor = monitor
         self._height, width = tile_shape(samples.device)
         self._precision = self.bandwidth**-2
-        # Exponents are in base 2, because exp2 is four times as fast as exp.
-        factor = self._precision / math.log(2)
-        self._tiles = [(tile * factor, squared_norms(tile) * (factor / -2)) for tile in samples.split(width)]
+        self._tiles = [self.exponents(tile) for tile in samples.split(width)]
         count, dimensions = samples.shape
         self._constant = -math.log(count) - dimensions / 2 * math.log(2 * math.pi * self.bandwidth**2)
+
+    def exponents(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        """The arguments with which `products` gives log₂ k(x, s), up to a term in x alone."""
+        # In base 2, because exp2 is four times as fast as exp.
+        factor = self._precision / math.log(2)
+        return samples * factor, squared_norms(samples) * (factor / -2)
+
+    def normalised(self, log_sums: Tensor, points: Tensor) -> Tensor:
+        """The log density, from the log of a sum over `exponents`."""
+        return log_sums - squared_norms(points).double() * (self._precision / 2) + self._constant
 
     def log_density(self, points: Tensor) -> Tensor:
         """In float64, since the normalising constant can dwarf the differences between points."""
@@ -34,15 +42,19 @@ class KernelDensity:
         )
 
     def _log_sum(self, points: Tensor) -> Tensor:
-        tops, sums = [], []
-        for samples, offsets in self._tiles:
+        logs = []
+        for tile in self._tiles:
             self._monitor.tick()
-            tile = products(points, samples, offsets)
-            tops.append(tile.amax(1))
-            # Without the floor, exp2 takes a slow path on results too small to matter.
-            sums.append(tile.sub_(tops[-1][:, None]).clamp_min_(-80).exp2_().sum(1))
-        logs = torch.stack(tops).double() * math.log(2) + torch.stack(sums).double().log()
-        return logs.logsumexp(0) - squared_norms(points).double() * (self._precision / 2) + self._constant
+            logs.append(log_sum_exp2(products(points, *tile)))
+        return self.normalised(torch.stack(logs).logsumexp(0), points)
+
+
+def log_sum_exp2(exponents: Tensor) -> Tensor:
+    """ln Σ 2^e along each row, in float64. Overwrites its argument."""
+    top = exponents.amax(1)
+    # Without the floor, exp2 takes a slow path on results too small to matter.
+    sums = exponents.sub_(top[:, None]).clamp_min_(-80).exp2_().sum(1)
+    return top.double() * math.log(2) + sums.double().log()
 
 
 def bandwidth_from_data(points: Tensor, samples: Tensor, monitor: Monitor) -> float:

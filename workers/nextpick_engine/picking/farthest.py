@@ -34,6 +34,8 @@ class Objective:
     """Of a position, its distance and its score: the arguments of `BatchBuilder.add` after the row."""
     neighbours: int = 1
     """The distance is the mean to this many nearest covered rows."""
+    refine: Callable[[Rows], Rows] = lambda positions: positions[:0]
+    """For a score that starts as an upper bound: makes it exact at those positions, and gives the changed."""
 
 
 def distances_to(space: Space, rows: Rows, others: Rows, neighbours: int) -> Tensor:
@@ -75,7 +77,12 @@ def pick_top(context: Context, space: Space, rows: Rows, objective: Objective) -
     """Like `pick_farthest`, but a pick changes no score."""
     with context.monitor.phase("diversity"):
         distances = mean_distance(distances_to(space, rows, context.covered, objective.neighbours))
-    scores = objective.score(distances, torch.arange(len(rows), device=space.device)).cpu().numpy()
+    everyone, leaders = torch.arange(len(rows), device=space.device), min(len(rows), context.batch.room)
+    while True:
+        current = objective.score(distances, everyone)
+        if not len(objective.refine(current.topk(leaders).indices.cpu().numpy())):
+            break
+    scores = current.cpu().numpy()
     order = np.argsort(-scores, kind="stable")
     lengths, scores = distances.cpu().numpy()[order], scores[order]
     context.batch.offer_in_order(
@@ -104,13 +111,24 @@ class _Bounds:
         length = min(max(SHORTLIST, 2 * room), 2 * SHORTLIST)
         leaders = self._best(live, length)
         self._measure(leaders, total)
+        self._refine(leaders)
         bound = self.scores[self._best(leaders, max(SHORTLIST // 4, 2 * room))].min()
         stage = first
         while len(live := live[self.scores[live] >= bound]) and self.seen[live].min() < total:
             stage = min(total, max(3 * stage, int(self.seen[live].min()) * 3))
             self._measure(live, stage)
-        best = self._best(live, length)
+        while self._refine(best := self._best(live, length)):
+            live = live[self.scores[live] >= bound]
         return np.sort(best), bound if len(best) == len(live) else self.scores[best].min()
+
+    def _refine(self, positions: Rows) -> bool:
+        changed = self.objective.refine(positions)
+        if len(changed):
+            index = torch.as_tensor(changed, device=self.space.device)
+            self.scores[changed] = (
+                self.objective.score(mean_distance(self.squared[index]), index).cpu().numpy()
+            )
+        return len(changed) > 0
 
     def _best(self, positions: Rows, count: int) -> Rows:
         if len(positions) <= count:

@@ -17,8 +17,12 @@ from nextpick_engine.errors import SelectionError
 from nextpick_engine.numerics.space import Space, subsample, unit_length
 from nextpick_engine.picking.farthest import Objective, distances_to, mean_distance, pick_farthest, pick_top
 from nextpick_engine.strategies.shared.density import fit_density, rows_to_fit
+from nextpick_engine.strategies.shared.screening import CandidateDensity
 
 MOST_SAMPLE_VALUES = 2**27
+SCREEN_ABOVE = 100_000
+LEAST_SAMPLES_TO_SCREEN = 4000
+"""With fewer, the estimate costs about as much as the exact sum."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,22 @@ class Diversity:
 def select(context: Context, params: DwMalaParams) -> None:
     space, rows, batch = context.space(params.space), context.candidates, context.batch
     diversity = _diversity(space, params)
-    log_density = _log_density(context, space, params)
+    density = _density(context, space, params)
+    log_density = density.values
     log_costs = batch.costs(rows).double().log()
     if not len(context.covered):
         reason = "Nothing is labelled, and it lies where the pool is dense."
         if params.batch == "top_k":
+            density.refine_best(batch.size, log_costs)
             batch.take_best(rows, log_density - log_costs, reason, log_density=log_density)
             return
+        density.refine_best(1)
         first = int(log_density.argmax())
         batch.offer(rows[first], float(log_density[first]), reason, log_density=float(log_density[first]))
         if not batch.picks:
             return
-    combine = _combination(context, diversity, log_density, params)
+    combine = _combination(context, diversity, density, params)
+    # On a CPU, the only device that screens, this shares the values that are refined later.
     densities = log_density.cpu().numpy()
 
     def describe(position: int, distance: float, score: float) -> dict[str, Any]:
@@ -63,12 +71,12 @@ def select(context: Context, params: DwMalaParams) -> None:
         lambda distances, positions: combine(diversity.log(distances), positions) - log_costs[positions],
         describe,
         diversity.neighbours,
+        density.refine,
     )
     (pick_farthest if params.batch == "greedy" else pick_top)(context, diversity.space, rows, objective)
 
 
-def _log_density(context: Context, space: Space, params: DwMalaParams) -> Tensor:
-    """Of each candidate, in the caller's units."""
+def _density(context: Context, space: Space, params: DwMalaParams) -> CandidateDensity:
     if params.samples * space.width > MOST_SAMPLE_VALUES:
         most = MOST_SAMPLE_VALUES // space.width
         raise SelectionError(f"In {space.width:,} dimensions, samples can be at most {most:,}.")
@@ -76,11 +84,24 @@ def _log_density(context: Context, space: Space, params: DwMalaParams) -> Tensor
     density = fit_density(
         context, points, samples=params.samples, bandwidth=params.bandwidth, scale=space.scale
     )
-    with context.monitor.phase("kde"):
-        log_density = space.map(density.log_density, context.candidates, progress=True)
+    screen = _screens(context, params)
+    if screen:
+        context.warn(
+            "The density was estimated, and summed exactly only for the items that could still be picked, "
+            "so a few picks may differ. Set the parameter density to exact for the whole sum."
+        )
+    candidates = CandidateDensity(context, space, density, screen=screen)
+    log_density = candidates.values[candidates.exact]
     if len(log_density) > 1 and log_density.max() - log_density.min() < 1e-5:
         context.warn("Every candidate has the same density, so diversity alone decided. Check the bandwidth.")
-    return log_density - space.width * math.log(space.scale)
+    return candidates
+
+
+def _screens(context: Context, params: DwMalaParams) -> bool:
+    # Constraints can send top_k to any depth of its order, which would all have to be exact.
+    deep = params.batch == "top_k" and context.batch.constrained
+    large = len(context.candidates) > SCREEN_ABOVE and params.samples >= LEAST_SAMPLES_TO_SCREEN
+    return params.density == "auto" and context.device.type == "cpu" and large and not deep
 
 
 def _diversity(space: Space, params: DwMalaParams) -> Diversity:
@@ -99,9 +120,10 @@ def _diversity(space: Space, params: DwMalaParams) -> Diversity:
 
 
 def _combination(
-    context: Context, diversity: Diversity, log_density: Tensor, params: DwMalaParams
+    context: Context, diversity: Diversity, density: CandidateDensity, params: DwMalaParams
 ) -> Callable[[Tensor, Tensor], Tensor]:
     """The log of the score, from log diversities and the positions of their rows."""
+    log_density = density.values
     a, b = (params.alpha, 1 - params.alpha) if params.combine.startswith("weighted") else (1.0, 1.0)
     if params.combine.endswith("product"):
         return lambda log_diversity, positions: a * log_diversity + b * log_density[positions]
@@ -110,7 +132,8 @@ def _combination(
         diversity.space, subsample(context.candidates), context.covered, diversity.neighbours
     )
     farthest = diversity.log(mean_distance(squared).max())
-    relative = b * (log_density - log_density.max())
+    density.refine_best(1)
+    densest = log_density.max()
     return lambda log_diversity, positions: torch.logaddexp(
-        a * (log_diversity - farthest), relative[positions]
+        a * (log_diversity - farthest), b * (log_density[positions] - densest)
     )

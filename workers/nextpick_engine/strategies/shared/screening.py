@@ -1,0 +1,61 @@
+"""The candidates' kernel density, summed exactly only for those that can still be picked."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextpick_engine.context import Context
+from nextpick_engine.numerics.blocks import map_blocks
+from nextpick_engine.numerics.cell_kde import BLOCK_VALUES, CellDensity
+from nextpick_engine.numerics.kde import KernelDensity
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.pool import Rows
+
+PROBES = 1024
+COVERAGE = 0.99
+"""The share of the probes whose exact density the raised estimate reaches."""
+
+
+class CandidateDensity:
+    """`values` are log densities in the caller's units: a likely upper bound until they are refined."""
+
+    def __init__(self, context: Context, space: Space, density: KernelDensity, *, screen: bool) -> None:
+        self._rows, self._space, self._density = context.candidates, space, density
+        self._units = space.width * math.log(space.scale)
+        self.exact = np.full(len(self._rows), not screen)
+        with context.monitor.phase("kde"):
+            if not screen:
+                self.values = space.map(density.log_density, self._rows, progress=True) - self._units
+                return
+            cells = CellDensity(density, context.rng, context.monitor)
+            estimates = map_blocks(
+                lambda block: cells.log_density(space.take(self._rows[block])) - self._units,
+                len(self._rows),
+                max(PROBES, BLOCK_VALUES // max(space.width, 64)),
+                context.monitor,
+                progress=True,
+            )
+            probes = context.sample(np.arange(len(self._rows)), PROBES, None)
+            exact = self._exact(probes)
+            self.values = estimates + (exact - estimates[probes]).quantile(COVERAGE).clamp_min(0)
+            self.values[probes], self.exact[probes] = exact, True
+
+    def refine(self, positions: Rows) -> Rows:
+        """Sum those candidates' densities exactly, and give the positions that this changed."""
+        positions = positions[~self.exact[positions]]
+        if len(positions):
+            with self._space.monitor.phase("kde"):
+                self.values[positions] = self._exact(positions)
+            self.exact[positions] = True
+        return positions
+
+    def refine_best(self, count: int, penalties: Tensor | float = 0) -> None:
+        """Until the `count` highest values, less their penalties, are exact."""
+        count = min(count, len(self._rows))
+        while len(self.refine(torch.topk(self.values - penalties, count).indices.cpu().numpy())):
+            pass
+
+    def _exact(self, positions: Rows) -> Tensor:
+        return self._space.map(self._density.log_density, self._rows[positions]) - self._units
