@@ -82,3 +82,16 @@ def test_a_coco_result_file_with_its_annotations(new_pool, service, tmp_path):
         client.upload_file(pool.name, tmp_path / "results", "coco", read)
     assert list(ranked(pool)) == ["2", "1", "3"]
     assert pool.next("ann")["data"][0]["data"] == {"image": "2.jpg"}
+
+
+def test_a_pick_proposes_the_boxes_that_beat_the_background(new_pool):
+    pool = new_pool(task="detection", classes=["red", "white"])
+    place = {"x": 0.1, "y": 2, "width": 3, "height": 4}
+    boxes = [place | {"probabilities": p} for p in ([0.3, 0.2], [0.45, 0.2], [0.1, 0.8])]
+    pool.upload([{"id": "full", "boxes": boxes}, {"id": "empty", "boxes": []}, {"id": "bare", "score": 1}])
+    pool.run_job(strategy="entropy")
+    likely = [place | {"label": "white", "confidence": 0.8}, place | {"label": "red", "confidence": 0.45}]
+    proposals = {item["id"]: item["proposal"] for item in pool.next(limit=3)["data"]}
+    assert proposals == {"full": likely, "empty": [], "bare": []}
+    pool.post("/classes", {"rename": {"red": "white", "white": "red"}})
+    assert [result["proposal"] for result in pool.results(pool.run_job(strategy="entropy"))] == [None] * 3

@@ -234,6 +234,7 @@ class Result(Answer):
     explanation: dict[str, Any]
     regions: list[Region] | None = None
     prediction: str | None = None
+    proposal: list[dict[str, Any]] | None = None
     predicted_by: str | None = None
     holdout: bool = False
 
@@ -249,6 +250,7 @@ class QueryItem(Answer):
     explanation: dict[str, Any]
     regions: list[Region] | None = None
     prediction: str | None = None
+    proposal: list[dict[str, Any]] | None = None
     predicted_by: str | None = None
     holdout: bool = False
     """Its label measures accuracy, so no model may be trained on it."""

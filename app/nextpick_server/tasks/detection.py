@@ -1,6 +1,7 @@
 """Boxes on an image, in the pool's unit if it declares one."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
@@ -8,6 +9,7 @@ from pydantic import Field, TypeAdapter
 from nextpick.formats.boxes import extent
 from nextpick.images import image_size
 from nextpick_server.core.fields import ClassName, Request
+from nextpick_server.tasks.overlap import Part, f1, most_agreed
 from nextpick_server.tasks.task import Label, LabelRules
 
 # Of the image's side: enough for coordinates that were rounded on the way.
@@ -32,7 +34,13 @@ def inside_image(unit: str, boxes: Label, data: Mapping[str, Any]) -> None:
                 raise ValueError(f"the box at x={box['x']:g}, y={box['y']:g} leaves the image{whole}")
 
 
+def _as_part(box: dict[str, Any]) -> Part:
+    return Part(box["label"], box["x"], box["y"], box["x"] + box["width"], box["y"] + box["height"])
+
+
 BOXES = LabelRules(
     shape="a list of boxes, each with x, y, width, height and label",
     adapter=TypeAdapter(Annotated[list[Box], Field(max_length=10_000)]),
+    consensus=partial(most_agreed, _as_part),
+    agreement=partial(f1, _as_part),
 )

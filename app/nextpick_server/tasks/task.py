@@ -42,6 +42,8 @@ class LabelRules:
     classes_of: Callable[[Label], Sequence[str]] = classes_of_parts
     rename: Callable[[Label, Mapping[str, str]], Label] = rename_parts
     consensus: Callable[[Sequence[Label]], Label] = majority
+    agreement: Callable[[Label, Label], float] | None = None
+    """From 0 to 1, where labels can agree without being equal."""
     from_cell: Callable[[Any], Any] = json_in_cell
     """Reads a snapshot's label, which may have come from a cell of a table."""
     check_against: Callable[[Label, Mapping[str, Any]], None] | None = None

@@ -1,11 +1,13 @@
 """Spans of a text, in Unicode code points. `end` is exclusive."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
 from nextpick_server.core.fields import ClassName, Request
+from nextpick_server.tasks.overlap import Part, f1, most_agreed
 from nextpick_server.tasks.task import Label, LabelRules
 
 
@@ -32,8 +34,14 @@ def _inside_text(spans: Label, data: Mapping[str, Any]) -> None:
             raise ValueError(f"a span ends at {span['end']}, but the text has {len(text)} characters")
 
 
+def _as_part(span: dict[str, Any]) -> Part:
+    return Part(span["label"], span["start"], 0, span["end"], 1)
+
+
 SPANS = LabelRules(
     shape="a list of spans, each with start, end and label",
     adapter=TypeAdapter(Annotated[list[Span], Field(max_length=10_000), AfterValidator(_in_order)]),
     check_against=_inside_text,
+    consensus=partial(most_agreed, _as_part),
+    agreement=partial(f1, _as_part),
 )

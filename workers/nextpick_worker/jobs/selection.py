@@ -22,6 +22,7 @@ from nextpick_worker.jobs.doubts import doubtful_first
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.mixing import Mixer
 from nextpick_worker.jobs.prelabels import with_prelabels
+from nextpick_worker.jobs.proposals import with_callers_boxes
 from nextpick_worker.jobs.shortlist import Shortlist
 
 Mask = NDArray[np.bool_]
@@ -79,6 +80,7 @@ def rank(
     picks = doubtful_first(run, pool, picks)
     if shortlist is None and source != "caller":
         picks = with_prelabels(run, pool, picks)
+    picks = with_callers_boxes(run, pool, picks)
     picks = mixer.mix(picks, len(pool.candidates), pool.costs)
     sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
     return Outcome(

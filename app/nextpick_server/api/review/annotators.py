@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.api.review.schemas import Annotator, Annotators
-from nextpick_server.api.review.votes import VOTES, of_contested_items
+from nextpick_server.api.review.votes import VOTES, compared, of_contested_items
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import label_events, leases, skips
 from nextpick_server.store.pools import PoolRecord
@@ -33,7 +33,7 @@ class Pairs:
     """Of one annotator's label and another's on the same item."""
 
     count: int = 0
-    equal: int = 0
+    equal: float = 0
     own: Counter[str] = field(default_factory=Counter)
     others: Counter[str] = field(default_factory=Counter)
 
@@ -107,6 +107,14 @@ def _pace(labels_at: Counter[float]) -> float | None:
 
 
 def _pairs(conn: Connection, pool: PoolRecord) -> tuple[defaultdict[str, Pairs], Pairs]:
+    by_name, everyone = defaultdict[str, Pairs](Pairs), Pairs()
+    if pool.task.agreement is not None:
+        named = of_contested_items(pool).where(label_events.c.annotator.is_not(None))
+        for pair in compared(conn, named, pool.task.agreement):
+            for pairs in (everyone, *(by_name[name] for name in pair.annotators if name)):
+                pairs.count += 1
+                pairs.equal += pair.agreement
+        return by_name, everyone
     own, other = of_contested_items(pool).subquery(), VOTES.subquery()
     equal = own.c.label == other.c.label
     # Only classes have a chance agreement, and other labels would make a group for each item.
@@ -119,7 +127,6 @@ def _pairs(conn: Connection, pool: PoolRecord) -> tuple[defaultdict[str, Pairs],
         .select_from(own.join(other, (other.c.key == own.c.key) & (other.c.annotator != own.c.annotator)))
         .group_by(*groups)
     )
-    by_name, everyone = defaultdict[str, Pairs](Pairs), Pairs()
     for count, same, name, *labels in conn.execute(query):
         for pairs in (by_name[name], everyone):
             pairs.count += count

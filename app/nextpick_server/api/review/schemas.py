@@ -19,7 +19,9 @@ class Annotator(BaseModel):
     skipped: int
     leased: int
     compared: int = Field(description="Pairs of their label and another annotator's on the same item.")
-    agreement: float | None = Field(description="The share of those pairs that are equal.")
+    agreement: float | None = Field(
+        description="The share of those pairs that are equal. For spans and boxes, their mean F1 by overlap."
+    )
     kappa: float | None = Field(description="Agreement beyond chance (Cohen), in a classification pool.")
 
 

@@ -1,5 +1,7 @@
 """The queue of labels that need a second look, and the decisions that settle them."""
 
+from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,7 +10,7 @@ from sqlalchemy import Connection
 from nextpick_server.api.labels import service as labels
 from nextpick_server.api.labels.schemas import LabelIn, LabelsAccepted, LabelsIn
 from nextpick_server.api.review.schemas import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
-from nextpick_server.api.review.votes import is_settled, of_contested_items
+from nextpick_server.api.review.votes import compared, is_settled, of_contested_items
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, label_events
@@ -57,6 +59,12 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
 
 def _disputed(conn: Connection, pool: PoolRecord) -> list[int]:
     """Those with the least agreement first."""
+    if pool.task.agreement is not None:
+        unsettled = of_contested_items(pool).where(~is_settled(label_events.c.key))
+        scores = defaultdict(list)
+        for pair in compared(conn, unsettled, pool.task.agreement):
+            scores[pair.key].append(pair.agreement)
+        return sorted((key for key in scores if min(scores[key]) < 1), key=lambda key: fmean(scores[key]))
     votes = of_contested_items(pool).subquery()
     opinions = sa.func.count(votes.c.label.distinct())
     query = sa.select(votes.c.key).where(~is_settled(votes.c.key)).group_by(votes.c.key).having(opinions > 1)

@@ -1,12 +1,17 @@
 """The annotators' standing labels as SQL. Equal labels are stored as equal text."""
 
-from typing import Any
+import json
+from collections.abc import Callable, Iterator
+from itertools import combinations, groupby
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy import Connection
 
 from nextpick_server.core.tables import item_states, label_events
 from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.tasks.task import Label
 
 _EVENT = label_events.c
 
@@ -22,4 +27,23 @@ def of_contested_items(pool: PoolRecord) -> sa.Select[*tuple[Any, ...]]:
 
 
 def is_settled(key: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
-    return sa.exists().where(_EVENT.key == key, STANDING, _EVENT.final)
+    decision = label_events.alias("decision").c
+    stands = decision.until.is_(None) & decision.label.is_not(None)
+    return sa.exists().where(decision.key == key, stands, decision.final)
+
+
+class Comparison(NamedTuple):
+    key: int
+    annotators: tuple[str | None, str | None]
+    agreement: float
+
+
+def compared(
+    conn: Connection, votes: sa.Select[*tuple[Any, ...]], agreement: Callable[[Label, Label], float]
+) -> Iterator[Comparison]:
+    """Each pair of votes on one item, for a task whose agreement SQL cannot work out."""
+    rows = conn.execute(votes.order_by(_EVENT.key), execution_options={"yield_per": 100})
+    for key, some in groupby(rows, lambda row: row.key):
+        given = [(row.annotator, json.loads(row.label)) for row in some]
+        for (first, one), (second, other) in combinations(given, 2):
+            yield Comparison(key, (first, second), agreement(one, other))

@@ -48,10 +48,9 @@ function picture(source, frame) {
   return framed;
 }
 
-/** The image starts to load at once, also while the element is not on the page. */
-export function itemView(data, { brief = false } = {}) {
-  const frame = brief ? (image) => image : enlargeable;
-  const { text, image, ...rest } = data ?? {};
+/** The image starts to load at once, also while the element is not on the page. `frame` wraps it. */
+export function itemView(data, { brief = false, frame = brief ? (image) => image : enlargeable } = {}) {
+  const { text, image, image_width, image_height, ...rest } = data ?? {};
   const clip = (value) => (brief ? shortened(asText(value), 220) : asText(value));
   const others = Object.entries(rest).map(([name, value]) => [name, clip(value)]);
   const hasMain = text != null || image != null;

@@ -11,7 +11,9 @@ export function listen(signal, { editor, stage, commands: { undo, skip, save } }
     if (key === "Enter") return picker?.input.value || ctrlKey || metaKey ? null : save;
     if (editor.isTyping()) return { PageUp: undo, PageDown: skip }[key];
     if (ctrlKey || metaKey) return key.toLowerCase() === "z" ? undo : null;
-    return { ArrowLeft: undo, ArrowRight: skip, PageUp: undo, PageDown: skip }[key];
+    return { PageUp: undo, PageDown: skip, ...(!editor.onItem && { ArrowLeft: undo, ArrowRight: skip }) }[
+      key
+    ];
   }
 
   function onKey(event) {
@@ -19,16 +21,15 @@ export function listen(signal, { editor, stage, commands: { undo, skip, save } }
     const covered = [...document.querySelectorAll("dialog[open]")].some((dialog) => !dialog.contains(stage));
     if (event.isComposing || covered) return;
     if (target.matches("a, button, summary, [type=checkbox]")) {
-      if (["Enter", " ", "Tab", "Shift"].includes(key)) return;
+      if ([" ", "Tab", "Shift"].includes(key) || (key === "Enter" && target.type !== "checkbox")) return;
       // Or the Enter that is meant to save would press this control again.
       stage.focus({ preventScroll: true });
     }
     const plain = !event.ctrlKey && !event.metaKey && !event.altKey;
     if (!plain) picker?.settle();
+    const searching = () => picker && (picker.input.value || target === picker.input);
     const used = () =>
-      picker?.pressWhileHeld(event) ||
-      (!picker?.input.value && editor.press?.(event)) ||
-      picker?.press(event);
+      picker?.pressWhileHeld(event) || (!searching() && editor.press?.(event)) || picker?.press(event);
     if (plain && used()) return event.preventDefault();
     const command = commandFor(event);
     if (!command) return;
@@ -48,4 +49,10 @@ export function keyLegend(entries) {
       text,
     );
   return entries.filter(Boolean).map(entry);
+}
+
+/** A click leaves the keyboard where it was. On the button, Enter would press it again for item after item. */
+export function keepsFocus(element) {
+  element.addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
+  return element;
 }

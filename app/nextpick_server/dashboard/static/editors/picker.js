@@ -2,6 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { count } from "../core/format.js";
+import { colourOf } from "../core/marks.js";
 import { REPEAT_MS } from "../core/repeats.js";
 import { assignDigits } from "./digits.js";
 import { search } from "./search.js";
@@ -9,7 +10,7 @@ import { search } from "./search.js";
 const MOST_SHOWN = 100;
 
 /** With `answers`, choosing a class ends the item. */
-export function classPicker(onChoose, { answers = false, colourOf } = {}) {
+export function classPicker(onChoose, { answers = false, colours = false } = {}) {
   const input = h("input", {
     type: "text",
     role: "combobox",
@@ -44,7 +45,7 @@ export function classPicker(onChoose, { answers = false, colourOf } = {}) {
         "aria-checked": marks.chosen && String(marks.chosen.has(name)),
       },
       digit && h("kbd", { "aria-hidden": "true" }, digit),
-      colourOf && !isNew && h("span.colour", { style: { "--colour": colourOf(name) } }),
+      colours && !isNew && h("span.colour", { style: { "--colour": colourOf(classes, name) } }),
       h("bdi", isNew ? `Add the class “${name}”` : name),
       name === marks.guess && h("small", marks.guessedBy ?? "guess"),
     );
@@ -201,6 +202,7 @@ export function classPicker(onChoose, { answers = false, colourOf } = {}) {
     settle,
     press,
     pressWhileHeld: (event) => held !== null && pressWhileHeld(event),
+    classes: () => classes,
     hasDigits: () => digits.size > 0,
   };
 }

@@ -2,20 +2,25 @@
 //
 // An editor has its `side` panel, its `keys()`, `isTyping()`, and `draw(label, guess)`. It calls `answer` with a
 // finished label. One that builds a label step by step calls `change` instead, and has a `blank` label and a
-// `saveText`. One that works on the item itself has `open(item, view)`.
+// `saveText`; its `read()` may `refuse` to save. One that works `onItem` has `open(item, view)` and takes the arrow
+// keys, and its edits can be undone one by one.
 
 import { fill, h, say } from "../core/dom.js";
 import { itemView } from "../core/item.js";
 import { classesOf, renamed } from "../core/label.js";
 import { button } from "../core/widgets.js";
+import { boxEditor } from "./boxes.js";
 import { oneClassEditor, severalClassesEditor } from "./classes.js";
 import { listen } from "./keys.js";
 import { numberEditor } from "./number.js";
+import { spanEditor } from "./spans.js";
 
 const EDITORS = {
   classification: oneClassEditor,
   multilabel: severalClassesEditor,
   regression: numberEditor,
+  tokens: spanEditor,
+  detection: boxEditor,
 };
 
 export const canEdit = (pool) => pool.task in EDITORS;
@@ -29,14 +34,22 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
     "aria-label": "The item",
   });
   const remark = h("p.remark", { role: "status" });
-  const editor = EDITORS[pool.task]({ signal, pool: () => pool, answer, change });
+  const editor = EDITORS[pool.task]({
+    stage,
+    pool: () => pool,
+    answer,
+    change,
+    refuse: (why) => say(remark, why),
+  });
+  // Such an editor announces its own changes.
+  if (editor.onItem) stage.removeAttribute("aria-live");
   const saveButton = editor.saveText && button("Save", () => save(), { class: "primary" });
   const views = new WeakMap();
   let [item, label, guess, edits, doubted] = [null, editor.blank, null, [], false];
 
   /** Its image starts to load. */
   function prepare(one) {
-    if (!views.has(one)) views.set(one, itemView(one.data));
+    if (!views.has(one)) views.set(one, itemView(one.data, { frame: editor.frame }));
     return views.get(one);
   }
 
@@ -47,24 +60,26 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
     else if (item) onAnswer(given);
   }
 
-  function change(changed) {
+  /** A change that `continues` the last is undone with it. */
+  function change(changed, { continues = false } = {}) {
     if (!item) return;
-    edits.push(label);
+    if (!continues || !edits.length) edits.push(label);
     label = changed;
     draw();
   }
 
   function save({ byKey = false } = {}) {
     editor.picker?.settle();
-    const doubt = item && byKey && !doubted && editor.doubt?.(label);
+    if (!item) return;
+    const doubt = byKey && !doubted && editor.doubt?.(label);
     if (doubt) return say(remark, (doubted = doubt));
-    const given = editor.read ? editor.read(label) : label;
+    const given = editor.read ? editor.read() : label;
     if (given !== undefined) answer(given);
   }
 
   function undo() {
     editor.picker?.settle();
-    if (!editor.undoesEdits || !edits.length) return onUndo?.();
+    if (!editor.onItem || !edits.length) return onUndo?.();
     label = edits.pop();
     draw();
   }
@@ -75,8 +90,7 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
   }
 
   function drawClasses(names = new Map()) {
-    const guessed = pool.open_classes ? classesOf(guess?.label) : [];
-    const added = pool.open_classes ? [...(otherClasses?.() ?? []), ...classesOf(label), ...guessed] : [];
+    const added = pool.open_classes ? [...(otherClasses?.() ?? []), ...classesOf(label)] : [];
     editor.picker?.setClasses([...pool.classes, ...added], pool.open_classes, names);
   }
 
@@ -113,6 +127,7 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
     const names = pool.renamed;
     [label, edits] = [renamed(label, names), edits.map((one) => renamed(one, names))];
     guess &&= { ...guess, label: renamed(guess.label, names) };
+    editor.rename?.(names);
     drawClasses(names);
     if (names.size) draw();
   }
@@ -129,11 +144,11 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
     saveButton,
     side: editor.side,
     keys: editor.keys,
-    usesArrows: editor.usesArrows,
+    onItem: editor.onItem,
     settle: () => editor.picker?.settle(),
     /** The label so far, if it has been worked on. */
     draft: () => (edits.length ? label : undefined),
-    hasEdits: () => editor.undoesEdits && edits.length > 0,
+    hasEdits: () => editor.onItem && edits.length > 0,
     prepare,
     show,
     showInstead,
@@ -141,10 +156,4 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
     undo,
     skip,
   };
-}
-
-/** A click leaves the keyboard where it was. On the button, Enter would press it again for item after item. */
-export function keepsFocus(element) {
-  element.addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
-  return element;
 }

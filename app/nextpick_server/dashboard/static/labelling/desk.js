@@ -9,8 +9,8 @@ import { guardRepeats } from "../core/repeats.js";
 import { may } from "../core/session.js";
 import { lasting } from "../core/storage.js";
 import { button, notice, toggle } from "../core/widgets.js";
-import { keyLegend } from "../editors/keys.js";
-import { keepsFocus, workbench } from "../editors/workbench.js";
+import { keepsFocus, keyLegend } from "../editors/keys.js";
+import { workbench } from "../editors/workbench.js";
 import { noticeList } from "../pools/notices.js";
 import { openFeed } from "./feed.js";
 import { openHistory, renameItem } from "./history.js";
@@ -18,14 +18,14 @@ import { outbox, refused, submit, waiting } from "./outbox.js";
 import { activity, withoutItem } from "./states.js";
 import { describe } from "./unsaved.js";
 
-const NARROW = "(max-width: 860px)";
 const LOST =
   "Your hold on this item ran out, so someone else may have labelled it. Your answer will not replace theirs.";
 
 /** The model's class sways people, so it is shown only when asked for. Spans and boxes are work saved. */
-function guessFor(item, hints) {
+function guessFor(item, { classes }, hints) {
   if (item.suggestion) return { label: item.suggestion.label, by: item.suggestion.source };
-  if (item.proposal != null) return { label: item.proposal };
+  // A ranking may be older than a change of classes, and must not bring an old name back.
+  if (item.proposal) return { label: item.proposal.filter((part) => classes.includes(part.label)) };
   return hints && item.prediction != null ? { label: item.prediction } : null;
 }
 
@@ -95,16 +95,16 @@ export function desk(signal, pool, annotator) {
     if (state !== shown) {
       const first = item && typeof shown === "string";
       shown = state;
-      if (item) bench.show(item, { draft: history.drafts.get(item.id), guess: guessFor(item, hints) });
+      if (item) bench.show(item, { draft: history.drafts.get(item.id), guess: guessFor(item, pool, hints) });
       else bench.showInstead(withoutItem(feed, pool));
-      // On a phone, the page's heading would push the classes off the screen.
-      if (first && matchMedia(NARROW).matches)
-        bench.stage.closest(".desk").scrollIntoView({ block: "nearest" });
+      // The page's heading may have pushed a part of the desk off the screen.
+      if (first) bench.stage.closest(".desk").scrollIntoView({ block: "nearest" });
     }
     fill(
       caption,
       item && h("code", item.id),
       item?.suggestion && h("span", "Suggested by ", h("bdi", item.suggestion.source)),
+      !item?.suggestion && item?.proposal?.length > 0 && h("span", "Dashed marks are the model's proposals"),
       hints && item?.explanation.reason && h("span", item.explanation.reason),
     );
     fill(warning, item?.lost && notice("warn", LOST));
@@ -122,7 +122,7 @@ export function desk(signal, pool, annotator) {
   function drawControls() {
     undoButton.disabled = !history.answers.length && !bench.hasEdits();
     skipButton.disabled = !feed.items.length;
-    const [skipKey, undoKey] = bench.usesArrows ? ["PgDn", "Ctrl+Z"] : ["→", "←"];
+    const [skipKey, undoKey] = bench.onItem ? ["PgDn", "Ctrl+Z"] : ["→", "←"];
     fill(legend, keyLegend([...bench.keys(), [[skipKey], "skip"], [[undoKey], "undo"]]));
   }
 

@@ -8,10 +8,13 @@ import { may } from "../core/session.js";
 import { badge, button, facts } from "../core/widgets.js";
 import { canEdit } from "../editors/workbench.js";
 import { correct } from "./correction.js";
+import { hasParts, partsEvidence } from "./parts.js";
 
 const REASONS = { disagreement: "Annotators disagree", likely_mislabel: "Likely mislabelled" };
 
-function evidence({ data, votes, suggestion, confidence }) {
+function evidence(pool, item) {
+  if (hasParts(pool)) return partsEvidence(pool, item);
+  const { data, votes, suggestion, confidence } = item;
   return [
     itemView(data),
     facts([
@@ -22,10 +25,12 @@ function evidence({ data, votes, suggestion, confidence }) {
 }
 
 /** The present label first, each with the text of its button. */
-function candidates({ label, votes, suggestion }) {
+function candidates(pool, { label, votes, suggestion }) {
   const given = [label, ...votes.map((vote) => vote.label), suggestion].filter((one) => one !== null);
   const distinct = [...new Map(given.map((one) => [JSON.stringify(one), one])).values()];
-  return distinct.map((one, index) => [`${index ? "Change to" : "Keep"} ${inWords(one)}`, one]);
+  const giver = (one) => votes.find((vote) => JSON.stringify(vote.label) === JSON.stringify(one))?.annotator;
+  const name = (one) => (hasParts(pool) && giver(one) ? `${giver(one)}’s` : inWords(one));
+  return distinct.map((one, index) => [`${index ? "Change to" : "Keep"} ${name(one)}`, one]);
 }
 
 /** `decide(id, label, pool)` settles the item, or with a null label takes that back. */
@@ -59,7 +64,7 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
       correct(signal, seen, item, item.label, (label) => settle(label, seen));
     }
     return [
-      candidates(item).map(([text, label]) => button(text, () => settle(label))),
+      candidates(pool(), item).map(([text, label]) => button(text, () => settle(label))),
       canEdit(pool()) && button("Other…", other),
     ];
   }
@@ -91,11 +96,11 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
     const changed = latest && JSON.stringify(latest) !== JSON.stringify(item);
     if (!changed && listed === Boolean(latest)) return;
     [item, listed] = [latest ?? item, Boolean(latest)];
-    if (changed) fill(body, evidence(item));
+    if (changed) fill(body, evidence(pool(), item));
     drawState();
   }
 
-  fill(body, evidence(item));
+  fill(body, evidence(pool(), item));
   drawState();
   return {
     element,

@@ -2,8 +2,8 @@
 
 import { h } from "../core/dom.js";
 import { button } from "../core/widgets.js";
-import { keyLegend } from "../editors/keys.js";
-import { keepsFocus, workbench } from "../editors/workbench.js";
+import { keepsFocus, keyLegend } from "../editors/keys.js";
+import { workbench } from "../editors/workbench.js";
 
 /** Starts from the label `draft`. The `pool` is not followed: a label is sent with the epoch that it was made in. */
 export function correct(signal, pool, item, draft, onAnswer) {
@@ -16,14 +16,14 @@ export function correct(signal, pool, item, draft, onAnswer) {
   });
   const footer = h(
     "footer",
-    bench.usesArrows && button("Undo", bench.undo),
+    bench.onItem && button("Undo", bench.undo),
     button("Cancel", close),
     bench.saveButton,
   );
   const legend = h("div.legend-keys");
   const dialog = h(
     "dialog.correction",
-    { "aria-label": `The label of ${item.id}`, onclose: close },
+    { "aria-label": `The label of ${item.id}`, onclose: close, oncancel },
     h(
       "div.desk",
       { class: pool.task },
@@ -38,6 +38,11 @@ export function correct(signal, pool, item, draft, onAnswer) {
     ),
     legend,
   );
+
+  // Escape also ends a search or a selection, and one too many must not throw work away.
+  function oncancel(event) {
+    if (bench.hasEdits()) event.preventDefault();
+  }
 
   function close() {
     open.abort();
