@@ -1,5 +1,7 @@
 """What the demo does with its service. The data set's own labels stand in for an annotator."""
 
+import csv
+import io
 import secrets
 from contextlib import ExitStack
 from itertools import count
@@ -45,7 +47,8 @@ def compare_strategies(client: Client, digits: Digits, seed: int) -> None:
 def _label_round(client: Client, pool: str, digits: Digits, batch: int, seed: int) -> list[str]:
     client.wait(client.start_job(pool, seed=seed), timeout=PATIENCE_SECONDS)
     ids = [item.id for item in client.next(pool, ANNOTATOR, batch).data]
-    client.add_labels(pool, digits.labels(ids), ANNOTATOR)
+    if ids:
+        client.add_labels(pool, digits.labels(ids), ANNOTATOR)
     return ids
 
 
@@ -61,9 +64,7 @@ def leave_pool(client: Client, digits: Digits, seed: int) -> Pool:
         control_share=0.25,
         seed=seed,
     )
-    pixels = digits.pixels[list(digits.rows.values())]
-    images = [{"image": image_uri(digit)} for digit in pixels]
-    client.upload_arrays(pool, list(digits.rows), embeddings=pixels, data=images, embedding_space=SPACE)
+    _upload_images(client, pool, digits)
     with progress_bar() as update:
         for number in range(SHOWN_ROUNDS):
             update("Filling a pool for the dashboard", number, SHOWN_ROUNDS + 1)
@@ -75,9 +76,49 @@ def leave_pool(client: Client, digits: Digits, seed: int) -> Pool:
     return client.pool(pool)
 
 
-def free_name(client: Client) -> str:
+def _upload_images(client: Client, pool: str, digits: Digits) -> None:
+    pixels = digits.pixels[list(digits.rows.values())]
+    images = [{"image": image_uri(digit)} for digit in pixels]
+    client.upload_arrays(pool, list(digits.rows), embeddings=pixels, data=images, embedding_space=SPACE)
+
+
+def finish_pool(client: Client, digits: Digits, seed: int) -> tuple[Pool, str]:
+    """Also says how that went, which only the demo can: it knows every digit's class."""
+    pool = free_name(client, "demo-finished")
+    goal = {"kind": "finish"}
+    client.put_pool(pool, classes=range(10), batch_size=SHOWN_BATCH, auto_select=False, goal=goal)
+    _upload_images(client, pool, digits)
+    with progress_bar() as update:
+        labels = 0
+        for number in count():
+            labels += len(_label_round(client, pool, digits, SHOWN_BATCH, (seed + number) % 2**32))
+            if (status := client.goal(pool, wait=0)).state == "reached":
+                break
+            update(
+                f"Finishing a pool: {status.phase}",
+                labels,
+                status.labels_left and labels + status.labels_left,
+            )
+    client.update_pool(pool, auto_select=True)
+    figures = client.goal(pool).finish
+    assert figures is not None
+    assert figures.certificate is not None
+    client.export(pool, file := io.BytesIO(), "csv", machine_labels=True)
+    given = {row["id"]: int(row["label"]) for row in csv.DictReader(io.StringIO(file.getvalue().decode()))}
+    wrong = sum(given[item] != label for item, label in digits.labels(list(digits.rows)).items())
+    certificate, items = figures.certificate, len(digits.rows)
+    return client.pool(pool), (
+        f"  Labels asked for   {labels:,} ({labels / items:.0%} of the pool), to train and to audit\n"
+        f"  Machine labels     {certificate.machine_labels:,}\n"
+        f"  Certified error    at most {certificate.max_error:.0%}, "
+        f"with {certificate.confidence:.0%} confidence\n"
+        f"  True error         {wrong / items:.1%} ({wrong:,} of {items:,}), by the data set's own labels"
+    )
+
+
+def free_name(client: Client, stem: str = "demo") -> str:
     """An earlier demo's pool makes way, unless someone has worked on it since."""
-    names = (f"demo-{number}" if number > 1 else "demo" for number in count(1))
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     while True:
         name = next(names)
         try:

@@ -19,6 +19,7 @@ from nextpick.formats.limits import DEFAULT_LIMITS, Limits, check_limit
 from nextpick.formats.lines import format_of_text, read_text
 from nextpick.formats.npz import read_npy, read_npz
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions, option
+from nextpick.formats.own_export import without_machine_labels
 from nextpick.formats.parquet import read_parquet
 from nextpick.formats.ris import read_ris
 from nextpick.formats.text import read_lines, unpacked
@@ -142,7 +143,7 @@ def adjusted(batch: Batch, options: ReadOptions, limits: Limits) -> Batch:
     if options.id_prefix:
         ids = [options.id_prefix + item for item in batch.ids]
         batch = replace(batch, ids=checked_ids(ids, range(len(ids)), "index", limits))
-    return without_marks(batch, options.unlabelled)
+    return without_machine_labels(without_marks(batch, options.unlabelled))
 
 
 def format_of(path: Path) -> str:

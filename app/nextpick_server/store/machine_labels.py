@@ -5,7 +5,7 @@ gets a `cut`. Nothing that reads people's labels looks at these tables, so they 
 Every function that writes needs the pool's lock.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -22,10 +22,11 @@ from nextpick_server.store.pools import PoolRecord
 @dataclass(frozen=True)
 class AuditRecord:
     number: int
-    size: int
+    strata: Sequence[tuple[int, float]]
+    """From the surest answers on: how many are drawn at one rate, and that rate."""
     allowed: int
     risk: float
-    theta: float
+    bet: float
     seed: int
     confidence: float
     classes: list[str]

@@ -29,6 +29,12 @@ class GoalState:
     frozen: list[tuple[Any, ...]]
 
 
+def is_open(run: Run) -> bool:
+    """Whether the pool has a goal that is not known to be reached."""
+    with run.db.read() as conn:
+        return run.pool.settings.goal is not None and not goals.is_reached(conn, run.pool)
+
+
 def read(run: Run) -> GoalState:
     pool, state = run.pool, item_states.c
     assert pool.settings.goal is not None

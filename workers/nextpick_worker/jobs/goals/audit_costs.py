@@ -1,4 +1,7 @@
-"""Forecasts the labels that a certificate will take. A wrong forecast wastes labels, and no more."""
+"""Plans an audit, and forecasts the labels that it will take. A wrong forecast wastes labels, and no more.
+
+`chances` are those of being wrong, by rank.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick_engine.pool import Rows
 from nextpick_worker.jobs.goals.certificate import Numbers, Test
 
-PRIOR_ERRORS = 8
-"""The model's own estimate of its errors weighs as much as an audit in which so many are allowed."""
-_STEPS = np.concatenate([[0], np.geomspace(1e-5, 0.999, 300)])
-_CUTS = 200
+BASE_CHANCE = 0.3
+"""Answers that are surer than this share of the mean chance are all drawn at the rate 1."""
+_BETS = np.array([0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9])
+_TIMES = 70
 
 
 @dataclass(frozen=True)
@@ -21,72 +25,70 @@ class Forecast:
     """Labels for the items past the cut."""
     draws: int
     """Further labels for the audit, within the cut."""
-    theta: float
 
     def cost(self, review_price: float = 1) -> float:
         return self.draws + review_price * self.reviews
 
 
-def before_audit(chances: Numbers, allowed: int, risk: float, review_price: float) -> Forecast:
-    """The cheapest cut. `chances` are those of being wrong, smallest first.
-
-    With W wrong answers, x = W(1 − e⁻ˢ) are drawn by the time s. With m = (K + 1)s the best θ is x / m,
-    and then the logarithm of the evidence is m(θ ln θ + 1 − θ).
-    """
-    cuts = _cuts(len(chances), allowed)
-    errors = np.append(0, np.cumsum(chances))[cuts]
-    shares = _STEPS[1:]
-    most = -(allowed + 1) * np.log1p(-shares)
-    theta = np.clip(errors[:, None] * shares / most, 0.05, 1)
-    passing = most * (theta * np.log(theta) + 1 - theta) >= -math.log(risk)
-    first = passing.argmax(axis=1)
-    draws = cuts * np.where(cuts <= allowed, 0, np.where(passing.any(axis=1), shares[first], 1))
-    reviews = len(chances) - cuts
-    best = int((draws + review_price * reviews).argmin())
-    return Forecast(
-        int(cuts[best]),
-        int(reviews[best]),
-        math.ceil(draws[best]),
-        min(float(theta[best, first[best]]), 0.98),
-    )
+def plan(
+    chances: Numbers, allowed: int, risk: float, review_price: float, seed: int
+) -> tuple[Test, Forecast]:
+    """The cheapest audit. Its rates grow with the root of the chance, as in Neyman's allocation."""
+    cuts, times = _cuts(len(chances), allowed), _times(allowed)
+    counts, errors = np.diff(cuts), np.add.reduceat(chances, cuts[:-1])
+    base = BASE_CHANCE * max(float(chances.mean()), 0.1 * (allowed + 1) / len(chances))
+    rates = np.sqrt(np.maximum(1, errors / counts / base))
+    drawn = -np.expm1(-rates[:, None] * times)
+    losses = _within((errors[:, None] * drawn)[..., None] * -np.log1p(-_BETS / rates[:, None, None]))
+    evidence = _BETS * (allowed + 1) * times[:, None] - losses
+    passing = evidence.max(axis=2) >= -math.log(risk)
+    forecast = _cheapest(cuts, counts, drawn, passing, cuts <= allowed, review_price)
+    best = int(np.searchsorted(cuts, forecast.cut))
+    bet = float(_BETS[evidence[best, passing[best].argmax()].argmax()])
+    return Test(list(zip(counts.tolist(), rates.tolist(), strict=True)), allowed, risk, bet, seed), forecast
 
 
 def during_audit(
     test: Test, chances: Numbers, unlabelled: NDArray[np.bool_], wrong: NDArray[np.bool_], certified: int
 ) -> Forecast:
-    """The cheapest way on. `chances` and `unlabelled` are by rank, and `wrong` is for the draws so far."""
-    cuts = np.union1d(_cuts(test.size, test.allowed), [certified])
-    cuts = cuts[cuts >= certified]
-    found = np.searchsorted(np.sort(test.draws[: len(wrong)][wrong]), cuts)
-    done, prior = _weights(test, len(wrong))
-    errors = (found + prior * np.append(0, np.cumsum(chances))[cuts]) / (done + prior)
-    more = (1 - done) * _STEPS
-    passing = test.passes(found[:, None] + errors[:, None] * more, -np.log1p(-done - more))
-    inside = np.append(0, np.cumsum(unlabelled))[cuts]
-    further = np.where(passing.any(axis=1), _STEPS[passing.argmax(axis=1)], 1)
-    draws = np.where(cuts == certified, 0, np.maximum(1, inside * further))
+    """The cheapest way on. `unlabelled` is by rank, and `wrong` is for the draws so far."""
+    cuts, times = np.union1d(_cuts(test.size, test.allowed), [certified]), _times(test.allowed)
+    starts, found = cuts[:-1], np.sort(test.draws[: len(wrong)][wrong])
+    counts, errors = np.add.reduceat(unlabelled * 1, starts), np.add.reduceat(chances * unlabelled, starts)
+    drawn = -np.expm1(-test.rates[starts, None] * times)
+    so_far = _within(test.losses(found))[np.searchsorted(found, cuts)]
+    to_come = _within((errors[:, None] * drawn)[..., None] * test.losses(starts)[:, None])
+    passing = test.passes(so_far[:, None] + to_come, test.time_after(len(wrong)) + times)
+    return _cheapest(cuts, counts, drawn, passing, cuts <= certified, 1)
+
+
+def _cheapest(
+    cuts: Rows,
+    counts: Rows,
+    drawn: Numbers,
+    passing: NDArray[np.bool_],
+    free: NDArray[np.bool_],
+    review_price: float,
+) -> Forecast:
+    """`drawn` is the share of each stratum drawn by each time. `free` marks the cuts that need no draw."""
+    inside = _within(counts.astype(np.float64))
+    by_then = _within(counts[:, None] * drawn)[np.arange(len(cuts)), passing.argmax(axis=1)]
+    draws = np.where(free, 0, np.maximum(1, np.where(passing.any(axis=1), by_then, inside)))
     reviews = inside[-1] - inside
-    best = int((draws + reviews).argmin())
-    return Forecast(int(cuts[best]), int(reviews[best]), math.ceil(draws[best]), test.theta)
+    best = int((draws + review_price * reviews).argmin())
+    return Forecast(int(cuts[best]), int(reviews[best]), math.ceil(draws[best]))
 
 
-def expected_errors(test: Test, chances: Numbers, wrong: NDArray[np.bool_]) -> float:
-    """Among all of an audit's answers: a blend of the model's estimate and the audit's."""
-    done, prior = _weights(test, len(wrong))
-    return float((wrong.sum() + prior * chances.sum()) / (done + prior))
+def _within(by_stratum: Numbers) -> Numbers:
+    """Sums for each cut, the first of which is 0."""
+    return np.concatenate([np.zeros((1, *by_stratum.shape[1:])), by_stratum.cumsum(axis=0)])
 
 
-def outweighs_the_model(test: Test, drawn: int) -> bool:
-    done, prior = _weights(test, drawn)
-    return done >= 2 * prior
-
-
-def _weights(test: Test, drawn: int) -> tuple[float, float]:
-    """The share of the answers drawn, and the share that the model's own estimate counts for."""
-    return -math.expm1(-test.time_after(drawn)), min(1, PRIOR_ERRORS / (test.allowed + 1))
-
-
-def _cuts(size: int, allowed: int) -> NDArray[np.int64]:
-    """Closest together among the least sure answers, where the errors are."""
-    past = np.concatenate([[0], np.geomspace(1, max(size, 1), _CUTS), np.linspace(0, size, _CUTS // 4)])
+def _cuts(size: int, allowed: int) -> Rows:
+    """From 0 to `size`, closest together among the least sure answers, where the errors are."""
+    past = np.concatenate([np.geomspace(1 + size / 1000, size, 40), np.linspace(0, size, 21)])
     return np.union1d(np.maximum(0, size - past.astype(np.int64)), [min(size, allowed)])
+
+
+def _times(allowed: int) -> Numbers:
+    return np.geomspace(0.2 / (allowed + 1), 3, _TIMES)

@@ -1,6 +1,6 @@
 """Reads what people have answered to an audit, and what it leaves for them to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +9,14 @@ from nextpick_engine.pool import Rows
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.goals import audit_costs
 from nextpick_worker.jobs.goals.audit_costs import Forecast
-from nextpick_worker.jobs.goals.certificate import certified_cut
+from nextpick_worker.jobs.goals.calibration import Calibration
+from nextpick_worker.jobs.goals.certificate import Numbers, certified_cut
 from nextpick_worker.jobs.goals.situation import Audit, Offer, Situation
 
 FEWEST_DRAWS = 10
 """In one queue. Fewer would keep annotators waiting for the next step."""
+FIRST_DRAWS = 20
+"""No audit is given up on less evidence."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Standing:
 
     audit: Audit
     situation: Situation
+    prior: Calibration
 
     def _by_rank(self, mask: Mask) -> Mask:
         return (self.audit.rows >= 0) & mask[self.audit.rows]
@@ -76,10 +80,24 @@ class Standing:
         return np.flatnonzero(outside)
 
     @cached_property
+    def calibration(self) -> Calibration:
+        drawn = self.audit.test.draws[: len(self.evidence)]
+        known = self.audit.rows[drawn] >= 0
+        return self.prior.after(self.audit.chances[drawn[known]], self.evidence[known])
+
+    @cached_property
+    def chances(self) -> Numbers:
+        """Of being wrong, in the light of the evidence."""
+        return self.calibration(self.audit.chances)
+
+    @cached_property
     def forecast(self) -> Forecast:
         test = self.audit.test
         cut = certified_cut(test, self.hoped)
-        return audit_costs.during_audit(test, self.audit.chances, self.free, self.hoped, cut)
+        forecast = audit_costs.during_audit(test, self.chances, self.free, self.hoped, cut)
+        if forecast.reviews < 2 * FIRST_DRAWS:
+            return forecast
+        return replace(forecast, draws=max(forecast.draws, FIRST_DRAWS - len(self.hoped)))
 
     def queue(self) -> list[Offer]:
         """The audit's draws come first, since they show how many of the others are needed."""

@@ -1,10 +1,9 @@
-"""The test behind a certificate: Wald's sequential test for the rate of a Poisson process.
+"""The test behind a certificate: a sequential test by betting, on items drawn at unequal rates.
 
-An audit fixes a model's answers, from the surest to the least sure, and gives each an independent
-exponential time at which it is drawn for a person to label. Let x count the wrong answers drawn by the
-time s among the first `cut`. For any θ in (0, 1), take the evidence
+An audit fixes a model's answers, from the surest to the least sure. Answer i is drawn, for a person to
+label, at an independent exponential time of rate rᵢ ≥ 1. For a bet λ in (0, 1), the evidence at the time s is
 
-    E = θ^x · exp((1 − θ)(K + 1) s).
+    E = exp(λ(K + 1)s) · ∏ (1 − λ / rᵢ),   over the wrong answers drawn so far among the first `cut`.
 
 The chance is at most `risk` that, at any time and for any cut, E ≥ 1 / risk while more than K of the
 first `cut` answers are wrong and not yet drawn. The same holds for a mean of such E. docs/goals.md has
@@ -13,6 +12,7 @@ the proof.
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,12 +23,14 @@ from nextpick_engine.pool import Rows
 
 Numbers = NDArray[np.float64]
 
-FIRST_SHARE = 0.8
+FIRST_SHARES = (0.6, 0.25)
+_POWERS, _WEIGHTS = np.array([2, 1, 0.5]), np.array([0.15, 0.7, 0.15])
 
 
 def risk_of(number: int, confidence: float) -> float:
     """What a pool's audit with this number, from 1, may risk. All of them add up to 1 − confidence."""
-    share = FIRST_SHARE if number == 1 else (1 - FIRST_SHARE) / (number * (number - 1))
+    later = number - len(FIRST_SHARES)
+    share = FIRST_SHARES[number - 1] if later < 1 else (1 - sum(FIRST_SHARES)) / (later * (later + 1))
     return share * (1 - confidence)
 
 
@@ -39,21 +41,31 @@ def allowed_errors(max_error: float, items: int) -> int:
 
 @dataclass(frozen=True)
 class Test:
-    """All of it is fixed before the first draw."""
+    """All of it is fixed before the first draw. A poor `bet` or poor rates cost labels, never truth."""
 
-    size: int
+    strata: Sequence[tuple[int, float]]
+    """From the surest answers on: how many share a rate, and that rate."""
     allowed: int
     """K."""
     risk: float
-    theta: float
-    """The wrong answers that the test expects, as a share of K. A poor guess costs labels, never truth."""
+    bet: float
     seed: int
+
+    @property
+    def size(self) -> int:
+        return len(self.rates)
+
+    @cached_property
+    def rates(self) -> Numbers:
+        """By rank."""
+        counts, rates = zip(*self.strata, strict=True)
+        return np.repeat(np.array(rates, np.float64), counts)
 
     @cached_property
     def times(self) -> Numbers:
         """By rank. NumPy promises that a bit generator's raw stream never changes."""
         uniform = (np.random.PCG64(self.seed).random_raw(self.size) >> np.uint64(11)) * 2.0**-53
-        times: Numbers = -np.log1p(-uniform)
+        times: Numbers = -np.log1p(-uniform) / self.rates
         return times
 
     @cached_property
@@ -61,28 +73,34 @@ class Test:
         """The ranks, in the order in which they are drawn."""
         return np.argsort(self.times, kind="stable")
 
+    @cached_property
+    def _bets(self) -> Numbers:
+        """The evidence is a mean over three, for a model that is better or worse than expected."""
+        return 1 - (1 - self.bet) ** _POWERS
+
     def time_after(self, drawn: int) -> float:
         return float(self.times[self.draws[drawn - 1]]) if drawn else 0.0
 
-    def passes(self, wrong: Numbers | Rows, time: Numbers) -> NDArray[np.bool_]:
-        """The evidence is a mean over θ², θ and √θ, for a model that is better or worse than expected."""
-        terms = [
-            math.log(weight) + wrong * math.log(theta) + (1 - theta) * (self.allowed + 1) * time
-            for weight, theta in ((0.1, self.theta**2), (0.7, self.theta), (0.2, self.theta**0.5))
-        ]
-        passing: NDArray[np.bool_] = np.logaddexp.reduce(terms) >= -math.log(self.risk)
+    def losses(self, ranks: Rows) -> Numbers:
+        """(ranks, bets): what a wrong answer takes off the logarithm of the evidence."""
+        return -np.log1p(-self._bets / self.rates[ranks, None])
+
+    def passes(self, losses: Numbers, time: Numbers) -> NDArray[np.bool_]:
+        """`losses` are summed over the wrong answers drawn by `time`. Their last axis is the bets."""
+        logarithms = self._bets * (self.allowed + 1) * time[..., None] - losses
+        passing: NDArray[np.bool_] = np.exp(logarithms.clip(-50, 50)) @ _WEIGHTS >= 1 / self.risk
         return passing
 
 
 def certified_cut(test: Test, wrong: NDArray[np.bool_]) -> int:
     """How many of the surest answers the first draws vouch for. `wrong` has an entry for each such draw."""
     drawn = test.draws[: len(wrong)]
-    times = test.times[drawn]
+    times, losses = test.times[drawn], test.losses(drawn) * wrong[:, None]
 
     def fails(cut: int) -> bool:
         inside = drawn < cut
         if cut - int(inside.sum()) <= test.allowed:
             return False
-        return not test.passes(np.cumsum(wrong & inside), times).any()
+        return not test.passes(np.cumsum(losses * inside[:, None], axis=0), times).any()
 
     return bisect_left(range(test.size + 1), True, key=fails) - 1

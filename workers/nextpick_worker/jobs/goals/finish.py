@@ -9,7 +9,8 @@ from nextpick_server.store.goal_figures import AuditFigures, Certificate, Finish
 from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_worker.jobs.goals import audit_costs
 from nextpick_worker.jobs.goals.audit_costs import Forecast
-from nextpick_worker.jobs.goals.auditing import FEWEST_DRAWS, Standing
+from nextpick_worker.jobs.goals.auditing import FEWEST_DRAWS, FIRST_DRAWS, Standing
+from nextpick_worker.jobs.goals.calibration import Calibration
 from nextpick_worker.jobs.goals.certificate import Numbers, Test, allowed_errors, risk_of
 from nextpick_worker.jobs.goals.situation import (
     Audit,
@@ -26,24 +27,26 @@ SPARE = 0.005
 """The share of the pool that may leave it before a certificate for the rest needs a new audit."""
 TRAINING_PRICE = 0.7
 """The labels that remove as many errors by retraining as one does when it only corrects its own item."""
+EARLY = 0.6
+"""The audit begins once the labels worth spending on training are at most this share of its draws."""
 FEWEST_LABELS = 40
 FEWEST_LABELS_PER_CLASS = 3
-CLEARLY_CHEAPER = 0.8
+CLEARLY_CHEAPER = 0.7
 PATIENCE = 200
 """Training stops for an audit, whatever the model says of itself, after so many labels ÷ `max_error`."""
 
 
 @dataclass(frozen=True)
 class Memory:
-    """What the last audit showed: chances of error are `scale` times the model's, plus `floor`."""
-
-    scale: float = 1
+    power: float = 1
     floor: float = 0
+    """The calibration that the audits before the present one have shown."""
     audited_at: int = 0
-    """The number of training labels then."""
+    """The number of training labels when the last audit began."""
 
-    def corrected(self, chances: Numbers) -> Numbers:
-        return np.minimum(self.scale * chances + self.floor, 1)
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(self.power, self.floor)
 
 
 @dataclass(frozen=True)
@@ -63,29 +66,30 @@ def decide(goal: FinishGoal, situation: Situation) -> Decision:
     memory, audit = Memory(**situation.memory), situation.audit
     if audit is None:
         return _train_or_audit(goal, situation, memory)
-    standing = Standing(audit, situation)
+    standing = Standing(audit, situation, memory.calibration)
     allowed = allowed_errors(goal.max_error, int(situation.population.sum()))
     strict_enough = audit.test.allowed <= allowed and audit.confidence >= goal.confidence
     if strict_enough and not _better_to_start_again(goal, standing):
         return _follow(goal, standing, memory)
-    # The audit's chances were corrected already, by what the audits before it showed.
-    shown = _shown_by(standing)
-    memory = replace(memory, scale=shown.scale * memory.scale, floor=shown.scale * memory.floor + shown.floor)
-    return _train_or_audit(goal, situation, memory)
+    return _train_or_audit(goal, situation, replace(memory, **vars(standing.calibration)))
 
 
 def _allowed(goal: FinishGoal, situation: Situation) -> int:
     return allowed_errors(goal.max_error * (1 - SPARE), int(situation.population.sum()))
 
 
-def _forecast(goal: FinishGoal, situation: Situation, chances: Numbers) -> Forecast:
-    risk = risk_of(situation.audits + 1, goal.confidence)
-    return audit_costs.before_audit(np.sort(chances), _allowed(goal, situation), risk, TRAINING_PRICE)
+def _plan(goal: FinishGoal, situation: Situation, chances: Numbers) -> tuple[Test, Forecast]:
+    """Of the pool's next audit."""
+    number = situation.audits + 1
+    # The draws must owe nothing to the model's randomness, nor to those of an earlier audit.
+    seed = int(np.random.SeedSequence(situation.seed, spawn_key=[number]).generate_state(1)[0])
+    risk = risk_of(number, goal.confidence)
+    return audit_costs.plan(np.sort(chances), _allowed(goal, situation), risk, TRAINING_PRICE, seed)
 
 
 def _is_time_to_audit(forecast: Forecast) -> bool:
     """A little early, since only an audit shows how good the model really is."""
-    return forecast.reviews <= forecast.draws
+    return forecast.reviews <= EARLY * forecast.draws
 
 
 def _train_or_audit(goal: FinishGoal, situation: Situation, memory: Memory) -> Decision:
@@ -106,18 +110,19 @@ def _train_or_audit(goal: FinishGoal, situation: Situation, memory: Memory) -> D
 
     model = situation.learn(situation.training) if seen > 1 else _Unanimous(situation)
     answers, chances = likeliest(model, rows, len(situation.classes))
-    corrected = memory.corrected(chances)
-    forecast = _forecast(goal, situation, corrected)
+    # What the last audit showed was about a model with fewer labels.
+    calibration = Calibration(memory.power, memory.floor * min(1, memory.audited_at / labels))
+    corrected = calibration(chances)
+    test, forecast = _plan(goal, situation, corrected)
     overdue = labels >= max(2 * memory.audited_at, PATIENCE / goal.max_error)
     if (_is_time_to_audit(forecast) or overdue) and not situation.vectors_coming:
         order = np.argsort(chances, kind="stable")
-        number = situation.audits + 1
-        risk = risk_of(number, goal.confidence)
-        # The draws must owe nothing to the model's randomness, nor to those of an earlier audit.
-        seed = int(np.random.SeedSequence(situation.seed, spawn_key=[number]).generate_state(1)[0])
-        test = Test(len(rows), _allowed(goal, situation), risk, forecast.theta, seed)
-        audit = Audit(number, test, goal.confidence, rows[order], answers[order], corrected[order])
-        begun = _follow(goal, Standing(audit, situation), replace(memory, audited_at=labels))
+        audit = Audit(
+            situation.audits + 1, test, goal.confidence, rows[order], answers[order], chances[order]
+        )
+        begun = _follow(
+            goal, Standing(audit, situation, calibration), Memory(**vars(calibration), audited_at=labels)
+        )
         return replace(begun, model=model)
 
     figures.expected_errors = round(corrected.sum())
@@ -142,28 +147,23 @@ def _people_only(situation: Situation, figures: FinishFigures) -> Decision:
     return Decision(verdict, without_vectors(situation))
 
 
-def _shown_by(standing: Standing) -> Memory:
-    audit = standing.audit
-    claimed = float(audit.chances.sum())
-    errors = audit_costs.expected_errors(audit.test, audit.chances, standing.evidence)
-    # A model that is sure of everything has no doubt to scale up.
-    scale = min(errors / max(claimed, 1e-9), 2)
-    return Memory(scale, (errors - scale * claimed) / audit.test.size)
-
-
 def _better_to_start_again(goal: FinishGoal, standing: Standing) -> bool:
     """After the model has proved worse than it claimed, many items have come, or the goal was eased."""
     situation, test, forecast = standing.situation, standing.audit.test, standing.forecast
     new = len(standing.outsiders)
     if not situation.vectors_coming:
         new = int(situation.embedded[standing.outsiders].sum())
-    known = not forecast.draws or audit_costs.outweighs_the_model(test, len(standing.evidence))
+    known = len(standing.evidence) >= FIRST_DRAWS
     if not (known or new or _allowed(goal, situation) > test.allowed):
         return False
-    chances = _shown_by(standing).corrected(standing.audit.chances)
+    chances = standing.chances
+    if not (new or standing.free.any()):
+        return False
     like_the_others = chances[np.linspace(0, test.size - 1, new).astype(np.int64)]
-    anew = _forecast(goal, situation, np.append(chances[standing.free], like_the_others))
-    return anew.cost(TRAINING_PRICE) + FEWEST_DRAWS < CLEARLY_CHEAPER * (forecast.cost() + new)
+    _, anew = _plan(goal, situation, np.append(chances[standing.free], like_the_others))
+    # Retraining pays the more, the more the labels would grow.
+    price = TRAINING_PRICE / (1 + anew.reviews / max(1, len(situation.training)))
+    return anew.cost(price) + FEWEST_DRAWS < CLEARLY_CHEAPER * (forecast.cost() + new)
 
 
 def _follow(goal: FinishGoal, standing: Standing, memory: Memory) -> Decision:
@@ -204,8 +204,7 @@ def _figures(goal: FinishGoal, situation: Situation, standing: Standing | None =
     )
     if standing is not None:
         audit, cut = standing.audit, standing.forecast.cut
-        chances = _shown_by(standing).corrected(audit.chances)
-        figures.expected_errors = round(chances[:cut][standing.wanted[:cut]].sum())
+        figures.expected_errors = round(standing.chances[:cut][standing.wanted[:cut]].sum())
         figures.audit = AuditFigures(
             number=audit.number,
             risk=audit.test.risk,

@@ -24,13 +24,13 @@ def load(pool: PoolRecord, state: GoalState) -> Audit | None:
         return None
     if record.cut is not None and record.class_epoch != pool.class_epoch:
         return None
+    test = Test(record.strata, record.allowed, record.risk, record.bet, record.seed)
     keys, ranks, classes = (np.array([row[n] for row in state.frozen], np.int64) for n in range(3))
     index = {name: position for position, name in enumerate(pool.classes)}
-    rows, answers, chances = np.full(record.size, -1), np.full(record.size, _NO_CLASS), np.zeros(record.size)
+    rows, answers, chances = np.full(test.size, -1), np.full(test.size, _NO_CLASS), np.zeros(test.size)
     rows[ranks] = keys - pool.first_key
     answers[ranks] = np.array([index.get(name, _NO_CLASS) for name in record.classes])[classes]
     chances[ranks] = [row[3] for row in state.frozen]
-    test = Test(record.size, record.allowed, record.risk, record.theta, record.seed)
     return Audit(record.number, test, record.confidence, rows, answers, chances, record.cut, record.drawn)
 
 
@@ -38,10 +38,10 @@ def record_of(pool: PoolRecord, audit: Audit, before: AuditRecord | None) -> Aud
     test = audit.test
     record = AuditRecord(
         number=audit.number,
-        size=test.size,
+        strata=test.strata,
         allowed=test.allowed,
         risk=test.risk,
-        theta=test.theta,
+        bet=test.bet,
         seed=test.seed,
         confidence=audit.confidence,
         classes=pool.classes,

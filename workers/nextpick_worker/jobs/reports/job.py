@@ -4,6 +4,7 @@ import numpy as np
 
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
+from nextpick_worker.data import goal_state
 from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.mixing import reserved
@@ -30,6 +31,7 @@ def run_report(run: Run) -> Outcome:
             seed=run.pool.settings.seed,
             unfinished=int(run.reader.present[run.reader.unfinished()].sum()),
             out_of_reach=int((due & ~population).sum()),
+            other_work="The pool's goal is not reached yet." if goal_state.is_open(run) else None,
         )
     with run.monitor.phase("train"):
         report = assess(evidence, run.monitor, run.device)

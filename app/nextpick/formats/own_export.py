@@ -1,0 +1,23 @@
+"""What must not be taken at face value in a file that nextpick exported."""
+
+from dataclasses import replace
+
+from nextpick.formats.batch import Batch
+
+_WARNING = (
+    "The file is an export with machine labels, which were left out so that no model learns from them. "
+    "Remove its column source to take them as people's."
+)
+
+
+def without_machine_labels(batch: Batch) -> Batch:
+    if batch.labels is None or batch.metadata is None:
+        return batch
+    by_machine = [
+        bool(cells and cells.get("source") == "machine" and cells.get("votes") == 0)
+        for cells in batch.metadata
+    ]
+    if not any(by_machine):
+        return batch
+    labels = [None if machine else label for machine, label in zip(by_machine, batch.labels, strict=True)]
+    return replace(batch, labels=labels, warnings=[*batch.warnings, _WARNING])

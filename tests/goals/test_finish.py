@@ -1,0 +1,165 @@
+import pytest
+
+from tests.goals.pools import GoalPool
+from tests.support.api import ApiPool, ok, refused
+
+FINISH = {"kind": "finish", "max_error": 0.1}
+
+
+@pytest.fixture
+def http(embedded):
+    with embedded.client() as client:
+        yield client
+
+
+@pytest.fixture
+def finished(http):
+    pool = GoalPool(http, FINISH, 400)
+    assert pool.work(limit=40)
+    assert pool.machine_labels()
+    return pool
+
+
+def test_machine_labels_stay_apart_and_give_way_to_a_person(finished, http):
+    people, machine = finished.labels(), finished.machine_labels()
+    assert finished.exported().keys() == people.keys()
+    assert "source" not in next(iter(finished.exported().values()))
+    assert finished.get()["counts"]["labelled"] == len(people) == 400 - len(machine)
+    finished.finish(ok(finished.post("/models", {})))
+    assert finished.get("/models")["data"][0]["labels"] == len(people)
+
+    item, label = next(iter(machine.items()))
+    other = "c1" if label == "c0" else "c0"
+    finished.label({item: other}, "bob")
+    row = finished.exported(machine_labels=True)[item]
+    assert (row["label"], row["source"]) == (other, "person")
+    assert finished.work()
+
+    export = http.get(f"{finished.path}/export", params={"machine_labels": True}).content
+    copy = ApiPool(http)
+    answer = ok(copy.post("/snapshots", content=export, headers={"Content-Type": "text/csv"}))
+    assert copy.labels() == finished.labels()
+    assert "machine" in answer["warnings"][0]
+
+
+def test_revoking_reopens_the_goal_and_the_next_audit_has_less_risk_to_spend(finished, embedded):
+    before = finished.goal()
+    with embedded.paused():
+        assert finished.revoke() == before["machine_labels"]
+        assert finished.machine_labels() == {}
+        assert finished.get("/goal")["state"] == "working"
+        assert finished.next("ann")["reason"] == "computing"
+    assert finished.work()
+    first, second = before["finish"]["audit"], finished.goal()["finish"]["audit"]
+    assert second["number"] > first["number"]
+    assert first["risk"] + second["risk"] < 0.05
+
+    ok(finished.patch(goal=None))
+    assert finished.machine_labels()
+    assert finished.take("ann", wait=30)
+    assert finished.revoke()
+    assert finished.revoke() == 0
+
+
+def test_new_items_reopen_the_goal_and_only_many_need_a_new_audit(finished):
+    before, audit = finished.machine_labels(), finished.goal()["finish"]["audit"]["number"]
+    finished.add(3)
+    assert finished.goal()["state"] == "working"
+    assert finished.machine_labels() == before
+    assert finished.work()
+    assert finished.labels().keys() >= {"i400", "i401", "i402"}
+    assert finished.goal()["finish"]["audit"]["number"] == audit
+
+    labels = len(finished.labels())
+    finished.add(600)
+    assert finished.work(limit=40)
+    assert len(finished.labels()) - labels < 300
+    assert finished.exported(machine_labels=True).keys() == finished.truth.keys()
+
+
+@pytest.mark.parametrize("change", [{"add": ["c3"]}, {"rename": {"c2": "c1"}}])
+def test_changed_classes_end_the_certificate_at_once(finished, embedded, change):
+    with embedded.paused():
+        ok(finished.post("/classes", change))
+        assert finished.machine_labels() == {}
+        assert finished.get("/goal")["state"] == "working"
+    finished.truth = {item: change.get("rename", {}).get(c, c) for item, c in finished.truth.items()}
+    assert finished.work()
+    assert set(finished.machine_labels().values()) == set(finished.truth.values())
+
+
+def test_evidence_that_is_taken_back_ends_the_certificate_at_once(finished, embedded):
+    labels = finished.get("/labels", limit=1000)["data"]
+    drawn = [label["id"] for label in labels if label["origin"]["strategy"] == "audit"]
+    with embedded.paused():
+        finished.label(dict.fromkeys(drawn), "ann")
+        assert finished.machine_labels() == {}
+    assert finished.goal()["state"] == "working"
+    assert finished.work()
+
+
+def test_a_stricter_goal_takes_more_labels(finished):
+    labels = len(finished.labels())
+    ok(finished.patch(goal=FINISH | {"max_error": 0.03}))
+    assert finished.work(limit=40)
+    assert len(finished.labels()) > labels
+    assert finished.goal()["finish"]["certificate"]["allowed_errors"] == 12
+
+
+def test_an_audit_shows_no_prediction_and_counts_a_skip_as_wrong(http):
+    pool = GoalPool(http, FINISH, 400, auto_select=False)
+    assert pool.next("ann")["reason"] == "needs_job"
+    while pool.run_job(seed=0)["diagnostics"]["goal"]["phase"] == "training":
+        pool.label({item: pool.truth[item] for item in pool.take("ann", 40)})
+    first, second = pool.next("bob", 2)["data"]
+    assert (first["prediction"], second["prediction"]) == (None, None)
+    assert "audit" in first["explanation"]["reason"]
+
+    pool.act("skip", "bob", second["id"])
+    pool.run_job()
+    assert pool.goal()["finish"]["audit"]["labelled"] == 0, "the evidence must end at the first open draw"
+    pool.act("skip", "bob", first["id"])
+    pool.run_job()
+    figures = pool.goal()["finish"]
+    assert figures["audit"]["labelled"] == figures["audit"]["wrong"] == figures["skipped"] == 2
+
+    ok(pool.patch(auto_select=True))
+    assert pool.work(["bob"], 40)
+    assert pool.truth.keys() - pool.exported(machine_labels=True).keys() == {first["id"], second["id"]}
+
+
+def test_two_labels_an_item_and_a_holdout_reach_the_goal_too(http):
+    pool = GoalPool(http, FINISH, 300, labels_per_item=2, holdout_share=0.2)
+    assert pool.work(["ann", "bob"], 40)
+    assert pool.goal()["machine_labels"] > 100
+
+
+def test_a_pool_of_one_class_is_finished_without_a_second(http):
+    pool = GoalPool(http, FINISH, 400)
+    pool.truth = dict.fromkeys(pool.truth, "c1")
+    assert pool.work(limit=40)
+    assert list(pool.machine_labels().values()).count("c1") > 250
+
+
+def test_without_vectors_people_label_everything(http):
+    pool = ApiPool(http, goal=FINISH, auto_select=True, embedder=None)
+    pool.upload([{"id": item} for item in "abc"])
+    pool.label(dict.fromkeys(pool.take("ann", 3, wait=30), "x"))
+    assert pool.next("ann", wait=30)["goal_reached"]
+    assert pool.get("/goal")["finish"]["certificate"]["machine_labels"] == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "code", "words"),
+    [
+        ({"goal": FINISH, "task": "regression"}, "unsupported_goal", "needs a classification pool"),
+        ({"goal": {"kind": "model"}, "classes": ["a"]}, "unsupported_goal", "two classes"),
+        ({"goal": {"kind": "find", "class": "z"}, "classes": ["a", "b"]}, "unknown_class", "'z'"),
+        ({"goal": {"kind": "win"}}, "invalid_request", "finish"),
+        ({"goal": FINISH | {"max_error": 5}}, "invalid_request", "less than 1"),
+        ({"goal": FINISH | {"recall": 0.9}}, "unknown_field", "recall"),
+    ],
+)
+def test_an_impossible_goal_is_refused_with_its_reason(http, settings, code, words):
+    assert words in refused(http.put("/pools/impossible", json=settings), 422, code)["detail"]
+    refused(http.get("/pools/impossible"), 404, "pool_not_found")

@@ -1,0 +1,72 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextpick.simulation.goals import Game
+from nextpick_server.store.goal_settings import ModelGoal
+from tests.goals.pools import GoalPool
+from tests.support.api import ok
+
+ITEMS = 6000
+
+
+@dataclass
+class Model:
+    answers: np.ndarray
+
+    def probabilities(self, rows):
+        return np.eye(2)[self.answers[rows]]
+
+
+def play(accuracy, error_at, seed):
+    """With a model whose error on the whole pool is `error_at` its number of labels."""
+    rng = np.random.default_rng(seed)
+    truth, hardness = rng.integers(2, size=ITEMS), rng.permutation(ITEMS) / ITEMS
+    game = Game(
+        ModelGoal(kind="model", accuracy=accuracy),
+        np.zeros((ITEMS, 1), np.float32),
+        truth,
+        ["a", "b"],
+        100,
+        seed,
+        "random",
+        learner=lambda rows: Model(truth ^ (hardness < error_at(len(rows)))),
+    )
+    return game.play().model
+
+
+def test_an_accuracy_that_the_model_lacks_is_seldom_shown():
+    endings = [play(0.9, lambda labels: 0.105, seed).stopped_by for seed in range(40)]
+    assert endings.count("accuracy") <= 4
+    assert set(endings) <= {"accuracy", "plateau"}
+
+
+def test_an_accuracy_within_reach_is_shown_after_it_is_there():
+    for seed in range(5):
+        figures = play(0.9, lambda labels: min(0.5, 20 / labels), seed)
+        assert figures.stopped_by == "accuracy"
+        assert 200 < figures.training_labels < 1000
+
+
+def test_it_goes_on_while_labels_pay_and_stops_once_they_do_not():
+    for seed in range(3):
+        figures = play(None, lambda labels: max(0.05, 0.5 - labels / 2000), seed)
+        assert figures.stopped_by == "plateau"
+        assert 900 <= figures.training_labels < 4500
+
+
+def test_the_holdout_needs_no_setting_and_a_higher_aim_reopens_the_goal(embedded):
+    with embedded.client() as http:
+        pool = GoalPool(http, {"kind": "model", "accuracy": 0.7}, 500)
+        assert sum(item["holdout"] for item in pool.next(limit=40, wait=30)["data"]) == 8
+        assert pool.work(limit=40)
+        version = pool.goal()["model"]["model"]
+        late = next(item for item in pool.truth if item not in pool.labels())
+        pool.label({late: pool.truth[late]})
+        assert (pool.goal()["state"], pool.goal()["model"]["model"]) == ("reached", version)
+
+        ok(pool.patch(goal={"kind": "model", "accuracy": 0.999}))
+        assert pool.goal()["state"] == "working"
+        report = pool.get("/report", wait=60)["result"]
+        assert report["accuracy"]
+        assert report["stopping"]["advice"] != "stop"
