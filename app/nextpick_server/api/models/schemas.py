@@ -30,7 +30,9 @@ class Model(BaseModel):
     accuracy: float | None = Field(
         description="For multi-label, the micro-averaged F1. Null for regression, or with too few labels."
     )
-    accuracy_interval: list[float] | None = Field(description="Low and high, at 95%. Only on a holdout.")
+    accuracy_interval: list[float] | None = Field(
+        description="Low and high, at 95%. For classification, on a holdout."
+    )
     root_mean_squared_error: float | None = Field(description="For regression.")
     measured_by: Literal["holdout", "cross_validation"] | None = Field(
         description="Only a holdout measures the whole pool. The labels that a strategy picks are harder."
