@@ -29,7 +29,7 @@ def sentence(tokens: Sequence[str], tags: Sequence[str] | None) -> dict[str, Any
 def token_places(text: str, spans: Sequence[Span], *, tokenized: bool) -> list[tuple[int, int]]:
     """A token also ends wherever a span starts or ends, so that no span moves."""
     edges = {span[edge] for span in spans for edge in ("start", "end")}
-    places = []
+    places: list[tuple[int, int]] = []
     for word in re.finditer(r"[^ \t\r\n]+" if tokenized else r"[^\s!-/:-@\[-`{-~]+|\S", text):
         cuts = [word.start(), *sorted(edges.intersection(range(word.start() + 1, word.end()))), word.end()]
         places += pairwise(cuts)

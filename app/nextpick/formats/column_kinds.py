@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from nextpick.formats.arrow_values import is_number
 from nextpick.formats.batch import FormatError, Table, mean_and_scale
@@ -66,9 +67,9 @@ def follows(encoding: Encoding, table: Table) -> bool:
     return table.chosen is None or not (set(map(folded, table.chosen)) ^ kinds.keys()) - {*asked, "text"}
 
 
-def _guess(name: str, cells: Cells, count: int) -> tuple[str, str | None]:
+def _guess(name: str, cells: pa.ChunkedArray, count: int) -> tuple[str, str | None]:
     """The column's kind, and why it is better left out."""
-    if is_number(cells.type):  # type: ignore[union-attr]
+    if is_number(cells.type):
         return _guess_numbers(name, quantities(Feature(name, "number"), cells, None), count)
     values = Counter(map(as_category, listed(cells)))
     gaps = values.pop("", 0)

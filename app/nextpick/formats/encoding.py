@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from nextpick.formats.layout import folded
 from nextpick.formats.values import invalid, shown
 
 Kind = Literal["number", "category", "boolean", "date", "text"]
-Cells = Sequence[Any] | pa.ChunkedArray | pa.Array
+Cells: TypeAlias = Sequence[Any] | pa.ChunkedArray | pa.Array
 
 DAY = 86_400
 HASHED_WORDS = 512

@@ -89,7 +89,11 @@ def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
     if numbers and (len(numbers) < 3 or numbers != list(map(str, range(len(numbers))))):
         return row, f"Row {row} holds {shown(numbers[0])}, so it looks like data and not a header. {settle}"
     below = [cells for number, cells in sample.items() if number > row]
-    for cell, *column in zip(sample[row], *below, strict=False) if not numbers else ():
+    columns = list(zip(sample[row], *below, strict=False))
+    # Words above a column of numbers are surely a header.
+    if numbers or any(column and all(map(NUMBER.fullmatch, column)) for _, *column in columns):
+        return row, None
+    for cell, *column in columns:
         # A survey's questions are long too, but their answers are not.
         wordy = column and min(len(cell.split()), median_high(len(c.split()) for c in column)) >= _SENTENCE
         if wordy or _DATE.match(cell) or (cell.strip() and cell in column and sample[row] not in below):

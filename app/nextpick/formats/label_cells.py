@@ -45,8 +45,11 @@ def without_marks(batch: Batch, marks: str | None) -> Batch:
     """`marks` is the option `unlabelled`."""
     if marks is None or batch.labels is None:
         return batch
-    blank = {plain_name(mark.strip()) for mark in marks.split(",")}
-    return replace(batch, labels=[None if plain_name(str(x)) in blank else x for x in batch.labels])
+    return replace(batch, labels=[None if is_mark(label, marks) else label for label in batch.labels])
+
+
+def is_mark(label: Any, marks: str | None) -> bool:
+    return marks is not None and plain_name(str(label)) in map(plain_name, map(str.strip, marks.split(",")))
 
 
 def doubts(classes: Iterable[str]) -> list[str]:

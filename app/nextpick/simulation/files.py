@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nextpick.formats.batch import Batch
 from nextpick.formats.column_kinds import fit_encoding
 from nextpick.formats.encoding import Encoding
+from nextpick.formats.label_cells import is_mark, respelled
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 from nextpick.formats.read import format_of, read_file
 from nextpick.simulation.dataset import Dataset, hold_out, make_dataset
@@ -68,6 +69,10 @@ def _read_npz(path: Path, options: ReadOptions) -> tuple[Arrays, Arrays | None]:
             "either embeddings or images, and may have the same two again with test_ in front."
         )
     inputs, labels, *test = (arrays[name] for name in wanted)
+    for name in wanted[1::2]:
+        for label in np.unique(_decoded(arrays[name])).tolist():
+            if is_mark(label, options.unlabelled):
+                raise SimulationError(f"Some items in {name!r} have no label; a simulation needs them all.")
     return (inputs, _decoded(labels)), ((test[0], _decoded(test[1])) if test else None)
 
 
@@ -82,7 +87,7 @@ def _read_table(
     first = next(batches, None)
     if first is None:
         raise SimulationError(f"{path} holds no items.")
-    encoding = first.table and fit_encoding(first.table)
+    encoding = fit_encoding(first.table) if first.table else None
     has_numbers = "embedding" in first.columns or bool(encoding and encoding.features)
     by_text = model is not None or (not has_numbers and any(_texts(first)))
     inputs, labels = [], []
@@ -97,7 +102,8 @@ def _read_table(
         inputs.append(_embedded(texts, model or AUTO, on_embedding))
     if len(widths := {block.shape[1] for block in inputs}) > 1:
         raise SimulationError(f"The embeddings differ in length: {sorted(widths)}.")
-    return np.concatenate(inputs), np.array(labels)
+    spellings = respelled(labels, ())
+    return np.concatenate(inputs), np.array([spellings.get(label, label) for label in labels])
 
 
 def _labels(batch: Batch) -> list[str]:

@@ -81,8 +81,8 @@ def coco_annotations(document: Any, options: ReadOptions, limits: Limits) -> Ann
             f"If nobody has looked at them, set {option('unlabelled')} to []."
         )
     drawn = []
-    for key, image in images.items():
-        size = int(image.get("width") or 0), int(image.get("height") or 0)
+    for key, entry in images.items():
+        size = int(entry.get("width") or 0), int(entry.get("height") or 0)
         drawn.append(Drawn(files[key], boxes[key] if given else None, size if all(size) else None))
     return Annotations(drawn, list(names.values()), warnings)
 

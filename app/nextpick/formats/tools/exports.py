@@ -35,7 +35,8 @@ def read_export(
     """An item's answers may stand anywhere in the file, so it is read whole."""
     items: dict[Any, Record] = {}
     votes: dict[Any, Votes] = {}
-    tasks, notes, size = set(), {}, 0
+    notes: dict[str | None, None] = {}
+    tasks, size = set(), 0
     for place, record in records:
         for answer in _answers(tool, record, f"{unit} {place}", options):
             key = (place,) if answer.item["id"] is None else str(answer.item["id"])

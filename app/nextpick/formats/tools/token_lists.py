@@ -27,6 +27,6 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
     tokens, tags = record["tokens"], record.get(key or "")
     if tags is not None and (len(tags) != len(tokens) or not all(isinstance(tag, str) for tag in tags)):
         raise FormatError(f"{key} must give each token a tag by name, such as O or B-PER.", field="label")
-    item = {"id": record.get("id")} | sentence(tokens, tags)
+    item: Record = {"id": record.get("id")} | sentence(tokens, tags)
     item["metadata"] |= rest(record, "id", "tokens", key) or {}
     yield Answer(item, item.pop("label"), task="tokens")

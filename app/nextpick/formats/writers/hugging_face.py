@@ -78,7 +78,7 @@ def _data_columns(data_set: DataSet) -> dict[str, str]:
                 seen.setdefault(key, set()).add(
                     float if type(value) is int and abs(value) >= 2**63 else type(value)
                 )
-    fitting = {"bool": {bool}, "int64": {int}, "float64": {int, float}}
+    fitting: dict[str, set[type]] = {"bool": {bool}, "int64": {int}, "float64": {int, float}}
     kinds = {
         key: next((name for name in fitting if own <= fitting[name]), "string") for key, own in seen.items()
     }
