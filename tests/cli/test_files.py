@@ -65,6 +65,7 @@ def test_a_pool_keeps_its_own_spelling(send, client, pool, labels):
     client.change_classes(pool, add=["0.0", "1.0"])
     send(CASES / "from_pandas.csv")
     client.add_labels(pool, {"a4": 0})
+    client.add_suggestions(pool, "rule", [{"id": "a5", "label": 1}])
     assert (client.pool(pool).classes, labels()["a4"], labels()["a1"]) == (["0.0", "1.0"], "0.0", "1.0")
 
 

@@ -125,5 +125,7 @@ def test_an_open_quote_cannot_swallow_the_file(write):
 
 
 def test_long_names_and_dates_above_numbers_are_a_header(tmp_path):
-    path = text_file(tmp_path / "x.csv", "what did you like,2024-01-01\nthe sea and sun,1\nnot much at all,2\n")
+    path = text_file(
+        tmp_path / "x.csv", "what did you like,2024-01-01\nthe sea and sun,1\nnot much at all,2\n"
+    )
     assert len(read(path, number_rows=True)) == 2

@@ -16,7 +16,7 @@ from typer import Argument, Option
 
 from nextpick.cli.goals import GoalFlags
 from nextpick.cli.options import FileFlags, grouped
-from nextpick.cli.output import Update, note, printable, progress_bar, table
+from nextpick.cli.output import Update, note, printable, progress_bar, table, warn
 from nextpick.formats.batch import FormatError
 from nextpick.simulation.errors import SimulationError
 from nextpick.simulation.strategy_specs import StrategySpec, parse_specs
@@ -92,6 +92,7 @@ def simulate(
         goal = _goal(aim, strategies, learner, plots)
         _prepare_outputs(source, json_path, plots)
         # These load torch and scikit-learn, which takes seconds.
+        from nextpick.formats.label_cells import doubts
         from nextpick.simulation.files import load_dataset
         from nextpick.simulation.report import results_json, results_table
         from nextpick.simulation.rounds import Plan
@@ -112,6 +113,7 @@ def simulate(
                 model=model,
                 on_embedding=partial(update, "Embedding"),
             )
+        warn(doubts(dataset.classes))
         if goal is not None:
             _play(dataset, goal, plan, parse_specs(strategies)[0], numbers, json_path)
             return

@@ -28,13 +28,18 @@ def add(
     url: Url = None,
 ) -> None:
     """Add or replace suggestions from a file. A row without a label is passed over."""
+    from nextpick.formats.label_cells import doubts
+
     with connect(url) as client, progress_bar() as update:
-        entries = list(_read(path, file, client.pool(pool).task))
+        before = client.pool(pool)
+        entries = list(_read(path, file, before.task))
         if not entries:
             raise Failure("The file has no suggestions. Name their column with --label-column.")
         update("Sending suggestions", 0, None)
         done = client.add_suggestions(pool, source, entries)
-        output.warn_of_lookalikes(client.pool(pool).classes)
+        classes = client.pool(pool).classes
+        output.warn_of_lookalikes(classes)
+        output.warn(doubts({*classes} - {*before.classes}))
     note(f"Recorded {counted(done.recorded, 'suggestion')}; {done.unchanged:,} stood already.")
 
 

@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from nextpick.formats.label_cells import respelled
 from nextpick_server.api.labels.service import new_classes
 from nextpick_server.api.suggestions.schemas import SuggestionsAccepted, SuggestionsIn
 from nextpick_server.core.errors import Conflict, invalid_item
@@ -24,6 +25,13 @@ def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted
             raise invalid_item("repeated_item", given.id, "id", "it has two suggestions in this request.")
         label = None if given.label is None else pool.task.read(given.id, given.label, None)
         found[given.id] = Suggestion(key, body.source, label, given.confidence)
+    named = (
+        name for one in found.values() if one.label is not None for name in pool.task.classes_of(one.label)
+    )
+    if names := respelled(named, pool.classes):
+        for item, one in found.items():
+            label = None if one.label is None else pool.task.rename(one.label, names)
+            found[item] = Suggestion(one.key, body.source, label, one.confidence)
     entries = (Entry(one.key, item, one.label, None, False) for item, one in found.items())
     pool_store.learn_classes(conn, pool, new_classes(pool, entries))
     if recorded := suggestions.put(conn, pool, body.source, list(found.values())):
