@@ -129,3 +129,8 @@ def test_long_names_and_dates_above_numbers_are_a_header(tmp_path):
         tmp_path / "x.csv", "what did you like,2024-01-01\nthe sea and sun,1\nnot much at all,2\n"
     )
     assert len(read(path, number_rows=True)) == 2
+
+
+def test_the_row_names_that_r_writes_have_no_heading(tmp_path):
+    path = text_file(tmp_path / "x.tsv", '"id"\t"text"\n"1"\t7\t"a"\n"2"\t8\t"b"\n')
+    assert [(item["id"], item["data"]["text"]) for item in read(path)] == [("7", "a"), ("8", "b")]

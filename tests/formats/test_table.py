@@ -142,3 +142,12 @@ def test_a_column_that_only_shares_a_fields_name_is_pointed_out(tmp_path, column
     message = str(refusal(path))
     assert repr(column) in message
     assert message.endswith("means something else, rename it.")
+
+
+def test_one_column_holds_the_images_and_other_files_are_told_of(tmp_path):
+    files = [{"bytes": b"\x89PNG\xff", "path": "a.png"}]
+    (batch,) = batches(
+        arrow_file(tmp_path, "parquet", {"id": [1], "mask": files, "photo": files}), image_column="photo"
+    )
+    assert (batch.data[0]["image"][:15], batch.metadata) == ("data:image/png;", None)
+    assert "'mask'" in batch.warnings[0]

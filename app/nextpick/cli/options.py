@@ -74,6 +74,7 @@ class FileFlags:
     id_prefix: Annotated[str | None, Option(help="Goes before every id, to keep two files apart.")] = None
     label_column: Annotated[str | None, Option(help="That of labels.")] = None
     text_column: Annotated[str | None, Option(help="That of texts.")] = None
+    image_column: Annotated[str | None, Option(help="That of images or their paths.")] = None
     embedding_column: Annotated[str | None, Option(help="That of embeddings.")] = None
     feature_columns: Annotated[
         str | None, Option(help="The columns that the model goes by, with commas between, or none.")

@@ -140,7 +140,20 @@ def _header(source: Source) -> Header:
                 break
     if not sample:
         raise FormatError("The file is empty.", code="invalid_file")
+    first, *rest = sample
+    if (
+        rest
+        and all(len(sample[row]) == len(sample[first]) + 1 for row in rest)
+        and _opens_with_quotes(source)
+    ):
+        sample[first].insert(0, "")
     return find_header(sample, source.options)
+
+
+def _opens_with_quotes(source: Source) -> bool:
+    """R's `write.table` puts a quoted name before each row, and none above them."""
+    header, row = [*islice(read_lines(source.path, source.options, source.limits), 2), ""][:2]
+    return header.startswith('"') and bool(re.match(rf'"\d+"{re.escape(source.delimiter)}', row))
 
 
 def _records(source: Source, *, strict: bool = True) -> Generator[tuple[int, list[str], int], None, None]:

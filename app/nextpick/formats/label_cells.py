@@ -35,6 +35,8 @@ def respelled(names: Iterable[str], classes: Collection[str]) -> dict[str, str]:
 
 def names_in(cell: str) -> list[str] | None:
     """Of a list that Python, NumPy or R has written as text, such as `['a' 'b']`."""
+    if re.fullmatch(r"\[\s*\d+(\s+\d+)+\s*\]", cell):
+        return re.findall(r"\d+", cell)
     with suppress(SyntaxError, ValueError):
         if found := _LIST.fullmatch(cell.strip()):
             return [ast.literal_eval(name) for name in re.findall(_QUOTED, found[1])]

@@ -34,6 +34,7 @@ class ReadOptions:
     """Labels that mean "no label", with commas between them."""
     id_prefix: str | None = None
     """Goes before every id, to keep the items of two files apart."""
+    image_column: str | None = None
     votes: bool = False
     """Where a tool's export has several annotators' answers, repeat the item for each."""
 
@@ -43,6 +44,7 @@ class ReadOptions:
             "id": self.id_column,
             "label": self.label_column,
             "text": self.text_column,
+            "image": self.image_column,
             "embedding": self.embedding_column,
         }
         return {field: name for field, name in names.items() if name is not None}

@@ -71,7 +71,7 @@ def read_arrow_table(
         return
     names = schema.names
     pictures = [at for at, field in enumerate(schema) if hugging_face.holds_images(field.type)]
-    if pictures and "image" not in map(folded, names):
+    if pictures and not options.image_column and "image" not in map(folded, names):
         names[pictures[0]] = "image"
     layout = find_layout(names, options, limits)
     notes: dict[str, Any] = {"classes": _classes(schema, limits)}
@@ -138,6 +138,9 @@ def read_table(
     numeric = {index for index in {*row} & {*layout.candidates} if is_number(schema.field(index).type)}
     extras = sorted({*layout.others} - numeric)
     warnings = [] if "id" in layout.fields else numbering_note([layout.names[at] for at in layout.others])
+    for index in [index for index in extras if _holds_files(schema.field(index).type)]:
+        extras.remove(index)
+        warnings.append(f"The column {shown(layout.names[index])} holds files, which are not kept.")
     if row:
         table = sampled(
             (row_cells(run, row, layout, ids) for run, ids in _named(rows, layout, limits)), layout
@@ -152,6 +155,12 @@ def read_table(
             raise
         own = table and replace(table, cells=row_cells(cells, row, layout, ids))
         yield replace(batch, table=own, headings=layout.headings, warnings=warnings)
+
+
+def _holds_files(kind: pa.DataType) -> bool:
+    """Such as masks or sound."""
+    inside = [kind.field(at).type for at in range(kind.num_fields)]
+    return any(part in _BYTES or _holds_files(part) for part in inside)
 
 
 def _named(

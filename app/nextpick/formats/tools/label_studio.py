@@ -78,7 +78,7 @@ def _values(cell: Any) -> list[Record] | None:
 
 
 def _item(item: Any, data: Record, options: ReadOptions) -> Record:
-    image = next((key for key in _IMAGES if key in data), None)
+    image = options.image_column or next((key for key in _IMAGES if key in data), None)
     text = options.text_column or "text"
     strings = [key for key, value in data.items() if isinstance(value, str)]
     if text not in data and not (image or options.text_column) and len(strings) == 1:

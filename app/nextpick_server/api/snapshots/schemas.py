@@ -76,6 +76,7 @@ class FileOptions(Request):
     id_prefix: Name | None = Field(None, description="Goes before every id, to keep two files apart.")
     label_column: Name | None = None
     text_column: Name | None = None
+    image_column: Name | None = None
     embedding_column: Name | None = None
     feature_columns: str | None = Field(
         None, max_length=20_000, description="Names with commas between, or `none`."
