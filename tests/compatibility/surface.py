@@ -130,9 +130,16 @@ def breaks(old, new):
         if name in old:
             compare = _narrowed if "<-" in name else _widened
             found += [f"{name}: {change}" for change in compare(old[name], fact)]
-        elif "<-" in name and fact["required"] and _parent(name) in old:
+        elif "<-" in name and fact["required"] and _parent(name) in old and not _is_a_choice(name, old):
             found.append(f"{name} is new and required")
     return sorted(found)
+
+
+def _is_a_choice(name, old):
+    """A further media type, on a route that needed a body before."""
+    route, _, media = name.partition(" <- ")
+    needed = old.get(f"{route} <- application/json", {}).get("required")
+    return needed and "/" in media and "." not in media
 
 
 def _parent(name):

@@ -59,8 +59,9 @@ def test_a_tables_numeric_columns_are_standardised_without_its_labels(tmp_path):
     (tmp_path / "data.csv").write_text("\n".join(["length,weight,kind", *rows]))
     data = load_dataset(tmp_path / "data.csv", options=ReadOptions(label_column="kind"))
 
-    values = np.concatenate([data.inputs, data.test_inputs])
-    assert values.shape == (20, 2)
+    length, gap, weight = np.concatenate([data.inputs, data.test_inputs]).T
+    values = np.column_stack([length, weight])
+    assert (values.shape, length[gap == 1].tolist()) == ((20, 2), [0])
     assert values.mean(axis=0) == pytest.approx([0, 0], abs=1e-6)
     assert values[:, 1].std() == pytest.approx(1, rel=0.05)
     assert data.classes == ["0", "1"]
