@@ -4,11 +4,13 @@ import argparse
 import sys
 from contextlib import ExitStack
 
-from benchmarks.scale import ageing, jobs, polling, upload
+from benchmarks.scale import ageing, crowds, jobs, polling, upload
 from benchmarks.scale.rig import Rig, label_first
 from tests.support.api import ApiPool
 
-PARTS = ("upload", "auto", "catalog", "polling", "streamed", "json", "ageing")
+BIG_POOLS = ("upload", "auto", "catalog", "polling", "streamed")
+CROWDS = {"flat-out": crowds.flat_out, "paced": crowds.paced, "idle": crowds.idle}
+PARTS = (*BIG_POOLS, *CROWDS, "json", "ageing")
 
 
 def big_pools(rig: Rig, size: int, parts: list[str]) -> None:
@@ -36,9 +38,6 @@ def big_pools(rig: Rig, size: int, parts: list[str]) -> None:
             for pool in (small, big):
                 pool.run_job(strategy="random", batch_size=500)
             polling.latencies({"10,000 items": small, f"{size:,} items, {size // 10:,} labels": big})
-            polling.crowd(service, big, labelling=False)
-            big.run_job(strategy="random", batch_size=3000)
-            polling.crowd(service, big, labelling=True)
     if "streamed" in parts:
         jobs.streamed(rig, size, picks)
 
@@ -54,8 +53,11 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)
     with ExitStack() as stack:
         rig = Rig(stack, args.setup, args.threads)
-        if set(args.parts) - {"json", "ageing"}:
+        if set(args.parts) & set(BIG_POOLS):
             big_pools(rig, args.size, args.parts)
+        for name, measure in CROWDS.items():
+            if name in args.parts:
+                measure(rig)
         if "json" in args.parts:
             with rig.service() as service:
                 upload.heaviest_json(service)

@@ -12,9 +12,9 @@ GUARDS = {
     ),
     # An item is offered only while it has fewer holders than it needs labels.
     "lease-quota": (
-        "nextpick_server/api/queries/service.py",
-        "offers.c.wanted > HOLDERS",
-        "offers.c.wanted >= HOLDERS",
+        "nextpick_server/store/leasing.py",
+        "offers.c.wanted - _HOLDERS",
+        "offers.c.wanted - _HOLDERS + 1",
     ),
     # What a dead upload had staged is removed by the next one.
     "staging-cleanup": ("nextpick_server/store/snapshot_writer.py", "if not was_free:", "if False:"),

@@ -19,6 +19,7 @@ from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ def repeat(name: str, seconds: float, stop: threading.Event, work: Callable[[], 
 
 def tidy(db: Database, settings: Settings) -> None:
     """Safe to run from several processes at once."""
+    auto_select.catch_up(db)
     deletion.purge_hidden(db)
     snapshot_writer.clear_abandoned(db)
     upload_buffer.remove_orphans(settings)

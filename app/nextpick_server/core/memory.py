@@ -49,7 +49,7 @@ _share: ContextVar[Share | None] = ContextVar("share", default=None)
 
 
 @contextmanager
-def charged_to(share: Share) -> Iterator[None]:
+def charged_to(share: Share | None) -> Iterator[None]:
     """Around work that can be repeated, since `need` may cut it short."""
     token = _share.set(share)
     try:

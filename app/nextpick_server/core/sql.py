@@ -10,7 +10,9 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.expression import FunctionElement
+from sqlalchemy.types import TypeEngine
 
 T = TypeVar("T")
 
@@ -61,6 +63,39 @@ def among(conn: Connection, column: ColumnElement[Any], values: Iterable[Any]) -
         return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(column.type)))
     listed = sa.func.json_each(json.dumps(list(values))).table_valued("value")
     return column.in_(sa.select(listed.c.value))
+
+
+class _List(sa.TypeDecorator[Any]):
+    impl = sa.Text
+    cache_ok = True
+
+    def __init__(self, of: type[TypeEngine[Any]]) -> None:
+        super().__init__()
+        self.of = of
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
+        return postgresql.ARRAY(self.of) if dialect.name == "postgresql" else sa.Text()
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> Any:
+        return list(value) if dialect.name == "postgresql" else json.dumps(list(value))
+
+
+class _OneOf(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_OneOf)
+def _one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "postgresql":
+        return f"{column} = ANY ({values})"
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+def one_of(column: ColumnElement[Any], parameter: str = "keys") -> ColumnElement[bool]:
+    """Like `among`, for a statement that is built once. Building one takes longer than running it."""
+    kind = sa.BigInteger if isinstance(column.type, sa.Integer) else sa.Text
+    return _OneOf(column, sa.bindparam(parameter, type_=_List(kind)))
 
 
 def upsert(conn: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

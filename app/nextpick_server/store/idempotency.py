@@ -1,6 +1,6 @@
 """Idempotency keys. A write and its receipt commit together, so a retry never writes twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from nextpick_server.core.errors import Invalid
-from nextpick_server.core.sql import Now, upsert
+from nextpick_server.core.sql import Now, bulk_insert, now, one_of, upsert
 from nextpick_server.core.tables import receipts
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -22,19 +22,35 @@ class Receipt:
     pool: str | None = None
 
 
+_STORED = sa.select(receipts).where(one_of(receipts.c.id, "ids"))
+
+
 def earlier_answer(conn: Connection, receipt: Receipt | None, model: type[Answer]) -> Answer | None:
-    if receipt is None:
-        return None
-    row = conn.execute(sa.select(receipts).where(receipts.c.id == receipt.id)).first()
-    if row is None:
-        return None
-    if row.fingerprint != receipt.fingerprint:
+    return None if receipt is None else earlier_answers(conn, [receipt], model).get(receipt)
+
+
+def earlier_answers(
+    conn: Connection, some: Collection[Receipt], model: type[Answer]
+) -> dict[Receipt, Answer]:
+    rows = {row.id: row for row in conn.execute(_STORED, {"ids": [one.id for one in some]})} if some else {}
+    known = [receipt for receipt in some if receipt.id in rows]
+    if any(rows[receipt.id].fingerprint != receipt.fingerprint for receipt in known):
         raise Invalid(
             "idempotency_key_reused",
             "This Idempotency-Key was used for a different request.",
             field="Idempotency-Key",
         )
-    return model.model_validate_json(row.answer)
+    return {receipt: model.model_validate_json(rows[receipt.id].answer) for receipt in known}
+
+
+def keep(conn: Connection, answers: Mapping[Receipt, BaseModel]) -> None:
+    """For writes whose twins wait at a lock. Raises `NOT_UNIQUE` if a key has been used meanwhile."""
+    if answers:
+        time = now(conn)
+        rows = (
+            (r.id, r.fingerprint, r.pool, answer.model_dump_json(), time) for r, answer in answers.items()
+        )
+        bulk_insert(conn, receipts, ("id", "fingerprint", "pool", "answer", "created_at"), rows)
 
 
 def once(

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.core.sql import among, bulk_insert, json_text
+from nextpick_server.core.sql import bulk_insert, json_text, one_of
 from nextpick_server.core.tables import item_states
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pools as pool_store
@@ -30,10 +30,12 @@ class State:
 
 UNTOUCHED = State()
 DONE = item_states.c.complete | item_states.c.retired
+_LOAD = sa.select(item_states).where(one_of(item_states.c.key))
+_DELETE = item_states.delete().where(one_of(item_states.c.key))
 
 
 def load(conn: Connection, keys: Iterable[int]) -> dict[int, State]:
-    rows = conn.execute(sa.select(item_states).where(among(conn, item_states.c.key, keys)))
+    rows = conn.execute(_LOAD, {"keys": keys})
     return {key: State(*values) for key, *values in rows}
 
 
@@ -41,7 +43,7 @@ def save(conn: Connection, pool: PoolRecord, old: Mapping[int, State], new: Mapp
     """Write the new states, and keep the pool's counts in step. Returns the keys that have left the pool."""
     absent = item_store.absent_keys(conn, pool.version, new.keys())
     if replaced := old.keys() & new.keys():
-        conn.execute(item_states.delete().where(among(conn, item_states.c.key, replaced)))
+        conn.execute(_DELETE, {"keys": replaced})
     rows = (
         (key, json_text(s.label), s.votes, s.complete, s.retired, s.labelled_at, json_text(s.origin))
         for key, s in new.items()

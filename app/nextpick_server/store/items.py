@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -10,11 +10,12 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection
+from sqlalchemy.dialects import postgresql
 
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick_server.core import memory
 from nextpick_server.core.errors import invalid_item
-from nextpick_server.core.sql import among, bulk_select
+from nextpick_server.core.sql import among, bulk_select, is_postgres, one_of
 from nextpick_server.core.tables import erased_items, item_facts, items, label_events
 from nextpick_server.store.pools import PoolRecord
 
@@ -28,14 +29,34 @@ def holds_at(table: sa.FromClause, version: int | ColumnElement[int]) -> ColumnE
     return (table.c.since <= version) & (table.c.until.is_(None) | (table.c.until > version))
 
 
+def _keys_by_id(ids: sa.TableValuedAlias) -> sa.Select[Any, Any]:
+    # One probe for each id. Given `id = ANY`, Postgres reads all of a pool that its statistics do not know.
+    own = (items.c.pool_id == sa.bindparam("pool_id"), items.c.id == ids.c.value)
+    return sa.select(ids.c.value, sa.select(items.c.key).where(*own).scalar_subquery())
+
+
+_KEYS_ON_POSTGRES = _keys_by_id(
+    sa.func.unnest(sa.bindparam("ids", type_=postgresql.ARRAY(sa.Text)))
+    .table_valued("value")
+    .render_derived()
+)
+_KEYS_ON_SQLITE = _keys_by_id(sa.func.json_each(sa.bindparam("ids", type_=sa.JSON)).table_valued("value"))
+
+
 def find_keys(conn: Connection, pool_id: int, ids: Iterable[str]) -> dict[str, int]:
     """Includes the items of a snapshot that is still being staged."""
-    query = sa.select(items.c.id, items.c.key).where(items.c.pool_id == pool_id, among(conn, items.c.id, ids))
-    return dict(conn.execute(query).all())
+    query = _KEYS_ON_POSTGRES if is_postgres(conn) else _KEYS_ON_SQLITE
+    found = conn.execute(query, {"pool_id": pool_id, "ids": list(ids)}).all()
+    return {item: key for item, key in found if key is not None}
 
 
 def require_keys(conn: Connection, pool: PoolRecord, ids: Sequence[str], field: str = "id") -> list[int]:
-    found = find_keys(conn, pool.id, ids)
+    return keys_among(find_keys(conn, pool.id, ids), pool, ids, field)
+
+
+def keys_among(
+    found: Mapping[str, int], pool: PoolRecord, ids: Sequence[str], field: str = "id"
+) -> list[int]:
     end = pool.first_key + pool.row_count
     for item in ids:
         if found.get(item, end) >= end:
@@ -47,23 +68,28 @@ def find_ids(conn: Connection, keys: Iterable[int]) -> dict[int, str]:
     return dict(bulk_select(conn, sa.select(items.c.key, items.c.id).where(among(conn, items.c.key, keys))))
 
 
+_FACT_TEXTS = sa.select(item_facts.c.key, item_facts.c.value).where(
+    item_facts.c.field == sa.bindparam("field"),
+    one_of(item_facts.c.key),
+    holds_at(item_facts, sa.bindparam("version")),
+)
+_FACT_LENGTHS = _FACT_TEXTS.with_only_columns(item_facts.c.key, sa.func.length(item_facts.c.value))
+
+
 def fact_lengths(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, int]:
-    return _fact_values(conn, sa.func.length(item_facts.c.value), field, version, keys)
+    return _fact_values(conn, _FACT_LENGTHS, field, version, keys)
 
 
 def fact_texts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, str]:
-    return _fact_values(conn, item_facts.c.value, field, version, keys)
+    return _fact_values(conn, _FACT_TEXTS, field, version, keys)
 
 
 def _fact_values(
-    conn: Connection, value: ColumnElement[Any], field: str, version: int, keys: Collection[int]
+    conn: Connection, query: sa.Executable, field: str, version: int, keys: Collection[int]
 ) -> dict[int, Any]:
     if not keys:
         return {}
-    query = sa.select(item_facts.c.key, value).where(
-        item_facts.c.field == field, among(conn, item_facts.c.key, keys), holds_at(item_facts, version)
-    )
-    return dict(conn.execute(query).all())
+    return dict(conn.execute(query, {"field": field, "version": version, "keys": keys}).all())
 
 
 def facts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, Any]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core.errors import Forbidden, Invalid, NotFound
-from nextpick_server.core.sql import Now
+from nextpick_server.core.sql import Now, one_of
 from nextpick_server.core.tables import api_keys
 
 
@@ -116,9 +116,7 @@ def revoke(conn: Connection, key_id: str) -> None:
 
 
 _ANY = sa.select(api_keys.c.id).limit(1)
-_LIVE = sa.select(api_keys).where(
-    api_keys.c.digest == sa.bindparam("digest"), api_keys.c.revoked_at.is_(None)
-)
+_LIVE = sa.select(api_keys).where(one_of(api_keys.c.digest, "digests"), api_keys.c.revoked_at.is_(None))
 
 
 def any_exist(conn: Connection) -> bool:
@@ -126,9 +124,10 @@ def any_exist(conn: Connection) -> bool:
     return conn.execute(_ANY).first() is not None
 
 
-def find(conn: Connection, secret: str) -> Caller | None:
-    row = conn.execute(_LIVE, {"digest": digest(secret)}).first()
-    if row is None:
-        return None
+def find(conn: Connection, digests: Collection[str]) -> dict[str, Caller]:
+    return {row.digest: _caller(row) for row in conn.execute(_LIVE, {"digests": digests})}
+
+
+def _caller(row: Any) -> Caller:
     scopes = frozenset(included for scope in row.scopes for included in _INCLUDES[Scope(scope)])
     return Caller(row.id, row.name, scopes, row.pools, row.annotator)

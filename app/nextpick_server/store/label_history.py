@@ -8,12 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.errors import Conflict, invalid_item
-from nextpick_server.core.sql import among, bulk_insert, bulk_select, json_text, now, slices
+from nextpick_server.core.sql import among, bulk_insert, bulk_select, json_text, now, one_of, slices
 from nextpick_server.core.tables import item_states, label_events, offers
 from nextpick_server.store import class_history, picks, ranking, region_owners
 from nextpick_server.store import item_states as states
@@ -34,6 +36,8 @@ class Entry:
     annotator: str | None = None
     final: bool = False
     late: bool = False
+    key_name: str | None = None
+    """Of the API key that sent it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,18 +56,30 @@ class _Change:
     added: list[Entry]
     ended: list[Vote]
     standing: dict[int, list[Vote]]
+    recorded: list[bool]
+    """For each entry that was given, whether it changes anything."""
 
 
 _Rule = Callable[[Entry, list[Vote]], tuple[Entry, list[Vote]]]
 """From an entry and its item's votes to the entry as it is recorded, and the votes that it ends."""
 
 
+_VOTES = sa.select(
+    label_events.c.key,
+    sa.cast(label_events.c.label, sa.Text),
+    *label_events.c["annotator", "id", "final", "late"],
+).order_by(label_events.c.id)
+_STANDING_VOTES = _VOTES.where(one_of(label_events.c.key), STANDING)
+
+
 def votes(conn: Connection, *where: ColumnElement[bool]) -> dict[int, list[Vote]]:
     """By item, oldest first."""
-    event = label_events.c
-    query = sa.select(event.key, sa.cast(event.label, sa.Text), *event["annotator", "id", "final", "late"])
+    return _by_item(conn.execute(_VOTES.where(*where)))
+
+
+def _by_item(rows: Iterable[Any]) -> dict[int, list[Vote]]:
     found = defaultdict(list)
-    for key, text, *rest in conn.execute(query.where(*where).order_by(event.id)):
+    for key, text, *rest in rows:
         found[key].append(Vote(json.loads(text), *rest))
     return found
 
@@ -124,43 +140,41 @@ def classes_in_use(conn: Connection, pool: PoolRecord) -> set[str]:
     return {name for vote in standing for name in pool.task.classes_of(vote.label)}
 
 
-def record(
-    conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str, key_name: str | None
-) -> int:
-    """Add labels, corrections and retractions, and return how many changed anything."""
+def record(conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str) -> list[bool]:
+    """Add labels, corrections and retractions, and return for each whether it changed anything."""
     change = _plan(conn, entries, partial(_latest_stands, pool))
-    _write(conn, pool, change, source, key_name, undone=())
-    ranking.end_leases(conn, entries)
-    return len(change.added)
+    withdrawn = _write(conn, pool, change, source, undone=())
+    ranking.end_leases(conn, [entry for entry in entries if entry.key not in withdrawn])
+    return change.recorded
 
 
 def record_own(
-    conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str, key_name: str | None
-) -> tuple[int, list[str]]:
+    conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str
+) -> tuple[list[bool], list[bool]]:
     """Like `record`, but no entry ends what someone else gave, and a retraction holds its item again.
 
-    Also returns the ids whose entry is only a vote: a decision or an earlier answer gives another label.
+    Also returns for each whether it is only a vote: a decision or an earlier answer gives another label.
     """
     rule = partial(_own_label, pool) if pool.task.extend is None else partial(_own_regions, conn, pool)
     change = _plan(conn, entries, rule)
-    changed = {entry.key for entry in change.added}
-    undone = [e for e in entries if e.label is None and not e.final and e.key in changed]
-    _write(conn, pool, change, source, key_name, undone)
-    labelled = [entry for entry in entries if entry.label is not None]
-    ranking.end_leases(conn, labelled)
+    undone = [e for e in compress(entries, change.recorded) if e.label is None and not e.final]
+    withdrawn = _write(conn, pool, change, source, undone)
+    ranking.end_leases(conn, [e for e in entries if e.label is not None and e.key not in withdrawn])
     class_history.drop_unused(
         conn, pool, {name for v in change.ended for name in pool.task.classes_of(v.label)}
     )
-    return len(change.added), [e.id for e in labelled if _is_overruled(pool, e, change.standing[e.key])]
+    overruled = [e.label is not None and _is_overruled(pool, e, change.standing[e.key]) for e in entries]
+    return change.recorded, overruled
 
 
 def _plan(conn: Connection, entries: Sequence[Entry], rule: _Rule) -> _Change:
     keys = {entry.key for entry in entries}
-    change = _Change([], [], votes(conn, among(conn, label_events.c.key, keys), STANDING))
+    change = _Change([], [], _by_item(conn.execute(_STANDING_VOTES, {"keys": keys})), [])
     for given in entries:
         before = change.standing[given.key]
         entry, ending = rule(given, before)
-        if _repeats(entry, ending):
+        change.recorded.append(not _repeats(entry, ending))
+        if not change.recorded[-1]:
             continue
         change.added.append(entry)
         change.ended.extend(ending)
@@ -171,17 +185,14 @@ def _plan(conn: Connection, entries: Sequence[Entry], rule: _Rule) -> _Change:
 
 
 def _write(
-    conn: Connection,
-    pool: PoolRecord,
-    change: _Change,
-    source: str,
-    key_name: str | None,
-    undone: Sequence[Entry],
-) -> None:
-    if change.added:
-        time = now(conn)
-        _append(conn, pool, change.added, [vote.event_id for vote in change.ended], source, key_name, time)
-        _settle(conn, pool, {e.key: change.standing[e.key] for e in change.added}, source, time, undone)
+    conn: Connection, pool: PoolRecord, change: _Change, source: str, undone: Sequence[Entry]
+) -> set[int]:
+    """Returns the items that have lost their offers and leases."""
+    if not change.added:
+        return set()
+    time = now(conn)
+    _append(conn, pool, change.added, [vote.event_id for vote in change.ended], source, time)
+    return _settle(conn, pool, {e.key: change.standing[e.key] for e in change.added}, source, time, undone)
 
 
 def _latest_stands(pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entry, list[Vote]]:
@@ -257,7 +268,6 @@ def _append(
     added: Sequence[Entry],
     ended: list[int],
     source: str,
-    key_name: str | None,
     time: float,
 ) -> None:
     # Each event has its own version, so that the difference of two versions counts the changes between.
@@ -267,7 +277,7 @@ def _append(
     shared = ("pool_id", "key_name", "source", "created_at")
     columns = (*shared, "since", "key", "label", "annotator", "final", "late")
     rows = (
-        (pool.id, key_name, source, time, version, e.key, json_text(e.label), e.annotator, e.final, e.late)
+        (pool.id, e.key_name, source, time, version, e.key, json_text(e.label), e.annotator, e.final, e.late)
         for version, e in enumerate(added, first)
     )
     bulk_insert(conn, label_events, columns, rows)
@@ -281,7 +291,7 @@ def _settle(
     source: str,
     time: float,
     undone: Sequence[Entry],
-) -> None:
+) -> set[int]:
     """Bring the items' states and their places in the ranking in line with their votes.
 
     The items of `undone` go back to their annotators, unless they need no label.
@@ -303,12 +313,14 @@ def _settle(
         if 0 < s.votes < quota and not s.done and key not in absent
     }
     back = [entry for entry in undone if not new[entry.key].done and entry.key not in absent]
-    ranking.withdraw(conn, new.keys() - wanted.keys() - {entry.key for entry in back})
+    withdrawn = new.keys() - wanted.keys() - {entry.key for entry in back}
+    ranking.withdraw(conn, withdrawn)
     ranking.ask_for_more(conn, pool, wanted)
     for annotator in sorted({entry.annotator for entry in back if entry.annotator is not None}):
         ranking.hold_again(
             conn, pool, annotator, {e.key: new[e.key] for e in back if e.annotator == annotator}
         )
+    return withdrawn
 
 
 def follow_quota(conn: Connection, pool: PoolRecord) -> None:
@@ -343,8 +355,12 @@ def rename_classes(
         ]
         # All of an item's votes are written again, since their order breaks ties.
         renamed = {k: [replace(v, label=pool.task.rename(v.label, names)) for v in standing[k]] for k in keys}
-        added = [Entry(key, "", v.label, v.annotator, v.final, v.late) for key in keys for v in renamed[key]]
+        added = [
+            Entry(key, "", v.label, v.annotator, v.final, v.late, key_name)
+            for key in keys
+            for v in renamed[key]
+        ]
         ended = [vote.event_id for key in keys for vote in standing[key]]
-        _append(conn, pool, added, ended, "class_change", key_name, time)
+        _append(conn, pool, added, ended, "class_change", time)
         old = states.load(conn, keys)
         states.save(conn, pool, old, {k: replace(old[k], label=_consensus(pool, renamed[k])) for k in keys})

@@ -10,13 +10,14 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_engine.catalog import STRATEGIES
-from nextpick_server.core.sql import among, bulk_insert, json_text
+from nextpick_server.core.sql import among, bulk_insert, json_text, one_of
 from nextpick_server.core.tables import item_states, picks
 
 _ORIGIN = ("arm", "job", "strategy", "round", "rank")
 # Any other `strategy` is the name of a sample that a goal drew.
 _PICKERS = {*STRATEGIES, "similar", "model", "finish", "find"}
 HELD_OUT = picks.c.arm == "holdout"
+_ORIGINS = sa.select(picks.c.key, picks.c.origin).where(one_of(picks.c.key))
 
 
 def record(conn: Connection, picked: Mapping[int, dict[str, Any]]) -> dict[int, dict[str, Any]]:
@@ -44,9 +45,7 @@ def held_out(conn: Connection, keys: Iterable[int]) -> set[int]:
 
 
 def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
-    return dict(
-        conn.execute(sa.select(picks.c.key, picks.c.origin).where(among(conn, picks.c.key, keys))).all()
-    )
+    return dict(conn.execute(_ORIGINS, {"keys": keys}).all())
 
 
 def is_random_sample(origin: Mapping[str, Any]) -> bool:

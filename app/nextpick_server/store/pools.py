@@ -63,6 +63,7 @@ def from_row(row: Any) -> PoolRecord:
 
 _BY_NAME = sa.select(pools).where(pools.c.name == sa.bindparam("which"))
 _BY_ID = sa.select(pools).where(pools.c.id == sa.bindparam("which"), pools.c.name.is_not(None))
+_UPDATE = pools.update().where(pools.c.id == sa.bindparam("which"))
 _QUERIES = {
     (str, False): _BY_NAME,
     (int, False): _BY_ID,
@@ -90,7 +91,7 @@ def save(conn: Connection, pool: PoolRecord, **changes: Any) -> None:
         setattr(pool, name, value)
     if "settings" in changes:
         changes["settings"] = pool.settings.model_dump(mode="json")
-    conn.execute(pools.update().where(pools.c.id == pool.id).values(changes))
+    conn.execute(_UPDATE, changes | {"which": pool.id})
 
 
 def set_classes(conn: Connection, pool: PoolRecord, classes: list[str], *, ordered: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.core.sql import Now, among, bulk_insert, json_text, upsert
+from nextpick_server.core.sql import Now, among, bulk_insert, json_text, one_of, upsert
 from nextpick_server.core.tables import item_states, label_events, leases, offers, skips
 from nextpick_server.store import item_states as states
 from nextpick_server.store import items as item_store
@@ -25,6 +25,10 @@ HOLDERS = (
 _HELD = sa.exists().where(leases.c.key == offers.c.key, LIVE)
 _IN_PROGRESS = offers.c.voted | offers.c.skipped | _HELD
 _POSITIONS_PER_ROUND = 2**20
+_WITHDRAW = [table.delete().where(one_of(table.c.key)) for table in (offers, leases)]
+_END_LEASE = leases.delete().where(
+    leases.c.key == sa.bindparam("item"), leases.c.annotator == sa.bindparam("holder")
+)
 
 
 class Labelled(Protocol):
@@ -43,7 +47,7 @@ class Tally:
 
 _UNSEEN = ~(offers.c.voted | offers.c.skipped)
 _COUNTS = sa.select(sa.func.count(), sa.func.count().filter(_UNSEEN))
-# Every label and lease asks for the tally. Starting from the leases spares a lookup for each offer.
+# Starting from the leases spares a lookup for each offer.
 _LEASED = sa.select(leases.c.key).where(
     leases.c.key.between(sa.bindparam("first"), sa.bindparam("last")), LIVE
 )
@@ -59,6 +63,16 @@ def tally(conn: Connection, pool: PoolRecord) -> Tally:
     values = {"pool_id": pool.id, "first": pool.first_key, "last": pool.first_key + pool.row_count - 1}
     (offered, unseen, _), (leased, leased_unseen, _) = conn.execute(_TALLY, values).all()
     return Tally(offered, leased, unseen - leased_unseen)
+
+
+_CROWD = _LEASED.with_only_columns(sa.func.count(), sa.func.count(leases.c.annotator.distinct()))
+
+
+def crowd(conn: Connection, pool: PoolRecord) -> tuple[int, int]:
+    """The number of live leases, and of the annotators who hold them."""
+    values = {"first": pool.first_key, "last": pool.first_key + pool.row_count - 1}
+    held, holders = conn.execute(_CROWD, values).one()
+    return held, holders
 
 
 def in_progress(conn: Connection, pool: PoolRecord) -> list[int]:
@@ -119,8 +133,8 @@ def _offer(
 
 def withdraw(conn: Connection, keys: Collection[int]) -> None:
     if keys:
-        for table in (offers, leases):
-            conn.execute(table.delete().where(among(conn, table.c.key, keys)))
+        for statement in _WITHDRAW:
+            conn.execute(statement, {"keys": keys})
 
 
 def close(conn: Connection, pool: PoolRecord) -> None:
@@ -166,9 +180,8 @@ def hold_again(
 
 
 def end_leases(conn: Connection, labelled: Sequence[Labelled]) -> None:
-    for annotator in {entry.annotator for entry in labelled} - {None}:
-        keys = [entry.key for entry in labelled if entry.annotator == annotator]
-        conn.execute(leases.delete().where(leases.c.annotator == annotator, among(conn, leases.c.key, keys)))
+    if own := [{"item": e.key, "holder": e.annotator} for e in labelled if e.annotator is not None]:
+        conn.execute(_END_LEASE, own)
 
 
 def follow_membership(conn: Connection, pool: PoolRecord) -> None:

@@ -2,7 +2,6 @@
 
 import hmac
 import re
-import threading
 import time
 from contextlib import suppress
 from ipaddress import ip_address
@@ -15,6 +14,7 @@ from nextpick_server.core.errors import Forbidden, TooMany, Unauthorized
 from nextpick_server.core.settings import Settings
 from nextpick_server.store import keys
 from nextpick_server.store.keys import Caller
+from nextpick_server.web.batches import Batches
 
 
 def is_loopback(host: str | None) -> bool:
@@ -55,7 +55,7 @@ class Gate:
         self._has_keys = settings.admin_key is not None
         self._rate = settings.max_requests_per_second
         self._allowances: dict[str, tuple[float, float]] = {}
-        self._lock = threading.Lock()
+        self._lookups = Batches()
 
     def has_keys(self) -> bool:
         """Once true it stays so, because a key is never deleted."""
@@ -72,31 +72,35 @@ class Gate:
                 "Make a key with `nextpick keys create`.",
             )
 
-    def admit(self, authorization: str | None) -> Caller:
-        caller = self._identify(authorization or "") if self.has_keys() else keys.LOCAL_USER
+    async def admit(self, authorization: str | None) -> Caller:
+        scheme, _, secret = (authorization or "").partition(" ")
+        digest = keys.digest(secret.strip()) if scheme.lower() == "bearer" and secret.strip() else None
+        if digest and self._admin_digest and hmac.compare_digest(digest, self._admin_digest):
+            caller: Caller | None = keys.ADMIN
+        elif digest or not self._has_keys:
+            # No answer is kept, so a key stops working the moment it is revoked.
+            caller = await self._lookups.submit(None, self._identify, digest)
+        else:
+            caller = None
+        if caller is None and digest:
+            raise Unauthorized("invalid_key", "The API key is unknown or has been revoked.")
+        if caller is None:
+            raise Unauthorized("key_required", "Send an API key as `Authorization: Bearer KEY`.")
         self._count(caller)
         return caller
 
-    def _identify(self, authorization: str) -> Caller:
-        scheme, _, secret = authorization.partition(" ")
-        if scheme.lower() != "bearer" or not (secret := secret.strip()):
-            raise Unauthorized("key_required", "Send an API key as `Authorization: Bearer KEY`.")
-        if self._admin_digest and hmac.compare_digest(keys.digest(secret), self._admin_digest):
-            return keys.ADMIN
+    def _identify(self, digests: list[str | None]) -> list[Caller | None]:
+        if not self.has_keys():
+            return [keys.LOCAL_USER for _ in digests]
         with self._db.read() as conn:
-            caller = keys.find(conn, secret)
-        if caller is None:
-            raise Unauthorized("invalid_key", "The API key is unknown or has been revoked.")
-        return caller
+            found = keys.find(conn, {digest for digest in digests if digest})
+        return [found.get(digest or "") for digest in digests]
 
     def _count(self, caller: Caller) -> None:
         """A token bucket for each key, which holds one second's requests."""
-        with self._lock:
-            now = time.monotonic()
-            left, then = self._allowances.get(caller.id, (self._rate, now))
-            left = min(self._rate, left + (now - then) * self._rate)
-            if left < 1:
-                raise TooMany(
-                    "rate_limited", f"A key may make {self._rate:,} requests a second.", retry_after=1
-                )
-            self._allowances[caller.id] = (left - 1, now)
+        now = time.monotonic()
+        left, then = self._allowances.get(caller.id, (self._rate, now))
+        left = min(self._rate, left + (now - then) * self._rate)
+        if left < 1:
+            raise TooMany("rate_limited", f"A key may make {self._rate:,} requests a second.", retry_after=1)
+        self._allowances[caller.id] = (left - 1, now)

@@ -2,8 +2,9 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 import anyio
@@ -20,11 +21,15 @@ from nextpick_server.core.settings import Settings
 from nextpick_server.store import idempotency
 from nextpick_server.store.idempotency import Answer, Receipt
 from nextpick_server.store.keys import Caller, Scope
+from nextpick_server.store.pulses import Pulse
 from nextpick_server.web.access import Gate
+from nextpick_server.web.batches import Batches
 from nextpick_server.web.turns import Lane, Turns, make_room
+from nextpick_server.web.watch import Watch
 from nextpick_server.work.queue import Waker
 
 T = TypeVar("T")
+Q = TypeVar("Q")
 
 MAX_IDEMPOTENCY_KEY = 255
 
@@ -41,6 +46,8 @@ class Service:
     """The operations of the OpenAPI description."""
     stopping: bool = False
     turns: Turns = field(default_factory=Turns)
+    batches: Batches = field(default_factory=Batches)
+    watch: Watch = field(default_factory=Watch)
     memory: Budget = field(default_factory=Budget)
     health_checks: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
     long_work: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(6))
@@ -115,6 +122,20 @@ class Call:
         """One step of an `async` route, in a thread, when it is the pool's turn."""
         async with self.service.turns.take(*self.request.state.turn):
             return await run_in_threadpool(work)
+
+    async def run_together(
+        self, work: Callable[[Database, str, list[Q]], Sequence[T | Exception]], request: Q, items: int
+    ) -> T:
+        """Like `run`, but one call of `work` serves all the requests of this pool that are waiting for it."""
+        pool, lane = self.request.state.turn
+        turn = partial(self.service.turns.take, pool, lane)
+        return await self.service.batches.submit(
+            (work, pool), partial(work, self.db, pool), request, items, turn
+        )
+
+    async def wait_for_change(self, pulse: Pulse, seconds: float) -> None:
+        """Until the pool may have something new for a poll. It can also return sooner."""
+        await self.service.watch.wait(self.db, pulse, seconds, lambda: self.service.stopping)
 
     async def run_alone(self, work: Callable[[], T], memory: int = 0) -> T:
         """Long work that makes a pool's next version, after that of earlier requests."""

@@ -44,7 +44,13 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
+class SharedFailure(Exception):
+    """Its cause may be that of several requests, and one exception cannot carry all their tracebacks."""
+
+
 def answer(error: Exception) -> JSONResponse:
+    if isinstance(error, SharedFailure) and isinstance(error.__cause__, Exception):
+        error = error.__cause__
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         return _response(error.status_code, Refusal(code, f"{error.detail}."), dict(error.headers or {}))

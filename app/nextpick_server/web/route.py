@@ -8,7 +8,6 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
-from starlette.concurrency import run_in_threadpool
 
 from nextpick_server.core import memory
 from nextpick_server.core.errors import Invalid, UnsupportedMediaType
@@ -47,7 +46,7 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             service = service_of(request)
             authorization = request.headers.get("authorization")
-            request.state.caller = await run_in_threadpool(service.gate.admit, authorization)
+            request.state.caller = await service.gate.admit(authorization)
             for need in needs:
                 need.check(request)
             self._refuse_unknown_parameters(request)
@@ -105,9 +104,13 @@ class GuardedRoute(APIRoute):
                 async with self._turn(read, read.parsed):
                     return await handler(read)
             # The turn comes first, so that what waits for a busy pool takes no memory from the others.
-            async with self._turn(request):
+            async with self._turn(request), _large_body(request):
                 await turns.make_room(share, weight)
                 return await handler(_parsed(request, file.read()))
+
+
+def _large_body(request: Request) -> AbstractAsyncContextManager[None]:
+    return service_of(request).turns.take(request.state.turn[0], Lane.LARGE_BODY)
 
 
 def _parsed(request: Request, content: bytes) -> _ReadRequest:

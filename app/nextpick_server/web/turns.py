@@ -22,6 +22,7 @@ class Lane(Enum):
     # They take turns at the pool's lock anyway, and each would wait there with a connection in hand.
     WRITE = 3
     SNAPSHOT = 1
+    LARGE_BODY = 2
     DOWNLOAD = 16
     """Of all pools together."""
 

@@ -1,10 +1,17 @@
 """Decides when a pool with `auto_select` needs its next job."""
 
+from contextlib import suppress
+
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import NotFound
 from nextpick_server.core.fields import MAX_BATCH
-from nextpick_server.core.sql import now
+from nextpick_server.core.sql import Now, now
+from nextpick_server.core.tables import jobs, pools
 from nextpick_server.store import jobs as job_store
+from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking
 from nextpick_server.store.jobs import JobBrief
 from nextpick_server.store.pools import PoolRecord
@@ -14,6 +21,10 @@ from nextpick_server.work.strategies import resolve_params
 
 RETRY_SECONDS = 30
 """How long to wait, while the pool stays as it is, after an automatic job failed or was cancelled."""
+TRICKLE_JOBS, TRICKLE_SECONDS = 5, 60
+_LONG_RANKING = 1000
+_MOST_AHEAD = 10
+"""Items for each annotator, by which a crowd can lengthen a ranking."""
 
 
 def is_current(pool: PoolRecord, job: JobBrief) -> bool:
@@ -60,22 +71,87 @@ def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> bool
         return True
     if has_goal:
         return goals.wants_step(conn, pool, live, starved=starved)
+    if not starved and _is_hardly_touched(conn, pool, live):
+        return False
     offered = ranking.tally(conn, pool)
     return pool.remaining > offered.offered and (starved or offered.fresh <= live.result_count // 2)
 
 
+def _is_hardly_touched(conn: Connection, pool: PoolRecord, live: JobBrief) -> bool:
+    """Spares counting a long ranking. If skips use one up, it is replaced only once a poll finds it empty."""
+    if live.result_count <= _LONG_RANKING:
+        return False
+    held, _ = ranking.crowd(conn, pool)
+    return pool.label_version - live.label_version + held < live.result_count // 2
+
+
 def after_job(conn: Connection, pool: PoolRecord, job: JobBrief) -> None:
-    if job.state == "succeeded":
-        consider(conn, pool)
+    if job.state == "succeeded" and not _trickles(conn, pool) and is_due(conn, pool):
+        _start(conn, pool, missed=pool.label_version - job.label_version)
 
 
 def consider(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> None:
     """Start the next job if it is due. Needs the pool's lock."""
-    if not is_due(conn, pool, starved=starved):
-        return
+    if is_due(conn, pool, starved=starved):
+        _start(conn, pool)
+
+
+def consider_unhurried(conn: Connection, pool: PoolRecord) -> None:
+    """The same when no annotator is asking, as after a snapshot."""
+    if not _trickles(conn, pool):
+        consider(conn, pool)
+
+
+def _trickles(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether snapshots alone have started many jobs lately. The next waits for a poll or for `catch_up`."""
+    started = sa.select(sa.func.count()).where(
+        jobs.c.pool_id == pool.id,
+        jobs.c.kind == SELECT.name,
+        jobs.c.trigger == "auto",
+        jobs.c.version < pool.version,
+        jobs.c.label_version == pool.label_version,
+        jobs.c.settings_version == pool.settings_version,
+        jobs.c.created_at > Now() - TRICKLE_SECONDS,
+    )
+    return pool.settings.auto_select and conn.execute(started).scalar_one() >= TRICKLE_JOBS
+
+
+def catch_up(db: Database) -> None:
+    """Start the jobs that were put off while snapshots trickled in."""
+    behind = (
+        sa.select(pools.c.id)
+        .join(jobs, jobs.c.seq == pools.c.live_job)
+        .where(jobs.c.trigger == "auto", jobs.c.version < pools.c.version, pools.c.name.is_not(None))
+        .where(jobs.c.finished_at > Now() - 10 * TRICKLE_SECONDS)
+    )
+    with db.read() as conn:
+        found = [pool_store.get(conn, pool_id) for pool_id in conn.execute(behind).scalars().all()]
+        due = [
+            pool.id
+            for pool in found
+            if (last := job_store.latest(conn, pool.id, SELECT.name))
+            and last.state == "succeeded"
+            and not _trickles(conn, pool)
+            and is_due(conn, pool)
+        ]
+    for pool_id in due:
+        with suppress(NotFound), db.write() as conn:
+            consider(conn, pool_store.get(conn, pool_id, lock=True))
+
+
+def _batch_size(conn: Connection, pool: PoolRecord, missed: int) -> int:
+    """Enough for a crowd until the ranking after the next is ready.
+
+    `missed` labels came during the last job. The next one's picks will overlap with as many, and the rest
+    must last through the job after it, which may be slower.
+    """
+    _, annotators = ranking.crowd(conn, pool)
+    pace = min(6 * missed, _MOST_AHEAD * (annotators - 1))
+    return min(MAX_BATCH, max(pool.settings.batch_size, ranking.tally(conn, pool).leased, pace))
+
+
+def _start(conn: Connection, pool: PoolRecord, missed: int = 0) -> None:
     settings = pool.settings
-    # A crowd that holds more than a batch would drain the next one before the one after is ready.
-    batch_size = min(MAX_BATCH, max(settings.batch_size, ranking.tally(conn, pool).leased))
     SELECT.enqueue(
         conn,
         pool,
@@ -83,6 +159,6 @@ def consider(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> No
         trigger="auto",
         strategy=settings.strategy,
         params=resolve_params(settings.strategy, settings.params, settings.task),
-        batch_size=batch_size,
+        batch_size=_batch_size(conn, pool, missed),
         filter=settings.model_dump()["filter"],
     )

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.api.labels import service
+from nextpick_server.api.labels import intake, service
 from nextpick_server.api.labels.schemas import (
     CurrentLabel,
     HistoryQuery,
@@ -21,9 +21,10 @@ router = guarded_router("labels")
 
 
 @router.post("/pools/{pool}/labels", response_model_exclude_none=True)
-def post_labels(pool: PoolName, body: LabelsIn, call: AsAnnotator) -> LabelsAccepted:
+async def post_labels(pool: PoolName, body: LabelsIn, call: AsAnnotator) -> LabelsAccepted:
     """Add, correct or retract labels, all or none. They are on disk before the answer comes."""
-    return call.write(LabelsAccepted, lambda conn: service.add(conn, pool, body, call.caller))
+    post = intake.Post(body, call.caller, call.receipt)
+    return await call.run_together(intake.add_all, post, len(body.labels) or 1)
 
 
 @router.get("/pools/{pool}/labels")

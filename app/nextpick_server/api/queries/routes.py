@@ -1,8 +1,9 @@
+import time
 from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.api.queries import service, unskipping
+from nextpick_server.api.queries import polls, service, unskipping
 from nextpick_server.api.queries.schemas import (
     ClearSkips,
     LeaseRequest,
@@ -15,6 +16,7 @@ from nextpick_server.api.queries.schemas import (
     Unskipped,
 )
 from nextpick_server.core.fields import PoolName
+from nextpick_server.store.items import ALWAYS_FITTING
 from nextpick_server.store.keys import Scope
 from nextpick_server.web.call import AsAnnotator, AsAnyone, AsWriter, Call
 from nextpick_server.web.route import guarded_router
@@ -29,11 +31,22 @@ async def next_items(query: Annotated[NextQuery, Query()], call: AsAnyone) -> Ne
     if query.annotator is not None:
         call.caller.need(Scope.ANNOTATE)
         call.caller.acting_as(query.annotator)
-    return await call.wait(
-        query.wait,
-        lambda: service.next_items(call.db, query),
-        until=lambda found: found.reason != "computing",
-    )
+    deadline = time.monotonic() + query.wait
+    served = await _poll(call, query)
+    while served.pulse and (left := deadline - time.monotonic()) > 0 and not call.service.stopping:
+        await call.wait_for_change(served.pulse, left)
+        if await call.request.is_disconnected():
+            break
+        served = await _poll(call, query)
+    if served.is_whole and len(served.offers) <= ALWAYS_FITTING:
+        return polls.present(served)
+    return await call.run(lambda: polls.present(polls.completed(call.db, query.pool, served)))
+
+
+async def _poll(call: Call, query: NextQuery) -> polls.Served:
+    if query.limit <= ALWAYS_FITTING:
+        return await call.run_together(polls.serve, query, query.limit)
+    return await call.run(lambda: polls.serve(call.db, query.pool, [query])[0])
 
 
 @router.post("/queries/skip")

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.labels import service as labels
+from nextpick_server.api.labels import intake
 from nextpick_server.api.labels.schemas import LabelIn, LabelsAccepted, LabelsIn
 from nextpick_server.api.review.schemas import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
 from nextpick_server.api.review.votes import compared, is_settled, of_contested_items
@@ -85,4 +85,4 @@ def settle(conn: Connection, name: str, body: DecisionsIn, caller: Caller) -> La
         raise Conflict("unsupported_task", "Regions have one label each: correct them with new labels.")
     given = [LabelIn(id=entry.id, label=entry.label, annotator=body.reviewer) for entry in body.decisions]
     decisions = LabelsIn(labels=given, own_only=body.own_only, class_epoch=body.class_epoch)
-    return labels.add(conn, name, decisions, caller, final=True)
+    return intake.add(conn, name, intake.Post(decisions, caller, final=True))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch
-from nextpick_server.api.labels.service import new_classes
+from nextpick_server.api.labels.intake import new_classes
 from nextpick_server.api.snapshots.columns import Columns
 from nextpick_server.api.snapshots.file_labels import FileLabels
 from nextpick_server.api.snapshots.schemas import Snapshot, SnapshotQuery
@@ -161,7 +161,7 @@ class _Staging:
         if self.order.on_commit is not None:
             self.order.on_commit(conn, summary)
         embedding.follow(conn, pool, new_data=self.has_data or added > 0)
-        auto_select.consider(conn, pool)
+        auto_select.consider_unhurried(conn, pool)
         return summary
 
     def _summary(self, version: int, added: int, removed: int, applied: int) -> Snapshot:
@@ -195,11 +195,13 @@ class _Staging:
         applied = 0
         self.labels.seek(0)
         for line in self.labels:
-            entries = [Entry(*values) for values in json.loads(line)]
+            entries = [
+                Entry(key, item, label, key_name=self.order.key_name) for key, item, label in json.loads(line)
+            ]
             if pool.label_version > self.pool.label_version + applied:
                 # Annotators have been at work during the upload, and their labels come first.
                 taken = label_history.with_history(conn, [entry.key for entry in entries])
                 entries = [entry for entry in entries if entry.key not in taken]
             pool_store.learn_classes(conn, pool, new_classes(pool, entries))
-            applied += label_history.record(conn, pool, entries, "snapshot", self.order.key_name)
+            applied += sum(label_history.record(conn, pool, entries, "snapshot"))
         return applied

@@ -1,0 +1,208 @@
+"""Takes labels in. Requests that wait for one pool are written in one transaction."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import compress, islice
+
+from sqlalchemy import Connection
+
+from nextpick.formats.batch import FormatError
+from nextpick.formats.label_cells import respelled
+from nextpick.formats.limits import DEFAULT_LIMITS
+from nextpick.formats.values import checked_label
+from nextpick_server.api.labels.schemas import LabelsAccepted, LabelsIn
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Refusal, invalid_item
+from nextpick_server.core.sql import NOT_UNIQUE
+from nextpick_server.store import class_history, idempotency, label_history
+from nextpick_server.store import items as item_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.idempotency import Receipt
+from nextpick_server.store.keys import Caller
+from nextpick_server.store.label_history import Entry
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select
+
+_REFUSED = (Refusal, FormatError)
+
+
+@dataclass(frozen=True, eq=False)
+class Post:
+    body: LabelsIn
+    caller: Caller
+    receipt: Receipt | None = None
+    final: bool = False
+
+    @property
+    def own_only(self) -> bool:
+        return self.body.own_only or self.caller.annotator is not None
+
+
+def add(conn: Connection, name: str, post: Post) -> LabelsAccepted:
+    _name_annotators(post)
+    pool = pool_store.get(conn, name, lock=True)
+    keys = item_store.find_keys(conn, pool.id, [given.id for given in post.body.labels])
+    answer = _record(conn, pool, {post: _accept(conn, pool, post, keys)})[post]
+    if answer.recorded:
+        auto_select.consider(conn, pool)
+    return answer
+
+
+def add_all(db: Database, name: str, posts: list[Post]) -> list[LabelsAccepted | Exception]:
+    """Each post is applied whole or refused whole, as if they had come one after another."""
+    # A refusal that comes in the middle of the writing does not say whose it is.
+    with suppress(*_REFUSED, *NOT_UNIQUE), db.write() as conn:
+        answers = _add_together(conn, name, posts)
+        return [answers[post] for post in posts]
+    return [_add_alone(db, name, post) for post in posts]
+
+
+def _add_alone(db: Database, name: str, post: Post) -> LabelsAccepted | Exception:
+    try:
+        with db.write() as conn:
+            return idempotency.once(conn, post.receipt, LabelsAccepted, lambda conn: add(conn, name, post))
+    except Exception as error:
+        return error
+
+
+def _add_together(conn: Connection, name: str, posts: list[Post]) -> dict[Post, LabelsAccepted | Exception]:
+    pool = pool_store.get(conn, name, lock=True)
+    label_version = pool.label_version
+    keys = item_store.find_keys(conn, pool.id, {given.id for post in posts for given in post.body.labels})
+    answers: dict[Post, LabelsAccepted | Exception] = {}
+    for post in posts:
+        try:
+            _name_annotators(post)
+        except Refusal as refusal:
+            answers[post] = refusal
+    for wave in _waves(pool, [post for post in posts if post not in answers]):
+        earlier = idempotency.earlier_answers(conn, [p.receipt for p in wave if p.receipt], LabelsAccepted)
+        accepted = {}
+        for post in wave:
+            try:
+                if post.receipt in earlier:
+                    answers[post] = earlier[post.receipt]
+                else:
+                    accepted[post] = _accept(conn, pool, post, keys)
+            except _REFUSED as refusal:
+                answers[post] = refusal
+        recorded = _record(conn, pool, accepted)
+        idempotency.keep(conn, {post.receipt: answer for post, answer in recorded.items() if post.receipt})
+        answers |= recorded
+    if pool.label_version > label_version:
+        auto_select.consider(conn, pool)
+    return answers
+
+
+def _waves(pool: PoolRecord, posts: list[Post]) -> Iterator[list[Post]]:
+    """Groups that could each be one request. Posts for one item, or with one receipt, keep their order."""
+    while posts:
+        wave: list[Post] = []
+        later: list[Post] = []
+        seen: dict[str, set[str | None]] = {}
+        receipts = set()
+        for post in posts:
+            clashes = bool(_repeats(pool, post.body, seen)) or post.own_only != posts[0].own_only
+            if post.receipt is not None:
+                clashes |= post.receipt.id in receipts
+                receipts.add(post.receipt.id)
+            (later if wave and clashes else wave).append(post)
+        yield wave
+        posts = later
+
+
+def _name_annotators(post: Post) -> None:
+    for given in post.body.labels:
+        given.annotator = post.caller.acting_as(given.annotator)
+        if post.own_only and not post.final and given.annotator is None:
+            raise invalid_item("invalid_request", given.id, "annotator", "`own_only` needs its annotator.")
+
+
+def _accept(conn: Connection, pool: PoolRecord, post: Post, found: Mapping[str, int]) -> list[Entry]:
+    """Checks a post and adds its new classes. If it refuses, nothing has been written."""
+    body = post.body
+    for item in _repeats(pool, body, {}):
+        raise invalid_item("repeated_item", item, "id", "it is labelled twice in this request.")
+    keys = item_store.keys_among(found, pool, [given.id for given in body.labels])
+    data = item_store.facts(conn, "data", pool.version, keys) if pool.task.check_against else {}
+    entries = []
+    for key, given in zip(keys, body.labels, strict=True):
+        label = None
+        if given.label is not None:
+            checked_label(given.label, given.id, DEFAULT_LIMITS)
+            label = pool.task.read(given.id, given.label, data.get(key))
+        entries.append(Entry(key, given.id, label, given.annotator, post.final, key_name=post.caller.name))
+    if body.class_epoch is not None:
+        entries = _renamed(pool, entries, class_history.renamed_since(conn, pool, body.class_epoch))
+    elif post.own_only:
+        entries = _renamed(pool, entries, _former_names(conn, pool, entries))
+    named = (name for e in entries if e.label is not None for name in pool.task.classes_of(e.label))
+    entries = _renamed(pool, entries, respelled(named, pool.classes))
+    coined = new_classes(pool, entries)
+    pool_store.learn_classes(conn, pool, coined)
+    if post.own_only:
+        class_history.note_coined(conn, pool, coined)
+    return entries
+
+
+def _record(
+    conn: Connection, pool: PoolRecord, accepted: Mapping[Post, Sequence[Entry]]
+) -> dict[Post, LabelsAccepted]:
+    """The posts are alike in `own_only` and `final`."""
+    if (first := next(iter(accepted), None)) is None:
+        return {}
+    entries = [entry for own in accepted.values() for entry in own]
+    source = "review" if first.final else "labels"
+    if first.own_only:
+        changed, overruled = map(iter, label_history.record_own(conn, pool, entries, source))
+    else:
+        changed, overruled = iter(label_history.record(conn, pool, entries, source)), None
+    answers = {}
+    for post, own in accepted.items():
+        recorded = sum(islice(changed, len(own)))
+        answers[post] = LabelsAccepted(
+            recorded=recorded,
+            unchanged=len(own) - recorded,
+            labelled=pool.labelled_count,
+            overruled=overruled and [entry.id for entry in compress(own, islice(overruled, len(own)))],
+        )
+    return answers
+
+
+def _renamed(pool: PoolRecord, entries: list[Entry], names: Mapping[str, str]) -> list[Entry]:
+    if not names:
+        return entries
+    return [e if e.label is None else replace(e, label=pool.task.rename(e.label, names)) for e in entries]
+
+
+def _former_names(conn: Connection, pool: PoolRecord, entries: list[Entry]) -> dict[str, str]:
+    """Without an epoch, only a name that is no class any more is surely an old one."""
+    named = {name for e in entries if e.label is not None for name in pool.task.classes_of(e.label)}
+    if not (unknown := named.difference(pool.classes)):
+        return {}
+    return {old: new for old, new in class_history.renamed_since(conn, pool, 0).items() if old in unknown}
+
+
+def _repeats(pool: PoolRecord, body: LabelsIn, seen: dict[str, set[str | None]]) -> list[str]:
+    """The items named before, other than for another annotator's vote. Adds the body's to `seen`."""
+    repeated = []
+    for given in body.labels:
+        voters = seen.setdefault(given.id, set())
+        voter = given.annotator if pool.settings.labels_per_item > 1 else None
+        if voters and (voter is None or not voters.isdisjoint({voter, None})):
+            repeated.append(given.id)
+        voters.add(voter)
+    return repeated
+
+
+def new_classes(pool: PoolRecord, entries: Iterable[Entry]) -> set[str]:
+    """The classes that the labels would add, if the pool allows that."""
+    known, new = set(pool.classes), set()
+    for entry in entries:
+        for name in () if entry.label is None else pool.task.classes_of(entry.label):
+            if name not in known and not pool.settings.open_classes:
+                cause = f"the pool has no class {name!r}. Add it with POST /pools/{pool.name}/classes."
+                raise invalid_item("unknown_class", entry.id, "label", cause)
+            new.add(name)
+    return new - known

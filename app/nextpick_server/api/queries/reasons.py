@@ -1,0 +1,85 @@
+"""Why a poll gets no item."""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.api.queries.schemas import NextItems, Reason
+from nextpick_server.core.tables import offers
+from nextpick_server.store import embedding_runs as embedding_store
+from nextpick_server.store import goals as goal_store
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import notices, ranking
+from nextpick_server.store.leasing import OPEN_TO_ANNOTATOR
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import auto_select
+from nextpick_server.work.rankings import SELECT, is_ranking
+
+RETRY_SECONDS: dict[Reason, float] = {
+    "computing": 1,
+    "all_leased": 5,
+    "needs_job": 10,
+    "failed": auto_select.RETRY_SECONDS,
+    "exhausted": 60,
+}
+
+_ANY_OFFER = sa.select(offers.c.key).where(offers.c.pool_id == sa.bindparam("pool_id")).limit(1)
+_OPEN_TO_ALL = _ANY_OFFER.where(~offers.c.voted, ~offers.c.skipped)
+_OPEN_TO_ONE = _ANY_OFFER.where(OPEN_TO_ANNOTATOR)
+
+
+def empty(conn: Connection, pool: PoolRecord, reason: Reason) -> NextItems:
+    found = notices.for_poll(conn, pool, reason)
+    return NextItems(data=[], reason=reason, retry_after_seconds=RETRY_SECONDS[reason], notices=found)
+
+
+def explain(
+    conn: Connection, pool: PoolRecord, annotators: Iterable[str | None]
+) -> dict[str | None, NextItems]:
+    def exists(query: sa.Executable, **values: str | None) -> bool:
+        return conn.execute(query, {"pool_id": pool.id, **values}).first() is not None
+
+    if goal_store.is_reached(conn, pool):
+        return dict.fromkeys(
+            annotators, empty(conn, pool, "exhausted").model_copy(update={"goal_reached": True})
+        )
+    reason = _why_no_ranking(conn, pool)
+    if reason or not exists(_ANY_OFFER):
+        return dict.fromkeys(annotators, empty(conn, pool, reason or "exhausted"))
+    open_to_all = exists(_OPEN_TO_ALL)
+    return {
+        name: empty(
+            conn, pool, "all_leased" if open_to_all or exists(_OPEN_TO_ONE, annotator=name) else "exhausted"
+        )
+        for name in annotators
+    }
+
+
+def _why_no_step(conn: Connection, pool: PoolRecord) -> Reason | None:
+    """None if the goal's last step has seen the pool as it is, and waits for the items on offer."""
+    if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
+        return "computing"
+    last = job_store.latest(conn, pool.id, SELECT.name)
+    if last is not None and last.state == "failed":
+        return "failed"
+    waits = (
+        last is not None
+        and not last.result_count
+        and goal_store.is_current(conn, pool, goal_store.get(conn, pool))
+    )
+    return None if waits else "needs_job"
+
+
+def _why_no_ranking(conn: Connection, pool: PoolRecord) -> Reason | None:
+    if pool.settings.goal is not None and pool.item_count:
+        return _why_no_step(conn, pool)
+    if pool.remaining > ranking.tally(conn, pool).offered:
+        last = job_store.latest(conn, pool.id, SELECT.name)
+        if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
+            return "computing"
+        if last is not None and last.state == "failed":
+            return "failed"
+        if last is None or not auto_select.found_nothing(pool, last):
+            return "needs_job"
+    return None

@@ -1,0 +1,135 @@
+"""Deals a pool's offers out to annotators, to many of them with the same few statements."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.core.sql import bulk_insert, now, one_of
+from nextpick_server.core.tables import label_events, leases, offers, skips
+from nextpick_server.store import items as item_store
+from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.pools import PoolRecord
+
+Hand = dict[int, float | None]
+"""Items in the order to show them, each with the end of its lease if it has one."""
+
+_ANNOTATOR = sa.bindparam("annotator", type_=sa.Text)
+_LIVE = leases.c.expires_at > sa.bindparam("time")
+_OF_OFFER = leases.c.key == offers.c.key
+_HOLDERS = sa.select(sa.func.count()).where(_OF_OFFER, _LIVE).correlate(offers).scalar_subquery()
+_ROOM = offers.c.wanted - _HOLDERS
+OPEN_TO_ANNOTATOR = sa.and_(
+    ~offers.c.skipped | ~sa.exists().where(skips.c.key == offers.c.key, skips.c.annotator == _ANNOTATOR),
+    ~offers.c.voted
+    | ~sa.exists().where(
+        label_events.c.key == offers.c.key, label_events.c.annotator == _ANNOTATOR, STANDING
+    ),
+)
+_POSITION = sa.select(offers.c.position).where(_OF_OFFER).scalar_subquery().label("position")
+_HELD = (
+    sa.select(leases.c.annotator, leases.c.key, leases.c.expires_at, _POSITION)
+    .where(
+        one_of(leases.c.annotator, "annotators"),
+        leases.c.key.between(sa.bindparam("first"), sa.bindparam("last")),
+        _LIVE,
+    )
+    .order_by(_POSITION, leases.c.key)
+)
+_FREE = (
+    sa.select(offers.c.key, _ROOM, offers.c.voted | offers.c.skipped)
+    .where(offers.c.pool_id == sa.bindparam("pool_id"), _ROOM > 0)
+    .order_by(offers.c.position, offers.c.key)
+    .limit(sa.bindparam("limit"))
+)
+_FREE_FOR_ONE = _FREE.where(OPEN_TO_ANNOTATOR)
+_ANSWERED = sa.union_all(
+    sa.select(skips.c.key, skips.c.annotator).where(one_of(skips.c.key)),
+    sa.select(label_events.c.key, label_events.c.annotator).where(
+        one_of(label_events.c.key, "same"), STANDING
+    ),
+)
+_DROP_LAPSED = leases.delete().where(one_of(leases.c.key), ~_LIVE)
+
+
+@dataclass(frozen=True)
+class Wish:
+    annotator: str | None
+    """None only looks."""
+    limit: int
+
+
+class Deal:
+    """Who would get what. `lease` makes it so, and needs the pool's lock from the start."""
+
+    def __init__(self, conn: Connection, pool: PoolRecord, wishes: Sequence[Wish]) -> None:
+        self._conn, self._pool, self._time = conn, pool, now(conn)
+        self._expiry = self._time + pool.settings.lease_seconds
+        self._held = self._holdings({wish.annotator for wish in wishes if wish.annotator is not None})
+        self._taken: dict[int, int] = defaultdict(int)
+        self.new: list[tuple[int, str]] = []
+        short = [wish for wish in wishes if len(self._held[wish.annotator]) < wish.limit]
+        self._most = sum(wish.limit for wish in short)
+        self._front = self._free(_FREE, None, self._most) if short else {}
+        self._is_all = len(self._front) < self._most
+        self._answered = self._answers([key for key, (_, seen) in self._front.items() if seen])
+        self.hands = [self._deal(wish) for wish in wishes]
+
+    def lease(self) -> None:
+        if self.new:
+            # Once an item has gone to someone else, its lapsed lease must not be renewable.
+            self._conn.execute(_DROP_LAPSED, {"keys": self._taken.keys(), "time": self._time})
+            rows = ((key, annotator, self._expiry) for key, annotator in self.new)
+            bulk_insert(self._conn, leases, ("key", "annotator", "expires_at"), rows)
+
+    def _holdings(self, annotators: Collection[str]) -> dict[str | None, Hand]:
+        held: dict[str | None, Hand] = defaultdict(dict)
+        first = self._pool.first_key
+        values = {
+            "annotators": annotators,
+            "first": first,
+            "last": first + self._pool.row_count,
+            "time": self._time,
+        }
+        for annotator, key, expiry, position in self._conn.execute(_HELD, values) if annotators else ():
+            if position is not None:
+                held[annotator][key] = expiry
+        return held
+
+    def _free(self, query: sa.Executable, annotator: str | None, limit: int) -> dict[int, tuple[int, bool]]:
+        values = {"pool_id": self._pool.id, "time": self._time, "annotator": annotator, "limit": limit}
+        return {key: (room, seen) for key, room, seen in self._conn.execute(query, values)}
+
+    def _answers(self, keys: list[int]) -> set[tuple[int, str | None]]:
+        found = self._conn.execute(_ANSWERED, {"keys": keys, "same": keys}) if keys else ()
+        return {(key, annotator) for key, annotator in found if annotator is not None}
+
+    def _deal(self, wish: Wish) -> Hand:
+        held = self._held[wish.annotator]
+        wanted = max(0, wish.limit - len(held))
+        free = self._choose(wish, self._front, wanted)
+        if len(free) < wanted and not self._is_all:
+            # The front of the ranking is taken up by items that this annotator has skipped or voted on.
+            own = self._free(_FREE_FOR_ONE, wish.annotator, wish.limit + len(self._taken))
+            free = self._choose(wish, own, wanted)
+        keys = [*held, *free][: wish.limit]
+        if wish.limit > item_store.ALWAYS_FITTING:
+            keys = keys[: item_store.fitting(self._conn, self._pool.version, keys)]
+        if wish.annotator is not None:
+            for key in keys[len(held) :]:
+                held[key] = self._expiry
+                self._taken[key] += 1
+                self.new.append((key, wish.annotator))
+        return {key: held.get(key) for key in keys}
+
+    def _choose(self, wish: Wish, offered: dict[int, tuple[int, bool]], count: int) -> list[int]:
+        held, taken = self._held[wish.annotator], self._taken
+        open_to_them = (
+            key
+            for key, (room, _) in offered.items()
+            if room > taken.get(key, 0) and key not in held and (key, wish.annotator) not in self._answered
+        )
+        return list(islice(open_to_them, count))

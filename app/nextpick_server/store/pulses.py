@@ -1,0 +1,39 @@
+"""A few numbers that change whenever a pool may have something new for a poll that waits."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.core.sql import one_of
+from nextpick_server.core.tables import embedding_runs, jobs, leases, offers, pools
+from nextpick_server.store.jobs import ACTIVE
+from nextpick_server.store.pools import ROW_BITS
+from nextpick_server.store.ranking import LIVE
+
+
+class Pulse(NamedTuple):
+    pool_id: int
+    signs: tuple[Any, ...]
+
+
+_FIRST_KEY = sa.cast(pools.c.id, sa.BigInteger) * 2**ROW_BITS
+_RANKINGS = (jobs.c.pool_id == pools.c.id) & (jobs.c.kind == "select")
+_SIGNS = (
+    sa.select(sa.func.max(jobs.c.seq)).where(_RANKINGS),
+    sa.select(sa.func.count()).where(_RANKINGS, jobs.c.state.in_(ACTIVE)),
+    sa.select(embedding_runs.c.step).where(embedding_runs.c.pool_id == pools.c.id),
+    sa.select(sa.func.count()).where(offers.c.pool_id == pools.c.id, ~offers.c.skipped),
+    sa.select(sa.func.count()).where(
+        leases.c.key >= _FIRST_KEY, leases.c.key < _FIRST_KEY + 2**ROW_BITS, LIVE
+    ),
+)
+_PULSES = sa.select(
+    *pools.c["id", "name", "version", "label_version", "settings_version", "round"],
+    *(sign.scalar_subquery() for sign in _SIGNS),
+).where(one_of(pools.c.id, "ids"))
+
+
+def of_pools(conn: Connection, pool_ids: Collection[int]) -> list[Pulse]:
+    return [Pulse(pool_id, tuple(signs)) for pool_id, *signs in conn.execute(_PULSES, {"ids": pool_ids})]
