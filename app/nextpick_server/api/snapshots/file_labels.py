@@ -11,7 +11,7 @@ from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.boxes import converted
 from nextpick.formats.label_cells import by_number, doubts, plain_name, respelled
 from nextpick.images import image_size
-from nextpick_server.api.labels.service import new_classes
+from nextpick_server.api.labels.intake import new_classes
 from nextpick_server.core.errors import Conflict, Invalid, invalid_item
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.label_history import Entry
