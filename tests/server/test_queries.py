@@ -38,7 +38,8 @@ def test_the_last_items_then_exhausted(ranked):
     pool = ranked(3, batch_size=5)
     assert pool.take("a", 5) == ["i0", "i1", "i2"]
     pool.label(dict.fromkeys(["i0", "i1", "i2"], "x"))
-    assert pool.next("a") == {"data": [], "reason": "exhausted", "retry_after_seconds": 60}
+    empty = {"data": [], "reason": "exhausted", "retry_after_seconds": 60}
+    assert pool.next("a") == empty | {"goal_reached": False, "notices": []}
     assert pool.picks() == []
 
 

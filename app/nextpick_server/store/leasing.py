@@ -30,17 +30,13 @@ OPEN_TO_ANNOTATOR = sa.and_(
     ),
 )
 _POSITION = sa.select(offers.c.position).where(_OF_OFFER).scalar_subquery().label("position")
-_HELD = (
-    sa.select(leases.c.annotator, leases.c.key, leases.c.expires_at, _POSITION)
-    .where(
-        one_of(leases.c.annotator, "annotators"),
-        leases.c.key.between(sa.bindparam("first"), sa.bindparam("last")),
-        _LIVE,
-    )
-    .order_by(_POSITION, leases.c.key)
+_HELD = sa.select(leases.c.annotator, leases.c.key, leases.c.expires_at, _POSITION).where(
+    one_of(leases.c.annotator, "annotators"),
+    leases.c.key.between(sa.bindparam("first"), sa.bindparam("last")),
+    _LIVE,
 )
 _FREE = (
-    sa.select(offers.c.key, _ROOM, offers.c.voted | offers.c.skipped)
+    sa.select(offers.c.key, offers.c.position, _ROOM, offers.c.voted | offers.c.skipped)
     .where(offers.c.pool_id == sa.bindparam("pool_id"), _ROOM > 0)
     .order_by(offers.c.position, offers.c.key)
     .limit(sa.bindparam("limit"))
@@ -68,6 +64,7 @@ class Deal:
     def __init__(self, conn: Connection, pool: PoolRecord, wishes: Sequence[Wish]) -> None:
         self._conn, self._pool, self._time = conn, pool, now(conn)
         self._expiry = self._time + pool.settings.lease_seconds
+        self._positions: dict[int, int] = {}
         self._held = self._holdings({wish.annotator for wish in wishes if wish.annotator is not None})
         self._taken: dict[int, int] = defaultdict(int)
         self.new: list[tuple[int, str]] = []
@@ -96,12 +93,14 @@ class Deal:
         }
         for annotator, key, expiry, position in self._conn.execute(_HELD, values) if annotators else ():
             if position is not None:
-                held[annotator][key] = expiry
+                held[annotator][key], self._positions[key] = expiry, position
         return held
 
     def _free(self, query: sa.Executable, annotator: str | None, limit: int) -> dict[int, tuple[int, bool]]:
         values = {"pool_id": self._pool.id, "time": self._time, "annotator": annotator, "limit": limit}
-        return {key: (room, seen) for key, room, seen in self._conn.execute(query, values)}
+        rows = self._conn.execute(query, values).all()
+        self._positions |= {row.key: row.position for row in rows}
+        return {key: (room, seen) for key, _, room, seen in rows}
 
     def _answers(self, keys: list[int]) -> set[tuple[int, str | None]]:
         found = self._conn.execute(_ANSWERED, {"keys": keys, "same": keys}) if keys else ()
@@ -115,7 +114,7 @@ class Deal:
             # The front of the ranking is taken up by items that this annotator has skipped or voted on.
             own = self._free(_FREE_FOR_ONE, wish.annotator, wish.limit + len(self._taken))
             free = self._choose(wish, own, wanted)
-        keys = [*held, *free][: wish.limit]
+        keys = [*sorted(held, key=lambda key: (self._positions[key], key)), *free][: wish.limit]
         if wish.limit > item_store.ALWAYS_FITTING:
             keys = keys[: item_store.fitting(self._conn, self._pool.version, keys)]
         if wish.annotator is not None:
