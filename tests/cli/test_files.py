@@ -198,13 +198,13 @@ def test_without_an_embedder_a_text_is_not_called_missing(nextpick, client, pool
     assert "no text" not in warning
 
 
-def test_a_prediction_takes_an_unseen_category_and_a_gap(client, pool):
+def test_a_prediction_takes_an_unseen_category_and_a_gap(client, pool, tmp_path):
     client.put_pool(pool, auto_select=False)
     rows = [
         {"colour": ["red", "green"][n % 2], "size": f"{n / 4}", "label": f"big-{n > 19}"} for n in range(40)
     ]
     client.upload_file(
-        pool, write(Path(), {"x.jsonl": lines(*rows)}) / "x.jsonl", read=ReadOptions(number_rows=True)
+        pool, write(tmp_path, {"x.jsonl": lines(*rows)}) / "x.jsonl", read=ReadOptions(number_rows=True)
     )
     client.train(pool)
     new = [{"colour": "mauve", "size": 9.5}, {"size": 0, "colour": None}]
