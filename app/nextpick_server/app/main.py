@@ -36,7 +36,7 @@ from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.dashboard import routes as dashboard
 from nextpick_server.web import browsers, description, problems
-from nextpick_server.web.access import Gate
+from nextpick_server.web.access import Authenticator
 from nextpick_server.web.call import Service
 from nextpick_server.web.middleware import RequestFrame
 from nextpick_server.work.queue import Waker
@@ -68,7 +68,7 @@ _THREADS = 12
 
 def create_app(settings: Settings, db: Database) -> FastAPI:
     waker = None if settings.redis_url is None else Waker(db, settings.redis_url.get_secret_value())
-    service = Service(settings, db, Gate(db, settings), waker)
+    service = Service(settings, db, Authenticator(db, settings), waker)
     app = FastAPI(
         title="nextpick",
         summary="Active learning as a service: pools go in, the items most worth a label come out.",
@@ -81,7 +81,7 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
         exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
     )
     app.state.service = service
-    app.add_middleware(RequestFrame, gate=service.gate, settings=settings)
+    app.add_middleware(RequestFrame, authenticator=service.authenticator, settings=settings)
     browsers.allow(app, settings.cors_origins)
     for router in ROUTERS:
         app.include_router(router)

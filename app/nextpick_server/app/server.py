@@ -23,7 +23,7 @@ class Server(uvicorn.Server):
     def __init__(self, settings: Settings, db: Database, host: str, port: int) -> None:
         app = create_app(settings, db)
         self._service: Service = app.state.service
-        if not is_loopback(host) and not self._service.gate.has_keys():
+        if not is_loopback(host) and not self._service.authenticator.has_keys():
             raise SetupError(
                 f"With no API key the service listens only on loopback, not on {host}. "
                 "Make one with `nextpick keys create`, or set NEXTPICK_ADMIN_KEY."

@@ -51,7 +51,7 @@ def _page(request: Request, script: str) -> HTMLResponse:
     origins = service.settings.image_origins
     html = Template((_FOLDER / "page.html").read_text("utf-8")).substitute(
         script=script,
-        keys="required" if service.gate.has_keys() else "none",
+        keys="required" if service.authenticator.has_keys() else "none",
         image_origins=escape(" ".join(origins)),
     )
     policy = _POLICY.format(images=" ".join(["data:", *origins]))

@@ -48,7 +48,7 @@ def foreign_trait(request: HTTPConnection, allowed_origins: re.Pattern[str]) -> 
     return None
 
 
-class Gate:
+class Authenticator:
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
         self._admin_digest = settings.admin_key and keys.digest(settings.admin_key.get_secret_value())

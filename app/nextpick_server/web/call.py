@@ -22,7 +22,7 @@ from nextpick_server.store import idempotency
 from nextpick_server.store.idempotency import Answer, Receipt
 from nextpick_server.store.keys import Caller, Scope
 from nextpick_server.store.pulses import Pulse
-from nextpick_server.web.access import Gate
+from nextpick_server.web.access import Authenticator
 from nextpick_server.web.batches import Batches
 from nextpick_server.web.turns import Lane, Turns, make_room
 from nextpick_server.web.watch import Watch
@@ -40,7 +40,7 @@ class Service:
 
     settings: Settings
     db: Database
-    gate: Gate
+    authenticator: Authenticator
     waker: Waker | None
     paths: dict[str, Any] = field(default_factory=dict)
     """The operations of the OpenAPI description."""

@@ -16,7 +16,7 @@ from nextpick_server.core import logs
 from nextpick_server.core.errors import Unavailable
 from nextpick_server.core.settings import PATH_PREFIX, Settings
 from nextpick_server.web import browsers, problems
-from nextpick_server.web.access import Gate, foreign_trait
+from nextpick_server.web.access import Authenticator, foreign_trait
 from nextpick_server.web.http_metrics import HTTP_SECONDS
 
 log = logging.getLogger("nextpick_server.requests")
@@ -26,8 +26,8 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 
 
 class RequestFrame:
-    def __init__(self, app: ASGIApp, gate: Gate, settings: Settings) -> None:
-        self._app, self._gate, self._root_path = app, gate, settings.root_path
+    def __init__(self, app: ASGIApp, authenticator: Authenticator, settings: Settings) -> None:
+        self._app, self._authenticator, self._root_path = app, authenticator, settings.root_path
         self._origins = re.compile(browsers.origin_pattern(settings.cors_origins))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,7 +55,7 @@ class RequestFrame:
 
         try:
             if trait := foreign_trait(request, self._origins):
-                await run_in_threadpool(self._gate.refuse_foreign, trait)
+                await run_in_threadpool(self._authenticator.refuse_foreign, trait)
             await self._app(scope, receive, send_marked)
         except asyncio.CancelledError:
             # Only the end of the time for stopping cancels a request, and uvicorn would answer a bare 500.

@@ -46,7 +46,7 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             service = service_of(request)
             authorization = request.headers.get("authorization")
-            request.state.caller = await service.gate.admit(authorization)
+            request.state.caller = await service.authenticator.admit(authorization)
             for need in needs:
                 need.check(request)
             self._refuse_unknown_parameters(request)
