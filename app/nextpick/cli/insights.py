@@ -87,6 +87,11 @@ def _print_report(found: "Report") -> None:
         print("That is the queue's linear head. `nextpick model train` gives a model to use.")
     if found.control:
         print(_against_random(found.control))
+    if found.saving:
+        print(found.saving.message)
+    for topic in found.new_topics:
+        print(f"A new topic: {counted(topic.items, 'uploaded item')} unlike all that the pool had, such as")
+        output.table(("", example.id, example.text) for example in topic.examples)
     stopping = found.stopping
     print(output.printable(_ADVICE.get(stopping.advice, "") + stopping.reason))
     if found.curve:

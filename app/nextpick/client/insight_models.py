@@ -65,6 +65,25 @@ class Control(Answer):
     verdict: str
 
 
+class Saving(Answer):
+    """For the whole run, net of the holdout."""
+
+    labels_spent: int
+    labels_saved: Estimate
+    measured_up_to: int
+    message: str
+
+
+class TopicExample(Answer):
+    id: str
+    text: str | None
+
+
+class Topic(Answer):
+    items: int
+    examples: list[TopicExample]
+
+
 class Stopping(Answer):
     advice: str
     reason: str
@@ -90,6 +109,8 @@ class Report(Answer):
     curve: list[CurvePoint]
     classes: list[ClassResult]
     control: Control | None
+    saving: Saving | None = None
+    new_topics: list[Topic] = Field(default_factory=list)
     stopping: Stopping
     sources: list[SourceResult] = Field(default_factory=list)
     warnings: list[str]

@@ -143,6 +143,15 @@ class PoolReader:
         with self._db.read() as conn:
             return np.array(conn.execute(query).scalars().all(), np.int64) - pool.first_key
 
+    def arrivals(self) -> Rows:
+        """In order, the first row of each upload that added items to those that the pool had."""
+        first = snapshots.c.first_row
+        query = sa.select(first).where(
+            snapshots.c.pool_id == self.pool.id, first.between(1, self.pool.row_count - 1)
+        )
+        with self._db.read() as conn:
+            return np.unique(np.array(conn.execute(query.distinct()).scalars().all(), np.int64))
+
     def front_of_queue(self, count: int) -> Rows:
         """The first rows on offer now that nobody has labelled."""
         query = sa.select(offers.c.key).where(offers.c.pool_id == self.pool.id, ~offers.c.voted)

@@ -46,6 +46,27 @@ class Control(BaseModel):
     verdict: Literal["better", "worse", "unclear"] = Field(description="The queue, against random labels.")
 
 
+class Saving(BaseModel):
+    """For the whole run."""
+
+    labels_spent: int = Field(description="Those trained on, and the holdout's.")
+    labels_saved: Estimate = Field(description="Random labels for the same accuracy, less `labels_spent`.")
+    measured_up_to: int = Field(description="The labels of the control. Beyond them it is a projection.")
+    message: str
+
+
+class TopicExample(BaseModel):
+    id: str
+    text: str | None = Field(description="The start of it.")
+
+
+class Topic(BaseModel):
+    """Newly uploaded items that are like each other, and unlike all that the pool had."""
+
+    items: int = Field(description="How many stood out. The topic may have more.")
+    examples: list[TopicExample] = Field(description="The most typical first.")
+
+
 class Stopping(BaseModel):
     advice: Literal["too_early", "continue", "stop"]
     reason: str
@@ -81,6 +102,8 @@ class Report(BaseModel):
     curve: list[CurvePoint]
     classes: list[ClassResult]
     control: Control | None = Field(description="Null without a control: no saving is claimed then.")
+    saving: Saving | None = Field(None, description="Null without a control.")
+    new_topics: list[Topic] = Field(default_factory=list, description="From the last three uploads.")
     stopping: Stopping
     sources: list[SourceResult] = Field(default_factory=list)
     warnings: list[str]

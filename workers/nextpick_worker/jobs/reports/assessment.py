@@ -11,12 +11,13 @@ from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
-from nextpick_server.api.reports.schemas import ClassResult, CurvePoint, Holdout, Report, Stopping
+from nextpick_server.api.reports.schemas import ClassResult, CurvePoint, Holdout, Report, Stopping, Topic
 from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.reports import stopping
 from nextpick_worker.jobs.reports.control import compare
 from nextpick_worker.jobs.reports.intervals import Marks, allowing_for, proportion
+from nextpick_worker.jobs.reports.saving import whole_run
 
 SAMPLE = 2000
 CURVE_POINTS = 14
@@ -52,6 +53,7 @@ class Evidence:
     out_of_reach: int = 0
     """Items outside the population that need a label."""
     other_work: str | None = None
+    new_topics: Sequence[Topic] = ()
 
 
 def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
@@ -82,11 +84,13 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
     counts = _counts(total, len(random)) if len(tested) else []
     guesses, latest = predict(training, tested, sample) if total else (tested[:0], sample[:0])
     marks = np.array([(guesses if n == total else predict(training[:n], tested)[0]) == truth for n in counts])
-    control = None
+    control = saving = None
     if len(random):
         shared = [n for n in counts if evidence.given < n <= len(random)]
         its_marks = np.array([predict(random[:n], tested)[0] == truth for n in shared])
         control = compare(counts, marks, _curve(shared, its_marks), its_marks[-1], rng)
+        available = int(evidence.population.sum()) + int((~evidence.population[training]).sum())
+        saving = whole_run(control, total, evidence.given, holdout.labelled, available)
 
     stability = coverage = None
     if total > stopping.STEP and len(sample):
@@ -108,7 +112,9 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
         rare_classes=stopping.rare_classes(evidence.classes, presumed, evidence.answers[training]),
         unfinished=evidence.unfinished,
         out_of_reach=evidence.out_of_reach,
-        other_work=evidence.other_work,
+        other_work="An upload has brought a new topic: label some of its items."
+        if evidence.new_topics
+        else evidence.other_work,
     )
     advice, reason = stopping.advise(signs)
     curve = _curve(counts, marks)
@@ -121,6 +127,8 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
         curve=curve,
         classes=classes,
         control=control,
+        saving=saving,
+        new_topics=list(evidence.new_topics),
         stopping=Stopping(
             advice=advice,
             reason=reason,

@@ -2,12 +2,17 @@
 
 import numpy as np
 
+from nextpick_engine.pool import Rows
+from nextpick_server.api.reports.schemas import Topic, TopicExample
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data import goal_state
-from nextpick_worker.data.examples import load_examples
+from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
+from nextpick_worker.data.sampling_groups import Mask
+from nextpick_worker.jobs.maps.job import TEXT_LENGTH
 from nextpick_worker.jobs.mixing import reserved
+from nextpick_worker.jobs.reports import new_topics
 from nextpick_worker.jobs.reports.assessment import Evidence, assess
 from nextpick_worker.jobs.reports.sources import assess_sources
 
@@ -32,6 +37,7 @@ def run_report(run: Run) -> Outcome:
             unfinished=int(run.reader.present[run.reader.unfinished()].sum()),
             out_of_reach=int((due & ~population).sum()),
             other_work="The pool's goal is not reached yet." if goal_state.is_open(run) else None,
+            new_topics=_new_topics(examples, population),
         )
     with run.monitor.phase("train"):
         report = assess(evidence, run.monitor, run.device)
@@ -39,3 +45,23 @@ def run_report(run: Run) -> Outcome:
         report.warnings.append("Accuracy is measured only on a random holdout: set the pool's holdout_share.")
     report.sources = assess_sources(run.reader.suggestions(), examples.answers, evidence.holdout)
     return views.outcome(run.job, report.model_dump())
+
+
+def _new_topics(examples: Examples, population: Mask) -> list[Topic]:
+    reader, rng = examples.run.reader, np.random.default_rng(examples.run.pool.settings.seed)
+    rows = np.flatnonzero(population)
+    known = np.flatnonzero(examples.embedded & (population | (examples.answers >= 0)))
+    found = []
+    for start, end in new_topics.latest_uploads(reader.arrivals(), len(population)):
+        new, old = rows[(start <= rows) & (rows < end)], known[known < start]
+        if len(old):
+            found += new_topics.find(examples.space(old), new, old, examples.answers, rng)
+    return [_described(examples.run, group) for group in found[: new_topics.MOST_TOPICS]]
+
+
+def _described(run: Run, group: Rows) -> Topic:
+    shown = group[: new_topics.EXAMPLES].tolist()
+    ids, data = run.reader.ids(shown), run.reader.data(shown)
+    texts = {row: text[:TEXT_LENGTH] for row in data if isinstance(text := data[row].get("text"), str)}
+    examples = [TopicExample(id=ids[row], text=texts.get(row)) for row in shown if row in ids]
+    return Topic(items=len(group), examples=examples)

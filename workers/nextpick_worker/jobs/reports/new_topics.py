@@ -28,7 +28,20 @@ MINGLED = 0.65
 NAMED = 3
 """So many labels that mostly agree give a group its class."""
 MOST_TOPICS, EXAMPLES = 5, 5
+UPLOADS, SMALLEST_UPLOAD = 3, 100
 _BLOCK_ROWS = 256
+
+
+def latest_uploads(starts: Rows, row_count: int) -> Iterator[tuple[int, int]]:
+    """Ranges of rows, the newest first. Small uploads are joined, so that a trickle is looked at too."""
+    end = row_count
+    for _ in range(UPLOADS):
+        earlier = starts[starts < end]
+        if not len(earlier):
+            return
+        start = int(earlier[earlier <= end - SMALLEST_UPLOAD].max(initial=earlier[0]))
+        yield start, end
+        end = start
 
 
 def find(space: Space, new: Rows, old: Rows, answers: Rows, rng: np.random.Generator) -> list[Rows]:
