@@ -33,7 +33,7 @@ def test_the_pool_page_shows_the_report(visit, busy_pool):
     expect(visit.card("Annotators")).to_contain_text(f"{HOSTILE}120")
     billing = list(busy_pool.labels().values()).count("billing")
     expect(visit.card("Class balance")).to_contain_text(f"billing{billing} ·")
-    expect(visit.page.locator(".stats")).to_contain_text("Ranking depth40")
+    expect(visit.page.locator(".stats")).to_contain_text("In the queue40")
 
     visit.page.set_viewport_size({"width": 360, "height": 700})
     expect(visit.page.locator("html")).to_have_js_property("scrollWidth", 360)

@@ -40,6 +40,9 @@ class Model(BaseModel):
     method: str = Field(description="What the learner chose.")
     dimension: int
     embedder: ModelEmbedder | None = Field(description="Null unless the service embedded the items.")
+    columns: list[str] | None = Field(
+        None, description="What it reads of a table's row. Null for other pools."
+    )
     embedding_space: str | None
     stale: bool = Field(description="The pool's items, labels or settings have changed since.")
     created_at: Time

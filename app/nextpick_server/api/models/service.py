@@ -35,7 +35,9 @@ def start(conn: Connection, name: str, caller: Caller, max_queued: int) -> Job:
 
 
 def describe(pool: PoolRecord, model: StoredModel) -> Model:
-    return Model(**model.card, stale=not model.is_current(pool))
+    table = model.card.get("table")
+    columns = table and [feature["name"] for feature in table["features"]]
+    return Model(**model.card, columns=columns, stale=not model.is_current(pool))
 
 
 def list_models(conn: Connection, name: str, paging: Paging) -> Page[Model]:

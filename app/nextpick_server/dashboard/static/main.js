@@ -14,6 +14,12 @@ import { unsavedBanner } from "./labelling/unsaved.js";
 import { mapPage } from "./pools/map.js";
 import { poolsPage } from "./pools/overview.js";
 import { poolPage } from "./pools/pool.js";
+import { resultsPage } from "./project/results.js";
+import { searchPage } from "./project/search.js";
+import { settingsPage } from "./project/settings.js";
+import { itemsPage, newProjectPage, setupPage } from "./project/start.js";
+import { rankPage } from "./project/strategy.js";
+import { teamPage } from "./project/team.js";
 import { reviewPage } from "./review/page.js";
 import { signInPage } from "./signin.js";
 
@@ -23,6 +29,14 @@ const ROUTES = [
   { path: /^\/pools\/([\w.-]+)\/map$/, section: "Pools", page: mapPage, scope: "read" },
   { path: /^\/pools\/([\w.-]+)\/review$/, section: "Pools", page: reviewPage, scope: "read" },
   { path: /^\/pools\/([\w.-]+)\/label$/, section: "Pools", page: labellingPage, scope: "annotate" },
+  { path: /^\/new$/, section: "Pools", page: newProjectPage, scope: "write" },
+  { path: /^\/pools\/([\w.-]+)\/items$/, section: "Pools", page: itemsPage, scope: "write" },
+  { path: /^\/pools\/([\w.-]+)\/setup$/, section: "Pools", page: setupPage, scope: "write" },
+  { path: /^\/pools\/([\w.-]+)\/settings$/, section: "Pools", page: settingsPage, scope: "write" },
+  { path: /^\/pools\/([\w.-]+)\/rank$/, section: "Pools", page: rankPage, scope: "write" },
+  { path: /^\/pools\/([\w.-]+)\/search$/, section: "Pools", page: searchPage, scope: "write" },
+  { path: /^\/pools\/([\w.-]+)\/results$/, section: "Pools", page: resultsPage, scope: "read" },
+  { path: /^\/pools\/([\w.-]+)\/team$/, section: "Pools", page: teamPage, scope: "admin" },
   { path: /^\/jobs$/, section: "Jobs", page: jobsPage, scope: "read" },
   { path: /^\/jobs\/([\w-]+)$/, section: "Jobs", page: jobPage, scope: "read" },
   { path: /^\/timings$/, section: "Timings", page: timingsPage, scope: "read" },
@@ -37,6 +51,7 @@ function show(page) {
   visit.abort();
   visit = new AbortController();
   fill(main, page(visit.signal));
+  main.querySelector(".tabs [aria-current]")?.scrollIntoView({ inline: "center" });
   scrollTo(0, 0);
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
 }
@@ -66,7 +81,6 @@ function signOut({ reason, everywhere = false } = {}) {
   session.lapsed = reason ? session.caller : null;
   forget({ everywhere });
   session.dispatchEvent(new Event("change"));
-  fill(account);
   showMainNavigation(null, { reads: false });
 }
 
@@ -80,13 +94,15 @@ async function start() {
     if (error.status !== 401) show(() => h("div.card", failure(error, start)));
     return;
   }
-  const { name } = session.caller;
-  const leave = button("Sign out", () => signOut({ everywhere: true }));
-  fill(account, name && [h("span.muted", { title: name }, name), leave]);
   session.dispatchEvent(new Event("change"));
   route();
 }
 
+session.addEventListener("change", () => {
+  const name = session.caller?.name;
+  const leave = button("Sign out", () => signOut({ everywhere: true }));
+  fill(account, name && [h("span.muted", { title: name }, name), leave]);
+});
 session.addEventListener("refused", ({ detail }) => {
   if (session.key || !main.querySelector("#key")) signOut({ reason: session.key && detail.message });
 });

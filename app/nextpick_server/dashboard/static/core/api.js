@@ -3,6 +3,7 @@
 import { session } from "./session.js";
 
 const TIMEOUT_MS = 20_000;
+export const UNREACHABLE = { detail: "The service cannot be reached." };
 
 export class ApiError extends Error {
   /** `status` is 0 when no answer came. */
@@ -24,34 +25,46 @@ export function withQuery(path, query) {
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 
-async function call(path, { key = session.key, headers, ...options }) {
+export const authorization = (key = session.key) => (key ? { Authorization: `Bearer ${key}` } : {});
+
+/** The error for an answer. If the service no longer takes the key, the session hears of it. */
+export function refusal(status, problem, key = session.key) {
+  const error = new ApiError(status, problem ?? {});
+  if (status === 401 && key === session.key) {
+    session.dispatchEvent(new CustomEvent("refused", { detail: error }));
+  }
+  return error;
+}
+
+/** A `patient` call has no time limit. */
+async function call(path, { key = session.key, headers, patient, ...options }) {
   let response, body;
   try {
     response = await fetch(path, {
       ...options,
-      headers: { ...headers, ...(key && { Authorization: `Bearer ${key}` }) },
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      headers: { ...headers, ...authorization(key) },
+      signal: patient ? null : AbortSignal.timeout(TIMEOUT_MS),
       redirect: "error",
     });
+    if (response.status === 204 && options.method === "DELETE") return null;
     // A proxy's error page is not JSON, and one that says 200 must not pass for the service's answer.
     body = response.ok ? await response.json() : await response.json().catch(() => ({}));
   } catch {
-    throw new ApiError(0, { detail: "The service cannot be reached." });
+    throw new ApiError(0, UNREACHABLE);
   }
   if (response.ok) return body;
-  const error = new ApiError(response.status, body ?? {});
-  if (error.status === 401 && key === session.key) {
-    session.dispatchEvent(new CustomEvent("refused", { detail: error }));
-  }
-  throw error;
+  throw refusal(response.status, body, key);
 }
 
 export const get = (path, query = {}, options = {}) => call(withQuery(path, query), options);
 
-export function post(path, body, { headers, ...options } = {}) {
+export function send(method, path, body, { headers, ...options } = {}) {
   const json = { "Content-Type": "application/json", ...headers };
-  return call(path, { method: "POST", body: JSON.stringify(body), headers: json, ...options });
+  return call(path, { method, body: JSON.stringify(body), headers: json, ...options });
 }
+
+export const post = (...request) => send("POST", ...request);
+export const patch = (...request) => send("PATCH", ...request);
 
 export async function getAll(path, query = {}) {
   const rows = [];

@@ -29,7 +29,12 @@ function headline(job) {
     ["State", stateBadge(job), isActive(job) ? progressOf(job) : ["Ended ", ago(job.finished_at)]],
     ["Queue wait", duration(queued_seconds), `In the queue “${job.queue}”`],
     ["Run time", duration(run_seconds), job.diagnostics.device && `On ${job.diagnostics.device}`],
-    job.strategy && job.state === "succeeded" && ["Picked", count(job.result_count), `of ${count(job.batch_size)} asked for`],
+    job.strategy &&
+      job.state === "succeeded" && [
+        "Picked",
+        count(job.result_count),
+        `of ${count(job.batch_size)} asked for`,
+      ],
   ]);
 }
 

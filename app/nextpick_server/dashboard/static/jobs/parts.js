@@ -2,7 +2,7 @@
 
 import { stackedBar } from "../charts/bars.js";
 import { colour } from "../charts/frame.js";
-import { getAll, post } from "../core/api.js";
+import { get, getAll, poolPath, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { duration, percent, shortId } from "../core/format.js";
 import { may } from "../core/session.js";
@@ -41,6 +41,20 @@ export function phaseBar(phases) {
       phases.map(([phase, value]) => ({ value, paint: phaseColour(phase) })),
     )
   );
+}
+
+/** Waits for a job to succeed, and throws its error if it does not. */
+export async function ended(job, signal) {
+  while (isActive(job)) {
+    signal.throwIfAborted();
+    job = await get(`jobs/${job.id}`, { wait: 10 });
+    const { notices = [] } = job.state === "queued" ? await get(poolPath(job.pool)) : {};
+    const unserved = notices.find(({ code }) => code === "no_worker");
+    if (unserved) throw new Error(unserved.message);
+  }
+  signal.throwIfAborted();
+  if (job.state !== "succeeded") throw new Error(job.error ?? "The job was cancelled.");
+  return job;
 }
 
 export function cancelButton(job, refresh) {

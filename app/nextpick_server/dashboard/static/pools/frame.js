@@ -9,12 +9,17 @@ import { may } from "../core/session.js";
 import { empty, heading, loading, notice } from "../core/widgets.js";
 
 export function poolFrame(name, current, actions) {
-  const reads = may("read");
+  const [reads, writes] = [may("read"), may("write")];
   const tabs = [
     reads && ["Overview", poolLink(name)],
-    reads && ["Map", poolLink(name, "map")],
-    reads && ["Review", poolLink(name, "review")],
     may("annotate") && ["Label", poolLink(name, "label")],
+    reads && ["Results", poolLink(name, "results")],
+    reads && ["Review", poolLink(name, "review")],
+    writes && ["Search", poolLink(name, "search")],
+    reads && ["Map", poolLink(name, "map")],
+    writes && ["Add items", poolLink(name, "items")],
+    writes && ["Settings", poolLink(name, "settings")],
+    may("admin") && ["Team", poolLink(name, "team")],
     reads && ["Jobs", jobsLink({ pool: name })],
   ];
   return [

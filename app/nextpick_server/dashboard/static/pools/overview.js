@@ -6,14 +6,16 @@ import { ago, count, counted, percent } from "../core/format.js";
 import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
-import { badge, command, empty, facts, heading, meter } from "../core/widgets.js";
+import { badge, empty, facts, heading, meter } from "../core/widgets.js";
+import { newProjectForm } from "../project/start.js";
+import { goalTitle } from "./goal.js";
 import { noticeBadges } from "./notices.js";
 
 /** The items in the pool that need no further label. `labelled` is no part of `items`: some may have left. */
 export const doneCount = ({ items, remaining }) => items - remaining;
 export const doneShare = (counts) => (counts.items ? doneCount(counts) / counts.items : 0);
 
-function poolCard({ name, task, classes, counts, ranking, strategy, embedding, notices }) {
+function poolCard({ name, task, classes, counts, ranking, strategy, embedding, notices, goal }) {
   const share = doneShare(counts);
   return h(
     "article.card.pool",
@@ -36,6 +38,7 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding, n
     ),
     meter(share, `Progress of ${name}`),
     facts([
+      goal && ["Goal", goalTitle(goal)],
       [
         "Live ranking",
         ranking ? [`${count(ranking.depth)} ready · `, ago(ranking.published_at)] : "None yet",
@@ -45,24 +48,26 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding, n
     ]),
     h(
       "footer",
-      may("read") && h("a.button", { href: poolLink(name, "map") }, "Map"),
+      may("read") && h("a.button", { href: poolLink(name, "results") }, "Results"),
       may("annotate") && h("a.button.primary", { href: poolLink(name, "label") }, "Label"),
     ),
   );
 }
 
 function noPools() {
-  const start = [
-    "Upload a file or a folder of images, and its pool appears here.",
-    command("nextpick upload FILE --pool NAME"),
-  ];
-  return h("div.card", empty("No pools yet", ...(may("write") ? start : ["This key has no pool to see."])));
+  return may("write")
+    ? newProjectForm()
+    : h("div.card", empty("No pools yet", "This key has no pool to see."));
 }
 
 export function poolsPage({ signal }) {
   const pools = watch(signal, 5, () => getAll("pools"));
+  const create = (any) => any && may("write") && h("a.button.primary", { href: "#/new" }, "New pool");
   return [
-    heading("Pools"),
+    heading("Pools", {
+      below: "A pool is a set of items to label, with its classes and its goal.",
+      actions: pools.view(create, (all) => all.length > 0, { quiet: true }),
+    }),
     pools.view((all) => (all.length ? h("div.tiles", all.map(poolCard)) : noPools())),
   ];
 }

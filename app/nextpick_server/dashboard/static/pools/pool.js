@@ -4,16 +4,19 @@ import { get, getAll, poolPath, post } from "../core/api.js";
 import { barList } from "../charts/bars.js";
 import { fill, h } from "../core/dom.js";
 import { ago, count, counted, duration, figure, percent } from "../core/format.js";
-import { jobLink } from "../core/links.js";
+import { jobLink, poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
 import { action, badge, card, empty, facts, meter, stats, table } from "../core/widgets.js";
 import { embeddingCard } from "./embedding.js";
 import { poolFrame } from "./frame.js";
+import { goalView } from "./goal.js";
 import { noticeList } from "./notices.js";
 import { doneCount, doneShare } from "./overview.js";
 import { report } from "./report.js";
 
+// Below this, counts that lag would show, and counting again is cheap.
+const FEW_LABELS = 10_000;
 const PARTS = { detection: ["box", "boxes"], tokens: ["span"], segmentation: ["region"] };
 
 function whyNoRanking({ auto_select, notices }) {
@@ -35,13 +38,13 @@ function headline(pool) {
       [meter(share, "Progress"), `${percent(share, 1)} of ${counted(counts.items, "item")}`],
     ],
     [
-      "Left to label",
+      pool.goal ? "Not labelled by people" : "Left to label",
       count(counts.remaining),
       `${count(counts.leased)} with annotators now${pool.filter ? ". Only those within the filter are offered" : ""}`,
     ],
-    ["Ranking depth", count(ranking?.depth), ranking ? "ready to hand out" : "No ranking yet"],
+    ["In the queue", count(ranking?.depth), ranking ? "ready to hand out" : "No ranking yet"],
     [
-      "Ranking age",
+      "Last ranked",
       ago(ranking?.published_at),
       ranking ? [live, ranking.stale && badge("stale", "warn")] : whyNoRanking(pool),
     ],
@@ -99,7 +102,10 @@ function settings(pool) {
     ["Strategy", pool.strategy],
     ["Batch size", count(pool.batch_size)],
     ["Labels for each item", count(pool.labels_per_item)],
-    ["Holdout · control", `${percent(pool.holdout_share)} · ${percent(pool.control_share)}`],
+    [
+      "Holdout · control",
+      `${!pool.holdout_share && pool.goal?.kind === "model" ? "the goal's own" : percent(pool.holdout_share)} · ${percent(pool.control_share)}`,
+    ],
     ["Lease", duration(pool.lease_seconds)],
     [
       "Embeddings",
@@ -113,35 +119,39 @@ export function poolPage({ signal, name }) {
   const path = poolPath(name);
   const pool = watch(signal, 2, () => get(path));
   const below = h("div.flow");
+  let tallies = [];
 
   /** The rest waits for the pool, so that a missing one is said once. */
   function details(first) {
     const classes = first.task !== "regression" && watch(signal, 10, () => getAll(`${path}/classes`));
     const annotators = watch(signal, 10, () => get(`${path}/annotators`));
-    const [summary, byClass] = first.task === "classification" ? report(signal, name) : [];
+    tallies = [classes, annotators].filter(Boolean);
+    const [summary, byClass] = first.task === "classification" ? report(signal, first) : [];
     return [
       summary,
-      h("div.pair", classes && classes.view((all) => classBalance(all, first.task)), annotators.view(throughput)),
+      h(
+        "div.pair",
+        classes && classes.view((all) => classBalance(all, first.task)),
+        annotators.view(throughput),
+      ),
       byClass,
     ];
   }
 
   const top = pool.view((latest) => {
+    if (!latest.version) return null;
     if (!below.hasChildNodes()) fill(below, details(latest));
-    return h(
-      "div.flow",
-      noticeList(latest.notices),
-      headline(latest),
-      countsNote(latest),
-      embeddingCard(latest, pool.refresh),
-    );
+    else if (latest.counts.labelled < FEW_LABELS) for (const tally of tallies) tally.refresh();
+    return h("div.flow", headline(latest), countsNote(latest), embeddingCard(latest, pool.refresh));
   });
   const foot = pool.view((latest) => card("Settings", null, h("div.columns", settings(latest))), undefined, {
     quiet: true,
   });
+  const notices = pool.view(noticeList, (latest) => latest.notices, { quiet: true });
+  const other = h("a.button", { href: poolLink(name, "rank") }, "Rank with…");
   const rank = async () => (location.hash = jobLink((await post("jobs", { pool: name })).id));
   return [
-    poolFrame(name, "Overview", may("write") && action("Rank now", rank)),
-    h("div.flow", top, below, foot),
+    poolFrame(name, "Overview", may("write") && [action("Rank now", rank), other]),
+    h("div.flow", notices, goalView(signal, name), top, below, foot),
   ];
 }

@@ -5,7 +5,10 @@ import { lineChart } from "../charts/line.js";
 import { roundTicks } from "../charts/scales.js";
 import { h } from "../core/dom.js";
 import { count, counted, percent } from "../core/format.js";
+import { poolLink } from "../core/links.js";
+import { may } from "../core/session.js";
 import { card, empty, facts, notice, table } from "../core/widgets.js";
+import { labelNext } from "../project/search.js";
 import { computed, freshness, watchComputed } from "./frame.js";
 
 const ADVICE = {
@@ -22,7 +25,7 @@ const VERDICTS = {
 const points = (share) => `${share > 0 ? "+" : ""}${(100 * share).toFixed(1)}`;
 const verdict = ([text, tone]) => h("p.verdict", { class: tone }, text);
 
-function interval(estimate, format, unit = "") {
+export function interval(estimate, format, unit = "") {
   if (!estimate) return "–";
   return [
     format(estimate.value),
@@ -31,37 +34,88 @@ function interval(estimate, format, unit = "") {
   ];
 }
 
-function curveCard({ accuracy, curve, control, holdout, warnings }) {
-  if (!curve.length) {
-    const why = warnings.length ? warnings : ["It is measured once items of the random holdout have labels."];
-    return card("Learning curve", null, empty("No accuracy yet", ...why));
-  }
+/** Each of `curves` is a name and its points. Those after the first are dashed. */
+export function accuracyChart(curves, height) {
   const point = ({ labels, accuracy: { value, low, high } }) => {
     const text = `${percent(value, 1)} (${percent(low)} to ${percent(high)})`;
     return { x: labels, y: value, low, high, text };
   };
-  const series = [{ name: "The queue", paint: colour(0), points: curve.map(point) }];
-  if (control?.curve.length)
-    series.push({ name: "Random control", paint: colour(1), dashed: true, points: control.curve.map(point) });
+  return lineChart({
+    label: "Accuracy by number of labels",
+    series: curves.map(([name, curve], index) => ({
+      name,
+      paint: colour(index),
+      dashed: index > 0,
+      points: curve.map(point),
+    })),
+    x: {
+      title: "Labels trained on",
+      format: count,
+      describe: (labels) => counted(labels, "label"),
+      ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1),
+    },
+    y: { format: (share) => percent(share) },
+    height,
+  });
+}
+
+function settingHint(name, text) {
+  return [text, may("write") && [" ", h("a", { href: poolLink(name, "settings") }, "Open the settings")]];
+}
+
+function curveCard({ accuracy, curve, control, holdout, warnings }, { name, holdout_share }) {
+  if (!curve.length) {
+    const why = !holdout.representative
+      ? warnings
+      : holdout_share
+        ? ["It is measured once items of the random holdout have labels."]
+        : [settingHint(name, "It is measured on a holdout: random items that are never trained on.")];
+    return card("Learning curve", null, empty("No accuracy yet", ...why));
+  }
+  const curves = [["The queue", curve], control?.curve.length > 0 && ["Random control", control.curve]];
   return card(
     "Learning curve",
-    `On ${counted(holdout.labelled, "holdout item")}, with 95% intervals`,
+    `The queue's linear head on ${counted(holdout.labelled, "holdout item")}, with 95% intervals`,
     h(
       "p.verdict",
       interval(accuracy, (share) => percent(share, 1), " accuracy"),
     ),
-    lineChart({
-      label: "Accuracy by number of labels",
-      series,
-      x: {
-        title: "Labels trained on",
-        format: count,
-        describe: (labels) => counted(labels, "label"),
-        ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1),
-      },
-      y: { format: (share) => percent(share) },
-      height: 330,
-    }),
+    accuracyChart(curves.filter(Boolean), 330),
+  );
+}
+
+function topicCard({ items, examples }, name, signal) {
+  const ids = examples.map(({ id }) => id);
+  return card(
+    "A new topic",
+    `${counted(items, "uploaded item")} unlike all that the pool had`,
+    h(
+      "ul.finds",
+      examples.map(({ id, text }) => h("li", text && h("bdi", text), h("code.muted", id))),
+    ),
+    may("write") &&
+      h(
+        "footer",
+        h("a.button", { href: poolLink(name, "settings") }, "Add a class"),
+        labelNext("Label such items next", name, { ids }, signal),
+      ),
+  );
+}
+
+function sourcesCard(sources) {
+  const columns = [
+    ["Source", (one) => h("bdi", one.source), "wraps"],
+    ["Suggestions", (one) => count(one.suggestions), "number"],
+    ["Right on the holdout", (one) => interval(one.accuracy, percent), "number"],
+    ["Agrees with labels", (one) => `${percent(one.agreement)} of ${count(one.labelled)}`, "number extra"],
+  ];
+  return (
+    sources?.length > 0 &&
+    card(
+      "Suggestions",
+      "Doubtful ones are labelled first, so agreement runs low",
+      table("Suggestions", columns, sources),
+    )
   );
 }
 
@@ -79,7 +133,7 @@ function stoppingCard({ advice, reason, stability, coverage, expected_gain }) {
   );
 }
 
-function controlCard({ control, holdout }) {
+function controlCard({ control, saving, holdout }, { name }) {
   const title = "Better than random?";
   if (!control) {
     return card(
@@ -90,7 +144,7 @@ function controlCard({ control, holdout }) {
         "p.muted",
         holdout.representative === false
           ? "That takes a holdout that stands for the pool."
-          : "That takes labels from a random control: see the pool's control_share.",
+          : settingHint(name, "That takes a control: random items to compare with."),
       ),
     );
   }
@@ -102,6 +156,7 @@ function controlCard({ control, holdout }) {
       ["Accuracy, in points", interval(control.advantage, points)],
       [`Labels saved, of the first ${count(control.labels)}`, interval(control.labels_saved, count)],
     ]),
+    saving && h("p.muted", h("strong", "Over the whole run. "), saving.message),
   );
 }
 
@@ -118,27 +173,41 @@ function classesCard(classes) {
   const weakestFirst = classes.toSorted((a, b) => (a.recall?.value ?? 2) - (b.recall?.value ?? 2));
   return card(
     "Results by class",
-    `${counted(classes.length, "class", "classes")}, lowest recall first`,
+    `${counted(classes.length, "class", "classes")}, by the queue's linear head, lowest recall first`,
     h("div.short", table("Results by class", columns, weakestFirst)),
   );
 }
 
-/** Two parts of the page: the summary, and the results by class. */
-export function report(signal, name) {
-  const source = watchComputed(signal, name, "report");
-  const summary = computed(source, "report", (result) =>
-    h(
-      "div.flow",
-      h(
-        "div.wide-narrow",
-        curveCard(result),
-        h("div.flow", controlCard(result), stoppingCard(result.stopping)),
-      ),
-      result.curve.length > 0 && result.warnings.map((warning) => notice("warn", warning)),
-    ),
+/** A goal has its own figures and its own end, so beside one only the comparison with random labels shows. */
+function measures(result, pool) {
+  if (pool.goal && !result.control) return null;
+  return h(
+    "div.wide-narrow",
+    curveCard(result, pool),
+    h("div.flow", controlCard(result, pool), !pool.goal && stoppingCard(result.stopping)),
   );
+}
+
+/** Two parts of the page: the summary, and the results by class. */
+export function report(signal, pool) {
+  const source = watchComputed(signal, pool.name, "report");
+  const render = (result) => {
+    const parts = [
+      result.new_topics.map((topic) => topicCard(topic, pool.name, signal)),
+      measures(result, pool),
+      result.curve.length > 0 && result.warnings.map((warning) => notice("warn", warning)),
+      sourcesCard(result.sources),
+    ].flat();
+    return parts.some(Boolean) && h("div.flow", parts);
+  };
   return [
-    h("div", summary, freshness(source)),
+    pool.goal
+      ? source.view(
+          (result) => result && render(result),
+          (view) => view.result,
+          { quiet: true },
+        )
+      : h("div", computed(source, "report", render), freshness(source)),
     source.view(classesCard, (view) => view.result?.classes ?? [], { quiet: true }),
   ];
 }

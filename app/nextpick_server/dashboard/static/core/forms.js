@@ -1,0 +1,83 @@
+// The parts that forms are made of.
+
+import { fill, h } from "./dom.js";
+import { failure, loading } from "./widgets.js";
+
+let fields = 0;
+
+export function field(label, control, hint) {
+  control.id ||= `field-${(fields += 1)}`;
+  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
+  return h(
+    "div.field",
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("small.muted", { id: `${control.id}-hint` }, hint),
+  );
+}
+
+/** Each of `options` is a value and its text. */
+export function select(options, value, attributes = {}) {
+  const option = ([own, text]) => h("option", { value: own, selected: own === value }, text);
+  return h("select", attributes, options.map(option));
+}
+
+export const numberInput = (value, attributes) =>
+  h("input", { type: "number", step: "any", value, ...attributes });
+export const numberIn = (input) => (input.value === "" ? null : input.valueAsNumber);
+
+// Rounded, since 100 × 0.07 is not 7 in binary.
+const tidy = (number) => Number(number.toPrecision(12));
+export const inPercent = (share) => tidy(100 * share);
+export const percentInput = (share, attributes) =>
+  numberInput(share == null ? null : inPercent(share), attributes);
+export const shareIn = (input) => (input.value === "" ? null : tidy(input.valueAsNumber / 100));
+
+export const linesIn = (input) =>
+  input.value
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+
+/** Waits for `work`, and shows its refusal, or the text that it returns, beside the button. */
+export function form(submitText, work, ...body) {
+  const [refusal, done] = [h("span.refusal", { role: "alert" }), h("span.done", { role: "status" })];
+  const submit = h("button.primary", submitText);
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (submit.disabled) return;
+    submit.disabled = true;
+    fill(refusal);
+    fill(done);
+    try {
+      const result = await work();
+      if (typeof result === "string") fill(done, result);
+    } catch (error) {
+      fill(refusal, error.message);
+    } finally {
+      submit.disabled = false;
+    }
+  }
+  return h(
+    "form.flow",
+    { onsubmit, oninput: () => fill(done) },
+    body,
+    h("div.action", submit, refusal, done),
+  );
+}
+
+/** Loads once, unlike `watch`, so that what someone has typed is never drawn over. */
+export function loaded(load, render) {
+  const element = h("div.flow");
+  function start() {
+    fill(element, loading());
+    load().then(
+      (data) => fill(element, render(data)),
+      (error) => fill(element, h("div.card", failure(error, start))),
+    );
+  }
+  start();
+  return element;
+}
+
+export const disclosure = (summary, ...body) => h("details.more", h("summary", summary), body);

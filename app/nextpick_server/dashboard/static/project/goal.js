@@ -1,0 +1,78 @@
+// Chooses a pool's goal, in plain words.
+
+import { fill, h } from "../core/dom.js";
+import { field, percentInput, select, shareIn } from "../core/forms.js";
+import { toggle } from "../core/widgets.js";
+
+function model({ accuracy }) {
+  const input = percentInput(accuracy, { min: 1, max: 99.99 });
+  return {
+    fields: field("Accuracy to reach, in %", input, "Leave it empty to go on while labels help"),
+    value: () => ({ accuracy: shareIn(input) }),
+  };
+}
+
+function finish({ max_error = 0.05, confidence = 0.95 }) {
+  const error = percentInput(max_error, { min: 0.01, max: 99, required: true });
+  const sure = percentInput(confidence, { min: 50, max: 99.99, required: true });
+  return {
+    fields: [
+      field("Wrong labels, at most, in %", error, "The fewer, the more work for you"),
+      field("How sure that must be, in %", sure),
+    ],
+    value: () => ({ max_error: shareIn(error), confidence: shareIn(sure) }),
+  };
+}
+
+function find({ class: wanted, recall = 0.95, guaranteed = false }, classNames) {
+  const list = select([], wanted, { required: true });
+  function refresh() {
+    const [names, current] = [classNames(), list.value || wanted];
+    const options = names.map((name) => h("option", { value: name, selected: name === current }, name));
+    fill(list, h("option", { value: "" }, "Choose a class"), options);
+  }
+  const share = percentInput(recall, { min: 1, max: 100, required: true });
+  const proof = toggle("Prove it with a random sample, which takes more labels", guaranteed);
+  refresh();
+  return {
+    fields: [field("Class to find", list), field("Share of it to find, in %", share), proof],
+    value: () => ({ class: list.value, recall: shareIn(share), guaranteed: proof.control.checked }),
+    refresh,
+  };
+}
+
+const KINDS = [
+  ["model", "A model", "It labels new items for you. You label until it is good enough.", model],
+  [
+    "finish",
+    "All items labelled",
+    "You label a part, and the model the rest, within an error that you set.",
+    finish,
+  ],
+  ["find", "The rare items", "You are shown the likeliest ones first, until nearly all are found.", find],
+  ["none", "No goal", "The queue goes on until you stop, or every item has a label."],
+];
+
+/** `classNames()` gives the classes as they stand, saved or not. */
+export function goalEditor(goal, classNames) {
+  const details = h("div.fields");
+  let kind, own;
+  function choose([name, , , make]) {
+    kind = name;
+    own = make?.(goal?.kind === name ? goal : {}, classNames);
+    fill(details, own?.fields);
+  }
+  function option(entry) {
+    const [name, title, text] = entry;
+    const checked = name === (goal?.kind ?? "none");
+    if (checked) choose(entry);
+    const radio = h("input", { type: "radio", name: "goal", checked, onchange: () => choose(entry) });
+    return h("label.option", radio, h("strong", title), h("span.muted", text));
+  }
+  const options = h("div.options", { role: "radiogroup", "aria-label": "Goal" }, KINDS.map(option));
+  return {
+    element: h("div.flow", options, details),
+    value: () => (own ? { kind, ...own.value() } : null),
+    refresh: () => own?.refresh?.(),
+  };
+}

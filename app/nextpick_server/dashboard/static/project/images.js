@@ -1,0 +1,129 @@
+// Packs images into items, as `nextpick upload` does, and sends them in parts.
+
+import { poolPath, post, send, withQuery } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { count, counted } from "../core/format.js";
+import { form } from "../core/forms.js";
+import { sendFile } from "../core/transfer.js";
+import { card, meter, notice, toggle } from "../core/widgets.js";
+
+const INLINE_BYTES = 100_000;
+const INLINE_SIDE = 1024;
+// Under the default limit of nginx.
+const PART_BYTES = 800_000;
+
+function dataUri(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
+  });
+}
+
+/** An item's `data`. A large image is shrunk, and keeps the size of its original on record. */
+export async function imageData(file) {
+  const bitmap = await createImageBitmap(file).catch(() => {
+    throw new Error(`${file.name} is damaged, or no image that this browser can read.`);
+  });
+  try {
+    if (file.size <= INLINE_BYTES && /^image\/(jpeg|png|gif|webp)$/.test(file.type)) {
+      return { image: await dataUri(file) };
+    }
+    const scale = Math.min(1, INLINE_SIDE / Math.max(bitmap.width, bitmap.height));
+    const [width, height] = [bitmap.width, bitmap.height].map((side) =>
+      Math.max(1, Math.round(side * scale)),
+    );
+    const canvas = new OffscreenCanvas(width, height);
+    const pen = Object.assign(canvas.getContext("2d"), { fillStyle: "white", imageSmoothingQuality: "high" });
+    pen.fillRect(0, 0, width, height);
+    pen.drawImage(bitmap, 0, 0, width, height);
+    let small;
+    for (const quality of [0.85, 0.6, 0.3]) {
+      small = await canvas.convertToBlob({ type: "image/jpeg", quality });
+      if (small.size <= INLINE_BYTES) break;
+    }
+    return { image: await dataUri(small), image_width: bitmap.width, image_height: bitmap.height };
+  } finally {
+    bitmap.close();
+  }
+}
+
+const folderOf = ({ path }) => path.split("/").at(-2);
+
+/** Sends the parts, and returns how many there were. */
+async function sendParts(path, images, { labelled, signal, onprogress, ondamaged }) {
+  let [lines, parts] = ["", 0];
+  for (const [index, image] of images.entries()) {
+    signal.throwIfAborted();
+    const data = await imageData(image.file).catch(() => ondamaged(image.path));
+    if (data)
+      lines += `${JSON.stringify({ id: image.path, data, label: labelled ? folderOf(image) : undefined })}\n`;
+    if (lines.length > PART_BYTES || (lines && index === images.length - 1)) {
+      await sendFile("PUT", `${path}/parts/${(parts += 1)}`, lines, { type: "application/x-ndjson", signal });
+      lines = "";
+    }
+    onprogress(index + 1);
+  }
+  return parts;
+}
+
+export function imagesForm(pool, { images, others }, signal, onadded) {
+  const folders = [...new Set(images.map(folderOf).filter(Boolean))];
+  const asLabels = toggle(
+    `Use the folders' names as labels: ${folders.slice(0, 5).join(", ")}${folders.length > 5 ? ", …" : ""}`,
+  );
+  const progress = h("div.flow.tight");
+
+  async function add() {
+    const path = `${poolPath(pool.name)}/uploads/${(await post(`${poolPath(pool.name)}/uploads`)).id}`;
+    const commit = (parts, query) => post(withQuery(`${path}/commit`, query), { parts }, { patient: true });
+    const damaged = [];
+    try {
+      const parts = await sendParts(path, images, {
+        labelled: asLabels.control.checked,
+        signal,
+        ondamaged: (name) => void damaged.push(name),
+        onprogress: (done) =>
+          fill(
+            progress,
+            meter(done / images.length, "Sent"),
+            h("p.muted", `${count(done)} of ${count(images.length)}`),
+          ),
+      });
+      if (!parts) throw new Error("This browser can read none of the images.");
+      const { updated } = pool.counts.items ? await commit(parts, { dry_run: true }) : {};
+      if (updated && !confirm(`Replace ${counted(updated, "image")} of the same name? Their labels stay.`)) {
+        throw new Error("Nothing was added. Rename the images, or put them in a folder of their own.");
+      }
+      const snapshot = await commit(parts, {});
+      if (damaged.length) {
+        snapshot.warnings.push(
+          `${counted(damaged.length, "image")} could not be read, such as ${damaged[0]}.`,
+        );
+      }
+      onadded(snapshot);
+    } catch (error) {
+      // Parts that stay behind expire by themselves.
+      send("DELETE", path).catch(() => {});
+      fill(progress);
+      throw error;
+    }
+  }
+
+  return card(
+    "Images",
+    `Large ones are shrunk to ${count(INLINE_SIDE)} pixels`,
+    form(
+      `Add ${counted(images.length, "image")}`,
+      add,
+      others > 0 &&
+        notice(
+          "warn",
+          `Left out: ${counted(others, "other file")}. To bring annotation files along, use nextpick upload.`,
+        ),
+      folders.length > 1 && pool.task === "classification" && asLabels,
+      progress,
+    ),
+  );
+}

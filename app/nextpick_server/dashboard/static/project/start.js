@@ -1,0 +1,190 @@
+// The way into a project: a new pool, its items, then its classes and goal.
+
+import { get, patch, poolPath, send } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { count, counted } from "../core/format.js";
+import { field, form, loaded, select } from "../core/forms.js";
+import { poolLink } from "../core/links.js";
+import { card, heading, notice } from "../core/widgets.js";
+import { poolFrame } from "../pools/frame.js";
+import { classesEditor } from "./classes.js";
+import { fileForm } from "./columns.js";
+import { dropZone } from "./files.js";
+import { goalEditor } from "./goal.js";
+import { imagesForm } from "./images.js";
+
+export const TASKS = {
+  classification: "One class",
+  multilabel: "Any number of classes",
+  regression: "A number",
+  tokens: "Spans in its text",
+  detection: "Boxes in its image",
+};
+const STEPS = ["Choose the data", "Check it", "Classes and goal"];
+
+/** What one step leaves for the next, by pool. A file cannot go through the address. */
+const [chosen, remarks] = [new Map(), new Map()];
+
+function taken(left, name) {
+  const value = left.get(name);
+  left.delete(name);
+  return value;
+}
+
+const steps = (current) =>
+  h(
+    "ol.steps",
+    STEPS.map((text, index) => h("li", { "aria-current": index === current && "step" }, text)),
+  );
+
+const taskField = (control) => field("What does each item get?", control);
+const taskSettings = (task) => ({ task, box_unit: task === "detection" ? "pixels" : null });
+
+function nameFrom(fileName) {
+  const stem = fileName
+    .replace(/(\.[a-z]\w{1,6}){1,2}$/i, "")
+    .normalize("NFKD")
+    .replaceAll(/\p{M}/gu, "");
+  return (
+    stem
+      .toLowerCase()
+      .replaceAll(/[^a-z0-9]+/g, "-")
+      .slice(0, 40)
+      .replaceAll(/^-|-$/g, "") || "project"
+  );
+}
+
+export function newProjectForm() {
+  const name = h("input", {
+    required: true,
+    maxlength: 64,
+    pattern: "[A-Za-z0-9][\\w.\\-]*",
+    autocapitalize: "off",
+  });
+  const task = select(Object.entries(TASKS), "classification");
+  let source, suggested;
+
+  function onchosen(found) {
+    source = found;
+    if (!name.value || name.value === suggested) name.value = suggested = nameFrom(found.name);
+  }
+
+  async function create() {
+    if (!source) throw new Error("Choose a file or images first.");
+    const path = poolPath(name.value);
+    const existing = await get(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+    if (existing?.version)
+      throw new Error(`There is a pool named ${name.value} already. Choose another name.`);
+    await send("PUT", path, taskSettings(task.value));
+    chosen.set(name.value, source);
+    location.hash = poolLink(name.value, "items");
+  }
+
+  return h(
+    "div.flow.narrow",
+    steps(0),
+    card(
+      "Start with what you want labelled",
+      "Labels that you have already may come along",
+      form(
+        "Continue",
+        create,
+        dropZone(onchosen),
+        h("div.fields", field("Name of the pool", name, "Letters, digits and dashes"), taskField(task)),
+      ),
+    ),
+  );
+}
+
+export const newProjectPage = () => [heading("New pool"), newProjectForm()];
+
+function itemsForm(pool, signal) {
+  const [preview, isFirst] = [h("div"), !pool.version];
+  let [source, reading] = [taken(chosen, pool.name), new AbortController()];
+
+  function onadded({ added, updated, labels_applied, warnings }) {
+    const said = [
+      `Added ${counted(added, "item")}`,
+      updated > 0 && `changed ${count(updated)}`,
+      labels_applied > 0 && `took ${counted(labels_applied, "label")}`,
+    ];
+    const notes = [
+      notice("good", `${said.filter(Boolean).join(", ")}.`),
+      warnings.map((text) => notice("warn", text)),
+    ];
+    remarks.set(pool.name, notes);
+    if (isFirst) location.hash = poolLink(pool.name, "setup");
+    else dispatchEvent(new HashChangeEvent("hashchange"));
+  }
+
+  function read(found) {
+    source = found;
+    reading.abort();
+    reading = new AbortController();
+    const reader = source?.images ? imagesForm : fileForm;
+    fill(preview, source && reader(pool, source, AbortSignal.any([signal, reading.signal]), onadded));
+  }
+
+  async function changeTask({ target }) {
+    try {
+      pool = await patch(poolPath(pool.name), taskSettings(target.value));
+      read(source);
+    } catch (error) {
+      target.value = pool.task;
+      fill(preview, notice("bad", error.message));
+    }
+  }
+
+  read(source);
+  const task = select(Object.entries({ [pool.task]: pool.task, ...TASKS }), pool.task, {
+    onchange: changeTask,
+  });
+  return h(
+    "div.flow.narrow",
+    isFirst && steps(source ? 1 : 0),
+    taken(remarks, pool.name),
+    card(
+      "Add items",
+      !isFirst && `The pool has ${count(pool.counts.items)}`,
+      h("div.flow", dropZone(read, source), isFirst && h("div.fields", taskField(task))),
+    ),
+    preview,
+  );
+}
+
+export function itemsPage({ signal, name }) {
+  return [
+    poolFrame(name, "Add items"),
+    loaded(
+      () => get(poolPath(name)),
+      (pool) => itemsForm(pool, signal),
+    ),
+  ];
+}
+
+function setupForm(pool) {
+  const classes = pool.task !== "regression" && classesEditor(pool, { brief: true });
+  const goal = pool.task === "classification" && goalEditor(pool.goal ?? { kind: "model" }, classes.names);
+  if (goal) classes.element.addEventListener("input", goal.refresh);
+  async function start() {
+    if (classes && classes.names().length < (goal ? 2 : 1) && (!goal || goal.value())) {
+      throw new Error(goal ? "Name at least two classes." : "Name at least one class.");
+    }
+    if (classes) await classes.save();
+    if (goal) await patch(poolPath(pool.name), { goal: goal.value() });
+    location.hash = poolLink(pool.name);
+  }
+  return h(
+    "div.flow.narrow",
+    steps(2),
+    taken(remarks, pool.name),
+    form(
+      "Start",
+      start,
+      classes && card("Classes", "You can change them later", classes.element),
+      goal && card("What do you want in the end?", null, goal.element),
+    ),
+  );
+}
+
+export const setupPage = ({ name }) => [poolFrame(name), loaded(() => get(poolPath(name)), setupForm)];
