@@ -38,10 +38,13 @@ def _status(conn: Connection, pool: PoolRecord) -> GoalStatus:
         progress = None
     stale = not goal_store.is_current(conn, pool, progress)
     last = sa.select(jobs.c.error).where(jobs.c.pool_id == pool.id, jobs.c.kind == SELECT.name)
+    verdict = _verdict(conn, pool, progress, stale=stale)
+    # It spares counting them, which takes seconds in a huge pool.
+    certificate = verdict.finish.certificate if verdict.finish else None
     return GoalStatus(
-        **dict(_verdict(conn, pool, progress, stale=stale)),
+        **dict(verdict),
         goal=goal,
-        machine_labels=machine_labels.total(conn, pool),
+        machine_labels=certificate.machine_labels if certificate else machine_labels.total(conn, pool),
         decided_at=progress and progress.decided_at,
         stale=stale,
         computing=is_ranking(conn, pool),

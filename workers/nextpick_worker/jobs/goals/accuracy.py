@@ -131,9 +131,11 @@ def _judge(goal: ModelGoal, situation: Situation, sample: Rows, memory: Memory, 
         if outlook.gain.at_most < stopping.SMALL_GAIN and not (hopeful and can_measure):
             figures.stopped_by = "plateau"
     if figures.stopped_by:
-        verdict = Verdict(
-            state="reached", phase="done", message=_ending(goal, figures), labels_left=0, model=figures
-        )
+        message = _ending(goal, figures)
+        if unknown := np.setdiff1d(np.arange(len(situation.classes)), situation.answers[training]).tolist():
+            names = ", ".join(repr(situation.classes[index]) for index in unknown[:3])
+            message += f" It has had no label for {len(unknown):,} of the classes, such as {names}."
+        verdict = Verdict(state="reached", phase="done", message=message, labels_left=0, model=figures)
         return Decision(verdict, [], model=model)
 
     lagging = situation.complete[situation.holdout_order].sum() > 2 * len(sample) + FEWEST_TESTED
@@ -185,7 +187,9 @@ def _outlook(situation: Situation, tested: Rows, marks: Marks) -> Outlook | None
         for count in counts[:-1]
     ]
     gain = stopping.expected_gain(counts, np.array([*earlier, marks]), np.random.default_rng(situation.seed))
-    return gain and Outlook(len(training), float((~marks).sum() + 0.5) / (len(marks) + 1), gain)
+    if gain is None:
+        return None
+    return Outlook(len(training), float((~marks).sum() + 0.5) / (len(marks) + 1), gain)
 
 
 def _labels_left(goal: ModelGoal, outlook: Outlook, tested: int) -> float:
@@ -201,7 +205,7 @@ def _labels_left(goal: ModelGoal, outlook: Outlook, tested: int) -> float:
                 break
         elif (1 - accuracy) * (1 - outlook.error_at(later, hopeful=True) / hoped) < stopping.SMALL_GAIN:
             break
-    return (factor - 1) * outlook.labels + sample - tested
+    return float((factor - 1) * outlook.labels + sample - tested)
 
 
 def _accuracy(figures: ModelFigures) -> str:

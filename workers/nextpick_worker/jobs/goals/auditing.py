@@ -42,7 +42,7 @@ class Standing:
     @cached_property
     def _wrong(self) -> Mask:
         """An item that was skipped, was erased or left the pool with no label counts as wrong."""
-        agrees = self.situation.answers[self.audit.rows] == self.audit.answers
+        agrees: Mask = self.situation.answers[self.audit.rows] == self.audit.answers
         return ~self.wanted & ~(self._by_rank(self.situation.complete) & agrees)
 
     def _until(self, mask: Mask) -> Mask:

@@ -83,7 +83,8 @@ class Test:
 
     def losses(self, ranks: Rows) -> Numbers:
         """(ranks, bets): what a wrong answer takes off the logarithm of the evidence."""
-        return -np.log1p(-self._bets / self.rates[ranks, None])
+        losses: Numbers = -np.log1p(-self._bets / self.rates[ranks, None])
+        return losses
 
     def passes(self, losses: Numbers, time: Numbers) -> NDArray[np.bool_]:
         """`losses` are summed over the wrong answers drawn by `time`. Their last axis is the bets."""

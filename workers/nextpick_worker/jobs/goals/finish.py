@@ -27,7 +27,7 @@ SPARE = 0.005
 """The share of the pool that may leave it before a certificate for the rest needs a new audit."""
 TRAINING_PRICE = 0.7
 """The labels that remove as many errors by retraining as one does when it only corrects its own item."""
-EARLY = 0.6
+EARLY = 0.3
 """The audit begins once the labels worth spending on training are at most this share of its draws."""
 FEWEST_LABELS = 40
 FEWEST_LABELS_PER_CLASS = 3
@@ -88,7 +88,7 @@ def _plan(goal: FinishGoal, situation: Situation, chances: Numbers) -> tuple[Tes
 
 
 def _is_time_to_audit(forecast: Forecast) -> bool:
-    """A little early, since only an audit shows how good the model really is."""
+    """Too late costs less than too early, and a model tends to think too well of itself."""
     return forecast.reviews <= EARLY * forecast.draws
 
 
