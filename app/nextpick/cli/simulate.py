@@ -58,7 +58,10 @@ def simulate(
     strategies: Annotated[
         str, Option(help="Such as auto,dw-mala:alpha=0.5:space=pca. Random is always added.")
     ] = "auto",
-    batch_size: Annotated[int, Option("--batch-size", "-k", min=1, help="Labels in each round.")] = 20,
+    batch_size: Annotated[
+        int | None,
+        Option("--batch-size", "-k", min=1, help="Labels in each round. Default: 20, or 100 for a goal."),
+    ] = None,
     rounds: Annotated[int, Option(min=1, help="Batches that each strategy picks.")] = 10,
     initial: Annotated[
         int | None,
@@ -98,6 +101,7 @@ def simulate(
         from nextpick.simulation.rounds import Plan
         from nextpick.simulation.summary import summarise
 
+        batch_size = batch_size or (20 if goal is None else 100)
         if initial is None:
             initial = 0 if learner is LearnerName.LINEAR else batch_size
         plan = Plan(batch_size, rounds, initial, pool_size, imbalance.value, imbalance_ratio, label_noise)
