@@ -80,7 +80,7 @@ def _embedded(items: Sequence[Any], embedder: Embedder, device: str) -> NDArray[
     # Here, because only texts and images need torch.
     from nextpick_worker.models.embedders.local import embed_items
 
-    field = embedder.field
+    field: str = embedder.field
     values = (item.get(field) if isinstance(item, Mapping) else item for item in items)
     data = [{field: _image_reference(value) if field == "image" else value} for value in values]
     embedded = embed_items(

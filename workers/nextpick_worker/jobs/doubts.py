@@ -57,7 +57,7 @@ def rank_doubts(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float]:
         others = shuffled[np.arange(min(len(shuffled), MOST_VOTERS - len(labelled)))]
         voters = np.concatenate([pool.labelled[labelled], others.rows])
         answers = np.concatenate([pool.labels[labelled], others.labels])
-        votes = np.repeat(np.float32([LABEL_VOTES, 1]), [len(labelled), len(others)])
+        votes = np.repeat(np.array([LABEL_VOTES, 1], np.float32), [len(labelled), len(others)])
         space = Space(array_reader(pool.embeddings, torch.device(run.device)), np.unique(voters), run.monitor)
         support = _support(space, judged, voters, answers, votes)
     doubt, found = 1 - confidence * support, dict[int, float]()
