@@ -30,9 +30,18 @@ def pool_is_finished(pool, status):
     assert certificate["model"] == pool.get("/models")["data"][0]["version"]
 
 
+def class_is_found(pool, status):
+    figures, labels = status["find"], pool.labels()
+    sought = {item for item, name in pool.truth.items() if name == "c0"}
+    assert figures["stopped_by"] == "heuristic"
+    assert 0.95 * len(sought) <= len(sought & labels.keys()) == figures["found"]
+    assert figures["read"] == len(labels) < 0.7 * len(pool.truth)
+
+
 CASES = {
     "model": ({"kind": "model", "accuracy": 0.85}, model_is_shown),
     "finish": ({"kind": "finish"}, pool_is_finished),
+    "find": ({"kind": "find", "class": "c0"}, class_is_found),
 }
 
 

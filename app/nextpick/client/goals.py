@@ -50,6 +50,29 @@ class FinishFigures(Answer):
     certificate: Certificate | None
 
 
+class Left(Answer):
+    value: int
+    low: int
+    high: int
+
+
+class RecallPoint(Answer):
+    read: int
+    found: int
+
+
+class FindFigures(Answer):
+    found: int
+    read: int
+    unread: int
+    skipped: int
+    left: Left | None
+    recall_at_least: float | None
+    curve: list[RecallPoint]
+    sampled: int
+    stopped_by: str | None
+
+
 class GoalStatus(Answer):
     goal: dict[str, Any]
     state: str
@@ -59,6 +82,7 @@ class GoalStatus(Answer):
     machine_labels: int
     model: ModelFigures | None
     finish: FinishFigures | None
+    find: FindFigures | None
     decided_at: datetime | None
     stale: bool
     computing: bool

@@ -21,6 +21,9 @@ class Dataset:
     classes: list[str]
     split: bool = False
     """The file had no test set, so one was taken out of its pool."""
+    texts: list[str] | None = None
+    """Those of the pool and then those of the test set, where the inputs are their embeddings."""
+    embedder: str | None = None
 
 
 def make_dataset(
@@ -44,7 +47,9 @@ def make_dataset(
     return Dataset(pool, pool_indexes, test, test_indexes, [str(name) for name in classes])
 
 
-def hold_out(inputs: NDArray[Any], labels: NDArray[Any], test_share: float, seed: int) -> Dataset:
+def hold_out(
+    inputs: NDArray[Any], labels: NDArray[Any], test_share: float, seed: int, texts: list[str] | None = None
+) -> Dataset:
     """Test on that share of each class. Every class keeps an item in the pool."""
     if not 0 < test_share < 1:
         raise SimulationError(f"The test share must be between 0 and 1, not {test_share}.")
@@ -59,7 +64,9 @@ def hold_out(inputs: NDArray[Any], labels: NDArray[Any], test_share: float, seed
             f"No class has enough items to hold {test_share:.0%} out for testing: "
             f"{len(labels)} items in {len(sizes)} classes."
         )
-    return replace(make_dataset(inputs[~held], labels[~held], inputs[held], labels[held]), split=True)
+    dataset = make_dataset(inputs[~held], labels[~held], inputs[held], labels[held])
+    in_order = texts and [texts[row] for row in np.argsort(held, kind="stable")]
+    return replace(dataset, split=True, texts=in_order)
 
 
 def _checked(inputs: NDArray[Any], labels: NDArray[Any], where: str) -> Floats:

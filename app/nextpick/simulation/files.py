@@ -40,7 +40,9 @@ def load_dataset(
     """
     format = format or format_of(path)
     if format != "npz":
-        return hold_out(*_read_table(path, format, options, model, on_embedding), test_share, seed)
+        arrays, texts = _read_table(path, format, options, model, on_embedding)
+        dataset = hold_out(*arrays, test_share, seed, texts)
+        return replace(dataset, embedder=model or AUTO) if texts else dataset
     if model is not None:
         raise SimulationError("--model embeds a table's texts, and an NPZ has none.")
     pool, test = _read_npz(path, options)
@@ -82,7 +84,7 @@ def _decoded(labels: NDArray[Any]) -> NDArray[Any]:
 
 def _read_table(
     path: Path, format: str, options: ReadOptions, model: str | None, on_embedding: OnProgress
-) -> Arrays:
+) -> tuple[Arrays, list[str] | None]:
     batches = read_file(path, format, replace(options, number_rows=True, allow_extra=True))
     first = next(batches, None)
     if first is None:
@@ -99,11 +101,12 @@ def _read_table(
         else:
             inputs.append(_vectors(batch, encoding))
     if by_text:
-        inputs.append(_embedded(texts, model or AUTO, on_embedding))
+        inputs.append(embedded(texts, model or AUTO, on_embedding))
     if len(widths := {block.shape[1] for block in inputs}) > 1:
         raise SimulationError(f"The embeddings differ in length: {sorted(widths)}.")
     spellings = respelled(labels, ())
-    return np.concatenate(inputs), np.array([spellings.get(label, label) for label in labels])
+    arrays = np.concatenate(inputs), np.array([spellings.get(label, label) for label in labels])
+    return arrays, [text for _, text in texts] or None
 
 
 def _labels(batch: Batch) -> list[str]:
@@ -141,7 +144,7 @@ def _texts(batch: Batch) -> list[str]:
     return [text if isinstance(text, str) and text.strip() else "" for text in given]
 
 
-def _embedded(texts: list[tuple[str, str]], model: str, on_embedding: OnProgress) -> NDArray[Any]:
+def embedded(texts: list[tuple[str, str]], model: str, on_embedding: OnProgress) -> NDArray[Any]:
     """`texts` are ids with their texts."""
     for item, text in texts:
         if not text:

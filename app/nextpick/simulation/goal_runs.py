@@ -10,12 +10,14 @@ from pydantic import TypeAdapter, ValidationError
 from nextpick.simulation.dataset import Dataset
 from nextpick.simulation.distortions import imbalanced_rows, noisy_labels
 from nextpick.simulation.errors import SimulationError
+from nextpick.simulation.files import embedded
 from nextpick.simulation.goals import Game, Learned
 from nextpick.simulation.learner import flat
 from nextpick.simulation.rounds import Plan
 from nextpick.simulation.strategy_specs import StrategySpec
 from nextpick_server.store.goal_figures import Verdict
 from nextpick_server.store.goal_settings import FindGoal, FinishGoal, Goal, GoalKind, ModelGoal
+from nextpick_worker.models.relevance import Query, query_text
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,25 @@ def run_goal(
         flat(inputs[rows]),
         truth,
         dataset.classes,
-        plan.batch_size,
+        min(plan.batch_size, goal.most_unlearned or plan.batch_size),
         seed,
         spec.strategy,
         spec.params,
+        texts=dataset.texts and [dataset.texts[row] for row in rows],
+        query=_query(dataset, goal),
         order=list(range(min(plan.initial, len(rows)))),
     )
     verdict = game.play(lambda now: on_step(len(game.order), now))
     return Ending(seed, len(rows), len(game.order), *_true_figure(game, dataset), verdict.model_dump())
+
+
+def _query(dataset: Dataset, goal: GoalKind) -> Query | None:
+    if not isinstance(goal, FindGoal) or dataset.embedder is None:
+        return None
+    text = query_text(goal.class_, {})
+    return (
+        Query(text, embedded([(goal.class_, text)], dataset.embedder, lambda *_: None)[0]) if text else None
+    )
 
 
 def _true_figure(game: Game, dataset: Dataset) -> tuple[str, float]:

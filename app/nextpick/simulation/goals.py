@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from nextpick.simulation.errors import SimulationError
+from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_engine.select import select
 from nextpick_server.store.goal_figures import Verdict
@@ -16,7 +20,8 @@ from nextpick_server.store.goal_settings import GoalKind
 from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.goals.kinds import RULES
-from nextpick_worker.jobs.goals.situation import Audit, Decision, Model, Situation
+from nextpick_worker.jobs.goals.situation import Audit, Decision, Model, Search, Situation
+from nextpick_worker.models.relevance import Query, Terms, Views
 from nextpick_worker.models.training import TrainingSet, train
 
 
@@ -35,6 +40,9 @@ class Game:
     """The rows that people skip."""
     learner: Callable[[Rows], Model] | None = None
     """In place of the service's."""
+    texts: Sequence[str] | None = None
+    query: Query | None = None
+    """For a search that starts from the name of its class."""
     order: list[int] = field(default_factory=list)
     """The rows that people have labelled."""
     audit: Audit | None = None
@@ -47,6 +55,7 @@ class Game:
         self.answers[self.order] = self.truth[self.order]
         self._keys = sampling_groups.random_keys(self.seed, "holdout", size)
         self._holdout = (self._keys < self.goal.holdout_share) & (self.answers < 0)
+        self._ranked = np.zeros(size, bool)
         self._rng = np.random.default_rng(self.seed)
 
     def play(self, on_step: Callable[[Verdict], None] = lambda _: None) -> Verdict:
@@ -64,7 +73,9 @@ class Game:
             if not queue:
                 raise SimulationError(f"The goal cannot be reached. {decision.verdict.message}")
             for entry in queue:
-                self._answer(entry if isinstance(entry, int) else entry.row)
+                row = entry if isinstance(entry, int) else entry.row
+                self._ranked[row] = not isinstance(entry, int) and entry.sample is None
+                self._answer(row)
 
     @property
     def machine_labels(self) -> Rows:
@@ -97,9 +108,23 @@ class Game:
             batch_size=self.batch_size,
             seed=seed,
             learn=self.learner or partial(Learned, self, seed=seed),
+            search=self._search,
             memory=memory,
             audit=self.audit,
             audits=audits,
+        )
+
+    @cached_property
+    def _views(self) -> Views:
+        rows = np.arange(len(self.truth))
+        space = Space(array_reader(self.vectors, torch.device("cpu")), rows, Monitor())
+        return Views(Terms([self.texts]) if self.texts else None, space, rows >= 0)
+
+    def _search(self, sought: str) -> Search:
+        labelled_at = np.zeros(len(self.truth), np.int64)
+        labelled_at[self.order] = 1 + np.arange(len(self.order))
+        return Search(
+            self._views, lambda: self.query, False, labelled_at, self._ranked, len(self.order), self.seed
         )
 
     def _picks(self, situation: Situation, decision: Decision) -> list[int]:

@@ -61,14 +61,44 @@ class FinishFigures(BaseModel):
     certificate: Certificate | None
 
 
+class Left(BaseModel):
+    """How many items of the class are still unread."""
+
+    value: int = Field(description="An estimate from the way in which finds have become rarer.")
+    low: int
+    high: int = Field(description="The most that the stopping rule cannot rule out.")
+
+
+class RecallPoint(BaseModel):
+    read: int
+    found: int
+
+
+class FindFigures(BaseModel):
+    found: int
+    read: int
+    unread: int
+    skipped: int
+    left: Left | None = Field(description="Null while it is too early to say.")
+    recall_at_least: float | None = Field(description="found / (found + left.high).")
+    curve: list[RecallPoint]
+    sampled: int = Field(description="The size of the random sample so far, with `guaranteed`.")
+    stopped_by: Literal["heuristic", "guaranteed", "no_items"] | None = Field(
+        description="Finds became rare, a random sample showed the recall, or no item was left."
+    )
+
+
 class Verdict(BaseModel):
     """Of the fields for each kind of goal, only the goal's own is set."""
 
     state: Literal["working", "reached"] = "working"
-    phase: str = Field(description="Such as waiting, training, measuring, auditing, reviewing or done.")
+    phase: str = Field(
+        description="Such as waiting, training, measuring, searching, auditing, reviewing or done."
+    )
     message: str
     labels_left: int | None = Field(
         None, description="About how many more items people will have to label. Null if it is too early."
     )
     model: ModelFigures | None = None
     finish: FinishFigures | None = None
+    find: FindFigures | None = None

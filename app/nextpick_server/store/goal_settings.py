@@ -16,6 +16,8 @@ class GoalKind(Request):
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     holdout_share: ClassVar[float] = 0
     """For a pool that sets none."""
+    most_unlearned: ClassVar[int | None] = None
+    """Where set, every answer starts a step, and polls wait for it once an annotator has given more."""
 
     def check(self, task: str, classes: Sequence[str], *, open_classes: bool) -> None:
         """Refuse a pool that cannot have this goal."""
@@ -60,6 +62,8 @@ class FindGoal(GoalKind):
     class_: ClassName = Field(alias="class")
     recall: float = Field(0.95, gt=0, le=1, description="The share of the class's items to find.")
     guaranteed: bool = Field(False, description="Stop only when a random sample has shown the recall.")
+
+    most_unlearned: ClassVar[int | None] = 5
 
     def check(self, task: str, classes: Sequence[str], *, open_classes: bool) -> None:
         super().check(task, classes, open_classes=open_classes)

@@ -33,7 +33,9 @@ def is_current(pool: PoolRecord, job: JobBrief) -> bool:
 
 def is_stale(pool: PoolRecord, job: JobBrief) -> bool:
     changes = pool.label_version - job.label_version
-    return _reshaped(pool, job) or changes >= max(1, pool.settings.batch_size // 2)
+    goal = pool.settings.goal
+    tolerated = 1 if goal and goal.most_unlearned else max(1, pool.settings.batch_size // 2)
+    return _reshaped(pool, job) or changes >= tolerated
 
 
 def _reshaped(pool: PoolRecord, job: JobBrief) -> bool:

@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_server.core.tables import label_events
 from nextpick_server.store import goals as goal_store
+from nextpick_server.store import jobs as job_store
 from nextpick_server.store import ranking
 from nextpick_server.store.goal_figures import Verdict
 from nextpick_server.store.jobs import JobBrief, JobRecord
@@ -49,6 +52,21 @@ def wants_step(conn: Connection, pool: PoolRecord, live: JobBrief, *, starved: b
     if progress.job == live.seq and not live.result_count:
         return not goal_store.is_current(conn, pool, progress)
     return starved or ranking.tally(conn, pool).fresh <= live.result_count // 2
+
+
+def order_lags(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether the queue's order has missed more of some annotator's answers than the goal allows."""
+    goal = pool.settings.goal
+    if goal is None or goal.most_unlearned is None or (live := job_store.live(conn, pool)) is None:
+        return False
+    if live.settings_version != pool.settings_version:
+        return True
+    if pool.label_version - live.label_version <= goal.most_unlearned:
+        return False
+    event = label_events.c
+    since = sa.select(event.annotator).where(event.pool_id == pool.id, event.since > live.label_version)
+    ahead = since.group_by(event.annotator).having(sa.func.count() > goal.most_unlearned)
+    return conn.execute(ahead.limit(1)).first() is not None
 
 
 def publish(conn: Connection, pool: PoolRecord, job: JobRecord, step: Step) -> None:

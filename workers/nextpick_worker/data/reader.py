@@ -128,6 +128,15 @@ class PoolReader:
         wanted = np.isin(keys - pool.first_key, rows)
         return keys[wanted] - pool.first_key, picked[wanted] > 0
 
+    def first_labels(self) -> list[tuple[int, int, str | None]]:
+        """Each labelled row, the label version of its first label, and the strategy that picked it."""
+        pool, event, state = self.pool, label_events.c, item_states.c
+        first = sa.select(sa.func.min(event.since)).where(event.key == state.key).scalar_subquery()
+        known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
+        with self._db.read() as conn:
+            found = conn.execute(sa.select(state.key, first, state.origin).where(known)).all()
+        return [(key - pool.first_key, at, origin and origin["strategy"]) for key, at, origin in found if at]
+
     def labelled_count_at(self, version: int) -> int:
         query = sa.select(snapshots.c.labelled_count).where(
             snapshots.c.pool_id == self.pool.id, snapshots.c.version == version

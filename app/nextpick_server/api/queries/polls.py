@@ -22,7 +22,7 @@ from nextpick_server.store import suggestions as suggestion_store
 from nextpick_server.store.leasing import Deal, Hand, Wish
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.pulses import Pulse
-from nextpick_server.work import auto_select
+from nextpick_server.work import auto_select, goals
 from nextpick_server.work.rankings import is_ranking
 
 _SHORT_CHARACTERS = 2**14
@@ -102,6 +102,8 @@ def _serve(conn: Connection, name: str, queries: list[NextQuery], *, locked: boo
         if not is_ranking(conn, pool):
             queries = [query.model_copy(update={"min_version": None}) for query in queries]
     ready = {at: query for at, query in enumerate(queries) if (query.min_version or 0) <= ranked}
+    if goals.order_lags(conn, pool) and is_ranking(conn, pool):
+        ready = {}
     deal = Deal(conn, pool, [Wish(query.annotator, query.limit) for query in ready.values()])
     hands = dict(zip(ready, deal.hands, strict=True))
     starved = {ready[at].annotator for at, hand in hands.items() if not hand}

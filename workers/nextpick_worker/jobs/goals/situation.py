@@ -12,6 +12,7 @@ from nextpick_server.store.goal_figures import Verdict
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.goals.certificate import Numbers, Test
 from nextpick_worker.jobs.shortlist import Shortlist
+from nextpick_worker.models.relevance import Query, Views
 
 _PROBABILITIES_AT_ONCE = 2**22
 _SHORTLIST = 20_000
@@ -40,6 +41,23 @@ class Audit:
 
 
 @dataclass(frozen=True)
+class Search:
+    """What only the goal `find` reads."""
+
+    views: Views
+    query: Callable[[], Query | None]
+    described: bool
+    """The query is more than the name of the class."""
+    labelled_at: Rows
+    """For each labelled row, the `clock` at its first label."""
+    ranked: Mask
+    """Was offered as one of the likeliest."""
+    clock: int
+    seed: int
+    """The same at each step."""
+
+
+@dataclass(frozen=True)
 class Situation:
     classes: Sequence[str]
     answers: Rows
@@ -62,6 +80,8 @@ class Situation:
     """New at each step."""
     learn: Callable[[Rows], Model]
     """Trains on those rows' labels."""
+    search: Callable[[str], Search]
+    """For a class."""
     memory: dict[str, Any] = field(default_factory=dict)
     """What the rule noted at its last step. It is empty once the kind of goal changes."""
     vectors_coming: bool = False

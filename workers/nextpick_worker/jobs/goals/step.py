@@ -21,7 +21,7 @@ from nextpick_worker.data.labels import Labels, encode
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs import mixing, selection
 from nextpick_worker.jobs.embedding import warn_of_failure
-from nextpick_worker.jobs.goals import stored_audit
+from nextpick_worker.jobs.goals import stored_audit, stored_search
 from nextpick_worker.jobs.goals.kinds import RULES
 from nextpick_worker.jobs.goals.situation import Decision, Offer, Situation
 from nextpick_worker.jobs.training import Trained, train_model
@@ -91,6 +91,7 @@ def _situation(
         batch_size=run.job.batch_size or pool.settings.batch_size,
         seed=run.job.seed,
         learn=partial(_learn, examples),
+        search=partial(stored_search.load, run, examples),
         memory=state.memory,
         vectors_coming=state.vectors_coming,
         audit=stored_audit.load(pool, state),

@@ -1,0 +1,162 @@
+"""The goal `find`, played by the service's own rule, beside ASReview's default model and a plain loop.
+
+    python -m benchmarks.finding screening DATA --cache cache
+    python -m benchmarks.finding rare DATA
+
+Every run starts from one random item of the class and one of another. The peer retrains as often as we do.
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.csv
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from benchmarks.papers.output import print_table
+from nextpick.simulation.files import embedded
+from nextpick.simulation.goals import Game
+from nextpick_server.store.goal_figures import FindFigures, Verdict
+from nextpick_server.store.goal_settings import FindGoal
+from nextpick_server.work.embedding.models import AUTO
+
+TARGET = 0.95
+
+
+class Enough(Exception):
+    pass
+
+
+def columns(path: Path) -> dict[str, list[Any]]:
+    options = pyarrow.csv.ParseOptions(newlines_in_values=True)
+    return dict(pyarrow.csv.read_csv(path, parse_options=options).to_pydict())
+
+
+def start(truth: np.ndarray, seed: int) -> list[int]:
+    rng = np.random.default_rng(seed)
+    return [int(rng.choice(np.flatnonzero(truth == side))) for side in (True, False)]
+
+
+def play(
+    game: Game, until: Callable[[FindFigures], bool] = lambda _: False
+) -> tuple[np.ndarray, list[FindFigures]]:
+    """Whether each item read was a hit, and the figures at each step."""
+    steps: list[FindFigures] = []
+
+    def note(verdict: Verdict) -> None:
+        assert verdict.find is not None
+        steps.append(verdict.find)
+        if until(verdict.find):
+            raise Enough
+
+    with suppress(Enough):
+        game.play(note)
+    return game.truth[game.order] > 0, steps
+
+
+def new_game(vectors: Any, texts: list[str], truth: np.ndarray, batch: int, seed: int, **goal: Any) -> Game:
+    setting = FindGoal.model_validate({"kind": "find", "class": "1"} | goal)
+    return Game(
+        setting, vectors, truth.astype(int), ["0", "1"], batch, seed, texts=texts, order=start(truth, seed)
+    )
+
+
+def loop(features: Any, truth: np.ndarray, fit: Any, batch: int, seed: int, wanted: int) -> np.ndarray:
+    order = start(truth, seed)
+    while truth[order].sum() < wanted:
+        scores = fit(features[order], truth[order]).decision_function(features)
+        scores[order] = -np.inf
+        order += np.argsort(-scores)[: min(batch, len(truth) - len(order))].tolist()
+    return truth[order]
+
+
+def asreview(features: Any, hits: np.ndarray) -> Any:
+    """The classifier and balancer of ASReview 3.0.8's default, ELAS u4."""
+    weights = np.where(hits, 1, hits.sum() / (9.8 * (~hits).sum()))
+    return LinearSVC(C=0.11).fit(features, hits, weights / weights.mean())
+
+
+def loss(hits: np.ndarray, items: int) -> float:
+    """ASReview's: the area above the recall curve, from 0 for the best order to 1 for the worst."""
+    found, items = int(hits[2:].sum()), items - 2
+    return float(np.cumsum(~hits[2:])[hits[2:]].sum() / (found * (items - found)))
+
+
+def screening(options: argparse.Namespace) -> None:
+    rows = []
+    for path in sorted(options.data.glob("screening-*.csv.gz")):
+        name, table = path.name.split(".")[0], columns(path)
+        texts = [
+            f"{title}\n{abstract}" for title, abstract in zip(table["title"], table["abstract"], strict=True)
+        ]
+        truth, kept = np.array(table["label"]) > 0, options.cache / f"{name}.npy"
+        if not kept.exists():
+            options.cache.mkdir(parents=True, exist_ok=True)
+            np.save(kept, embedded(list(zip(texts, texts, strict=True)), AUTO, lambda *_: None))
+        vectors, total = np.load(kept), int(truth.sum())
+        words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_df=0.95).fit_transform(texts)
+        runs = []
+        for seed in range(options.seeds):
+            # A target of 1 reads on in the same order, so that one run gives the loss and the stop at 95%.
+            game = new_game(vectors, texts, truth, options.batch, seed, recall=1)
+            hits, steps = play(game, lambda now: now.found == total and (now.recall_at_least or 0) >= TARGET)  # noqa: B023
+            hits = np.concatenate([hits, np.sort(np.delete(truth, game.order))])
+            stop = next(now for now in steps if (now.recall_at_least or 0) >= TARGET)
+            ranges = [now.left.low <= total - now.found <= now.left.high for now in steps if now.left]
+            sure = play(new_game(vectors, texts, truth, 4 * options.batch, seed, guaranteed=True))[1][-1]
+            theirs = loop(words, truth, asreview, options.batch, seed, total)
+            runs.append(
+                [
+                    loss(hits, len(truth)),
+                    loss(theirs, len(truth)),
+                    stop.read / len(truth),
+                    sure.read / len(truth),
+                    np.mean(ranges),
+                    stop.found >= TARGET * total,
+                    sure.found >= TARGET * total,
+                ]
+            )
+        ours, peer, stopped, guaranteed, covered, met, surely_met = np.mean(runs, axis=0)
+        shares = [f"{share:.0%}" for share in (stopped, met, guaranteed, surely_met, covered)]
+        rows.append([name, f"{ours:.4f}", f"{peer:.4f}", *shares])
+    print_table(["Set", "Loss", "ASReview", "Read", "Met", "Read, guaranteed", "Met", "Range held"], rows)
+
+
+def rare(options: argparse.Namespace) -> None:
+    table, rows = columns(options.data / "banking77-train.csv"), []
+    with np.load(options.data / "banking77.npz") as data:
+        vectors = data["embeddings"]
+    names, sizes = np.unique(table["category"], return_counts=True)
+    for name in names[np.argsort(sizes, kind="stable")[: options.classes]]:
+        truth = np.array(table["category"]) == name
+        wanted, reads = math.ceil(TARGET * truth.sum()), []
+        for seed in range(options.seeds):
+            game = new_game(vectors, table["text"], truth, 20, seed)
+            ours = play(game, lambda now: now.found >= wanted)[0]  # noqa: B023
+            plain = LogisticRegression(C=10, class_weight="balanced").fit
+            theirs = loop(vectors, truth, plain, 20, seed, wanted)
+            reads.append([np.searchsorted(np.cumsum(hits), wanted) + 1 for hits in (ours, theirs)])
+        rows.append([f"{name} ({truth.sum()})", *(f"{read:.0f}" for read in np.mean(reads, axis=0))])
+    print_table(["Class", "Read to find 95%", "Logistic regression"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=["screening", "rare"])
+    parser.add_argument("data", type=Path, help="the folder with the screening sets and banking77")
+    parser.add_argument("--cache", type=Path, default=Path("cache"), help="for the embeddings")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--batch", type=int, default=10, help="answers between two steps, in screening")
+    parser.add_argument("--classes", type=int, default=8, help="how many of the rarest")
+    options = parser.parse_args()
+    {"screening": screening, "rare": rare}[options.part](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,222 @@
+"""The goal `find`: offer the likeliest items of one class, until nearly all of them have been read."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from nextpick_engine.pool import Rows
+from nextpick_server.store.goal_figures import FindFigures, Left, RecallPoint, Verdict
+from nextpick_server.store.goal_settings import FindGoal
+from nextpick_worker.data.sampling_groups import Mask, draw_order
+from nextpick_worker.jobs.goals import recall
+from nextpick_worker.jobs.goals.situation import Decision, Offer, Search, Situation, counted, roughly
+from nextpick_worker.models.relevance import relevance
+
+SAMPLE = "recall-sample"
+BIAS_BEFORE_SAMPLING = 3.0
+"""A sample checks the result, so the ranked reading before it may end on a bolder assumption."""
+FOLLOW_UP = 20
+"""After a hit the sample pauses for this many ranked items, since hits come in groups."""
+HITS_TO_ESTIMATE = 3
+CURVE_POINTS = 200
+
+Stop = Literal["heuristic", "guaranteed", "no_items"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    answered: Rows
+    """In the order of their labels."""
+    hits: Mask
+    """Of `answered`."""
+    reading: Mask
+    """The hits among those answers that this search ranked. Only they say how the ranking is doing."""
+    unread: Mask
+    allowed: int
+    """How many may be left at the target's recall."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    drawn: int
+    most_left: int
+    next_rows: Rows
+
+
+def decide(goal: FindGoal, situation: Situation) -> Decision:
+    search = situation.search(goal.class_)
+    memory = _continued(goal, situation, search)
+    progress = _progress(goal, situation, search, memory["since"])
+    rows = np.flatnonzero(progress.unread & ~situation.in_progress)
+    queue = _likeliest(goal, situation, search, progress, rows) if len(rows) else []
+    # Items that came later are no part of the reading until the best of them have been read too.
+    if not queue or queue[0].row < memory["rows"] or not progress.unread[: memory["rows"]].any():
+        memory |= {"rows": len(situation.answers), "items": int(situation.population.sum())}
+    whole = memory["rows"] == len(situation.answers) and not situation.vectors_coming
+    unread, sample = int(progress.unread.sum()), None
+    can_stop = whole and progress.hits.any()
+    most_left = recall.bound_by_ranking(progress.reading, unread)
+    if goal.guaranteed and can_stop:
+        bold = recall.bound_by_ranking(progress.reading, unread, BIAS_BEFORE_SAMPLING)
+        if "sample" not in memory and bold <= progress.allowed:
+            memory["sample"] = {"at": search.clock, "rows": memory["rows"], "allowed": progress.allowed}
+        if "sample" in memory:
+            sample = _sample(goal, situation, search, memory["sample"])
+            most_left = sample.most_left
+            if not progress.hits[-FOLLOW_UP:].any():
+                reason = "Drawn at random from the unread items, to bound how many are left."
+                queue = [Offer(row, reason, SAMPLE) for row in sample.next_rows.tolist()]
+    stop: Stop | None = None
+    if can_stop and most_left <= progress.allowed and (sample or not goal.guaranteed):
+        stop = "guaranteed" if sample else "heuristic"
+    if not unread and situation.population.any():
+        stop = "no_items"
+    figures = _figures(situation, progress, most_left, sample, stop)
+    if stop and (begun := int((situation.wanted & (situation.answers >= 0)).sum())):
+        message = f"{figures.found:,} found. The goal waits for more labels on {counted(begun, 'item')}."
+        figures.stopped_by = None
+        verdict = Verdict(phase="waiting", message=message, labels_left=begun, find=figures)
+        return Decision(verdict, [], memory=memory)
+    verdict = Verdict(
+        state="reached" if stop else "working",
+        phase="done" if stop else "auditing" if sample else "searching",
+        message=_message(goal, figures, has_ranking=queue is not None),
+        labels_left=0 if stop else _labels_left(goal, progress, figures, sample),
+        find=figures,
+    )
+    return Decision(verdict, [] if stop else queue, memory=memory)
+
+
+def _continued(goal: FindGoal, situation: Situation, search: Search) -> dict[str, Any]:
+    """Another class or a wider filter begins a new reading. New items only call for a new sample."""
+    memory, size = dict(situation.memory), len(situation.answers)
+    if memory.get("class") != goal.class_ or situation.population[: memory["rows"]].sum() > memory["items"]:
+        items = int(situation.population.sum())
+        return {"class": goal.class_, "since": search.clock, "rows": size, "items": items}
+    if "sample" in memory and memory["sample"]["rows"] != size:
+        del memory["sample"]
+    return memory
+
+
+def _progress(goal: FindGoal, situation: Situation, search: Search, since: int) -> Progress:
+    answered = np.flatnonzero(situation.population & (situation.answers >= 0))
+    answered = answered[np.argsort(search.labelled_at[answered], kind="stable")]
+    hits = situation.answers[answered] == situation.classes.index(goal.class_)
+    return Progress(
+        answered,
+        hits,
+        hits[search.ranked[answered] & (search.labelled_at[answered] > since)],
+        situation.wanted & (situation.answers < 0),
+        math.floor(hits.sum() * (1 - goal.recall) / goal.recall + 1e-9),
+    )
+
+
+def _likeliest(
+    goal: FindGoal, situation: Situation, search: Search, progress: Progress, rows: Rows
+) -> list[Offer] | None:
+    """None has the pool's strategy explore, for want of an example or of words."""
+    # An example outside the pool's filter still shows what is sought.
+    others = np.flatnonzero(~situation.population & (situation.answers >= 0))
+    hits = np.append(situation.answers[others] == situation.classes.index(goal.class_), progress.hits)
+    query = search.query() if search.described or not hits.any() else None
+    scores = relevance(search.views, np.append(others, progress.answered), hits, query, rows)
+    if scores is None:
+        return None
+    best = draw_order(-scores.astype(np.float64), np.ones(len(rows), bool), situation.batch_size)
+    reason = f"Among the unread items most likely to be {goal.class_}."
+    return [Offer(int(rows[at]), reason, score=float(scores[at])) for at in best]
+
+
+def _sample(goal: FindGoal, situation: Situation, search: Search, begun: dict[str, int]) -> Sample:
+    """A fixed random order of the items that were unread when it began. A skipped draw counts as missed."""
+    answered = situation.answers >= 0
+    urn = situation.population & ~(answered & (search.labelled_at <= begun["at"]))
+    keys = np.random.PCG64([search.seed, begun["at"], len(urn)]).random_raw(len(urn)) * 2.0**-64
+    order = draw_order(keys, urn, len(urn))
+    known = (answered | situation.skipped)[order]
+    drawn = len(order) if known.all() else int(known.argmin())
+    hits = situation.answers == situation.classes.index(goal.class_)
+    seen = int((hits | ~answered)[order[:drawn]].sum())
+    most = recall.bound_by_sample(drawn, seen, len(order), (1 + begun["allowed"]) / 3)
+    most_left = min(max(0, most - int((hits & urn).sum())), int((urn & ~answered).sum()))
+    return Sample(drawn, most_left, order[~known & ~situation.in_progress[order]][: situation.batch_size])
+
+
+def _figures(
+    situation: Situation, progress: Progress, most_left: int, sample: Sample | None, stop: Stop | None
+) -> FindFigures:
+    found, unread = int(progress.hits.sum()), int(progress.unread.sum())
+    left = None
+    if stop == "no_items":
+        left = Left(value=0, low=0, high=0)
+    elif stop or (progress.reading.sum() >= HITS_TO_ESTIMATE and not progress.reading.all()):
+        low, value = recall.estimate(progress.reading, unread) if progress.reading.any() else (0, 0)
+        left = Left(value=min(value, most_left), low=min(low, most_left), high=most_left)
+    places = np.flatnonzero(progress.hits)
+    shown = np.unique(np.linspace(0, found - 1, min(found, CURVE_POINTS)).round().astype(int))
+    curve = {0: 0} | {int(places[at]) + 1: int(at) + 1 for at in shown} | {len(progress.hits): found}
+    return FindFigures(
+        found=found,
+        read=len(progress.hits),
+        unread=unread,
+        skipped=int((situation.skipped & situation.population & (situation.answers < 0)).sum()),
+        left=left,
+        recall_at_least=found / (found + left.high) if left and found else None,
+        curve=[RecallPoint(read=read, found=count) for read, count in curve.items()],
+        sampled=sample.drawn if sample else 0,
+        stopped_by=stop,
+    )
+
+
+def _labels_left(
+    goal: FindGoal, progress: Progress, figures: FindFigures, sample: Sample | None
+) -> int | None:
+    """If the estimate is right, and those that are left come soon."""
+    if figures.left is None:
+        return None
+    coming, unread = (
+        (0, figures.unread) if sample else (figures.left.value, figures.unread - figures.left.value)
+    )
+    allowed = math.floor((figures.found + coming) * (1 - goal.recall) / goal.recall + 1e-9)
+    reading = np.append(progress.reading, np.ones(coming, bool))
+    bias = BIAS_BEFORE_SAMPLING if goal.guaranteed else recall.BIAS
+
+    def ends(misses: int) -> bool:
+        longer = np.append(reading, np.zeros(misses, bool))
+        return recall.bound_by_ranking(longer, unread - misses, bias) <= allowed
+
+    more = 0 if sample else bisect_left(range(unread), True, key=ends)
+    if goal.guaranteed:
+        share = 1 - (recall.RISK / 2) ** (1 / (allowed + 1))
+        more += round(share * (unread - more + figures.sampled)) - figures.sampled
+    return max(1, min(figures.unread, roughly(max(0, coming + more))))
+
+
+def _message(goal: FindGoal, figures: FindFigures, *, has_ranking: bool) -> str:
+    found, left, target = f"{figures.found:,} found", figures.left, f"{100 * goal.recall:g}%"
+    skipped = ""
+    if figures.skipped and figures.stopped_by not in (None, "guaranteed"):
+        skipped = f" That leaves out {counted(figures.skipped, 'skipped item')}."
+    if figures.stopped_by == "no_items":
+        return f"{found}, and every item has been read.{skipped}"
+    if left is None:
+        if figures.found:
+            return f"{found} in {figures.read:,} read. It is too early to say how many are left."
+        start = "" if has_ranking else " Label an example, or describe the class in class_descriptions."
+        return f"None found in {figures.read:,} read.{start}"
+    counts = f"{found}, about {roughly(left.value):,} left ({left.low:,} to {left.high:,})."
+    if figures.stopped_by == "guaranteed":
+        return (
+            f"{counts} This is a guaranteed stop: a random sample of {figures.sampled:,} shows, with 95% "
+            f"confidence, that at least {target} have been found."
+        )
+    if figures.stopped_by == "heuristic":
+        return (
+            f"{counts} This is a heuristic stop: finds have become so rare that at least {target} have very "
+            f"likely been found. Only the setting guaranteed gives a guarantee.{skipped}"
+        )
+    doing = "The random sample" if figures.sampled else "Reading"
+    return f"{counts} {doing} goes on until it shows that {target} have been found."
