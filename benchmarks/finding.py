@@ -2,12 +2,15 @@
 
     python -m benchmarks.finding screening DATA --cache cache
     python -m benchmarks.finding rare DATA
+    python -m benchmarks.finding wait DATA
 
 Every run starts from one random item of the class and one of another. The peer retrains as often as we do.
 """
 
 import argparse
 import math
+import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +23,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from benchmarks.papers.output import print_table
+from nextpick.cli.service import local_service
 from nextpick.simulation.files import embedded
 from nextpick.simulation.goals import Game
 from nextpick_server.store.goal_figures import FindFigures, Verdict
@@ -146,16 +150,43 @@ def rare(options: argparse.Namespace) -> None:
     print_table(["Class", "Read to find 95%", "Logistic regression"], rows)
 
 
+def wait(options: argparse.Namespace) -> None:
+    """Through HTTP, from six answers to the order that has learned them."""
+    table, rows = columns(options.data / "banking77-train.csv"), []
+    with np.load(options.data / "banking77.npz") as data:
+        vectors = data["embeddings"]
+    answers = ["yes" if name == "card_swallowed" else "no" for name in table["category"]]
+    with tempfile.TemporaryDirectory() as folder, local_service(Path(folder), private=True) as client:
+        client.put_pool("heap", classes=["yes", "no"], goal={"kind": "find", "class": "yes"})
+        texts = [{"text": text} for text in table["text"]]
+        client.upload_arrays("heap", range(len(texts)), embeddings=vectors, data=texts)
+        client.add_labels("heap", {answers.index("yes"): "yes"})
+
+        def answer(count: int) -> float:
+            started = time.perf_counter()
+            items = client.next("heap", "reader", count, wait=60).data
+            waited = time.perf_counter() - started
+            client.add_labels("heap", {item.id: answers[int(item.id)] for item in items}, annotator="reader")
+            return waited
+
+        for read in (100, 3000):
+            while client.pool("heap").counts.labelled < read:
+                answer(100)
+            waits = [answer(6) for _ in range(15)]
+            rows.append([f"{read:,}", f"{np.median(waits):.2f}", f"{max(waits):.2f}"])
+    print_table(["Items read", "Median wait, s", "Longest"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["screening", "rare"])
+    parser.add_argument("part", choices=["screening", "rare", "wait"])
     parser.add_argument("data", type=Path, help="the folder with the screening sets and banking77")
     parser.add_argument("--cache", type=Path, default=Path("cache"), help="for the embeddings")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--batch", type=int, default=10, help="answers between two steps, in screening")
     parser.add_argument("--classes", type=int, default=8, help="how many of the rarest")
     options = parser.parse_args()
-    {"screening": screening, "rare": rare}[options.part](options)
+    {"screening": screening, "rare": rare, "wait": wait}[options.part](options)
 
 
 if __name__ == "__main__":

@@ -108,7 +108,7 @@ def _by_words(
 
 
 def _by_vectors(views: Views, answered: Rows, hits: Mask, query: Query | None, rows: Rows) -> Floats | None:
-    space, vector, readable = views.space, query and query.vector, views.embedded[rows]
+    space, vector, readable = views.space, query.vector if query else None, views.embedded[rows]
     answered, hits = answered[views.embedded[answered]], hits[views.embedded[answered]]
     if space is None or hits.all() or not readable.any() or (vector is None and not hits.any()):
         return None

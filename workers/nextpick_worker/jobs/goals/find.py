@@ -20,7 +20,7 @@ BIAS_BEFORE_SAMPLING = 3.0
 """A sample checks the result, so the ranked reading before it may end on a bolder assumption."""
 FOLLOW_UP = 20
 """After a hit the sample pauses for this many ranked items, since hits come in groups."""
-HITS_TO_ESTIMATE = 3
+HITS_TO_ESTIMATE, MISSES_TO_ESTIMATE = 3, 20
 CURVE_POINTS = 200
 
 Stop = Literal["heuristic", "guaranteed", "no_items"]
@@ -125,7 +125,7 @@ def _likeliest(
     scores = relevance(search.views, np.append(others, progress.answered), hits, query, rows)
     if scores is None:
         return None
-    best = draw_order(-scores.astype(np.float64), np.ones(len(rows), bool), situation.batch_size)
+    best = draw_order((-scores).astype(np.float64), np.ones(len(rows), bool), situation.batch_size)
     reason = f"Among the unread items most likely to be {goal.class_}."
     return [Offer(int(rows[at]), reason, score=float(scores[at])) for at in best]
 
@@ -149,11 +149,11 @@ def _figures(
     situation: Situation, progress: Progress, most_left: int, sample: Sample | None, stop: Stop | None
 ) -> FindFigures:
     found, unread = int(progress.hits.sum()), int(progress.unread.sum())
-    left = None
+    hits, left = int(progress.reading.sum()), None
     if stop == "no_items":
         left = Left(value=0, low=0, high=0)
-    elif stop or (progress.reading.sum() >= HITS_TO_ESTIMATE and not progress.reading.all()):
-        low, value = recall.estimate(progress.reading, unread) if progress.reading.any() else (0, 0)
+    elif stop or (hits >= HITS_TO_ESTIMATE and len(progress.reading) - hits >= MISSES_TO_ESTIMATE):
+        low, value = recall.estimate(progress.reading, unread) if hits else (0, 0)
         left = Left(value=min(value, most_left), low=min(low, most_left), high=most_left)
     places = np.flatnonzero(progress.hits)
     shown = np.unique(np.linspace(0, found - 1, min(found, CURVE_POINTS)).round().astype(int))

@@ -65,7 +65,7 @@ def estimate(hits: Hits, unread: int) -> tuple[int, int]:
     Let u be the share of the pool's other items that are read before a hit. The model is that logit u has a
     logistic distribution, with a scale near 1.
     """
-    misses = np.cumsum(~hits)
+    misses = np.cumsum(~hits, dtype=np.int64)
     others = misses[-1] + unread + 2
 
     def share_found(passed: NDArray[np.int64]) -> NDArray[np.float64]:
