@@ -188,3 +188,19 @@ def test_review_gives_a_label_that_nobody_proposed(visit, new_pool):
     visit.press("1", "3", "Enter", on="i0")
     visit.sees("Settled as outage, other")
     assert pool.labels() == {"i0": ["other", "outage"]}
+
+
+def test_review_follows_a_renamed_class_and_another_reviewer(visit, new_pool):
+    pool = disputed(new_pool(classes=CLASSES, open_classes=True, labels_per_item=2), 2)
+    visit.allow_errors("409")
+    visit.open(f"#{pool.path}/review")
+    visit.sees("2 disagreements")
+    stale = pool.get("/review")
+    visit.page.route("**/review?*", lambda route: route.fulfill(json=stale))
+    ok(pool.post("/review", {"decisions": [{"id": "i1", "label": "other"}], "reviewer": "second"}))
+    ok(pool.post("/classes", {"rename": {"billing": "payments"}}))
+    for item in ("i1", "i0"):
+        visit.page.get_by_role("article", name=item).get_by_role("button", name="to payments").click()
+        visit.sees("second has settled it meanwhile")
+    visit.sees("Settled as payments")
+    assert pool.labels() == {"i0": "payments", "i1": "other"}

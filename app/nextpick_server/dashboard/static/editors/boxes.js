@@ -200,6 +200,9 @@ export function boxEditor({ stage, pool, change, refuse }) {
     read() {
       if (!image()) return refuse("This item has no image to mark. Skip it.");
       if (!extent()) return refuse("The image is still loading.");
+      if (!pool().box_unit && proposed.length && proposed.every((box) => box.width <= 1 && box.height <= 1)) {
+        return refuse("The model's boxes are not in pixels. The pool's owner must set its box_unit.");
+      }
       const nameless = boxes.find((box) => box.label === undefined);
       if (nameless) select(nameless);
       if (nameless) return refuse("The selected box has no class yet.");

@@ -3,7 +3,7 @@
 import { fill, h, say } from "../core/dom.js";
 import { percent } from "../core/format.js";
 import { itemView } from "../core/item.js";
-import { inWords } from "../core/label.js";
+import { inWords, renamed } from "../core/label.js";
 import { may } from "../core/session.js";
 import { badge, button, facts } from "../core/widgets.js";
 import { canEdit } from "../editors/workbench.js";
@@ -76,7 +76,7 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
       ? ["Settled", "good"]
       : listed
         ? [REASONS[item.reason], "warn"]
-        : ["Done elsewhere"];
+        : ["No longer listed"];
     fill(header, h("code", item.id), badge(state, tone));
     element.classList.toggle("done", settled || !listed);
     if (footer.offsetHeight) footer.style.minHeight = `${footer.offsetHeight}px`;
@@ -100,11 +100,24 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
     drawState();
   }
 
-  fill(body, evidence(pool(), item));
-  drawState();
+  /** At once, since a click would otherwise send an old name as a new class. */
+  function rename(names) {
+    const votes = item.votes.map((vote) => ({ ...vote, label: renamed(vote.label, names) }));
+    item = { ...item, votes, label: renamed(item.label, names), suggestion: renamed(item.suggestion, names) };
+    decision = renamed(decision, names);
+    draw();
+  }
+
+  function draw() {
+    fill(body, evidence(pool(), item));
+    drawState();
+  }
+
+  draw();
   return {
     element,
     update,
+    rename,
     isDone: () => decision !== undefined || !listed,
     /** What a reload needs to offer Undo again. */
     kept: () => decision !== undefined && { item, decision },

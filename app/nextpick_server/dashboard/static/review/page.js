@@ -45,9 +45,11 @@ function queue(signal, pool) {
   }
 
   /** New items only ever join at the end. */
-  function merge(items) {
+  function merge({ items, disagreements, likely_mislabels }) {
     const listed = new Map(items.map((item) => [item.id, item]));
-    for (const [id, card] of cards) card.update(listed.get(id));
+    // An item that a cut list lacks may only have moved down in it.
+    const whole = items.length === disagreements + likely_mislabels;
+    for (const [id, card] of cards) if (whole || listed.has(id)) card.update(listed.get(id));
     for (const item of items) {
       if (!cards.has(item.id)) cards.set(item.id, reviewCard(shared, item));
       const card = cards.get(item.id);
@@ -73,10 +75,12 @@ function queue(signal, pool) {
   );
   followPool(signal, pool, (latest) => {
     pool = latest;
-    if (pool.renamed.size) source.refresh();
+    if (!pool.renamed.size) return;
+    for (const card of cards.values()) card.rename(pool.renamed);
+    source.refresh();
   });
   const head = computed(source, "review", (result) => {
-    merge(result.items);
+    merge(result);
     return h("p.muted.summary", summary(result));
   });
   const retired = source.view(
