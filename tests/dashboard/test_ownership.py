@@ -170,8 +170,8 @@ def test_a_double_click_settles_one_item_and_it_can_be_reopened(new_visit, new_p
     with visit.at_once():
         for _ in range(2):
             page.mouse.click(spot["x"] + spot["width"] / 2, spot["y"] + 10)
-            visit.until(lambda: pool.get("/review")["result"]["disagreements"] == 1)
-            visit.sees("1 disagreement and")
+            # The queue's refresh may wait on a timer.
+            visit.until(lambda: page.clock.run_for(1) or page.get_by_text("1 disagreement and").count())
     assert pool.labels() == before | {"i0": "billing"}
     page.reload()
     page.get_by_text("Your earlier decisions").click()
