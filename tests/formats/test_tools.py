@@ -71,7 +71,7 @@ FILES = {
         [OSLO],
     ),
     "studio.csv": (
-        'annotation_id,id,lead_time,sentiment,text\n7,1,2,"{""choices"":[""a"",""b""]}",x\n8,2,2,a,y\n,3,,,z\n',
+        'annotation_id,id,lead_time,Sentiment,text\n7,1,2,"{""choices"":[""a"",""b""]}",x\n8,2,2,a,y\n,3,,,z\n',
         "multilabel",
         [["a", "b"], ["a"], None],
     ),

@@ -52,7 +52,8 @@ def _flat(record: Record, options: ReadOptions) -> Answer:
     """The task's data and the answers stand side by side, each under its own name."""
     cells = {key: _cell(value) for key, value in record.items() if key not in _ABOUT}
     shaped = [key for key, value in cells.items() if _values(value)]
-    key = options.label_column or next((key for key in (*shaped, *_CONTROLS) if key in cells), None)
+    usual = [key for name in _CONTROLS for key in cells if key.lower() == name]
+    key = options.label_column or next(iter(shaped + usual), None)
     item = _item(record.get("id"), rest(record, *_ABOUT, key) or {}, options)
     if record.get("annotation_id") is None:
         return Answer(item)
