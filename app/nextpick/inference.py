@@ -54,7 +54,7 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         # The model is small, and each session would otherwise keep a thread for every core.
         options.intra_op_num_threads = 1
-        self.card = card
+        self.content, self.card = content, card
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
     def outputs(self, vectors: ArrayLike) -> NDArray[np.float32]:

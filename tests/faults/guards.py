@@ -6,8 +6,8 @@ from importlib.resources import files
 GUARDS = {
     # Only the holder of a job's latest attempt may renew or end it.
     "attempt-check": (
-        "nextpick_server/work/lifecycle.py",
-        'sa.and_(jobs.c.seq == job.seq, jobs.c.attempt == job.attempt, jobs.c.state == "running")',
+        "nextpick_server/store/jobs.py",
+        "sa.and_(jobs.c.seq == job.seq, jobs.c.attempt == job.attempt, running)",
         "jobs.c.seq == job.seq",
     ),
     # An item is offered only while it has fewer holders than it needs labels.

@@ -1,5 +1,7 @@
 """Everything that a strategy reads. Nothing is computed before it is asked for."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -84,8 +86,10 @@ class Context:
 
     def uncertainty(self, rows: Rows, measure: Measure = "margin") -> Tensor:
         """Raises `MissingInput` where `predictions` is None."""
-        uncertainty = self.require_predictions().uncertainty
-        return self.map(lambda block: uncertainty(block, measure), rows)
+        found = self.require_predictions()
+        if found.of_points is not None and self.items.space.is_split:
+            return self.items.space.map(partial(found.of_points, measure), rows)
+        return self.map(lambda block: found.uncertainty(block, measure), rows)
 
     def probabilities(self, rows: Rows) -> Tensor:
         """Raises `MissingInput` where there are none."""
@@ -93,6 +97,8 @@ class Context:
 
     def predicted_classes(self, rows: Rows) -> Rows:
         read = self._features.probability_reader()
+        if self.require_predictions().source == "head" and self.items.space.is_split and (head := self.head):
+            return self.items.space.map(head.likeliest, rows)[:, 0].long().cpu().numpy()
         return self.map(lambda block: read(block).argmax(1), rows).cpu().numpy()
 
     def map(self, compute: Reader, rows: Rows) -> Tensor:

@@ -20,6 +20,7 @@ from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
+from nextpick_server.work.parts import PASS
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,9 @@ def tidy(db: Database, settings: Settings) -> None:
 def _drop_old_jobs(db: Database, keep: int) -> None:
     group = (jobs.c.pool_id, jobs.c.kind)
     with db.read() as conn:
-        crowded = conn.execute(sa.select(*group).group_by(*group).having(sa.func.count() > keep + 1)).all()
+        # The parts of a pass are their parent's to remove.
+        shown = sa.select(*group).where(jobs.c.kind != PASS.name)
+        crowded = conn.execute(shown.group_by(*group).having(sa.func.count() > keep + 1)).all()
     for pool_id, kind in crowded:
         same = (jobs.c.pool_id == pool_id) & (jobs.c.kind == kind)
         with db.write() as conn:

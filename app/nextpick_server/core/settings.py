@@ -79,6 +79,7 @@ class Settings(BaseSettings):
     job_timeout_seconds: PositiveFloat = 3600
     worker_memory_bytes: PositiveInt | None = None
     worker_cache_bytes: PositiveInt = 32 * GIB
+    split_bytes: PositiveInt = GIB
 
     embedders: CommaList = [*DEFAULT_EMBEDDERS.values(), MULTILINGUAL_EMBEDDER]
     embedder_code: bool = False

@@ -136,13 +136,14 @@ embedding_runs = Table(
     Column("pool_id", Integer, primary_key=True, autoincrement=False),
     required("embedder", Text),  # The pool's setting when the run began.
     Column("model", Text),
-    required("purpose", Text),  # The pool's `first` vectors, an `update` of them, or a `change` of model.
+    # The pool's `first` vectors, which are `partial` if the queue uses them as they come; an `update` of
+    # them; or a `change` of model.
+    required("purpose", Text),
     required("step", Text),  # plan, fill or publish; then done or failed.
     counter("version"),
     required("again", Boolean),  # Data has come since that version.
     Column("layer_id", BigInteger),
-    Column("starts", Json),  # The keys at which the chunks begin.
-    counter("handed_out"),
+    counter("handed_out"),  # Items, of those that are due. Their order is the artifact of the run's job.
     counter("total"),
     counter("done"),
     Column("error", Text),
@@ -377,6 +378,10 @@ jobs = Table(
     Column("finished_at", Double),
     Column("inputs", Json),  # The pool as it was. Dropped when the job ends.
     Column("output", Json),
+    Column(
+        "parent", BigInteger
+    ),  # Of a part. While a part is queued, `worker` is the one that it is meant for.
+    partial_index("jobs_by_parent", "parent", where="parent IS NOT NULL"),
     Index("jobs_by_pool", "pool_id", "kind", "seq"),
     Index("jobs_by_state", "state", "pool_id"),
     sqlite_autoincrement=True,

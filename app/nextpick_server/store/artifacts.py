@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_server.core.sql import bulk_select
 from nextpick_server.core.tables import artifacts, jobs
 from nextpick_server.store.jobs import JobRecord
 
@@ -13,7 +14,26 @@ def add(conn: Connection, job: JobRecord, content: bytes) -> None:
         jobs.c.pool_id == job.pool_id, jobs.c.kind == job.kind, jobs.c.seq < job.seq
     )
     conn.execute(artifacts.delete().where(artifacts.c.job_seq.in_(earlier)))
+    put(conn, job, content)
+
+
+def put(conn: Connection, job: JobRecord, content: bytes) -> None:
     conn.execute(artifacts.insert().values(job_seq=job.seq, pool_id=job.pool_id, content=content))
+
+
+def read_slice(conn: Connection, job_seq: int, start: int, length: int) -> bytes:
+    query = sa.select(sa.func.substr(artifacts.c.content, start + 1, length, type_=sa.LargeBinary))
+    return bytes(conn.execute(query.where(artifacts.c.job_seq == job_seq)).scalar() or b"")
+
+
+def drop(conn: Connection, job_seq: int) -> None:
+    conn.execute(artifacts.delete().where(artifacts.c.job_seq == job_seq))
+
+
+def find(conn: Connection, job_seq: int) -> bytes | None:
+    """Through the driver, which is quicker for many megabytes."""
+    found = bulk_select(conn, sa.select(artifacts.c.content).where(artifacts.c.job_seq == job_seq))
+    return bytes(found[0][0]) if found else None
 
 
 def read(conn: Connection, job_seq: int) -> bytes:

@@ -10,14 +10,13 @@ from nextpick_engine.catalog import STRATEGIES
 from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.core.sql import among, bulk_insert, bulk_select
 from nextpick_server.core.tables import embedded_items, embedding_runs, item_facts, item_states, items
+from nextpick_server.store import layers
 from nextpick_server.store.embedding_progress import EmbeddingProgress, SkippedItem
 from nextpick_server.store.items import holds_at, is_absent
 from nextpick_server.store.pools import PoolRecord
 
 RUNNING = ("plan", "fill", "publish")
-_RUN = sa.select(*(column for column in embedding_runs.c if column.name != "starts")).where(
-    embedding_runs.c.pool_id == sa.bindparam("pool_id")
-)
+_RUN = sa.select(embedding_runs).where(embedding_runs.c.pool_id == sa.bindparam("pool_id"))
 _SKIPPED = embedded_items.c.cause.is_not(None)
 
 
@@ -42,37 +41,48 @@ def is_running(conn: Connection, pool: PoolRecord) -> bool:
     return (run := get(conn, pool)) is not None and run.step in RUNNING
 
 
+def partial_notice(done: int, total: int) -> str:
+    return (
+        f"The queue ranks a random part of the pool while the rest is embedded: {done:,} of {total:,} items "
+        "so far."
+    )
+
+
 def uses_embeddings(strategy: str) -> bool:
     """Probabilities come from the built-in head, and `auto` needs nothing only because it can fall back."""
     return strategy == "auto" or not {"embeddings", "probabilities"}.isdisjoint(STRATEGIES[strategy].needs)
 
 
-def is_ready(conn: Connection, pool: PoolRecord, trigger: str) -> bool:
+def is_ready(conn: Connection, pool: PoolRecord, trigger: str, *, ranks: bool = False) -> bool:
     """Whether a new job that needs embeddings can start.
 
     A caller who asks for one after an upload means the new items too. The service's own jobs go on with the
-    items that are ready, so that annotators do not run dry.
+    items that are ready, so that annotators do not run dry. Of a pool's first vectors, only one that `ranks`
+    makes do with a part.
     """
     run = get(conn, pool)
     if run is None or run.step not in RUNNING:
         return True
+    if run.purpose == "partial":
+        return ranks and trigger == "auto" and "embedding" in layers.current(conn, pool.id, pool.version)
     return not (run.purpose == "first" or (run.purpose == "update" and trigger != "auto"))
 
 
-def _wanted(pool: PoolRecord, first: int, end: int) -> ColumnElement[bool]:
+def _wanted(pool: PoolRecord) -> ColumnElement[bool]:
     """An item that has left the pool still trains the head if it has a label."""
     labelled = sa.exists().where(item_states.c.key == items.c.key, item_states.c.votes > 0)
-    in_range = items.c.key.between(first, end - 1)
-    return in_range & (~is_absent(items.c.key, pool.version) | labelled)
+    return ~is_absent(items.c.key, pool.version) | labelled
 
 
 def count_wanted(conn: Connection, pool: PoolRecord) -> int:
-    wanted = _wanted(pool, pool.first_key, pool.first_key + pool.row_count)
+    wanted = items.c.key.between(pool.first_key, pool.first_key + pool.row_count - 1) & _wanted(pool)
     return conn.execute(sa.select(sa.func.count()).select_from(items).where(wanted)).scalar_one()
 
 
-def due(conn: Connection, pool: PoolRecord, layer_id: int | None, first: int, end: int) -> list[Seen]:
-    """Items from key `first` to before `end` whose data the layer has not seen, with its last findings."""
+def due(conn: Connection, pool: PoolRecord, layer_id: int | None, keys: Sequence[int]) -> list[Seen]:
+    """Those of the items whose data the layer has not seen, with its last findings."""
+    key = items.c.key
+    asked = key.between(keys[0], keys[-1]) if isinstance(keys, range) else among(conn, key, keys)
     data = item_facts.alias("data")
     fact, seen = data.c, embedded_items.c
     since = sa.func.coalesce(fact.since, 0)
@@ -80,7 +90,7 @@ def due(conn: Connection, pool: PoolRecord, layer_id: int | None, first: int, en
         sa.select(items.c.key, since, seen.digest, seen.cause)
         .outerjoin(data, (fact.field == "data") & (fact.key == items.c.key) & holds_at(data, pool.version))
         .outerjoin(embedded_items, (seen.layer_id == (layer_id or 0)) & (seen.key == items.c.key))
-        .where(_wanted(pool, first, end), seen.since.is_distinct_from(since))
+        .where(asked, _wanted(pool), seen.since.is_distinct_from(since))
     )
     return [Seen(*row) for row in bulk_select(conn, query.order_by(items.c.key))]
 

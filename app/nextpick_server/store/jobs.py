@@ -11,9 +11,10 @@ from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core import logs
 from nextpick_server.core.db import announce_job
-from nextpick_server.core.errors import TooMany
+from nextpick_server.core.errors import NotFound, TooMany
 from nextpick_server.core.sql import Now, among
 from nextpick_server.core.tables import artifacts, jobs, results
+from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
 
@@ -42,6 +43,7 @@ class JobBrief:
 @dataclass(frozen=True)
 class JobRecord(JobBrief):
     pool_id: int
+    parent: int | None
     kind: str
     queue: str
     params: dict[str, Any]
@@ -88,6 +90,26 @@ def records(conn: Connection, statement: sa.Executable) -> list[JobRecord]:
     return found
 
 
+def held(job: JobRecord) -> ColumnElement[bool]:
+    """The job is still this attempt's. One that waits for its parts has no lease, and is nobody's."""
+    running = (jobs.c.state == "running") & jobs.c.lease_expires_at.is_not(None)
+    return sa.and_(jobs.c.seq == job.seq, jobs.c.attempt == job.attempt, running)
+
+
+def lock_pool(conn: Connection, job: JobRecord) -> PoolRecord | None:
+    try:
+        return pool_store.get(conn, job.pool_id, lock=True)
+    except NotFound:
+        return None
+
+
+def lock_if_held(conn: Connection, job: JobRecord) -> PoolRecord | None:
+    """The job's pool, locked, unless the job is no longer this attempt's."""
+    pool = lock_pool(conn, job)
+    is_held = pool and conn.execute(sa.select(jobs.c.seq).where(held(job)).with_for_update()).first()
+    return pool if is_held else None
+
+
 def latest(conn: Connection, pool_id: int, kind: str) -> JobBrief | None:
     row = conn.execute(_LATEST, {"pool_id": pool_id, "kind": kind}).first()
     return None if row is None else JobBrief(*row)
@@ -104,7 +126,9 @@ def is_under_way(conn: Connection, pool_id: int, kind: str, *, after: int = 0) -
 
 
 def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
-    queued = sa.select(sa.func.count()).where(jobs.c.state == "queued", jobs.c.pool_id == pool.id)
+    queued = sa.select(sa.func.count()).where(
+        jobs.c.state == "queued", jobs.c.pool_id == pool.id, jobs.c.parent.is_(None)
+    )
     if conn.execute(queued).scalar_one() >= limit:
         raise TooMany(
             "too_many_jobs", f"The pool has {limit:,} jobs queued, which is the limit.", retry_after=5
@@ -123,7 +147,6 @@ def insert(
 ) -> str:
     """For `JobKind.enqueue`."""
     job_id = uuid.uuid4().hex
-    pinned = vars(pool) | {"settings": pool.settings.model_dump(mode="json")}
     conn.execute(
         jobs.insert().values(
             id=job_id,
@@ -137,7 +160,7 @@ def insert(
             phase=None if ready else WAITING,
             request_id=logs.request_id.get(),
             created_at=Now(),
-            inputs={"pool": pinned, **inputs},
+            inputs={"pool": pin(pool), **inputs},
             **columns,
         )
     )
@@ -145,19 +168,21 @@ def insert(
     return job_id
 
 
-def release(conn: Connection, pool: PoolRecord, up_to: int | None = None) -> None:
-    """Let the jobs that were not ready run on the pool as it is now: all, or those of versions `up_to`."""
+def release(conn: Connection, pool: PoolRecord, *only: ColumnElement[bool]) -> None:
+    """Let the jobs that were not ready run on the pool as it is now."""
     waiting = sa.select(jobs.c.seq, jobs.c.inputs).where(
         jobs.c.pool_id == pool.id, jobs.c.state == "queued", jobs.c.phase == WAITING
     )
-    for seq, inputs in conn.execute(
-        waiting if up_to is None else waiting.where(jobs.c.version <= up_to)
-    ).all():
+    for seq, inputs in conn.execute(waiting.where(*only)).all():
         pinned = vars(pool) | {name: inputs["pool"][name] for name in ("settings", "settings_version")}
         versions = {"version": pool.version, "label_version": pool.label_version}
         update = jobs.update().where(jobs.c.seq == seq)
         conn.execute(update.values(phase=None, inputs=inputs | {"pool": pinned}, **versions))
         announce_job(conn)
+
+
+def pin(pool: PoolRecord) -> dict[str, Any]:
+    return vars(pool) | {"settings": pool.settings.model_dump(mode="json")}
 
 
 def pinned_pool(inputs: Mapping[str, Any]) -> PoolRecord:

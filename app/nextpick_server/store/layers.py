@@ -9,6 +9,7 @@ import math
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,20 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.db import Database
-from nextpick_server.core.sql import among, bulk_insert, bulk_select, slices
+from nextpick_server.core.sql import among, bulk_insert, bulk_select, is_postgres, slices
 from nextpick_server.core.tables import chunks, embedded_items, layers
 from nextpick_server.store.items import holds_at
 
 CHUNK_BYTES = 3 * 2**20
 RAGGED = frozenset({"boxes", "box_probabilities", "box_embeddings", "token_probabilities"})
 BY_CLASS = frozenset({"probabilities", "box_probabilities", "cell_probabilities"})
+_RUNS = """
+SELECT (SELECT substr(numbers, run.start + 1, run.length) FROM chunks
+        WHERE id = run.id AND octet_length(numbers) = run.size)
+FROM unnest(%s::bigint[], %s::int[], %s::int[], %s::int[])
+     WITH ORDINALITY AS run(id, size, start, length, place)
+ORDER BY place
+"""
 
 
 @dataclass(frozen=True)
@@ -128,6 +136,31 @@ def read(conn: Connection, layer: Layer, chunk_id: int) -> Chunk | None:
             np.frombuffer(rows, "<i4"), entries, None if counts is None else np.frombuffer(counts, "<i4")
         )
     return None
+
+
+def read_runs(conn: Connection, layer: Layer, runs: NDArray[np.int64]) -> NDArray[np.float32] | None:
+    """Entries of a dense layer, without reading their chunks whole. None if a chunk has changed.
+
+    Each line of `runs` has a chunk's id and number of entries, and a run's first entry and length.
+    """
+    ids, sizes = runs[:, 0].tolist(), (runs[:, 1] * layer.entry_bytes).tolist()
+    starts, lengths = (runs[:, 2:] * layer.entry_bytes).T.tolist()
+    driver: Any = conn.connection.driver_connection
+    if is_postgres(conn):
+        found = [piece for (piece,) in driver.execute(_RUNS, [ids, sizes, starts, lengths], binary=True)]
+    else:
+        found = []
+        query = sa.select(chunks.c.id, sa.func.length(chunks.c.numbers))
+        stored = dict(bulk_select(conn, query.where(among(conn, chunks.c.id, set(ids)))))
+        for (chunk_id, size), own in groupby(
+            zip(ids, sizes, starts, lengths, strict=True), lambda run: run[:2]
+        ):
+            if stored.get(chunk_id) == size:
+                with driver.blobopen(chunks.name, "numbers", chunk_id, readonly=True) as blob:
+                    found += [blob[start : start + length] for *_, start, length in own]
+    if len(found) < len(runs) or None in found:
+        return None
+    return np.frombuffer(b"".join(found), "<f4").reshape(-1, *layer.shape)
 
 
 def remove_rows(conn: Connection, layer: Layer, chunk_id: int, rows: NDArray[np.integer[Any]]) -> None:

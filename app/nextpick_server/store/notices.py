@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import embedding_runs, jobs, layers, pools, workers
+from nextpick_server.store.embedding_runs import partial_notice
 from nextpick_server.store.jobs import ACTIVE
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.workers import SILENT
@@ -24,7 +25,8 @@ REUSE_SECONDS = 2
 
 class Notice(BaseModel):
     code: str = Field(
-        description="`job_failed`, `no_worker`, `embedding_failed`, `unread_texts` or `stand_in`, so far."
+        description="`job_failed`, `no_worker`, `embedding_failed`, `partly_embedded`, `unread_texts` or "
+        "`stand_in`. More may come."
     )
     message: str
     job: str | None = Field(None, description="The job that it is about.")
@@ -44,6 +46,9 @@ def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, l
     for _, pool_id, _, error in facts["embedding"]:
         message = f"Embedding failed, so items without a vector are left out or drawn at random. {error}"
         found[pool_id].append(Notice(code="embedding_failed", message=message))
+    for _, pool_id, done, total in facts["partial"]:
+        message = partial_notice(int(done), int(total))
+        found[pool_id].append(Notice(code="partly_embedded", message=message))
     for _, pool_id, _, meta in facts["space"]:
         if warning := json.loads(meta).get("warning"):
             found[pool_id].append(Notice(code="unread_texts", message=warning))
@@ -101,6 +106,9 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
         .group_by(job.pool_id, job.queue),
         fact("embedding", run.pool_id, sa.null(), run.error).where(
             among(conn, run.pool_id, ids), run.step == "failed"
+        ),
+        fact("partial", run.pool_id, run.done, run.total).where(
+            among(conn, run.pool_id, ids), run.purpose == "partial", run.step == "fill"
         ),
         fact("space", layers.c.pool_id, sa.null(), layers.c.meta).where(
             among(conn, layers.c.pool_id, ids),

@@ -1,6 +1,6 @@
 """What makes a kind of job, and what its handler hands back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Generic, TypeVar
 
@@ -28,7 +28,7 @@ class JobKind(Generic[In]):
     is_ready: Callable[[Connection, PoolRecord, str | None, str], bool] = lambda *_: True
     """Given a new job's strategy and trigger. If not, the job waits until `store.jobs.release`."""
     on_end: Callable[[Connection, PoolRecord, JobRecord], None] = lambda *_: None
-    """Runs in the transaction that gives the job its final state, under the pool's lock."""
+    """Runs in the transaction that gives the job its final state, under the pool's lock. Not for parts."""
     brief: bool = False
     """Over in seconds, so one pool's jobs of this kind may take every worker."""
 
@@ -80,6 +80,17 @@ class Picked:
     arm: str = "active"
 
 
+@dataclass(frozen=True)
+class Part:
+    """A share of a job's work, for any worker."""
+
+    kind: str
+    inputs: Inputs
+    params: Mapping[str, Any] = field(default_factory=dict)
+    worker: str | None = None
+    """The one that should take it, if it can."""
+
+
 @dataclass
 class Outcome:
     results: list[Picked] = field(default_factory=list)
@@ -89,3 +100,5 @@ class Outcome:
     """JSON for the route that started the job."""
     commit: Callable[[Connection, PoolRecord], None] | None = None
     """Further writes, made under the pool's lock and only if the job is still this worker's."""
+    parts: Sequence[Part] | None = None
+    """The job does not end. It runs again when all of these have succeeded, and fails if one does not."""

@@ -6,6 +6,7 @@ from typing import Any
 from nextpick_server.work import auto_select, webhook_messages
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Inputs, JobKind
+from nextpick_server.work.parts import PASS
 from nextpick_server.work.rankings import SELECT, SIMILAR, all_embedded, some_embedded
 from nextpick_server.work.training import PREDICT, TRAIN
 
@@ -15,6 +16,7 @@ KINDS: Mapping[str, JobKind[Any]] = {
         SELECT,
         SIMILAR,
         EMBED,
+        PASS,
         JobKind("map", "maps.job:run_map", Inputs, is_ready=some_embedded),
         TRAIN,
         PREDICT,

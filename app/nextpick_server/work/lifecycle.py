@@ -11,41 +11,39 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.db import Database, announce_job
-from nextpick_server.core.errors import NotFound
 from nextpick_server.core.sql import Now, advisory_lock, bulk_insert, json_text
 from nextpick_server.core.tables import jobs, results
+from nextpick_server.store import artifacts, workers
 from nextpick_server.store import job_totals as totals
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import pools as pool_store
-from nextpick_server.store import workers
-from nextpick_server.store.jobs import READY, RECORD, JobRecord
+from nextpick_server.store.jobs import READY, RECORD, JobRecord, held, lock_if_held, lock_pool
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work.job_kind import Outcome
+from nextpick_server.work import fairness, parts
+from nextpick_server.work.job_kind import Outcome, Part
 from nextpick_server.work.kinds import AFTER_ANY_JOB, KINDS
 
 MAX_FAILURES = 3
 _CLAIM_LOCK = 0x6E700002
 _LAPSED = (jobs.c.state == "running") & (jobs.c.lease_expires_at <= Now())
-_BRIEF_KINDS = [name for name, kind in KINDS.items() if kind.brief]
 DUE = READY | _LAPSED
 
 
-def _held(job: JobRecord) -> ColumnElement[bool]:
-    return sa.and_(jobs.c.seq == job.seq, jobs.c.attempt == job.attempt, jobs.c.state == "running")
-
-
-def claim(db: Database, worker: str, queues: Sequence[str], lease_seconds: float) -> JobRecord | None:
-    """The next job for a worker, or None."""
+def claim(
+    db: Database, worker: str, queues: Sequence[str], lease_seconds: float, parent: int | None = None
+) -> JobRecord | None:
+    """The next job for a worker, or None. With `parent`, only a part of that job."""
     with db.read() as conn:
         mine = jobs.c.queue.in_(queues)
         lapsed = job_store.records(conn, sa.select(*RECORD).where(mine, _LAPSED))
-        if not lapsed and conn.execute(sa.select(jobs.c.seq).where(mine, READY).limit(1)).first() is None:
+        family = sa.true() if parent is None else jobs.c.parent == parent
+        ready = sa.select(jobs.c.seq).where(mine, family, fairness.open_to(worker)).limit(1)
+        if not lapsed and conn.execute(ready).first() is None:
             return None
     for job in lapsed:
         retry(db, job, "Its worker stopped answering.", only_if=_LAPSED)
     with db.write() as conn:
         advisory_lock(conn, _CLAIM_LOCK)
-        seq = _fairest(conn, queues)
+        seq = fairness.fairest(conn, worker, queues, parent)
         taken = (
             jobs.update()
             .where(jobs.c.seq == seq, jobs.c.state == "queued")
@@ -54,32 +52,12 @@ def claim(db: Database, worker: str, queues: Sequence[str], lease_seconds: float
                 attempt=jobs.c.attempt + 1,
                 worker=worker,
                 lease_expires_at=Now() + lease_seconds,
-                started_at=Now(),
+                started_at=sa.case((jobs.c.phase == parts.JOINING, jobs.c.started_at), else_=Now()),
                 progress=0,
                 phases=None,
             )
         )
         return next(iter(job_store.records(conn, taken.returning(*RECORD))), None)
-
-
-def _fairest(conn: Connection, queues: Sequence[str]) -> int | None:
-    """The oldest job of the pool that has the fewest running and has waited longest for a turn.
-
-    No pool gets every worker, so that another pool's short job never waits behind its long ones.
-    """
-    mine = jobs.c.queue.in_(queues)
-    first = sa.select(jobs.c.pool_id, sa.func.min(jobs.c.seq)).where(READY, mine)
-    waiting = dict(conn.execute(first.group_by(jobs.c.pool_id)).all())
-    long = (jobs.c.state == "running") & jobs.c.kind.not_in(_BRIEF_KINDS)
-    count = sa.select(jobs.c.pool_id, sa.func.count()).where(long, mine)
-    running = dict(conn.execute(count.group_by(jobs.c.pool_id)).all())
-    turn = sa.select(jobs.c.pool_id, sa.func.max(jobs.c.started_at)).where(jobs.c.pool_id.in_(waiting))
-    last_turn = {pool_id: time or 0 for pool_id, time in conn.execute(turn.group_by(jobs.c.pool_id))}
-    share = max(1, sum(not set(other.queues).isdisjoint(queues) for other in workers.live(conn)) - 1)
-    allowed = [pool_id for pool_id in waiting if running.get(pool_id, 0) < share]
-    if not allowed:
-        return None
-    return int(waiting[min(allowed, key=lambda p: (running.get(p, 0), last_turn.get(p, 0), waiting[p]))])
 
 
 def renew(
@@ -93,26 +71,26 @@ def renew(
     """False once the job has been cancelled or given to another worker."""
     with db.write() as conn:
         values = {"lease_expires_at": Now() + lease_seconds, "progress": progress, "phase": phase}
-        return bool(conn.execute(jobs.update().where(_held(job)).values(**values, phases=phases)).rowcount)
+        return bool(conn.execute(jobs.update().where(held(job)).values(**values, phases=phases)).rowcount)
 
 
 def hand_back(db: Database, job: JobRecord) -> None:
     """Queue the job again through no fault of its own."""
     with db.write() as conn:
-        conn.execute(jobs.update().where(_held(job)).values(state="queued", phase=None))
+        conn.execute(jobs.update().where(held(job)).values(state="queued", phase=None))
         announce_job(conn)
 
 
 def retry(db: Database, job: JobRecord, cause: str, only_if: ColumnElement[bool] | None = None) -> None:
     """Queue the job again after a failure that may not recur, or fail it at the third."""
-    where = _held(job) if only_if is None else _held(job) & only_if
+    where = held(job) if only_if is None else held(job) & only_if
     with db.write() as conn:
         if job.failures + 1 < MAX_FAILURES:
             conn.execute(
                 jobs.update().where(where).values(state="queued", phase=None, failures=job.failures + 1)
             )
             announce_job(conn)
-        elif pool := _lock_pool(conn, job):
+        elif pool := lock_pool(conn, job):
             end(conn, pool, where, "failed", error=f"Gave up after {MAX_FAILURES} tries. {cause}")
 
 
@@ -121,26 +99,24 @@ def worker_died(db: Database, worker: str, cause: str) -> None:
     with db.write() as conn:
         workers.leave(conn, worker)
         running = sa.select(*RECORD).where(jobs.c.state == "running", jobs.c.worker == worker)
-        held = job_store.records(conn, running)
-    for job in held:
+        taken = job_store.records(conn, running)
+    for job in taken:
         retry(db, job, cause)
 
 
 def fail(db: Database, job: JobRecord, error: str, phases: dict[str, float]) -> None:
     with db.write() as conn:
-        if pool := _lock_pool(conn, job):
-            end(conn, pool, _held(job), "failed", error=error, phases=phases)
+        if pool := lock_pool(conn, job):
+            end(conn, pool, held(job), "failed", error=error, phases=phases)
 
 
 def succeed(db: Database, job: JobRecord, outcome: Outcome, phases: Callable[[], dict[str, float]]) -> bool:
     """Commit the results, the live ranking, the timings and the state together."""
     with db.write() as conn:
-        pool = _lock_pool(conn, job)
-        if (
-            pool is None
-            or conn.execute(sa.select(jobs.c.seq).where(_held(job)).with_for_update()).first() is None
-        ):
+        if (pool := lock_if_held(conn, job)) is None:
             return False
+        # An earlier attempt may have left one.
+        parts.drop_pass(conn, jobs.c.parent == job.seq)
         rows = (
             (job.seq, rank, pool.first_key + picked.row, picked.score, json_text(picked.details))
             for rank, picked in enumerate(outcome.results, 1)
@@ -148,10 +124,13 @@ def succeed(db: Database, job: JobRecord, outcome: Outcome, phases: Callable[[],
         bulk_insert(conn, results, results.c.keys(), rows)
         if outcome.commit is not None:
             outcome.commit(conn, pool)
+        if outcome.parts is not None:
+            parts.wait_for(conn, pool, job, outcome.parts)
+            return True
         end(
             conn,
             pool,
-            _held(job),
+            held(job),
             "succeeded",
             progress=1,
             result_count=len(outcome.results),
@@ -167,13 +146,36 @@ def end(conn: Connection, pool: PoolRecord, where: ColumnElement[bool], state: s
     """Give a job its final state. Needs the pool's lock."""
     final = {"state": state, "finished_at": Now(), "phase": None, "inputs": None, **values}
     for job in job_store.records(conn, jobs.update().where(where).values(final).returning(*RECORD)):
-        totals.add(conn, job)
-        for follow_up in (KINDS[job.kind].on_end, *AFTER_ANY_JOB):
-            follow_up(conn, pool, job)
+        if job.parent is None:
+            parts.stop(conn, job.seq)
+            KINDS[job.kind].on_end(conn, pool, job)
+        elif state == "succeeded":
+            parts.join_if_complete(conn, job.parent)
+        else:
+            parent = (jobs.c.seq == job.parent) & jobs.c.state.in_(job_store.ACTIVE)
+            end(conn, pool, parent, state, error=job.error)
+        if job.kind != parts.PASS.name:
+            totals.add(conn, job)
+            for follow_up in AFTER_ANY_JOB:
+                follow_up(conn, pool, job)
 
 
-def _lock_pool(conn: Connection, job: JobRecord) -> PoolRecord | None:
-    try:
-        return pool_store.get(conn, job.pool_id, lock=True)
-    except NotFound:
-        return None
+def scatter(db: Database, job: JobRecord, work: bytes, shares: Sequence[Part]) -> bool:
+    """Add the parts of a pass to a job that goes on running. False if it is no longer this worker's."""
+    if not clear_pass(db, job):
+        return False
+    with db.write() as conn:
+        # Before the pool's lock, which annotators need, since it can have many megabytes.
+        artifacts.put(conn, job, work)
+        if lock_if_held(conn, job) is None:
+            artifacts.drop(conn, job.seq)
+            return False
+        parts.add(conn, job, job.inputs["pool"], shares)
+        return True
+
+
+def clear_pass(db: Database, job: JobRecord) -> bool:
+    with db.write() as conn:
+        if is_held := lock_if_held(conn, job) is not None:
+            parts.drop_pass(conn, jobs.c.parent == job.seq)
+        return is_held

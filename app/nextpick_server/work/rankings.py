@@ -32,7 +32,7 @@ class SimilarInputs(Inputs):
 
 def _can_select(conn: Connection, pool: PoolRecord, strategy: str | None, trigger: str) -> bool:
     blind = strategy is None or not run_store.uses_embeddings(strategy)
-    return blind or run_store.is_ready(conn, pool, trigger)
+    return blind or run_store.is_ready(conn, pool, trigger, ranks=True)
 
 
 def all_embedded(conn: Connection, pool: PoolRecord, strategy: str | None, trigger: str) -> bool:

@@ -14,6 +14,21 @@ def upgrade() -> None:
     _models()
     _suggestions()
     _arrivals()
+    _parts()
+
+
+def _parts() -> None:
+    op.add_column("jobs", sa.Column("parent", sa.BigInteger))
+    where = sa.text("parent IS NOT NULL")
+    op.create_index("jobs_by_parent", "jobs", ["parent"], postgresql_where=where, sqlite_where=where)
+    # One job of a run that is under way becomes its parent, and plans again. What is embedded stays.
+    op.drop_column("embedding_runs", "starts")
+    op.execute("UPDATE embedding_runs SET step = 'plan' WHERE step IN ('fill', 'publish')")
+    unfinished = "kind = 'embed' AND state IN ('queued', 'running')"
+    op.execute(
+        "UPDATE jobs SET state = 'cancelled', finished_at = created_at, phase = NULL, inputs = NULL "
+        f"WHERE {unfinished} AND seq NOT IN (SELECT max(seq) FROM jobs WHERE {unfinished} GROUP BY pool_id)"
+    )
 
 
 def _arrivals() -> None:

@@ -31,7 +31,7 @@ BLOCK_VALUES = 2**22
 
 class CellDensity:
     def __init__(self, density: KernelDensity, rng: np.random.Generator, monitor: Monitor) -> None:
-        self._density, self._monitor = density, monitor
+        self._normalised, self._monitor = density.normalised, monitor
         samples = density.samples
         shuffled = torch.as_tensor(rng.permutation(len(samples)), device=samples.device)
         directions = _directions(samples[shuffled[:SAMPLES_TO_FIT]], monitor)
@@ -59,7 +59,7 @@ class CellDensity:
         near = map_blocks(nearest, len(points), height, self._monitor)
         far = map_blocks(far_sum, len(points), height, self._monitor)
         sums = torch.cat([self._near_sums(points, near), far[:, None]], 1)
-        return self._density.normalised(sums.logsumexp(1), points)
+        return self._normalised(sums.logsumexp(1), points)
 
     def _near_sums(self, points: Tensor, near: Tensor) -> Tensor:
         """The log of each point's sum over each of its cells, a cell at a time."""

@@ -1,6 +1,7 @@
 """Gaussian kernel density, in log space so that it survives hundreds of dimensions."""
 
 import math
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -19,21 +20,22 @@ class KernelDensity:
     def __init__(self, samples: Tensor, bandwidth: float, monitor: Monitor) -> None:
         self.samples, self.bandwidth = samples, min(max(bandwidth, 1e-8), 1e8)
         self._monitor = monitor
-        self._height, width = tile_shape(samples.device)
+        self._height, self._width = tile_shape(samples.device)
         self._precision = self.bandwidth**-2
-        self._tiles = [self.exponents(tile) for tile in samples.split(width)]
         count, dimensions = samples.shape
-        self._constant = -math.log(count) - dimensions / 2 * math.log(2 * math.pi * self.bandwidth**2)
+        constant = -math.log(count) - dimensions / 2 * math.log(2 * math.pi * self.bandwidth**2)
+        self.normalised = partial(_normalised, self._precision, constant)
+        """The log density, from the log of a sum over `exponents`, and the points."""
+
+    @cached_property
+    def _tiles(self) -> list[tuple[Tensor, Tensor]]:
+        return [self.exponents(tile) for tile in self.samples.split(self._width)]
 
     def exponents(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         """The arguments with which `products` gives log₂ k(x, s), up to a term in x alone."""
         # In base 2, because exp2 is four times as fast as exp.
         factor = self._precision / math.log(2)
         return samples * factor, squared_norms(samples) * (factor / -2)
-
-    def normalised(self, log_sums: Tensor, points: Tensor) -> Tensor:
-        """The log density, from the log of a sum over `exponents`."""
-        return log_sums - squared_norms(points).double() * (self._precision / 2) + self._constant
 
     def log_density(self, points: Tensor) -> Tensor:
         """In float64, since the normalising constant can dwarf the differences between points."""
@@ -47,6 +49,10 @@ class KernelDensity:
             self._monitor.tick()
             logs.append(log_sum_exp2(products(points, *tile)))
         return self.normalised(torch.stack(logs).logsumexp(0), points)
+
+
+def _normalised(precision: float, constant: float, log_sums: Tensor, points: Tensor) -> Tensor:
+    return log_sums - squared_norms(points).double() * (precision / 2) + constant
 
 
 def log_sum_exp2(exponents: Tensor) -> Tensor:

@@ -1,13 +1,15 @@
 """The items as points, centred and scaled so that distances by matrix products keep their digits."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.numerics.blocks import block_rows, map_blocks
-from nextpick_engine.numerics.storage import Reader
+from nextpick_engine.numerics.blocks import block_rows
+from nextpick_engine.numerics.storage import Pass, Reader, SplitReader, run_pass
 from nextpick_engine.pool import Rows
 
 SUBSAMPLE_ROWS = 2048
@@ -62,16 +64,44 @@ class Space:
         """All those points at once, so ask for a sample."""
         return self.map(lambda points: points, rows)
 
-    def map(self, compute: Callable[[Tensor], Tensor], rows: Rows, *, progress: bool = False) -> Tensor:
+    def map(
+        self,
+        compute: Callable[[Tensor], Tensor],
+        rows: Rows,
+        *,
+        progress: bool = False,
+        size: int | None = None,
+    ) -> Tensor:
         """Join `compute(points)` over blocks of any number of rows."""
-        return map_blocks(
-            lambda block: compute(standardise_(self.raw(rows[block]), self.centre, self.scale)),
-            len(rows),
-            block_rows(self.device, self.width),
-            self.monitor,
-            progress=progress,
-        )
+        of_raw = partial(_of_standardised, compute, self.centre, self.scale)
+        work = Pass(of_raw, size or block_rows(self.device, self.width), progress)
+        return run_pass(self.raw, work, rows, self.monitor).to(self.device)
+
+    @property
+    def is_split(self) -> bool:
+        return isinstance(self.raw, SplitReader)
 
     def transformed(self, transform: Callable[[Tensor], Tensor]) -> "Space":
         """The space of `transform(the caller's own vectors)`, such as `unit_length`."""
-        return Space(lambda rows: transform(self.raw(rows)), self._rows, self.monitor)
+        raw = self.raw
+
+        def read(rows: Rows) -> Tensor:
+            return transform(raw(rows))
+
+        if not isinstance(raw, SplitReader):
+            return Space(read, self._rows, self.monitor)
+
+        def split(work: Pass, rows: Rows) -> Tensor | None:
+            return raw.split(replace(work, compute=partial(_after, transform, work.compute)), rows)
+
+        return Space(SplitReader(read, split), self._rows, self.monitor)
+
+
+def _of_standardised(
+    compute: Callable[[Tensor], Tensor], centre: Tensor, scale: float, raw: Tensor
+) -> Tensor:
+    return compute(standardise_(raw, centre, scale))
+
+
+def _after(first: Callable[[Tensor], Tensor], then: Callable[[Tensor], Tensor], raw: Tensor) -> Tensor:
+    return then(first(raw))

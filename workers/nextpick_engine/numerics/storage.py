@@ -1,6 +1,8 @@
 """Rows of the pool's big arrays as tensors, without copying a whole array on the host."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -18,7 +20,48 @@ MEMO_BYTES = 320 * 2**20
 _resident: dict[tuple[str, torch.device], Tensor] = {}
 
 
-def array_reader(array: Floats, device: torch.device) -> Reader:
+@dataclass(frozen=True)
+class Pass:
+    """A function of each row's vector, to be computed for many rows."""
+
+    compute: Callable[[Tensor], Tensor]
+    block_rows: int
+    long: bool = False
+    """Most of its phase, so it reports progress and is worth small parts."""
+
+
+class Scattered(ABC):
+    """Stands in for an array whose rows are held by other machines."""
+
+    @abstractmethod
+    def __getitem__(self, rows: Rows) -> Floats: ...
+
+    @abstractmethod
+    def run(self, work: Pass, rows: Rows) -> Tensor | None:
+        """Computed where the rows are. None if that would not pay, or the function cannot be sent."""
+
+
+@dataclass(frozen=True)
+class SplitReader:
+    read: Reader
+    split: Callable[[Pass, Rows], Tensor | None]
+
+    def __call__(self, rows: Rows) -> Tensor:
+        return self.read(rows)
+
+
+def run_pass(read: Reader, work: Pass, rows: Rows, monitor: Monitor) -> Tensor:
+    """Other workers can share in it if its function is a module's own, a method or a `partial` of one."""
+    if isinstance(read, SplitReader) and (joined := read.split(work, rows)) is not None:
+        return joined
+    return map_blocks(
+        lambda block: work.compute(read(rows[block])), len(rows), work.block_rows, monitor, progress=work.long
+    )
+
+
+def array_reader(array: Floats | Scattered, device: torch.device) -> Reader:
+    if isinstance(array, Scattered):
+        return SplitReader(lambda rows: torch.from_numpy(array[rows]).to(device), array.run)
     plain = np.asarray(array)
     return lambda rows: torch.from_numpy(plain[rows]).to(device, torch.float32)
 
@@ -28,7 +71,7 @@ def resident_reader(
 ) -> Reader:
     """Read from a copy on the device, kept for the next call with this key. Stream if it does not fit."""
     stream = array_reader(array, device)
-    if array.nbytes > memory_bytes:
+    if isinstance(stream, SplitReader) or array.nbytes > memory_bytes:
         _resident.clear()
         return stream
     copy = None if key is None else _resident.get((key, device))

@@ -7,6 +7,7 @@ The picks are those of the plain algorithm, which measures every row against eve
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -183,8 +184,8 @@ def _pick_among(context: Context, bounds: _Bounds, positions: Rows, bound: float
 
 def _smallest(space: Space, rows: Rows, others: Tensor, count: int) -> Tensor:
     if count == 1:
-        return space.map(lambda points: nearest_squared(points, others, space.monitor), rows)[:, None]
-    return space.map(lambda points: k_nearest_squared(points, others, count, space.monitor), rows)
+        return space.map(partial(nearest_squared, others=others, monitor=space.monitor), rows)[:, None]
+    return space.map(partial(k_nearest_squared, others=others, count=count, monitor=space.monitor), rows)
 
 
 def _merge(least: Tensor, more: Tensor) -> Tensor:

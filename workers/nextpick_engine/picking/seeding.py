@@ -6,6 +6,7 @@ is the exact distribution, and the pool is read again only when too many draws h
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from nextpick_engine.batch import AllowedRows
 from nextpick_engine.context import Context
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.distances import tile_shape
+from nextpick_engine.numerics.space import Space
 from nextpick_engine.pool import Rows
 
 DRAWS = 256
@@ -29,6 +31,8 @@ class Geometry:
     """The matrix between two results of `read`."""
     scale: float
     """Turns a distance into the caller's units."""
+    space: Space | None = None
+    """Where `read` gives the points of one."""
 
 
 def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str) -> None:
@@ -52,7 +56,7 @@ def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str)
         drawn = np.searchsorted(cumulative, rng.random(DRAWS) * cumulative[-1], side="right")
         thresholds = rng.random(DRAWS) * stale[drawn]
         points = geometry.read(rows[drawn])
-        current = np.minimum(stale[drawn], _nearest(geometry, points, recent).cpu().numpy())
+        current = np.minimum(stale[drawn], _nearest(geometry.squared_distances, recent, points).cpu().numpy())
         between = geometry.squared_distances(points, points).cpu().numpy()
         if batch.constrained:
             current[~batch.allows(rows[drawn])] = 0
@@ -70,10 +74,12 @@ def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str)
         context.monitor.tick()
 
 
-def _nearest(geometry: Geometry, points: Tensor, centres: Tensor) -> Tensor:
+def _nearest(
+    squared_distances: Callable[[Tensor, Tensor], Tensor], centres: Tensor, points: Tensor
+) -> Tensor:
     least = points.new_full((len(points),), torch.inf)
     for tile in centres.split(tile_shape(points.device)[1] // 2) if len(centres) else ():
-        least = torch.minimum(least, geometry.squared_distances(points, tile).amin(1))
+        least = torch.minimum(least, squared_distances(points, tile).amin(1))
     return least
 
 
@@ -81,11 +87,12 @@ def _nearest_in_blocks(
     context: Context, geometry: Geometry, rows: Rows, centres: Tensor
 ) -> NDArray[np.float32]:
     size = block_rows(context.device, centres.shape[1])
+    nearest = partial(_nearest, geometry.squared_distances, centres)
     with context.monitor.phase("diversity"):
-        least = map_blocks(
-            lambda block: _nearest(geometry, geometry.read(rows[block]), centres),
-            len(rows),
-            size,
-            context.monitor,
-        )
+        if geometry.space is not None:
+            least = geometry.space.map(nearest, rows)
+        else:
+            least = map_blocks(
+                lambda block: nearest(geometry.read(rows[block])), len(rows), size, context.monitor
+            )
     return least.cpu().numpy()

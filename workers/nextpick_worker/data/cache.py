@@ -13,21 +13,29 @@ import sys
 import tempfile
 import threading
 from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.storage import drop_resident
-from nextpick_engine.pool import Floats, Ragged
+from nextpick_engine.pool import Floats, Ragged, Rows
 from nextpick_server.core.db import Database
 from nextpick_server.store import layers
 from nextpick_server.store.layers import RAGGED, Chunk, Layer
 
 log = logging.getLogger(__name__)
 
-_MOST_LAYERS = 128
+C = TypeVar("C", bound="LayerCopy")
+_Key = tuple[str, tuple[int, ...]]
+"""A layer's uid, and a shard's chunks or none for all of it."""
+
+# Each takes two file descriptors.
+_MOST_COPIES = 400
 _CHECKED_BYTES = 2**27
 _CHECK_BLOCK_BYTES = 2**25
 
@@ -135,37 +143,100 @@ class LayerCopy:
         self._file.close()
 
 
+class ShardCopy(LayerCopy):
+    """The entries of some chunks of a dense layer, one after another."""
+
+    def __init__(self, layer: Layer, folder: Path) -> None:
+        super().__init__(layer, folder)
+        self.rows = np.zeros(0, np.int32)
+        self.chunk_count = 0
+
+    def append(self, chunk: Chunk) -> None:
+        start, end = len(self.rows), len(self.rows) + len(chunk.rows)
+        self.make_room(end)
+        self.apply(Chunk(np.arange(start, end), chunk.numbers), 1)
+        self.rows = np.concatenate([self.rows, chunk.rows])
+
+    def places(self, rows: Rows) -> Rows:
+        """Of each row's latest entry. The rows must be there."""
+        order = np.argsort(self.rows, kind="stable")
+        found = order[np.searchsorted(self.rows[order], rows, "right") - 1]
+        if not np.array_equal(self.rows[found], rows):
+            raise LookupError("The pool's chunks have changed.")
+        return found
+
+
 class Cache:
     def __init__(self, db: Database, folder: Path, max_bytes: int, memory_bytes: int | None) -> None:
         self._db, self._folder, self._max_bytes, self._memory_bytes = db, folder, max_bytes, memory_bytes
-        self._copies: OrderedDict[str, LayerCopy] = OrderedDict()
+        self._copies: OrderedDict[_Key, LayerCopy] = OrderedDict()
         self._lock = threading.Lock()
+        self._work: tuple[str, dict[str, Any]] | None = None
         self.chunks_fetched = 0
 
     def get(self, layer: Layer, version: int, row_count: int, monitor: Monitor) -> LayerCopy:
         """The layer as it was at `version`."""
+        key = (layer.uid, ())
+        return self._making_room(key, partial(self._follow, key, layer, version, row_count, monitor))
+
+    def has_whole(self, layer: Layer) -> bool:
+        return (layer.uid, ()) in self._copies
+
+    def shard(self, layer: Layer, chunk_ids: Sequence[int], monitor: Monitor) -> ShardCopy:
+        key = (layer.uid, tuple(chunk_ids))
+        return self._making_room(key, partial(self._fill, key, layer, monitor))
+
+    def work_of(self, name: str, read: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """What the parts of one round all compute, read once."""
+        if (held := self._work) is None or held[0] != name:
+            held = self._work = name, read()
+        return held[1]
+
+    def forget_work(self) -> None:
+        self._work = None
+
+    def _making_room(self, key: _Key, load: Callable[[], C]) -> C:
         while True:
             try:
-                return self._follow(layer, version, row_count, monitor)
+                return load()
             except OSError as error:
-                if not is_disk_full(error) or not self._evict_one(layer):
-                    raise
+                with self._lock:
+                    oldest = next((other for other in self._copies if other != key), None)
+                    if oldest is None or not is_disk_full(error):
+                        raise
+                    del self._copies[oldest]
 
-    def _evict_one(self, keep: Layer) -> bool:
+    def _take_intact(self, key: _Key, monitor: Monitor) -> LayerCopy | None:
         with self._lock:
-            oldest = next((uid for uid in self._copies if uid != keep.uid), None)
-            return oldest is not None and self._copies.pop(oldest) is not None
-
-    def _follow(self, layer: Layer, version: int, row_count: int, monitor: Monitor) -> LayerCopy:
-        with self._lock:
-            copy = self._copies.pop(layer.uid, None)
+            copy = self._copies.pop(key, None)
         if copy is not None and not copy.is_intact(monitor):
             log.warning("A cached copy was damaged, and is fetched again.")
-            copy = None
+            return None
+        return copy
+
+    def _fill(self, key: _Key, layer: Layer, monitor: Monitor) -> ShardCopy:
+        copy = self._take_intact(key, monitor)
+        if not isinstance(copy, ShardCopy):
+            copy = ShardCopy(layer, self._folder)
+        with self._lock:
+            self._copies[key] = copy
+        for chunk_id in key[1][copy.chunk_count :]:
+            monitor.tick()
+            with self._db.read() as conn:
+                chunk = layers.read(conn, layer, chunk_id)
+            if chunk is not None:
+                self._evict(chunk.numbers.nbytes)
+                copy.append(chunk)
+            copy.chunk_count += 1
+            self.chunks_fetched += 1
+        return copy
+
+    def _follow(self, key: _Key, layer: Layer, version: int, row_count: int, monitor: Monitor) -> LayerCopy:
+        copy = self._take_intact(key, monitor)
         if copy is None or copy.last_chunk[0] > version or copy.is_bloated():
             copy = LayerCopy(layer, self._folder)
         with self._lock:
-            self._copies[layer.uid] = copy
+            self._copies[key] = copy
         copy.make_room(row_count)
         self._evict()
         with self._db.read() as conn:
@@ -195,23 +266,23 @@ class Cache:
         """Forget the layers that have been deleted, or rewritten by an erasure."""
         with self._lock:
             held = {copy.layer.id for copy in self._copies.values()}
-            uids = list(self._copies)
+            keys = list(self._copies)
         if held:
             with self._db.read() as conn:
                 live = layers.uids(conn, held)
             with self._lock:
-                for uid in set(uids) - live:
-                    self._copies.pop(uid, None)
+                for key in (key for key in keys if key[0] not in live):
+                    self._copies.pop(key, None)
                     drop_resident()
 
     def clear(self) -> None:
         with self._lock:
             self._copies.clear()
 
-    def _evict(self) -> None:
+    def _evict(self, more: int = 0) -> None:
         with self._lock:
             while len(self._copies) > 1 and (
-                len(self._copies) > _MOST_LAYERS
-                or sum(copy.size for copy in self._copies.values()) > self._max_bytes
+                len(self._copies) > _MOST_COPIES
+                or sum(copy.size for copy in self._copies.values()) + more > self._max_bytes
             ):
                 self._copies.popitem(last=False)

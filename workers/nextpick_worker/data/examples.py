@@ -15,6 +15,7 @@ from nextpick_worker.data import metadata
 from nextpick_worker.data.labels import Labels, encode
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.sampling_groups import Mask
+from nextpick_worker.data.scattered import Passes, load_embeddings
 
 _PROBABILITIES_AT_ONCE = 2**22
 
@@ -46,19 +47,22 @@ class Examples:
     def space(self, rows: Rows) -> Space:
         return Space(array_reader(self.embeddings, torch.device(self.run.device)), rows, self.run.monitor)
 
-    def predict(self, training: Rows, rows: Rows) -> tuple[Rows, Floats, Floats]:
-        """For each row the likeliest class and its probability, and that of the row's label if it has one."""
-        run, class_count = self.run, len(self.run.pool.classes)
+    def head(self, training: Rows) -> Classifier:
+        run = self.run
         with run.monitor.phase("train"):
-            head = Classifier(
+            return Classifier(
                 self.embeddings,
                 training,
                 self.answers[training],
-                class_count,
+                len(run.pool.classes),
                 population=np.flatnonzero(run.reader.present & self.embedded),
                 device=run.device,
                 monitor=run.monitor,
             )
+
+    def predict(self, training: Rows, rows: Rows) -> tuple[Rows, Floats, Floats]:
+        """For each row the likeliest class and its probability, and that of the row's label if it has one."""
+        head, class_count = self.head(training), len(self.run.pool.classes)
         parts: list[tuple[NDArray[np.int64], Floats, Floats]] = []
         for block in np.array_split(rows, 1 + len(rows) * class_count // _PROBABILITIES_AT_ONCE):
             chances = head.probabilities(block)
@@ -73,13 +77,13 @@ class Examples:
         return best, confidence, own
 
 
-def load_examples(run: Run) -> Examples:
+def load_examples(run: Run, passes: Passes = "none") -> Examples:
     pool, size = run.pool, run.pool.row_count
     with run.monitor.phase("load"):
-        labels, copy = run.reader.labels(), run.reader.copy_of("embedding")
-    if copy is None:
+        labels, embeddings = run.reader.labels(), load_embeddings(run, passes)
+    if embeddings is None:
         raise SelectionError("The pool has no embeddings.")
     answers = np.full(size, -1)
     if pool.task.label == "class":
         answers[list(labels.by_row)] = encode(pool.task.name, list(labels.by_row.values()), pool.classes)
-    return Examples(run, labels, copy.dense(size), copy.has(size), answers)
+    return Examples(run, labels, embeddings.values, embeddings.has, answers)

@@ -206,19 +206,21 @@ class PoolReader:
         with self._db.read() as conn:
             return layers.find(conn, behind_the_scenes(self.pool))
 
-    def embedding_error(self) -> str | None:
+    def embedding_run(self) -> Any:
+        """As it is now. None if the pool has none."""
         with self._db.read() as conn:
-            last = run_store.get(conn, self.pool)
-        return last.error if last is not None and last.step == "failed" else None
+            return run_store.get(conn, self.pool)
 
     def count_to_embed(self) -> int:
         """With the items that have a vector already."""
         with self._db.read() as conn:
             return run_store.count_wanted(conn, self.pool)
 
-    def due_to_embed(self, layer_id: int | None, first_key: int, end_key: int) -> list[Seen]:
+    def due_to_embed(self, layer_id: int | None, rows: Sequence[int]) -> list[Seen]:
+        first = self.pool.first_key
+        keys = range(first + rows.start, first + rows.stop) if isinstance(rows, range) else self._keys(rows)
         with self._db.read() as conn:
-            return run_store.due(conn, self.pool, layer_id, first_key, end_key)
+            return run_store.due(conn, self.pool, layer_id, keys)
 
     def _keys(self, rows: Iterable[int]) -> list[int]:
         return [self.pool.first_key + int(row) for row in rows]

@@ -9,6 +9,7 @@ from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.store.jobs import JobRecord, pinned_pool
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.workers import live as live_workers
 from nextpick_worker.data.cache import Cache
 from nextpick_worker.data.reader import PoolReader
 
@@ -52,6 +53,18 @@ class Run:
     monitor: JobMonitor
     embedder_device: str = "cpu"
     warnings: list[str] = field(default_factory=list)
+    worker: str = ""
+    run_own_part: Callable[[], bool] = lambda: False
+    """Runs one of this job's parts here, unless none is free."""
+    passes: list[dict[str, int]] = field(default_factory=list)
+    """For each pass that was split, how many rows each worker took."""
+
+    @cached_property
+    def workers(self) -> list[str]:
+        """Those that serve the job's queue, this one among them."""
+        with self.db.read() as conn:
+            serving = {worker.id for worker in live_workers(conn) if self.job.queue in worker.queues}
+        return sorted(serving | {self.worker})
 
     @cached_property
     def pool(self) -> PoolRecord:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
+from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.api.exports.predictions import pack
 from nextpick_server.work import views
@@ -14,6 +17,8 @@ from nextpick_worker.data import words
 from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.training import train_model
+from nextpick_worker.models.scores import StoredModel, likeliest
+from nextpick_worker.models.trained import CPU
 
 FOLDS = 5
 FEWEST_OF_A_CLASS = 5
@@ -24,33 +29,37 @@ _ROWS_AT_ONCE = 2048
 
 
 def run_prediction(run: Run) -> Outcome:
-    examples, size = load_examples(run), run.pool.row_count
+    examples, size = load_examples(run, "short"), run.pool.row_count
     rows = np.flatnonzero(run.reader.present & examples.embedded & (examples.answers < 0))
     classes, confidences, training = np.full(size, -1), np.zeros(size, np.float32), examples.training
     name, names, probabilities = _better_than_head(examples) or ("head", run.pool.classes, None)
     if probabilities is not None:
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            run.monitor.tick()
-            block = rows[start : start + _ROWS_AT_ONCE]
-            chances = probabilities(block)
-            classes[block], confidences[block] = chances.argmax(1), chances.max(1)
+        read, work = (
+            array_reader(examples.embeddings, CPU),
+            Pass(partial(likeliest, probabilities), _ROWS_AT_ONCE),
+        )
+        classes[rows], confidences[rows] = run_pass(read, work, rows, run.monitor).cpu().numpy().T
     elif len(np.unique(examples.answers[training])) > 1:
-        classes[rows], confidences[rows], _ = examples.predict(training, rows)
+        classes[rows], confidences[rows] = examples.head(training).likeliest(rows).T
     output = {"job": run.job.seq, "model": name, "classes": names}
     return views.outcome(run.job, output, artifact=pack(classes, confidences))
 
 
-def _better_than_head(examples: Examples) -> tuple[str, list[str], Callable[[Rows], Floats]] | None:
-    """Its name, its classes and its probabilities."""
+def _better_than_head(examples: Examples) -> tuple[str, list[str], Callable[[Tensor], Tensor]] | None:
+    """Its name, its classes and its probabilities for vectors."""
     run, classes = examples.run, examples.run.pool.classes
     if stored := run.reader.recent_model(lag=0):
         version, model = stored
-        return f"model {version}", model.card.classes, lambda rows: model.outputs(examples.embeddings[rows])
+        return (
+            f"model {version}",
+            model.card.classes,
+            StoredModel(model.content, model.card.model_dump_json()).outputs,
+        )
     few = len(examples.training) <= FEWEST_OF_A_CLASS * len(classes)
     if len(run.reader.suggestions()) or (few and words.class_vectors(run) is not None):
         # Suggestions may all be of one class.
         with suppress(SelectionError):
-            return "warm_start", classes, train_model(examples).probabilities
+            return "warm_start", classes, train_model(examples).model.outputs
     return None
 
 

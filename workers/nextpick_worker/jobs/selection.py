@@ -18,6 +18,7 @@ from nextpick_worker.data import metadata
 from nextpick_worker.data.labels import Labels, encode, rectangles
 from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
+from nextpick_worker.data.scattered import Passes, load_embeddings
 from nextpick_worker.jobs.doubts import doubtful_first
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.mixing import Mixer
@@ -120,15 +121,12 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
     holdout = labels.mask(size, "holdout")
     labelled, pending = labels.mask(size) & ~holdout, scope.in_progress & ~holdout
     arrays: dict[str, Any] = {"costs": run.reader.scalars("cost")}
-    if embeddings := run.reader.copy_of("embedding"):
-        has = embeddings.has(size)
+    if embeddings := load_embeddings(run, _passes(run)):
+        has = embeddings.has
         _warn_of(run, candidates & ~has, "no embedding")
         _warn_of(run, labelled & ~has, "a label but no embedding in the present space")
         candidates, labelled, pending = candidates & has, labelled & has, pending & has
-        arrays |= {
-            "embeddings": embeddings.dense(size),
-            "embeddings_key": f"{embeddings.layer.uid}:{size}:{embeddings.last_chunk}",
-        }
+        arrays |= {"embeddings": embeddings.values, "embeddings_key": embeddings.key}
     if "scores" in STRATEGIES[run.job.strategy or "auto"].needs and candidates.any():
         scores = arrays["scores"] = run.reader.scalars("score")
         if scores is None:
@@ -159,6 +157,12 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
     if record.task.label == "regions":
         pool = replace(pool, taken_regions={row: rectangles(label) for row, label in labels.by_row.items()})
     return pool, classes
+
+
+def _passes(run: Run) -> Passes:
+    if run.job.params.get("space", "embedding") != "embedding":
+        return "none"
+    return "long" if run.job.strategy == "dw-mala" else "short"
 
 
 def _warn_of(run: Run, mask: Mask, what: str) -> None:

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.numerics.space import standardise_, unit_length
@@ -14,10 +13,11 @@ from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.words import embed_texts
 from nextpick_worker.jobs.mixing import reserved
+from nextpick_worker.models.scores import nearest_direction
 
 
 def run_similar(run: Run) -> Outcome:
-    job, pool = run.job, load_examples(run)
+    job, pool = run.job, load_examples(run, "short")
     inputs = SIMILAR.inputs_of(job)
     examples = np.array(inputs.examples, np.int64)
     if len(lacking := np.flatnonzero(~pool.embedded[examples])):
@@ -30,12 +30,7 @@ def run_similar(run: Run) -> Outcome:
         vectors = [pool.embeddings[examples], *([embed_texts(run, inputs.texts)] if inputs.texts else [])]
         queries = torch.tensor(np.concatenate(vectors), dtype=torch.float32, device=space.device)
         directions = unit_length(standardise_(queries, space.centre, space.scale))
-
-        def nearest_example(points: Tensor) -> Tensor:
-            cosine, index = (unit_length(points) @ directions.T).max(1)
-            return torch.stack([cosine.clamp_(-1, 1), index.float()], 1)
-
-        cosines, nearest = space.map(nearest_example, rows).cpu().numpy().T
+        cosines, nearest = space.map(partial(nearest_direction, directions), rows).cpu().numpy().T
     picks = [
         # By its place: the example's id would outlive its erasure here.
         Picked(int(rows[at]), float(cosines[at]), {"explanation": _explanation(int(nearest[at]) + 1)})

@@ -13,8 +13,9 @@ from nextpick_engine.models.base import Model
 from nextpick_engine.models.learner.inputs import Figures
 from nextpick_engine.models.network import Network
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.blocks import block_rows
 from nextpick_engine.numerics.space import standardise_
+from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
 from nextpick_engine.pool import Floats, Rows
 from nextpick_worker.models.trees import Trees
 
@@ -39,14 +40,13 @@ class TrainedModel:
     def predict(self, vectors: Floats, rows: Rows | None = None, monitor: Monitor | None = None) -> Floats:
         """(rows, classes) probabilities, or for regression (rows, 1) values. By default, of every row."""
         chosen = np.arange(len(vectors)) if rows is None else rows
+        work = Pass(self.outputs, block_rows(CPU, self.dimension))
+        return run_pass(array_reader(vectors, CPU), work, chosen, monitor or Monitor()).numpy()
 
-        def compute(block: slice) -> Tensor:
-            points = torch.tensor(np.asarray(vectors[chosen[block]]), dtype=torch.float32)
-            standardise_(points, self.centre, self.scale)
-            return torch.stack([share * model.predict(points) for share, model in self.parts]).sum(0)
-
-        size = block_rows(CPU, self.dimension)
-        return map_blocks(compute, len(chosen), size, monitor or Monitor()).numpy()
+    def outputs(self, vectors: Tensor) -> Tensor:
+        """It overwrites the vectors."""
+        points = standardise_(vectors.cpu(), self.centre, self.scale)
+        return torch.stack([share * model.predict(points) for share, model in self.parts]).sum(0)
 
     def to_bytes(self) -> bytes:
         """An .npz of numeric arrays, one of which holds the rest as JSON."""

@@ -4,6 +4,8 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
@@ -58,8 +60,15 @@ class Runner:
             self.stopping.wait(1)
         finally:
             self.busy = False
+            self.cache.forget_work()
             logs.job_id.set(None)
             logs.request_id.set(None)
+
+    def _run_part_of(self, parent: JobRecord) -> bool:
+        part = lifecycle.claim(self.db, self.id, [parent.queue], self.settings.job_lease_seconds, parent.seq)
+        if part is not None:
+            copy_context().run(self._attempt, part)
+        return part is not None
 
     def _attempt(self, job: JobRecord) -> None:
         logs.job_id.set(job.id)
@@ -67,17 +76,19 @@ class Runner:
         monitor = JobMonitor(self.cache.keep_to_memory_budget)
         device = devices.for_selection(self.device)
         run = Run(job, self.db, self.cache, self.settings, device, monitor, embedder_device=self.device)
+        run.worker, run.run_own_part = self.id, partial(self._run_part_of, job)
         fetched = self.cache.chunks_fetched
         try:
             with Heartbeat(run, self.stopping):
                 outcome = HANDLERS[job.kind](run)
             outcome.diagnostics["chunks_fetched"] = self.cache.chunks_fetched - fetched
+            if run.passes:
+                outcome.diagnostics["passes"] = run.passes
             with monitor.phase("save"):
-                result = (
-                    "succeeded"
-                    if lifecycle.succeed(self.db, job, outcome, monitor.timings)
-                    else "was dropped"
-                )
+                saved = lifecycle.succeed(self.db, job, outcome, monitor.timings)
+            result = (
+                "was dropped" if not saved else "succeeded" if outcome.parts is None else "awaits its parts"
+            )
         except Cancelled:
             result = "was stopped"
         except SelectionError as error:

@@ -21,7 +21,7 @@ from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work import auto_select, training
+from nextpick_server.work import auto_select, parts, training
 
 
 def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
@@ -68,5 +68,7 @@ def _clear_from_jobs(conn: Connection, pool: PoolRecord, keys: list[int]) -> Non
     conn.execute(results.delete().where(of_pool, among(conn, results.c.key, keys)))
     # Maps and reports may quote the items, and a running job has them in memory.
     job_store.drop(conn, in_pool & jobs.c.output.is_not(None))
-    conn.execute(jobs.update().where(in_pool, jobs.c.state == "running").values(state="queued"))
+    parts.drop_pass(conn, in_pool)
+    running = jobs.update().where(in_pool, jobs.c.state == "running", ~parts.IS_WAITING)
+    conn.execute(running.values(state="queued"))
     announce_job(conn)

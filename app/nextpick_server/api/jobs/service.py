@@ -16,10 +16,13 @@ from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking
 from nextpick_server.store.keys import Caller
 from nextpick_server.work import lifecycle
+from nextpick_server.work.parts import PASS
 from nextpick_server.work.rankings import SELECT, SelectInputs
 from nextpick_server.work.strategies import resolve_params
 
-WITH_POOL = jobs.join(pools, (pools.c.id == jobs.c.pool_id) & pools.c.name.is_not(None))
+WITH_POOL = jobs.join(
+    pools, (pools.c.id == jobs.c.pool_id) & pools.c.name.is_not(None) & (jobs.c.kind != PASS.name)
+)
 _JOBS = sa.select(*job_store.SUMMARY, pools.c.name.label("pool"), Now().label("now")).select_from(WITH_POOL)
 _ONE = _JOBS.where(jobs.c.id == sa.bindparam("id"))
 _Row = sa.Row[*tuple[Any, ...]]

@@ -69,7 +69,7 @@ def _of_active_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterato
     age = GaugeMetricFamily("nextpick_oldest_job_age_seconds", "Age of the oldest of them.", labels=labels)
     group = (jobs.c.pool_id, jobs.c.state)
     query = sa.select(*group, sa.func.count(), Now() - sa.func.min(jobs.c.created_at)).where(
-        jobs.c.state.in_(ACTIVE)
+        jobs.c.state.in_(ACTIVE), jobs.c.parent.is_(None)
     )
     found = {(pool_id, state): rest for pool_id, state, *rest in conn.execute(query.group_by(*group))}
     for pool in visible.values():

@@ -1,10 +1,11 @@
 """Starts and stops a pool's embedding run. Every function needs the pool's lock.
 
-A run has three steps, all done by jobs of the kind `embed`: `plan` finds the items that are due, `fill` takes
-them chunk by chunk, and `publish` makes the result a new version of the pool. What is due follows from the
-database alone, so a run can be stopped anywhere and started again.
+A run is one job of the kind `embed`. It finds the items that are due, has its parts embed them chunk by
+chunk, and makes the result a new version of the pool. What is due follows from the database alone, so a run
+can be stopped anywhere and started again.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,9 +16,9 @@ from nextpick_server.core import tables
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import embedding_runs, item_facts, jobs
+from nextpick_server.store import artifacts, layers
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import layers
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.items import holds_at
 from nextpick_server.store.jobs import JobRecord
@@ -74,6 +75,10 @@ def start(conn: Connection, pool: PoolRecord, earlier: Any) -> None:
     if embedder == AUTO and made_by.get("model") == MULTILINGUAL_EMBEDDER:
         model = MULTILINGUAL_EMBEDDER
     purpose = "first" if live is None else "update" if made_by.get("model") == model else "change"
+    last = run_store.get(conn, pool)
+    if made_by and last is not None and last.purpose in ("first", "partial") and last.step != "done":
+        # Whatever is live covers only a part of the pool.
+        purpose = "first"
     _clear(conn, pool)
     values = {"embedder": embedder, "model": model, "purpose": purpose, "step": "plan", "again": False}
     if earlier is not None:
@@ -81,7 +86,7 @@ def start(conn: Connection, pool: PoolRecord, earlier: Any) -> None:
     conn.execute(embedding_runs.insert().values(pool_id=pool.id, version=pool.version, **values))
     if purpose == "change":
         job_store.release(conn, pool)
-    add_job(conn, pool, "plan", EmbedInputs(model=model))
+    EMBED.enqueue(conn, pool, trigger="auto", params={"step": "plan"})
 
 
 def stop(conn: Connection, pool: PoolRecord) -> None:
@@ -90,29 +95,21 @@ def stop(conn: Connection, pool: PoolRecord) -> None:
     job_store.release(conn, pool)
 
 
-def _give_up_on_failure(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
-    """What is embedded stays, for the next try."""
+def _after_run(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
+    """What is embedded stays after a failure, for the next try."""
+    artifacts.drop(conn, job.seq)
     if job.state != "succeeded":
-        _cancel_jobs(conn, pool)
         run_store.save(conn, pool, step="failed", error=job.error or "Its job was cancelled.")
         job_store.release(conn, pool)
 
 
 @dataclass(frozen=True)
 class EmbedInputs(Inputs):
-    model: str | None = None
-    """For `plan`. None leaves the choice to the worker."""
-    layer: int = 0
-    """For `fill`, like the range of keys from `first` to before `end`."""
-    first: int = 0
-    end: int = 0
+    rows: Sequence[int] = ()
+    """Of a part."""
 
 
-EMBED = JobKind("embed", "embedding:run_embedding", EmbedInputs, on_end=_give_up_on_failure, brief=True)
-
-
-def add_job(conn: Connection, pool: PoolRecord, step: str, inputs: EmbedInputs | None = None) -> None:
-    EMBED.enqueue(conn, pool, inputs, trigger="auto", params={"step": step})
+EMBED = JobKind("embed", "embedding:run_embedding", EmbedInputs, on_end=_after_run, brief=True)
 
 
 def unfinished_jobs(pool: PoolRecord) -> sa.ColumnElement[bool]:
@@ -140,4 +137,7 @@ def _clear(conn: Connection, pool: PoolRecord) -> None:
 
 def _cancel_jobs(conn: Connection, pool: PoolRecord) -> None:
     ended = {"state": "cancelled", "finished_at": Now(), "phase": None, "inputs": None}
-    conn.execute(jobs.update().where(unfinished_jobs(pool)).values(ended))
+    stopped = jobs.update().where(unfinished_jobs(pool)).values(ended).returning(jobs.c.seq, jobs.c.parent)
+    for seq, parent in conn.execute(stopped).all():
+        if parent is None:
+            artifacts.drop(conn, seq)

@@ -4,23 +4,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, NotFound
 from nextpick_server.core.fields import Paging
-from nextpick_server.core.tables import embedded_items, embedding_runs, jobs
+from nextpick_server.core.tables import embedded_items, jobs
+from nextpick_server.store import artifacts, layers
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import layers, workers
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.embedding_runs import Seen
+from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.layers import Chunk, Layer
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.snapshot_writer import exclusive_writer
 from nextpick_server.work.embedding import runs as embedding
+from nextpick_server.work.rankings import SELECT
 
 _WRITER_PATIENCE_SECONDS = 5
 
@@ -30,25 +34,38 @@ class Plan:
     layer_id: int | None
     """None for a layer that is still to be made."""
     meta: dict[str, Any]
-    starts: list[int]
-    """The first key of each chunk, and one past the last key."""
+    order: NDArray[np.int32]
+    """The rows that are due, in the order in which they are embedded."""
     total: int
-    due: int
+    early: bool
+    """The queue ranks the first of them before the rest are there."""
+    is_complete: bool
+    """The layer is live, and nothing is due."""
 
 
-def begin(conn: Connection, pool: PoolRecord, plan: Plan) -> None:
+def begin(conn: Connection, pool: PoolRecord, job: JobRecord, plan: Plan, handed_out: int) -> None:
     layer_id = plan.layer_id or layers.create(conn, pool.id, "embedding", plan.meta, None).id
     # Its warning follows the pool's texts.
     conn.execute(tables.layers.update().where(tables.layers.c.id == layer_id).values(meta=plan.meta))
     embedding.discard_layers(conn, pool, keep=layer_id)
-    counts = {"total": plan.total, "done": plan.total - plan.due}
-    run_store.save(
-        conn, pool, step="fill", model=plan.meta["space"], layer_id=layer_id, starts=plan.starts, **counts
-    )
-    if plan.due or not _is_live(conn, pool, layer_id):
-        _hand_out(conn, pool)
-    else:
+    artifacts.put(conn, job, plan.order.astype("<i4").tobytes())
+    counts = {"total": plan.total, "done": plan.total - len(plan.order), "handed_out": handed_out}
+    run_store.save(conn, pool, step="fill", model=plan.meta["space"], layer_id=layer_id, **counts)
+    if plan.early:
+        run_store.save(conn, pool, purpose="partial")
+    if plan.is_complete:
         finish(conn, pool)
+
+
+def rows_in_line(conn: Connection, job: JobRecord, start: int, count: int) -> list[int]:
+    rows: list[int] = np.frombuffer(artifacts.read_slice(conn, job.seq, 4 * start, 4 * count), "<i4").tolist()
+    return rows
+
+
+def next_round(conn: Connection, pool: PoolRecord, handed_out: int) -> None:
+    run_store.save(conn, pool, handed_out=handed_out)
+    if run_store.is_ready(conn, pool, "auto", ranks=True):
+        job_store.release(conn, pool, jobs.c.kind == SELECT.name, jobs.c.trigger == "auto")
 
 
 def nothing_to_embed(conn: Connection, pool: PoolRecord) -> None:
@@ -67,34 +84,20 @@ def fill(conn: Connection, pool: PoolRecord, layer: Layer, chunk: Chunk, found: 
     run_store.record(conn, layer.id, found)
     run = run_store.get(conn, pool)
     run_store.save(conn, pool, done=min(run.total, run.done + len(found)))
-    _hand_out(conn, pool)
 
 
-def _hand_out(conn: Connection, pool: PoolRecord) -> None:
-    """Keep one chunk in the queue for each worker, and no more: the pool's selections queue behind them."""
-    run = conn.execute(sa.select(embedding_runs).where(embedding_runs.c.pool_id == pool.id)).one()
-    unfinished = sa.select(sa.func.count()).select_from(jobs).where(embedding.unfinished_jobs(pool))
-    others = conn.execute(unfinished).scalar_one() - 1
-    room = max(1, sum(pool.settings.queue in worker.queues for worker in workers.live(conn))) - others
-    following = range(run.handed_out, min(run.handed_out + max(room, 0), len(run.starts) - 1))
-    for number in following:
-        first, end = run.starts[number : number + 2]
-        embedding.add_job(conn, pool, "fill", embedding.EmbedInputs(layer=run.layer_id, first=first, end=end))
-    if following:
-        run_store.save(conn, pool, handed_out=following.stop)
-    elif not others:
-        run_store.save(conn, pool, step="publish", done=run.total)
-        embedding.add_job(conn, pool, "publish")
-
-
-def publish(db: Database, pool_id: int) -> bool:
-    """Make the layer live, or say that an upload is in the way. Doing it twice does no harm.
+def publish(db: Database, job: JobRecord) -> bool:
+    """Make what the layer has so far live, or say that an upload is in the way. Doing it twice does no harm.
 
     It takes the pool's lock itself, since the right to write the next version has to be taken first.
     """
     try:
-        with exclusive_writer(db, pool_id, _WRITER_PATIENCE_SECONDS) as writer, writer.last_step() as conn:
-            _switch(conn, pool_store.get(conn, pool_id, lock=True))
+        with (
+            exclusive_writer(db, job.pool_id, _WRITER_PATIENCE_SECONDS) as writer,
+            writer.last_step() as conn,
+        ):
+            if pool := job_store.lock_if_held(conn, job):
+                _switch(conn, pool)
     except (Conflict, NotFound):
         return False
     return True
@@ -102,8 +105,6 @@ def publish(db: Database, pool_id: int) -> bool:
 
 def _switch(conn: Connection, pool: PoolRecord) -> None:
     run = run_store.get(conn, pool)
-    if run is None or run.step != "publish":
-        return
     if not _is_live(conn, pool, run.layer_id):
         seen = embedded_items.c
         embedded = sa.select(seen.key).where(seen.layer_id == run.layer_id, seen.cause.is_(None))
@@ -117,11 +118,11 @@ def _switch(conn: Connection, pool: PoolRecord) -> None:
 def finish(conn: Connection, pool: PoolRecord) -> None:
     run = run_store.get(conn, pool)
     if _is_live(conn, pool, run.layer_id):
-        run_store.save(conn, pool, step="done", starts=None)
+        run_store.save(conn, pool, step="done")
     else:
         causes = [f" {item.cause}" for item in run_store.skipped(conn, pool, Paging(limit=1)).data]
         run_store.save(conn, pool, step="failed", error="".join(["No item could be embedded.", *causes]))
-    job_store.release(conn, pool, up_to=run.version if run.again else None)
+    job_store.release(conn, pool, jobs.c.version <= run.version if run.again else sa.true())
     if run.again:
         embedding.start(conn, pool, run)
 

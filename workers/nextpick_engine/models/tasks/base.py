@@ -90,3 +90,5 @@ class Predictions:
     """Finite and not negative; higher is less certain."""
     probabilities: Reader | None = None
     """(rows, classes), where the task has one such vector for an item."""
+    of_points: Callable[[Measure, Tensor], Tensor] | None = None
+    """`uncertainty` from points of the embeddings' space, for a pass that other workers share in."""

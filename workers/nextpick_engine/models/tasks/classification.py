@@ -1,5 +1,7 @@
 """One class for each item."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -31,7 +33,13 @@ def predict(items: Items) -> Predictions:
     if head is None:
         raise MissingInput("There are no probabilities, and the built-in head needs labels of two classes")
     read = items.reader(head.predict, len(head.bias))
-    return Predictions("head", lambda rows, measure: uncertainty(read(rows), measure), read)
+    return Predictions(
+        "head", lambda rows, measure: uncertainty(read(rows), measure), read, partial(_of_points, head)
+    )
+
+
+def _of_points(head: SoftmaxHead, measure: Measure, points: Tensor) -> Tensor:
+    return uncertainty(head.predict(points), measure)
 
 
 def trained_head(items: Items) -> SoftmaxHead | None:

@@ -1,6 +1,7 @@
 """Any number of classes for each item: one yes-or-no question a class."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -23,16 +24,27 @@ COMBINE: dict[Aggregate, Callable[[Tensor, int], Tensor]] = {
 def predict(items: Items) -> Predictions:
     given = items.pool.probabilities
     read = _head_reader(items) if given is None else array_reader(given, items.device)
-    combine = COMBINE[items.aggregate or "mean"]
+    aggregate = items.aggregate or "mean"
 
     def probabilities(rows: Rows) -> Tensor:
         return read(rows).nan_to_num_(0)
 
     def of_items(rows: Rows, measure: Measure) -> Tensor:
-        yes = probabilities(rows)
-        return combine(uncertainty(torch.stack([yes, 1 - yes], 2), measure), 1)
+        return _combined(probabilities(rows), aggregate, measure)
 
-    return Predictions("head" if given is None else "caller", of_items, probabilities)
+    if given is not None:
+        return Predictions("caller", of_items, probabilities)
+    return Predictions(
+        "head", of_items, probabilities, partial(_of_points, items.head(LogisticHead), aggregate)
+    )
+
+
+def _combined(yes: Tensor, aggregate: Aggregate, measure: Measure) -> Tensor:
+    return COMBINE[aggregate](uncertainty(torch.stack([yes, 1 - yes], 2), measure), 1)
+
+
+def _of_points(head: LogisticHead, aggregate: Aggregate, measure: Measure, points: Tensor) -> Tensor:
+    return _combined(head.predict(points).nan_to_num_(0), aggregate, measure)
 
 
 def _head_reader(items: Items) -> Reader:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.context import Context
-from nextpick_engine.numerics.blocks import map_blocks
 from nextpick_engine.numerics.cell_kde import BLOCK_VALUES, CellDensity
 from nextpick_engine.numerics.kde import KernelDensity
 from nextpick_engine.numerics.space import Space
@@ -30,13 +29,8 @@ class CandidateDensity:
                 self.values = space.map(density.log_density, self._rows, progress=True) - self._units
                 return
             cells = CellDensity(density, context.rng, context.monitor)
-            estimates = map_blocks(
-                lambda block: cells.log_density(space.take(self._rows[block])) - self._units,
-                len(self._rows),
-                max(PROBES, BLOCK_VALUES // max(space.width, 64)),
-                context.monitor,
-                progress=True,
-            )
+            size = max(PROBES, BLOCK_VALUES // max(space.width, 64))
+            estimates = space.map(cells.log_density, self._rows, progress=True, size=size) - self._units
             probes = context.sample(np.arange(len(self._rows)), PROBES, None)
             exact = self._exact(probes)
             self.values = estimates + (exact - estimates[probes]).quantile(COVERAGE).clamp_min(0)

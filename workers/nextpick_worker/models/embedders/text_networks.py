@@ -34,7 +34,7 @@ class SentenceNetwork:
             local_files_only=not remote_code,
             model_kwargs={"use_safetensors": True, "dtype": torch.float32},
         )
-        self.tokenizer = getattr(self.model, "tokenizer", None)
+        self.tokenizer: Any = getattr(self.model, "tokenizer", None)
         if (inner := self.model.transformers_model) is not None:
             # sentence-transformers does not say which weights it had to make up.
             subfolder = (files.json("modules.json") or [{"path": ""}])[0]["path"]

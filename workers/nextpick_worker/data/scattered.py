@@ -1,0 +1,189 @@
+"""A pool's embeddings for a job that does not load them: passes go out as parts, and few rows are fetched."""
+
+import base64
+import io
+import time
+import uuid
+import zlib
+from collections import Counter, defaultdict
+from typing import Any, Literal, NamedTuple, cast
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextpick_engine.monitor import Cancelled
+from nextpick_engine.numerics.storage import Pass, Scattered
+from nextpick_engine.pool import Floats, Rows
+from nextpick_server.core.sql import slices
+from nextpick_server.store import artifacts
+from nextpick_server.store.layers import Layer
+from nextpick_server.work import fairness, lifecycle, parts
+from nextpick_server.work.job_kind import Part
+from nextpick_server.work.parts import PASS, PassInputs
+from nextpick_worker.data import portable
+from nextpick_worker.data.chunk_index import ChunkIndex
+from nextpick_worker.data.run import Run
+
+Passes = Literal["none", "short", "long"]
+"""The passes of a job that can be split. A long one takes many times longer than reading its rows."""
+
+LONG_PASSES_SOONER = 32
+FEWEST_ROWS, ALWAYS_ROWS = 4096, 32_768
+"""A pass is split from a sixteenth of the pool, within these bounds. Fewer rows are quicker fetched."""
+_SHARDS_IN_SHORT_PART = 16
+_LARGEST_WORK = 2**28
+_KEPT_BYTES = 2**27
+_POLL_SECONDS = 0.03
+
+
+class Embeddings(NamedTuple):
+    values: Floats
+    """Perhaps a stand-in, which can be indexed by rows."""
+    has: NDArray[np.bool_]
+    key: str | None
+    """Changes whenever the values do."""
+
+
+def load_embeddings(run: Run, passes: Passes = "none") -> Embeddings | None:
+    if (layer := run.reader.layers.get("embedding")) is None:
+        return None
+    size = run.pool.row_count
+    if not _fits(run, layer) or _is_worth_splitting(run, layer, passes):
+        scattered = ScatteredEmbeddings(run, layer)
+        return Embeddings(cast(Floats, scattered), scattered.index.has, None)
+    copy = run.reader.copy_of("embedding")
+    assert copy is not None
+    return Embeddings(copy.dense(size), copy.has(size), f"{layer.uid}:{size}:{copy.last_chunk}")
+
+
+def _fits(run: Run, layer: Layer) -> bool:
+    return run.pool.row_count * layer.entry_bytes <= run.settings.worker_cache_bytes
+
+
+def _is_worth_splitting(run: Run, layer: Layer, passes: Passes) -> bool:
+    if passes == "none" or (passes == "short" and run.cache.has_whole(layer)):
+        return False
+    least = run.settings.split_bytes // (LONG_PASSES_SOONER if passes == "long" else 1)
+    return run.pool.row_count * layer.entry_bytes >= least and len(run.workers) > 1
+
+
+class ScatteredEmbeddings(Scattered):
+    ndim, dtype = 2, np.dtype(np.float32)
+
+    def __init__(self, run: Run, layer: Layer) -> None:
+        self._run, self._layer, size = run, layer, run.pool.row_count
+        self.shape, self.nbytes = (size, *layer.shape), size * layer.entry_bytes
+        self.index = ChunkIndex(run.db, layer, run.pool.version, size)
+        self._whole = np.asarray(self) if run.cache.has_whole(layer) else None
+        room = min(_KEPT_BYTES, (run.settings.worker_memory_bytes or self.nbytes) // 4) // layer.entry_bytes
+        self._kept, self._slots = np.empty((room, *layer.shape), np.float32), np.full(size, -1, np.int32)
+        self._used = self._fetched = 0
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, *_: Any, **__: Any) -> Floats:
+        copy = self._run.reader.copy_of("embedding")
+        assert copy is not None
+        return copy.dense(len(self))
+
+    def __getitem__(self, rows: Any) -> Floats:
+        if not isinstance(rows, np.ndarray) or rows.dtype.kind != "i":
+            rows = np.arange(len(self))[rows]
+        if (
+            self._whole is None
+            and self._fetched > max(len(self) // 2, ALWAYS_ROWS)
+            and _fits(self._run, self._layer)
+        ):
+            # A pass that cannot be split is reading everything, which is quicker from a copy.
+            self._whole = np.asarray(self)
+        if self._whole is not None:
+            return self._whole[rows]
+        found = np.empty((*np.shape(rows), *self.shape[1:]), np.float32)
+        is_kept = self._slots[rows] >= 0
+        found[is_kept] = self._kept[self._slots[rows[is_kept]]]
+        if not is_kept.all():
+            new, places = np.unique(rows[~is_kept], return_inverse=True)
+            entries = self.index.fetch(new)
+            found[~is_kept] = entries[places]
+            self._keep(new, entries)
+        return found
+
+    def _keep(self, rows: Rows, entries: Floats) -> None:
+        start, end = self._used, min(self._used + len(rows), len(self._kept))
+        self._kept[start:end], self._slots[rows[: end - start]] = (
+            entries[: end - start],
+            np.arange(start, end),
+        )
+        self._used, self._fetched = end, self._fetched + len(rows)
+
+    def run(self, work: Pass, rows: Rows) -> Tensor | None:
+        few = len(rows) < min(max(len(self) // 16, FEWEST_ROWS), ALWAYS_ROWS)
+        if few or (self._whole is not None and not work.long):
+            return None
+        try:
+            content = portable.pack(work)
+        except portable.NotPortable:
+            return None
+        if len(content) > _LARGEST_WORK:
+            return None
+        shares = self._share_out(rows, 1 if work.long else _SHARDS_IN_SHORT_PART)
+        if not lifecycle.scatter(self._run.db, self._run.job, content, [part for part, _ in shares]):
+            raise Cancelled
+        return self._join([positions for _, positions in shares], progress=work.long)
+
+    def _share_out(self, rows: Rows, most_shards: int) -> list[tuple[Part, Rows]]:
+        """A shard always goes to the same worker, which so holds only its share of the pool."""
+        run, name = self._run, uuid.uuid4().hex
+        with run.db.read() as conn:
+            away = fairness.tied_up(conn) - {run.worker}
+        by_worker = defaultdict(list)
+        for number, chunk_ids, positions in self.index.shards(rows, run.settings.worker_cache_bytes):
+            worker = run.workers[number % len(run.workers)]
+            ascending = positions[np.argsort(rows[positions], kind="stable")]
+            by_worker[None if worker in away else worker].append((chunk_ids, ascending))
+        return [
+            (
+                Part(
+                    PASS.name, PassInputs(name, [(ids, _pack(rows[at])) for ids, at in some]), worker=worker
+                ),
+                np.concatenate([at for _, at in some]),
+            )
+            for worker, shards in by_worker.items()
+            for some in slices(shards, most_shards)
+        ]
+
+    def _join(self, positions: list[Rows], *, progress: bool) -> Tensor:
+        run = self._run
+        while True:
+            with run.db.read() as conn:
+                found = parts.of_pass(conn, run.job.seq)
+                done = sum(part.state == "succeeded" for part in found)
+                if done == len(positions):
+                    pieces = [np.load(io.BytesIO(artifacts.read(conn, part.seq))) for part in found]
+                    break
+            if len(found) != len(positions):
+                raise Cancelled
+            run.monitor.tick(done / len(positions) if progress else None)
+            if not run.run_own_part():
+                time.sleep(_POLL_SECONDS)
+        # They could be those of a later attempt.
+        if not lifecycle.clear_pass(run.db, run.job):
+            raise Cancelled
+        joined = np.empty((sum(map(len, pieces)), *pieces[0].shape[1:]), pieces[0].dtype)
+        taken = Counter[str]()
+        for part, at, piece in zip(found, positions, pieces, strict=True):
+            joined[at] = piece
+            taken[part.worker] += len(at)
+        run.passes.append(dict(taken))
+        return torch.from_numpy(joined)
+
+
+def _pack(rows: Rows) -> str:
+    return base64.b64encode(zlib.compress(np.diff(rows, prepend=0).astype("<i4").tobytes(), 1)).decode()
+
+
+def unpack_rows(text: str) -> Rows:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4").cumsum(dtype=np.int64)
