@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -20,8 +21,24 @@ def posts(new_pool, *texts, **settings):
     return ranked(pool, [{"text": text} for text in texts])
 
 
-def word(visit, text):
-    return visit.page.locator(".stage [data-word]").get_by_text(text, exact=True)
+def middle_of(visit, word):
+    """Where it is on the screen."""
+    find = """(piece, word) => {
+        const [range, start] = [new Range(), piece.textContent.indexOf(word)];
+        range.setStart(piece.firstChild, start);
+        range.setEnd(piece.firstChild, start + word.length);
+        const { x, y, width, height } = range.getBoundingClientRect();
+        return [x + width / 2, y + height / 2];
+    }"""
+    return visit.page.locator(".stage [data-start]", has_text=re.compile(word)).evaluate(find, word)
+
+
+def drag(visit, first, last):
+    mouse = visit.page.mouse
+    mouse.move(*middle_of(visit, first))
+    mouse.down()
+    mouse.move(*middle_of(visit, last))
+    mouse.up()
 
 
 def test_twenty_posts_by_keyboard_alone_and_partly_offline(visit, new_pool):
@@ -83,14 +100,16 @@ def test_proposals_are_corrected_and_each_step_can_be_undone(visit, new_pool):
 def test_a_mouse_snaps_to_words_unless_told_not_to(visit, new_pool):
     pool, page = posts(new_pool, TEXT), visit.page
     visit.start_labelling(pool)
-    word(visit, "City").drag_to(word(visit, "New"))
+    drag(visit, "Ci", "ew")
     page.get_by_role("option", name="place").click()
     page.get_by_label("Nest spans").check()
-    word(visit, "York").click()
+    page.mouse.click(*middle_of(visit, "York"))
     page.keyboard.press("1")
     page.get_by_label("Snap to words").uncheck()
-    word(visit, "O").click()
-    word(visit, "b").click(modifiers=["Shift"])
+    page.mouse.click(*middle_of(visit, "O"))
+    page.keyboard.down("Shift")
+    page.mouse.click(*middle_of(visit, "b"))
+    page.keyboard.up("Shift")
     visit.press("1", "Enter", on="i0")
     visit.until(pool.labels)
     assert pool.labels()["i0"] == [
@@ -100,12 +119,23 @@ def test_a_mouse_snaps_to_words_unless_told_not_to(visit, new_pool):
     ]
 
 
+def test_arrows_move_by_line_through_a_long_text(visit, new_pool):
+    text = "".join(f"😀 line{n} of many\n\n" for n in range(2000))
+    pool = posts(new_pool, text)
+    visit.start_labelling(pool)
+    visit.press("ArrowRight", "ArrowDown", "1", "End", "ArrowLeft", "ArrowLeft", "ArrowUp", "2", on="i0")
+    expect(visit.page.locator("mark.selected")).to_be_in_viewport()
+    visit.press("Enter", on="i0")
+    visit.until(pool.labels)
+    assert pool.labels()["i0"] == [span("line1", "person", text), span("line1998", "place", text)]
+
+
 def test_two_taps_select_a_span(new_visit, new_pool):
     pool, visit = posts(new_pool, TEXT), new_visit(**PHONE)
     visit.start_labelling(pool)
     for words, name in ((["Obama"], "person"), (["New", "City"], "place")):
         for text in words:
-            word(visit, text).tap()
+            visit.page.touchscreen.tap(*middle_of(visit, text))
         visit.page.get_by_role("option", name=name).tap()
     visit.page.get_by_role("button", name="Save 2 spans").tap()
     visit.until(pool.labels)

@@ -11,14 +11,10 @@ export function colourOf(classes, name) {
   return index < SERIES ? `var(--series-${index})` : `oklch(0.62 0.15 ${(index * GOLDEN_ANGLE) % 360})`;
 }
 
-/**
- * The text as a list of elements. Offsets count code points, so `characters` is `[...text]`. Each of `words`,
- * which no span may cut, gets an element with its index.
- */
-export function markedText(characters, spans, look, words = []) {
-  const edges = [...spans, ...words].flatMap(({ start, end }) => [start, end]);
+/** The text as a list of elements. Offsets count code points, so `characters` is `[...text]`. */
+export function markedText(characters, spans, look, selection = null) {
+  const edges = [...spans, ...(selection ? [selection] : [])].flatMap(({ start, end }) => [start, end]);
   const cuts = [...new Set([0, characters.length, ...edges])].sort((a, b) => a - b);
-  const wordAt = new Map(words.map((word, index) => [word.start, index]));
   const starting = Map.groupBy(spans, (span) => span.start);
   let open = [];
   return cuts.slice(1).flatMap((end, index) => {
@@ -26,21 +22,18 @@ export function markedText(characters, spans, look, words = []) {
     open = [...open, ...(starting.get(start) ?? [])].sort((a, b) => a.end - a.start - (b.end - b.start));
     const { colour, state } = open.length ? look(open[0]) : {};
     const style = colour && { "--colour": colour, "--outer": open[1] ? look(open[1]).colour : "transparent" };
-    const attributes = { class: state, style, "data-start": start, "data-word": wordAt.get(start) };
+    const attributes = { class: state, style, "data-start": start };
     const piece = h(open.length ? "mark" : "span", attributes, characters.slice(start, end).join(""));
+    if (selection && selection.start <= start && start < selection.end) piece.classList.add("selected");
     const ended = open.filter((span) => span.end <= end);
     open = open.filter((span) => span.end > end);
-    return [piece, ...ended.map((span) => tag(span, look, { "data-start": start }))];
+    return [piece, ...ended.map((span) => tag(span, look))];
   });
 }
 
-function tag(part, look, attributes) {
+function tag(part, look) {
   const { colour, state } = look(part);
-  return h(
-    "bdi.tag",
-    { class: state, style: { "--colour": colour }, ...attributes },
-    part.label ?? "no class",
-  );
+  return h("bdi.tag", { class: state, style: { "--colour": colour } }, part.label ?? "no class");
 }
 
 /** The width and height of an image in the unit of the pool's boxes. */

@@ -5,6 +5,7 @@ import { counted } from "../core/format.js";
 import { colourOf, markedText } from "../core/marks.js";
 import { button, toggle } from "../core/widgets.js";
 import { keepsFocus } from "./keys.js";
+import { layoutOf } from "./lines.js";
 import { classPicker } from "./picker.js";
 import { cutAt, unitsOf } from "./words.js";
 
@@ -19,13 +20,18 @@ export function spanEditor({ stage, change, refuse }) {
   const clearButton = button("Remove all", () => change([]));
   const options = { snap: true, nest: false };
   let [paragraph, text, characters, units, words] = [null, "", [], [], []];
-  let [spans, proposed, pieces] = [[], [], []];
+  let [spans, proposed, layout] = [[], [], null];
   /** The words where the selection began and where it ends. `growing` while a further tap extends it. */
   let [anchor, focus, growing, dragFrom] = [null, null, false, null];
 
   const indexAt = (offset) => words.findLastIndex((word, index) => !index || word.start <= offset);
   const wordAt = (offset) => words[indexAt(offset)];
   const range = () => ({ start: Math.min(anchor.start, focus.start), end: Math.max(anchor.end, focus.end) });
+
+  const look = (span) => ({
+    colour: colourOf(picker.classes(), span.label),
+    state: proposed.includes(span) && "proposed",
+  });
 
   /** The span that the selection is, or that a single selected word is in. */
   function current() {
@@ -60,12 +66,10 @@ export function spanEditor({ stage, change, refuse }) {
     [anchor, focus] = [from, to];
     const span = current();
     const shown = anchor && (span ?? range());
-    for (const piece of paragraph?.querySelectorAll(".selected") ?? []) piece.classList.remove("selected");
-    const inside = pieces.filter(
-      ({ dataset }) => shown && dataset.start >= shown.start && dataset.start < shown.end,
-    );
-    for (const piece of inside) piece.classList.add("selected");
-    if (scroll && focus) elementOf(focus).scrollIntoView({ block: "nearest" });
+    const pieces = markedText(characters, spans, look, shown);
+    if (paragraph) fill(paragraph, pieces);
+    layout = layoutOf(characters, pieces, words);
+    if (scroll && focus) reveal(layout.rectOf(focus));
     say(
       status,
       shown ? `“${characters.slice(shown.start, shown.end).join("")}”: ${span?.label ?? "no class"}` : "",
@@ -74,7 +78,11 @@ export function spanEditor({ stage, change, refuse }) {
     picker.reset({ chosen: new Set(span && [span.label]) });
   }
 
-  const elementOf = (word) => paragraph.querySelector(`[data-word="${indexAt(word.start)}"]`);
+  function reveal({ top, bottom, height }) {
+    const view = stage.getBoundingClientRect();
+    stage.scrollTop += Math.min(0, top - height - view.top) + Math.max(0, bottom + height - view.bottom);
+  }
+
   const selectSpan = (span) => select(wordAt(span.start), wordAt(span.end - 1));
 
   function nextSpan(step) {
@@ -85,26 +93,12 @@ export function spanEditor({ stage, change, refuse }) {
     return step > 0 ? ahead : ordered.at(ordered.indexOf(ahead) - 1);
   }
 
-  /** The word that is nearest below or above. */
-  function inNextLine(step) {
-    const rectOf = (index) => paragraph.querySelector(`[data-word="${index}"]`).getBoundingClientRect();
-    const from = rectOf(indexAt(focus.start));
-    let best;
-    for (let index = indexAt(focus.start); words[index]; index += step) {
-      const { top, left, height } = rectOf(index);
-      if (Math.abs(top - from.top) < height / 2) continue;
-      if (best && Math.abs(top - best.top) > height / 2) break;
-      const distance = Math.abs(left - from.left);
-      if (!best || distance < best.distance) best = { top, distance, index };
-    }
-    return best ? words[best.index] : focus;
-  }
-
   function wordFor({ key, shiftKey }) {
     const step = key === (paragraph.matches(":dir(rtl)") ? "ArrowLeft" : "ArrowRight") ? 1 : -1;
     const edge = shiftKey ? focus.start : step > 0 ? range().end - 1 : range().start;
     if (key === "ArrowLeft" || key === "ArrowRight") return words[indexAt(edge) + step] ?? wordAt(edge);
-    if (key === "ArrowUp" || key === "ArrowDown") return inNextLine(key === "ArrowDown" ? 1 : -1);
+    if (key === "ArrowUp" || key === "ArrowDown")
+      return layout.wordBeside(focus, key === "ArrowDown" ? 1 : -1);
     return { Home: words[0], End: words.at(-1) }[key];
   }
 
@@ -120,22 +114,20 @@ export function spanEditor({ stage, change, refuse }) {
     return true;
   }
 
-  function wordUnder({ clientX, clientY }) {
-    const start = document.elementFromPoint(clientX, clientY)?.closest(".stage [data-start]")?.dataset.start;
-    return start === undefined ? undefined : wordAt(Number(start));
-  }
-
   function onPointerDown(event) {
-    if (event.button || !event.isPrimary || !words.length) return;
-    dragFrom = wordUnder(event);
+    if (event.button || !event.isPrimary || !words.length || !paragraph.contains(event.target)) return;
+    dragFrom = layout.wordNear(event);
+    // The element under the pointer is about to be replaced.
+    stage.setPointerCapture(event.pointerId);
+    stage.focus({ preventScroll: true });
     // A finger may be about to scroll, so it selects only when it lifts or moves sideways.
-    if (!dragFrom || event.pointerType === "touch") return;
+    if (event.pointerType === "touch") return;
     if (event.shiftKey && anchor) dragFrom = anchor;
-    select(dragFrom, wordUnder(event), { scroll: false });
+    select(dragFrom, layout.wordNear(event), { scroll: false });
   }
 
   function onPointerMove(event) {
-    const word = dragFrom && event.buttons && wordUnder(event);
+    const word = dragFrom && event.buttons && layout.wordNear(event);
     if (!word || (word === dragFrom && anchor !== dragFrom) || (word === focus && anchor === dragFrom))
       return;
     growing = false;
@@ -143,7 +135,8 @@ export function spanEditor({ stage, change, refuse }) {
   }
 
   function onPointerUp(event) {
-    const tapped = event.pointerType === "touch" && dragFrom && dragFrom === wordUnder(event) && dragFrom;
+    const tapped =
+      event.pointerType === "touch" && dragFrom && dragFrom === layout.wordNear(event) && dragFrom;
     dragFrom = null;
     if (!tapped) return;
     const extend = growing && !same(anchor, tapped);
@@ -154,12 +147,6 @@ export function spanEditor({ stage, change, refuse }) {
   function draw(label, guess) {
     [spans, proposed] = [label, guess?.label ?? []];
     words = cutAt(units, spans);
-    const look = (span) => ({
-      colour: colourOf(picker.classes(), span.label),
-      state: proposed.includes(span) && "proposed",
-    });
-    pieces = markedText(characters, spans, look, words);
-    if (paragraph) fill(paragraph, pieces);
     clearButton.disabled = !spans.length;
     select(anchor && wordAt(anchor.start), focus && wordAt(focus.start), { scroll: false });
   }
@@ -174,6 +161,7 @@ export function spanEditor({ stage, change, refuse }) {
   stage.addEventListener("pointerdown", onPointerDown);
   stage.addEventListener("pointermove", onPointerMove);
   stage.addEventListener("pointerup", onPointerUp);
+  stage.addEventListener("pointercancel", () => (dragFrom = null));
   const tools = h(
     "div.tools",
     keepsFocus(h("div.actions", removeButton, clearButton)),
