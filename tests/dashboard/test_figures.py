@@ -52,7 +52,7 @@ def test_boxes_are_counted_and_the_map_keeps_the_readers_place(visit, new_pool):
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     visit.sees("Labelled (2)")
     expect(page.locator(".tooltip")).to_be_visible()
-    expect(page.locator(".tooltip")).to_contain_text(f"Label: 2 × red{first}")
+    expect(page.locator(".tooltip")).to_contain_text(f"Label: 2 red{first}")
     expect(visit.card("Item")).to_contain_text("The end.")
     page.keyboard.press("ArrowRight")
     expect(page.locator(".tooltip code")).to_have_text(second)

@@ -1,5 +1,8 @@
 // Where a pool's goal stands, and what to do next.
 
+import { colour } from "../charts/frame.js";
+import { lineChart } from "../charts/line.js";
+import { roundTicks } from "../charts/scales.js";
 import { get, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, counted, percent } from "../core/format.js";
@@ -45,7 +48,8 @@ function figures({ state, model, finish, find, machine_labels }) {
       "Audit",
       `${count(finish.audit.wrong)} wrong of ${count(finish.audit.labelled)} checked`,
     ],
-    find?.found != null && ["Found", count(find.found)],
+    find && ["Found", `${count(find.found)} in ${counted(find.read, "item")} read`],
+    find?.left && ["Still unfound", interval(find.left, count)],
   ];
   return rows.some(Boolean) && facts(rows);
 }
@@ -62,8 +66,28 @@ function nextSteps(name, { state, goal, model }) {
   ];
 }
 
+function chartCard({ model, find }) {
+  if (model?.curve.length > 1) {
+    return card(
+      "The model's accuracy",
+      "With 95% intervals",
+      accuracyChart([["The model", model.curve]], 220),
+    );
+  }
+  if (!(find?.curve.length > 1)) return null;
+  const points = find.curve.map(({ read, found }) => ({ x: read, y: found, text: count(found) }));
+  const chart = lineChart({
+    label: "Finds by items read",
+    series: [{ name: "Found", paint: colour(0), points }],
+    x: { title: "Items read", format: count, ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1) },
+    y: { format: count, from: 0 },
+    height: 220,
+  });
+  return card("Finds so far", "The curve flattens as they run out", chart);
+}
+
 function standing({ status, pool: { name, counts, auto_select } }) {
-  const { goal, state, message, labels_left: left, error, model } = status;
+  const { goal, state, message, labels_left: left, error } = status;
   const reached = state === "reached";
   const summary = lead(
     `Goal: ${goalTitle(goal)}`,
@@ -84,12 +108,8 @@ function standing({ status, pool: { name, counts, auto_select } }) {
     figures(status),
     h("div.actions", nextSteps(name, status)),
   );
-  if (!(model?.curve.length > 1)) return summary;
-  return h(
-    "div.pair",
-    summary,
-    card("The model's accuracy", "With 95% intervals", accuracyChart([["The model", model.curve]], 220)),
-  );
+  const chart = chartCard(status);
+  return chart ? h("div.pair", summary, chart) : summary;
 }
 
 function withoutGoal({ name, task, counts, classes }) {

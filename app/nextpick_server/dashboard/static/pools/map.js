@@ -4,8 +4,9 @@ import { legend, spreadColour } from "../charts/frame.js";
 import { scatter } from "../charts/scatter.js";
 import { get, poolPath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, counted, figure } from "../core/format.js";
+import { count, counted } from "../core/format.js";
 import { itemView } from "../core/item.js";
+import { inWords } from "../core/label.js";
 import { button, card, choice, empty, failure } from "../core/widgets.js";
 import { computed, freshness, poolFrame, watchComputed } from "./frame.js";
 
@@ -19,21 +20,13 @@ const LINGER_MS = 120;
 
 const classOf = (point) => (typeof point.label === "string" ? point.label : point.prediction);
 
-/** Boxes, spans and regions are counted by class. */
-function labelText(label) {
-  if (!Array.isArray(label)) return figure(label);
-  const names = label.map((part) => (typeof part === "string" ? part : (part.label ?? "mask")));
-  const times = ([name, { length }]) => (typeof label[0] === "string" ? name : `${length} × ${name}`);
-  return [...Map.groupBy(names, (name) => name)].map(times).join(", ") || "none";
-}
-
 function description(point, data, brief = true) {
   const { id, state, rank, reason, label, prediction, text } = point;
   return [
     h("strong", state === "picked" && rank ? `Pick ${count(rank)}` : STATES[state].name),
     reason && h("div", reason),
     itemView(data ?? (text && { text }), { brief }),
-    label != null && h("div", "Label: ", h("bdi", labelText(label))),
+    label != null && h("div", "Label: ", h("bdi", inWords(label))),
     prediction && h("div", "The model's guess: ", h("bdi", prediction)),
     h("code", id),
   ];

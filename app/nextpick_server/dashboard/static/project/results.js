@@ -12,21 +12,26 @@ import { ended } from "../jobs/parts.js";
 import { poolFrame } from "../pools/frame.js";
 import { trialCard } from "./trial.js";
 
-const FORMATS = [
-  ["csv", "CSV"],
-  ["jsonl", "JSON Lines"],
-  ["parquet", "Parquet"],
-];
+const TABLES = { csv: "CSV", jsonl: "JSON Lines", parquet: "Parquet" };
+const FOR_TRAINERS = {
+  classification: { huggingface: "Hugging Face data set", folders: "A folder for each class" },
+  multilabel: { huggingface: "Hugging Face data set" },
+  regression: { huggingface: "Hugging Face data set" },
+  tokens: { huggingface: "Hugging Face data set", conll: "CoNLL" },
+  detection: { huggingface: "Hugging Face data set", coco: "COCO", yolo: "YOLO", voc: "Pascal VOC" },
+};
 const WITH_MODELS = ["classification", "multilabel", "regression"];
 
-export const downloadLabels = (name, query) =>
-  download(withQuery(`${poolPath(name)}/export`, query), `${name}-labels.${query.format}`);
+export function downloadLabels(name, query) {
+  const file = query.format in TABLES ? `labels.${query.format}` : `${query.format}.zip`;
+  return download(withQuery(`${poolPath(name)}/export`, query), `${name}-${file}`);
+}
 
 export const downloadModel = (name, model) =>
   download(withQuery(`${poolPath(name)}/models/export`, { model }), `${name}-model-${model}.zip`);
 
 function labelsCard({ name, task, goal, counts, holdout_share }) {
-  const format = select(FORMATS);
+  const format = select(Object.entries({ ...TABLES, ...FOR_TRAINERS[task] }));
   const options = {
     machine_labels:
       goal?.kind === "finish" && toggle("Add the machine's labels, once the goal is reached", true),
@@ -36,6 +41,11 @@ function labelsCard({ name, task, goal, counts, holdout_share }) {
       (holdout_share > 0 || goal?.kind === "model") &&
       toggle("Keep the holdout in. A training set must leave it out", true),
   };
+  format.addEventListener("change", () => {
+    if (!options.predictions) return;
+    options.predictions.hidden = !(format.value in TABLES);
+    options.predictions.control.checked &&= format.value in TABLES;
+  });
   async function save() {
     const ticked = Object.entries(options)
       .filter(([, box]) => box)
