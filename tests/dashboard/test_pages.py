@@ -89,7 +89,9 @@ def test_jobs_show_their_diagnostics_and_errors_and_can_be_cancelled(visit, busy
 def test_empty_missing_and_unreachable_are_said(visit, new_pool):
     pool, page = new_pool(), visit.page
     visit.open(f"#{pool.path}")
-    for text in ("No ranking yet", "No labels yet", "No annotators yet"):
+    visit.sees("No items yet")
+    pool.upload(tickets(3))
+    for text in ("No goal yet", "No ranking yet", "No labels yet", "No annotators yet"):
         visit.sees(text)
     assert visit.unexpected_errors() == []
 

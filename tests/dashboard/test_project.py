@@ -1,17 +1,23 @@
 """Setting a project up, and changing one's mind."""
 
 import re
+from unittest import mock
 
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import CLASSES, HOSTILE, PIXEL, Visit, tickets, true_class
+from tests.dashboard.pages import ADMIN_KEY, CLASSES, HOSTILE, PIXEL, Visit, tickets, true_class
 from tests.embedding.tiny import noise, saved
 from tests.support.api import ApiPool, ok
 
 
-def choose_file(visit, name, text):
-    file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
-    visit.page.get_by_label("File or images").set_input_files(file)
+def drop_file(visit, name, text):
+    make = """([name, text]) => {
+        const dragged = new DataTransfer();
+        dragged.items.add(new File([text], name));
+        return dragged;
+    }"""
+    dragged = visit.page.evaluate_handle(make, [name, text])
+    visit.page.locator(".drop").dispatch_event("drop", {"dataTransfer": dragged})
 
 
 def save(card):
@@ -27,7 +33,7 @@ def test_a_table_is_corrected_and_a_second_one_takes_no_items_place(visit, new_p
     pool = new_pool()
     rows = [f"{n % 7},{10 + n % 2},{'xy'[n % 2]}" for n in range(40)]
     visit.open(f"#{pool.path}/items")
-    choose_file(visit, "rows.csv", "\n".join(["size,zip,kind", *rows]))
+    drop_file(visit, "rows.csv", "\n".join(["size,zip,kind", *rows]))
     visit.page.get_by_label("Use of zip").select_option("Feature: category")
     visit.page.get_by_label("Use of kind").select_option("Its label")
     visit.sees("40 new items · 40 labels")
@@ -37,7 +43,7 @@ def test_a_table_is_corrected_and_a_second_one_takes_no_items_place(visit, new_p
     first = items(pool)
 
     visit.follow("Add items")
-    choose_file(visit, "rows.csv", "size,zip\n3,11\n4,10")
+    drop_file(visit, "rows.csv", "size,zip\n3,11\n4,10")
     visit.sees("2 new items · no labels")
     visit.click("Add the items")
     visit.sees("Added 2 items.")
@@ -51,11 +57,26 @@ def test_a_table_is_corrected_and_a_second_one_takes_no_items_place(visit, new_p
     expect(visit.page.get_by_label("Predictions").locator("strong")).to_have_text("y")
 
 
+def test_a_second_file_of_texts_is_read_like_the_first(visit, new_pool):
+    pool = new_pool(embedder=None)
+    visit.open(f"#{pool.path}/items")
+    drop_file(visit, "january.csv", "Message,Team\nhello,a\nbye,b")
+    visit.page.get_by_label("Use of Message").select_option("The text to label")
+    visit.sees("learns from “Message”.")
+    visit.click("Add the items")
+    visit.sees("Added 2 items")
+    visit.follow("Add items")
+    drop_file(visit, "february.csv", "Message\nagain")
+    visit.click("Add the items")
+    visit.sees("Added 1 item.")
+    assert [item["data"]["text"] for item in items(pool).values()] == ["hello", "bye", "again"]
+
+
 def test_a_refused_file_can_be_read_in_another_way(visit, new_pool):
     pool = new_pool(embedder=None)
     visit.allow_errors("422")
     visit.open(f"#{pool.path}/items")
-    choose_file(visit, "twice.csv", f"a,a\ntext,{HOSTILE.replace(chr(34), '')}\nhello,1\n")
+    drop_file(visit, "twice.csv", f"a,a\ntext,{HOSTILE.replace(chr(34), '')}\nhello,1\n")
     visit.sees("Header row”")
     expect(visit.page.get_by_role("button", name="Add the items")).to_be_disabled()
     visit.page.get_by_label("Header row").fill("2")
@@ -144,6 +165,18 @@ def test_a_reached_goal_leads_the_page_and_gives_its_labels(visit, new_pool):
     lines = download.value.path().read_text().splitlines()
     assert len(lines) == 301
     assert sum("machine" in line for line in lines) == 300 - len(pool.labels()) > 0
+
+
+def test_a_new_topic_shows_on_the_page_and_in_the_command_line(visit, new_pool, service):
+    pool = new_pool(classes=CLASSES)
+    pool.upload(tickets(300))
+    width = len(tickets(1)[0]["embedding"])
+    pool.upload([{"id": f"odd{n}", "embedding": [50 + n / 20] * width, "text": HOSTILE} for n in range(20)])
+    visit.open(f"#{pool.path}")
+    expect(visit.card("A new topic")).to_contain_text(HOSTILE)
+    with mock.patch.dict(service.environment, NEXTPICK_API_KEY=ADMIN_KEY):
+        printed = service.run("report", "--pool", pool.name, "--url", service.url).stdout
+    assert "A new topic: 20 uploaded items" in printed
 
 
 def test_the_first_invitation_keeps_the_inviter_in(tab, start_service):

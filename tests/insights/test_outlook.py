@@ -67,6 +67,7 @@ def test_a_new_topic_shows_until_it_has_a_class(new_pool):
     pool.upload(items("more", np.arange(100) % 3) + items("odd", [5] * 20))
     pool.upload(items("later", np.arange(120) % 3))
     [topic] = fresh(pool, "/report")["new_topics"]
+    assert topic["items"] == 20
     assert {example["text"] for example in topic["examples"]} == {"about odd"}
     erased, *others = (example["id"] for example in topic["examples"])
     ok(pool.post("/erasures", {"ids": [erased]}))

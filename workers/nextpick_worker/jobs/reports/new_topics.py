@@ -54,7 +54,9 @@ def find(space: Space, new: Rows, old: Rows, answers: Rows, rng: np.random.Gener
     points = space.take(np.concatenate([new, old]))
     near = _nearest(points[: len(new)], points, NEIGHBOURS[-1] + 1, space.monitor)
     topics = [
-        new[group] for group in _crowds(near, len(points)) if _is_apart(group, near, points, space.monitor)
+        new[_core(group, near)]
+        for group in _crowds(near, len(points))
+        if _is_apart(group, near, points, space.monitor)
     ]
     return [rows for rows in topics if not _has_a_class(answers[rows])][:MOST_TOPICS]
 
@@ -94,6 +96,13 @@ def _is_apart(group: Rows, near: Rows, points: Tensor, monitor: Monitor) -> bool
     beside = size + np.unique(_nearest(points[torch.as_tensor(group)], points[size:], 3, monitor))
     theirs = _nearest(points[torch.as_tensor(beside)], points, count + 1, monitor)
     return bool((theirs[:, 1:] < size).mean() < MINGLED * (near[group, 1 : count + 1] < size).mean())
+
+
+def _core(group: Rows, near: Rows) -> Rows:
+    """Without the bystanders: new items that a wide neighbourhood took in, and that lie among old ones."""
+    among_new = (near[group, 1 : NEIGHBOURS[1] + 1] < len(near)).mean(axis=1) > 0.5
+    among_new[:EXAMPLES] = True
+    return group[among_new]
 
 
 def _has_a_class(answers: Rows) -> bool:

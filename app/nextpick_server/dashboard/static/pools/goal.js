@@ -5,7 +5,7 @@ import { lineChart } from "../charts/line.js";
 import { roundTicks } from "../charts/scales.js";
 import { get, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count, counted, percent } from "../core/format.js";
+import { count, counted } from "../core/format.js";
 import { inPercent } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
@@ -35,20 +35,14 @@ function lead(title, state, ...body) {
   );
 }
 
-function figures({ state, model, finish, find, machine_labels }) {
+function figures({ finish, find, machine_labels }) {
   const rows = [
-    model?.accuracy &&
-      state !== "reached" && [
-        `Accuracy, on ${counted(model.holdout_labels, "holdout item")}`,
-        interval(model.accuracy, (value) => percent(value, 1)),
-      ],
     machine_labels > 0 && ["Labelled by the machine", count(machine_labels)],
     finish && ["Wrong labels allowed", count(finish.allowed_errors)],
     finish?.audit && [
       "Audit",
       `${count(finish.audit.wrong)} wrong of ${count(finish.audit.labelled)} checked`,
     ],
-    find && ["Found", `${count(find.found)} in ${counted(find.read, "item")} read`],
     find?.left && ["Still unfound", interval(find.left, count)],
   ];
   return rows.some(Boolean) && facts(rows);
@@ -98,7 +92,7 @@ function standing({ status, pool: { name, counts, auto_select } }) {
       reached
         ? `Done, with ${counted(counts.labelled, "label")}`
         : left == null
-          ? "Too early to say how many labels are left"
+          ? `${counted(counts.labelled, "label")} so far`
           : `About ${counted(left, "label")} left`,
     ),
     !reached && left != null && meter(counts.labelled / (counts.labelled + left), "Progress to the goal"),

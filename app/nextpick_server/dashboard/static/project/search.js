@@ -48,7 +48,7 @@ function searchForm([pool, first], signal) {
       h(
         "li",
         h("div", itemView(data, { brief: true }), h("code.muted", id)),
-        action("More like this", () => search({ ids: [id] })),
+        action("Similar", () => search({ ids: [id] })),
       );
     return card(
       `The ${counted(items.length, "nearest item")}`,

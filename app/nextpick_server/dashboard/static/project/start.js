@@ -37,7 +37,8 @@ const steps = (current) =>
     STEPS.map((text, index) => h("li", { "aria-current": index === current && "step" }, text)),
   );
 
-const taskField = (control) => field("What does each item get?", control);
+const taskField = (control) =>
+  field("What does each item get?", control, "A file of spans or boxes sets this by itself");
 const taskSettings = (task) => ({ task, box_unit: task === "detection" ? "pixels" : null });
 
 function nameFrom(fileName) {

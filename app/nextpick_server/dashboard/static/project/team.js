@@ -84,7 +84,10 @@ function keysCard(pool, keys, refresh) {
 }
 
 export function teamPage({ name: pool }) {
-  const [person, role] = [h("input", { required: true, maxlength: 100 }), select(Object.entries(ROLES))];
+  const [person, role] = [
+    h("input", { required: true, maxlength: 100 }),
+    select(Object.entries(ROLES), "annotate", { class: "wide" }),
+  ];
   const [secrets, list] = [h("div.flow"), h("div")];
   const refresh = () =>
     fill(
