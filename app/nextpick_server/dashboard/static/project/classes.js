@@ -56,7 +56,14 @@ export function classesEditor(pool, { brief = false } = {}) {
     const gone = rows.filter((row) => row.name.disabled).map((row) => row.old);
     if (gone.length) {
       const classes = latest.classes.filter((name) => !gone.includes(name));
-      latest = await patch(path, { classes, open_classes: latest.open_classes });
+      latest = await patch(path, { classes, open_classes: latest.open_classes }).catch((error) => {
+        throw new Error(
+          error.message.replace(
+            /Rename or merge it with POST .*/,
+            "Keep it, or give it another class's name.",
+          ),
+        );
+      });
     }
     const rename = kept()
       .filter((row) => row.renamed() !== row.old)

@@ -38,7 +38,9 @@ function settingsForms([pool, strategies]) {
   /** Sends only what was changed here, and so keeps what someone else has changed meanwhile. */
   async function save(values) {
     const changed = Object.entries(values).filter(
-      ([name, value]) => JSON.stringify(value) !== JSON.stringify(pool[name]),
+      ([name, value]) =>
+        JSON.stringify(value) !== JSON.stringify(pool[name]) ||
+        (name === "params" && values.strategy !== pool.strategy),
     );
     await patch(path, Object.fromEntries(changed), { patient: true });
     Object.assign(pool, values);
