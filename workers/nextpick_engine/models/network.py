@@ -17,12 +17,13 @@ def apply_link(scores: Tensor, link: Link) -> Tensor:
     return scores.softmax(1) if link == "softmax" else scores.sigmoid() if link == "sigmoid" else scores
 
 
-def summed_loss(scores: Tensor, targets: Tensor, link: Link) -> float:
-    """Cross-entropy, or half the squared error. Its slope in the scores is link(scores) − targets."""
-    if link == "identity":
-        return float((scores - targets).square().sum()) / 2
-    loss = cross_entropy if link == "softmax" else binary_cross_entropy_with_logits
-    return float(loss(scores, targets, reduction="sum"))
+def losses(scores: Tensor, targets: Tensor, link: Link) -> Tensor:
+    """Each row's cross-entropy or half squared error. The slope in the scores is link(scores) − targets."""
+    if link == "softmax":
+        return cross_entropy(scores, targets, reduction="none")
+    if link == "sigmoid":
+        return binary_cross_entropy_with_logits(scores, targets, reduction="none").sum(1)
+    return (scores - targets).square().sum(1) / 2
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.models.base import TensorFields
-from nextpick_engine.models.network import Link, apply_link, summed_loss
+from nextpick_engine.models.network import Link, apply_link, losses
 from nextpick_engine.monitor import Monitor
 
 FOLDS = 5
@@ -86,7 +86,7 @@ def boost(
             scores[fold] += rate * values[leaves]
             grown.append((tree, rate / FOLDS * values))
         unseen = scores[folds, np.arange(count)]
-        if (loss := summed_loss(unseen, targets, link)) < least:
+        if (loss := float(losses(unseen, targets, link).sum())) < least:
             least, best, held_out = loss, number, unseen
         elif number >= best + PATIENCE:
             break

@@ -11,7 +11,7 @@ from nextpick_engine.numerics.blocks import map_blocks
 from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.numerics.products import products
 
-WIDTHS = (0.7, 2.0, 6.0)
+WIDTHS = (1.0, 2.5, 6.0)
 """Squared, for points of mean squared length 1."""
 RIDGES = (0.01, 0.04, 0.15, 0.6)
 TUNED_ON = 600
@@ -44,7 +44,7 @@ def _kernel(squared: Tensor, width: float) -> Tensor:
 
 
 def _tuned(squared: Tensor, targets: Tensor, monitor: Monitor) -> tuple[float, float]:
-    errors = {}
+    fits, centred = {}, (targets - targets.mean()).flatten().double()
     for width in WIDTHS:
         monitor.tick()
         values, vectors = torch.linalg.eigh(_kernel(squared, width).double())
@@ -52,5 +52,7 @@ def _tuned(squared: Tensor, targets: Tensor, monitor: Monitor) -> tuple[float, f
         for ridge in RIDGES:
             shrunk = 1 / (values + ridge)
             residuals = vectors @ (shrunk[:, None] * along) / (squares @ shrunk)[:, None]
-            errors[width, ridge] = float(residuals.square().sum())
-    return min(errors, key=errors.__getitem__)
+            # Stacking sets the scale. Squared error would favour whatever shrinks a few labels towards 0.
+            predicted = (targets - residuals - targets.mean()).flatten()
+            fits[width, ridge] = float(predicted @ centred / predicted.norm().clamp_min(1e-12))
+    return max(fits, key=fits.__getitem__)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from nextpick_engine.models.network import Link, apply_link, summed_loss
+from nextpick_engine.models.network import Link, apply_link, losses
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.lbfgs import minimise
 
 STEPS = 25
-SPREAD = 0.8
+SPREAD = 1.0
 """The prior's standard deviation for the logarithm of one weight."""
 COMMON_SPREAD = 0.5
 """And for that of a factor on all weights, which acts as an inverse temperature."""
@@ -33,14 +33,14 @@ def stack(
 ) -> tuple[list[float], float]:
     """The positive weights and the intercept for which link(Σ weight·scores + intercept) does best.
 
-    `counted` masks the labels to go by.
+    `counted` says how much each label counts.
     """
-    scores, targets = torch.stack([each.held_out[counted] for each in candidates], -1), targets[counted]
+    scores = torch.stack([each.held_out for each in candidates], -1)
     priors = scores.new_tensor([each.prior for each in candidates])
     spreads = scores.new_tensor([SPREAD] * len(candidates) + [COMMON_SPREAD, 1.0])
     # Squared error is a likelihood only in units of the noise.
     noise = float((scores @ priors - targets).square().mean()) if link == "identity" and len(targets) else 1.0
-    precision = 1 / max(noise, 1e-4)
+    precision = counted / max(noise, 1e-4)
 
     def unpacked(unknowns: Tensor) -> tuple[Tensor, Tensor]:
         values = unknowns * spreads
@@ -49,10 +49,10 @@ def stack(
     def objective(unknowns: Tensor) -> tuple[float, Tensor]:
         weights, intercept = unpacked(unknowns)
         total = scores @ weights + intercept
-        errors = precision * (apply_link(total, link) - targets)
+        errors = precision[:, None] * (apply_link(total, link) - targets)
         slopes = weights * (errors.flatten() @ scores.flatten(0, 1))
         gradient = torch.cat([slopes, slopes.sum()[None], errors.sum()[None]]) * spreads + unknowns
-        return precision * summed_loss(total, targets, link) + float(unknowns.square().sum()) / 2, gradient
+        return float(precision @ losses(total, targets, link) + unknowns.square().sum() / 2), gradient
 
     weights, intercept = unpacked(minimise(objective, torch.zeros_like(spreads), STEPS, monitor))
     return weights.tolist(), float(intercept)

@@ -1,7 +1,7 @@
 """The teacher: linear and kernel candidates, stacked. It predicts only the items that it was given."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -15,14 +15,20 @@ from nextpick_engine.models.learner.sample import Sample
 from nextpick_engine.models.learner.stacking import Candidate, stack
 from nextpick_engine.models.learner.views import Views, standardised
 from nextpick_engine.models.softmax import UNSEEN_LOGIT
+from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space, standardise_
 
 MOST_LABELS = 2500
 """Kernel regression takes time in the cube of their number. The student learns from the others too."""
-KERNEL_PRIOR = {"softmax": 3.0, "sigmoid": 3.0, "identity": 0.25}
-LINEAR_PRIOR = 0.25
+LINEAR_PRIOR = {"softmax": 0.15, "sigmoid": 0.25, "identity": 2.0}
+"""Small where its scores are logits already: those of the other candidates run from 0 to 1."""
 NAMES_PRIOR = 10.0
-SUGGESTIONS_PRIOR = {"softmax": 2.0, "sigmoid": 2.0, "identity": 1 / 3}
+SUGGESTIONS_PRIOR = 2.0
+LONE_LABEL = 0.25
+"""How much a class's only label counts. Left out it is always wrong, as an item of an unseen class will be,
+but picks that cover the pool leave fewer such items than their lone labels suggest."""
+CAUTION = 0.8
+"""Weights fitted to n labels are too sure, and are divided by 1 + CAUTION / ∛n. Found by experiment."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,16 @@ class Teacher:
 def teach(data: TrainingSet, sample: Sample, views: Views, space: Space, rng: np.random.Generator) -> Teacher:
     link, targets = sample.link, sample.targets[:MOST_LABELS]
     hints = _hints(data, sample, views, space, rng, len(targets))
-    candidates = hints + (_learners(sample, views, targets, space) if len(targets) else [])
-    counted = targets.new_ones(len(targets), dtype=torch.bool)
+    candidates = hints + (_learners(sample, views, targets, rng, space.monitor) if len(targets) else [])
+    counted = targets.new_ones(len(targets))
     if link == "softmax" and not hints:
-        # Nothing can predict a class's only label without it.
-        counted = targets @ targets.sum(0) > 1
+        counted[targets @ targets.sum(0) == 1] = LONE_LABEL
+    if link == "identity":
+        total = sum(each.prior for each in candidates)
+        candidates = [replace(each, prior=each.prior / total) for each in candidates]
     weights, intercept = stack(candidates, targets, counted, link, space.monitor)
+    if link == "softmax" and len(targets):
+        weights = [weight / (1 + CAUTION / len(targets) ** (1 / 3)) for weight in weights]
     ruled_out = UNSEEN_LOGIT * ((sample.targets.sum(0) == 0) & (link == "softmax" and not hints))
     offsets = ruled_out + intercept
     pairs = list(zip(weights, candidates, strict=True))
@@ -60,20 +70,25 @@ def teach(data: TrainingSet, sample: Sample, views: Views, space: Space, rng: np
     )
 
 
-def _learners(sample: Sample, views: Views, targets: Tensor, space: Space) -> list[Candidate]:
+def _learners(
+    sample: Sample, views: Views, targets: Tensor, rng: np.random.Generator, monitor: Monitor
+) -> list[Candidate]:
     link, labelled = sample.link, torch.arange(len(targets), device=targets.device)
     candidates = [
-        Candidate("linear", LINEAR_PRIOR, *linear(views.points, labelled, targets, link, space.monitor))
+        Candidate("linear", LINEAR_PRIOR[link], *linear(views.points, labelled, targets, link, monitor))
     ]
     centred = targets - (0.5 if link == "sigmoid" else 0)
-    for method, points in (
-        ("kernel", views.points),
-        ("kernel", views.directions),
-        ("graph", standardised(views.smoothed(views.directions))),
+    # A graph has little to add once most of its points are labelled.
+    diffused = views.diffused(rng) if 2 * len(sample.targets) < len(sample.rows) else None
+    for method, prior, points in (
+        ("kernel", 2.0, views.points),
+        ("kernel", 2.0, views.directions),
+        ("graph", 3.0, views.smoothed(views.directions)),
+        ("graph", 1.5, diffused),
     ):
-        candidates.append(
-            Candidate(method, KERNEL_PRIOR[link], *kernel_ridge(points, labelled, centred, space.monitor))
-        )
+        if points is not None:
+            scores = kernel_ridge(standardised(points), labelled, centred, monitor)
+            candidates.append(Candidate(method, prior, *scores))
     return candidates
 
 
@@ -89,5 +104,5 @@ def _hints(
             )
     if data.suggestions is not None:
         for scores in from_suggestions(data.suggestions, sample, views, rng, space.monitor):
-            found.append(("suggestions", SUGGESTIONS_PRIOR[sample.link], scores))
+            found.append(("suggestions", SUGGESTIONS_PRIOR, scores))
     return [Candidate(method, prior, scores, scores[:labels]) for method, prior, scores in found]

@@ -23,6 +23,10 @@ ITEMS_A_NEIGHBOUR = 40
 """In a small pool ten neighbours would reach into other classes."""
 STEPS = 8
 RESTART = 0.15
+DIFFUSION_STEPS, DIFFUSED_WIDTH = 40, 96
+LEAST_CLUSTERS = 0.5
+MUTUAL = 8.0
+"""The weight of an edge between two points that are each other's neighbours, against 1 for the others."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,35 @@ class Views:
         for _ in range(STEPS):
             result = self.neighbourhood_mean(result).lerp_(values, RESTART)
         return result
+
+    def diffused(self, rng: np.random.Generator) -> Tensor | None:
+        """Random values after a long walk on the graph: close for points that many short paths join.
+
+        None where the walk levels them, since the graph then has no clusters.
+        """
+        count, each = self.neighbours.shape
+        here, there = np.arange(count).repeat(each), self.neighbours.flatten().cpu().numpy()
+        edges, ways = np.unique(
+            np.concatenate([here * count + there, there * count + here]), return_counts=True
+        )
+        starts, weights = edges // count, np.where(ways > 1, MUTUAL, 1.0)
+        ends, offsets, shares, values = (
+            torch.as_tensor(array, device=self.points.device)
+            for array in (
+                edges % count,
+                np.searchsorted(starts, np.arange(count)),
+                (weights / np.bincount(starts, weights)[starts]).astype(np.float32),
+                rng.standard_normal((count, DIFFUSED_WIDTH), np.float32),
+            )
+        )
+        for _ in range(DIFFUSION_STEPS):
+            # Staying put now and then keeps the walk from swinging between two sides of the graph.
+            values = embedding_bag(ends, values, offsets, mode="sum", per_sample_weights=shares).lerp_(
+                values, 0.2
+            )
+        values -= values.mean(0)
+        # Each cluster that the walk cannot leave keeps about 1 of a column's sum of squares.
+        return normalize(values, eps=1e-4) if values.square().sum(0).mean() > LEAST_CLUSTERS else None
 
 
 def standardised(points: Tensor) -> Tensor:
