@@ -8,6 +8,7 @@ from torch.nn.functional import normalize
 from nextpick_engine.models.learner.inputs import Suggestions
 from nextpick_engine.models.learner.kernel import kernel_ridge
 from nextpick_engine.models.learner.sample import Sample
+from nextpick_engine.models.learner.stacking import Candidate
 from nextpick_engine.models.learner.views import Views
 from nextpick_engine.monitor import Monitor
 
@@ -15,33 +16,50 @@ MOST_SUGGESTIONS = 1500
 """In the kernel regression. The neighbours' vote counts them all."""
 ROUNDS = 3
 SHARPNESS = 20.0
+NAMES_KERNEL = (1.0, 0.04)
+"""Its width and ridge, which cannot be tuned before there are labels."""
+NAMES_PRIOR = 12.0
+SUGGESTIONS_PRIOR = 12.0
 
 
-def from_names(names: Tensor, views: Views) -> Tensor:
-    """Each item's cosine with each class's name, once the name has moved towards the items that it wins.
+def from_names(names: Tensor, targets: Tensor, views: Views, monitor: Monitor) -> Candidate | None:
+    """Kernel regression on the labels, with each class's name as one more labelled point.
 
-    A name that is NaN wins none.
+    A name lies apart from real items, so it first moves towards those that it wins. A NaN name is left out.
     """
     known = names.isfinite().all(1)
+    if not known.any():
+        return None
     points = normalize(views.smoothed(normalize(views.points)))
     start = centres = normalize(names[known])
     for _ in range(ROUNDS):
         shares = (SHARPNESS * points @ centres.T).softmax(1)
         centres = normalize(start + normalize(shares.T @ points))
-    scores = points.new_zeros(len(points), len(names))
-    scores[:, known] = points @ centres.T
-    return scores
+    places = torch.arange(len(points) + len(centres), device=points.device)
+    scores, held_out = kernel_ridge(
+        torch.cat([points, centres]),
+        torch.cat([places[: len(targets)], places[len(points) :]]),
+        torch.cat([targets, known.float().diag()[known]]),
+        monitor,
+        fixed=NAMES_KERNEL,
+    )
+    return Candidate("names", NAMES_PRIOR, scores[: len(points)], held_out[: len(targets)])
 
 
 def from_suggestions(
-    suggestions: Suggestions, sample: Sample, views: Views, rng: np.random.Generator, monitor: Monitor
-) -> list[Tensor]:
-    """An item's own suggestions, its neighbours', and a kernel regression on them. 0 stands for none."""
+    suggestions: Suggestions,
+    sample: Sample,
+    labels: int,
+    views: Views,
+    rng: np.random.Generator,
+    monitor: Monitor,
+) -> Candidate | None:
+    """Mostly the vote of an item's neighbours; also its own suggestions, and a kernel regression on all."""
     order = np.argsort(sample.rows)
     places = order[np.searchsorted(sample.rows, suggestions.rows, sorter=order).clip(max=len(order) - 1)]
     inside = sample.rows[places] == suggestions.rows
     if not inside.any():
-        return []
+        return None
     device = sample.points.device
     given = np.ones(len(inside)) if suggestions.confidences is None else suggestions.confidences
     trust = torch.tensor(np.nan_to_num(given[inside], nan=1.0), dtype=torch.float32, device=device)[:, None]
@@ -56,4 +74,5 @@ def from_suggestions(
     fitted[some] = held_out
     covered = views.neighbourhood_mean(views.smoothed((trusted > 0).float()))
     nearby = views.neighbourhood_mean(views.smoothed(own)) / covered.clamp_min(0.1)
-    return [torch.where(trusted > 0, own, fitted), nearby, fitted]
+    scores = (torch.where(trusted > 0, own, nearby) + 4 * nearby + fitted) / 6
+    return Candidate("suggestions", SUGGESTIONS_PRIOR, scores, scores[:labels])

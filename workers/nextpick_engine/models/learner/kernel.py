@@ -18,12 +18,20 @@ TUNED_ON = 600
 
 
 def kernel_ridge(
-    points: Tensor, labelled: Tensor, targets: Tensor, monitor: Monitor
+    points: Tensor,
+    labelled: Tensor,
+    targets: Tensor,
+    monitor: Monitor,
+    *,
+    fixed: tuple[float, float] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The prediction for every point, and for each of `labelled` the one made without its own label."""
+    """The prediction for every point, and for each of `labelled` the one made without its own label.
+
+    `fixed` is a width and a ridge to use without tuning.
+    """
     anchors = points[labelled]
     squared = squared_distances(anchors, anchors).fill_diagonal_(0)
-    width, ridge = _tuned(squared[:TUNED_ON, :TUNED_ON], targets[:TUNED_ON], monitor)
+    width, ridge = fixed or _tuned(squared[:TUNED_ON, :TUNED_ON], targets[:TUNED_ON], monitor)
     gram = _kernel(squared, width)
     gram.diagonal().add_(ridge)
     inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))

@@ -22,8 +22,8 @@ MOST_LABELS = 2500
 """Kernel regression takes time in the cube of their number. The student learns from the others too."""
 LINEAR_PRIOR = {"softmax": 0.15, "sigmoid": 0.25, "identity": 2.0}
 """Small where its scores are logits already: those of the other candidates run from 0 to 1."""
-NAMES_PRIOR = 10.0
-SUGGESTIONS_PRIOR = 2.0
+HINTS_WORTH = 5
+"""Labels a class. With that many, the candidates that go by labels alone have half their prior weight."""
 LONE_LABEL = 0.25
 """How much a class's only label counts. Left out it is always wrong, as an item of an unseen class will be,
 but picks that cover the pool leave fewer such items than their lone labels suggest."""
@@ -45,8 +45,10 @@ class Teacher:
 
 def teach(data: TrainingSet, sample: Sample, views: Views, space: Space, rng: np.random.Generator) -> Teacher:
     link, targets = sample.link, sample.targets[:MOST_LABELS]
-    hints = _hints(data, sample, views, space, rng, len(targets))
-    candidates = hints + (_learners(sample, views, targets, rng, space.monitor) if len(targets) else [])
+    hints = _hints(data, sample, views, targets, space, rng)
+    learners = _learners(sample, views, targets, rng, space.monitor) if len(targets) else []
+    earned = len(targets) / (len(targets) + HINTS_WORTH * targets.shape[1]) if hints else 1
+    candidates = hints + [replace(each, prior=earned * each.prior) for each in learners]
     counted = targets.new_ones(len(targets))
     if link == "softmax" and not hints:
         counted[targets @ targets.sum(0) == 1] = LONE_LABEL
@@ -93,16 +95,14 @@ def _learners(
 
 
 def _hints(
-    data: TrainingSet, sample: Sample, views: Views, space: Space, rng: np.random.Generator, labels: int
+    data: TrainingSet, sample: Sample, views: Views, targets: Tensor, space: Space, rng: np.random.Generator
 ) -> list[Candidate]:
     found = []
     if sample.link == "softmax" and data.class_vectors is not None:
         names = torch.tensor(data.class_vectors, dtype=torch.float32, device=space.device)
-        if names.isfinite().all(1).any():
-            found.append(
-                ("names", NAMES_PRIOR, from_names(standardise_(names, space.centre, space.scale), views))
-            )
+        found.append(
+            from_names(standardise_(names, space.centre, space.scale), targets, views, space.monitor)
+        )
     if data.suggestions is not None:
-        for scores in from_suggestions(data.suggestions, sample, views, rng, space.monitor):
-            found.append(("suggestions", SUGGESTIONS_PRIOR, scores))
-    return [Candidate(method, prior, scores, scores[:labels]) for method, prior, scores in found]
+        found.append(from_suggestions(data.suggestions, sample, len(targets), views, rng, space.monitor))
+    return [each for each in found if each is not None]
