@@ -2,8 +2,7 @@
 
     python -m benchmarks.finish banking77.npz --seeds 0 1
 
-The file holds `embeddings` and `labels`. `--baseline` takes random labels and the linear head, with the same
-audit.
+The file holds `embeddings` and `labels`.
 """
 
 import argparse
@@ -14,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from nextpick.simulation.goals import Game, Learned
-from nextpick_engine.models.head import Classifier
 from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_worker.jobs.goals.situation import Model
 
@@ -25,7 +23,6 @@ def main() -> None:
     parser.add_argument("--max-error", type=float, nargs="+", default=[0.05, 0.02])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--batch-size", type=int, default=200)
-    parser.add_argument("--baseline", action="store_true")
     arguments = parser.parse_args()
     with np.load(arguments.file) as file:
         vectors = file["embeddings"].astype(np.float32)
@@ -34,15 +31,11 @@ def main() -> None:
     @cache
     def learn(rows: tuple[int, ...], seed: int) -> Model:
         """Under one seed, a stricter goal begins by training the same models."""
-        known = np.array(rows)
-        if arguments.baseline:
-            return Classifier(vectors, known, truth[known], len(names))
-        return Learned(game, known, seed)
+        return Learned(game, np.array(rows), seed)
 
     for seed, max_error in product(arguments.seeds, arguments.max_error):
         goal = FinishGoal.model_validate({"kind": "finish", "max_error": max_error})
         game = Game(goal, vectors, truth, list(map(str, names)), arguments.batch_size, seed)
-        game.strategy = "random" if arguments.baseline else "auto"
         game.learner = partial(lambda rows, seed: learn(tuple(rows), seed), seed=seed)
         figures, machine = game.play().finish, game.machine_labels
         audit = figures and figures.audit
