@@ -5,7 +5,6 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from nextpick_server.api.exports.service import PAGE_ITEMS
 from tests.insights.pools import filled, in_arm, label_round, truth
 from tests.support.api import ok, refused
 
@@ -44,7 +43,7 @@ def copy_of(pool, new_pool, format, **settings):
 
 
 def test_an_export_says_who_labelled_and_why_and_predicts_the_rest(new_pool):
-    size = PAGE_ITEMS + 50
+    size = 1050
     pool = filled(new_pool, size, holdout_share=0.2, batch_size=40)
     results = label_round(pool, 30)
     holdout, waiting = in_arm(results, "holdout"), in_arm(pool.next(limit=10)["data"], "holdout")

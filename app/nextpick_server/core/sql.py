@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import psycopg
 import sqlalchemy as sa
+from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Connection, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
@@ -139,6 +140,33 @@ def bulk_select(conn: Connection, query: sa.Select[*tuple[Any, ...]]) -> list[tu
         cursor = driver.execute(str(compiled), [compiled.params[n] for n in compiled.positiontup or ()])
     rows: list[tuple[Any, ...]] = cursor.fetchall()
     return rows
+
+
+def select_columns(
+    conn: Connection, query: sa.Select[*tuple[Any, ...]], *, as_text: int = 0
+) -> list[list[Any]]:
+    """A list for each column, in no set order. Each comes as one value, which is far faster than rows.
+
+    The last `as_text` columns hold JSON, which is left as text. They must not be null.
+    """
+    columns = list(query.subquery().c)
+    plain = len(columns) - as_text
+    gather = sa.func.json_agg if is_postgres(conn) else sa.func.json_group_array
+    arrays = (sa.cast(gather(column), sa.Text) for column in columns[:plain])
+    lines = (sa.func.aggregate_strings(sa.cast(column, sa.Text), "\n") for column in columns[plain:])
+    found = conn.execute(sa.select(*arrays, *lines)).one()
+    parsed = [from_json(text or "[]") for text in found[:plain]]
+    return parsed + [text.split("\n") if text else [] for text in found[plain:]]
+
+
+def whole_number(conn: Connection, value: ColumnElement[float]) -> ColumnElement[int]:
+    """Of a positive one, rounded down."""
+    return sa.cast(sa.func.floor(value) if is_postgres(conn) else value, sa.BigInteger)
+
+
+def text_size(conn: Connection, text: ColumnElement[Any]) -> ColumnElement[int]:
+    """In bytes or in characters, whichever the database knows sooner."""
+    return (sa.func.octet_length if is_postgres(conn) else sa.func.length)(sa.cast(text, sa.Text))
 
 
 def json_text(value: object) -> str | None:

@@ -123,13 +123,6 @@ def _runs(keys: Sequence[int], lengths: Sequence[dict[int, int]], most: int) -> 
         yield run
 
 
-def runs(
-    conn: Connection, version: int, keys: Sequence[int], fields: Iterable[str], most: int = RUN_CHARACTERS
-) -> list[list[int]]:
-    """The keys in runs that are small enough to load, by the size of `data`, `metadata` or `labels`."""
-    return list(_runs(keys, [_lengths(conn, field, version, keys) for field in fields], most))
-
-
 def fitting(
     conn: Connection, version: int, keys: Sequence[int], fields: Iterable[str] = ("data", "metadata")
 ) -> int:

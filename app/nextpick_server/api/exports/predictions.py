@@ -27,6 +27,11 @@ class Predictions:
         self._classes: list[str] = output["classes"]
         self._pairs = np.frombuffer(packed, "<i2").reshape(-1, 2)
 
-    def of(self, row: int) -> tuple[str, float] | tuple[None, None]:
-        index, steps = self._pairs[row].tolist() if row < len(self._pairs) else (-1, 0)
-        return (None, None) if index < 0 else (self._classes[index], steps / _STEPS)
+    def of(self, rows: NDArray[np.int64], shown: NDArray[np.bool_]) -> tuple[list[Any], list[Any]]:
+        """The class and the confidence of each row, or None."""
+        shown = shown & (rows < len(self._pairs))
+        pairs = np.full((len(rows), 2), -1)
+        pairs[shown] = self._pairs[rows[shown]]
+        confidences = (pairs[:, 1] / _STEPS).astype(object)
+        confidences[pairs[:, 0] < 0] = None
+        return np.array([*self._classes, None], object)[pairs[:, 0]].tolist(), confidences.tolist()

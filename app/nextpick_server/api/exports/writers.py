@@ -1,19 +1,21 @@
 """Pages of an export as the bytes of a file that the snapshot route can read again."""
 
-import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from json.encoder import encode_basestring
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic_core import from_json
 
 from nextpick.formats.formulas import guarded
 from nextpick_server.api.exports.schemas import Format
 from nextpick_server.core.sql import json_text
 from nextpick_server.tasks import TASKS
 
-Page = list[dict[str, Any]]
+Page = dict[str, list[Any]]
+"""Columns by name. `label`, `data` and `metadata` are JSON text."""
 
 PROVENANCE = {
     "annotator": pa.string(),
@@ -40,44 +42,80 @@ def _schema(task: str, further: Further) -> pa.Schema:
     return pa.schema(head | PROVENANCE | dict(further) | {"data": text, "metadata": text})
 
 
-def _flat(row: dict[str, Any], task: str) -> dict[str, Any]:
-    """With the text in a column of its own, and JSON in the cells that a table has no type for."""
-    data = dict(row["data"] or {})
-    text = data.pop("text") if isinstance(data.get("text"), str) and data["text"].strip() else None
-    label = row["label"] if TASKS[task].labels_whole_items else json_text(row["label"])
-    objects = {"data": json_text(data or None), "metadata": json_text(row["metadata"] or None)}
-    return row | {"label": label, "text": text} | objects
+def parsed(texts: list[str | None]) -> list[Any]:
+    values: list[Any] = from_json(f"[{','.join([text or 'null' for text in texts])}]")
+    return values
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, list):
-        return json_text(value)
-    return guarded(value) if isinstance(value, str) else value
+def _flat(page: Page) -> Page:
+    """With the text in a column of its own."""
+    texts: list[str | None] = [None] * len(page["data"])
+    rest = [None if own == "{}" else own for own in page["data"]]
+    for at, data in enumerate(parsed([own if own and '"text":' in own else None for own in rest])):
+        if data and isinstance(text := data.pop("text", None), str) and text.strip():
+            texts[at], rest[at] = text, json_text(data) if data else None
+    return page | {"text": texts, "data": rest}
+
+
+def _each(write: Callable[[Any], str], column: list[Any]) -> list[str]:
+    """For a column with few distinct values."""
+    return list(map({value: write(value) for value in set(column)}.__getitem__, column))
+
+
+def _cells(texts: list[str | None]) -> list[str]:
+    """As the csv module quotes them, which takes ten times as long."""
+    cells = [text if text and text[0].isalnum() else guarded(text) if text else "" for text in texts]
+    whole = "".join(cells)
+    if not any(mark in whole for mark in ',"\r\n'):
+        return cells
+    return [
+        '"' + cell.replace('"', '""') + '"'
+        if '"' in cell or "," in cell or "\n" in cell or "\r" in cell
+        else cell
+        for cell in cells
+    ]
+
+
+def _cell(value: Any) -> str:
+    return str(value) if isinstance(value, int | float) else _cells([value])[0]
+
+
+def _label_cell(text: str | None) -> str:
+    return _cell(text if text is None or text[0] in "[{" else from_json(text))
 
 
 def write_csv(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
-    def lines(rows: Iterable[Iterable[Any]]) -> bytes:
-        text = io.StringIO()
-        csv.writer(text).writerows(rows)
-        return text.getvalue().encode()
+    def column(name: str, values: list[Any]) -> list[str]:
+        if name in ("id", "text", "labelled_at", "data", "metadata"):
+            return _cells(values)
+        return _each(_label_cell if name == "label" else _cell, values)
 
     names = _schema(task, further).names
-    yield lines([names])
-    for page in pages:
-        rows = (_flat(row, task) for row in page)
-        yield lines([_cell(row[name]) for name in names] for row in rows)
+    yield f"{','.join(names)}\r\n".encode()
+    for page in map(_flat, pages):
+        rows = zip(*(column(name, page[name]) for name in names), strict=True)
+        yield "\r\n".join([*map(",".join, rows), ""]).encode()
+
+
+def _json(value: Any) -> str:
+    return encode_basestring(value) if isinstance(value, str) else "null" if value is None else str(value)
 
 
 def write_jsonl(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
     """The further columns go into `metadata`, where a table's end up too when it is uploaded."""
     names = [*PROVENANCE, *further]
+    line = (
+        '{"id":%s,"label":%s,"data":%s,"metadata":{%s' + ",".join(f'"{name}":%s' for name in names) + "}}\n"
+    )
     for page in pages:
-        records = (
-            {"id": row["id"], "label": row["label"], "data": row["data"]}
-            | {"metadata": row["metadata"] | {name: row[name] for name in names}}
-            for row in page
+        rows = zip(
+            map(encode_basestring, page["id"]),
+            *([text or "null" for text in page[name]] for name in ("label", "data")),
+            [f"{text[1:-1]}," if text else "" for text in page["metadata"]],
+            *(_each(_json, page[name]) for name in names),
+            strict=True,
         )
-        yield "".join(f"{json_text(record)}\n" for record in records).encode()
+        yield "".join(map(line.__mod__, rows)).encode()
 
 
 class Outlet(io.BytesIO):
@@ -93,8 +131,9 @@ class Outlet(io.BytesIO):
 def write_parquet(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
     schema, outlet = _schema(task, further), Outlet()
     with pq.ParquetWriter(outlet, schema) as writer:
-        for page in filter(None, pages):
-            writer.write_table(pa.Table.from_pylist([_flat(row, task) for row in page], schema))
+        for page in pages:
+            labels = parsed(page["label"]) if TASKS[task].labels_whole_items else page["label"]
+            writer.write_table(pa.Table.from_pydict(_flat(page) | {"label": labels}, schema))
             yield outlet.drain()
     yield outlet.drain()
 

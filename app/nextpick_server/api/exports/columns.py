@@ -1,0 +1,148 @@
+"""Reads one page of an export. It works on whole columns, since a million rows leave no time for each."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+
+from nextpick_server.api.exports.predictions import Predictions
+from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, Page, parsed
+from nextpick_server.core.sql import among, json_text, select_columns, text_size, whole_number
+from nextpick_server.core.tables import item_facts, item_states, items, label_events, picks
+from nextpick_server.store.items import holds_at
+from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.picks import HELD_OUT
+from nextpick_server.store.pools import PoolRecord
+
+
+def _chosen(conn: Connection, key: ColumnElement[int], keys: Sequence[int]) -> ColumnElement[bool]:
+    """It may let a few more through: reading a range is faster than finding each key."""
+    return key.between(keys[0], keys[-1]) if keys[-1] - keys[0] < 2 * len(keys) else among(conn, key, keys)
+
+
+def _facts(conn: Connection, pool: PoolRecord, keys: Sequence[int], *fields: str) -> ColumnElement[bool]:
+    fact = item_facts.c
+    return fact.field.in_(fields) & _chosen(conn, fact.key, keys) & holds_at(item_facts, pool.version)
+
+
+def size(conn: Connection, pool: PoolRecord, keys: Sequence[int]) -> int:
+    """Of the text that `read` would load."""
+    parts = (
+        (item_facts.c.value, _facts(conn, pool, keys, "data", "metadata")),
+        (item_states.c.label, _chosen(conn, item_states.c.key, keys)),
+    )
+    sums = (sa.select(sa.func.sum(text_size(conn, text))).where(own).scalar_subquery() for text, own in parts)
+    return sum(total or 0 for total in conn.execute(sa.select(*sums)).one())
+
+
+def read(
+    conn: Connection,
+    pool: PoolRecord,
+    keys: list[int],
+    predictions: Predictions | None,
+    by_machine: Mapping[int, str] | None,
+    *,
+    holdout: bool,
+) -> Page:
+    def fact(field: str) -> list[Any]:
+        query = sa.select(item_facts.c.key, item_facts.c.value).where(_facts(conn, pool, keys, field))
+        return _aligned(keys, *select_columns(conn, query, as_text=1))[0]
+
+    def marked(key: ColumnElement[int], *where: ColumnElement[bool]) -> Any:
+        return np.isin(rows, np.array(select_columns(conn, sa.select(key).where(*where))[0], np.int64))
+
+    rows = np.array(keys)
+    named = sa.select(items.c.key, items.c.id).where(_chosen(conn, items.c.key, keys))
+    page = {"id": _aligned(keys, *select_columns(conn, named))[0], "data": fact("data")} | _labels(conn, keys)
+    page["metadata"] = _without_own_columns(fact("metadata"), renames_source=by_machine is not None)
+    held_out = marked(picks.c.key, _chosen(conn, picks.c.key, keys), HELD_OUT)
+    for at in np.flatnonzero(held_out).tolist():
+        page["picked_by"][at] = "holdout"
+    answered = voted = np.array(page["votes"]) > 0
+    if by_machine is not None:
+        answered = voted | np.isin(rows, list(by_machine))
+        page["source"] = np.where(voted, "person", np.where(answered, "machine", np.array(None))).tolist()
+        texts = {name: json_text(name) for name in set(by_machine.values())}
+        for at in np.flatnonzero(answered & ~voted).tolist():
+            page["label"][at] = texts[by_machine[keys[at]]]
+    if predictions is not None:
+        page["prediction"], page["confidence"] = predictions.of(rows - pool.first_key, ~answered & ~held_out)
+    # An erased item is absent and has no votes.
+    wanted = (answered | (predictions is not None)) & (holdout | ~held_out)
+    wanted &= voted | ~marked(item_facts.c.key, _facts(conn, pool, keys, "absent"))
+    if wanted.all():
+        return page
+    flags = wanted.tolist()
+    return {name: list(compress(column, flags)) for name, column in page.items()}
+
+
+def _aligned(keys: list[int], found: list[int], *columns: list[Any]) -> Sequence[list[Any]]:
+    """Columns of the items `found` as columns of the items `keys`, with None for those that are missing."""
+    if found == keys:
+        return columns
+    if not found:
+        return [[None] * len(keys) for _ in columns]
+    return [list(map(dict(zip(found, column, strict=True)).get, keys)) for column in columns]
+
+
+def _labels(conn: Connection, keys: list[int]) -> Page:
+    state = item_states.c
+    label, origin = (
+        sa.func.coalesce(sa.cast(column, sa.Text), "null") for column in state["label", "origin"]
+    )
+    query = sa.select(state.key, state.votes, whole_number(conn, state.labelled_at), label, origin)
+    found, votes, seconds, labels, origins = select_columns(
+        conn, query.where(_chosen(conn, state.key, keys), state.votes > 0), as_text=2
+    )
+    distinct = list(set(seconds))
+    written = np.datetime_as_string(np.array(distinct, "datetime64[s]"), timezone="UTC").tolist()
+    picked = [one or {} for one in parsed(origins)]
+    arms = [one.get("arm") for one in picked]
+    own = {
+        "label": labels,
+        "votes": votes,
+        "labelled_at": list(map(dict(zip(distinct, written, strict=True)).get, seconds)),
+        "round": [one.get("round") for one in picked],
+        "picked_by": arms,
+        "strategy": [
+            one["strategy"] if arm == "active" else None for one, arm in zip(picked, arms, strict=True)
+        ],
+    }
+    page = dict(zip(own, _aligned(keys, found, *own.values()), strict=True))
+    page["votes"] = [count or 0 for count in page["votes"]]
+    return page | {"annotator": _annotators(conn, keys) if found else [None] * len(keys)}
+
+
+def _annotators(conn: Connection, keys: list[int]) -> list[Any]:
+    event = label_events.c
+    query = sa.select(event.key, event.id, event.annotator).where(
+        _chosen(conn, event.key, keys), STANDING, event.annotator.is_not(None)
+    )
+    found, order, names = select_columns(conn, query)
+    if found != keys and len(set(found)) < len(found):
+        voters: dict[int, dict[str, None]] = defaultdict(dict)
+        for _, key, name in sorted(zip(order, found, names, strict=True)):
+            voters[key][name] = None
+        found, names = list(voters), ["; ".join(own) for own in voters.values()]
+    return _aligned(keys, found, names)[0]
+
+
+def _without_own_columns(metadata: list[str | None], *, renames_source: bool) -> list[str | None]:
+    """An export that was uploaded again has left its columns here, and they would clash the next time."""
+
+    def cleared(text: str) -> str | None:
+        fields = {k: v for k, v in json.loads(text).items() if k not in PROVENANCE and k not in PREDICTION}
+        if renames_source and "source" in fields:
+            fields["item_source"] = fields.pop("source")
+        return json_text(fields or None)
+
+    names = [*PROVENANCE, *PREDICTION, *(["source"] if renames_source else [])]
+    whole = "".join(filter(None, metadata))
+    if any(f'"{name}":' in whole for name in names):
+        return [text and cleared(text) for text in metadata]
+    return [None if text == "{}" else text for text in metadata]
