@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -50,10 +51,19 @@ def parsed(texts: list[str | None]) -> list[Any]:
 def _flat(page: Page) -> Page:
     """With the text in a column of its own."""
     texts: list[str | None] = [None] * len(page["data"])
-    rest = [None if own == "{}" else own for own in page["data"]]
-    for at, data in enumerate(parsed([own if own and '"text":' in own else None for own in rest])):
-        if data and isinstance(text := data.pop("text", None), str) and text.strip():
-            texts[at], rest[at] = text, json_text(data) if data else None
+    rest = texts.copy()
+    for at, own in enumerate(page["data"]):
+        if own is None or own == "{}":
+            continue
+        if own[:9] == '{"text":"' and '"' not in (text := own[9:-2]) and "\\" not in text:
+            others = None
+        else:
+            others = from_json(own) if '"text":' in own else {}
+            text = others.pop("text", None)
+        if isinstance(text, str) and text.strip():
+            texts[at], rest[at] = text, json_text(others) if others else None
+        else:
+            rest[at] = own
     return page | {"text": texts, "data": rest}
 
 
@@ -64,6 +74,8 @@ def _each(write: Callable[[Any], str], column: list[Any]) -> list[str]:
 
 def _cells(texts: list[str | None]) -> list[str]:
     """As the csv module quotes them, which takes ten times as long."""
+    if not any(texts):
+        return [""] * len(texts)
     cells = [text if text and text[0].isalnum() else guarded(text) if text else "" for text in texts]
     whole = "".join(cells)
     if not any(mark in whole for mark in ',"\r\n'):
@@ -76,8 +88,12 @@ def _cells(texts: list[str | None]) -> list[str]:
     ]
 
 
+# Confidences have ten thousand steps, and writing a float takes longer than looking it up.
+_number = lru_cache(2**14, typed=True)(str)
+
+
 def _cell(value: Any) -> str:
-    return str(value) if isinstance(value, int | float) else _cells([value])[0]
+    return _cells([value])[0] if value is None or isinstance(value, str) else _number(value)
 
 
 def _label_cell(text: str | None) -> str:
@@ -98,7 +114,7 @@ def write_csv(pages: Iterable[Page], task: str, further: Further) -> Iterator[by
 
 
 def _json(value: Any) -> str:
-    return encode_basestring(value) if isinstance(value, str) else "null" if value is None else str(value)
+    return encode_basestring(value) if isinstance(value, str) else "null" if value is None else _number(value)
 
 
 def write_jsonl(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
