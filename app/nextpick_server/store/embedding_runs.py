@@ -106,17 +106,26 @@ def forget_skipped(conn: Connection, layer_id: int | None) -> None:
 
 
 def progress(conn: Connection, pool: PoolRecord) -> EmbeddingProgress | None:
-    if (run := get(conn, pool)) is None:
-        return None
-    count = sa.select(sa.func.count()).where(embedded_items.c.layer_id == run.layer_id, _SKIPPED)
-    return EmbeddingProgress(
-        state="running" if run.step in RUNNING else run.step,
-        model=run.model,
-        total=run.total,
-        done=run.done,
-        skipped=conn.execute(count).scalar_one(),
-        error=run.error,
+    return progress_of(conn, [pool.id]).get(pool.id)
+
+
+def progress_of(conn: Connection, pool_ids: Sequence[int]) -> dict[int, EmbeddingProgress]:
+    runs = embedding_runs.c
+    count = sa.select(sa.func.count()).where(embedded_items.c.layer_id == runs.layer_id, _SKIPPED)
+    query = sa.select(
+        *runs["pool_id", "step", "model", "total", "done", "error"], count.scalar_subquery().label("skipped")
     )
+    return {
+        run.pool_id: EmbeddingProgress(
+            state="running" if run.step in RUNNING else run.step,
+            model=run.model,
+            total=run.total,
+            done=run.done,
+            skipped=run.skipped,
+            error=run.error,
+        )
+        for run in conn.execute(query.where(among(conn, runs.pool_id, pool_ids)))
+    }
 
 
 def skipped(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[SkippedItem]:

@@ -173,6 +173,10 @@ def digest(item: str) -> str:
     return hashlib.sha256(item.encode()).hexdigest()
 
 
+def count_erased(conn: Connection, pool_id: int) -> int:
+    return conn.execute(sa.select(sa.func.count()).where(erased_items.c.pool_id == pool_id)).scalar_one()
+
+
 def erased_among(conn: Connection, pool_id: int, ids: Iterable[str]) -> set[str]:
     in_pool = sa.select(erased_items.c.digest).where(erased_items.c.pool_id == pool_id)
     if conn.execute(in_pool.limit(1)).first() is None:

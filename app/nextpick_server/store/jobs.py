@@ -2,7 +2,7 @@
 
 import secrets
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -119,6 +119,12 @@ def live(conn: Connection, pool: PoolRecord) -> JobBrief | None:
     """The job whose ranking is being served, if any."""
     row = None if pool.live_job is None else conn.execute(_LIVE, {"seq": pool.live_job}).first()
     return None if row is None else JobBrief(*row)
+
+
+def live_of(conn: Connection, some: Iterable[PoolRecord]) -> dict[int | None, JobBrief]:
+    """By the pools' `live_job`."""
+    query = _BRIEF.where(among(conn, jobs.c.seq, [pool.live_job for pool in some if pool.live_job]))
+    return {row.seq: JobBrief(*row) for row in conn.execute(query)}
 
 
 def is_under_way(conn: Connection, pool_id: int, kind: str, *, after: int = 0) -> bool:

@@ -5,7 +5,7 @@ Every function that writes needs the pool's lock.
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -96,6 +96,11 @@ def _stood(pool: PoolRecord) -> ColumnElement[bool]:
     return (event.pool_id == pool.id) & holds_at(label_events, pool.label_version) & event.label.is_not(None)
 
 
+def _stood_for(conn: Connection, version: int, keys: Collection[int]) -> ColumnElement[bool]:
+    event = label_events.c
+    return among(conn, event.key, keys) & holds_at(label_events, version) & event.label.is_not(None)
+
+
 def _votes_in_turn(conn: Connection, pool: PoolRecord) -> Iterator[dict[int, list[Vote]]]:
     """Those that stand, for some items at a time: a million of them would take a gigabyte."""
     voted = sa.select(item_states.c.key).where(pool.owns(item_states.c.key), item_states.c.votes > 0)
@@ -103,11 +108,12 @@ def _votes_in_turn(conn: Connection, pool: PoolRecord) -> Iterator[dict[int, lis
         yield votes(conn, among(conn, label_events.c.key, keys), STANDING)
 
 
-def consensus_at(conn: Connection, pool: PoolRecord) -> dict[int, Label]:
-    """By key. Every job reads this, so it makes no object for each vote."""
+def consensus_at(conn: Connection, pool: PoolRecord, keys: Collection[int] | None = None) -> dict[int, Label]:
+    """By key, in the order of the items' first votes. It makes no object for each vote."""
+    stood = _stood(pool) if keys is None else _stood_for(conn, pool.label_version, keys)
     event = label_events.c
     rows = bulk_select(
-        conn, sa.select(event.key, sa.cast(event.label, sa.Text)).where(_stood(pool)).order_by(event.since)
+        conn, sa.select(event.key, sa.cast(event.label, sa.Text)).where(stood).order_by(event.since)
     )
     pairs = list(
         zip((key for key, _ in rows), json.loads(f"[{','.join(text for _, text in rows)}]"), strict=True)
@@ -117,10 +123,29 @@ def consensus_at(conn: Connection, pool: PoolRecord) -> dict[int, Label]:
     grouped = defaultdict(list)
     for key, label in pairs:
         grouped[key].append(label)
-    unequal = conn.execute(sa.select(event.key).where(_stood(pool), event.final | event.late)).scalars()
-    their_votes = votes(conn, _stood(pool), among(conn, event.key, set(unequal)))
+    unequal = conn.execute(sa.select(event.key).where(stood, event.final | event.late)).scalars()
+    their_votes = votes(conn, stood, among(conn, event.key, set(unequal)))
     decided = {key: _consensus(pool, some) for key, some in their_votes.items()}
     return {key: pool.task.consensus(labels) for key, labels in grouped.items()} | decided
+
+
+def advance(conn: Connection, pool: PoolRecord, consensus: dict[int, Label], version: int) -> bool:
+    """Bring the result of `consensus_at` from an earlier version to the pool's, if its order allows that."""
+    event = label_events.c
+    since_then = (event.pool_id == pool.id, event.since > version, event.since <= pool.label_version)
+    changed = set(conn.execute(sa.select(event.key).where(*since_then)).scalars())
+    first_votes = sa.select(event.key, sa.func.min(event.since)).group_by(event.key)
+    before, after = (
+        dict(conn.execute(first_votes.where(_stood_for(conn, at, changed))).all())
+        for at in (version, pool.label_version)
+    )
+    moved = {key for key in changed if before.get(key) != after.get(key)}
+    if any(after[key] <= version for key in moved & after.keys()):
+        return False
+    for key in moved:
+        consensus.pop(key, None)
+    consensus |= consensus_at(conn, pool, changed)
+    return True
 
 
 def with_history(conn: Connection, keys: Iterable[int]) -> set[int]:

@@ -7,7 +7,7 @@ a new set of classes is a new layer.
 
 import math
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -19,7 +19,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.db import Database
 from nextpick_server.core.sql import among, bulk_insert, bulk_select, is_postgres, slices
-from nextpick_server.core.tables import chunks, embedded_items, layers
+from nextpick_server.core.tables import chunks, embedded_items, layers, pools
 from nextpick_server.store.items import holds_at
 
 CHUNK_BYTES = 3 * 2**20
@@ -78,6 +78,18 @@ def current(conn: Connection, pool_id: int, version: int) -> dict[str, Layer]:
     return {layer.kind: layer for layer in find(conn, layers.c.pool_id == pool_id, holds_at(layers, version))}
 
 
+def embeddings_of(conn: Connection, pool_ids: Iterable[int]) -> dict[int, Layer]:
+    """The present ones, by pool."""
+    query = (
+        sa.select(*layers.c["pool_id", "id", "kind", "uid", "meta"])
+        .join(pools, pools.c.id == layers.c.pool_id)
+        .where(
+            among(conn, pools.c.id, pool_ids), layers.c.kind == "embedding", holds_at(layers, pools.c.version)
+        )
+    )
+    return {pool_id: Layer(*rest) for pool_id, *rest in conn.execute(query)}
+
+
 def create(conn: Connection, pool_id: int, kind: str, meta: dict[str, Any], since: int | None) -> Layer:
     """A layer that takes over from the present one of its kind at `since`, or later by `take_over`."""
     uid = uuid.uuid4().hex
@@ -129,13 +141,32 @@ def log(conn: Connection, layer: Layer, version: int) -> list[tuple[int, int]]:
 
 def read(conn: Connection, layer: Layer, chunk_id: int) -> Chunk | None:
     """None if it has been removed, which happens only once later chunks override all of it."""
-    query = sa.select(chunks.c.rows, chunks.c.counts, chunks.c.numbers).where(chunks.c.id == chunk_id)
-    for rows, counts, numbers in bulk_select(conn, query):
-        entries = np.frombuffer(numbers, "<f4").reshape(-1, *layer.shape)
-        return Chunk(
-            np.frombuffer(rows, "<i4"), entries, None if counts is None else np.frombuffer(counts, "<i4")
+    return _read(conn, layer, [chunk_id]).get(chunk_id)
+
+
+def read_each(db: Database, layer: Layer, chunk_ids: Sequence[int]) -> Iterator[Chunk | None]:
+    """Like `read`, in turn. Small chunks are fetched together: each snapshot of one item leaves one."""
+    for some in slices(chunk_ids):
+        with db.read() as conn:
+            query = sa.select(chunks.c.id, sa.func.length(chunks.c.numbers))
+            sizes = dict(bulk_select(conn, query.where(among(conn, chunks.c.id, some))))
+        ends = np.cumsum([sizes.get(chunk_id, 0) for chunk_id in some])
+        for group in np.split(some, np.flatnonzero(np.diff(ends // CHUNK_BYTES)) + 1):
+            with db.read() as conn:
+                found = _read(conn, layer, group.tolist())
+            yield from map(found.get, group.tolist())
+
+
+def _read(conn: Connection, layer: Layer, chunk_ids: list[int]) -> dict[int, Chunk]:
+    query = sa.select(*chunks.c["id", "rows", "counts", "numbers"]).where(among(conn, chunks.c.id, chunk_ids))
+    return {
+        chunk_id: Chunk(
+            np.frombuffer(rows, "<i4"),
+            np.frombuffer(numbers, "<f4").reshape(-1, *layer.shape),
+            None if counts is None else np.frombuffer(counts, "<i4"),
         )
-    return None
+        for chunk_id, rows, counts, numbers in bulk_select(conn, query)
+    }
 
 
 def read_runs(conn: Connection, layer: Layer, runs: NDArray[np.int64]) -> NDArray[np.float32] | None:

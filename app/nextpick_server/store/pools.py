@@ -56,6 +56,12 @@ def keys_of(pool_id: int, key: ColumnElement[int]) -> ColumnElement[bool]:
     return key.between(pool_id << ROW_BITS, ((pool_id + 1) << ROW_BITS) - 1)
 
 
+def keys_of_row(key: ColumnElement[int]) -> ColumnElement[bool]:
+    """The same inside a query on `pools`."""
+    first = sa.cast(pools.c.id, sa.BigInteger) * 2**ROW_BITS
+    return (key >= first) & (key < first + 2**ROW_BITS)
+
+
 def from_row(row: Any) -> PoolRecord:
     values = row._asdict()
     return PoolRecord(**{**values, "settings": PoolSettings.model_validate(values["settings"])})

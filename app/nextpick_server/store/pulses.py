@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from nextpick_server.core.sql import one_of
 from nextpick_server.core.tables import embedding_runs, jobs, leases, offers, pools
 from nextpick_server.store.jobs import ACTIVE
-from nextpick_server.store.pools import ROW_BITS
+from nextpick_server.store.pools import keys_of_row
 from nextpick_server.store.ranking import LIVE
 
 
@@ -18,16 +18,13 @@ class Pulse(NamedTuple):
     signs: tuple[Any, ...]
 
 
-_FIRST_KEY = sa.cast(pools.c.id, sa.BigInteger) * 2**ROW_BITS
 _RANKINGS = (jobs.c.pool_id == pools.c.id) & (jobs.c.kind == "select")
 _SIGNS = (
     sa.select(sa.func.max(jobs.c.seq)).where(_RANKINGS),
     sa.select(sa.func.count()).where(_RANKINGS, jobs.c.state.in_(ACTIVE)),
     sa.select(embedding_runs.c.step).where(embedding_runs.c.pool_id == pools.c.id),
     sa.select(sa.func.count()).where(offers.c.pool_id == pools.c.id, ~offers.c.skipped),
-    sa.select(sa.func.count()).where(
-        leases.c.key >= _FIRST_KEY, leases.c.key < _FIRST_KEY + 2**ROW_BITS, LIVE
-    ),
+    sa.select(sa.func.count()).where(keys_of_row(leases.c.key), LIVE),
 )
 _PULSES = sa.select(
     *pools.c["id", "name", "version", "label_version", "settings_version", "round"],

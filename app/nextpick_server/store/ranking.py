@@ -12,11 +12,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core.sql import Now, among, bulk_insert, json_text, one_of, upsert
-from nextpick_server.core.tables import item_states, label_events, leases, offers, skips
+from nextpick_server.core.tables import item_states, label_events, leases, offers, pools, skips
 from nextpick_server.store import item_states as states
 from nextpick_server.store import items as item_store
 from nextpick_server.store import picks as pick_store
-from nextpick_server.store.pools import PoolRecord, keys_of
+from nextpick_server.store.pools import PoolRecord, keys_of, keys_of_row
 
 LIVE = leases.c.expires_at > Now()
 HOLDERS = (
@@ -46,26 +46,28 @@ class Tally:
 
 
 _UNSEEN = ~(offers.c.voted | offers.c.skipped)
-_COUNTS = sa.select(sa.func.count(), sa.func.count().filter(_UNSEEN))
+_LEASED = sa.select(leases.c.key).where(keys_of_row(leases.c.key), LIVE).correlate(pools)
 # Starting from the leases spares a lookup for each offer.
-_LEASED = sa.select(leases.c.key).where(
+_OFFERED = sa.select(sa.func.count()).where(offers.c.pool_id == pools.c.id)
+_ON_LEASE = sa.select(sa.func.count()).where(offers.c.key.in_(_LEASED))
+_TALLIES = sa.select(
+    pools.c.id,
+    *(part.scalar_subquery() for count in (_OFFERED, _ON_LEASE) for part in (count, count.where(_UNSEEN))),
+).where(one_of(pools.c.id, "ids"))
+_CROWD = sa.select(sa.func.count(), sa.func.count(leases.c.annotator.distinct())).where(
     leases.c.key.between(sa.bindparam("first"), sa.bindparam("last")), LIVE
 )
-_TALLY = sa.union_all(
-    _COUNTS.add_columns(sa.literal_column("0").label("part")).where(
-        offers.c.pool_id == sa.bindparam("pool_id")
-    ),
-    _COUNTS.add_columns(sa.literal_column("1")).where(offers.c.key.in_(_LEASED)),
-).order_by("part")
 
 
 def tally(conn: Connection, pool: PoolRecord) -> Tally:
-    values = {"pool_id": pool.id, "first": pool.first_key, "last": pool.first_key + pool.row_count - 1}
-    (offered, unseen, _), (leased, leased_unseen, _) = conn.execute(_TALLY, values).all()
-    return Tally(offered, leased, unseen - leased_unseen)
+    return tallies(conn, [pool.id])[pool.id]
 
 
-_CROWD = _LEASED.with_only_columns(sa.func.count(), sa.func.count(leases.c.annotator.distinct()))
+def tallies(conn: Connection, pool_ids: Collection[int]) -> dict[int, Tally]:
+    return {
+        pool_id: Tally(offered, leased, unseen - leased_unseen)
+        for pool_id, offered, unseen, leased, leased_unseen in conn.execute(_TALLIES, {"ids": pool_ids})
+    }
 
 
 def crowd(conn: Connection, pool: PoolRecord) -> tuple[int, int]:

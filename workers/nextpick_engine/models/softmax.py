@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.models.base import Labelled, TensorFields
+from nextpick_engine.models.discriminant import discriminant
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.lbfgs import minimise
 from nextpick_engine.pool import Rows
@@ -20,6 +21,8 @@ ENOUGH_HELD_OUT = 300
 MOST_LABELS = 20_000
 MOST_PRODUCTS = 600_000_000
 """Labels × dimensions × classes in one step of training."""
+MANY_CLASSES = 500
+"""With more, the weights come in closed form: even two labels of each would make the steps too dear."""
 UNSEEN_LOGIT = -30.0
 BIAS_INPUT = 0.5
 """A constant column of this value stands for the bias."""
@@ -50,6 +53,8 @@ class SoftmaxHead(TensorFields):
         """A sample has each class in proportion, and keeps a few labels of every class."""
         class_count = max(class_count, int(labels.max()) + 1)
         limit = max(2 * class_count, 2000, min(MOST_LABELS, MOST_PRODUCTS // (width * class_count)))
+        if len(np.unique(labels)) > MANY_CLASSES:
+            limit = max(limit, MOST_LABELS)
         if len(labels) <= limit:
             return np.arange(len(labels))
         return stratified_order(labels, rng, keep_rare=True)[:limit]
@@ -57,27 +62,52 @@ class SoftmaxHead(TensorFields):
     @classmethod
     def fit(cls, data: Labelled) -> Self:
         """A class that no label names gets a probability near zero."""
-        points, labels, rng, monitor = data.points, data.labels, data.rng, data.monitor
+        points, labels = data.points, data.labels
         class_count = max(data.class_count, int(labels.max()) + 1)
         seen, compact = np.unique(labels, return_inverse=True)
-        targets = torch.as_tensor(compact, device=points.device)
         inputs = torch.nn.functional.pad(points, (0, 1), value=BIAS_INPUT)
-        solution = inputs.new_zeros(inputs.shape[1], len(seen))
-        logits, answers, solutions = [], [], []
-        for held_out in _folds(compact, rng):
-            mask = torch.as_tensor(held_out, device=points.device)
-            solutions.append(solve(inputs[~mask], targets[~mask], solution, STEPS * 2 // 3, monitor))
-            logits.append(inputs[mask] @ solutions[-1])
-            answers.append(targets[mask])
-        temperature = _temperature(torch.cat(logits), torch.cat(answers)) if logits else 1.0
-        start = torch.stack(solutions).mean(0) if solutions else solution
-        solution = solve(inputs, targets, start, STEPS, monitor) / temperature
+        fit = _in_closed_form if len(seen) > MANY_CLASSES else _by_descent
+        solution, temperature = fit(inputs, compact, data.rng, data.monitor)
+        solution = solution / temperature
 
         columns = torch.as_tensor(seen, dtype=torch.int64, device=points.device)
         weights = points.new_zeros(points.shape[1], class_count)
         bias = points.new_full((class_count,), UNSEEN_LOGIT)
         weights[:, columns], bias[columns] = solution[:-1], BIAS_INPUT * solution[-1]
         return cls(weights, bias, bias.new_full((), temperature))
+
+
+def _by_descent(
+    inputs: Tensor, labels: Rows, rng: np.random.Generator, monitor: Monitor
+) -> tuple[Tensor, float]:
+    targets = torch.as_tensor(labels, device=inputs.device)
+    solution = inputs.new_zeros(inputs.shape[1], int(labels.max()) + 1)
+    logits, answers, solutions = [], [], []
+    for held_out in _folds(labels, rng):
+        mask = torch.as_tensor(held_out, device=inputs.device)
+        solutions.append(solve(inputs[~mask], targets[~mask], solution, STEPS * 2 // 3, monitor))
+        logits.append(inputs[mask] @ solutions[-1])
+        answers.append(targets[mask])
+    temperature = _temperature(torch.cat(logits), torch.cat(answers)) if logits else 1.0
+    start = torch.stack(solutions).mean(0) if solutions else solution
+    return solve(inputs, targets, start, STEPS, monitor), temperature
+
+
+def _in_closed_form(
+    inputs: Tensor, labels: Rows, rng: np.random.Generator, monitor: Monitor
+) -> tuple[Tensor, float]:
+    targets, count = torch.as_tensor(labels, device=inputs.device), int(labels.max()) + 1
+
+    def solved(chosen: Tensor | slice) -> Tensor:
+        monitor.tick()
+        weights, bias = discriminant(inputs[chosen, :-1], targets[chosen], count)
+        return torch.cat([weights, bias[None] / BIAS_INPUT])
+
+    if not (folds := _folds(labels, rng)):
+        return solved(slice(None)), 1.0
+    held_out = rng.permutation(np.flatnonzero(folds[0]))[:ENOUGH_HELD_OUT]
+    mask = torch.as_tensor(np.isin(np.arange(len(labels)), held_out), device=inputs.device)
+    return solved(slice(None)), _temperature(inputs[mask] @ solved(~mask), targets[mask])
 
 
 def solve(inputs: Tensor, targets: Tensor, start: Tensor, steps: int, monitor: Monitor) -> Tensor:

@@ -220,10 +220,8 @@ class Cache:
             copy = ShardCopy(layer, self._folder)
         with self._lock:
             self._copies[key] = copy
-        for chunk_id in key[1][copy.chunk_count :]:
+        for chunk in layers.read_each(self._db, layer, key[1][copy.chunk_count :]):
             monitor.tick()
-            with self._db.read() as conn:
-                chunk = layers.read(conn, layer, chunk_id)
             if chunk is not None:
                 self._evict(chunk.numbers.nbytes)
                 copy.append(chunk)
@@ -242,10 +240,9 @@ class Cache:
         with self._db.read() as conn:
             stored = [(since, chunk_id) for chunk_id, since in layers.log(conn, layer, version)]
         missing = [entry for entry in stored if entry > copy.last_chunk]
-        for done, (since, chunk_id) in enumerate(missing):
+        fetched = layers.read_each(self._db, layer, [chunk_id for _, chunk_id in missing])
+        for done, ((since, chunk_id), chunk) in enumerate(zip(missing, fetched, strict=True)):
             monitor.tick(done / len(missing))
-            with self._db.read() as conn:
-                chunk = layers.read(conn, layer, chunk_id)
             if chunk is not None:
                 copy.make_room(int(chunk.rows.max(initial=0)) + 1)
                 copy.apply(chunk, since)

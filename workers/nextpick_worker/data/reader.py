@@ -19,12 +19,12 @@ from nextpick_server.core.sql import bulk_select
 from nextpick_server.core.tables import item_facts, item_states, label_events, offers, picks, snapshots
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import items as item_store
-from nextpick_server.store import label_history, layers, models, suggestions
+from nextpick_server.store import layers, models, suggestions
 from nextpick_server.store.embedding_runs import Seen
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.embedding.runs import behind_the_scenes
-from nextpick_worker.data import metadata
+from nextpick_worker.data import label_cache, metadata
 from nextpick_worker.data.cache import Cache, LayerCopy
 from nextpick_worker.data.labels import Labels, encode
 from nextpick_worker.data.suggestions import Suggested
@@ -102,7 +102,7 @@ class PoolReader:
     def labels(self) -> Labels:
         pool, state = self.pool, item_states.c
         with self._db.read() as conn:
-            by_key = label_history.consensus_at(conn, pool)
+            by_key = label_cache.consensus(self._db, conn, pool)
             known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
             idle = bulk_select(
                 conn, sa.select(state.key, state.retired).where(known, state.retired | (state.votes == 0))

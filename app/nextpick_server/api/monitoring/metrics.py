@@ -1,5 +1,6 @@
 """Prometheus metrics. All but those of HTTP come from the database, so every API process gives the same."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
@@ -11,7 +12,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
 from nextpick_server.api.webhooks.service import WITH_PENDING
-from nextpick_server.core.sql import Now
+from nextpick_server.core.sql import Now, among
 from nextpick_server.core.tables import job_totals, jobs, pools
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking, workers
@@ -20,6 +21,9 @@ from nextpick_server.store.jobs import ACTIVE
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.web.http_metrics import PROCESS_METRICS
+
+TIMED_POOLS = 100
+"""A pool's histograms are nine tenths of its lines, and those of an idle pool do not move."""
 
 
 class _Collected(Collector):
@@ -34,7 +38,7 @@ def render(conn: Connection, caller: Caller, redis_is_up: bool | None) -> bytes:
     rows = conn.execute(sa.select(pools).where(pools.c.name.is_not(None)))
     visible = {row.id: pool_store.from_row(row) for row in rows if caller.may_see(row.name)}
     metrics = [
-        *_of_pools(conn, visible.values()),
+        *_of_pools(conn, visible),
         *_of_active_jobs(conn, visible),
         *_of_ended_jobs(conn, visible),
         *_of_webhooks(conn, visible),
@@ -47,14 +51,14 @@ def render(conn: Connection, caller: Caller, redis_is_up: bool | None) -> bytes:
     return generate_latest(_Collected(metrics))
 
 
-def _of_pools(conn: Connection, visible: Iterable[PoolRecord]) -> Iterator[Metric]:
+def _of_pools(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator[Metric]:
     items = GaugeMetricFamily("nextpick_pool_items", "Items, by where they stand.", labels=("pool", "state"))
     depth = GaugeMetricFamily("nextpick_ranking_depth", "Ranked items that nobody holds.", labels=("pool",))
     events = CounterMetricFamily(
         "nextpick_label_events", "Labels, corrections and retractions.", labels=("pool",)
     )
-    for pool in visible:
-        offered = ranking.tally(conn, pool)
+    for pool_id, offered in ranking.tallies(conn, visible).items():
+        pool = visible[pool_id]
         counts = {"all": pool.item_count, "labelled": pool.labelled_count, "remaining": pool.remaining}
         for state, count in (counts | {"leased": offered.leased}).items():
             items.add_metric((pool.name, state), count)
@@ -80,6 +84,13 @@ def _of_active_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterato
     yield from (count, age)
 
 
+def _latest_active(conn: Connection, visible: dict[int, PoolRecord]) -> list[int]:
+    last_job = dict(
+        conn.execute(sa.select(jobs.c.pool_id, sa.func.max(jobs.c.seq)).group_by(jobs.c.pool_id)).all()
+    )
+    return heapq.nlargest(TIMED_POOLS, visible, key=lambda pool_id: last_job.get(pool_id, 0))
+
+
 def _of_ended_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator[Metric]:
     ended = CounterMetricFamily(
         "nextpick_jobs", "Jobs that have ended.", labels=("pool", "strategy", "state")
@@ -91,7 +102,11 @@ def _of_ended_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator
     )
     counts: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * (len(BUCKETS) + 1))
     sums: dict[tuple[str, ...], float] = defaultdict(float)
-    for pool_id, strategy, measure, bucket, count, seconds in conn.execute(sa.select(job_totals)):
+    total = job_totals.c
+    shown = total.measure.in_(FINAL_STATES) | among(conn, total.pool_id, _latest_active(conn, visible))
+    for pool_id, strategy, measure, bucket, count, seconds in conn.execute(
+        sa.select(job_totals).where(shown)
+    ):
         if pool_id in visible:
             counts[visible[pool_id].name, strategy, measure][bucket] = count
             sums[visible[pool_id].name, strategy, measure] += seconds

@@ -14,6 +14,7 @@ from nextpick_server.store import class_history, label_history, layers, notices,
 from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.embedding_progress import EmbeddingProgress
 from nextpick_server.store.notices import Notice
 from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
@@ -118,14 +119,28 @@ def describe(conn: Connection, pool: PoolRecord) -> Pool:
 
 
 def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
-    found = notices.of_pools(conn, some)
-    return [_describe(conn, pool, found[pool.id]) for pool in some]
+    """With the same five statements, however many they are."""
+    ids = [pool.id for pool in some]
+    found, spaces, tallies = (
+        notices.of_pools(conn, some),
+        layers.embeddings_of(conn, ids),
+        ranking.tallies(conn, ids),
+    )
+    live, runs = job_store.live_of(conn, some), embedding_store.progress_of(conn, ids)
+    return [
+        _describe(p, found[p.id], spaces.get(p.id), tallies[p.id], live.get(p.live_job), runs.get(p.id))
+        for p in some
+    ]
 
 
-def _describe(conn: Connection, pool: PoolRecord, own_notices: list[Notice]) -> Pool:
-    space = layers.current(conn, pool.id, pool.version).get("embedding")
-    offered = ranking.tally(conn, pool)
-    live = job_store.live(conn, pool)
+def _describe(
+    pool: PoolRecord,
+    own_notices: list[Notice],
+    space: layers.Layer | None,
+    offered: ranking.Tally,
+    live: job_store.JobBrief | None,
+    progress: EmbeddingProgress | None,
+) -> Pool:
     return Pool(
         **dict(pool.settings),
         name=pool.name,
@@ -138,7 +153,7 @@ def _describe(conn: Connection, pool: PoolRecord, own_notices: list[Notice]) -> 
             remaining=pool.remaining,
         ),
         embedding_space=space and EmbeddingSpace(name=space.meta.get("space"), dimension=space.shape[0]),
-        embedding=embedding_store.progress(conn, pool),
+        embedding=progress,
         ranking=live
         and LiveRanking(
             job=live.id,

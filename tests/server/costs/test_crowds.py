@@ -3,10 +3,8 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
-import sqlalchemy as sa
 
 from nextpick_server.api.labels import intake
 from nextpick_server.api.labels.schemas import LabelsIn
@@ -16,45 +14,9 @@ from nextpick_server.app import housekeeping
 from nextpick_server.store.idempotency import Receipt
 from nextpick_server.store.keys import Caller
 from nextpick_server.work import auto_select
+from tests.server.costs.conftest import statements
 from tests.support.api import ApiPool, blobs, ok
-from tests.support.in_process import InProcess
 from tests.support.servers import wait_until
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def service(request, tmp_path_factory):
-    postgres = request.getfixturevalue("postgres") if request.param == "postgres" else None
-    with InProcess(
-        tmp_path_factory.mktemp("crowds"), postgres, worker=False, housekeeping_seconds=600
-    ) as own:
-        yield own
-
-
-@pytest.fixture
-def ranked(service, new_pool):
-    def make(count, **settings):
-        pool = new_pool(embedder=None, strategy="score", batch_size=count, **settings)
-        pool.upload([{"id": n, "score": -n} for n in range(count)])
-        pool.start_job()
-        service.run_jobs()
-        return pool
-
-    return make
-
-
-@contextmanager
-def statements():
-    """Those that go through SQLAlchemy."""
-    seen = []
-
-    def note(_conn, _cursor, statement, *_):
-        seen.append(statement)
-
-    sa.event.listen(sa.Engine, "before_cursor_execute", note)
-    try:
-        yield seen
-    finally:
-        sa.event.remove(sa.Engine, "before_cursor_execute", note)
 
 
 def post(item, label, annotator, receipt=None, **options):
