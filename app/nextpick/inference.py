@@ -37,12 +37,13 @@ class Card(BaseModel):
     classes: list[str] = Field(description="The columns of `probabilities`. Empty for regression.")
     dimension: int
     embedder: Embedder | None = None
+    embedder_is_tagger: bool = Field(False, description="For spans: `embedder` is a named-entity model.")
     table: dict[str, Any] | None = Field(None, description="How a table's row becomes a vector.")
 
 
 class Prediction(NamedTuple):
     label: Any
-    """A class, a list of classes (multi-label) or a number (regression)."""
+    """A class, a list of classes (multi-label) or of spans, or a number (regression)."""
     confidence: float | None
     """The model's probability that the whole label is right. None for regression."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nextpick.formats.encoding import Encoding
-from nextpick.inference import CARD_FILE, CARD_FORMAT, MODEL_FILE, Card, Embedder, OnnxModel
+from nextpick.inference import CARD_FILE, CARD_FORMAT, MODEL_FILE, Card, Embedder, OnnxModel, Prediction
 
 
 def load(folder: str | PathLike[str], *, device: str = "cpu") -> "ExportedModel":
@@ -44,36 +44,56 @@ class ExportedModel:
             raise ValueError(f"min_confidence must be from 0 to 1, not {min_confidence}.")
         if min_confidence and self.card.task == "regression":
             raise ValueError("A regression model has no confidence, so it cannot abstain.")
+        if self.card.task == "tokens":
+            found = _spans(self._model, _listed(inputs), self._device)
+        else:
+            found = self._model.predict(self._vectors(inputs))
         return [
             label if confidence is None or confidence >= min_confidence else None
-            for label, confidence in self._model.predict(self._vectors(inputs))
+            for label, confidence in found
         ]
 
     def predict_proba(self, inputs: Any) -> NDArray[np.float32]:
         """A row for each input, and a column for each of `classes`."""
         if self.card.task == "regression":
             raise ValueError("A regression model gives values, not probabilities. Use predict.")
+        if self.card.task == "tokens":
+            raise ValueError("A model for spans has no probabilities for a whole text. Use predict.")
         return self._model.outputs(self._vectors(inputs))
 
     def _vectors(self, inputs: Any) -> ArrayLike:
-        if isinstance(inputs, str | bytes | PathLike | Mapping) or not hasattr(inputs, "__iter__"):
-            raise TypeError("The model takes a list of inputs. For one input, pass [input].")
         if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
             return inputs
-        is_frame = hasattr(inputs, "columns")
-        items = inputs.to_dict("records") if is_frame else list(inputs)
+        items = _listed(inputs)
         if not items or isinstance(items[0], list | tuple | np.ndarray):
             return items
         if self.card.embedder is not None:
             return _embedded(items, self.card.embedder, self._device)
         if self.card.table is not None and all(isinstance(item, Mapping) for item in items):
             return Encoding.from_json(self.card.table).encode(items)
-        if is_frame:
+        if hasattr(inputs, "columns"):
             return np.asarray(inputs)
         raise ValueError(
             f"The pool's vectors were uploaded, not made by nextpick, so the model takes only vectors "
             f"of {self.card.dimension:,} numbers, made in the same way."
         )
+
+
+def _listed(inputs: Any) -> list[Any]:
+    if isinstance(inputs, str | bytes | PathLike | Mapping) or not hasattr(inputs, "__iter__"):
+        raise TypeError("The model takes a list of inputs. For one input, pass [input].")
+    return list(inputs.to_dict("records") if hasattr(inputs, "columns") else inputs)
+
+
+def _spans(model: OnnxModel, items: Sequence[Any], device: str) -> list[Prediction]:
+    from nextpick_worker.models.heads.loading import exported_word_encoder
+    from nextpick_worker.models.heads.spans import predict
+
+    texts: list[Any] = [item.get("text") if isinstance(item, Mapping) else item for item in items]
+    for position, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise ValueError(f"The input at position {position} is no text.")
+    return predict(model, exported_word_encoder(model.card), texts, device)
 
 
 def _embedded(items: Sequence[Any], embedder: Embedder, device: str) -> NDArray[np.float32]:

@@ -48,3 +48,18 @@ def saved(image, format="PNG", **options):
     content = io.BytesIO()
     image.save(content, format, **options)
     return content.getvalue()
+
+
+def tagger(folder):
+    """It takes the word `q` for a person, `z` for a place, and nothing else for anything."""
+    text_model(folder, 8)
+    vocabulary = transformers.AutoTokenizer.from_pretrained(folder).get_vocab()
+    names = dict(enumerate(["O", "B-PER", "B-LOC"]))
+    config = transformers.BertConfig(vocab_size=len(vocabulary), id2label=names, **_sizes(8))
+    model = transformers.BertForTokenClassification(config).requires_grad_(False)
+    words = model.bert.embeddings.word_embeddings.weight
+    words[:] = torch.eye(8)[0]
+    words[[vocabulary["q"], vocabulary["z"]]] = torch.eye(8)[1:3]
+    model.classifier.weight[:] = 2 * torch.eye(8)[:3]
+    model.save_pretrained(folder)
+    return str(folder)

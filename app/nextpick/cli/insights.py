@@ -72,18 +72,21 @@ def _against_random(control: "Control") -> str:
 
 
 def _print_report(found: "Report") -> None:
+    metric = "Span F1" if found.metric == "span_f1" else "Accuracy"
+    if found.cross_validated:
+        print(f"{metric} by cross-validation on the labelled texts is {_share(found.cross_validated)}.")
     if found.accuracy:
         print(
-            f"Accuracy is {_share(found.accuracy)} with {counted(found.labels, 'label')}, "
+            f"{metric} is {_share(found.accuracy)} with {counted(found.labels, 'label')}, "
             f"on a holdout of {found.holdout.labelled:,}. Brackets hold 95% intervals."
         )
     elif found.holdout.representative:
-        print(f"{counted(found.labels, 'label')}. Accuracy needs a labelled holdout: see --holdout-share.")
+        print(f"{counted(found.labels, 'label')}. {metric} needs a labelled holdout: see --holdout-share.")
     else:
         print(f"{counted(found.labels, 'label')}. The holdout does not stand for the pool.")
     for warning in found.warnings:
         print(output.printable(warning))
-    if found.accuracy and found.model == "head":
+    if found.accuracy and found.model == "head" and found.metric == "accuracy":
         print("That is the queue's linear head. `nextpick model train` gives a model to use.")
     if found.control:
         print(_against_random(found.control))
@@ -96,7 +99,7 @@ def _print_report(found: "Report") -> None:
     print(output.printable(_ADVICE.get(stopping.advice, "") + stopping.reason))
     if found.curve:
         random = {point.labels: point.accuracy for point in found.control.curve} if found.control else {}
-        rows: list[tuple[Any, ...]] = [("labels", "accuracy", "with random labels")]
+        rows: list[tuple[Any, ...]] = [("labels", found.metric, "with random labels")]
         rows += [
             (point.labels, _share(point.accuracy), _share(random.get(point.labels))) for point in found.curve
         ]

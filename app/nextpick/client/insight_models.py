@@ -103,9 +103,11 @@ class SourceResult(Answer):
 
 class Report(Answer):
     model: str = "head"
+    metric: str = "accuracy"
     labels: int
     holdout: Holdout
     accuracy: Estimate | None
+    cross_validated: Estimate | None = None
     curve: list[CurvePoint]
     classes: list[ClassResult]
     control: Control | None

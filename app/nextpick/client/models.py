@@ -87,6 +87,7 @@ class Pool(Answer):
     embedding_space: EmbeddingSpace | None
     goal: dict[str, Any] | None = None
     embedder: str | None = None
+    pretrained_model: str | None = None
     box_unit: str | None = None
     embedding: Embedding | None = None
     ranking: LiveRanking | None

@@ -32,6 +32,7 @@ class PoolSettings(TypedDict, total=False):
     seed: int
     goal: Mapping[str, Any] | None
     embedder: str | None
+    pretrained_model: str | None
     box_unit: Literal["pixels", "fraction", "percent"] | None
 
 

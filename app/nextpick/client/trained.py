@@ -19,6 +19,7 @@ from nextpick.client.jobs import JobCalls
 from nextpick.client.models import Job, Model, Page, Predictions
 
 _MOST_ITEMS, _MOST_BYTES = 500, 8 * 2**20
+_MOST_TEXT_BYTES = 1_000_000
 _EMBEDDING_SECONDS = 300
 
 
@@ -87,7 +88,9 @@ def _requests(items: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]
     size = 0
     for item in items:
         length = len(json_bytes(item))
-        if some and (len(some) == _MOST_ITEMS or size + length > _MOST_BYTES):
+        # A model for spans reads every word, and so takes less text.
+        most = _MOST_TEXT_BYTES if "text" in item or "text" in (item.get("data") or {}) else _MOST_BYTES
+        if some and (len(some) == _MOST_ITEMS or size + length > most):
             yield some
             some, size = [], 0
         some.append(item)

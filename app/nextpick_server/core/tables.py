@@ -443,6 +443,7 @@ embedding_requests = Table(
     Column("vectors", LargeBinary),  # Little-endian float32.
     Column("error", Text),
     Column("position", Integer),
+    Column("predictions", Json),
     required("created_at", Double),
 )
 

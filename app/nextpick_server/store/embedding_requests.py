@@ -38,6 +38,8 @@ class Answer:
     error: str | None = None
     position: int | None = None
     """Of the input that the error is about. None if it is about the embedder."""
+    predictions: Sequence[Any] | None = None
+    """In place of vectors where the question brings a `tagger`: each text's spans and confidence."""
 
 
 def ask(conn: Connection, pool: PoolRecord, embedder: dict[str, Any], inputs: Sequence[str]) -> str:
@@ -73,16 +75,20 @@ def claim(db: Database, worker: str, queues: Sequence[str]) -> Question | None:
 def give(conn: Connection, question: Question, answer: Answer) -> None:
     vectors = None if answer.vectors is None else answer.vectors.astype("<f4").tobytes()
     values = {"answered": True, "vectors": vectors, "error": answer.error, "position": answer.position}
-    conn.execute(requests.update().where(requests.c.id == question.id).values(values))
+    conn.execute(
+        requests.update()
+        .where(requests.c.id == question.id)
+        .values(values | {"predictions": answer.predictions})
+    )
 
 
 def answer(conn: Connection, request_id: str, count: int) -> Answer | None:
-    query = sa.select(*requests.c["vectors", "error", "position"])
+    query = sa.select(*requests.c["vectors", "error", "position", "predictions"])
     row = conn.execute(query.where(requests.c.id == request_id, requests.c.answered)).first()
     if row is None:
         return None
     vectors = None if row.vectors is None else np.frombuffer(row.vectors, "<f4").reshape(count, -1)
-    return Answer(vectors, row.error, row.position)
+    return Answer(vectors, row.error, row.position, row.predictions)
 
 
 def withdraw(conn: Connection, request_id: str) -> None:

@@ -66,6 +66,11 @@ class PoolSettings(Request):
         "auto",
         description="The model that embeds `data.text` or `data.image`: its name or folder, `auto`, or null.",
     )
+    pretrained_model: Name | None = Field(
+        None,
+        description="For spans a named-entity model that the head starts from, and for boxes a detector that "
+        "takes its place: a name on Hugging Face or a folder, which NEXTPICK_EMBEDDERS must allow.",
+    )
     box_unit: Literal["pixels", "fraction", "percent"] | None = Field(
         None,
         description="Of a detection pool's boxes. With one, a label's box must lie inside its image. Pixels "

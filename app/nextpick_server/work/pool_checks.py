@@ -15,6 +15,9 @@ def check_settings(pool: PoolRecord, settings: PoolSettings, classes: list[str])
         raise Invalid("invalid_request", "A regression pool has no classes.", field="classes")
     if settings.task == "segmentation" and settings.labels_per_item > 1:
         raise Invalid("invalid_request", "A region takes one label.", field="labels_per_item")
+    if settings.pretrained_model and settings.task not in ("tokens", "detection"):
+        detail = "Only a pool of spans or boxes has a pretrained_model. Others have an embedder."
+        raise Invalid("invalid_request", detail, field="pretrained_model")
     if settings.control_share and not settings.holdout_in_effect:
         detail = "A control is scored on the holdout: set holdout_share too."
         raise Invalid("invalid_request", detail, field="control_share")

@@ -48,6 +48,11 @@ class Kind:
     name: str
     needs_classes: bool = True
     shows_ranking: bool = False
+    takes_spans: bool = False
+
+    def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
+        exempt = self.takes_spans and pool.task.label == "spans"
+        return obstacle(conn, pool, needs_classes=self.needs_classes and not exempt)
 
 
 def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conflict | None:
@@ -124,7 +129,7 @@ class Watch:
     def _status(self, conn: Connection, pool: PoolRecord) -> Status:
         time = now(conn)
         self._since = self._since or time
-        if refusal := obstacle(conn, pool, needs_classes=self._kind.needs_classes):
+        if refusal := self._kind.obstacle(conn, pool):
             # For another task nothing is missing: the view is refused, or is whole without a worker's part.
             error = None if refusal.code == "unsupported_task" else refusal.detail
             return Status(None, error is not None, None, error, settled=True, due=False)

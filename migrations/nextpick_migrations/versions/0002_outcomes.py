@@ -143,6 +143,7 @@ def _models() -> None:
         sa.Column("vectors", sa.LargeBinary),
         sa.Column("error", sa.Text),
         sa.Column("position", sa.Integer),
+        sa.Column("predictions", sa.JSON),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("id", name="embedding_requests_pkey"),
     )

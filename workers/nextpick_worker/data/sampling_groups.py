@@ -18,7 +18,7 @@ from nextpick_engine.pool import Rows
 
 Mask = NDArray[np.bool_]
 
-_STREAMS = {"holdout": 1, "control": 2, "map": 3}
+_STREAMS = {"holdout": 1, "control": 2, "map": 3, "head": 4}
 
 
 def random_keys(seed: int, arm: str, row_count: int) -> NDArray[np.float64]:

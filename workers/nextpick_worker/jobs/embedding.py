@@ -33,7 +33,7 @@ FIRST_ITEMS = {"text": 512, "image": 128}
 _CHUNKS_PER_WORKER = 8
 """In one round."""
 _PLAN_ROWS = 100_000
-_METHOD = 2
+METHOD = 2
 """How a new space's vectors are made. The spaces of release 0.1 name no method."""
 
 
@@ -157,7 +157,7 @@ def _for_the_language(run: Run, model: str) -> str:
         # Where it is not allowed or cannot be fetched, the English model goes on with a warning.
         with suppress(SelectionError):
             return pinned.locate_allowed(
-                {"model": MULTILINGUAL_EMBEDDER, "method": _METHOD}, run.settings
+                {"model": MULTILINGUAL_EMBEDDER, "method": METHOD}, run.settings
             ).name
     return model
 
@@ -171,7 +171,7 @@ def _layer_to_go_on_with(run: Run, model: str) -> tuple[Layer | None, ModelFiles
             and (found := pinned.locate_allowed(made_by, run.settings)).revision == made_by["revision"]
         ):
             return layer, found
-    return None, pinned.locate_allowed({"model": model, "method": _METHOD}, run.settings)
+    return None, pinned.locate_allowed({"model": model, "method": METHOD}, run.settings)
 
 
 def _new_meta(run: Run, found: ModelFiles) -> dict[str, Any]:
@@ -182,6 +182,6 @@ def _new_meta(run: Run, found: ModelFiles) -> dict[str, Any]:
             "model": found.name,
             "revision": found.revision,
             "field": found.field,
-            "method": _METHOD,
+            "method": METHOD,
         },
     }

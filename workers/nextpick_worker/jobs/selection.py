@@ -21,6 +21,7 @@ from nextpick_worker.data.run import Run
 from nextpick_worker.data.scattered import Passes, load_embeddings
 from nextpick_worker.jobs.doubts import doubtful_first
 from nextpick_worker.jobs.embedding import warn_of_failure
+from nextpick_worker.jobs.heads import ranking as heads
 from nextpick_worker.jobs.mixing import Mixer
 from nextpick_worker.jobs.prelabels import with_prelabels
 from nextpick_worker.jobs.proposals import with_callers_boxes
@@ -73,7 +74,10 @@ def rank(
         monitor=run.monitor,
         memory_bytes=run.settings.worker_memory_bytes,
     )
-    ranking = choose(pool) if shortlist is None else shortlist.rank(pool, choose)
+    if head := heads.load_head(run, labels, pool):
+        ranking = heads.rank(run, head, pool, mixer.wanted, choose)
+    else:
+        ranking = choose(pool) if shortlist is None else shortlist.rank(pool, choose)
     if shortlist is not None and ranking.diagnostics["probabilities"] == "caller":
         classes, ranking.diagnostics["probabilities"] = run.pool.classes, "head"
     source = ranking.diagnostics["probabilities"]
@@ -81,7 +85,7 @@ def rank(
     picks = doubtful_first(run, pool, picks)
     if shortlist is None and source != "caller":
         picks = with_prelabels(run, pool, picks)
-    picks = with_callers_boxes(run, pool, picks)
+    picks = heads.with_proposals(run, head, picks) if head else with_callers_boxes(run, pool, picks)
     picks = mixer.mix(picks, len(pool.candidates), pool.costs)
     sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
     return Outcome(

@@ -18,6 +18,7 @@ from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.labels import encode
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding import warn_of_failure
+from nextpick_worker.jobs.heads.span_model import train_span_model
 from nextpick_worker.jobs.mixing import reserved
 from nextpick_worker.jobs.reports.intervals import proportion
 from nextpick_worker.models.onnx_file import to_onnx
@@ -46,10 +47,15 @@ class Trained:
 
 def run_training(run: Run) -> Outcome:
     warn_of_failure(run)
-    trained, diagnostics = train_model(load_examples(run)), dict[str, Any]()
+    if run.pool.task.label == "spans":
+        card, onnx = train_span_model(run)
+    else:
+        trained = train_model(load_examples(run))
+        card, onnx = trained.card, trained.onnx
+    diagnostics = {"method": card["method"]}
 
     def store(conn: Connection, _: PoolRecord) -> None:
-        diagnostics.update(model=trained.store(conn), method=trained.card["method"])
+        diagnostics["model"] = models.add(conn, run.pool, run.reader.layers["embedding"].id, card, onnx)
 
     return Outcome(warnings=run.warnings, diagnostics=diagnostics, commit=store)
 

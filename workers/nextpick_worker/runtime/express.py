@@ -1,15 +1,20 @@
 """Embeds the texts and images of `predict` requests in a thread, so that they wait for no job."""
 
+import base64
 import logging
 import threading
 import time
+from typing import Any
 
+from nextpick.inference import Card, OnnxModel, Prediction
 from nextpick_engine.errors import SelectionError
 from nextpick_server.core.db import UNAVAILABLE, Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.store import embedding_requests as requests
 from nextpick_server.store.embedding_requests import Answer, Question
-from nextpick_worker.models.embedders.pinned import embed_like
+from nextpick_worker.models.embedders.pinned import embed_like, locate_exactly
+from nextpick_worker.models.heads import spans
+from nextpick_worker.models.heads.loading import word_encoder
 from nextpick_worker.runtime.runner import Runner
 
 log = logging.getLogger(__name__)
@@ -42,6 +47,8 @@ def _serve(runner: Runner) -> None:
 
 def _embed(question: Question, settings: Settings, device: str) -> Answer:
     try:
+        if tagger := question.embedder.get("tagger"):
+            return Answer(predictions=_spans(question, tagger, settings, device))
         embedded = embed_like(question.embedder, question.inputs, settings, device)
     except SelectionError as error:
         return Answer(error=str(error))
@@ -51,6 +58,14 @@ def _embed(question: Question, settings: Settings, device: str) -> Answer:
     for position, cause in sorted(embedded.skipped.items()):
         return Answer(error=cause, position=position)
     return Answer(embedded.vectors)
+
+
+def _spans(question: Question, tagger: dict[str, Any], settings: Settings, device: str) -> list[Prediction]:
+    """The vectors of words are too large to send back, so the model comes with the question."""
+    model = OnnxModel(base64.b64decode(tagger["onnx"]), Card.model_validate(tagger["card"]))
+    files = locate_exactly(question.embedder, settings)
+    encoder = word_encoder(files, settings.embedder_code, model.card.embedder_is_tagger)
+    return spans.predict(model, encoder, question.inputs, device)
 
 
 def _give(db: Database, question: Question, answer: Answer, stop: threading.Event) -> None:

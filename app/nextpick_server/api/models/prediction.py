@@ -1,7 +1,9 @@
 """Predicts in the API's own process, with the very file that an export holds."""
 
+import base64
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +11,14 @@ from nextpick.formats.encoding import Encoding
 from nextpick.inference import Card, OnnxModel
 from nextpick_server.api.models.schemas import PredictIn, Prediction, Predictions, PredictItem
 from nextpick_server.core.db import Database
-from nextpick_server.core.errors import Conflict, Unavailable, invalid_item
+from nextpick_server.core.errors import Conflict, Invalid, Unavailable, invalid_item
 from nextpick_server.store import embedding_requests as requests
 from nextpick_server.store import models, workers
 from nextpick_server.store import pools as pool_store
 
 _WORKER_START_SECONDS = 30
+MOST_CHARACTERS = 1_000_000
+"""For spans, where every word is read."""
 
 
 class Predictor:
@@ -33,6 +37,16 @@ class Predictor:
         self._raw = [at for at, item in enumerate(body.items) if item.embedding is None]
         self._request_id: str | None = None
         self._began = time.monotonic()
+        self._spans: Sequence[Any] | None = None
+        if card.task == "tokens":
+            self._embedder = self._embedder | {
+                "tagger": {"card": stored.card, "onnx": base64.b64encode(content).decode()}
+            }
+            self._raw = list(range(len(body.items)))
+            if sum(len(_input(item, "text")) for item in body.items) > MOST_CHARACTERS:
+                detail = f"Spans are predicted for at most {MOST_CHARACTERS:,} characters in one request."
+                raise Invalid("invalid_request", detail, field="items")
+            return
         for at, item in enumerate(body.items):
             if item.embedding is not None:
                 self._vectors[at] = _embedding(item, card)
@@ -63,6 +77,9 @@ class Predictor:
                 raise Unavailable("no_worker", detail, retry_after=5)
         if answer is None:
             return False
+        if answer.predictions is not None:
+            self._spans = answer.predictions
+            return True
         if answer.position is not None:
             item, field = self._items[self._raw[answer.position]], f"data.{self._card.embedder.field}"
             raise invalid_item("invalid_item", item.id, field, answer.error or "")
@@ -77,12 +94,11 @@ class Predictor:
                 requests.withdraw(conn, self._request_id)
 
     def predict(self) -> Predictions:
-        found = self._model.predict(self._vectors) if self._items else []
+        found = self._spans or (self._model.predict(self._vectors) if self._items else [])
+        is_set = self._card.task == "multilabel"
         data = [
             # Classes that were merged since the training share a name.
-            Prediction(
-                id=item.id, label=sorted(set(label)) if isinstance(label, list) else label, confidence=chance
-            )
+            Prediction(id=item.id, label=sorted(set(label)) if is_set else label, confidence=chance)
             for item, (label, chance) in zip(self._items, found, strict=True)
         ]
         return Predictions(model=self._version, data=data)

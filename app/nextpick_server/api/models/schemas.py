@@ -28,10 +28,10 @@ class Model(BaseModel):
     labels: int = Field(description="How many it was trained on. The holdout's are never among them.")
     suggestions: int = Field(0, description="How many it learned from as well.")
     accuracy: float | None = Field(
-        description="For multi-label, the micro-averaged F1. Null for regression, or with too few labels."
+        description="For multi-label and spans, micro-averaged F1. Null for regression, or with few labels."
     )
     accuracy_interval: list[float] | None = Field(
-        description="Low and high, at 95%. For classification, on a holdout."
+        description="Low and high, at 95%. For classification and spans, on a holdout."
     )
     root_mean_squared_error: float | None = Field(description="For regression.")
     measured_by: Literal["holdout", "cross_validation"] | None = Field(
@@ -71,7 +71,9 @@ class PredictIn(ModelQuery):
 
 class Prediction(BaseModel):
     id: str
-    label: Any = Field(description="A class, a list of classes or a number, as the pool's labels are.")
+    label: Any = Field(
+        description="A class, a list of classes or spans, or a number, as the pool's labels are."
+    )
     confidence: float | None = Field(description="The probability that it is right. Null for regression.")
 
 

@@ -26,7 +26,7 @@ from nextpick_server.work.training import TRAIN
 
 def start(conn: Connection, name: str, caller: Caller, max_queued: int) -> Job:
     pool = pool_store.get(conn, name, lock=True)
-    if not pool.task.labels_whole_items:
+    if not pool.task.labels_whole_items and pool.task.label != "spans":
         raise Conflict("unsupported_task", f"No model can be trained for a {pool.task.name} pool.")
     if not run_store.is_running(conn, pool) and (refusal := views.obstacle(conn, pool, needs_classes=False)):
         raise refusal

@@ -17,6 +17,7 @@ router = guarded_router("pools")
 def put_pool(pool: PoolName, call: AsWriter, body: Annotated[PoolIn, Body(default_factory=PoolIn)]) -> Pool:
     """Create a pool, or change the fields given of one that exists."""
     require_allowed(body.embedder, call.settings)
+    require_allowed(body.pretrained_model, call.settings, "pretrained_model")
     return call.write(Pool, lambda conn: service.put(conn, pool, body))
 
 
@@ -24,6 +25,7 @@ def put_pool(pool: PoolName, call: AsWriter, body: Annotated[PoolIn, Body(defaul
 def patch_pool(pool: PoolName, body: PoolIn, call: AsWriter) -> Pool:
     """Change the fields given."""
     require_allowed(body.embedder, call.settings)
+    require_allowed(body.pretrained_model, call.settings, "pretrained_model")
     return call.write(Pool, lambda conn: service.patch(conn, pool, body))
 
 

@@ -96,9 +96,13 @@ class Report(BaseModel):
     model: str = Field(
         "head", description="What the figures are about. A stored model has its own, in `GET …/models`."
     )
+    metric: Literal["accuracy", "span_f1"] = Field("accuracy", description="What each `accuracy` here is.")
     labels: int = Field(description="Those that the head was trained on.")
     holdout: Holdout
     accuracy: Estimate | None = Field(description="Of the built-in head. Null without a holdout to trust.")
+    cross_validated: Estimate | None = Field(
+        None, description="For spans, where `accuracy` is null. It is about the labelled texts, not the pool."
+    )
     curve: list[CurvePoint]
     classes: list[ClassResult]
     control: Control | None = Field(description="Null without a control: no saving is claimed then.")

@@ -12,11 +12,11 @@ from nextpick_server.core.tables import item_states
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
-KIND = views.Kind("report")
+KIND = views.Kind("report", takes_spans=True)
 
 
 def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
-    if (refusal := views.obstacle(conn, pool, needs_classes=True)) and refusal.code == "unsupported_task":
+    if (refusal := KIND.obstacle(conn, pool)) and refusal.code == "unsupported_task":
         raise refusal
     return None if output is None else Report.model_validate(output)
 

@@ -12,7 +12,7 @@ AUTO = "auto"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
-def require_allowed(model: str | None, settings: Settings) -> None:
+def require_allowed(model: str | None, settings: Settings, field: str = "embedder") -> None:
     """The answer does not depend on what exists, so a caller learns nothing about the workers' disks."""
     if model is None or model == AUTO:
         return
@@ -22,7 +22,7 @@ def require_allowed(model: str | None, settings: Settings) -> None:
     patterns = [pattern for pattern in settings.embedders if Path(pattern).is_absolute() == is_folder]
     if not well_formed or not any(fnmatchcase(model, pattern) for pattern in patterns):
         detail = (
-            f"The embedder {model!r} is not allowed. The operator lists models' names and folders' absolute "
+            f"The {field} {model!r} is not allowed. The operator lists models' names and folders' absolute "
             "paths in NEXTPICK_EMBEDDERS."
         )
-        raise Forbidden("embedder_not_allowed", detail, field="embedder")
+        raise Forbidden("embedder_not_allowed", detail, field=field)

@@ -60,7 +60,14 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
     rng = np.random.default_rng(evidence.seed)
     training, total = evidence.training, len(evidence.training)
     tested = np.flatnonzero(evidence.holdout & evidence.population & (evidence.answers >= 0))
-    holdout = _holdout(evidence, len(tested))
+    holdout = check_holdout(
+        evidence.seed,
+        evidence.population,
+        evidence.answers >= 0,
+        evidence.retired,
+        evidence.holdout,
+        len(tested),
+    )
     held = np.bincount(evidence.answers[tested], minlength=len(evidence.classes))
     if not holdout.representative:
         tested = tested[:0]
@@ -136,7 +143,7 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
             coverage=coverage,
             expected_gain=signs.gain and signs.gain.expected,
         ),
-        warnings=_warnings(holdout),
+        warnings=holdout_warnings(holdout),
     )
 
 
@@ -180,15 +187,14 @@ def _by_class(evidence: Evidence, held: Rows, truth: Rows, guesses: Rows) -> lis
     return results
 
 
-def _holdout(evidence: Evidence, size: int) -> Holdout:
+def check_holdout(
+    seed: int, population: Mask, labelled: Mask, retired: Mask, held: Mask, size: int
+) -> Holdout:
     """Compares the holdout with the first `size` items in its line, which are a uniform sample."""
-    due = sampling_groups.draw_order(
-        sampling_groups.random_keys(evidence.seed, "holdout", len(evidence.answers)),
-        evidence.population,
-        size,
-    )
-    labelled, retired = evidence.answers[due] >= 0, evidence.retired[due]
-    waiting, missed = (~labelled & ~retired).sum(), np.where(labelled, ~evidence.holdout[due], retired).sum()
+    keys = sampling_groups.random_keys(seed, "holdout", len(population))
+    due = sampling_groups.draw_order(keys, population, size)
+    labelled, retired = labelled[due], retired[due]
+    waiting, missed = (~labelled & ~retired).sum(), np.where(labelled, ~held[due], retired).sum()
     return Holdout(
         labelled=size,
         waiting=waiting,
@@ -197,7 +203,7 @@ def _holdout(evidence: Evidence, size: int) -> Holdout:
     )
 
 
-def _warnings(holdout: Holdout) -> list[str]:
+def holdout_warnings(holdout: Holdout) -> list[str]:
     if holdout.representative:
         return []
     lacks = f"of a uniform sample of {holdout.labelled:,}"

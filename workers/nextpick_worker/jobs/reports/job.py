@@ -15,9 +15,12 @@ from nextpick_worker.jobs.mixing import reserved
 from nextpick_worker.jobs.reports import new_topics
 from nextpick_worker.jobs.reports.assessment import Evidence, assess
 from nextpick_worker.jobs.reports.sources import assess_sources
+from nextpick_worker.jobs.reports.spans import assess_spans
 
 
 def run_report(run: Run) -> Outcome:
+    if run.pool.task.label == "spans":
+        return views.outcome(run.job, assess_spans(run).model_dump())
     examples, size = load_examples(run), run.pool.row_count
     with run.monitor.phase("load"):
         training, picked = run.reader.in_order_of_labelling(examples.training)

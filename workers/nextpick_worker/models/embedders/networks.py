@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -41,10 +41,18 @@ def load(files: ModelFiles, remote_code: bool) -> Network:
         raise SelectionError(f"The model {files.name!r} cannot embed {files.field}s: {cause}") from None
 
 
+class Placeable(Protocol):
+    model: Any
+    batch_size: int
+    dimension: int
+
+    def __call__(self, inputs: Sequence[Any], /) -> Tensor: ...
+
+
 class Placement:
     """Short of memory on the device, it halves its batches, and in the end goes on with the CPU."""
 
-    def __init__(self, network: Network, device: str) -> None:
+    def __init__(self, network: Placeable, device: str) -> None:
         self._network, self.device, self._most = network, device, network.batch_size
 
     def __call__(self, inputs: Sequence[Any]) -> Tensor:

@@ -42,12 +42,12 @@ class SentenceNetwork:
             self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
             if self.model.max_seq_length > _BELIEVABLE_TOKENS:
                 self.model.max_seq_length = _DEFAULT_TOKENS
-        self._length = int(min(self.model.max_seq_length or math.inf, _BELIEVABLE_TOKENS))
+        self.length = int(min(self.model.max_seq_length or math.inf, _BELIEVABLE_TOKENS))
         self.dimension: int = self(["probe"]).shape[1]
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
-        cut: list[Any] = [text[: self._length * _CHARACTERS_PER_TOKEN] for text in texts]
-        longest = min(self._length, max(map(len, cut)))
+        cut: list[Any] = [text[: self.length * _CHARACTERS_PER_TOKEN] for text in texts]
+        longest = min(self.length, max(map(len, cut)))
         if list(self.model.modalities) != ["text"]:
             # Otherwise a text that looks like an image's address would be fetched.
             cut = [{"text": text} for text in cut]
@@ -74,7 +74,7 @@ class PooledTransformer:
             files.folder, padding_side="right", trust_remote_code=remote_code
         )
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
-        self._length = files.json("sentence_bert_config.json").get("max_seq_length") or min(
+        self.length = files.json("sentence_bert_config.json").get("max_seq_length") or min(
             self.tokenizer.model_max_length, _DEFAULT_TOKENS
         )
         pooling = files.json("1_Pooling/config.json")
@@ -84,9 +84,9 @@ class PooledTransformer:
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Tensor:
-        cut = [text[: self._length * _CHARACTERS_PER_TOKEN] for text in texts]
+        cut = [text[: self.length * _CHARACTERS_PER_TOKEN] for text in texts]
         batch = self.tokenizer(
-            cut, padding=True, truncation=True, max_length=self._length, return_tensors="pt"
+            cut, padding=True, truncation=True, max_length=self.length, return_tensors="pt"
         ).to(self.model.device)
         states: Tensor = self.model(**batch).last_hidden_state
         mask: Tensor = batch["attention_mask"]

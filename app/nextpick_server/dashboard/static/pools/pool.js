@@ -13,7 +13,7 @@ import { poolFrame } from "./frame.js";
 import { goalView } from "./goal.js";
 import { noticeList } from "./notices.js";
 import { doneCount, doneShare } from "./overview.js";
-import { report } from "./report.js";
+import { hasReport, report } from "./report.js";
 
 // Below this, counts that lag would show, and counting again is cheap.
 const FEW_LABELS = 10_000;
@@ -126,7 +126,7 @@ export function poolPage({ signal, name }) {
     const classes = first.task !== "regression" && watch(signal, 10, () => getAll(`${path}/classes`));
     const annotators = watch(signal, 10, () => get(`${path}/annotators`));
     tallies = [classes, annotators].filter(Boolean);
-    const [summary, byClass] = first.task === "classification" ? report(signal, first) : [];
+    const [summary, byClass] = hasReport(first) ? report(signal, first) : [];
     return [
       summary,
       h(

@@ -35,13 +35,13 @@ export function interval(estimate, format, unit = "") {
 }
 
 /** Each of `curves` is a name and its points. Those after the first are dashed. */
-export function accuracyChart(curves, height) {
+export function accuracyChart(curves, height, metric = "Accuracy") {
   const point = ({ labels, accuracy: { value, low, high } }) => {
     const text = `${percent(value, 1)} (${percent(low)} to ${percent(high)})`;
     return { x: labels, y: value, low, high, text };
   };
   return lineChart({
-    label: "Accuracy by number of labels",
+    label: `${metric} by number of labels`,
     series: curves.map(([name, curve], index) => ({
       name,
       paint: colour(index),
@@ -63,24 +63,27 @@ function settingHint(name, text) {
   return [text, may("write") && [" ", h("a", { href: poolLink(name, "settings") }, "Open the settings")]];
 }
 
-function curveCard({ accuracy, curve, control, holdout, warnings }, { name, holdout_share }) {
+function curveCard(result, { name, holdout_share }) {
+  const { accuracy, cross_validated, curve, control, holdout, metric, warnings } = result;
+  const [title, unit] = metric === "span_f1" ? ["Span F1", "span F1"] : ["Accuracy", "accuracy"];
   if (!curve.length) {
     const why = !holdout.representative
       ? warnings
       : holdout_share
         ? ["It is measured once items of the random holdout have labels."]
         : [settingHint(name, "It is measured on a holdout: random items that are never trained on.")];
-    return card("Learning curve", null, empty("No accuracy yet", ...why));
+    const own = cross_validated && [interval(cross_validated, percent, ` ${unit}`), " by cross-validation"];
+    return card("Learning curve", null, own && h("p", own), empty(`No ${unit} yet`, ...why));
   }
   const curves = [["The queue", curve], control?.curve.length > 0 && ["Random control", control.curve]];
   return card(
     "Learning curve",
-    `The queue's linear head on ${counted(holdout.labelled, "holdout item")}, with 95% intervals`,
+    `The queue's head on ${counted(holdout.labelled, "holdout item")}, with 95% intervals`,
     h(
       "p.verdict",
-      interval(accuracy, (share) => percent(share, 1), " accuracy"),
+      interval(accuracy, (share) => percent(share, 1), ` ${unit}`),
     ),
-    accuracyChart(curves.filter(Boolean), 330),
+    accuracyChart(curves.filter(Boolean), 330, title),
   );
 }
 
@@ -173,7 +176,7 @@ function classesCard(classes) {
   const weakestFirst = classes.toSorted((a, b) => (a.recall?.value ?? 2) - (b.recall?.value ?? 2));
   return card(
     "Results by class",
-    `${counted(classes.length, "class", "classes")}, by the queue's linear head, lowest recall first`,
+    `${counted(classes.length, "class", "classes")}, by the queue's head, lowest recall first`,
     h("div.short", table("Results by class", columns, weakestFirst)),
   );
 }
@@ -181,12 +184,15 @@ function classesCard(classes) {
 /** A goal has its own figures and its own end, so beside one only the comparison with random labels shows. */
 function measures(result, pool) {
   if (pool.goal && !result.control) return null;
+  if (result.metric === "span_f1") return curveCard(result, pool);
   return h(
     "div.wide-narrow",
     curveCard(result, pool),
     h("div.flow", controlCard(result, pool), !pool.goal && stoppingCard(result.stopping)),
   );
 }
+
+export const hasReport = ({ task }) => ["classification", "tokens"].includes(task);
 
 /** Two parts of the page: the summary, and the results by class. */
 export function report(signal, pool) {

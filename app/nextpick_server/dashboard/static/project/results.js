@@ -20,7 +20,7 @@ const FOR_TRAINERS = {
   tokens: { huggingface: "Hugging Face data set", conll: "CoNLL" },
   detection: { huggingface: "Hugging Face data set", coco: "COCO", yolo: "YOLO", voc: "Pascal VOC" },
 };
-const WITH_MODELS = ["classification", "multilabel", "regression"];
+const WITH_MODELS = ["classification", "multilabel", "regression", "tokens"];
 
 export function downloadLabels(name, query) {
   const file = query.format in TABLES ? `labels.${query.format}` : `${query.format}.zip`;
@@ -65,7 +65,7 @@ function labelsCard({ name, task, goal, counts, holdout_share }) {
 function score({ task, accuracy, root_mean_squared_error: error }) {
   if (error != null) return `${figure(error)} root mean squared error`;
   if (accuracy == null) return "Too few labels to measure";
-  return `${percent(accuracy, 1)} ${task === "multilabel" ? "F1" : "accuracy"}`;
+  return `${percent(accuracy, 1)} ${{ multilabel: "F1", tokens: "span F1" }[task] ?? "accuracy"}`;
 }
 
 function measurement({ measured_by, accuracy_interval: range }) {

@@ -93,7 +93,7 @@ function settingsForms([pool, strategies]) {
       whole(pool, "lease_seconds", "Seconds to hold an item", "Then it goes to someone else"),
       classes && flag(pool, "open_classes", "Annotators may add classes"),
     ]),
-    isClassification &&
+    (isClassification || pool.task === "tokens") &&
       section("Measuring", "Set these before labelling starts", [
         share(
           pool,
@@ -102,13 +102,14 @@ function settingsForms([pool, strategies]) {
           50,
           "Random items that only measure accuracy. The goal “A model” has its own",
         ),
-        share(
-          pool,
-          "control_share",
-          "Control, in % of the queue",
-          40,
-          "Random items that show how many labels the queue saves",
-        ),
+        isClassification &&
+          share(
+            pool,
+            "control_share",
+            "Control, in % of the queue",
+            40,
+            "Random items that show how many labels the queue saves",
+          ),
       ]),
     section(
       "Picking",

@@ -60,6 +60,12 @@ function inputFor({ embedder, columns, dimension }, example) {
 
 const labelText = (label) => (Array.isArray(label) ? label.join(", ") || "No class" : figure(label));
 
+function spansText(spans, text) {
+  const characters = [...text];
+  const named = spans.map(({ start, end, label }) => `${characters.slice(start, end).join("")} (${label})`);
+  return named.join(", ") || "No span";
+}
+
 /** `example` is an item's data, whose values a table's form starts with. */
 export function trialCard(name, model, example) {
   const [[element, read], answers] = [inputFor(model, example), h("div", { "aria-live": "polite" })];
@@ -68,9 +74,11 @@ export function trialCard(name, model, example) {
     const given = await read();
     const items = given.map(([, item], index) => ({ id: String(index + 1), ...item }));
     const { data } = await post(`${poolPath(name)}/predict`, { items }, { patient: true });
+    const inWords = ({ id, label }) =>
+      model.task === "tokens" ? spansText(label, given[id - 1][0]) : labelText(label);
     const columns = [
       ["Input", (one) => h("bdi", given[one.id - 1][0]), "wraps"],
-      ["Label", (one) => h("strong", h("bdi", labelText(one.label))), "wraps"],
+      ["Label", (one) => h("strong", h("bdi", inWords(one))), "wraps"],
       model.task !== "regression" && ["Confidence", (one) => percent(one.confidence), "number"],
     ];
     fill(answers, table("Predictions", columns, data));

@@ -1,0 +1,1 @@
+"""What the heads for spans and boxes do in a job."""

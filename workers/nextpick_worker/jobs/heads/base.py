@@ -1,0 +1,61 @@
+"""What the heads for spans and boxes have in common."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from nextpick_engine.pool import Floats, Rows
+from nextpick_server.tasks.task import Label
+from nextpick_worker.data import sampling_groups
+from nextpick_worker.data.labels import Labels
+from nextpick_worker.data.readings import Readings, T
+from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.embedding import METHOD
+from nextpick_worker.models.embedders.files import ModelFiles
+from nextpick_worker.models.embedders.pinned import locate_allowed, locate_exactly
+
+
+@dataclass(frozen=True)
+class Guess:
+    """About one item."""
+
+    outputs: Mapping[str, Floats]
+    """A row for each word or box, by the array's name in the engine's `Pool`."""
+    proposal: Label
+
+
+class Head(Protocol):
+    name: str
+    """For `predicted_by`."""
+
+    @property
+    def readings(self) -> Readings[Any]: ...
+
+    def guess(self, reading: Any) -> Guess: ...
+
+
+def model_files(run: Run, field: str) -> ModelFiles | None:
+    """Of the pool's pretrained model, or else of its embedder if that reads the field."""
+    if name := run.pool.settings.pretrained_model:
+        return locate_allowed({"model": name, "method": METHOD}, run.settings)
+    layer = run.reader.layers.get("embedding")
+    embedder = layer and layer.meta.get("embedder")
+    return locate_exactly(embedder, run.settings) if embedder and embedder["field"] == field else None
+
+
+def training_rows(run: Run, labels: Labels) -> Rows:
+    """In a random order that stays as labels come, so that a sample of too many stays in memory."""
+    size = run.pool.row_count
+    rows = np.flatnonzero(labels.mask(size) & ~labels.mask(size, "holdout") & run.reader.present)
+    return rows[np.argsort(sampling_groups.random_keys(run.pool.settings.seed, "head", size)[rows])]
+
+
+def read_labelled(readings: Readings[T], rows: Rows, rounds: float = math.inf) -> dict[int, T]:
+    with readings.run.monitor.phase("embed"):
+        found = readings.read(rows, rounds)
+    if len(found) < len(rows):
+        readings.run.warnings.append(f"The head read {len(found):,} of {len(rows):,} labelled items.")
+    return found

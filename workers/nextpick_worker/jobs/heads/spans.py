@@ -1,0 +1,110 @@
+"""The span head of a pool of texts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nextpick_engine.errors import SelectionError
+from nextpick_engine.models.network import Network
+from nextpick_worker.data.labels import Labels
+from nextpick_worker.data.readings import Readings
+from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.heads.base import Guess, model_files, read_labelled, training_rows
+from nextpick_worker.models.embedders.encoding import value_of
+from nextpick_worker.models.embedders.files import ModelFiles
+from nextpick_worker.models.heads import loading, spans, tagger
+from nextpick_worker.models.heads.names import matching_class
+from nextpick_worker.models.heads.words import SECTION_CHARACTERS, WordEncoder, Words, sections
+
+ROUND_WORK = 6e11
+"""Characters times the encoder's weights: about 110,000 characters for the default embedder."""
+_PAGE = 128
+_CUT = (
+    f"Some texts have over {SECTION_CHARACTERS:,} characters. The span head ranks them, learns from them "
+    "and proposes spans by that much of their start only. Split them into several items."
+)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A pool's texts as vectors of words."""
+
+    files: ModelFiles
+    encoder: WordEncoder
+    readings: Readings[Words]
+
+    def train(self, words: dict[int, Words], labels: Labels, rows: Sequence[int]) -> Network:
+        run = self.readings.run
+        with run.monitor.phase("train"):
+            return tagger.train(
+                [words[row] for row in rows],
+                [labels.by_row[row] for row in rows],
+                run.pool.classes,
+                self.encoder.tags,
+                run.pool.settings.seed,
+                run.monitor,
+            )
+
+
+@dataclass
+class SpanHead:
+    name: str
+    readings: Readings[Words]
+    network: Network
+    classes: list[str]
+
+    def guess(self, reading: Words) -> Guess:
+        (probabilities,) = tagger.probabilities(self.network, [reading])
+        proposal = spans.decode(reading.offsets, probabilities, self.classes)
+        return Guess({"token_probabilities": probabilities}, proposal)
+
+
+def load_texts(run: Run) -> Texts | None:
+    if (files := model_files(run, "text")) is None:
+        return None
+    encoder = loading.word_encoder(
+        files, run.settings.embedder_code, bool(run.pool.settings.pretrained_model)
+    )
+
+    def compute(data: Sequence[Any]) -> list[Words | None]:
+        texts = [value_of(one, "text") or "" for one in data]
+        starts = [next(sections(text), (0, ""))[1] for text in texts]
+        groups = np.cumsum([len(text) for text in starts]) // SECTION_CHARACTERS
+        found: list[Words] = []
+        for group in np.unique(groups):
+            some = [starts[at] for at in np.flatnonzero(groups == group)]
+            found += encoder.read(some, run.embedder_device, run.monitor.tick)
+        return [
+            replace(words, is_whole=len(text) <= SECTION_CHARACTERS) if len(words.offsets) else None
+            for words, text in zip(found, texts, strict=True)
+        ]
+
+    def work(data: Any) -> float:
+        return min(len(value_of(data, "text") or ""), SECTION_CHARACTERS) * encoder.weights / ROUND_WORK
+
+    readings = Readings(
+        run, (files, *encoder.tags), compute, work, _PAGE, lambda words: "" if words.is_whole else _CUT
+    )
+    return Texts(files, encoder, readings)
+
+
+def load_head(run: Run, labels: Labels) -> SpanHead | None:
+    """None until a label has a span, unless a pretrained model knows one of the classes."""
+    rows, classes = training_rows(run, labels), run.pool.classes
+    has_spans = any(labels.by_row[row] for row in rows.tolist())
+    if not (has_spans or run.pool.settings.pretrained_model) or (texts := load_texts(run)) is None:
+        return None
+    words = read_labelled(texts.readings, rows, rounds=1) if has_spans else {}
+    if any(labels.by_row[row] for row in words):
+        return SpanHead("head", texts.readings, texts.train(words, labels, list(words)), classes)
+    if not (tags := texts.encoder.tags):
+        return None
+    kinds = sorted({tagger.split_tag(tag)[1] for tag in tags} - {"O"})
+    if all(matching_class(kind, classes) is None for kind in kinds):
+        raise SelectionError(
+            f"{texts.files.name!r} proposes nothing before the first span is labelled, since the pool has "
+            f"none of its classes: {', '.join(kinds[:20])}."
+        )
+    return SpanHead("pretrained", texts.readings, tagger.start(texts.encoder.width, classes, tags), classes)
