@@ -45,10 +45,15 @@ def service(tmp_path_factory, models):
         yield running
 
 
+@pytest.fixture(scope="module")
+def embedder(models):
+    return tiny.word_model(models.folder / "words")
+
+
 @pytest.fixture
-def posts(new_pool, models):
+def posts(new_pool, embedder):
     def make(count=60, labelled=20, **settings):
-        defaults = {"task": "tokens", "embedder": models.wide, "classes": ["person", "location"]}
+        defaults = {"task": "tokens", "embedder": embedder, "classes": ["person", "location"]}
         pool = new_pool(**defaults | settings)
         pool.upload([{"id": f"p{n}", "text": post(n)} for n in range(count)])
         if labelled:

@@ -50,6 +50,14 @@ def saved(image, format="PNG", **options):
     return content.getvalue()
 
 
+def word_model(folder):
+    """A word's vector does not depend on its place, so that a few labels can teach a head the word."""
+    model = transformers.BertModel.from_pretrained(text_model(folder, 32)).requires_grad_(False)
+    model.embeddings.position_embeddings.weight.zero_()
+    model.save_pretrained(folder)
+    return str(folder)
+
+
 def tagger(folder):
     """It takes the word `q` for a person, `z` for a place, and nothing else for anything."""
     text_model(folder, 8)

@@ -46,7 +46,7 @@ def rank(run: Run, head: Head, pool: Pool, wanted: int, select: Callable[[Pool],
     size = run.pool.row_count
     names = next(iter(guesses.values())).outputs
     outputs = {
-        name: _ragged({row: one.outputs[name] for row, one in guesses.items()}, size) for name in names
+        name: ragged({row: one.outputs[name] for row, one in guesses.items()}, size) for name in names
     }
     # A budget would otherwise count items until the first span is labelled, and words from then on.
     costs = np.ones(size, np.float32) if pool.costs is None else np.nan_to_num(pool.costs, nan=1)
@@ -88,7 +88,7 @@ def _guesses(run: Run, head: Head, rows: Rows, rounds: float, at_least: int = 0)
     return guesses
 
 
-def _ragged(by_row: Mapping[int, Floats], size: int) -> Ragged:
+def ragged(by_row: Mapping[int, Floats], size: int) -> Ragged:
     starts, counts = np.zeros((2, size), np.int64)
     rows = list(by_row)
     counts[rows] = [len(values) for values in by_row.values()]
