@@ -177,6 +177,16 @@ def test_search_and_prediction_are_split(service, pool):
     assert [len(job["diagnostics"]["passes"][0]) for job in ran] == [2, 2]
 
 
+@pytest.mark.parametrize("goal", [{"kind": "finish"}, {"kind": "find", "class": "1"}], ids=str)
+def test_a_goals_pass_is_split(service, http, goal):
+    found = []
+    for count in (1, 2):
+        with working(service, count):
+            found.append(ranked(filled(http, classes=["0", "1", "2"], goal=goal, seed=0, holdout_share=0)))
+    assert_same(found[1][1], found[0][1])
+    assert len(found[1][0]["diagnostics"]["passes"][0]) == 2
+
+
 @pytest.mark.parametrize("count", [1, 2])
 @pytest.mark.parametrize("asked", [DENSE, {"strategy": "badge"}], ids=["split", "streamed"])
 def test_a_pool_larger_than_any_workers_budgets_is_ranked(service, pool, asked, count, monkeypatch):

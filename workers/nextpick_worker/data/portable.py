@@ -43,6 +43,8 @@ def rebuild(arrays: dict[str, Any], device: str, monitor: Monitor) -> Any:
         match node:
             case ["tensor", name]:
                 return torch.from_numpy(arrays[name]).to(device)
+            case ["array", name]:
+                return arrays[name]
             case ["bytes", name]:
                 return arrays[name].tobytes()
             case ["monitor"]:
@@ -70,15 +72,19 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     def each(*values: Any) -> list[Any]:
         return [_encode(item, arrays) for item in values]
 
+    def stored(kind: str, array: Any) -> list[str]:
+        arrays[name := str(len(arrays))] = array
+        return [kind, name]
+
     match value:
         case None | bool() | int() | float() | str():
             return value
-        case Tensor() | bytes():
-            name, is_tensor = str(len(arrays)), isinstance(value, Tensor)
-            arrays[name] = (
-                value.cpu().numpy() if isinstance(value, Tensor) else np.frombuffer(value, np.uint8)
-            )
-            return ["tensor" if is_tensor else "bytes", name]
+        case Tensor():
+            return stored("tensor", value.cpu().numpy())
+        case np.ndarray() if not value.dtype.hasobject:
+            return stored("array", value)
+        case bytes():
+            return stored("bytes", np.frombuffer(value, np.uint8))
         case Monitor():
             return ["monitor"]
         case list() | tuple():

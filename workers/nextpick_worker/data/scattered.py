@@ -6,6 +6,7 @@ import time
 import uuid
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
@@ -16,7 +17,6 @@ from torch import Tensor
 from nextpick_engine.monitor import Cancelled
 from nextpick_engine.numerics.storage import Pass, Scattered
 from nextpick_engine.pool import Floats, Rows
-from nextpick_server.core.sql import slices
 from nextpick_server.store import artifacts
 from nextpick_server.store.layers import Layer
 from nextpick_server.work import fairness, lifecycle, parts
@@ -29,10 +29,14 @@ from nextpick_worker.data.run import Run
 Passes = Literal["none", "short", "long"]
 """The passes of a job that can be split. A long one takes many times longer than reading its rows."""
 
+_Shard = tuple[list[int], Rows]
+"""Its chunks, and the positions of its rows in a pass."""
+
 LONG_PASSES_SOONER = 32
 FEWEST_ROWS, ALWAYS_ROWS = 4096, 32_768
 """A pass is split from a sixteenth of the pool, within these bounds. Fewer rows are quicker fetched."""
-_SHARDS_IN_SHORT_PART = 16
+_LONG_PART_BYTES, _SHORT_PART_BYTES = 2**26, 2**30
+"""Of the rows of one part. Either takes some seconds, which another pool's job may have to wait."""
 _LARGEST_WORK = 2**28
 _KEPT_BYTES = 2**27
 _POLL_SECONDS = 0.03
@@ -129,17 +133,18 @@ class ScatteredEmbeddings(Scattered):
             return None
         if len(content) > _LARGEST_WORK:
             return None
-        shares = self._share_out(rows, 1 if work.long else _SHARDS_IN_SHORT_PART)
+        shares = self._share_out(rows, long=work.long)
         if not lifecycle.scatter(self._run.db, self._run.job, content, [part for part, _ in shares]):
             raise Cancelled
         return self._join([positions for _, positions in shares], progress=work.long)
 
-    def _share_out(self, rows: Rows, most_shards: int) -> list[tuple[Part, Rows]]:
+    def _share_out(self, rows: Rows, *, long: bool) -> list[tuple[Part, Rows]]:
         """A shard always goes to the same worker, which so holds only its share of the pool."""
         run, name = self._run, uuid.uuid4().hex
         with run.db.read() as conn:
             away = fairness.tied_up(conn) - {run.worker}
-        by_worker = defaultdict(list)
+        most = _LONG_PART_BYTES if long else _SHORT_PART_BYTES
+        by_worker = defaultdict[str | None, list[_Shard]](list)
         for number, chunk_ids, positions in self.index.shards(rows, run.settings.worker_cache_bytes):
             worker = run.workers[number % len(run.workers)]
             ascending = positions[np.argsort(rows[positions], kind="stable")]
@@ -152,7 +157,7 @@ class ScatteredEmbeddings(Scattered):
                 np.concatenate([at for _, at in some]),
             )
             for worker, shards in by_worker.items()
-            for some in slices(shards, most_shards)
+            for some in _in_parts(shards, most // self._layer.entry_bytes, taper=long)
         ]
 
     def _join(self, positions: list[Rows], *, progress: bool) -> Tensor:
@@ -179,6 +184,16 @@ class ScatteredEmbeddings(Scattered):
             taken[part.worker] += len(at)
         run.passes.append(dict(taken))
         return torch.from_numpy(joined)
+
+
+def _in_parts(shards: list[_Shard], most_rows: int, *, taper: bool) -> Iterator[list[_Shard]]:
+    """With `taper` each takes a third of what is left: few parts, and small last ones to even out the end."""
+    while shards:
+        ends = np.cumsum([len(positions) for _, positions in shards])
+        room = min(most_rows, ends[-1] // 3) if taper else most_rows
+        count = max(1, int(np.searchsorted(ends, room, "right")))
+        yield shards[:count]
+        shards = shards[count:]
 
 
 def _pack(rows: Rows) -> str:

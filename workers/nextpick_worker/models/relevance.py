@@ -6,6 +6,7 @@ words, and one with a Gaussian kernel on the embeddings. The score is the weight
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,7 @@ def _by_vectors(views: Views, answered: Rows, hits: Mask, query: Query | None, r
     direction = torch.as_tensor(_fit(features.cpu().numpy(), hits, KERNEL_PENALTY)).to(root)
     weights = torch.linalg.solve_triangular(root.T, direction[:, None], upper=True)[:, 0].float()
     scores = np.zeros(len(rows), np.float32)
-    margins = space.map(lambda block: _kernel(block, landmarks) @ weights, rows[readable], progress=True)
+    margins = space.map(partial(_margins, landmarks, weights), rows[readable], progress=True)
     scores[readable] = _z_scores(margins.cpu().numpy())
     return scores
 
@@ -135,6 +136,10 @@ def _landmarks(hits: Mask) -> Rows:
     misses = np.flatnonzero(~hits)
     found = subsample(np.flatnonzero(hits), max(LANDMARKS * 2 // 3, LANDMARKS - len(misses)))
     return np.concatenate([found, misses[-(LANDMARKS - len(found)) :]])
+
+
+def _margins(landmarks: Tensor, weights: Tensor, points: Tensor) -> Tensor:
+    return _kernel(points, landmarks) @ weights
 
 
 def _kernel(a: Tensor, b: Tensor) -> Tensor:

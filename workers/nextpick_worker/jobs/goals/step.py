@@ -37,7 +37,7 @@ def _run_step(run: Run) -> Outcome:
     with run.monitor.phase("load"):
         warn_of_failure(run)
         state = goal_state.read(run)
-        examples = load_examples(run) if "embedding" in run.reader.layers else None
+        examples = load_examples(run, "short") if "embedding" in run.reader.layers else None
         labels = examples.labels if examples else run.reader.labels()
         scope = selection.scope_of(run, labels)
         situation = _situation(run, state, labels, scope, examples)
