@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextpick.client import Client
+    from nextpick.learner import Learner
     from nextpick.loading import load
 
-__all__ = ["Client", "load"]
+__all__ = ["Client", "Learner", "load"]
 
 
 def __getattr__(name: str) -> Any:
@@ -15,6 +16,10 @@ def __getattr__(name: str) -> Any:
         from nextpick.client import Client
 
         return Client
+    if name == "Learner":
+        from nextpick.learner import Learner
+
+        return Learner
     if name == "load":
         from nextpick.loading import load
 

@@ -47,7 +47,7 @@ class ExportedModel:
         if self.card.task == "tokens":
             found = _spans(self._model, _listed(inputs), self._device)
         else:
-            found = self._model.predict(self._vectors(inputs))
+            found = self._model.predict(self.vectors(inputs))
         return [
             label if confidence is None or confidence >= min_confidence else None
             for label, confidence in found
@@ -59,9 +59,10 @@ class ExportedModel:
             raise ValueError("A regression model gives values, not probabilities. Use predict.")
         if self.card.task == "tokens":
             raise ValueError("A model for spans has no probabilities for a whole text. Use predict.")
-        return self._model.outputs(self._vectors(inputs))
+        return self._model.outputs(self.vectors(inputs))
 
-    def _vectors(self, inputs: Any) -> ArrayLike:
+    def vectors(self, inputs: Any) -> ArrayLike:
+        """The inputs as the model reads them."""
         if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
             return inputs
         items = _listed(inputs)

@@ -12,6 +12,7 @@ import torch
 from nextpick_engine.catalog import STRATEGIES, Params, Strategy
 from nextpick_engine.catalog.regions import TASK_AUTO, RegionParams
 from nextpick_engine.catalog.validation import parse_params
+from nextpick_engine.checks import checked
 from nextpick_engine.context import Context
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.tasks import segmentation
@@ -38,7 +39,7 @@ def select(
 
     `memory_bytes` bounds the copy of the embeddings that is kept on a GPU. A CPU keeps no copy.
     """
-    entry = _look_up(strategy, pool.task)
+    entry, pool = _look_up(strategy, pool.task), checked(pool)
     options = parse_params(entry, params or {})
     if not 1 <= batch_size <= LARGEST_BATCH:
         raise SelectionError(f"batch_size must be from 1 to {LARGEST_BATCH:,}, not {batch_size}.")

@@ -1,7 +1,6 @@
 """How commands reach a running service, and wait for it."""
 
 import os
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,18 +43,16 @@ def local_service(data_dir: Path | None, *, private: bool = False) -> Iterator["
 
     A `private` one stays out of a configured database, and gets past any keys of the folder's own.
     """
-    from pydantic import SecretStr
-
-    from nextpick_worker.runtime.hosting import serving
+    from nextpick_worker.runtime.hosting import serving, serving_privately
 
     os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
-    settings, key = settings_for(data_dir), None
+    settings = settings_for(data_dir)
     if private:
-        key = secrets.token_urlsafe()
-        own = {"database_url": None, "redis_url": None, "admin_key": SecretStr(key)}
-        settings = settings.model_copy(update=own)
-    with serving(settings) as url, connect(url, key) as client:
-        yield client
+        with serving_privately(settings) as (url, key), connect(url, key) as client:
+            yield client
+    else:
+        with serving(settings) as url, connect(url) as client:
+            yield client
 
 
 def follow(client: "Client", job: "Job | str", timeout: float | None = None) -> "Job":

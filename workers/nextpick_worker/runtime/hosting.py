@@ -1,11 +1,14 @@
 """The long-running programs: the API, with or without a worker of its own, and a worker alone."""
 
 import logging
+import secrets
 import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+
+from pydantic import SecretStr
 
 from nextpick_server.app.server import Server
 from nextpick_server.core.connect import opened
@@ -69,6 +72,15 @@ def serving(settings: Settings) -> Iterator[str]:
             finally:
                 server.should_exit = True
                 thread.join()
+
+
+@contextmanager
+def serving_privately(settings: Settings) -> Iterator[tuple[str, str]]:
+    """The same, but never on a configured database. Gives its URL and a key that nobody else has."""
+    key = secrets.token_urlsafe()
+    own = {"database_url": None, "redis_url": None, "admin_key": SecretStr(key)}
+    with serving(settings.model_copy(update=own)) as url:
+        yield url, key
 
 
 def work(settings: Settings, device: str, queues: Sequence[str]) -> int:

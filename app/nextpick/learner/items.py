@@ -1,0 +1,140 @@
+"""A user's data frame, texts or array as the items of a pool, and the way back to its rows."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from nextpick.client import Client
+from nextpick.client.errors import BadArgument
+from nextpick.client.models import Snapshot
+from nextpick.formats.options import ReadOptions
+from nextpick.images import image_data
+
+_ID = "nextpick id"
+_ANSWERS = ("label", "labels")
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "iloc") and hasattr(data, "columns")
+
+
+def take(data: Any, positions: Sequence[int]) -> Any:
+    if hasattr(data, "iloc"):
+        return data.iloc[list(positions)]
+    return data[list(positions)] if isinstance(data, np.ndarray) else [data[at] for at in positions]
+
+
+class Items:
+    """An item's id is its index as text. Data without an index go by position."""
+
+    def __init__(
+        self, data: Any, text: Any, image: Any, features: Iterable[Any] | None, label_column: Any
+    ) -> None:
+        if isinstance(data, str | bytes | Path | dict) or not hasattr(data, "__len__"):
+            raise BadArgument("Give a data frame, a list of texts, or an array with a row for each item.")
+        if not len(data):
+            raise BadArgument("There are no items.")
+        self.data, self.text, self.image = data, text, image
+        self.features = [features] if isinstance(features, str) else list(features or ())
+        self.index = list(data.index if hasattr(data, "iloc") else range(len(data)))
+        self.ids = [str(key) for key in self.index]
+        self.position = {item: at for at, item in enumerate(self.ids)}
+        if len(self.position) < len(self.ids):
+            twice = next(item for at, item in enumerate(self.ids) if self.position[item] != at)
+            raise BadArgument(f"The index has {twice} more than once. Call reset_index() first.")
+        self._ids_by_key = dict(zip(self.index, self.ids, strict=True))
+        if is_frame(data):
+            self._choose_columns(label_column)
+        elif text is not None or image is not None or self.features or label_column is not None:
+            raise BadArgument("Only a data frame has columns to name.")
+
+    def _choose_columns(self, label_column: Any) -> None:
+        columns = list(self.data.columns)
+        self._require(self.data, [self.text, self.image, label_column, *self.features])
+        if self.text is None and self.image is None and not self.features:
+            self.text = next((name for name in columns if str(name).strip().lower() == "text"), None)
+            if self.text is None:
+                # The answers must not become a feature.
+                self.features = [
+                    name for name in columns if name != label_column and str(name).lower() not in _ANSWERS
+                ]
+
+    @staticmethod
+    def _require(frame: Any, names: Iterable[Any]) -> None:
+        for name in names:
+            if name is not None and name not in frame.columns:
+                raise BadArgument(f"The frame has no column {name!r}, only {list(frame.columns)[:20]}.")
+
+    def id_of(self, key: Any) -> str:
+        if key not in self._ids_by_key:
+            raise BadArgument(f"No item has the index {key!r}.")
+        return self._ids_by_key[key]
+
+    def rows(self, ids: Iterable[str]) -> Any:
+        positions = [self.position[item] for item in ids]
+        return self.data.iloc[positions] if hasattr(self.data, "iloc") else np.array(positions, np.int64)
+
+    def as_inputs(self, data: Any) -> Any:
+        """These items or new ones, as an exported model takes them."""
+        if not is_frame(data) or not is_frame(self.data):
+            return data
+        self._require(data, [self.text, self.image, *self.features])
+        if not self.features:
+            return data[self.image if self.text is None else self.text].tolist()
+        return self._table(data).to_pylist()
+
+    def _table(self, frame: Any) -> pa.Table:
+        named = {str(name): name for name in self.features} | (
+            {} if self.text is None else {"text": self.text}
+        )
+        return pa.table({name: _column(frame[source]) for name, source in named.items()})
+
+    def upload(self, client: Client, pool: str, embeddings: Any) -> Snapshot:
+        if is_frame(self.data) and self.features and embeddings is None:
+            return self._upload_table(client, pool)
+        shown = self._shown()
+        if shown is None:
+            return client.upload_arrays(
+                pool, self.ids, embeddings=self.data if embeddings is None else embeddings
+            )
+        if embeddings is not None:
+            return client.upload_arrays(pool, self.ids, embeddings=embeddings, data=shown)
+        return client.upload(
+            pool, ({"id": item, "data": data} for item, data in zip(self.ids, shown, strict=True))
+        )
+
+    def _shown(self) -> Iterable[dict[str, Any] | None] | None:
+        """What an annotator would see of each item. None for bare vectors."""
+        if not is_frame(self.data):
+            has_texts = any(isinstance(value, str) for value in self.data)
+            return map(_text, self.data) if has_texts else None
+        if self.image is not None:
+            return (image_data(Path(path).read_bytes()) for path in self.data[self.image])
+        if self.text is not None:
+            return map(_text, self.data[self.text])
+        return self.data[self.features].astype(str).rename(columns=str).to_dict("records")  # type: ignore[no-any-return]
+
+    def _upload_table(self, client: Client, pool: str) -> Snapshot:
+        """As a file, so that its columns are read as those of any other table."""
+        table = self._table(self.data).append_column(_ID, pa.array(self.ids))
+        named = None if self.text is None else ",".join(map(str, self.features))
+        with tempfile.TemporaryDirectory() as folder:
+            pyarrow.parquet.write_table(table, path := Path(folder, "items.parquet"))
+            return client.upload_file(pool, path, read=ReadOptions(id_column=_ID, feature_columns=named))
+
+
+def _text(value: Any) -> dict[str, str] | None:
+    return {"text": value} if isinstance(value, str) else None
+
+
+def _column(series: Any) -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        # pandas lets one column mix numbers and words.
+        return pa.array(series.map(str, na_action="ignore"), from_pandas=True)

@@ -1,0 +1,315 @@
+"""`Learner`: one pool of a private service that lives as long as the object."""
+
+import math
+import os
+import tempfile
+import warnings
+import weakref
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from nextpick.client import Client
+from nextpick.client.errors import BadArgument
+from nextpick.client.goals import GoalStatus
+from nextpick.client.insight_models import Report
+from nextpick.client.models import Label
+from nextpick.learner.class_names import ClassNames
+from nextpick.learner.estimator import Estimator
+from nextpick.learner.items import Items
+from nextpick.loading import ExportedModel, load
+from nextpick_server.backups.service import back_up
+from nextpick_server.core.connect import opened
+from nextpick_server.core.settings import Settings
+from nextpick_worker.runtime.hosting import serving_privately
+
+ANNOTATOR = "notebook"
+_LABELS_AT_ONCE, _LEASES_AT_ONCE = 10_000, 1000
+
+
+class Learner:
+    """Picks the rows of `data` that are most worth a label, and learns from your answers.
+
+    `data` is a data frame, a list of texts or an array of vectors. `text`, `image` and `features` name a
+    frame's columns; without them a column called text is used, or else all columns. `labels` are those that
+    you have already, or the name of their column. With a `folder`, every label is stored there at once, and
+    a later `Learner` or `nextpick serve --data-dir` goes on from it. Other keywords are pool settings.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        text: Any = None,
+        image: Any = None,
+        features: Iterable[Any] | None = None,
+        embeddings: Any = None,
+        labels: Any = None,
+        classes: Iterable[Any] | None = None,
+        goal: str | Mapping[str, Any] | None = None,
+        estimator: Any = None,
+        folder: str | PathLike[str] | None = None,
+        pool: str = "notebook",
+        **settings: Any,
+    ) -> None:
+        label_column = labels if isinstance(labels, str) else None
+        self._items = Items(data, text, image, features, label_column)
+        self._own = None if estimator is None else Estimator(estimator, self._items, lambda: self._vectors)
+        self.pool, self._stack = pool, ExitStack()
+        self._offered: list[str] = []
+        self._outdated: str | None = None
+        """The newest ranking that was begun before the last change."""
+        self._model: ExportedModel | None = None
+        self._is_fitted = self._is_uploaded = False
+        self._close = weakref.finalize(self, self._stack.close)
+        try:
+            self._start(folder)
+            self._create(classes, settings)
+            self._note_change()
+            _warn(self._items.upload(self.client, pool, embeddings).warnings)
+            if labels is not None:
+                self.teach(labels if label_column is None else data[label_column].dropna())
+            if goal is not None:
+                self.set_goal(goal)
+        except BaseException:
+            self._close()
+            raise
+
+    def _start(self, folder: str | PathLike[str] | None) -> None:
+        self._scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="nextpick-")))
+        os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
+        self._settings = Settings(data_dir=Path(folder or self._scratch), database_url=None, redis_url=None)
+        url, key = self._stack.enter_context(serving_privately(self._settings))
+        self.client = self._stack.enter_context(Client(url, key))
+        """For everything else that the service can do with the pool."""
+
+    def _create(self, classes: Iterable[Any] | None, settings: dict[str, Any]) -> None:
+        pool = self.client.put_pool(self.pool, **settings)
+        self._task, self._names = pool.task, ClassNames(self._settings.data_dir, pool.task)
+        if classes is not None:
+            self.client.update_pool(self.pool, classes=[self._names.name(value) for value in classes])
+        if self._own is not None:
+            if pool.task not in ("classification", "regression"):
+                raise BadArgument(f"An estimator cannot be the model of a {pool.task} pool.")
+            self.client.update_pool(self.pool, probability_source="auto", goal=None)
+
+    def next(self, count: int = 10) -> Any:
+        """The frame's rows that are most worth a label, or positions for a list or array.
+
+        It is empty once the goal is reached or everything is labelled.
+        """
+        if count < 1:
+            raise BadArgument(f"Ask for one item or more, not {count}.")
+        self._rank(count)
+        found = self.client.next(self.pool, ANNOTATOR, count, wait=math.inf)
+        self._offered = [item.id for item in found.data]
+        return self._items.rows(item for item in self._offered if item in self._items.position)
+
+    def _rank(self, count: int) -> None:
+        """Wait for a ranking that knows every change. The service has often begun one already."""
+        if self.client.pool(self.pool).batch_size < count:
+            self._note_change()
+            self.client.update_pool(self.pool, batch_size=count)
+        if self._own is not None and self._task == "classification" and self._fit() and not self._is_uploaded:
+            self._note_change()
+            classes = [self._names.name(value) for value in self._own.fitted.classes_]
+            self.client.upload_arrays(
+                self.pool, self._items.ids, probabilities=self._own.probabilities(), classes=classes
+            )
+            self._is_uploaded = True
+        newest = self._newest_ranking()
+        self.client.wait(newest if newest and newest != self._outdated else self.client.start_job(self.pool))
+
+    def _newest_ranking(self) -> str | None:
+        return next((job.id for job in self.client.jobs(pool=self.pool, kind="select")), None)
+
+    def _note_change(self) -> None:
+        self._release()
+        self._outdated = self._newest_ranking()
+
+    def _release(self) -> None:
+        for start in range(0, len(self._offered), _LEASES_AT_ONCE):
+            self.client.release(self.pool, ANNOTATOR, self._offered[start : start + _LEASES_AT_ONCE])
+        self._offered = []
+
+    def teach(self, labels: Any) -> None:
+        """Take a Series or mapping, by the data's index. None withdraws a label, and NaN is passed over."""
+        if not hasattr(labels, "items") or hasattr(labels, "columns"):
+            raise BadArgument("Give the labels as a Series or a mapping, from the index to the label.")
+        entries = iter(
+            [
+                (self._items.id_of(key), self._names.to_service(label))
+                for key, label in labels.items()
+                if not _is_gap(label)
+            ]
+        )
+        self._model, self._is_fitted, self._is_uploaded = None, False, False
+        while some := dict(islice(entries, _LABELS_AT_ONCE)):
+            self._note_change()
+            self.client.add_labels(self.pool, some, ANNOTATOR)
+
+    def skip(self, index: Iterable[Any]) -> None:
+        """Never offer these rows again."""
+        self._note_change()
+        self.client.skip(self.pool, ANNOTATOR, [self._items.id_of(key) for key in index])
+
+    def labels(self) -> dict[Any, Any]:
+        """People's labels by the data's index, the holdout's among them."""
+        return {self._items.index[at]: self._names.to_user(one.label) for at, one in self._labels().items()}
+
+    def _labels(self) -> dict[int, Label]:
+        position = self._items.position
+        return {position[one.id]: one for one in self.client.labels(self.pool) if one.id in position}
+
+    def set_goal(self, goal: str | Mapping[str, Any] | None) -> None:
+        """A kind, or the pool setting `goal`."""
+        if goal is not None and self._own is not None:
+            raise BadArgument("A goal trains and checks the built-in learner, so it cannot use an estimator.")
+        setting = {"kind": goal} if isinstance(goal, str) else goal
+        if setting is not None and "class" in setting:
+            setting = {**setting, "class": (name := self._names.name(setting["class"]))}
+            if not self.client.pool(self.pool).classes:
+                self.client.update_pool(self.pool, classes=[name], open_classes=True)
+        self._note_change()
+        self.client.update_pool(self.pool, goal=setting)
+
+    def goal(self) -> GoalStatus:
+        """Where the goal stands: its `state`, a `message`, and the figures behind it."""
+        self._rank(1)
+        return self.client.goal(self.pool)
+
+    def report(self) -> Report:
+        """The pool's report. With an estimator, `estimator_score` is that estimator's on the holdout."""
+        view = self.client.report(self.pool)
+        if view.result is None:
+            raise BadArgument(view.error or "There is nothing to report yet.")
+        if self._own is None:
+            return view.result
+        held_out = {at: one.label for at, one in self._labels().items() if _is_held_out(one)}
+        score = None
+        if held_out and self._fit():
+            truth = [self._names.to_user(label) for label in held_out.values()]
+            score = float(self._own.fitted.score(self._own.inputs(list(held_out)), truth))
+        return view.result.model_copy(update={"estimator_score": score})
+
+    def predict(self, data: Any) -> Any:
+        """A label for each row, as a Series if `data` has an index. It trains first if need be."""
+        if self._own is None:
+            names = self._trained().predict(self._items.as_inputs(data))
+            labels = [self._names.to_user(name) for name in names]
+        else:
+            vectors = self._own.takes_vectors
+            fitted = self.estimator
+            inputs = self._trained().vectors(self._items.as_inputs(data)) if vectors else self._own.raw(data)
+            labels = fitted.predict(inputs).tolist()
+        if not hasattr(data, "iloc"):
+            return labels
+        import pandas
+
+        return pandas.Series(labels, data.index, name="label")
+
+    @property
+    def estimator(self) -> Any:
+        """A copy of your estimator, fitted to all labels but the holdout's."""
+        if self._own is None or not self._fit():
+            raise BadArgument("That needs an estimator, and two different labels outside the holdout.")
+        return self._own.fitted
+
+    def _fit(self) -> bool:
+        if self._own is not None and not self._is_fitted:
+            training = {at: one.label for at, one in self._labels().items() if not _is_held_out(one)}
+            if len(set(training.values())) > 1:
+                self._own.fit(list(training), [self._names.to_user(label) for label in training.values()])
+                self._is_fitted = True
+        return self._is_fitted
+
+    @cached_property
+    def _vectors(self) -> NDArray[np.float32]:
+        """Zero for an item that has none."""
+        self.client.wait(self.client.start_job(self.pool, strategy="kmeans-pp", batch_size=1))
+        self.client.export_embeddings(self.pool, path := self._scratch / "vectors.parquet")
+        table = pyarrow.parquet.read_table(path)
+        found = table["embedding"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+        rows = {item: row for row, item in enumerate(table["id"].to_pylist())}
+        return np.vstack([found, np.zeros_like(found[0])])[[rows.get(item, -1) for item in self._items.ids]]
+
+    def _trained(self) -> ExportedModel:
+        if self._model is None:
+            newest = next(self.client.models(self.pool), None)
+            if newest is None or newest.stale:
+                self.client.train(self.pool)
+            self._model = load(self.client.export_model(self.pool, self._scratch / "model"))
+        return self._model
+
+    def export(self, to: str | PathLike[str], **options: Any) -> None:
+        """To a file such as labels.csv, the labels. To a name with no suffix, the built-in learner's model.
+
+        `options` are those of `Client.export`, such as `machine_labels`.
+        """
+        if Path(to).suffix or options:
+            if self.client.pool(self.pool).goal is not None:
+                self.goal()
+            self.client.export(self.pool, to, **options)
+        else:
+            self._trained()
+            self.client.export_model(self.pool, to)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Copy the pool into a new folder, for a later `Learner` or `nextpick serve --data-dir`."""
+        target = self._settings.model_copy(update={"data_dir": Path(folder)})
+        if target.embedded_database() == self._settings.embedded_database():
+            return
+        if target.embedded_database().exists():
+            raise BadArgument(
+                f"{folder} holds a database already, whose labels would be lost. Name a new one."
+            )
+        self._note_change()
+        self._names.save(target.folder())
+        self._predict_by("head")
+        try:
+            with opened(self._settings) as db:
+                back_up(db, target.embedded_database())
+        finally:
+            self._note_change()
+            self._predict_by("auto")
+
+    def _predict_by(self, source: Literal["auto", "head"]) -> None:
+        """An estimator is never stored, so a saved pool goes on with the built-in learner."""
+        if self._own is not None:
+            self.client.update_pool(self.pool, probability_source=source)
+
+    def close(self) -> None:
+        """Without a `folder`, the pool and its labels end here."""
+        try:
+            if self._close.alive and self._settings.data_dir != self._scratch:
+                self._release()
+                self._predict_by("head")
+        finally:
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _is_held_out(label: Label) -> bool:
+    return label.origin is not None and label.origin.arm == "holdout"
+
+
+def _is_gap(label: Any) -> bool:
+    return (isinstance(label, float | np.floating) and math.isnan(label)) or type(label).__name__ == "NAType"
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
