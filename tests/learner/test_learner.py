@@ -41,7 +41,7 @@ def test_a_frame_keeps_its_index_and_class_names_from_first_pick_to_a_served_fol
         learner.teach({batch.index[0]: None})
         assert learner.labels() == {**batch.label.iloc[1:], **later.label.head(30)}
         pd.testing.assert_series_equal(learner.predict(new.drop(columns="label")), new.label)
-        assert learner.report().labelled == 41
+        assert learner.report().labels == 41
         for wrong, cause in [({5: 2}, "No item has the index 5"), ([2, 7], "Series or a mapping")]:
             with pytest.raises(BadArgument, match=cause):
                 learner.teach(wrong)
@@ -81,7 +81,8 @@ def test_an_estimator_ranks_never_sees_the_holdout_and_is_not_stored(tmp_path):
     with local_service(tmp_path) as client:
         items = client.next("notebook", "ann", 10, wait=60, min_version=client.pool("notebook").version).data
         client.wait(client.start_job("notebook"))
-        assert {item.predicted_by for item in client.next("notebook", None, 10).data} <= {"head", None}
+        sources = {item.predicted_by for item in client.next("notebook", None, 10).data}
+        assert sources - {None} in ({"head"}, {"model 1"})
         assert len(items) == 10
 
 
