@@ -1,5 +1,6 @@
 """The public data sets as arrays of frozen features and true labels. The first `train` items are the pool."""
 
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.tasks.features import Arrays, cell_features, text_features
+from nextpick_engine.pool import Floats
 
 CAMVID_GRID = (36, 48)
 BCCD_GRID = (24, 32)
@@ -25,32 +27,34 @@ def camvid(data: Path) -> Arrays:
 
 
 def bccd(data: Path) -> Arrays:
-    """`boxes` has a row for each object: image, class, and left, top, right, bottom in cells."""
     height, width = BCCD_GRID
-    images, boxes = [], []
+    contents, boxes, train = bccd_images(data)
+    images = [Image.open(io.BytesIO(content)).resize((8 * width, 8 * height)) for content in contents]
+    return {"cells": cell_features(np.stack(images), BCCD_GRID), "boxes": boxes, "train": np.array(train)}
+
+
+def bccd_images(data: Path) -> tuple[list[bytes], Floats, int]:
+    """The files; each object's image, class, and left, top, right, bottom in cells; and the pool's size."""
+    contents, boxes = [], []
     with zipfile.ZipFile(data / "bccd.zip") as archive:
         train, test = (
             archive.read(f"BCCD/ImageSets/Main/{part}.txt").decode().split() for part in ("trainval", "test")
         )
         for row, name in enumerate(train + test):
-            image = Image.open(archive.open(f"BCCD/JPEGImages/{name}.jpg"))
-            images.append(np.asarray(image.resize((8 * width, 8 * height))))
+            contents.append(archive.read(f"BCCD/JPEGImages/{name}.jpg"))
+            image = Image.open(io.BytesIO(contents[-1]))
             for found in ElementTree.parse(archive.open(f"BCCD/Annotations/{name}.xml")).iter("object"):
                 left, top, right, bottom = (
-                    float(found.findtext(f"bndbox/{edge}", "")) * width / image.width
+                    float(found.findtext(f"bndbox/{edge}", "")) * BCCD_GRID[1] / image.width
                     for edge in ("xmin", "ymin", "xmax", "ymax")
                 )
                 if right > left and bottom > top:
                     boxes.append((row, BCCD_CLASSES.index(found.findtext("name")), left, top, right, bottom))
-    return {
-        "cells": cell_features(np.stack(images), BCCD_GRID),
-        "boxes": np.array(boxes, np.float32),
-        "train": np.array(len(train)),
-    }
+    return contents, np.array(boxes, np.float32), len(train)
 
 
 def wnut17(data: Path) -> Arrays:
-    train, test = (_conll(data / f"wnut17-{part}.conll") for part in ("train", "dev"))
+    train, test = (conll(data / f"wnut17-{part}.conll") for part in ("train", "dev"))
     sentences = train + test
     of_sentences, of_words = text_features([[word for word, _ in sentence] for sentence in sentences])
     return {
@@ -74,7 +78,7 @@ def nlupp(data: Path) -> Arrays:
     }
 
 
-def _conll(path: Path) -> list[list[list[str]]]:
+def conll(path: Path) -> list[list[list[str]]]:
     sentences: list[list[list[str]]] = [[]]
     for line in path.read_text("utf-8").split("\n"):
         if line.strip():

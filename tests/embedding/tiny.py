@@ -31,6 +31,28 @@ def image_model(folder):
     return str(folder)
 
 
+def patch_model(folder):
+    torch.manual_seed(0)
+    transformers.Dinov2Model(transformers.Dinov2Config(patch_size=4, **_sizes(16))).save_pretrained(folder)
+    transformers.BitImageProcessorPil(size={"shortest_edge": 16}, crop_size=16).save_pretrained(folder)
+    return str(folder)
+
+
+def detector(folder):
+    """It finds one cat in the middle quarter of any image."""
+    names = {0: "dog", 1: "cat"}
+    config = transformers.YolosConfig(
+        image_size=[32, 32], num_detection_tokens=1, id2label=names, **_sizes(8)
+    )
+    model = transformers.YolosForObjectDetection(config).requires_grad_(False)
+    for head in (model.class_labels_classifier, model.bbox_predictor):
+        head.layers[-1].weight.zero_()
+    model.class_labels_classifier.layers[-1].bias[1] = 3
+    model.save_pretrained(folder)
+    transformers.YolosImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
+    return str(folder)
+
+
 def _sizes(dimension):
     return {
         "hidden_size": dimension,

@@ -12,10 +12,13 @@ from nextpick_engine.ranking import Ranking
 from nextpick_server.work.job_kind import Picked
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
-from nextpick_worker.jobs.heads import spans
+from nextpick_worker.jobs.heads import boxes, spans
 from nextpick_worker.jobs.heads.base import Guess, Head
 
-_LOADERS: dict[str, Callable[[Run, Labels], Head | None]] = {"spans": spans.load_head}
+_LOADERS: dict[str, Callable[[Run, Labels], Head | None]] = {
+    "spans": spans.load_head,
+    "boxes": boxes.load_head,
+}
 
 
 def load_head(run: Run, labels: Labels, pool: Pool) -> Head | None:

@@ -21,6 +21,8 @@ from nextpick_worker.models.heads.words import SECTION_CHARACTERS, WordEncoder, 
 ROUND_WORK = 6e11
 """Characters times the encoder's weights: about 110,000 characters for the default embedder."""
 _PAGE = 128
+# With hundreds of classes, a word's likeliest tags say enough of its uncertainty.
+_MOST_TAGS = 64
 _CUT = (
     f"Some texts have over {SECTION_CHARACTERS:,} characters. The span head ranks them, learns from them "
     "and proposes spans by that much of their start only. Split them into several items."
@@ -58,6 +60,8 @@ class SpanHead:
     def guess(self, reading: Words) -> Guess:
         (probabilities,) = tagger.probabilities(self.network, [reading])
         proposal = spans.decode(reading.offsets, probabilities, self.classes)
+        if probabilities.shape[1] > _MOST_TAGS:
+            probabilities = np.sort(probabilities)[:, -_MOST_TAGS:].copy()
         return Guess({"token_probabilities": probabilities}, proposal)
 
 

@@ -31,7 +31,7 @@ class ImageNetwork:
         # DINOv3's own processor needs torchvision. It resizes and normalises, as ViT's does.
         as_vit = whole.config.model_type.startswith("dinov3") and not files.legacy
         processor = transformers.ViTImageProcessorPil if as_vit else transformers.AutoImageProcessor
-        self._processor = processor.from_pretrained(files.folder, trust_remote_code=remote_code)
+        self.processor = processor.from_pretrained(files.folder, trust_remote_code=remote_code)
         self.dimension: int = self([self.prepare(Image.new("RGB", (32, 32)))]).shape[1]
 
     def prepare(self, image: "Image") -> Tensor:
@@ -39,7 +39,7 @@ class ImageNetwork:
         width, height = (min(side, _LONGEST_ASPECT * min(image.size)) for side in image.size)
         left, top = (image.width - width) // 2, (image.height - height) // 2
         middle = image.crop((left, top, left + width, top + height))
-        pixels: Tensor = self._processor(images=middle, return_tensors="pt")["pixel_values"][0]
+        pixels: Tensor = self.processor(images=middle, return_tensors="pt")["pixel_values"][0]
         return pixels
 
     @torch.inference_mode()

@@ -13,6 +13,7 @@ from nextpick_worker.models.embedders.files import ModelFiles, locate
 from nextpick_worker.models.embedders.image_network import ImageNetwork
 from nextpick_worker.models.embedders.text_networks import PooledTransformer
 from nextpick_worker.models.embedders.weights import load_whole
+from nextpick_worker.models.heads.patches import Detector, PatchEncoder
 from nextpick_worker.models.heads.words import WINDOW, WordEncoder
 
 T = TypeVar("T")
@@ -40,6 +41,26 @@ def word_encoder(files: ModelFiles, remote_code: bool, is_tagger: bool) -> WordE
     if is_tagger:
         return _explained(of_tagger, f"{files.name!r} cannot be used as a named-entity model")
     return _explained(of_embedder, f"The embedder {files.name!r} gives no vectors for words")
+
+
+@lru_cache(maxsize=2)
+def patch_encoder(files: ModelFiles, remote_code: bool) -> PatchEncoder:
+    network = networks.load(files, remote_code)
+    assert isinstance(network, ImageNetwork)
+    failure = f"The embedder {files.name!r} gives no vectors for patches"
+    return _explained(lambda: PatchEncoder(network.model, network.processor), failure)
+
+
+@lru_cache(maxsize=1)
+def detector(files: ModelFiles, remote_code: bool) -> Detector:
+    def load() -> Detector:
+        from transformers import AutoImageProcessor, AutoModelForObjectDetection
+
+        model, _ = load_whole(AutoModelForObjectDetection, files.folder, trust_remote_code=remote_code)
+        processor = AutoImageProcessor.from_pretrained(files.folder, trust_remote_code=remote_code)
+        return Detector(model.float(), processor)
+
+    return _explained(load, f"{files.name!r} cannot be used as a detector")
 
 
 def exported_word_encoder(card: Card) -> WordEncoder:

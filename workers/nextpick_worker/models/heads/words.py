@@ -71,6 +71,8 @@ class WordEncoder:
     batch_size = 64
 
     def __init__(self, model: Any, tokenizer: Any, length: int, tags: Sequence[str] = ()) -> None:
+        if not tokenizer.is_fast:
+            raise ValueError("its tokenizer does not say where each token lies")
         self.model, self.tags, self._tokenizer = model, list(tags), tokenizer
         self._length = min(length, WINDOW)
         self.dimension: int = self([[0]]).shape[1]

@@ -1,0 +1,1 @@
+"""The built-in heads for spans and boxes, from raw texts and images."""

@@ -1,0 +1,39 @@
+"""Time the rounds of a pool of 10,000 posts in a running service: python -m benchmarks.heads.rounds DATA
+
+It ends with the stored model's span F1 on WNUT-17's development set.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+from benchmarks.heads.wnut17 import posts
+from nextpick import Client
+from nextpick_worker.models.heads import spans
+
+ITEMS, BATCH, ROUNDS = 10_000, 100, 5
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    data = parser.parse_args().data
+    train, name = posts(data, "train"), f"posts-{int(time.time())}"
+    labels = {str(at): train[at % len(train)][1] for at in range(ITEMS)}
+    client = Client()
+    client.put_pool(name, task="tokens", auto_select=False, batch_size=BATCH)
+    client.upload(name, [{"id": str(at), "text": train[at % len(train)][0]} for at in range(ITEMS)])
+    picks = client.select(name, strategy="random")
+    for done in range(1, ROUNDS + 2):
+        client.add_labels(name, {pick.id: labels[pick.id] for pick in picks})
+        started = time.monotonic()
+        picks = client.select(name)
+        print(f"{done * BATCH} labels: {time.monotonic() - started:.1f} s", flush=True)
+    model = client.train(name)
+    texts, truth = zip(*posts(data, "dev"), strict=True)
+    found = [one.label for one in client.predict(name, texts).data]
+    print(f"Span F1: {spans.f1(spans.tally(found, truth, model.classes).sum((0, 1))):.1%}")
+
+
+if __name__ == "__main__":
+    main()
