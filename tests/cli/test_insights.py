@@ -13,7 +13,7 @@ from tests.support.api import blobs
 def labelled(client, pool):
     """60 of 90 items have the label of their blob, except that i0 has a wrong one."""
     client.put_pool(pool, classes=range(3), auto_select=False)
-    client.upload(pool, blobs(90))
+    client.upload(pool, blobs(90, seed=1))
     client.add_labels(pool, {f"i{n}": n % 3 for n in range(60)} | {"i0": 1}, "ann")
     return pool
 

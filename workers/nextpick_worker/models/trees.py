@@ -65,7 +65,7 @@ def boost(
     folds = np.empty(count, np.int64)
     folds[order[np.argsort(targets.argmax(1).numpy()[order], kind="stable")]] = np.arange(count) % FOLDS
     shares = ((targets.sum(0) + 1e-4) / (count + 2e-4)).clamp_max(1 - 1e-6)
-    bias = {"softmax": shares.log, "sigmoid": shares.logit, "identity": lambda: targets.mean(0)}[link]()
+    bias = {"softmax": shares.log(), "sigmoid": shares.logit(), "identity": targets.mean(0)}[link]
     scores = bias.repeat(FOLDS, count, 1)
     grown: list[tuple[Any, Tensor]] = []
     least, best, held_out = np.inf, 0, scores[0]
