@@ -304,6 +304,7 @@ class Model(Answer):
     method: str
     dimension: int
     embedder: dict[str, Any] | None
+    columns: list[str] | None = None
     embedding_space: str | None
     stale: bool
     created_at: datetime

@@ -81,7 +81,7 @@ def _slot(key: Hashable) -> list[list[Notice]]:
 
 
 def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
-    def fact(name: str, pool_id: Any, job: Any, text: Any) -> sa.Select[Any]:
+    def fact(name: str, pool_id: Any, job: Any, text: Any) -> sa.Select[Any, Any, Any, Any]:
         return sa.select(
             sa.literal_column(f"'{name}'").label("fact"),
             sa.cast(pool_id, sa.Integer).label("pool_id"),

@@ -102,7 +102,7 @@ def _core(group: Rows, near: Rows) -> Rows:
     """Without the bystanders: new items that a wide neighbourhood took in, and that lie among old ones."""
     among_new = (near[group, 1 : NEIGHBOURS[1] + 1] < len(near)).mean(axis=1) > 0.5
     among_new[:EXAMPLES] = True
-    return group[among_new]
+    return np.compress(among_new, group)
 
 
 def _has_a_class(answers: Rows) -> bool:

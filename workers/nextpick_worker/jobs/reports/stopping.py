@@ -93,7 +93,8 @@ def rare_classes(names: Sequence[str], presumed: Rows, labels: Rows) -> list[Rar
     size = len(names)
     rare = np.bincount(presumed, minlength=size) < RARE * len(presumed) / size
     found, lately = (np.bincount(some, minlength=size) for some in (labels, labels[-SEARCH:]))
-    return [RareClass(names[i], int(found[i]), int(lately[i])) for i in np.flatnonzero(rare & (found > 0))]
+    seen = np.flatnonzero(rare & (found > 0)).tolist()
+    return [RareClass(names[i], int(found[i]), int(lately[i])) for i in seen]
 
 
 def advise(signs: Signs) -> tuple[Advice, str]:
