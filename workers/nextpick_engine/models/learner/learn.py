@@ -33,9 +33,9 @@ class Learned:
 
 
 def learn(data: TrainingSet, space: Space, rng: np.random.Generator) -> Learned:
-    named = data.task == "classification" and data.class_vectors is not None
+    names = data.class_vectors if data.task == "classification" else None
     suggested = data.suggestions is not None and np.isin(data.suggestions.rows, data.population).any()
-    if not (len(data.rows) or suggested or (named and np.isfinite(data.class_vectors).all(1).any())):
+    if not (len(data.rows) or suggested or (names is not None and np.isfinite(names).all(1).any())):
         raise SelectionError("A model needs labels, suggestions or class names to learn from.")
     sample = draw_sample(data, space, rng)
     views = Views.of(sample.points, rng, space.monitor)
