@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.goals.pools import GoalPool
 from tests.support.api import ApiPool, blobs, npz, ok
 
 # Jobs whose picks are fixed by their definitions, and so show that the stored numbers are read aright.
@@ -60,6 +61,17 @@ def fill(http):
     held.upload(blobs(40))
     held.run_job()
     held.label({item: str(int(item[1:]) % 3) for item in held.take("first", 12)}, "first")
+    ok(held.post("/suggestions", {"source": "rules", "suggestions": [{"id": "i39", "label": "0"}]}))
+
+    finished = GoalPool(http, {"kind": "finish", "max_error": 0.1}, 300, name="finished")
+    assert finished.work(limit=40)
+    assert finished.machine_labels()
+
+    table = ApiPool(http, "table")
+    rows = "".join(f"r{n},{n % 7},{'xyz'[n % 3]},{'ab'[n % 3 == 0]}\n" for n in range(40))
+    ok(table.post("/snapshots", content=f"id,size,kind,label\n{rows}", headers={"Content-Type": "text/csv"}))
+    table.finish(ok(table.post("/models", {})))
+    ok(http.post("/keys", json={"name": "tied", "scopes": ["annotate"], "annotator": "first"}))
 
 
 def read_back(http):
@@ -74,8 +86,22 @@ def read_back(http):
         found |= {
             f"{name} {strategy}": pool.picks(strategy=strategy, batch_size=3) for strategy in strategies
         }
+    if any(pool["name"] == "finished" for pool in found["/pools"]):
+        found |= _outcomes(http)
     found["erased"] = ApiPool(http, "tickets").upload([{"id": "i28", "embedding": [0] * 8}])["erased"]
     return found
+
+
+def _outcomes(http):
+    rows = [{"id": kind, "data": {"size": 3, "kind": kind}} for kind in "xyz"]
+    predicted = ok(http.post("/pools/table/predict", json={"items": rows}))
+    return {
+        "goal": ok(http.get("/pools/finished/goal")),
+        "machine labels": http.get("/pools/finished/export?machine_labels=true").text,
+        "models": [ok(http.get(f"/pools/{name}/models")) for name in ("finished", "table")],
+        "predictions": [one["label"] for one in predicted["data"]],
+        "keys": {key["name"]: key["annotator"] for key in ok(http.get("/keys"))["data"]},
+    }
 
 
 def within(new, old):

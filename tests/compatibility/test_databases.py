@@ -44,6 +44,18 @@ def test_a_released_database_opens_whole(unstarted, revision, request):
         assert stored.within(stored.read_back(http), expected["answers"]) == expected["answers"]
 
 
+def test_a_backup_of_the_first_release_is_restored_whole(unstarted, tmp_path):
+    backup, expected = (
+        gzip.decompress((SAMPLES / f"0001/sqlite.{kind}.gz").read_bytes()) for kind in ("db", "json")
+    )
+    (tmp_path / "old.backup").write_bytes(backup)
+    restored = unstarted.run("restore", tmp_path / "old.backup")
+    assert restored.returncode == 0, restored.stderr
+    key, answers = (json.loads(expected)[name] for name in ("key", "answers"))
+    with unstarted, unstarted.client(headers={"Authorization": f"Bearer {key}"}) as http:
+        assert stored.within(stored.read_back(http), answers) == answers
+
+
 def test_the_migrations_give_the_models_and_have_their_samples(unstarted):
     with closing(Database(unstarted.database_url)) as db:
         schema.migrate(db)
