@@ -4,13 +4,19 @@ import argparse
 import sys
 from contextlib import ExitStack
 
-from benchmarks.scale import ageing, crowds, jobs, polling, upload
+from benchmarks.scale import ageing, crowds, exports, growth, jobs, memory, polling, upload
 from benchmarks.scale.rig import Rig, label_first
 from tests.support.api import ApiPool
 
 BIG_POOLS = ("upload", "auto", "catalog", "polling", "streamed")
-CROWDS = {"flat-out": crowds.flat_out, "paced": crowds.paced, "idle": crowds.idle}
-PARTS = (*BIG_POOLS, *CROWDS, "json", "ageing")
+OTHERS = {
+    "flat-out": crowds.flat_out,
+    "paced": crowds.paced,
+    "idle": crowds.idle,
+    "memory": memory.measure,
+    "growth": growth.measure,
+}
+PARTS = (*BIG_POOLS, *OTHERS, "export", "json", "ageing")
 
 
 def big_pools(rig: Rig, size: int, parts: list[str]) -> None:
@@ -55,9 +61,11 @@ def main() -> None:
         rig = Rig(stack, args.setup, args.threads)
         if set(args.parts) & set(BIG_POOLS):
             big_pools(rig, args.size, args.parts)
-        for name, measure in CROWDS.items():
+        for name, measure in OTHERS.items():
             if name in args.parts:
                 measure(rig)
+        if "export" in args.parts:
+            exports.measure(rig, args.size)
         if "json" in args.parts:
             with rig.service() as service:
                 upload.heaviest_json(service)

@@ -61,7 +61,7 @@ def flat_out(rig: Rig, seconds: float = 6) -> None:
             print(f"Flat out, {name}: {tally}; {tally.rate / floor.rate:.2f} of the floor")
 
 
-def paced(rig: Rig, seconds: float = 30) -> None:
+def paced(rig: Rig, seconds: float = 20) -> None:
     with rig.service() as service, service.client() as http:
         pool = ApiPool(http, classes=_CLASSES)
         rig.upload(pool, ITEMS)
@@ -71,6 +71,8 @@ def paced(rig: Rig, seconds: float = 30) -> None:
         for name, span in (("the first 10 s", 10), (f"then {seconds} s", seconds)):
             tally = asyncio.run(work(service.port, pool.name, dict.fromkeys(NAMES), span, pause=3))
             print(f"One label in 3 s each, {name}: {tally}")
+        jobs = ok(http.get("/jobs", params={"pool": pool.name, "state": "succeeded", "limit": 100}))["data"]
+        print(f"Sizes of the rankings, newest first: {[job['batch_size'] for job in jobs]}")
 
 
 def idle(rig: Rig) -> None:

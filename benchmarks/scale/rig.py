@@ -87,6 +87,13 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
+def with_cpu_seconds(pid: int, work: Callable[[], Any]) -> tuple[float, Any]:
+    process = psutil.Process(pid)
+    before = sum(process.cpu_times()[:2])
+    result = work()
+    return sum(process.cpu_times()[:2]) - before, result
+
+
 def worker_pid(service: Deployment) -> int:
     return psutil.Process((service.workers[-1] if service.workers else service.api).pid).children()[0].pid
 

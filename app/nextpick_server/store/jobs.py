@@ -34,6 +34,7 @@ class JobBrief:
     trigger: str
     strategy: str | None
     result_count: int
+    created_at: float
     finished_at: float | None
     version: int
     label_version: int
@@ -56,7 +57,6 @@ class JobRecord(JobBrief):
     diagnostics: dict[str, Any]
     phases: dict[str, float] | None
     request_id: str | None
-    created_at: float
     started_at: float | None
     inputs: dict[str, Any]
     """The pool as it was, and the kind's own inputs. Empty once the job has ended."""

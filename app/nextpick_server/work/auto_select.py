@@ -9,7 +9,7 @@ from nextpick_server.core.db import Database
 from nextpick_server.core.errors import NotFound
 from nextpick_server.core.fields import MAX_BATCH
 from nextpick_server.core.sql import Now, now
-from nextpick_server.core.tables import jobs, pools
+from nextpick_server.core.tables import jobs, label_events, pools
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking
@@ -23,6 +23,7 @@ RETRY_SECONDS = 30
 """How long to wait, while the pool stays as it is, after an automatic job failed or was cancelled."""
 TRICKLE_JOBS, TRICKLE_SECONDS = 5, 60
 _LONG_RANKING = 1000
+_JOBS_AHEAD = 4
 _MOST_AHEAD = 10
 """Items for each annotator, by which a crowd can lengthen a ranking."""
 
@@ -88,8 +89,8 @@ def _is_hardly_touched(conn: Connection, pool: PoolRecord, live: JobBrief) -> bo
 
 
 def after_job(conn: Connection, pool: PoolRecord, job: JobBrief) -> None:
-    if job.state == "succeeded" and not _trickles(conn, pool) and is_due(conn, pool):
-        _start(conn, pool, missed=pool.label_version - job.label_version)
+    if job.state == "succeeded":
+        consider_unhurried(conn, pool)
 
 
 def consider(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> None:
@@ -141,18 +142,34 @@ def catch_up(db: Database) -> None:
             consider(conn, pool_store.get(conn, pool_id, lock=True))
 
 
-def _batch_size(conn: Connection, pool: PoolRecord, missed: int) -> int:
+def _batch_size(conn: Connection, pool: PoolRecord) -> int:
     """Enough for a crowd until the ranking after the next is ready.
 
-    `missed` labels came during the last job. The next one's picks will overlap with as many, and the rest
-    must last through the job after it, which may be slower.
+    What the crowd takes during the next job may be among its picks. The rest must last through the job after
+    it, which may be slower.
     """
-    _, annotators = ranking.crowd(conn, pool)
-    pace = min(6 * missed, _MOST_AHEAD * (annotators - 1))
-    return min(MAX_BATCH, max(pool.settings.batch_size, ranking.tally(conn, pool).leased, pace))
+    offered, live, pace = ranking.tally(conn, pool), job_store.live(conn, pool), 0.0
+    if live is not None and live.finished_at is not None:
+        taken = max(live.result_count - offered.fresh, pool.label_version - live.label_version)
+        during_a_job = taken * (live.finished_at - live.created_at) / max(now(conn) - live.created_at, 0.001)
+        # A crowd that has run dry holds nothing.
+        annotators = max(ranking.crowd(conn, pool)[1], _annotators_during(conn, pool, live))
+        pace = min(_JOBS_AHEAD * during_a_job, _MOST_AHEAD * (annotators - 1))
+    return min(MAX_BATCH, max(pool.settings.batch_size, offered.leased, round(pace)))
 
 
-def _start(conn: Connection, pool: PoolRecord, missed: int = 0) -> None:
+def _annotators_during(conn: Connection, pool: PoolRecord, job: JobBrief) -> int:
+    event = label_events.c
+    query = sa.select(sa.func.count(event.annotator.distinct())).where(
+        event.pool_id == pool.id,
+        event.since.between(job.label_version + 1, job.label_version + MAX_BATCH),
+        event.created_at <= job.finished_at,
+        event.source == "labels",
+    )
+    return conn.execute(query).scalar_one()
+
+
+def _start(conn: Connection, pool: PoolRecord) -> None:
     settings = pool.settings
     SELECT.enqueue(
         conn,
@@ -161,6 +178,6 @@ def _start(conn: Connection, pool: PoolRecord, missed: int = 0) -> None:
         trigger="auto",
         strategy=settings.strategy,
         params=resolve_params(settings.strategy, settings.params, settings.task),
-        batch_size=_batch_size(conn, pool, missed),
+        batch_size=_batch_size(conn, pool),
         filter=settings.model_dump()["filter"],
     )
