@@ -40,6 +40,7 @@ def test_nothing_is_left_in_any_table(service, http, new_pool):
     held = {"pool": pool.name, "annotator": "a", "ids": [person, "i25"]}
     for verb in ("renew", "skip", "unskip", "release"):
         ok(http.post(f"/queries/{verb}", json=held, **once()))
+    ok(pool.post("/suggestions", {"source": "rule", "suggestions": [{"id": person, "label": "a"}]}, **once()))
     pool.finish(ok(pool.post("/similar", {"ids": [person]}, **once())))
     for annotator, label in ("ab", "ba"):
         vote = {"id": person, "label": label, "annotator": annotator}

@@ -2,14 +2,17 @@
 
 import json
 import resource
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from nextpick_server.core import memory
 from nextpick_server.core.db import Database
 from nextpick_server.core.tables import chunks, layers, pools
+from nextpick_server.web import bodies
 from tests.support.api import ApiPool, npz, ok, refused
 from tests.support.deployment import Deployment
 from tests.support.servers import wait_until
@@ -105,3 +108,32 @@ def test_rounds_that_send_only_the_unlabelled_items_do_not_pile_up(new_pool, ser
     with closing(Database(service.database_url)) as db:
         wait_until(holds_one_copy, "housekeeping")
     assert pool.picks(strategy="margin")[-5:] == ["4", "3", "2", "1", "0"]
+
+
+def test_review_and_labels_come_in_shorter_answers_too(start_service, monkeypatch):
+    with start_service(worker=False).client() as http:
+        pool = ApiPool(http, embedder=None, labels_per_item=2)
+        pool.upload([{"id": n, "data": {"blob": "x" * 100}} for n in range(30)])
+        for annotator in "ab":
+            pool.label(dict.fromkeys(range(30), annotator * 50), annotator)
+        monkeypatch.setattr("nextpick_server.store.items._ANSWER_BYTES", 40_000)
+        review = pool.get("/review")["result"]
+        assert 0 < len(review["items"]) < review["disagreements"] == 30
+        for path, total in (("/labels", 30), ("/labels/history", 60)):
+            pages = [pool.get(path)]
+            while pages[-1]["next_cursor"]:
+                pages.append(pool.get(path, cursor=pages[-1]["next_cursor"]))
+            assert (len(pages) > 1, sum(len(page["data"]) for page in pages)) == (True, total)
+
+
+def test_large_bodies_are_parsed_only_as_far_as_the_memory_goes(start_service, monkeypatch):
+    monkeypatch.setattr(memory, "BUDGET_BYTES", 8 * MIB)
+    free, parse = [], bodies.parse_json
+    service = start_service(worker=False)
+    budget = service.server.config.app.state.service.memory
+    monkeypatch.setattr(bodies, "parse_json", lambda *given: free.append(budget.free) or parse(*given))
+    with service.client() as http, ThreadPoolExecutor(6) as threads:
+        body = {"labels": [], "unknown": "x" * MIB}
+        for answer in threads.map(lambda n: http.post(f"/pools/p{n}/labels", json=body), range(6)):
+            refused(answer, 422, "unknown_field")
+    assert (free, budget.free) == ([0] * 6, 8 * MIB)

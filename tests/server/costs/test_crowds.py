@@ -139,11 +139,11 @@ def test_a_crowd_that_labels_during_a_job_gets_a_longer_ranking(service, new_poo
     pool = new_pool(embedder=None, strategy="random", batch_size=20, auto_select=True)
     pool.upload([{"id": n} for n in range(500)])
     service.run_jobs()
-    for number in range(15):
-        pool.take(f"a{number}")
-    pool.label({str(n): "x" for n in range(100, 120)})
+    held = {f"a{number}": pool.take(f"a{number}") for number in range(20)}
+    for annotator, items in held.items():
+        pool.label(dict.fromkeys(items, "x"), annotator)
     service.run_jobs()
-    assert pool.get()["ranking"]["depth"] > 90
+    assert 40 < pool.get()["ranking"]["depth"] <= 80
 
 
 def test_a_label_does_not_scan_a_pool_that_the_statistics_do_not_know(start_service, postgres):
