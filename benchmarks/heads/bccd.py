@@ -20,7 +20,7 @@ from nextpick_worker.models.embedders import files
 from nextpick_worker.models.embedders.local import embed_items
 from nextpick_worker.models.heads import box_head, loading
 
-ROWS = ("coverage", "head", "random")
+ROWS = ("coverage", "head")
 """`coverage` is `auto` on whole images, and `head` is `auto` on the head's boxes."""
 SPENT = [100, 150, 200, 250, 300]
 
@@ -40,7 +40,7 @@ def curve(arrays: Arrays, row: str, seed: int) -> Arrays:
     grids, boxes, size = arrays["grids"], arrays["boxes"], len(arrays["embeddings"])
     truth = [boxes[boxes[:, 0] == image, 1:] for image in range(len(grids))]
     objects = [box_head.Objects(own[:, 1:], own[:, 0].astype(np.int64)) for own in truth]
-    rng, choose = np.random.default_rng([seed, 1]), chooser("random" if row == "random" else "auto", {}, seed)
+    rng, choose = np.random.default_rng([seed, 1]), chooser("auto", {}, seed)
     labelled, is_read = first_labels(size, BATCH, seed), np.zeros(size, bool)
     spent, scores = list[int](), []
     while True:

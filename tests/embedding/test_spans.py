@@ -180,6 +180,11 @@ def test_a_named_entity_model_proposes_before_any_label_and_is_then_corrected(po
     assert [span["label"] for span in predicted(pool, [{"id": "x", "text": "a q b z"}])[0]] == ["person"] * 2
 
 
+def test_an_entity_of_a_kind_that_the_pool_lacks_is_not_proposed(posts, models):
+    pool = posts(labelled=0, classes=["Person"], pretrained_model=tiny.tagger(models.folder / "people"))
+    assert {tuple(span["label"] for span in pick["proposal"]) for pick in ranked(pool)} == {("Person",)}
+
+
 def test_a_pretrained_model_that_does_not_fit_is_named(posts, new_pool, models):
     job = posts(pretrained_model=models.narrow).run_job(batch_size=5)
     assert job["state"] == "succeeded"

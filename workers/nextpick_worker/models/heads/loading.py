@@ -83,6 +83,9 @@ def _lower_half(whole: Any) -> Any:
 
 
 def _explained(load: Callable[[], T], failure: str) -> T:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
     try:
         with networks.TURN:
             return load()

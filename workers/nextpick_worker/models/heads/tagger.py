@@ -1,5 +1,6 @@
 """The span head: a tag for each word. Tag 0 is outside, 2c + 1 begins class c, and 2c + 2 continues it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
@@ -13,13 +14,12 @@ from nextpick_engine.models.network import Network
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats
 from nextpick_worker.models.heads.names import matching_class
-from nextpick_worker.models.heads.words import Words
+from nextpick_worker.models.heads.words import LEAST_CHANCE, Words
 
 Span = dict[str, Any]
 
 HIDDEN, STEPS, BATCH = 128, 200, 256
 DROPOUT, RATE, DECAY, BALANCE = 0.3, 0.008, 0.1, 0.3
-_UNLIKELY = -7.0
 
 
 def tags_of(words: Words, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.int64]:
@@ -41,16 +41,13 @@ def split_tag(tag: str) -> tuple[str, str]:
 def start(width: int, classes: Sequence[str], their_tags: Sequence[str] = (), seed: int = 0) -> Network:
     """Untrained, it repeats the tagger whose scores end each vector, as far as the classes' names agree."""
     count = 2 * len(classes) + 1
-    weights, bias = torch.zeros(width, count), torch.zeros(count)
+    weights = torch.zeros(width, count)
     for row, name in enumerate(their_tags, width - len(their_tags)):
         prefix, kind = split_tag(name)
-        if name == "O":
-            weights[row, 0] = 1
-        elif (index := matching_class(kind, classes)) is not None:
-            weights[row, 2 * index + (1 if prefix in "BSU" else 2)] = 1
-    if their_tags:
-        weights /= weights.sum(0).clamp_min(1)
-        bias[weights.sum(0) == 0] = _UNLIKELY
+        index = None if name == "O" else matching_class(kind, classes)
+        weights[row, 0 if index is None else 2 * index + (1 if prefix in "BSU" else 2)] = 1
+    # Each of their tags adds what its score has above the lowest.
+    bias = -math.log(LEAST_CHANCE) * weights.sum(0)
     hidden = torch.randn(width, HIDDEN, generator=torch.Generator().manual_seed(seed)) / width**0.5
     return Network("softmax", weights, bias, hidden, torch.zeros(HIDDEN), torch.zeros(HIDDEN, count))
 

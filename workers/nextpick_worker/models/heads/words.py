@@ -15,6 +15,7 @@ from nextpick_worker.models.embedders import networks
 WINDOW, OVERLAP = 256, 48
 """In tokens. A longer text is read in windows that overlap."""
 SECTION_CHARACTERS = 50_000
+LEAST_CHANCE = 1e-3
 _BATCH_TOKENS = 2048
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # Where a script has no spaces, each character is a word. So is each sign.
@@ -133,6 +134,6 @@ class WordEncoder:
 
     def _words(self, text: str, offsets: NDArray[np.int32], sums: Tensor) -> Words:
         states, tags = sums[:, :-1].split([self.dimension - len(self.tags), len(self.tags)], 1)
-        scores = (tags / tags.sum(1, keepdim=True).clamp_min(1e-9)).clamp_min(1e-3).log()
+        scores = (tags / tags.sum(1, keepdim=True).clamp_min(1e-9)).clamp_min(LEAST_CHANCE).log()
         parts = [states / sums[:, -1:].clamp_min(1), torch.from_numpy(spelling(text, offsets)) * 4, scores]
         return Words(offsets, torch.cat(parts, 1).half().numpy())
