@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -48,10 +49,12 @@ def rank(run: Run, head: Head, pool: Pool, wanted: int, select: Callable[[Pool],
         guesses |= _guesses(run, head, np.concatenate([pool.labelled, pool.pending]), rounds=0)
     size = run.pool.row_count
     names = next(iter(guesses.values())).outputs
-    outputs = {name: ragged({row: one.outputs[name] for row, one in guesses.items()}, size) for name in names}
+    outputs: dict[str, Any] = {"box_embeddings": None}
+    for name in names:
+        outputs[name] = ragged({row: one.outputs[name] for row, one in guesses.items()}, size)
     # A budget would otherwise count items until the first span is labelled, and words from then on.
     costs = np.ones(size, np.float32) if pool.costs is None else np.nan_to_num(pool.costs, nan=1)
-    ranking = select(replace(pool, candidates=rows, costs=costs, **{"box_embeddings": None} | outputs))
+    ranking = select(replace(pool, candidates=rows, costs=costs, **outputs))
     if ranking.diagnostics["probabilities"] == "caller":
         ranking.diagnostics["probabilities"] = "head"
     if len(rows) < total:

@@ -110,4 +110,6 @@ def train_span_model(run: Run) -> tuple[dict[str, Any], bytes]:
         "measured_by": "holdout" if on_holdout else measured and "cross_validation",
     }
     figures = Figures("tagger", len(examples.training))
-    return card, to_onnx(TrainedModel(card["task"], torch.zeros(encoder.width), 1, [(1, network)], figures))
+    return card, to_onnx(
+        TrainedModel(run.pool.task.name, torch.zeros(encoder.width), 1, [(1, network)], figures)
+    )

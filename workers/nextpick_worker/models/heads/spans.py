@@ -33,7 +33,7 @@ def tally(
     found: Sequence[Sequence[Span]], labels: Sequence[Sequence[Span]], classes: Sequence[str]
 ) -> NDArray[np.int64]:
     """(texts, classes, 3): the spans that match exactly, those found, and those labelled."""
-    counts, index = np.zeros((len(labels), len(classes), 3), np.int32), {n: i for i, n in enumerate(classes)}
+    counts, index = np.zeros((len(labels), len(classes), 3), np.int64), {n: i for i, n in enumerate(classes)}
     for row, pair in enumerate(zip(found, labels, strict=True)):
         ours, theirs = ({(span["start"], span["end"], span["label"]) for span in spans} for spans in pair)
         for column, spans in enumerate((ours & theirs, ours, theirs)):
