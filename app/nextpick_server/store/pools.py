@@ -59,7 +59,7 @@ def keys_of(pool_id: int, key: ColumnElement[int]) -> ColumnElement[bool]:
 def keys_of_row(key: ColumnElement[int]) -> ColumnElement[bool]:
     """The same inside a query on `pools`."""
     first = sa.cast(pools.c.id, sa.BigInteger) * 2**ROW_BITS
-    return (key >= first) & (key < first + 2**ROW_BITS)
+    return sa.and_(key >= first, key < first + 2**ROW_BITS)
 
 
 def from_row(row: Any) -> PoolRecord:

@@ -51,7 +51,7 @@ async def limited(request: Request, limit: int, settings: Settings) -> AsyncIter
 @asynccontextmanager
 async def received(request: Request, limit: int, settings: Settings) -> AsyncIterator[tuple[IO[bytes], int]]:
     """A JSON body, and the memory that working on it will take."""
-    with tempfile.SpooledTemporaryFile(PIECE_BYTES, dir=settings.data_dir) as file:
+    with tempfile.SpooledTemporaryFile(PIECE_BYTES, dir=str(settings.data_dir)) as file:
         weight = 0
         async for piece in limited(request, limit, settings):
             file.write(piece)
