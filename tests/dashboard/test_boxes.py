@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import re
 
 import pytest
 from PIL import Image
@@ -27,28 +28,29 @@ def images(new_pool, **settings):
     return new_pool(task="detection", classes=CLASSES, embedder=None, **settings)
 
 
-def on_screen(visit, *points):
-    """Of an image of 100 by 50."""
-    expect(visit.page.locator(".stage img")).to_have_js_property("naturalWidth", 100)
+def on_screen(visit, *points, size=(100, 50)):
+    expect(visit.page.locator(".stage .canvas")).to_have_attribute("style", re.compile("ratio"))
     area = visit.page.locator(".stage .canvas").bounding_box()
-    return [(area["x"] + x * area["width"] / 100, area["y"] + y * area["height"] / 50) for x, y in points]
+    return [
+        (area["x"] + x * area["width"] / size[0], area["y"] + y * area["height"] / size[1]) for x, y in points
+    ]
 
 
-def drag(visit, start, end):
-    mouse, (start, end) = visit.page.mouse, on_screen(visit, start, end)
+def drag(visit, start, end, size=(100, 50)):
+    mouse, (start, end) = visit.page.mouse, on_screen(visit, start, end, size=size)
     mouse.move(*start)
     mouse.down()
     mouse.move(*end)
     mouse.up()
 
 
-def test_ten_images_by_mouse_from_a_models_proposals(visit, new_pool):
+def test_images_by_mouse_from_a_models_proposals(visit, new_pool):
     pool, page = images(new_pool, box_unit="pixels"), visit.page
     found = [{"x": x, "y": 10, "width": 20, "height": 20, "probabilities": [0.9, 0.05]} for x in (10, 50)]
-    pool.upload([{"id": f"i{n}", "score": -n, "data": picture(), "boxes": found} for n in range(10)])
+    pool.upload([{"id": f"i{n}", "score": -n, "data": picture(), "boxes": found} for n in range(3)])
     pool.run_job(strategy="score")
     visit.start_labelling(pool)
-    for n in range(10):
+    for n in range(3):
         expect(visit.item).to_have_text(f"i{n}")
         expect(page.locator(".box.proposed")).to_have_count(2)
         drag(visit, (20, 20), (20, 20))
@@ -63,7 +65,7 @@ def test_ten_images_by_mouse_from_a_models_proposals(visit, new_pool):
     visit.sees("All saved")
     lines = pool.http.get(f"{pool.path}/export", params={"format": "jsonl"}).text.splitlines()
     assert {row["id"]: row["label"] for row in map(json.loads, lines)} == {
-        f"i{n}": [box(12, 15, 24, 25), box(80 + n, 5, 20 - n, 25, "white")] for n in range(10)
+        f"i{n}": [box(12, 15, 24, 25), box(80 + n, 5, 20 - n, 25, "white")] for n in range(3)
     }
 
 

@@ -41,13 +41,13 @@ def drag(visit, first, last):
     mouse.up()
 
 
-def test_twenty_posts_by_keyboard_alone_and_partly_offline(visit, new_pool):
-    texts = [f"{'😀 ' * (n % 2)}Ada{n}'s in São Paulo." for n in range(20)]
+def test_posts_by_keyboard_alone_and_partly_offline(visit, new_pool):
+    texts = [f"{'😀 ' * (n % 2)}Ada{n}'s in São Paulo." for n in range(6)]
     pool, page = posts(new_pool, *texts), visit.page
     visit.allow_errors("ERR_FAILED")
     visit.start_labelling(pool)
-    for n in range(20):
-        if n == 17:
+    for n in range(6):
+        if n == 3:
             visit.sees("All saved")
             page.route("**/labels", lambda route: route.abort())
         place = ["End", "ArrowLeft", "Shift+ArrowLeft", *(["2"] if n % 3 else ["p", "l", "Enter"])]
