@@ -14,7 +14,7 @@ def without_machine_labels(batch: Batch) -> Batch:
     if batch.labels is None or batch.metadata is None:
         return batch
     by_machine = [
-        bool(cells and cells.get("source") == "machine" and cells.get("votes") == 0)
+        bool(cells and cells.get("source") == "machine" and cells.get("votes") in (0, "0"))
         for cells in batch.metadata
     ]
     if not any(by_machine):

@@ -27,11 +27,8 @@ SPARE = 0.005
 """The share of the pool that may leave it before a certificate for the rest needs a new audit."""
 TRAINING_PRICE = 0.7
 """The labels that remove as many errors by retraining as one does when it only corrects its own item."""
-EARLY = 0.5
+EARLY = 0.3
 """The audit begins once the labels worth spending on training are at most this share of its draws."""
-CHECKED_LABELS = 250
-HOPEFUL_POWER = 1.35
-"""Checking takes a second model, so it waits until an audit would be due if the model were this modest."""
 FEWEST_LABELS = 40
 FEWEST_LABELS_PER_CLASS = 3
 CLEARLY_CHEAPER = 0.7
@@ -43,10 +40,9 @@ PATIENCE = 200
 class Memory:
     power: float = 1
     floor: float = 0
-    """The calibration that checks and audits before the present one have shown."""
+    """The calibration that the audits before the present one have shown."""
     audited_at: int = 0
     """The number of training labels when the last audit began."""
-    checked_at: int = 0
 
     @property
     def calibration(self) -> Calibration:
@@ -92,6 +88,7 @@ def _plan(goal: FinishGoal, situation: Situation, chances: Numbers) -> tuple[Tes
 
 
 def _is_time_to_audit(forecast: Forecast) -> bool:
+    """Too late costs less than too early, and a model tends to think too well of itself."""
     return forecast.reviews <= EARLY * forecast.draws
 
 
@@ -113,10 +110,6 @@ def _train_or_audit(goal: FinishGoal, situation: Situation, memory: Memory) -> D
 
     model = situation.learn(situation.training) if seen > 1 else _Unanimous(situation)
     answers, chances = likeliest(model, rows, len(situation.classes))
-    hopeful = Calibration(memory.power * HOPEFUL_POWER)(chances)
-    check_due = labels >= min(1.1 * memory.checked_at, memory.checked_at + CHECKED_LABELS)
-    if check_due and _is_time_to_audit(_plan(goal, situation, hopeful)[1]):
-        memory = replace(memory, power=_checked_power(situation, memory.power), checked_at=labels)
     # What the last audit showed was about a model with fewer labels.
     calibration = Calibration(memory.power, memory.floor * min(1, memory.audited_at / labels))
     corrected = calibration(chances)
@@ -140,18 +133,6 @@ def _train_or_audit(goal: FinishGoal, situation: Situation, memory: Memory) -> D
     ) + ("Items are still being embedded." if left is None else f"About {counted(left, 'label')} to go.")
     verdict = Verdict(phase="training", message=message, labels_left=left, finish=figures)
     return Decision(verdict, shortlist=most_doubted(model, rows, chances), memory=vars(memory))
-
-
-def _checked_power(situation: Situation, power: float) -> float:
-    """By how a model without the latest labels does on them. That takes no risk, as an audit would."""
-    count = min(CHECKED_LABELS, len(situation.training) // 4)
-    earlier, latest = np.split(situation.training, [len(situation.training) - count])
-    if count < FIRST_DRAWS or len(np.unique(situation.answers[earlier])) < 2:
-        return power
-    answers, chances = likeliest(situation.learn(earlier), latest, len(situation.classes))
-    found = Calibration().after(chances, answers != situation.answers[latest])
-    # A floor here says that the latest labels are unlike the rest, as in a file that is sorted by class.
-    return power if found.floor else found.power
 
 
 def _people_only(situation: Situation, figures: FinishFigures) -> Decision:
