@@ -1,6 +1,7 @@
 """What the learner gains over plain models on the same labels, and how long it takes.
 
     python -m benchmarks.learner gain DATA PICKS --sets banking77:77,letter:52,fashion:30
+    python -m benchmarks.learner selection DATA --sets letter:52,fashion:30
     python -m benchmarks.learner tables DATA --sets credit_data,concrete
     python -m benchmarks.learner multilabel DATA --sets nlupp
     python -m benchmarks.learner time
@@ -126,6 +127,40 @@ def gain(args: argparse.Namespace) -> None:
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def selection(args: argparse.Namespace) -> None:
+    """`auto` by the learner's doubts in place of the head's. The learner is the judge of both."""
+    print("| Set | Accuracy by the head's picks | By the learner's | Times as long |")
+    for name, size in (entry.split(":") for entry in args.sets.split(",")):
+        data, runs = Data(args.data / f"{name}.npz"), []
+        for seed in range(args.seeds):
+            runs.append([_five_rounds(data, int(size), seed, by_learner=own) for own in (False, True)])
+        (head, quick), (learner, slow) = np.mean(runs, 0)
+        print(f"| {name} | {head:.1f} | {learner:.1f} | {slow / quick:.1f} |", flush=True)
+
+
+def _five_rounds(data: Data, batch: int, seed: int, *, by_learner: bool) -> tuple[float, float]:
+    """The test accuracy at the end, and the CPU seconds of picking."""
+    everything, rows, start = np.arange(len(data.labels)), np.empty(0, np.int64), time.process_time()
+    for number in range(5):
+        doubts, labels = None, data.labels[rows]
+        if by_learner and number:
+            model = train(TrainingSet(data.points, everything, rows, labels, class_count=data.class_count))
+            doubts = model.predict(data.points)
+        pool = Pool(
+            np.setdiff1d(everything, rows),
+            rows,
+            labels,
+            class_count=data.class_count,
+            embeddings=data.points,
+            probabilities=doubts,
+        )
+        rows = np.union1d(
+            rows, [pick.row for pick in select(pool, "auto", batch, seed=5 * seed + number).picks]
+        )
+    seconds = time.process_time() - start
+    return 100 * float(np.mean(data.learned(rows, seed).argmax(1) == data.test_labels)), seconds
+
+
 def tables(args: argparse.Namespace) -> None:
     print("| Table | Learner | GradientBoosting | HistGradientBoosting |")
     for name in args.sets.split(","):
@@ -181,7 +216,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     commands = parser.add_subparsers(required=True)
     commands.add_parser("time").set_defaults(run=timings)
-    for run in (gain, tables, multilabel):
+    for run in (gain, selection, tables, multilabel):
         command = commands.add_parser(run.__name__)
         command.set_defaults(run=run)
         command.add_argument("data", type=Path)
