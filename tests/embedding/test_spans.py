@@ -170,6 +170,11 @@ def test_without_spans_there_is_no_model_and_no_figure(posts):
     assert (report["accuracy"], report["cross_validated"]) == (None, None)
 
 
+def test_a_pool_whose_texts_are_not_embedded_has_no_report(posts):
+    pool = posts(embedder=None)
+    refused(pool.http.get(f"{pool.path}/report"), 409, "unsupported_task")
+
+
 def test_a_named_entity_model_proposes_before_any_label_and_is_then_corrected(posts, models):
     pool = posts(labelled=0, pretrained_model=tiny.tagger(models.folder / "tagger"))
     for pick in ranked(pool, batch_size=5):

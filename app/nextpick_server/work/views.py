@@ -51,8 +51,14 @@ class Kind:
     takes_spans: bool = False
 
     def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
-        exempt = self.takes_spans and pool.task.label == "spans"
-        return obstacle(conn, pool, needs_classes=self.needs_classes and not exempt)
+        if not (self.takes_spans and pool.task.label == "spans"):
+            return obstacle(conn, pool, needs_classes=self.needs_classes)
+        layer = layers.current(conn, pool.id, pool.version).get("embedding")
+        if run_store.is_running(conn, pool) or (
+            layer and (layer.is_of_texts or pool.settings.pretrained_model)
+        ):
+            return None
+        return Conflict("unsupported_task", "For spans, this needs texts that the service has embedded.")
 
 
 def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conflict | None:

@@ -192,7 +192,8 @@ function measures(result, pool) {
   );
 }
 
-export const hasReport = ({ task }) => ["classification", "tokens"].includes(task);
+export const hasReport = ({ task, embedding }) =>
+  task === "classification" || (task === "tokens" && embedding);
 
 /** Two parts of the page: the summary, and the results by class. */
 export function report(signal, pool) {
