@@ -16,6 +16,8 @@ class Pick:
     regions: tuple[Rectangle, ...] = ()
     predicted_class: int | None = None
     """The most probable class, where the strategy had probabilities."""
+    likely_classes: tuple[int, ...] | None = None
+    """In a multi-label pool, those that are likelier than not."""
 
 
 @dataclass(frozen=True)

@@ -235,7 +235,7 @@ class Result(Answer):
     explanation: dict[str, Any]
     regions: list[Region] | None = None
     prediction: str | None = None
-    proposal: list[dict[str, Any]] | None = None
+    proposal: list[dict[str, Any]] | list[str] | None = None
     predicted_by: str | None = None
     holdout: bool = False
 
@@ -251,7 +251,7 @@ class QueryItem(Answer):
     explanation: dict[str, Any]
     regions: list[Region] | None = None
     prediction: str | None = None
-    proposal: list[dict[str, Any]] | None = None
+    proposal: list[dict[str, Any]] | list[str] | None = None
     predicted_by: str | None = None
     holdout: bool = False
     """Its label measures accuracy, so no model may be trained on it."""

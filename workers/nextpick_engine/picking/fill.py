@@ -40,7 +40,13 @@ def fill(context: Context, name: str, run: Picker, random: Picker) -> list[Pick]
 def _with_predicted_classes(context: Context) -> list[Pick]:
     picks = context.batch.picks
     predictions = None if context.diagnostics["probabilities"] == "none" else context.predictions
-    if predictions is None or context.pool.task != "classification" or not picks:
+    if predictions is None or context.pool.task not in ("classification", "multilabel") or not picks:
         return picks
+    if context.pool.task == "multilabel":
+        likely = (context.probabilities(context.batch.rows) > 0.5).cpu().numpy()
+        return [
+            replace(pick, likely_classes=tuple(row.nonzero()[0].tolist()))
+            for pick, row in zip(picks, likely, strict=True)
+        ]
     classes = context.predicted_classes(context.batch.rows).tolist()
     return [replace(pick, predicted_class=index) for pick, index in zip(picks, classes, strict=True)]

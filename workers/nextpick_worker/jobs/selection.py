@@ -183,4 +183,7 @@ def _picked(pick: Pick, classes: list[str], source: str) -> Picked:
         ]
     if pick.predicted_class is not None and pick.predicted_class < len(classes):
         details |= {"prediction": classes[pick.predicted_class], "predicted_by": source}
+    if pick.likely_classes is not None:
+        proposal = [classes[index] for index in pick.likely_classes if index < len(classes)]
+        details |= {"proposal": proposal, "predicted_by": source}
     return Picked(pick.row, pick.score, details)

@@ -112,9 +112,10 @@ class Result(BaseModel):
     explanation: dict[str, Any] = Field(description="`reason`, in words, and the figures behind the score.")
     regions: list[Region] | None = None
     prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
-    proposal: list[dict[str, Any]] | None = Field(
+    proposal: list[dict[str, Any]] | list[str] | None = Field(
         None,
-        description="A model's spans or boxes, each with its `confidence`. Never given for a holdout item.",
+        description="A model's classes for a multi-label item, or its spans or boxes, each with its "
+        "`confidence`. Never given for a holdout item.",
     )
     predicted_by: str | None = Field(
         None, description="`caller` for your probabilities, `head`, `words`, or such as `model 3`."

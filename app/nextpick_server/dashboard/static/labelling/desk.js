@@ -22,10 +22,11 @@ const LOST =
   "Your hold on this item ran out, so someone else may have labelled it. Your answer will not replace theirs.";
 
 /** The model's class sways people, so it is shown only when asked for. Spans and boxes are work saved. */
-function guessFor(item, { classes }, hints) {
+function guessFor(item, { classes, task }, hints) {
   if (item.suggestion) return { label: item.suggestion.label, by: item.suggestion.source };
   // A ranking may be older than a change of classes, and must not bring an old name back.
-  if (item.proposal) return { label: item.proposal.filter((part) => classes.includes(part.label)) };
+  const proposal = item.proposal?.filter((part) => classes.includes(part.label ?? part));
+  if (proposal && (hints || task !== "multilabel")) return { label: proposal };
   return hints && item.prediction != null ? { label: item.prediction } : null;
 }
 
@@ -104,7 +105,7 @@ export function desk(signal, pool, annotator) {
       caption,
       item && h("code", item.id),
       item?.suggestion && h("span", "Suggested by ", h("bdi", item.suggestion.source)),
-      !item?.suggestion && item?.proposal?.length > 0 && h("span", "Dashed marks are the model's proposals"),
+      !item?.suggestion && item?.proposal?.[0]?.label && h("span", "Dashed marks are the model's proposals"),
       hints && item?.explanation.reason && h("span", item.explanation.reason),
     );
     fill(warning, item?.lost && notice("warn", LOST));
