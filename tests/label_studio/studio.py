@@ -9,6 +9,8 @@ from pathlib import Path
 
 import httpx
 
+from nextpick.connectors.label_studio.api import LabelStudio
+from nextpick.connectors.label_studio.sync import Options, Sync
 from tests.support.api import ok
 from tests.support.servers import free_port, wait_until
 
@@ -86,6 +88,30 @@ class Project:
 
     def delete(self, user, annotation):
         ok(user.delete(f"/api/annotations/{annotation}/"))
+
+
+class Link:
+    def __init__(self, project, client, prelabels=False, **settings):
+        self.client, self.pool, self.warnings = client, project.pool, []
+        self.studio = LabelStudio(project.studio.url, project.studio.token, project.id)
+        options = Options(project.pool, prelabels=prelabels, settings={"strategy": "random"} | settings)
+        self.sync = Sync(self.studio, client, options, self.warnings.append)
+        self.pull = self.sync.pull
+
+    def step(self):
+        self.pull()
+        while (job := next(self.client.jobs(pool=self.pool, kind="select"), None)) and not job.ended:
+            self.client.wait(job)
+        return self.sync.push()
+
+    def told(self):
+        said = " ".join(self.warnings)
+        self.warnings.clear()
+        return said
+
+
+def messages(count):
+    return [{"message": f"message {n}"} for n in range(count)]
 
 
 def choices_config(classes, shown='<Text name="shown" value="$message"/>', choice="single"):

@@ -5,10 +5,11 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests.label_studio.relay import Relay
-from tests.label_studio.studio import choices_config, chosen, history
+from tests.label_studio.studio import Link, choices_config, chosen, history
 from tests.support.api import ok
 from tests.support.deployment import clean_environment
 from tests.support.servers import wait_until
@@ -156,3 +157,36 @@ def test_one_command_needs_no_running_service(studio, new_project, tmp_path):
     assert "serves 5 tasks in our order" in said
     assert '"logger"' not in said
     assert project.next_task(project.admin)["predictions"]
+
+
+def test_a_project_works_towards_a_goal_and_is_handed_back(studio, new_project, embedded, client):
+    truth = [chosen("ab"[n % 2]) for n in range(80)]
+    guesses = [[{"result": result, "model_version": "theirs"}] for result in truth]
+    tasks = [{"data": {"message": n}, "predictions": guess} for n, guess in enumerate(guesses)]
+    for task, result in zip(tasks[:50], truth, strict=False):
+        task["annotations"] = [{"result": result}]
+    project = new_project(choices_config("ab"), tasks)
+    link = Link(project, client, strategy="auto", embedder=None, batch_size=10)
+    link.pull()
+    vectors = np.eye(2)[np.arange(80) % 2] + np.random.default_rng(0).normal(0, 0.05, (80, 2))
+    client.upload_arrays(project.pool, project.tasks, embeddings=vectors)
+    arguments = command(studio.url, project.id, "--goal", "finish", "--max-error", 0.2)
+    variables, shown = environment(studio.token, url=embedded.url), {}
+    assert "Goal finish: working" in run(arguments, variables)
+    while ours := client.next(project.pool, limit=10, wait=60).data:
+        link.step()
+        for _ in ours:
+            task = project.next_task(project.admin)
+            shown[task["id"]] = task["predictions"][0]["result"]
+            project.annotate(project.admin, task["id"], truth[task["data"]["message"]])
+        link.pull()
+    said = run(arguments, variables)
+    assert "Goal finish: reached" in said
+    assert "--machine-labels" in said
+    assert client.goal(project.pool).machine_labels == 30 - len(shown) > 0
+    origins = {int(label.id): label.origin for label in client.labels(project.pool)}
+    audited = {task for task in shown if origins[task].strategy == "audit"}
+    assert audited
+    assert shown == {task: [] if task in audited else truth[task - project.tasks[0]] for task in shown}
+    assert project.get("model-versions/") == {"theirs": 80}
+    assert project.get()["model_version"] == "theirs"

@@ -8,37 +8,12 @@ import pytest
 from nextpick import Client
 from nextpick.client.errors import Unreachable
 from nextpick.connectors.label_studio.api import LabelStudio, LabelStudioError
-from nextpick.connectors.label_studio.sync import Options, Sync
 from nextpick.images import decode_image, unpack_data_uri
 from tests.embedding.tiny import noise, saved
-from tests.label_studio.studio import choices_config, chosen, history, part
+from tests.label_studio.studio import Link, choices_config, chosen, history, messages, part
 from tests.support.api import ok
 
 pytestmark = pytest.mark.label_studio
-
-
-class Link:
-    def __init__(self, project, client, prelabels=False, **settings):
-        self.client, self.pool, self.warnings = client, project.pool, []
-        self.studio = LabelStudio(project.studio.url, project.studio.token, project.id)
-        options = Options(project.pool, prelabels=prelabels, settings={"strategy": "random"} | settings)
-        self.sync = Sync(self.studio, client, options, self.warnings.append)
-        self.pull = self.sync.pull
-
-    def step(self):
-        self.pull()
-        while (job := next(self.client.jobs(pool=self.pool, kind="select"), None)) and not job.ended:
-            self.client.wait(job)
-        return self.sync.push()
-
-    def told(self):
-        said = " ".join(self.warnings)
-        self.warnings.clear()
-        return said
-
-
-def messages(count):
-    return [{"message": f"message {n}"} for n in range(count)]
 
 
 def test_tasks_and_classes_follow_the_project(new_project, client):

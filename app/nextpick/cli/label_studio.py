@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
 
+from nextpick.cli.goals import GoalFlags
 from nextpick.cli.operate import settings_for
+from nextpick.cli.options import grouped
 from nextpick.cli.output import Failure, counted, note, progress_bar, warn, warn_of_skipped
 from nextpick.cli.service import connect, follow, local_service
 
@@ -23,6 +25,7 @@ app = Typer(help="Work with Label Studio Community.", no_args_is_help=True, rich
 
 
 @app.command()
+@grouped
 def sync(
     url: Annotated[str, Option(envvar="LABEL_STUDIO_URL", help="Label Studio's address.")],
     project: Annotated[int, Option(min=1, help="The number in the address of the project's page.")],
@@ -31,7 +34,9 @@ def sync(
     ] = None,
     watch: Annotated[bool, Option("--watch", help="Keep going until stopped.")] = False,
     interval: Annotated[float, Option(min=0.1, max=86_400, help="Seconds between two looks.")] = 5,
-    prelabels: Annotated[bool, Option("--prelabels", help="Preselect the likeliest single choice.")] = False,
+    prelabels: Annotated[
+        bool, Option("--prelabels", help="Show the model's proposals to annotators.")
+    ] = False,
     control: Annotated[str | None, Option(help="The tag to learn from, if the project has several.")] = None,
     pool: Annotated[str | None, Option("--pool", "-p", help="Default: label-studio-PROJECT.")] = None,
     strategy: Annotated[str | None, Option(help="Sets the pool's strategy.")] = None,
@@ -48,6 +53,8 @@ def sync(
     data_dir: Annotated[
         Path | None, Option(help="Run the service inside this command, on this folder (nextpick-data).")
     ] = None,
+    *,
+    aim: GoalFlags,
 ) -> None:
     """Bring a project's tasks and annotations into a pool, and make "Label All Tasks" serve its ranking."""
     from nextpick.client.connection import given
@@ -60,12 +67,10 @@ def sync(
     if service and data_dir:
         raise Failure("Give --service or --data-dir, not both.")
     settings: Any = given({"strategy": strategy, "batch_size": batch_size, "embedder": embedder})
-    options = Options(pool or f"label-studio-{project}", control, prelabels, settings)
+    options = Options(pool or f"label-studio-{project}", control, prelabels, settings | aim.settings())
     with closing(LabelStudio(url, token, project)) as studio:
         # What is wrong on this side is said before a service is started for it.
-        task = find_control(studio.project()[0]["label_config"], control).task
-        if prelabels and task != "classification":
-            raise Failure("Pre-labels are for a single choice. Leave --prelabels out.")
+        find_control(studio.project()[0]["label_config"], control)
         with _service(service, data_dir) as client:
             link = Sync(studio, client, options, lambda message: warn([message]))
             if watch:
@@ -105,6 +110,7 @@ def _once(link: "Sync", client: "Client", name: str) -> None:
         ranked = link.push()
     if ranked:
         note(f'"Label All Tasks" serves {counted(ranked, "task")} in our order. Sync before they run out.')
+        _tell_goal(client, name)
     elif _tell_why_not(client, name) in ("failed", "needs_job"):
         raise Exit(1)
 
@@ -128,6 +134,7 @@ def _watch(link: "Sync", client: "Client", name: str, interval: float) -> None:
                     _tell_embedding(client, pool)
                 if ranked := link.push():
                     note(f'"Label All Tasks" serves {counted(ranked, "task")} in our order.')
+                    _tell_goal(client, name)
                 reason = _tell_why_not(client, name, reason)
                 if down:
                     note("Both sides answer again.")
@@ -159,10 +166,23 @@ def _tell_embedding(client: "Client", pool: "Pool") -> None:
         warn_of_skipped(((item.id, item.cause) for item in client.not_embedded(pool.name)), progress.skipped)
 
 
+def _tell_goal(client: "Client", name: str) -> None:
+    if client.pool(name).goal is None:
+        return
+    status = client.goal(name, wait=0)
+    note(f"Goal {status.goal['kind']}: {status.state}. {status.message}")
+    if status.machine_labels:
+        note(f"`nextpick export --pool {name} --machine-labels` writes all the labels.")
+
+
 def _tell_why_not(client: "Client", name: str, told: str | None = None) -> str | None:
     """Why the pool has no item to offer, unless it has one or that was `told` already."""
-    reason = client.next(name).reason
-    if reason == "exhausted" and told != reason:
+    answer = client.next(name)
+    reason = "goal_reached" if answer.goal_reached else answer.reason
+    if reason == "goal_reached" and told != reason:
+        _tell_goal(client, name)
+        note("Tell the annotators to stop: Label Studio goes on serving the tasks that are left.")
+    elif reason == "exhausted" and told != reason:
         note("No task is left to rank.")
     elif reason not in (None, "computing", told):
         hint = f"See `nextpick jobs list --pool {name}`."

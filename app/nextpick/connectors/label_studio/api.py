@@ -14,12 +14,13 @@ from nextpick.client.errors import NextpickError
 _PAGE_SIZE = 500
 # One list serves for the tasks and for their annotations.
 _TASK_FIELDS = (
-    "id,data,is_labeled,predictions_model_versions,"
-    "annotations,result,was_cancelled,updated_at,completed_by,created_username"
+    "id,data,is_labeled,predictions,annotations,result,was_cancelled,updated_at,completed_by,created_username"
 )
 _MOST_FILE_BYTES = 64 * 2**20
 # Whoever imports tasks chooses these paths, and the token must not fetch anything else for them.
-_FILE_PATH = re.compile(r"/(data/(upload|local-files)|storage-data/uploaded|tasks/\d+/resolve)/")
+_FILE_PATH = re.compile(
+    rb"/((data/(upload|local-files)|storage-data/uploaded|(tasks|projects)/\d+/(resolve|presign))(/.*)?)$"
+)
 
 
 class LabelStudioError(NextpickError):
@@ -119,14 +120,19 @@ class LabelStudio:
         self._send("POST", "api/predictions/", json=body)
 
     def own_file(self, reference: str) -> httpx.URL | None:
-        """The address of a file that Label Studio keeps, and serves only with a token."""
+        """Where we reach a file that Label Studio keeps, and serves only with a token.
+
+        Label Studio names itself as browsers reach it (LABEL_STUDIO_HOST), so only the path counts.
+        """
         try:
             url = self.url.join(reference)
         except httpx.InvalidURL:
             return None
-        path = url.path.removeprefix(self.url.path.rstrip("/"))
-        same_origin = (url.scheme, url.netloc) == (self.url.scheme, self.url.netloc)
-        return url if same_origin and _FILE_PATH.match(path) and ".." not in path else None
+        path, mark, query = url.raw_path.partition(b"?")
+        found = _FILE_PATH.search(path)
+        if found is None or url.scheme not in ("http", "https") or ".." in re.split(r"[/\\]", url.path):
+            return None
+        return self.url.copy_with(raw_path=self.url.raw_path + found[1] + mark + query)
 
     def download(self, url: httpx.URL) -> bytes:
         content = bytearray()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
@@ -18,6 +18,9 @@ _TASKS = {
     ("Labels", "Text"): "tokens",
 }
 _VARIABLE = re.compile(r"\$(\w+(?:\.\w+)*)")
+
+Result = list[dict[str, Any]]
+"""What an annotation or a prediction holds."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,12 @@ class Control:
         """The text, or the image's address, that annotators get for a task's data."""
         return _VARIABLE.sub(lambda found: _look_up(data, found[1]), self.template)
 
-    def label(self, result: Sequence[Mapping[str, Any]]) -> Any:
+    def parts(self, result: Result) -> Result:
+        return [part for part in result if part.get("from_name") == self.name]
+
+    def label(self, result: Result) -> Any:
         """None if a single choice was left open. The service checks the rest."""
-        parts = [part for part in result if part.get("from_name") == self.name]
+        parts = self.parts(result)
         if self.task == "detection":
             return [
                 _box(part) | {"label": name} for part in parts for name in part["value"]["rectanglelabels"]
@@ -61,11 +67,21 @@ class Control:
             return [label]
         return [part if self.task == "multilabel" else part["label"] for part in label]
 
-    def prelabel(self, name: str | None) -> list[dict[str, Any]]:
-        if name not in self.classes:
+    def result(self, label: Any, text: str) -> Result:
+        """A label as a prediction's result, without the classes that the tag does not offer."""
+        if label is None:
             return []
+        tag = {"from_name": self.name, "to_name": self.target}
+        if self.task in ("classification", "multilabel"):
+            names = [name for name in self.classes_of(label) if name in self.classes]
+            return [tag | {"type": "choices", "value": {"choices": names}}] if names else []
+        kind = "labels" if self.task == "tokens" else "rectanglelabels"
         return [
-            {"from_name": self.name, "to_name": self.target, "type": "choices", "value": {"choices": [name]}}
+            tag
+            | {"id": f"nextpick{number}", "type": kind, "value": _place(part, text) | {kind: [part["label"]]}}
+            | ({"score": part["confidence"]} if "confidence" in part else {})
+            for number, part in enumerate(label)
+            if part["label"] in self.classes
         ]
 
 
@@ -122,4 +138,23 @@ def _box(part: Mapping[str, Any]) -> dict[str, float]:
         xs = [x + across * math.cos(angle) - down / aspect * math.sin(angle) for across, down in corners]
         ys = [y + across * aspect * math.sin(angle) + down * math.cos(angle) for across, down in corners]
         x, y, width, height = min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+    return _inside_image(x, y, width, height)
+
+
+def _inside_image(x: float, y: float, width: float, height: float) -> dict[str, float]:
+    (x, width), (y, height) = _clipped(x, width), _clipped(y, height)
     return {"x": x, "y": y, "width": width, "height": height}
+
+
+def _clipped(start: float, length: float) -> tuple[float, float]:
+    """A rounding error is left alone, or a label that was sent long ago would count as changed."""
+    if start > -1e-6 and start + length < 100 + 1e-6:
+        return start, length
+    return max(start, 0), min(start + length, 100) - max(start, 0)
+
+
+def _place(part: Mapping[str, Any], text: str) -> dict[str, Any]:
+    if "start" in part:
+        return {"start": part["start"], "end": part["end"], "text": text[part["start"] : part["end"]]}
+    box = _inside_image(part["x"], part["y"], part["width"], part["height"])
+    return {side: min(max(value, 0), 100) for side, value in box.items()} | {"rotation": 0}

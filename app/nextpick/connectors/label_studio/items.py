@@ -1,6 +1,8 @@
 """Keeps a pool's items equal to a project's tasks."""
 
-from collections.abc import Collection, Iterator, Sequence
+import hashlib
+import json
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from nextpick.client import Client
@@ -8,7 +10,7 @@ from nextpick.client.errors import Invalid
 from nextpick.connectors.label_studio.api import LabelStudio, LabelStudioDown, LabelStudioError
 from nextpick.connectors.label_studio.tasks import Task, Warn
 from nextpick.formats.limits import DEFAULT_LIMITS
-from nextpick.images import UnusableImage, inline_image, unpack_data_uri
+from nextpick.images import UnusableImage, image_data, unpack_data_uri
 
 # What is fetched is kept, should a long first sync of images be cut short.
 _SNAPSHOT_ITEMS = {"text": 100_000, "image": 1000}
@@ -27,6 +29,7 @@ class Items:
             warn,
         )
         self._digests: dict[str, str | None] = {}
+        self._metadata: dict[str, dict[str, Any]] = {}
         self._present: set[str] = set()
         self._load()
 
@@ -40,19 +43,23 @@ class Items:
             raise LabelStudioError(
                 f"The pool {self._pool!r} holds items that are not this project's. Name another with --pool."
             )
-        self._digests = {item.id: (item.metadata or {}).get("label_studio_digest") for item in found}
+        self._metadata = {item.id: item.metadata or {} for item in found}
+        self._digests = {item: known.get("label_studio_digest") for item, known in self._metadata.items()}
         self._present = {item.id for item in found if item.in_pool}
 
     def update(self, tasks: Sequence[Task], field: str) -> int:
         """Send the tasks that are new or changed, and count them. The service leaves erased ones out."""
+        digests = {task.id: self._digest(task, field) for task in tasks}
         due = [
-            task for task in tasks if task.id not in self._present or self._digests[task.id] != task.digest
+            task
+            for task in tasks
+            if task.id not in self._present or self._digests[task.id] != digests[task.id]
         ]
         sent, step = 0, _SNAPSHOT_ITEMS[field]
         for start in range(0, len(due), step):
-            some = due[start : start + step]
+            some = [self._as_item(task, field, digests[task.id]) for task in due[start : start + step]]
             try:
-                snapshot = self._client.upload(self._pool, self._as_items(some, field))
+                snapshot = self._client.upload(self._pool, some)
             except Invalid as refusal:
                 # In a pool with the caller's own embeddings, new items have to come from the caller.
                 if refusal.code != "unknown_item":
@@ -60,8 +67,9 @@ class Items:
                 self._warn(f"New and changed tasks were left out. {refusal}")
                 continue
             sent += snapshot.added + snapshot.updated
-            self._digests |= {task.id: task.digest for task in some}
-            self._present |= {task.id for task in some}
+            self._digests |= {item["id"]: digests[item["id"]] for item in some}
+            self._metadata |= {item["id"]: item["metadata"] for item in some}
+            self._present |= {item["id"] for item in some}
             if snapshot.erased:
                 self._load()
         return sent
@@ -75,25 +83,50 @@ class Items:
         self._present = staying
         return snapshot.removed
 
-    def _as_items(self, tasks: Sequence[Task], field: str) -> Iterator[dict[str, Any]]:
-        for task in tasks:
-            value, digest = (
-                self._image(task) if field == "image" else (task.shown[:_LONGEST_TEXT], task.digest)
-            )
-            metadata = {"label_studio_project": self._project, "label_studio_digest": digest}
-            yield {"id": task.id, "data": {field: value}, "metadata": metadata}
-
-    def _image(self, task: Task) -> tuple[str, str]:
-        """Workers have no token, so a file that Label Studio keeps goes inline."""
+    def send_outputs(self, outputs: Mapping[str, dict[str, Any]], classes: list[str]) -> None:
+        """Only those that have changed: sent again, an old model's output would pass for a new one's."""
+        due = {}
+        for item in self._present.intersection(outputs):
+            digest = hashlib.blake2b(
+                json.dumps([outputs[item], classes]).encode(), digest_size=12
+            ).hexdigest()
+            if self._metadata[item].get("label_studio_output") != digest:
+                due[item] = self._metadata[item] | {"label_studio_output": digest}
+        if not due:
+            return
+        items = ({"id": item, "metadata": metadata} | outputs[item] for item, metadata in due.items())
         try:
-            if task.shown.startswith("data:"):
-                return inline_image(unpack_data_uri(task.shown)), task.digest
-            if (url := self._studio.own_file(task.shown)) is not None:
-                return inline_image(self._studio.download(url)), task.digest
-            return task.shown[:_LONGEST_TEXT], task.digest
+            self._client.upload(self._pool, items)
+        except Invalid as refusal:
+            self._warn(f"The predictions' scores were not read. {refusal}")
+        self._metadata |= due
+
+    def _digest(self, task: Task, field: str) -> str:
+        """Older connectors sent some files' addresses and not the files. The suffix has those resent."""
+        missed = field == "image" and (not task.shown.startswith("/") or "/presign" in task.shown)
+        if missed and not task.shown.startswith("data:") and self._studio.own_file(task.shown):
+            return f"{task.digest}-file"
+        return task.digest
+
+    def _as_item(self, task: Task, field: str, digest: str) -> dict[str, Any]:
+        data = {field: task.shown[:_LONGEST_TEXT]}
+        try:
+            data = (field == "image" and self._image(task.shown)) or data
         except LabelStudioDown:
             raise
         except (LabelStudioError, UnusableImage) as error:
             self._warn(f"Task {task.id}: {error}")
             # With no digest, it is tried again when all tasks are next read.
-            return "", ""
+            digest = ""
+            # Another host's address may only look like one of Label Studio's, so the workers get to try it.
+            if not task.shown.startswith(("http://", "https://")):
+                data = {field: ""}
+        metadata = {"label_studio_project": self._project, "label_studio_digest": digest}
+        return {"id": task.id, "data": data, "metadata": metadata}
+
+    def _image(self, address: str) -> dict[str, Any] | None:
+        """Workers have no token, so a file that Label Studio keeps goes inline."""
+        if address.startswith("data:"):
+            return image_data(unpack_data_uri(address))
+        url = self._studio.own_file(address)
+        return None if url is None else image_data(self._studio.download(url))

@@ -15,6 +15,8 @@ from nextpick.connectors.label_studio.api import LabelStudio, LabelStudioError
 from nextpick.connectors.label_studio.config import Control, find_control
 from nextpick.connectors.label_studio.items import Items
 from nextpick.connectors.label_studio.labels import Labels
+from nextpick.connectors.label_studio.preannotations import VERSION_PREFIX
+from nextpick.connectors.label_studio.suggestions import Suggestions
 from nextpick.connectors.label_studio.tasks import Task, Warn, read_task
 
 # A change is stamped before it commits. What takes longer than this is caught by the next full reading.
@@ -47,12 +49,22 @@ class _Known:
     control: Control
     items: Items
     labels: Labels
+    suggestions: Suggestions
     read_at: float = field(default_factory=time.monotonic)
     since: datetime | None = None
     finished: dict[str, bool] = field(default_factory=dict)
     """For every task."""
     ranked: set[str] = field(default_factory=set)
     """The tasks of the order that Label Studio has."""
+    own_version: str = ""
+    own_counts: dict[str, int] = field(default_factory=dict)
+    """Of the project's own predictions, by model version."""
+    scored_for: list[str] | None = None
+    """The classes that the scores were last read for."""
+
+    @property
+    def still_open(self) -> set[str]:
+        return {task for task, finished in self.finished.items() if not finished}
 
 
 class Sync:
@@ -77,6 +89,7 @@ class Sync:
         ):
             known = self._start_over(project, control)
         pool = self._follow_settings(project, control)
+        self._follow_versions(known, project)
         tasks = self._read_tasks(known, project)
         changed = known.items.update(tasks, control.field)
         removed = known.items.keep_only(known.finished)
@@ -86,6 +99,7 @@ class Sync:
         self._add_classes(pool, control, [name for label in given for name in control.classes_of(label)])
         recorded = known.labels.send(changes)
         known.labels.send_skips(tasks)
+        self._send_preannotations(known, tasks, items_changed=bool(changed or removed))
         known.since, self._known = clock and clock - _OVERLAP, known
         return Pulled(changed, removed, recorded)
 
@@ -110,7 +124,8 @@ class Sync:
         if not self._begun and self._options.settings:
             self._client.update_pool(self._pool, **self._options.settings)
         self._begun = True
-        return _Known(control, items, Labels(self._client, self._pool, self._warn))
+        labels = Labels(self._client, self._pool, self._warn)
+        return _Known(control, items, labels, Suggestions(self._client, self._pool, control, self._warn))
 
     def _follow_settings(self, project: Mapping[str, Any], control: Control) -> Pool:
         pool = self._client.pool(self._pool)
@@ -120,6 +135,8 @@ class Sync:
         per_item = min(max(project["maximum_annotations"], 1), _MOST_LABELS_PER_ITEM)
         if (pool.task, pool.labels_per_item) != (control.task, per_item):
             pool = self._client.update_pool(pool.name, task=control.task, labels_per_item=per_item)
+        if control.task == "detection" and pool.box_unit is None:
+            pool = self._client.update_pool(pool.name, box_unit="percent")
         if new := [name for name in control.classes if name not in pool.classes]:
             pool = self._client.change_classes(pool.name, add=new)
         return pool
@@ -137,12 +154,31 @@ class Sync:
                     "They were added to the pool. If they are old names, merge them with `nextpick classes`."
                 )
 
+    def _follow_versions(self, known: _Known, project: Mapping[str, Any]) -> None:
+        """Predictions that are imported or deleted in bulk leave no mark on their tasks."""
+        versions = self._studio.versions()
+        own = steering.own_version(project, versions)
+        counts = {name: count for name, count in versions.items() if not name.startswith(VERSION_PREFIX)}
+        if (own, counts) != (known.own_version, known.own_counts):
+            known.own_version, known.own_counts, known.since = own, counts, None
+
+    def _send_preannotations(self, known: _Known, tasks: Sequence[Task], items_changed: bool) -> None:
+        changed = known.suggestions.update(tasks)
+        if not changed.isdisjoint(known.ranked):
+            self._published = None
+        classes = self._client.pool(self._pool).classes
+        if changed or items_changed or classes != known.scored_for:
+            still_open = [task for task in known.still_open if task in known.items]
+            known.items.send_outputs(known.suggestions.outputs(still_open, classes), classes)
+            known.scored_for = classes
+
     def _read_tasks(self, known: _Known, project: Mapping[str, Any]) -> list[Task]:
-        tasks = [read_task(task, known.control, self._warn) for task in self._studio.tasks(known.since)]
+        found = self._studio.tasks(known.since)
+        tasks = [read_task(task, known.control, known.own_version, self._warn) for task in found]
         if known.since is None:
             version = project["model_version"] or ""
             known.finished = {}
-            if version.startswith(steering.VERSION_PREFIX):
+            if version.startswith(VERSION_PREFIX):
                 known.ranked = {task.id for task in tasks if version in task.versions}
         known.finished |= {task.id: task.finished for task in tasks}
         # A deleted task shows in nothing but the count.
@@ -153,9 +189,13 @@ class Sync:
 
     def _steer(self, known: _Known) -> int | None:
         project, versions = self._studio.project()[0], self._studio.versions()
+        pool, still_open = self._client.pool(self._pool), known.still_open
+        ranking, own = pool.ranking, steering.own_version(project, versions)
+        if pool.goal is not None and self._client.next(self._pool).goal_reached:
+            steering.release(self._studio, versions, own)
+            known.ranked, self._published = set(), None
+            return None
         steered = steering.is_steered(project, versions, self._warn)
-        ranking = self._client.pool(self._pool).ranking
-        still_open = {task for task, finished in known.finished.items() if not finished}
         ran_out = steered and known.ranked and still_open and known.ranked.isdisjoint(still_open)
         last, now = self._published, (ranking.job, ranking.depth) if ranking else None
         # Labels only lower the depth. It rises when someone has items put first.
@@ -164,7 +204,7 @@ class Sync:
             return None
         offered = self._client.next(self._pool, limit=_LONGEST_ORDER).data
         order = [
-            (int(item.id), known.control.prelabel(item.prediction if self._options.prelabels else None))
+            (int(item.id), known.suggestions.to_show(item, self._options.prelabels))
             for item in offered
             if item.id in still_open
         ]
@@ -174,7 +214,8 @@ class Sync:
                 "Sync more often, or raise --batch-size."
             )
         if order:
-            steering.publish(self._studio, versions, order, self._options.prelabels)
+            steering.publish(self._studio, versions, own, order, self._options.prelabels, self._warn)
             known.ranked = {str(task) for task, _ in order}
-        self._published = now
+        # A goal holds its queue back while it learns, and may then release the same ranking.
+        self._published = now if offered else None
         return len(order) or None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextpick.connectors.label_studio.config import Control
+from nextpick.connectors.label_studio.preannotations import Preannotation, read_preannotation
 
 ANNOTATOR_PREFIX = "label-studio:"
 """Marks the labels that the connector has sent, which are the only ones that it ever retracts."""
@@ -20,8 +21,9 @@ class Task:
     shown: str
     finished: bool
     """Label Studio will not serve it again."""
-    versions: str
-    """The names of its predictions' model versions, run together."""
+    versions: set[str | None]
+    """The model versions of its predictions."""
+    own: Preannotation | None
     labels: dict[str, Any]
     """By annotator, in the order of their last changes."""
     skipped_by: set[str]
@@ -31,7 +33,8 @@ class Task:
         return hashlib.blake2b(self.shown.encode(), digest_size=12).hexdigest()
 
 
-def read_task(task: Mapping[str, Any], control: Control, warn: Warn) -> Task:
+def read_task(task: Mapping[str, Any], control: Control, version: str, warn: Warn) -> Task:
+    """`version` is the model version whose predictions the project has chosen to show."""
     labels: dict[str, Any] = {}
     skipped_by = set()
     for annotation in sorted(task["annotations"], key=lambda found: (found["updated_at"], found["id"])):
@@ -52,7 +55,8 @@ def read_task(task: Mapping[str, Any], control: Control, warn: Warn) -> Task:
         # JSON can hold half of a surrogate pair, and a pool cannot.
         shown=control.shown(task["data"]).encode(errors="replace").decode(),
         finished=task["is_labeled"],
-        versions=task.get("predictions_model_versions") or "",
+        versions={prediction["model_version"] for prediction in task["predictions"]},
+        own=read_preannotation(task["predictions"], version, control),
         labels=labels,
         skipped_by=skipped_by - labels.keys(),
     )
