@@ -25,7 +25,8 @@ def run(language, code, url, **variables):
     if language == "python":
         with redirect_stdout(io.StringIO()) as printed:
             exec(code, {})
-        assert printed.getvalue().splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
+        lines = printed.getvalue().splitlines()
+        assert lines == re.findall(r"print\(.*\)  # (.*)", code), lines
     else:
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         environment = clean_environment(url=url) | {"PATH": path} | variables
