@@ -38,3 +38,9 @@ def test_simulate_plays_a_goal_and_holds_its_end_against_the_labels(nextpick, tm
     assert "at least 70% is shown" in nextpick(*common, "model", "--accuracy", 0.7).out
     nextpick(*common, "finish", "--max-error", 5, fails="goal.max_error")
     nextpick(*common, "find", "--class", "owl", fails="no such class")
+
+
+def test_a_search_of_a_new_pool_gets_its_two_classes(nextpick, client, pool, tmp_path):
+    np.savez(tmp_path / "pool.npz", embeddings=overlapping(50)[0])
+    nextpick("upload", "pool.npz", "-p", pool, "--goal", "find", "--class", "owl")
+    assert (client.pool(pool).classes, client.pool(pool).goal["class"]) == (["owl", "other"], "owl")

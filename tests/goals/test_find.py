@@ -110,6 +110,9 @@ def test_new_items_and_another_class_reopen_the_search(http):
         return len(sought & pool.labels().keys()) / len(sought)
 
     assert pool.work(limit=30)
+    ok(pool.post("/classes", {"rename": {"c0": "rare"}}))
+    assert pool.goal()["state"] == "reached"
+    ok(pool.post("/classes", {"rename": {"rare": "c0"}}))
     pool.add(90)
     assert pool.goal()["state"] == "working"
     assert pool.work(limit=30)

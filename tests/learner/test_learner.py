@@ -33,7 +33,7 @@ def test_a_frame_keeps_its_index_and_class_names_from_first_pick_to_a_served_fol
         assert learner.labels() == {}
         assert list(learner.next(12).index) == list(batch.index)
         learner.teach(batch.label)
-        learner.skip([skipped := learner.next(1).index[0]])
+        learner.skip(skipped := learner.next(1).index[0])
         later = learner.next(150)
         assert len(later) == 150
         assert not {skipped, *batch.index} & {*later.index}

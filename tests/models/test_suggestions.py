@@ -118,3 +118,12 @@ def test_other_tasks_take_them_too(local, task, label):
     ok(suggest(pool, {"i3": label, "i4": label}, i3=0.1))
     assert pool.picks()[0] == "i3"
     assert shown(pool)["i3"]["label"] == label
+
+
+def test_a_class_that_only_suggestions_named_goes_with_them(local):
+    pool = local()
+    ok(suggest(pool, {"i0": "kept", "i1": "slip", "i2": "shared"}))
+    ok(suggest(pool, {"i3": "shared"}, source="rules"))
+    pool.label({"i4": "kept"})
+    ok(pool.http.delete(f"{pool.path}/suggestions", params={"source": "llm"}))
+    assert pool.get()["classes"] == ["kept", "shared"]

@@ -64,7 +64,8 @@ def goal(
     if as_json:
         output.json_lines([status])
     else:
-        print(output.printable(f"Goal {status.goal['kind']}: {status.state}. {status.message}"))
+        left = f" About {counted(status.labels_left, 'label')} to go." if status.labels_left else ""
+        print(output.printable(f"Goal {status.goal['kind']}: {status.state}. {status.message}{left}"))
         if status.machine_labels:
             note(f"`nextpick export --pool {pool} --machine-labels` writes all the labels.")
     warn(filter(None, [status.error]))

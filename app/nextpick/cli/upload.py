@@ -82,6 +82,9 @@ def upload(
         warn(snapshot.warnings)
         if dry_run:
             return
+        if later and aim.class_ and set(client.pool(pool).classes) <= {aim.class_}:
+            later["classes"] = [aim.class_, "other" if aim.class_ != "other" else "not other"]
+            note(f"The classes are {' and '.join(later['classes'])}.")
         after = client.update_pool(pool, **later) if later else client.pool(pool)
         output.warn_of_lookalikes(after.classes)
         if wait:

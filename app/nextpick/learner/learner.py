@@ -156,10 +156,11 @@ class Learner:
             self._note_change()
             self.client.add_labels(self.pool, some, ANNOTATOR)
 
-    def skip(self, index: Iterable[Any]) -> None:
-        """Never offer these rows again."""
+    def skip(self, index: Any) -> None:
+        """Never offer this row, or these rows, again."""
+        keys = [index] if isinstance(index, str | tuple) or not isinstance(index, Iterable) else index
         self._note_change()
-        self.client.skip(self.pool, ANNOTATOR, [self._items.id_of(key) for key in index])
+        self.client.skip(self.pool, ANNOTATOR, [self._items.id_of(key) for key in keys])
 
     def labels(self) -> dict[Any, Any]:
         """People's labels by the data's index, the holdout's among them."""

@@ -4,12 +4,13 @@ Every function that writes needs the pool's lock.
 """
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core.sql import among, json_text, upsert
-from nextpick_server.core.tables import class_renames, coined_classes, label_events
+from nextpick_server.core.tables import class_renames, coined_classes, label_events, suggestions
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
 
@@ -50,7 +51,7 @@ def confirm(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
 
 
 def drop_unused(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
-    """Remove those of the classes that a label coined and no label uses any more, such as a typing error."""
+    """Remove those of the classes that a label or suggestion coined and none uses now, such as a slip."""
     if not names or not pool.settings.open_classes:
         return
     coined = coined_classes.c
@@ -66,11 +67,18 @@ def drop_unused(conn: Connection, pool: PoolRecord, names: Collection[str]) -> N
 
 def _is_used(conn: Connection, pool: PoolRecord, name: str, since: int) -> bool:
     """This ends soon: a common class is found early, and a slip has few labels after it."""
+
+    def names_it(label: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+        # SQLite's LIKE ignores case.
+        return sa.func.replace(text := sa.cast(label, sa.Text), json_text(name), "") != text
+
     event = label_events.c
-    text = sa.cast(event.label, sa.Text)
-    # SQLite's LIKE ignores case.
-    names_it = sa.func.replace(text, json_text(name), "") != text
-    query = sa.select(event.id).where(
-        event.pool_id == pool.id, event.since > since, event.until.is_(None), names_it
+    labels = sa.select(event.id).where(
+        event.pool_id == pool.id, event.since > since, event.until.is_(None), names_it(event.label)
     )
-    return conn.execute(query.order_by(event.since).limit(1)).first() is not None
+    suggested = sa.select(suggestions.c.key).where(
+        pool.owns(suggestions.c.key), names_it(suggestions.c.label)
+    )
+    return getattr(pool.settings.goal, "class_", None) == name or any(
+        conn.execute(query.limit(1)).first() for query in (labels.order_by(event.since), suggested)
+    )

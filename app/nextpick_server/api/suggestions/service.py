@@ -6,9 +6,9 @@ from nextpick.formats.label_cells import respelled
 from nextpick_server.api.labels.intake import new_classes
 from nextpick_server.api.suggestions.schemas import SuggestionsAccepted, SuggestionsIn
 from nextpick_server.core.errors import Conflict, invalid_item
+from nextpick_server.store import class_history, suggestions
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store import suggestions
 from nextpick_server.store.label_history import Entry
 from nextpick_server.store.suggestions import Suggestion
 from nextpick_server.work import auto_select
@@ -33,8 +33,12 @@ def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted
             label = None if one.label is None else pool.task.rename(one.label, names)
             found[item] = Suggestion(one.key, body.source, label, one.confidence)
     entries = (Entry(one.key, item, one.label, None, False) for item, one in found.items())
-    pool_store.learn_classes(conn, pool, new_classes(pool, entries))
+    coined = new_classes(pool, entries)
+    pool_store.learn_classes(conn, pool, coined)
+    class_history.note_coined(conn, pool, coined)
     if recorded := suggestions.put(conn, pool, body.source, list(found.values())):
+        if any(one.label is None for one in found.values()):
+            class_history.drop_unused(conn, pool, pool.classes)
         auto_select.consider(conn, pool)
     return SuggestionsAccepted(recorded=recorded, unchanged=len(found) - recorded)
 
@@ -42,5 +46,6 @@ def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted
 def remove(conn: Connection, name: str, source: str) -> SuggestionsAccepted:
     pool = pool_store.get(conn, name, lock=True)
     if recorded := suggestions.drop_source(conn, pool, source):
+        class_history.drop_unused(conn, pool, pool.classes)
         auto_select.consider(conn, pool)
     return SuggestionsAccepted(recorded=recorded, unchanged=0)

@@ -93,12 +93,14 @@ def decide(goal: FindGoal, situation: Situation) -> Decision:
 def _continued(goal: FindGoal, situation: Situation, search: Search) -> dict[str, Any]:
     """Another class or a wider filter begins a new reading. New items only call for a new sample."""
     memory, size = dict(situation.memory), len(situation.answers)
-    if memory.get("class") != goal.class_ or situation.population[: memory["rows"]].sum() > memory["items"]:
-        items = int(situation.population.sum())
-        return {"class": goal.class_, "since": search.clock, "rows": size, "items": items}
+    sought = {"class": goal.class_, "classes": len(situation.classes)}
+    renamed = memory.get("class") not in situation.classes and memory.get("classes") == sought["classes"]
+    same = renamed or memory.get("class") == goal.class_
+    if not same or situation.population[: memory["rows"]].sum() > memory["items"]:
+        return sought | {"since": search.clock, "rows": size, "items": int(situation.population.sum())}
     if "sample" in memory and memory["sample"]["rows"] != size:
         del memory["sample"]
-    return memory
+    return memory | sought
 
 
 def _progress(goal: FindGoal, situation: Situation, search: Search, since: int) -> Progress:

@@ -129,8 +129,8 @@ def _train_or_audit(goal: FinishGoal, situation: Situation, memory: Memory) -> D
     left = None if situation.vectors_coming else roughly(forecast.cost(TRAINING_PRICE) + unread)
     message = (
         f"Training the model. It would get about {roughly(corrected.sum()):,} of the rest wrong, "
-        f"and {figures.allowed_errors:,} may be. "
-    ) + ("Items are still being embedded." if left is None else f"About {counted(left, 'label')} to go.")
+        f"and {figures.allowed_errors:,} may be."
+    ) + (" Items are still being embedded." if left is None else "")
     verdict = Verdict(phase="training", message=message, labels_left=left, finish=figures)
     return Decision(verdict, shortlist=most_doubted(model, rows, chances), memory=vars(memory))
 
@@ -186,9 +186,8 @@ def _follow(goal: FinishGoal, standing: Standing, memory: Memory) -> Decision:
         )
     else:
         phase, doing = "reviewing", "People are labelling the last items, which the audit does not cover."
-    message = f"{doing} About {counted(left, 'label')} to go."
     verdict = Verdict(
-        phase=phase, message=message, labels_left=left, finish=_figures(goal, situation, standing)
+        phase=phase, message=doing, labels_left=left, finish=_figures(goal, situation, standing)
     )
     return Decision(verdict, standing.queue(), memory=vars(memory), audit=audit)
 
