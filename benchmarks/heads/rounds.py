@@ -33,7 +33,9 @@ def label_in_rounds(client: Client, data: Path) -> None:
     labels = {str(at): train[at % len(train)][1] for at in range(ITEMS)}
     client.put_pool(name, task="tokens", auto_select=False, batch_size=BATCH)
     client.upload(name, [{"id": str(at), "text": train[at % len(train)][0]} for at in range(ITEMS)])
-    picks = client.select(name, strategy="random")
+    # Only a new pool's first ranking does not wait for all the embeddings.
+    for _ in range(2):
+        picks = client.select(name, strategy="random")
     for done in range(1, ROUNDS + 2):
         client.add_labels(name, {pick.id: labels[pick.id] for pick in picks})
         started = time.process_time()
