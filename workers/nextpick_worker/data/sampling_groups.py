@@ -29,7 +29,7 @@ def random_keys(seed: int, arm: str, row_count: int) -> NDArray[np.float64]:
     return (np.random.PCG64([seed, _STREAMS[arm]]).random_raw(row_count) >> np.uint64(11)) * 2.0**-53
 
 
-def draw_order(keys: NDArray[np.float64], eligible: Mask, count: int) -> Rows:
+def draw_order(keys: NDArray[np.floating], eligible: Mask, count: int) -> Rows:
     rows = np.flatnonzero(eligible)
     if count < len(rows):
         rows = rows[np.argpartition(keys[rows], count)[:count]]

@@ -104,7 +104,7 @@ class ScatteredEmbeddings(Scattered):
             # A pass that cannot be split is reading everything, which is quicker from a copy.
             self._whole = np.asarray(self)
         if self._whole is not None:
-            return self._whole[rows]
+            return cast(Floats, self._whole[rows])
         found = np.empty((*np.shape(rows), *self.shape[1:]), np.float32)
         is_kept = self._slots[rows] >= 0
         found[is_kept] = self._kept[self._slots[rows[is_kept]]]

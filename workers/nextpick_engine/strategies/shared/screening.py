@@ -38,12 +38,12 @@ class CandidateDensity:
 
     def refine(self, positions: Rows) -> Rows:
         """Sum those candidates' densities exactly, and give the positions that this changed."""
-        positions = positions[~self.exact[positions]]
-        if len(positions):
+        rough: Rows = positions[~self.exact[positions]]
+        if len(rough):
             with self._space.monitor.phase("kde"):
-                self.values[positions] = self._exact(positions)
-            self.exact[positions] = True
-        return positions
+                self.values[rough] = self._exact(rough)
+            self.exact[rough] = True
+        return rough
 
     def refine_best(self, count: int, penalties: Tensor | float = 0) -> None:
         """Until the `count` highest values, less their penalties, are exact."""

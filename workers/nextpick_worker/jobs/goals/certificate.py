@@ -76,7 +76,7 @@ class Test:
     @cached_property
     def _bets(self) -> Numbers:
         """The evidence is a mean over three, for a model that is better or worse than expected."""
-        return 1 - (1 - self.bet) ** _POWERS
+        return np.asarray(1 - (1 - self.bet) ** _POWERS)
 
     def time_after(self, drawn: int) -> float:
         return float(self.times[self.draws[drawn - 1]]) if drawn else 0.0

@@ -39,7 +39,8 @@ class SentenceNetwork:
             # sentence-transformers does not say which weights it had to make up.
             subfolder = (files.json("modules.json") or [{"path": ""}])[0]["path"]
             load_whole(type(inner), files.folder / subfolder, config=inner.config)
-            self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+            if self.tokenizer is not None and not self.tokenizer.pad_token:
+                self.tokenizer.pad_token = self.tokenizer.eos_token
             if self.model.max_seq_length > _BELIEVABLE_TOKENS:
                 self.model.max_seq_length = _DEFAULT_TOKENS
         self.length = int(min(self.model.max_seq_length or math.inf, _BELIEVABLE_TOKENS))
