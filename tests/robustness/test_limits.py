@@ -50,6 +50,16 @@ def test_a_declared_size_is_refused_before_the_body_comes(capped, pool):
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 
+def test_an_overlong_address_gets_a_problem(capped):
+    with socket.create_connection(("127.0.0.1", capped.port), timeout=60) as connection:
+        connection.sendall(f"GET /pools?cursor={'1' * 70_000} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        head, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 400")
+    assert b"application/problem+json" in head
+    assert b"longer than 65,535 bytes" in body
+    assert b"request_id" in body
+
+
 def test_a_body_of_undeclared_size_is_cut_off(pool):
     answer = pool.post("/snapshots", content=(b" " * MIB for _ in range(65)), headers=JSON)
     assert "NPZ" in refused(answer, 413, "body_too_large")["detail"]

@@ -1,12 +1,18 @@
-"""Closes the connections of callers who have gone silent, which uvicorn does only between requests."""
+"""What uvicorn leaves out: closing the connections of silent callers, and problems for unreadable HTTP."""
 
 import asyncio
+import uuid
 from typing import ClassVar
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from nextpick_server.core import logs
+from nextpick_server.core.errors import Refusal
+from nextpick_server.web import problems
 
 # A caller may work on each piece of a download before it reads the next.
 _READER_PATIENCE = 10
+_LONGEST_URL = 2**16 - 1
 
 
 class _Impatient(HttpToolsProtocol):
@@ -30,6 +36,16 @@ class _Impatient(HttpToolsProtocol):
         _cancel(self._awaiting_head)
         self._awaiting_head = None
         super().on_headers_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        if len(getattr(self, "url", b"")) > _LONGEST_URL:
+            msg = f"The address is longer than {_LONGEST_URL:,} bytes."
+        token = logs.request_id.set(uuid.uuid4().hex)
+        response = problems.answer(Refusal("bad_request", msg))
+        logs.request_id.reset(token)
+        head = b"".join(b"%s: %s\r\n" % header for header in response.raw_headers)
+        self.transport.write(STATUS_LINE[400] + head + b"connection: close\r\n\r\n" + response.body)
+        self.transport.close()
 
     def pause_writing(self) -> None:
         super().pause_writing()

@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.inference import CARD_FILE, MODEL_FILE
@@ -42,8 +43,8 @@ def describe(pool: PoolRecord, model: StoredModel) -> Model:
 
 def list_models(conn: Connection, name: str, paging: Paging) -> Page[Model]:
     pool = pool_store.get(conn, name)
-    before = [] if paging.cursor is None else [tables.models.c.version < int(paging.cursor)]
-    found = models.newest_first(conn, pool, *before, limit=paging.limit + 1)
+    before = tables.models.c.version < sa.literal(int(paging.cursor or 2**31), sa.BigInteger)
+    found = models.newest_first(conn, pool, before, limit=paging.limit + 1)
     page, cursor = split_page(found, paging.limit, lambda model: model.version)
     return Page(data=[describe(pool, model) for model in page], next_cursor=cursor)
 
