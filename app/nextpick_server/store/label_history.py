@@ -185,9 +185,6 @@ def record_own(
     undone = [e for e in compress(entries, change.recorded) if e.label is None and not e.final]
     withdrawn = _write(conn, pool, change, source, undone)
     ranking.end_leases(conn, [e for e in entries if e.label is not None and e.key not in withdrawn])
-    class_history.drop_unused(
-        conn, pool, {name for v in change.ended for name in pool.task.classes_of(v.label)}
-    )
     overruled = [e.label is not None and _is_overruled(pool, e, change.standing[e.key]) for e in entries]
     return change.recorded, overruled
 
@@ -217,7 +214,11 @@ def _write(
         return set()
     time = now(conn)
     _append(conn, pool, change.added, [vote.event_id for vote in change.ended], source, time)
-    return _settle(conn, pool, {e.key: change.standing[e.key] for e in change.added}, source, time, undone)
+    standing = {entry.key: change.standing[entry.key] for entry in change.added}
+    withdrawn = _settle(conn, pool, standing, source, time, undone)
+    ended = {name for vote in change.ended for name in pool.task.classes_of(vote.label)}
+    class_history.drop_unused(conn, pool, ended)
+    return withdrawn
 
 
 def _latest_stands(pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entry, list[Vote]]:
