@@ -86,12 +86,12 @@ def _print_report(found: "Report") -> None:
         print(f"{counted(found.labels, 'label')}. The holdout does not stand for the pool.")
     for warning in found.warnings:
         print(output.printable(warning))
-    if found.accuracy and found.model == "head" and found.metric == "accuracy":
-        print("That is the queue's linear head. `nextpick model train` gives a model to use.")
     if found.control:
         print(_against_random(found.control))
     if found.saving:
         print(found.saving.message)
+    if found.accuracy and found.model == "head" and found.metric == "accuracy":
+        print("These figures are about the queue's linear head. `nextpick model train` gives a model to use.")
     for topic in found.new_topics:
         print(f"A new topic: {counted(topic.items, 'uploaded item')} unlike all that the pool had, such as")
         output.table(("", example.id, example.text) for example in topic.examples)
