@@ -14,7 +14,7 @@ GUARDS = {
     "lease-quota": (
         "nextpick_server/store/leasing.py",
         "offers.c.wanted - _HOLDERS",
-        "offers.c.wanted - _HOLDERS + 1",
+        "offers.c.wanted + 1 - _HOLDERS",
     ),
     # What a dead upload had staged is removed by the next one.
     "staging-cleanup": ("nextpick_server/store/snapshot_writer.py", "if not was_free:", "if False:"),

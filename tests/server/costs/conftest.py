@@ -30,12 +30,13 @@ def ranked(service, new_pool):
 
 
 @contextmanager
-def statements():
-    """Those that go through SQLAlchemy."""
+def statements(service):
+    """Those that go through SQLAlchemy. Other tests' services run in this process too."""
     seen = []
 
-    def note(_conn, _cursor, statement, *_):
-        seen.append(statement)
+    def note(conn, _cursor, statement, *_):
+        if conn.engine.url.database == sa.make_url(service.database_url).database:
+            seen.append(statement)
 
     sa.event.listen(sa.Engine, "before_cursor_execute", note)
     try:

@@ -72,13 +72,13 @@ def test_a_hundred_requests_take_no_more_statements_than_one(service, ranked):
     pool, counts = ranked(120), []
     polls.serve(service.db, pool.name, [NextQuery(pool="any", annotator="first")])
     for names in (["a"], [f"b{n}" for n in range(100)]):
-        with statements() as seen:
+        with statements(service) as seen:
             served = polls.serve(service.db, pool.name, [NextQuery(pool="any", annotator=n) for n in names])
             given = [post(one.offers[0].id, "x", name) for one, name in zip(served, names, strict=True)]
             intake.add_all(service.db, pool.name, given)
         counts.append(len(seen))
     # The second may renew the notices that polls share.
-    assert counts[1] <= counts[0] + 1 <= 25
+    assert 10 < counts[1] <= counts[0] + 1 <= 25
     assert pool.get()["counts"] == {"items": 120, "labelled": 101, "leased": 1, "remaining": 19}
 
 
@@ -86,7 +86,7 @@ def test_waiting_polls_share_one_look_and_all_get_their_items(service, new_pool)
     pool = new_pool(embedder=None, strategy="score")
     pool.upload([{"id": n, "score": n} for n in range(60)])
     pool.start_job()
-    with ThreadPoolExecutor(60) as threads, statements() as seen:
+    with ThreadPoolExecutor(60) as threads, statements(service) as seen:
         waiting = [threads.submit(pool.take, f"a{n}", wait=100) for n in range(60)]
 
         def only_the_watch_looks():

@@ -12,12 +12,14 @@ from tests.server.costs.conftest import statements
 from tests.support.api import blobs, ok
 
 
-def test_more_pools_take_no_more_statements_and_only_the_latest_have_histograms(http, ranked, monkeypatch):
+def test_more_pools_take_no_more_statements_and_only_the_latest_have_histograms(
+    service, http, ranked, monkeypatch
+):
     counts = []
     for _ in range(2):
         pools = [ranked(size) for size in (3, 4, 5)]
         pools[1].take("a", 2)
-        with statements() as seen:
+        with statements(service) as seen:
             listed = ok(http.get("/pools"))["data"]
             http.get("/metrics")
         counts.append(sum("offers" in statement or "layers" in statement for statement in seen))
