@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from tests.formats.reading import batches, read, refusal
@@ -16,6 +18,34 @@ def test_boxes_beside_a_folder_are_its_labels(tmp_path, kind):
         ["cat", "dog"],
     )
     assert batches(tmp_path, "images")[0].labels is None
+
+
+@pytest.mark.parametrize("kind", ANNOTATIONS)
+def test_annotations_may_be_gzipped(tmp_path, kind):
+    plain = read(annotated(tmp_path, kind))
+    for path in [path for path in tmp_path.rglob("*.*") if path.suffix != ".jpg"]:
+        path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
+    assert read(tmp_path) == plain
+
+
+@pytest.mark.parametrize("name", ["a.json", "metadata.csv", "cut.xml.gz"])
+def test_other_files_beside_images_are_told_of(tmp_path, name):
+    write(tmp_path, {"a.jpg": picture(), name: gzip.compress(b"<annotation>")[:12]})
+    assert name in batches(tmp_path)[0].warnings[0]
+    assert not batches(tmp_path, "images")[0].warnings
+
+
+def test_a_crowd_flag_may_be_text(tmp_path):
+    given = [entry | {"iscrowd": "0"} for entry in COCO["annotations"]]
+    assert (
+        read(write(tmp_path, {"x.json": COCO | {"annotations": given}}) / "x.json")[0]["label"] == BOXES["a"]
+    )
+
+
+def test_keypoints_are_no_polygon(tmp_path):
+    files = {"a.jpg": picture(), "a.txt": "0 .5 .5 1 1 .4 .4", "data.yaml": "names: [p]\nkpt_shape: [1, 2]"}
+    assert read(write(tmp_path, files))[0]["label"] == [box(0, 0, 200, 100, "p")]
 
 
 @pytest.mark.parametrize("format", [None, "coco"])

@@ -118,6 +118,7 @@ FILES = {
         "tokens",
         [[span(0, 2, "ORG"), span(3, 5, "ORG"), span(6, 9, "PER"), span(10, 12, "PER")]],
     ),
+    "numbered.conll": ("1\tto\tO\n2\tOslo\tB-LOC\n\n1\t7\tO\n", "tokens", [[span(3, 7, "LOC")], []]),
     "papers.ris": (RIS, None, ["1", None]),
     "lines.json": (lines(TEXT | {"label": "a"}, TEXT), None, ["a", None]),
     "frame.json": ({"text": {"0": "x", "1": "y"}, "label": {"0": "a", "1": None}}, None, ["a", None]),
@@ -172,6 +173,7 @@ def test_a_line_without_its_tag_is_named(tmp_path):
     ("name", "content"),
     [
         ("x.txt", "\ufeffno\tNot at all\r\n\r\nyes, but\r\n"),
+        ("x.txt.gz", gzip.compress(b"no\tNot at all\nyes, but")),
         ("x.csv", "Class;Description\nno;Not at all\nyes, but;\n"),
         ("x.json", {"no": "Not at all", "yes, but": None}),
         ("x.json", [{"name": "no", "description": "Not at all"}, "yes, but"]),
@@ -181,6 +183,10 @@ def test_a_line_without_its_tag_is_named(tmp_path):
 def test_classes_and_descriptions_from_a_file(tmp_path, name, content):
     classes = read_classes(write(tmp_path, {name: content}) / name)
     assert list(classes.items()) == [("no", "Not at all"), ("yes, but", None)]
+
+
+def test_classes_may_stand_in_one_line(tmp_path):
+    assert list(read_classes(write(tmp_path, {"x.txt": "a, b,c\n"}) / "x.txt")) == ["a", "b", "c"]
 
 
 def test_an_answer_that_prodigy_never_gives_is_named(tmp_path):

@@ -9,7 +9,7 @@ from nextpick.formats.layout import folded
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.formats.options import DEFAULT_OPTIONS
 from nextpick.formats.read import read_file
-from nextpick.formats.text import load_json, load_yaml, read_lines
+from nextpick.formats.text import GZIP_ERRORS, load_json, load_yaml, read_lines, suffix_of
 from nextpick.formats.values import checked_classes, shown
 
 _NAMES = ("class", "name", "label", "intent", "category", "text")
@@ -18,7 +18,7 @@ _DESCRIPTIONS = ("description", "definition", "meaning")
 
 def read_classes(path: Path) -> dict[str, str | None]:
     """Each class with its description, in the file's order."""
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path.name)
     try:
         if suffix in (".json", ".yaml", ".yml"):
             load = load_json if suffix == ".json" else load_yaml
@@ -26,10 +26,14 @@ def read_classes(path: Path) -> dict[str, str | None]:
         elif suffix in (".txt", ".names"):
             lines = filter(str.strip, read_lines(path, DEFAULT_OPTIONS, DEFAULT_LIMITS))
             pairs = [line.strip().partition("\t")[::2] for line in lines]
+            if len(pairs) == 1 and not pairs[0][1]:
+                pairs = [(name, None) for name in pairs[0][0].split(",") if name.strip()]
         else:
             pairs = _of_table(path)
     except UnicodeError:
         raise FormatError(f"{path.name} is not UTF-8 text. Save it as UTF-8.", code="invalid_file") from None
+    except GZIP_ERRORS:
+        raise FormatError(f"{path.name} is truncated or corrupt.", code="invalid_file") from None
     if not pairs:
         raise FormatError(f"{path.name} names no classes.", code="invalid_file")
     names = checked_classes([n.strip() if isinstance(n, str) else n for n, _ in pairs], DEFAULT_LIMITS)
@@ -53,7 +57,7 @@ def _of_document(document: Any) -> list[tuple[Any, Any]]:
 
 def _of_table(path: Path) -> list[tuple[Any, Any]]:
     options = replace(DEFAULT_OPTIONS, number_rows=True, feature_columns="none")
-    if path.suffix.lower() != ".jsonl":
+    if suffix_of(path.name) != ".jsonl":
         options = replace(options, header_row=1)
     pairs = []
     for batch in read_file(path, None, options):
@@ -70,7 +74,8 @@ def _pair(entry: dict[str, Any]) -> tuple[Any, Any]:
     names, texts = ([cells[key] for key in keys if key in cells] for keys in (_NAMES, _DESCRIPTIONS))
     if not names:
         raise FormatError(
-            f"A table of classes needs the column 'class', and may have 'description', not {shown(entry)}.",
+            f"A table of classes starts with the header 'class', and maybe 'description', not "
+            f"{shown(list(cells))}. A list with no header is read from a .txt file.",
             code="invalid_file",
         )
     return names[0], next(iter(texts), None)

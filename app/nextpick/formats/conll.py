@@ -15,6 +15,7 @@ from nextpick.formats.text import read_lines
 from nextpick.formats.values import shown
 
 _COMMENT = re.compile(r"#\s*(\w[\w .-]*?)\s*=\s*(.*)")
+_PLACE = re.compile(r"\d+([-.]\d+)?")
 _LINES_TO_TELL = 200
 
 
@@ -38,10 +39,19 @@ def _is_comment(line: str) -> bool:
     return line.startswith("-DOCSTART-") or (line.startswith("# ") and not TAG.fullmatch(_cells(line)[-1]))
 
 
+def _is_numbered(lines: list[str]) -> bool:
+    """As in GermEval and Universal NER, where each token's place in its sentence comes before it."""
+    rows = [_cells(line) for line in lines if not _is_comment(line)]
+    places = [row[0] for row in rows if len(row) > 2 and _PLACE.fullmatch(row[0])]
+    return len(places) == len(rows) and places[:1] in (["0"], ["1"])
+
+
 def _sentences(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Record]:
     start = [line for line in islice(read_lines(path, options, limits), _LINES_TO_TELL) if line.strip()]
     tagged = any(len(_cells(line)) > 1 for line in start if not _is_comment(line))
     token_at, tag_at = (_column(options, name) for name in ("text_column", "label_column"))
+    if token_at is None and _is_numbered(start):
+        token_at = 1
     tokens: list[str] = []
     tags: list[str] = []
     item = None

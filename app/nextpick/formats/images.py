@@ -27,7 +27,10 @@ def image_names(root: Path, limits: Limits) -> list[str]:
     names = sorted(islice(file_names(root, IMAGE_SUFFIXES), limits.items + 1))
     check_limit(len(names), limits.items, "items")
     if not names:
-        raise FormatError(f"The folder holds no images ({', '.join(IMAGE_SUFFIXES)}).", code="invalid_file")
+        raise FormatError(
+            f"The folder holds no images ({', '.join(IMAGE_SUFFIXES)}). Other files are read one at a time.",
+            code="invalid_file",
+        )
     return names
 
 

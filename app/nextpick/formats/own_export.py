@@ -10,6 +10,10 @@ _WARNING = (
 )
 
 
+def is_own_export(batch: Batch) -> bool:
+    return any(cells and cells.keys() >= {"votes", "labelled_at"} for cells in batch.metadata or ())
+
+
 def without_machine_labels(batch: Batch) -> Batch:
     if batch.labels is None or batch.metadata is None:
         return batch

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from nextpick.formats.annotations.folder import format_of_folder, read_folder
+from nextpick.formats.annotations.folder import format_of_folder, read_folder, unread_note
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.coco import read_coco
 from nextpick.formats.conll import read_conll
@@ -15,6 +15,7 @@ from nextpick.formats.images import read_images
 from nextpick.formats.ipc import read_ipc
 from nextpick.formats.json_files import read_json, read_jsonl
 from nextpick.formats.label_cells import without_marks
+from nextpick.formats.label_shapes import with_task
 from nextpick.formats.limits import DEFAULT_LIMITS, Limits, check_limit
 from nextpick.formats.lines import format_of_text, read_text
 from nextpick.formats.npz import read_npy, read_npz
@@ -22,7 +23,7 @@ from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions, option
 from nextpick.formats.own_export import without_machine_labels
 from nextpick.formats.parquet import read_parquet
 from nextpick.formats.ris import read_ris
-from nextpick.formats.text import read_lines, unpacked
+from nextpick.formats.text import read_lines, suffix_of, unpacked
 from nextpick.formats.values import checked_ids, shown
 from nextpick.formats.workbook import read_xlsx
 
@@ -115,7 +116,7 @@ def read_file(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Iterator[Batch]:
     """A fault can come to light after some batches: apply none until the last has come."""
-    format = format or format_of(path)
+    found, format = not format, format or format_of(path)
     if format not in READERS:
         raise FormatError(f"The format must be one of {', '.join(READERS)}.", code="invalid_file")
     count = 0
@@ -126,6 +127,9 @@ def read_file(
                     raise FormatError("The file is empty.", code="invalid_file")
                 check_limit(plain.stat().st_size, limits.decompressed_bytes, "bytes in the file")
             for batch in READERS[format](plain, options, limits):
+                if not count:
+                    unread = unread_note(plain) if found and format == "images" else []
+                    batch = with_task(replace(batch, warnings=[*batch.warnings, *unread]))
                 count += len(batch.ids)
                 check_limit(count, limits.items, "items")
                 yield adjusted(batch, options, limits)
@@ -151,7 +155,7 @@ def format_of(path: Path) -> str:
 
 
 def format_of_name(name: str) -> str:
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(name)
     if suffix not in SUFFIXES:
         raise FormatError(
             f"The name {shown(name)} does not tell the format. Set {option('format')} to one of "

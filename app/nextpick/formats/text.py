@@ -2,8 +2,9 @@
 
 import gzip
 import tempfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,12 +13,25 @@ from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import parse_json, shown
 
+GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
+
+
+def suffix_of(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
+
 
 def is_gzipped(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
         return file.read(2) == b"\x1f\x8b"
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """A damaged gzip file has none."""
+    with suppress(*GZIP_ERRORS), gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+        return file.read(count)
+    return b""
 
 
 @contextmanager
@@ -45,7 +59,7 @@ def open_text(path: Path, options: ReadOptions) -> TextIO:
 
 
 def read_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator[str]:
-    with open_text(path, options) as file:
+    with unpacked(path, limits) as plain, open_text(plain, options) as file:
         while line := file.readline(limits.item_bytes + 1):
             check_limit(len(line), limits.item_bytes, "characters in a line")
             yield line
@@ -61,8 +75,8 @@ def load_yaml(path: Path, options: ReadOptions, limits: Limits) -> Any:
     """Every value is a string, so that the class `no` does not become False."""
     import yaml
 
-    check_limit(path.stat().st_size, limits.item_bytes, "bytes for one YAML document")
-    with open_text(path, options) as file:
+    with unpacked(path, limits) as plain, open_text(plain, options) as file:
+        check_limit(plain.stat().st_size, limits.item_bytes, "bytes for one YAML document")
         try:
             return yaml.load(file, yaml.BaseLoader)
         except yaml.YAMLError as error:

@@ -70,7 +70,7 @@ def coco_annotations(document: Any, options: ReadOptions, limits: Limits) -> Ann
             raise invalid(
                 files[image], "category_id", f"{shown(category)} is not among the file's categories"
             )
-        if not entry.get("iscrowd"):
+        if entry.get("iscrowd") in (None, 0, "0", ""):
             boxes[image].append(sides_of(entry, files[image]) | {"label": names[category]})
     warnings = []
     if crowds := len(given) - sum(map(len, boxes.values())):

@@ -11,10 +11,14 @@ from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.images import file_names, image_names
 from nextpick.formats.limits import Limits
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.text import load_json
+from nextpick.formats.text import first_bytes, is_gzipped, load_json, suffix_of
 from nextpick.images import measure
 
-_SUFFIXES = (".json", ".xml", ".txt", ".yaml", ".yml", ".names", ".labels")
+_SUFFIXES = tuple(
+    suffix + packed
+    for suffix in (".json", ".xml", ".txt", ".yaml", ".yml", ".names", ".labels")
+    for packed in ("", ".gz")
+)
 
 
 class ImageIndex:
@@ -52,7 +56,20 @@ def format_of_folder(path: Path) -> str:
     return next((kind for kind in _TESTS if any(_is(kind, path, name) for name in names)), "images")
 
 
+def unread_note(path: Path) -> list[str]:
+    """For a folder in which no annotations were found."""
+    names = sorted(file_names(path.resolve(), (".json", ".jsonl", ".xml", ".csv", ".tsv", ".xlsx", ".gz")))
+    return [
+        f"Files that are not COCO, VOC or YOLO, and were not read: {len(names):,}, such as {name!r}. "
+        f"If a table lists the images, upload that, with {option('image_column')}."
+        for name in names[:1]
+    ]
+
+
 def _is_coco(path: Path) -> bool:
+    if is_gzipped(path):
+        start = first_bytes(path, 2**20)
+        return b'"file_name"' in start or (b'"annotations"' in start and b'"image_id"' in start)
     # A list of categories stands at the file's start or at its end.
     with path.open("rb") as file:
         start = file.read(2**16)
@@ -66,7 +83,7 @@ _TESTS = {"coco": (".json", _is_coco), "voc": (".xml", voc.is_voc), "yolo": (".t
 
 def _is(kind: str, root: Path, name: str) -> bool:
     suffix, test = _TESTS[kind]
-    return name.lower().endswith(suffix) and test(root / name)
+    return suffix_of(name) == suffix and test(root / name)
 
 
 def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
@@ -83,7 +100,9 @@ def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> 
         classes += found.classes
         warnings += found.warnings
         for drawn in found.images:
-            name = (kind != "coco" and index.find(source)) or index.find(drawn.image, source)
+            name = (kind != "coco" and index.find(source.removesuffix(".gz"))) or index.find(
+                drawn.image, source
+            )
             if name is None:
                 lost.append(drawn.image or source)
                 continue
@@ -130,11 +149,12 @@ def _files(
         for name in names:
             # An empty one is what a failed save leaves.
             if _is(kind, root, name) or (name.endswith(".xml") and not (root / name).stat().st_size):
-                yield name, Annotations([voc.read_voc_file(root / name)], [], [])
+                yield name, Annotations([voc.read_voc_file(root / name, limits)], [], [])
     else:
-        classes = yolo.class_names((root / name for name in names), options, limits)
+        legend = yolo.find_legend((root / name for name in names), options, limits)
+        classes = legend.names
         unnamed = [] if classes else ["No data.yaml or classes.txt names the classes, so they are numbers."]
         yield "", Annotations([], list((classes or {}).values()), unnamed)
         for name in names:
-            if name.lower().endswith(".txt") and (index.find(name) or _is(kind, root, name)):
-                yield name, Annotations([yolo.read_yolo_file(root / name, classes, options, limits)], [], [])
+            if suffix_of(name) == ".txt" and (index.find(name.removesuffix(".gz")) or _is(kind, root, name)):
+                yield name, Annotations([yolo.read_yolo_file(root / name, legend, options, limits)], [], [])

@@ -8,17 +8,21 @@ from defusedxml import DefusedXmlException, ElementTree
 from nextpick.formats.annotations.drawn import Drawn
 from nextpick.formats.batch import FormatError
 from nextpick.formats.boxes import Box
+from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.text import first_bytes, unpacked
 
 
 def is_voc(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(1024).replace(b"\0", b"")
+    start = first_bytes(path, 1024).replace(b"\0", b"")
     return b"<annotation>" in start or b"<annotation " in start
 
 
-def read_voc_file(path: Path) -> Drawn:
+def read_voc_file(path: Path, limits: Limits) -> Drawn:
+    with unpacked(path, limits) as plain:
+        check_limit(plain.stat().st_size, limits.item_bytes, f"bytes in {path.name}")
+        content = plain.read_bytes()
     try:
-        root = ElementTree.fromstring(path.read_bytes())
+        root = ElementTree.fromstring(content)
         size = [round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height")]
         # A person's `part`s have boxes too, which are no objects.
         boxes = [_box(entry) for entry in root.findall("object")]

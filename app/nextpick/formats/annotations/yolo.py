@@ -2,45 +2,52 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from nextpick.formats.annotations.drawn import Drawn
 from nextpick.formats.batch import FormatError
 from nextpick.formats.limits import Limits
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.text import load_yaml, read_lines
+from nextpick.formats.text import first_bytes, load_yaml, read_lines, suffix_of
 from nextpick.formats.values import shown
 
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0+)?([ \t]+[-\d.,eE]+){4}")
+_YAML = (".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Legend:
+    names: dict[int, str] | None = None
+    keypoints: bool = False
+    """They follow each box, and would pass for a polygon."""
 
 
 def is_yolo(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(_START.match(file.read(200)))
+    return bool(_START.match(first_bytes(path, 200)))
 
 
-def class_names(files: Iterable[Path], options: ReadOptions, limits: Limits) -> dict[int, str] | None:
-    for path in sorted(files, key=lambda path: path.suffix not in (".yaml", ".yml")):
-        if path.suffix in (".yaml", ".yml"):
+def find_legend(files: Iterable[Path], options: ReadOptions, limits: Limits) -> Legend:
+    for path in sorted(files, key=lambda path: suffix_of(path.name) not in _YAML):
+        if (suffix := suffix_of(path.name)) in _YAML:
             document = load_yaml(path, options, limits)
             names = document.get("names") if isinstance(document, dict) else None
-            if isinstance(names, dict):
-                return {int(number): str(names[number]) for number in sorted(names, key=int)}
-            if isinstance(names, list):
-                return dict(enumerate(map(str, names)))
-        elif path.name == "classes.txt" or path.suffix in (".names", ".labels"):
-            return dict(enumerate(filter(None, map(str.strip, read_lines(path, options, limits)))))
-    return None
+            if isinstance(names, list | dict):
+                pairs = enumerate(names) if isinstance(names, list) else names.items()
+                return Legend(dict(sorted((int(n), str(name)) for n, name in pairs)), "kpt_shape" in document)
+        elif path.name.removesuffix(".gz") == "classes.txt" or suffix in (".names", ".labels"):
+            return Legend(dict(enumerate(filter(None, map(str.strip, read_lines(path, options, limits))))))
+    return Legend()
 
 
-def read_yolo_file(path: Path, names: dict[int, str] | None, options: ReadOptions, limits: Limits) -> Drawn:
-    boxes = []
+def read_yolo_file(path: Path, legend: Legend, options: ReadOptions, limits: Limits) -> Drawn:
+    boxes, names = [], legend.names
     for number, line in enumerate(read_lines(path, options, limits), 1):
         if not line.strip():
             continue
         try:
             index, *values = map(float, line.split())
-            sides = _sides(values)
+            sides = _sides(values[:4] if legend.keypoints else values)
             if not index.is_integer() or (names is not None and index not in names):
                 raise ValueError(f"there is no class {index:g}")
         except ValueError as error:

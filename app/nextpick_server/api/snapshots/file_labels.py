@@ -59,7 +59,7 @@ class FileLabels:
 
     def has_a_place(self) -> bool:
         """Boxes that lie beside images are no reason to refuse the images."""
-        self._dropped = self._file.task == "detection" != self.pool.settings.task
+        self._dropped = self._file.box_unit is not None and self.pool.settings.task != "detection"
         return not self._dropped
 
     def read(self, given: Mapping[int, tuple[str, Any]], data: Mapping[int, Any]) -> list[Entry]:
