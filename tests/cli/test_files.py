@@ -55,6 +55,34 @@ def test_a_mark_that_is_named_is_no_label(send, client, pool):
     assert (client.pool(pool).classes, client.pool(pool).counts.remaining) == (["0", "1"], 24)
 
 
+def test_a_mark_that_is_named_too_late_is_told_of(nextpick, pool):
+    upload = ["upload", CASES / "minus_one.jsonl", "-p", pool, *QUIET]
+    nextpick(*upload)
+    assert "-1 from before stands on 24 items" in nextpick(*upload, "--unlabelled=-1").err
+
+
+def test_quantities_that_become_classes_are_told_of(send):
+    rows = "".join(f"{n},text,{n}.25\n" for n in range(11))
+    assert "regression" in send("x.csv", f"id,text,label\n{rows}")["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("task", "label", "format"),
+    [
+        ("tokens", [span(0, 2, "a")], "csv"),
+        ("detection", [box(1, 1, 2, 2, "a")], "parquet"),
+        ("multilabel", ["a"], "csv"),
+        ("regression", 2.5, "jsonl"),
+    ],
+)
+def test_an_export_makes_a_pool_of_its_task(nextpick, client, pool, labels, task, label, format):
+    client.put_pool(first := f"{pool}-first", task=task, embedder=None, auto_select=False)
+    client.upload(first, [{"id": "1", "text": "Al is here", "label": label}])
+    nextpick("export", "-p", first, "-o", f"x.{format}")
+    assert task in nextpick("upload", f"x.{format}", "-p", pool, "--embedder=none", *QUIET).err
+    assert (client.pool(pool).task, labels()) == (task, {"1": label})
+
+
 def test_one_class_has_one_spelling(send, client, pool, labels):
     send(CASES / "from_pandas.csv")
     client.add_labels(pool, {"a4": 0, "a5": "1", "a6": "1.0"})
@@ -186,6 +214,14 @@ def test_a_folder_with_boxes_makes_a_detection_pool_that_other_files_can_join(ne
     assert labels()["images/a.jpg"] == [box(0, 0, 1, 1, "cat")]
 
 
+def test_images_that_are_not_beside_their_file_are_told_of(client, pool, tmp_path):
+    client.put_pool(pool, embedder=None, auto_select=False)
+    path = write(tmp_path, {"x.json": COCO, "a.jpg": picture()}) / "x.json"
+    assert "only their paths" in client.upload_file(pool, path).warnings[-1]
+    write(tmp_path, {"images/b.jpg": picture()})
+    assert "only their paths" not in client.upload_file(pool, path).warnings[-1]
+
+
 def test_boxes_beside_images_do_not_keep_them_from_being_classified(client, pool, tmp_path):
     client.put_pool(pool, classes=["day", "night"], embedder=None, auto_select=False)
     assert "left out" in client.upload_file(pool, annotated(tmp_path, "voc")).warnings[0]
@@ -198,7 +234,7 @@ def test_without_an_embedder_a_text_is_not_called_missing(nextpick, client, pool
     assert "no text" not in warning
 
 
-def test_a_prediction_takes_an_unseen_category_and_a_gap(client, pool, tmp_path):
+def test_a_prediction_takes_an_unseen_category_and_a_gap(nextpick, client, pool, tmp_path):
     client.put_pool(pool, auto_select=False)
     rows = [
         {"colour": ["red", "green"][n % 2], "size": f"{n / 4}", "label": f"big-{n > 19}"} for n in range(40)
@@ -209,3 +245,6 @@ def test_a_prediction_takes_an_unseen_category_and_a_gap(client, pool, tmp_path)
     client.train(pool)
     new = [{"colour": "mauve", "size": 9.5}, {"size": 0, "colour": None}]
     assert [each.label for each in client.predict(pool, new).data] == ["big-True", "big-False"]
+    write(tmp_path, {"all.csv": "Colour,size\nred,1\n", "renamed.csv": "color,size\nred,1\n"})
+    assert not nextpick("model", "predict", "all.csv", "-p", pool).err
+    assert "'colour'" in nextpick("model", "predict", "renamed.csv", "-p", pool).err

@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -84,7 +85,12 @@ def predict(
         raise Failure("Give a file, or --text.")
     with connect(url) as client, progress_bar() as update:
         update("Predicting", 0, None)
-        found = client.predict(pool, (text or []) if source is None else _items(source, file), model=model)
+        columns: set[str] = set()
+        items = (text or []) if source is None else _items(source, file, columns)
+        found = client.predict(pool, items, model=model)
+        if columns:
+            for used in islice((one for one in client.models(pool) if one.version == found.model), 1):
+                _warn_of_lacking(used, columns)
     if as_json:
         output.json_lines(found.data)
         return
@@ -98,14 +104,25 @@ def predict(
         writer.writerow([guarded(shown(item.id)), label, confidence, found.model])
 
 
-def _items(source: Path, file: FileFlags) -> Iterator[dict[str, Any]]:
+def _warn_of_lacking(model: "Model", columns: set[str]) -> None:
+    from nextpick.formats.layout import folded
+
+    if lacking := [repr(name) for name in model.columns or () if folded(name) not in map(folded, columns)]:
+        output.warn([f"The model goes by columns that the file lacks, taken as empty: {', '.join(lacking)}."])
+
+
+def _items(source: Path, file: FileFlags, columns: set[str]) -> Iterator[dict[str, Any]]:
+    """`columns` gathers those of a table."""
     from nextpick.client.local_images import with_images
     from nextpick.formats.read import read_file
 
     for batch in with_images(
         read_file(source, file.file_format, file.read_options(number_rows=True)), source
     ):
-        yield from _batch_items(batch)
+        items = _batch_items(batch)
+        if batch.table is not None:
+            columns.update(*(item.get("data", ()) for item in items))
+        yield from items
 
 
 def _batch_items(batch: "Batch") -> list[dict[str, Any]]:

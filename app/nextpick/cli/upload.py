@@ -80,12 +80,16 @@ def upload(
         note(_summary(pool, snapshot, "Would upload" if dry_run else "Uploaded"))
         output.note_columns(snapshot.columns)
         warn(snapshot.warnings)
+        if file.unlabelled is not None and before.counts.labelled:
+            _warn_of_standing_marks(client, pool, file.unlabelled)
         if dry_run:
             return
         if later and aim.class_ and set(client.pool(pool).classes) <= {aim.class_}:
             later["classes"] = [aim.class_, "other" if aim.class_ != "other" else "not other"]
             note(f"The classes are {' and '.join(later['classes'])}.")
         after = client.update_pool(pool, **later) if later else client.pool(pool)
+        if after.task != before.task:
+            note(f"The task is {after.task}, as the file's labels show.")
         output.warn_of_lookalikes(after.classes)
         if wait:
             _wait_for_embeddings(client, pool)
@@ -127,6 +131,18 @@ def _summary(pool: str, snapshot: "Snapshot", verb: str) -> str:
     }
     parts = ", ".join(f"{number:,} {what}" for what, number in figures.items() if number)
     return f"{verb} {counted(snapshot.items, 'item')} to {pool}{parts and ': '}{parts}."
+
+
+def _warn_of_standing_marks(client: "Client", pool: str, marks: str) -> None:
+    from nextpick.formats.label_cells import is_mark
+
+    found = [one for one in client.labels(pool) if not one.annotators and is_mark(one.label, marks)]
+    warn(
+        f"An upload never changes a label, so {one.label} from before stands on "
+        f"{counted(len(found), 'item')}, such as {one.id!r}. Delete the pool and upload again, "
+        "or use `nextpick labels retract`."
+        for one in found[:1]
+    )
 
 
 def _wait_for_embeddings(client: "Client", pool: str) -> None:

@@ -14,6 +14,10 @@ from nextpick.formats.images import IMAGE_SUFFIXES
 from nextpick.images import image_data
 
 _AT_ONCE = 32
+_NOT_FOUND = (
+    "Some images are not in the file's folder, so only their paths were sent. "
+    "To send the images, put the file beside them."
+)
 
 
 def with_images(batches: Iterable[Batch], source: Path) -> Iterator[Batch]:
@@ -37,8 +41,15 @@ def _inlined_runs(batch: Batch, folder: Path) -> Iterator[Batch]:
             size += sum(len(str(data.get("image"))) for data in some if data)
             stop = start + len(run)
             if size >= PART_BYTES or stop == len(given):
-                yield replace(_between(batch, start, stop), data=run)
+                lost = [_NOT_FOUND] * any(map(_is_lost, run))
+                yield replace(_between(batch, start, stop), data=run, warnings=[*batch.warnings, *lost])
                 start, size, run = stop, 0, []
+
+
+def _is_lost(data: dict[str, Any] | None) -> bool:
+    """A worker may be able to read an absolute path or a URL."""
+    name = str((data or {}).get("image"))
+    return name.lower().endswith(IMAGE_SUFFIXES) and "://" not in name and not Path(name).is_absolute()
 
 
 def _between(batch: Batch, start: int, stop: int) -> Batch:

@@ -11,6 +11,8 @@ from nextpick.formats.batch import Batch
 from nextpick.formats.options import option
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
+_MOST_GRADES = 10
 _MARKS = {"-1", "-100", "-999", "na", "n/a", "#n/a", "nan", "<na>", "none", "null", "?", "-", "[]", "todo"}
 _MARKS |= {"unlabelled", "unlabeled"}
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -57,7 +59,7 @@ def is_mark(label: Any, marks: str | None) -> bool:
 def doubts(classes: Iterable[str]) -> list[str]:
     """Warnings about new classes that were hardly meant as one."""
     found: dict[Any, str] = {}
-    for name in sorted(classes):
+    for name in (names := sorted(classes)):
         if plain_name(name).lower() in _MARKS:
             found[name] = (
                 f"The label {name!r} became a class. If it means that an item has no label, "
@@ -65,6 +67,8 @@ def doubts(classes: Iterable[str]) -> list[str]:
             )
         elif names_in(name) or re.search(r"\w#\w", name):
             found[None] = f"The label {name!r} became one class. If it is several, the task is multilabel."
+    if (count := sum(map(bool, map(_FRACTION.fullmatch, map(plain_name, names))))) > _MOST_GRADES:
+        found[float] = f"{count:,} numbers became classes. If they are quantities, the task is regression."
     return list(found.values())
 
 

@@ -187,6 +187,8 @@ class Columns:
             return
         left_out = self._id(conn, missing)
         rule = f"must cover every item, and {int(missing.sum()):,} would have none, such as {left_out!r}."
+        if "table" in layer.meta:
+            rule += " To change which columns are used, or how, upload all rows in one file."
         if old is not None and old.shape != layer.shape:
             sizes = f"has the size {_size(layer.shape)}, but the pool's is {_size(old.shape)}"
             cause = f"{layer.kind} {sizes}. A new size {rule}"
