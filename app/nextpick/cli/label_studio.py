@@ -41,7 +41,7 @@ def sync(
     pool: Annotated[str | None, Option("--pool", "-p", help="Default: label-studio-PROJECT.")] = None,
     strategy: Annotated[str | None, Option(help="Sets the pool's strategy.")] = None,
     batch_size: Annotated[int | None, Option(help="Sets how many tasks a round ranks.")] = None,
-    embedder: Annotated[str | None, Option(help="Sets the model that embeds the tasks.")] = None,
+    embedder: Annotated[str | None, Option(help="Sets the model that embeds the tasks, or none.")] = None,
     service: Annotated[
         str | None,
         Option(
@@ -67,6 +67,8 @@ def sync(
     if service and data_dir:
         raise Failure("Give --service or --data-dir, not both.")
     settings: Any = given({"strategy": strategy, "batch_size": batch_size, "embedder": embedder})
+    if embedder == "none":
+        settings["embedder"] = None
     options = Options(pool or f"label-studio-{project}", control, prelabels, settings | aim.settings())
     with closing(LabelStudio(url, token, project)) as studio:
         # What is wrong on this side is said before a service is started for it.
