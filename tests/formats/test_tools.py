@@ -118,6 +118,16 @@ FILES = {
         "tokens",
         [[span(0, 2, "ORG"), span(3, 5, "ORG"), span(6, 9, "PER"), span(10, 12, "PER")]],
     ),
+    "studio-topics.csv": (
+        'annotation_id,id,lead_time,body,topic\n1,1,,x,a\n2,2,,y,"{""choices"":[""a"",""c""]}"\n',
+        "multilabel",
+        [["a"], ["a", "c"]],
+    ),
+    "studio-with-a-label-of-its-own.csv": (
+        "annotation_id,id,lead_time,text,label,topic\n1,1,,x,old,a\n,2,,y,old,\n",
+        None,
+        ["a", None],
+    ),
     "numbered.conll": ("1\tto\tO\n2\tOslo\tB-LOC\n\n1\t7\tO\n", "tokens", [[span(3, 7, "LOC")], []]),
     "papers.ris": (RIS, None, ["1", None]),
     "lines.json": (lines(TEXT | {"label": "a"}, TEXT), None, ["a", None]),
@@ -183,6 +193,18 @@ def test_a_line_without_its_tag_is_named(tmp_path):
 def test_classes_and_descriptions_from_a_file(tmp_path, name, content):
     classes = read_classes(write(tmp_path, {name: content}) / name)
     assert list(classes.items()) == [("no", "Not at all"), ("yes, but", None)]
+
+
+def test_an_image_is_no_text_whatever_its_key(tmp_path):
+    path = write(tmp_path, {"x.json": [task(1, {"photo": "/data/upload/1/a.png"})]}) / "x.json"
+    assert read(path)[0]["data"] == {"image": "/data/upload/1/a.png"}
+
+
+def test_a_flat_export_of_two_questions_must_be_told_which(tmp_path):
+    row = {"id": 1, "annotation_id": 1, "lead_time": 1, "who": [LS_SPAN], "where": [LS_SPAN]} | TEXT
+    path = write(tmp_path, {"x.json": [row]}) / "x.json"
+    assert "where, who" in str(refusal(path))
+    assert read(path, label_column="where")[0]["label"] == OSLO
 
 
 def test_classes_may_stand_in_one_line(tmp_path):

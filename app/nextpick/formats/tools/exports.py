@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from pydantic_core import to_json
@@ -10,7 +11,7 @@ from pydantic_core import to_json
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.boxes import DETECTION, fault_warnings, fitted
 from nextpick.formats.limits import Limits, check_limit
-from nextpick.formats.objects import Record, read_records
+from nextpick.formats.objects import Record, in_runs, read_records
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.tools import doccano, label_studio, prodigy, token_lists
 from nextpick.formats.tools.answer import Answer
@@ -33,6 +34,10 @@ def read_export(
     tool: str, records: Iterable[tuple[int, Any]], unit: str, options: ReadOptions, limits: Limits
 ) -> Iterator[Batch]:
     """An item's answers may stand anywhere in the file, so it is read whole."""
+    if tool == "label-studio" and options.label_column is None:
+        start = list(next(in_runs(records := iter(records)), {}).values())
+        options = replace(options, label_column=label_studio.answer_column([one for _, one in start]))
+        records = chain(start, records)
     items: dict[Any, Record] = {}
     votes: dict[Any, Votes] = {}
     notes: dict[str | None, None] = {}

@@ -1,11 +1,13 @@
 """Label Studio's JSON, JSON-MIN and CSV exports. Predictions, drafts and skips are no labels."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from nextpick.formats.batch import FormatError
 from nextpick.formats.boxes import converted
+from nextpick.formats.images import IMAGE_SUFFIXES
 from nextpick.formats.objects import Record
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.tools.answer import Answer, rest, span
@@ -23,6 +25,24 @@ def recognises(record: Record) -> bool:
     return whole or record.keys() >= {"annotation_id", "lead_time"}
 
 
+def answer_column(records: Sequence[Any]) -> str | None:
+    """Of a flat export. One choice is a bare string, so a row alone may not tell it from the task's data."""
+    flat = [one for one in records if isinstance(one, dict) and not isinstance(one.get("data"), dict)]
+    untouched = [one for one in flat if one.get("annotation_id") is None]
+    given = {key for one in untouched for key, value in one.items() if value is not None}.union(_ABOUT)
+    cells = [(key, value) for one in flat for key, value in one.items() if value and key not in given]
+    shaped = set()
+    for key, value in cells:
+        with suppress(FormatError):
+            shaped |= {str(key)} if _values(_cell(value)) else set()
+    if shaped:
+        _check_one_question(shaped)
+        return shaped.pop()
+    keys = {str(key) for key, _ in cells}
+    usual = [key for name in _CONTROLS for key in sorted(keys) if key.lower() == name]
+    return next(iter(usual or (keys if untouched and len(keys) == 1 else ())), None)
+
+
 def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
     if not isinstance(record.get("data"), dict):
         yield _flat(record, options)
@@ -34,18 +54,22 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
             continue
         results = [r for r in annotation["result"] if options.label_column in (None, r.get("from_name"))]
         read = [result for result in results if result["type"] in _READ]
-        if len(controls := sorted({str(result.get("from_name")) for result in read})) > 1:
-            raise FormatError(
-                f"The annotations answer several questions. Set {option('label_column')} to one of "
-                f"{', '.join(controls)}.",
-                code="ambiguous_file",
-            )
+        _check_one_question({str(result.get("from_name")) for result in read})
         who = annotation.get("completed_by")
         if results and not read:
             yield Answer(item, note=f"Results of the type {results[0]['type']!r} are not read.")
         else:
             values = [result | result["value"] for result in read]
             yield _answer(item, values, who.get("email", who.get("id")) if isinstance(who, dict) else who)
+
+
+def _check_one_question(controls: set[str]) -> None:
+    if len(controls) > 1:
+        raise FormatError(
+            f"The annotations answer several questions. Set {option('label_column')} to one of "
+            f"{', '.join(sorted(controls))}.",
+            code="ambiguous_file",
+        )
 
 
 def _flat(record: Record, options: ReadOptions) -> Answer:
@@ -57,13 +81,13 @@ def _flat(record: Record, options: ReadOptions) -> Answer:
     item = _item(record.get("id"), rest(record, *_ABOUT, key) or {}, options)
     if record.get("annotation_id") is None:
         return Answer(item)
-    if key not in cells:
+    if key is None:
         return Answer(
             item, note=f"Annotations without a label were passed over. See {option('label_column')}."
         )
     return _answer(
         item,
-        _values(cells[key]) or [{"choices": [cells[key]] if cells[key] is not None else []}],
+        _values(cell := cells.get(key)) or [{"choices": [] if cell is None else [cell]}],
         record.get("annotator"),
     )
 
@@ -83,7 +107,8 @@ def _item(item: Any, data: Record, options: ReadOptions) -> Record:
     text = options.text_column or "text"
     strings = [key for key, value in data.items() if isinstance(value, str)]
     if text not in data and not (image or options.text_column) and len(strings) == 1:
-        text = strings[0]
+        is_image = data[strings[0]].partition("?")[0].lower().endswith(IMAGE_SUFFIXES)
+        text, image = (text, strings[0]) if is_image else (strings[0], None)
     shown = rest({"text": data.get(text), "image": data.get(image or "")})
     return {"id": item, "data": shown or data, "metadata": rest(data, text, image)}
 
