@@ -55,15 +55,34 @@ def test_it_goes_on_while_labels_pay_and_stops_once_they_do_not():
         assert 900 <= figures.training_labels < 4500
 
 
+def test_labels_from_before_the_goal_do_not_leave_it_an_easy_holdout():
+    truth, hard = np.arange(1000) % 2, np.arange(1000) < 300
+
+    def learner(rows):
+        return Model(truth ^ (hard & ~np.isin(np.arange(1000), rows)))
+
+    goal, vectors = ModelGoal(kind="model", accuracy=0.9), np.zeros((1000, 1), np.float32)
+    game = Game(goal, vectors, truth, ["a", "b"], 200, 0, "random", learner=learner, order=list(range(300)))
+    figures = game.play().model
+    assert figures.stopped_by != "accuracy"
+    assert figures.accuracy.low < 0.7 < figures.accuracy.high
+
+
 def test_the_holdout_needs_no_setting_and_a_higher_aim_reopens_the_goal(embedded):
     with embedded.client() as http:
         pool = GoalPool(http, {"kind": "model", "accuracy": 0.7}, 500)
         assert sum(item["holdout"] for item in pool.next(limit=40, wait=30)["data"]) == 8
+        pool.label({item: pool.truth[item] for item in pool.take("ann", 12)})
+        assert "has learned from" in pool.goal()["message"]
         assert pool.work(limit=40)
-        version = pool.goal()["model"]["model"]
-        late = next(item for item in pool.truth if item not in pool.labels())
-        pool.label({late: pool.truth[late]})
-        assert (pool.goal()["state"], pool.goal()["model"]["model"]) == ("reached", version)
+        before, labelled = pool.goal()["model"], pool.labels()
+        late = next(item for item in pool.truth if item not in labelled)
+        for label, more in ((pool.truth[late], 1), (None, 0)):
+            pool.label({late: label})
+            status, newest = pool.goal(), pool.get("/models")["data"][0]
+            assert (status["state"], status["model"]["model"]) == ("reached", newest["version"])
+            assert (newest["labels"], newest["stale"]) == (before["training_labels"] + more, False)
+            assert newest["accuracy"] == status["model"]["accuracy"]["value"]
 
         ok(pool.patch(goal={"kind": "model", "accuracy": 0.999}))
         assert pool.goal()["state"] == "working"

@@ -54,7 +54,8 @@ class Game:
         self.answers, self.skipped = np.full(size, -1), np.zeros(size, bool)
         self.answers[self.order] = self.truth[self.order]
         self._keys = sampling_groups.random_keys(self.seed, "holdout", size)
-        self._holdout = (self._keys < self.goal.holdout_share) & (self.answers < 0)
+        self._in_line = self._keys < self.goal.holdout_share
+        self._holdout = self._in_line & (self.answers < 0)
         self._ranked = np.zeros(size, bool)
         self._rng = np.random.default_rng(self.seed)
 
@@ -104,7 +105,7 @@ class Game:
             complete=self.answers >= 0,
             skipped=self.skipped.copy(),
             in_progress=~everything,
-            holdout_order=sampling_groups.draw_order(self._keys, self._holdout, len(self.truth)),
+            holdout_order=sampling_groups.draw_order(self._keys, self._in_line, len(self.truth)),
             batch_size=self.batch_size,
             seed=seed,
             learn=self.learner or partial(Learned, self, seed=seed),

@@ -50,8 +50,8 @@ def found_nothing(pool: PoolRecord, job: JobBrief) -> bool:
     )
 
 
-def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> bool:
-    """`starved` says that an annotator has just asked and got nothing."""
+def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False, asked: bool = False) -> bool:
+    """`starved` says that an annotator has just got nothing, and `asked` that someone waits for the goal."""
     has_goal = pool.settings.goal is not None
     # A goal is judged once more after the last label.
     if not pool.settings.auto_select or not (pool.item_count if has_goal else pool.remaining):
@@ -73,7 +73,7 @@ def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> bool
     if live is None or is_stale(pool, live):
         return True
     if has_goal:
-        return goals.wants_step(conn, pool, live, starved=starved)
+        return goals.wants_step(conn, pool, live, starved=starved, asked=asked)
     if not starved and _is_hardly_touched(conn, pool, live):
         return False
     offered = ranking.tally(conn, pool)
@@ -93,9 +93,9 @@ def after_job(conn: Connection, pool: PoolRecord, job: JobBrief) -> None:
         consider_unhurried(conn, pool)
 
 
-def consider(conn: Connection, pool: PoolRecord, *, starved: bool = False) -> None:
+def consider(conn: Connection, pool: PoolRecord, *, starved: bool = False, asked: bool = False) -> None:
     """Start the next job if it is due. Needs the pool's lock."""
-    if is_due(conn, pool, starved=starved):
+    if is_due(conn, pool, starved=starved, asked=asked):
         _start(conn, pool)
 
 

@@ -44,13 +44,16 @@ def is_step(pool: PoolRecord, job: JobRecord) -> bool:
     )
 
 
-def wants_step(conn: Connection, pool: PoolRecord, live: JobBrief, *, starved: bool) -> bool:
+def wants_step(conn: Connection, pool: PoolRecord, live: JobBrief, *, starved: bool, asked: bool) -> bool:
     """For a pool with no job under way, whose `live` ranking is not stale."""
     progress = goal_store.get(conn, pool)
     if progress is None or progress.basis is None:
         return True
-    if progress.job == live.seq and not live.result_count:
-        return not goal_store.is_current(conn, pool, progress)
+    is_idle = progress.job == live.seq and not live.result_count
+    if (is_idle or asked) and not goal_store.is_current(conn, pool, progress):
+        return True
+    if is_idle:
+        return False
     return starved or ranking.tally(conn, pool).fresh <= live.result_count // 2
 
 

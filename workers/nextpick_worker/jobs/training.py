@@ -20,6 +20,7 @@ from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.heads.span_model import train_span_model
 from nextpick_worker.jobs.mixing import reserved
+from nextpick_worker.jobs.reports.assessment import check_holdout
 from nextpick_worker.jobs.reports.intervals import proportion
 from nextpick_worker.models.onnx_file import to_onnx
 from nextpick_worker.models.trained import TrainedModel
@@ -70,16 +71,18 @@ def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
     targets = encode(pool.task.name, [labels.by_row[row] for row in rows.tolist()], pool.classes)
     if targets is None:
         raise SelectionError(f"No model can be trained for a {pool.task.name} pool.")
+    unseen = labelled.copy()
+    unseen[rows] = False
     table, names = Encoding.of_space(meta), words.class_vectors(run)
     suggested = run.reader.suggestions()
     # Those on labelled items tell the learner how far to trust the rest.
-    suggested = suggested[(examples.embedded & ~reserved(run, labels))[suggested.rows]]
+    suggested = suggested[(examples.embedded & ~reserved(run, labels) & ~unseen)[suggested.rows]]
     if names is None and pool.task.label == "class":
         _check_classes(run, np.concatenate([targets, suggested.labels]))
     data = TrainingSet(
         embeddings=examples.embeddings,
         # The holdout stands for items that the model has never seen, not even without their labels.
-        population=np.flatnonzero(run.reader.present & examples.embedded & ~holdout),
+        population=np.flatnonzero(run.reader.present & examples.embedded & ~unseen),
         rows=rows,
         labels=targets,
         task=pool.task.name,
@@ -105,7 +108,7 @@ def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
         "suggestions": len(suggested),
         "method": model.figures.method,
     }
-    figures = _figures(model, examples, np.setdiff1d(np.flatnonzero(holdout), rows))
+    figures = _figures(model, examples, np.flatnonzero(holdout & unseen))
     return Trained(examples, model, card.model_dump() | about | figures, to_onnx(model))
 
 
@@ -130,9 +133,19 @@ def _figures(model: TrainedModel, examples: Examples, tested: Rows) -> dict[str,
         "root_mean_squared_error": own.root_mean_squared_error,
         "measured_by": "cross_validation" if measured else None,
     }
-    if len(tested) < FEWEST_HOLDOUT:
+    if len(tested) < FEWEST_HOLDOUT or _came_too_late(examples, len(tested)):
         return figures
     return dict.fromkeys(figures) | _on_holdout(model, examples, tested) | {"measured_by": "holdout"}
+
+
+def _came_too_late(examples: Examples, size: int) -> bool:
+    """Whether the holdout was drawn from what earlier labels had left over, which may be the easy items."""
+    run, labels, rows = examples.run, examples.labels, np.arange(examples.run.pool.row_count)
+    population, retired = examples.within_filter(), np.isin(rows, labels.retired)
+    found = check_holdout(
+        run.pool.settings.seed, population, labels.mask(len(rows)), retired, reserved(run, labels), size
+    )
+    return not found.representative and found.missed > found.waiting
 
 
 def _on_holdout(model: TrainedModel, examples: Examples, rows: Rows) -> dict[str, Any]:

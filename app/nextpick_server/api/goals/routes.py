@@ -14,6 +14,8 @@ router = guarded_router("goals")
 @router.get("/pools/{pool}/goal")
 async def get_goal(pool: PoolName, query: Annotated[GoalQuery, Query()], call: AsReader) -> GoalStatus:
     """Whether the goal is reached, about how many labels are left, and the figures behind that."""
+    if query.wait:
+        await call.run(lambda: service.refresh(call.db, pool))
     return await call.wait(
         query.wait, lambda: service.status(call.db, pool), until=lambda found: not found.computing
     )

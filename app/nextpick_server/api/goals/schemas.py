@@ -6,7 +6,7 @@ from nextpick_server.store.goal_settings import Goal
 
 
 class GoalQuery(Request):
-    wait: Wait = Field(0, description="Seconds to wait while `computing` is true.")
+    wait: Wait = Field(0, description="Have a stale goal judged now, and wait up to so many seconds for it.")
 
 
 class GoalStatus(Verdict):

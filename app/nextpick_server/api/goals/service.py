@@ -28,6 +28,16 @@ def status(db: Database, name: str) -> GoalStatus:
         return _status(conn, pool)
 
 
+def refresh(db: Database, name: str) -> None:
+    """Have a stale verdict replaced now, and not only once the queue needs a new ranking."""
+    with db.read() as conn:
+        pool = pool_store.get(conn, name)
+        if pool.settings.goal is None or not auto_select.is_due(conn, pool, asked=True):
+            return
+    with db.write() as conn:
+        auto_select.consider(conn, pool_store.get(conn, name, lock=True), asked=True)
+
+
 def _status(conn: Connection, pool: PoolRecord) -> GoalStatus:
     if (goal := pool.settings.goal) is None:
         raise NotFound(
@@ -60,9 +70,11 @@ def _verdict(conn: Connection, pool: PoolRecord, progress: Progress | None, *, s
     if progress.reached and stale:
         return Verdict(phase="waiting", message=f"The pool has changed, and its goal is judged again.{how}")
     verdict = Verdict.model_validate(goal_store.details(conn, pool)[0])
+    since = pool.item_count - pool.remaining - progress.done_count
     if verdict.labels_left:
-        since = pool.item_count - pool.remaining - progress.done_count
         verdict.labels_left = max(1, verdict.labels_left - since)
+    elif since > 0:
+        verdict.message += f" Not yet counted: the last {f'{since:,} labels' if since > 1 else 'label'}."
     return verdict
 
 

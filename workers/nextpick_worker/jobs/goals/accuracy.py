@@ -10,7 +10,7 @@ import numpy as np
 from nextpick_engine.pool import Rows
 from nextpick_server.store.goal_figures import AccuracyPoint, Interval, ModelFigures, Verdict
 from nextpick_server.store.goal_settings import ModelGoal
-from nextpick_worker.jobs.goals.situation import Decision, Situation, counted, likeliest, roughly
+from nextpick_worker.jobs.goals.situation import Decision, Model, Situation, counted, likeliest, roughly
 from nextpick_worker.jobs.reports import stopping
 from nextpick_worker.jobs.reports.intervals import Marks, proportion
 
@@ -20,7 +20,8 @@ FEWEST_TESTED = 30
 TOLERATED_GAPS = 0.02
 """The share of the tested items that annotators may still hold. They count as wrong meanwhile."""
 GROWTH = 1.15
-"""The model is trained and tested again once the labels have grown by this factor, or by ten batches."""
+"""The model is trained and tested again once the labels have grown by this factor or by ten batches, or the
+holdout has doubled."""
 MEASURING_SHARE = 0.5
 
 
@@ -30,43 +31,44 @@ class Memory:
     goal: dict[str, Any] | None = None
     labels: int = 0
     """Training and holdout, at the last test."""
+    trained: int = 0
     tested: int = 0
+    gaps: list[int] = field(default_factory=list)
+    """The places among the tested that had no label."""
     digest: str = ""
     holdout_share: float | None = None
     curve: list[dict[str, Any]] = field(default_factory=list)
 
 
 def decide(goal: ModelGoal, situation: Situation) -> Decision:
-    memory = Memory(**situation.memory)
+    memory, sample, ending = Memory(**situation.memory), _sample(situation), None
     labels = int((situation.answers >= 0).sum())
     left = int((situation.wanted & situation.embedded).sum())
-    if (
-        memory.verdict
-        and memory.goal == goal.model_dump()
-        and memory.digest == _digest(situation, memory.tested)
-    ):
+    if memory.verdict and memory.goal == goal.model_dump() and memory.digest == _digest(situation, memory):
         last = Verdict.model_validate(memory.verdict)
-        # Labels that come in late do not call the annotators back.
         if last.state == "reached" and last.model and not (left and last.model.stopped_by == "no_items"):
-            return Decision(last, [], memory=vars(memory))
+            if labels == memory.labels:
+                return Decision(last, [], memory=vars(memory))
+            ending = last.model
         due = min(GROWTH * memory.labels, memory.labels + 10 * situation.batch_size)
-        if last.state == "working" and left and memory.labels <= labels < due:
+        has_grown = labels >= due or len(sample) >= max(FEWEST_TESTED, 2 * memory.tested)
+        if last.state == "working" and left and labels >= memory.labels and not has_grown:
             return Decision(
                 _counted_down(last, labels - memory.labels), None, None, memory.holdout_share, vars(memory)
             )
-    sample = _sample(situation)
-    decision = _judge(goal, situation, sample, memory, left)
+    decision = _judge(goal, situation, sample, memory, left, ending)
     figures = decision.verdict.model
     memory = Memory(
         verdict=decision.verdict.model_dump(),
         goal=goal.model_dump(),
         labels=labels,
+        trained=len(situation.training),
         tested=len(sample),
-        digest=_digest(situation, len(sample)),
+        gaps=np.flatnonzero(situation.answers[sample] < 0).tolist(),
         holdout_share=decision.holdout_share,
         curve=[point.model_dump() for point in figures.curve] if figures else [],
     )
-    return replace(decision, memory=vars(memory))
+    return replace(decision, memory=vars(replace(memory, digest=_digest(situation, memory))))
 
 
 def _counted_down(verdict: Verdict, labels: int) -> Verdict:
@@ -82,14 +84,25 @@ def _sample(situation: Situation) -> Rows:
     return line[: np.flatnonzero(whole).max(initial=-1) + 1]
 
 
-def _digest(situation: Situation, tested: int) -> str:
-    rows = situation.holdout_order[:tested]
+def _digest(situation: Situation, memory: Memory) -> str:
+    """Of what the last test rested on. Further labels leave it as it is."""
+    tested = situation.holdout_order[: memory.tested]
+    tested = tested[~np.isin(np.arange(len(tested)), memory.gaps)]
+    rows = np.append(tested, situation.training[: memory.trained])
     sizes = [int((situation.population & situation.embedded).sum()), int(situation.vectors_coming)]
     numbers = np.concatenate([sizes, rows, situation.answers[rows]])
     return hashlib.sha256(numbers.tobytes() + repr(situation.classes).encode()).hexdigest()
 
 
-def _judge(goal: ModelGoal, situation: Situation, sample: Rows, memory: Memory, left: int) -> Decision:
+def _judge(
+    goal: ModelGoal,
+    situation: Situation,
+    sample: Rows,
+    memory: Memory,
+    left: int,
+    ending: ModelFigures | None,
+) -> Decision:
+    """`ending` is how the goal was reached before the last labels came."""
     training, tested = situation.training, sample[situation.complete[sample]]
     figures = ModelFigures(
         training_labels=len(training),
@@ -110,28 +123,32 @@ def _judge(goal: ModelGoal, situation: Situation, sample: Rows, memory: Memory, 
         return Decision(Verdict(phase="waiting" if ended else "training", message=message, model=figures))
 
     model = situation.learn(training)
-    marks = likeliest(model, tested, len(situation.classes))[0] == situation.answers[tested]
+    marks = _marks(model, situation, tested)
     if estimate := proportion(marks):
         figures.accuracy = Interval(**estimate.model_dump())
         figures.curve.append(AccuracyPoint(labels=len(training), accuracy=figures.accuracy))
     # A skipped item may well be one that the model gets wrong.
     at_least = marks.sum() / max(1, len(sample))
     above = goal.accuracy is not None and at_least > goal.accuracy
+    is_shown = goal.accuracy is not None and len(sample) >= _sample_to_show(at_least, goal.accuracy)
     can_measure = bool(situation.wanted[situation.holdout_order].any())
     outlook = None
     if situation.vectors_coming:
         pass
-    elif goal.accuracy is not None and len(sample) >= _sample_to_show(at_least, goal.accuracy):
+    elif is_shown:
         figures.stopped_by = "accuracy"
     elif ended:
         figures.stopped_by = "no_items"
+    elif ending and not _is_refuted(goal, ending, figures):
+        # Labels that come in late go into the model, and do not call the annotators back.
+        figures.stopped_by, figures.expected_gain = ending.stopped_by, ending.expected_gain
     elif outlook := _outlook(situation, tested, marks):
         figures.expected_gain = outlook.gain.expected
         hopeful = goal.accuracy is not None and 1 - outlook.error_at(2, hopeful=True) > goal.accuracy
         if outlook.gain.at_most < stopping.SMALL_GAIN and not (hopeful and can_measure):
             figures.stopped_by = "plateau"
     if figures.stopped_by:
-        message = _ending(goal, figures)
+        message = _ending(goal, figures, is_shown=is_shown)
         if unknown := np.setdiff1d(np.arange(len(situation.classes)), situation.answers[training]).tolist():
             names = ", ".join(repr(situation.classes[index]) for index in unknown[:3])
             message += f" It has had no label for {len(unknown):,} of the classes, such as {names}."
@@ -147,6 +164,30 @@ def _judge(goal: ModelGoal, situation: Situation, sample: Rows, memory: Memory, 
         phase="measuring" if measuring else "training", message=message, labels_left=to_go, model=figures
     )
     return Decision(verdict, holdout_share=MEASURING_SHARE if measuring else None)
+
+
+def _marks(model: Model, situation: Situation, tested: Rows) -> Marks:
+    """Whether each answer is right. A model that has not seen them answers for the items trained on.
+
+    Those were labelled before the pool had a holdout. Without them the sample would lack the hard items.
+    """
+    guesses, seen = likeliest(model, tested, len(situation.classes))[0], np.isin(tested, situation.training)
+    if seen.any():
+        guesses[seen] = -1
+        others = _training_without(situation, tested)
+        if len(np.unique(situation.answers[others])) > 1:
+            guesses[seen] = likeliest(situation.learn(others), tested[seen], len(situation.classes))[0]
+    marks: Marks = guesses == situation.answers[tested]
+    return marks
+
+
+def _training_without(situation: Situation, tested: Rows) -> Rows:
+    return situation.training[~np.isin(situation.training, tested)]
+
+
+def _is_refuted(goal: ModelGoal, ending: ModelFigures, figures: ModelFigures) -> bool:
+    at_most = figures.accuracy.high if figures.accuracy else 0
+    return ending.stopped_by == "accuracy" and at_most < (goal.accuracy or 0)
 
 
 def _sample_to_show(accuracy: float, target: float) -> float:
@@ -172,7 +213,7 @@ class Outlook:
 
 def _outlook(situation: Situation, tested: Rows, marks: Marks) -> Outlook | None:
     """From models trained on the first quarter and half of the labels. None while it is too early."""
-    training, truth = situation.training, situation.answers[tested]
+    training, truth = _training_without(situation, tested), situation.answers[tested]
     seen = np.unique(situation.answers[training])
     enough = max(stopping.FEWEST_LABELS, stopping.FEWEST_LABELS_PER_CLASS * len(seen))
     if len(training) < enough or len(tested) < stopping.FEWEST_HOLDOUT:
@@ -218,10 +259,11 @@ def _accuracy(figures: ModelFigures) -> str:
     )
 
 
-def _ending(goal: ModelGoal, figures: ModelFigures) -> str:
+def _ending(goal: ModelGoal, figures: ModelFigures, *, is_shown: bool) -> str:
     target = f"{100 * (goal.accuracy or 0):g}%"
     if figures.stopped_by == "accuracy":
-        return f"An accuracy of at least {target} is shown. {_accuracy(figures)}"
+        shown = "is shown" if is_shown else "was shown before the last labels came"
+        return f"An accuracy of at least {target} {shown}. {_accuracy(figures)}"
     why = "No item is left to label."
     if figures.stopped_by == "plateau":
         points = 100 * (figures.expected_gain or 0)

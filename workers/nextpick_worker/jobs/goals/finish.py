@@ -130,7 +130,11 @@ def _train_or_audit(goal: FinishGoal, situation: Situation, memory: Memory) -> D
     message = (
         f"Training the model. It would get about {roughly(corrected.sum()):,} of the rest wrong, "
         f"and {figures.allowed_errors:,} may be."
-    ) + (" Items are still being embedded." if left is None else "")
+    )
+    if left is None:
+        message += " Items are still being embedded."
+    elif figures.expected_errors <= figures.allowed_errors:
+        message += " A wider margin makes the audit cheaper."
     verdict = Verdict(phase="training", message=message, labels_left=left, finish=figures)
     return Decision(verdict, shortlist=most_doubted(model, rows, chances), memory=vars(memory))
 
@@ -180,10 +184,8 @@ def _follow(goal: FinishGoal, standing: Standing, memory: Memory) -> Decision:
     left = roughly(max(1, forecast.cost() + len(standing.outsiders) + int(begun.sum())))
     if forecast.draws:
         phase = "auditing"
-        doing = (
-            f"Auditing the model on random items: {int(evidence.sum()):,} of {len(evidence):,} "
-            "were wrong or skipped so far."
-        )
+        so_far = f" Wrong or skipped so far: {int(evidence.sum()):,} of {len(evidence):,}."
+        doing = f"Auditing the model on random items.{so_far if len(evidence) else ''}"
     else:
         phase, doing = "reviewing", "People are labelling the last items, which the audit does not cover."
     verdict = Verdict(

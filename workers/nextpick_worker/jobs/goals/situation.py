@@ -74,7 +74,10 @@ class Situation:
     in_progress: Mask
     """Someone holds it, has skipped it or has given one of its labels. It stays in the queue."""
     holdout_order: Rows
-    """The holdout's items, labelled yet or not, in the order in which it draws them."""
+    """The holdout's items, labelled yet or not, in the order in which it draws them.
+
+    Among them are those that it would draw, had they not been labelled in another way. They are trained on.
+    """
     batch_size: int
     seed: int
     """New at each step."""

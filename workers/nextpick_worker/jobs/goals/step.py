@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from nextpick_engine.pool import Rows
 from nextpick_server.store import goals as goal_store
 from nextpick_server.store import machine_labels
+from nextpick_server.store.goal_figures import ModelFigures
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import goals
 from nextpick_server.work.job_kind import Outcome, Picked
@@ -24,7 +25,7 @@ from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.goals import stored_audit, stored_search
 from nextpick_worker.jobs.goals.kinds import RULES
 from nextpick_worker.jobs.goals.situation import Decision, Offer, Situation
-from nextpick_worker.jobs.training import Trained, train_model
+from nextpick_worker.jobs.training import FEWEST_HOLDOUT, Trained, train_model
 
 
 def run_select(run: Run) -> Outcome:
@@ -78,6 +79,7 @@ def _situation(
     holdout = mixing.reserved(run, labels)
     keys = sampling_groups.random_keys(pool.settings.seed, "holdout", size)
     training = np.flatnonzero((answers >= 0) & embedded & ~holdout)
+    in_line = holdout | ((keys < pool.settings.holdout_in_effect) & (answers >= 0))
     return Situation(
         classes=pool.classes,
         answers=answers,
@@ -87,7 +89,7 @@ def _situation(
         complete=complete,
         skipped=skipped & ~complete,
         in_progress=scope.in_progress,
-        holdout_order=sampling_groups.draw_order(keys, holdout & population & embedded, size),
+        holdout_order=sampling_groups.draw_order(keys, in_line & population & embedded, size),
         batch_size=run.job.batch_size or pool.settings.batch_size,
         seed=run.job.seed,
         learn=partial(_learn, examples),
@@ -121,9 +123,18 @@ def _picked(run: Run, labels: Labels, queue: Sequence[Offer], kind: str) -> list
     return picks
 
 
+def _as_measured(model: Trained, figures: ModelFigures | None) -> Trained:
+    """The card gives the accuracy that the goal does."""
+    if figures is None or (found := figures.accuracy) is None or figures.holdout_labels < FEWEST_HOLDOUT:
+        return model
+    card = {"accuracy": found.value, "accuracy_interval": [found.low, found.high], "measured_by": "holdout"}
+    return replace(model, card=model.card | card)
+
+
 def _store(run: Run, state: GoalState, decision: Decision, conn: Connection, pool: PoolRecord) -> None:
-    version = decision.model.store(conn) if isinstance(decision.model, Trained) else None
-    verdict, audit = decision.verdict, decision.audit
+    verdict, audit, version = decision.verdict, decision.audit, None
+    if isinstance(decision.model, Trained):
+        version = _as_measured(decision.model, verdict.model).store(conn)
     if verdict.model is not None and verdict.state == "reached":
         verdict.model.model = version or goal_store.details(conn, pool)[0]["model"]["model"]
     # Under another kind of goal, the last audit and its machine labels stay as they are.
