@@ -91,7 +91,7 @@ def expected_gain(counts: Sequence[int], marks: Marks, rng: np.random.Generator)
 def rare_classes(names: Sequence[str], presumed: Rows, labels: Rows) -> list[RareClass]:
     """`presumed` has the label, or else the prediction, of a sample of the pool. `labels` are in order."""
     size = len(names)
-    rare = np.bincount(presumed, minlength=size) < RARE * len(presumed) / size
+    rare = np.bincount(presumed, minlength=size) < RARE * len(presumed) / max(1, size)
     found, lately = (np.bincount(some, minlength=size) for some in (labels, labels[-SEARCH:]))
     seen = np.flatnonzero(rare & (found > 0)).tolist()
     return [RareClass(names[i], int(found[i]), int(lately[i])) for i in seen]
