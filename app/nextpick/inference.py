@@ -68,6 +68,8 @@ class OnnxModel:
         outputs, classes = self.outputs(vectors), self.card.classes
         if self.card.task == "regression":
             return [Prediction(value, None) for value in outputs[:, 0].tolist()]
+        if len(set(classes)) < len(classes):
+            outputs, classes = self._merged(outputs)
         labels: list[Any]
         if self.card.task == "multilabel":
             labels = [[classes[index] for index in np.flatnonzero(row > 0.5)] for row in outputs]
@@ -75,6 +77,12 @@ class OnnxModel:
         else:
             labels, confidences = [classes[index] for index in outputs.argmax(1)], outputs.max(1)
         return list(map(Prediction, labels, confidences.clip(0, 1).tolist()))
+
+    def _merged(self, outputs: NDArray[np.float32]) -> tuple[NDArray[np.float32], list[str]]:
+        """Classes that were merged since the training have a column each, and one name."""
+        names, either = np.array(self.card.classes), np.max if self.card.task == "multilabel" else np.sum
+        classes = list(dict.fromkeys(self.card.classes))
+        return np.stack([either(outputs[:, names == name], axis=1) for name in classes], 1), classes
 
     def _checked(self, vectors: ArrayLike) -> NDArray[np.float32]:
         wanted = f"The model takes vectors of {self.card.dimension:,} numbers, one for each item"

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,8 @@ def load(folder: str | PathLike[str], *, device: str = "cpu") -> "ExportedModel"
 class ExportedModel:
     """Inputs are a list, array or data frame of what the pool had: texts, images, rows or vectors.
 
-    An image is a path, a `data:` URI, the bytes of a file or a PIL image. Vectors are always accepted.
+    An image is a path, a `data:` URI, the bytes of a file or a PIL image. Vectors are accepted too, but
+    for a table, a value for each of its columns is a row.
     """
 
     def __init__(self, model: OnnxModel, device: str = "cpu") -> None:
@@ -63,21 +64,30 @@ class ExportedModel:
 
     def vectors(self, inputs: Any) -> ArrayLike:
         """The inputs as the model reads them."""
-        if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
+        table = None if self.card.table is None else Encoding.from_json(self.card.table)
+        if table is None and isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
             return inputs
         items = _listed(inputs)
+        if table is not None and are_rows(items, len(table.names)):
+            items = [dict(zip(table.names, np.array(row, object).tolist(), strict=True)) for row in items]
         if not items or isinstance(items[0], list | tuple | np.ndarray):
             return items
         if self.card.embedder is not None:
             return _embedded(items, self.card.embedder, self._device)
-        if self.card.table is not None and all(isinstance(item, Mapping) for item in items):
-            return Encoding.from_json(self.card.table).encode(items)
+        if table is not None:
+            if not all(isinstance(item, Mapping) for item in items):
+                raise ValueError(f"The model takes a table's rows, with the columns {table.names[:20]}.")
+            return table.encode(items)
         if hasattr(inputs, "columns"):
             return np.asarray(inputs)
         raise ValueError(
             f"The pool's vectors were uploaded, not made by nextpick, so the model takes only vectors "
             f"of {self.card.dimension:,} numbers, made in the same way."
         )
+
+
+def are_rows(items: Iterable[Any], width: int) -> bool:
+    return all(isinstance(item, list | tuple | np.ndarray) and len(item) == width for item in items)
 
 
 def _listed(inputs: Any) -> list[Any]:

@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 import nextpick
+from nextpick.formats.encoding import Encoding, Feature
 from nextpick.inference import Card, OnnxModel
 from nextpick_worker.models.onnx_file import to_onnx
 from nextpick_worker.models.trained import TrainedModel
@@ -96,6 +97,19 @@ def test_it_abstains_below_a_confidence(tmp_path):
     sure = model.predict_proba(line).max(1) >= 0.8
     assert 0 < sure.sum() < len(line)
     assert [label is not None for label in model.predict(line, min_confidence=0.8)] == sure.tolist()
+
+
+def test_classes_that_were_merged_add_up(tmp_path):
+    model = exported(tmp_path, trained("classification"), ["ant", "ant", "ant"])
+    line = np.linspace(POINTS[0], POINTS[1], 201)
+    assert model.predict(line, min_confidence=0.99) == ["ant"] * 201
+
+
+def test_an_array_for_a_table_holds_its_rows_and_not_their_vectors(tmp_path):
+    table = Encoding([Feature(name, "number", mean=-5000, scale=2) for name in "abcdef"])
+    model = exported(tmp_path, trained("classification"), table=table.to_json())
+    rows, labels = 2 * POINTS[:60] - 5000, [NAMES[index] for index in CLASSES[:60]]
+    assert model.predict(rows) == model.predict(rows.tolist()) == labels
 
 
 @pytest.mark.parametrize(

@@ -97,8 +97,7 @@ class Predictor:
         found = self._spans or (self._model.predict(self._vectors) if self._items else [])
         is_set = self._card.task == "multilabel"
         data = [
-            # Classes that were merged since the training share a name.
-            Prediction(id=item.id, label=sorted(set(label)) if is_set else label, confidence=chance)
+            Prediction(id=item.id, label=sorted(label) if is_set else label, confidence=chance)
             for item, (label, chance) in zip(self._items, found, strict=True)
         ]
         return Predictions(model=self._version, data=data)
