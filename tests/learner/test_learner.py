@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
@@ -31,6 +32,7 @@ def test_a_frame_keeps_its_index_and_class_names_from_first_pick_to_a_served_fol
         batch = learner.next(12)
         pd.testing.assert_frame_equal(batch, frame.loc[batch.index])
         assert learner.labels() == {}
+        assert learner.report().stopping.advice == "too_early"
         assert list(learner.next(12).index) == list(batch.index)
         learner.teach(batch.label)
         learner.skip(skipped := learner.next(1).index[0])
@@ -41,8 +43,13 @@ def test_a_frame_keeps_its_index_and_class_names_from_first_pick_to_a_served_fol
         learner.teach({batch.index[0]: None})
         assert learner.labels() == {**batch.label.iloc[1:], **later.label.head(30)}
         pd.testing.assert_series_equal(learner.predict(new.drop(columns="label")), new.label)
+        assert learner.predict(new.drop(columns="label").to_numpy()) == new.label.tolist()
         assert learner.report().labels == 41
-        for wrong, cause in [({5: 2}, "No item has the index 5"), ([2, 7], "Series or a mapping")]:
+        for wrong, cause in [
+            ({5: 2}, "No item has the index 5"),
+            ([2, 7], "Series or a mapping"),
+            ({skipped: [2, 7]}, "one class"),
+        ]:
             with pytest.raises(BadArgument, match=cause):
                 learner.teach(wrong)
         with pytest.raises(BadArgument, match="no column 'country'"):
@@ -55,8 +62,10 @@ def test_a_frame_keeps_its_index_and_class_names_from_first_pick_to_a_served_fol
         taught = learner.labels()
     assert pd.read_csv(tmp_path / "labels.csv").set_index("id").label.to_dict() == taught
     assert nextpick.load(tmp_path / "model").predict(new) == new.label.astype(str).tolist()
-    with nextpick.Learner(frame, folder=tmp_path / "saved") as learner:
+    with nextpick.Learner(frame.loc[list(taught)], folder=tmp_path / "saved") as learner:
         assert learner.labels() == taught
+        with pytest.raises(BadArgument, match="not in the data"):
+            learner.next(1)
 
 
 def test_an_estimator_ranks_never_sees_the_holdout_and_is_not_stored(tmp_path):
@@ -91,11 +100,14 @@ def test_a_pipeline_gets_the_texts():
     frame = pd.DataFrame(
         {"note": [f"{('refund', 'parcel')[side]} number {n}" for n, side in enumerate(truth)]}
     )
-    pipeline = make_pipeline(TfidfVectorizer(), LinearSVC())
-    known = pd.Series(truth[:10] > 0)
+    pipeline = make_pipeline(TfidfVectorizer(), CalibratedClassifierCV(LinearSVC(), cv=4))
+    known = pd.Series(truth[:20] > 0)
     with nextpick.Learner(
-        frame, text="note", embeddings=vectors, labels=known, estimator=pipeline
+        frame, text="note", embeddings=vectors, labels=known[:5], estimator=pipeline
     ) as learner:
+        with pytest.warns(UserWarning, match="picked without it"):
+            assert len(learner.next(5)) == 5
+        learner.teach(known)
         assert len(learner.next(5)) == 5
         assert learner.predict(pd.DataFrame({"note": ["my parcel", "a refund"]})).tolist() == [True, False]
 

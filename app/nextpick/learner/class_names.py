@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.client.errors import BadArgument
+
 FILE = "class-names.json"
 
 
@@ -26,6 +28,8 @@ class ClassNames:
 
     def to_service(self, label: Any) -> Any:
         if label is not None and self._task == "classification":
+            if isinstance(label, list | set | dict | np.ndarray):
+                raise BadArgument(f'A label is one class, not {label!r}. Several need task="multilabel".')
             return self.name(label)
         if self._task == "multilabel" and isinstance(label, list | tuple | set | np.ndarray):
             return [self.name(value) for value in label]

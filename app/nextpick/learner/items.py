@@ -14,6 +14,7 @@ from nextpick.client.errors import BadArgument
 from nextpick.client.models import Snapshot
 from nextpick.formats.options import ReadOptions
 from nextpick.images import image_data
+from nextpick.loading import are_rows
 
 _ID = "nextpick id"
 _ANSWERS = ("label", "labels")
@@ -47,6 +48,7 @@ class Items:
         if len(self.position) < len(self.ids):
             twice = next(item for at, item in enumerate(self.ids) if self.position[item] != at)
             raise BadArgument(f"The index has {twice} more than once. Call reset_index() first.")
+        self._is_table = False
         self._ids_by_key = dict(zip(self.index, self.ids, strict=True))
         if is_frame(data):
             self._choose_columns(label_column)
@@ -81,6 +83,8 @@ class Items:
 
     def as_inputs(self, data: Any) -> Any:
         """These items or new ones, as an exported model takes them."""
+        if self._is_table and isinstance(data, list | np.ndarray) and are_rows(data, len(self.features)):
+            data = type(self.data)(data, columns=self.features)
         if not is_frame(data) or not is_frame(self.data):
             return data
         self._require(data, [self.text, self.image, *self.features])
@@ -95,7 +99,8 @@ class Items:
         return pa.table({name: _column(frame[source]) for name, source in named.items()})
 
     def upload(self, client: Client, pool: str, embeddings: Any) -> Snapshot:
-        if is_frame(self.data) and self.features and embeddings is None:
+        self._is_table = bool(self.features) and embeddings is None
+        if self._is_table:
             return self._upload_table(client, pool)
         shown = self._shown()
         if shown is None:

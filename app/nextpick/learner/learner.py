@@ -111,22 +111,37 @@ class Learner:
         self._rank(count)
         found = self.client.next(self.pool, ANNOTATOR, count, wait=math.inf)
         self._offered = [item.id for item in found.data]
-        return self._items.rows(item for item in self._offered if item in self._items.position)
+        own = [item for item in self._offered if item in self._items.position]
+        if self._offered and not own:
+            raise BadArgument(
+                f"The next items, such as {self._offered[0]!r}, are in the folder and not in the data. "
+                "Open it with all its rows."
+            )
+        return self._items.rows(own)
 
     def _rank(self, count: int) -> None:
         """Wait for a ranking that knows every change. The service has often begun one already."""
         if self.client.pool(self.pool).batch_size < count:
             self._note_change()
             self.client.update_pool(self.pool, batch_size=count)
-        if self._own is not None and self._task == "classification" and self._fit() and not self._is_uploaded:
-            self._note_change()
-            classes = [self._names.name(value) for value in self._own.fitted.classes_]
-            self.client.upload_arrays(
-                self.pool, self._items.ids, probabilities=self._own.probabilities(), classes=classes
-            )
-            self._is_uploaded = True
+        if self._own is not None and self._task == "classification" and not self._is_uploaded:
+            self._upload_probabilities(self._own)
         newest = self._newest_ranking()
         self.client.wait(newest if newest and newest != self._outdated else self.client.start_job(self.pool))
+
+    def _upload_probabilities(self, own: Estimator) -> None:
+        try:
+            if not self._fit():
+                return
+            probabilities = own.probabilities()
+        except ValueError as error:
+            # Some need more labels than there are yet, such as five neighbours or three folds.
+            _warn([f"The estimator failed, so this batch was picked without it: {error}"])
+            return
+        self._note_change()
+        classes = [self._names.name(value) for value in own.fitted.classes_]
+        self.client.upload_arrays(self.pool, self._items.ids, probabilities=probabilities, classes=classes)
+        self._is_uploaded = True
 
     def _newest_ranking(self) -> str | None:
         return next((job.id for job in self.client.jobs(pool=self.pool, kind="select")), None)
