@@ -1,9 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nextpick.simulation.goals import Game
 from nextpick_server.store.goal_settings import ModelGoal
+from nextpick_worker.jobs.goals.accuracy import decide
 from tests.goals.pools import GoalPool
 from tests.support.api import ok
 
@@ -66,6 +67,17 @@ def test_labels_from_before_the_goal_do_not_leave_it_an_easy_holdout():
     figures = game.play().model
     assert figures.stopped_by != "accuracy"
     assert figures.accuracy.low < 0.7 < figures.accuracy.high
+
+
+def test_a_sample_that_new_items_have_cut_short_shows_nothing():
+    truth, goal = np.arange(2000) % 2, ModelGoal(kind="model", accuracy=0.7)
+    game = Game(goal, np.zeros((2000, 1)), truth, ["a", "b"], 100, 0, learner=lambda rows: Model(truth))
+    situation = game._situation({}, 0)
+    line, training = situation.holdout_order, np.setdiff1d(np.arange(100), situation.holdout_order)
+    for gaps, state in ((line[40:400:10], "working"), (line[:0], "reached")):
+        answers = np.where(np.isin(np.arange(2000), [*np.setdiff1d(line, gaps), *training]), truth, -1)
+        now = replace(situation, answers=answers, complete=answers >= 0, training=training)
+        assert decide(goal, now).verdict.state == state
 
 
 def test_the_holdout_needs_no_setting_and_a_higher_aim_reopens_the_goal(embedded):

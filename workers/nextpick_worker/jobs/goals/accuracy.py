@@ -132,8 +132,11 @@ def _judge(
     above = goal.accuracy is not None and at_least > goal.accuracy
     is_shown = goal.accuracy is not None and len(sample) >= _sample_to_show(at_least, goal.accuracy)
     can_measure = bool(situation.wanted[situation.holdout_order].any())
+    # As after new items, whose draws cut the sample short.
+    drawn = np.setdiff1d(situation.holdout_order, training)
+    lagging = can_measure and situation.complete[drawn].sum() > 2 * len(sample) + FEWEST_TESTED
     outlook = None
-    if situation.vectors_coming:
+    if situation.vectors_coming or (lagging and not ending):
         pass
     elif is_shown:
         figures.stopped_by = "accuracy"
@@ -155,10 +158,9 @@ def _judge(
         verdict = Verdict(state="reached", phase="done", message=message, labels_left=0, model=figures)
         return Decision(verdict, [], model=model)
 
-    lagging = situation.complete[situation.holdout_order].sum() > 2 * len(sample) + FEWEST_TESTED
-    measuring = (above or lagging) and can_measure
+    measuring = lagging or (above and can_measure)
     to_go = outlook and roughly(min(left, _labels_left(goal, outlook, len(sample))))
-    doing = "Labelling more of the holdout, to be sure of it." if measuring else "Training goes on."
+    doing = "More of the holdout is being labelled." if measuring else "Training goes on."
     message = f"{_accuracy(figures)} {doing}"
     verdict = Verdict(
         phase="measuring" if measuring else "training", message=message, labels_left=to_go, model=figures
@@ -252,7 +254,7 @@ def _labels_left(goal: ModelGoal, outlook: Outlook, tested: int) -> float:
 def _accuracy(figures: ModelFigures) -> str:
     trained = f"The model has learned from {counted(figures.training_labels, 'label')}"
     if (found := figures.accuracy) is None:
-        return f"{trained}, and the holdout has none to test it on."
+        return f"{trained}. It is tested once the holdout's first items have labels."
     return (
         f"{trained}. Its accuracy is {found.value:.1%} ({found.low:.1%} to {found.high:.1%}) "
         f"on a holdout of {figures.holdout_labels:,}."
