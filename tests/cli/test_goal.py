@@ -31,7 +31,9 @@ def test_simulate_plays_a_goal_and_holds_its_end_against_the_labels(nextpick, tm
     vectors, truth = overlapping(400)
     np.savez(tmp_path / "all.npz", embeddings=vectors, labels=truth)
     common = ("simulate", "all.npz", "--seeds", 1, "-k", 50, "--goal")
-    assert "true error" in nextpick(*common, "finish", "--max-error", 0.1, "--json", "out.json").out
+    printed = nextpick(*common, "finish", "--max-error", 0.1, "--json", "out.json").out
+    assert "true error" in printed
+    assert "\n\nSeed 0: Finished." in printed
     (run,) = json.loads((tmp_path / "out.json").read_text())["runs"]
     assert run["labels"] + run["verdict"]["finish"]["certificate"]["machine_labels"] == run["items"] == 400
     assert 0 < run["value"] <= 0.1

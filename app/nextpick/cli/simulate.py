@@ -178,7 +178,7 @@ def _play(
             endings.append(run_goal(dataset, goal, plan, spec, seed, show))
     rows = [(e.seed, e.items, e.labels, f"{e.labels / e.items:.1%}", f"{e.value:.1%}") for e in endings]
     table([("seed", "items", "labels", "share", endings[0].measure), *rows])
-    typer.echo(printable(f"\nSeed {seeds[-1]}: {endings[-1].verdict['message']}"))
+    typer.echo("\n" + printable(f"Seed {seeds[-1]}: {endings[-1].verdict['message']}"))
     if json_path:
         document = {"goal": goal.model_dump(), "strategy": spec.name, "runs": list(map(asdict, endings))}
         json_path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
