@@ -27,7 +27,7 @@ export function classPicker(onChoose, { answers = false, colours = false } = {})
   });
   const list = h("div.classes", { id: "classes", role: "listbox", "aria-label": "Classes", tabindex: 0 });
   const hint = h("p.muted", { role: "status" });
-  let [classes, digits, open] = [[], new Map(), false];
+  let [classes, digits, open, meanings] = [[], new Map(), false, {}];
   let [options, fit, active, marks] = [[], undefined, -1, {}];
   /** A choice that the next key may still turn into something else: its `names`, and the `keys` that made it. */
   let held = null;
@@ -46,7 +46,12 @@ export function classPicker(onChoose, { answers = false, colours = false } = {})
       },
       digit && h("kbd", { "aria-hidden": "true" }, digit),
       colours && !isNew && h("span.colour", { style: { "--colour": colourOf(classes, name) } }),
-      h("bdi", isNew ? `Add the class “${name}”` : name),
+      h(
+        "div",
+        h("bdi", isNew ? `Add the class “${name}”` : name),
+        Object.hasOwn(meanings, name) &&
+          h("p.meaning", { dir: "auto", title: meanings[name] }, meanings[name]),
+      ),
       name === marks.guess && h("small", marks.guessedBy ?? "guess"),
     );
   }
@@ -168,11 +173,14 @@ export function classPicker(onChoose, { answers = false, colours = false } = {})
   }
 
   /** Classes keep their places and their digits, also under new names: `renamed` maps old to new. */
-  function setClasses(names, takesNew, renamed) {
+  function setClasses(names, takesNew, renamed, descriptions) {
     const follow = (name) => renamed.get(name) ?? name;
     const given = new Set(names);
     const ordered = [...new Set([...classes.map(follow).filter((name) => given.has(name)), ...names])];
-    if (takesNew === open && JSON.stringify(ordered) === JSON.stringify(classes) && input.placeholder) return;
+    const same =
+      JSON.stringify([ordered, takesNew, descriptions]) === JSON.stringify([classes, open, meanings]);
+    if (same && input.placeholder) return;
+    meanings = descriptions;
     const highlighted = follow(options[active]);
     [classes, digits, open] = [ordered, assignDigits(digits, ordered, renamed), takesNew];
     if (held) held.names = held.names.map(follow);

@@ -91,7 +91,7 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
 
   function drawClasses(names = new Map()) {
     const added = pool.open_classes ? [...(otherClasses?.() ?? []), ...classesOf(label)] : [];
-    editor.picker?.setClasses([...pool.classes, ...added], pool.open_classes, names);
+    editor.picker?.setClasses([...pool.classes, ...added], pool.open_classes, names, pool.class_descriptions);
   }
 
   function draw() {
