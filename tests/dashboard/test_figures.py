@@ -35,6 +35,16 @@ def test_a_pool_that_is_held_up_says_why(visit, new_pool):
     visit.sees("The last ranking failed. No item has a score")
 
 
+def test_a_goal_does_not_ask_for_labels_that_have_come_since_it_was_judged(visit, new_pool):
+    pool = new_pool(auto_select=True, classes=["a", "b"], goal={"kind": "model"})
+    pool.upload(blobs(60))
+    picks = [item["id"] for item in pool.next(limit=10, wait=60)["data"]]
+    pool.label({item: "ab"[n % 2] for n, item in enumerate(picks)})
+    visit.open(f"#{pool.path}")
+    expect(visit.card("Goal")).to_contain_text("10 labels so far")
+    expect(visit.card("Goal")).not_to_contain_text("it needs labels")
+
+
 def test_boxes_are_counted_and_the_map_keeps_the_readers_place(visit, new_pool):
     pool, page = new_pool(task="detection"), visit.page
     pool.upload([item | {"data": {"text": "Long. " * 100 + "The end."}} for item in blobs(6)])

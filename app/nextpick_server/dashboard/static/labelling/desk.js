@@ -1,16 +1,19 @@
 // One annotator at work on one pool.
 
+import { get, poolPath } from "../core/api.js";
 import { followPool } from "../core/classes.js";
 import { fill, h, say } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { classesOf } from "../core/label.js";
 import { jobLink } from "../core/links.js";
+import { repeat } from "../core/live.js";
 import { guardRepeats } from "../core/repeats.js";
 import { may } from "../core/session.js";
 import { lasting } from "../core/storage.js";
 import { button, notice, toggle } from "../core/widgets.js";
 import { keepsFocus, keyLegend } from "../editors/keys.js";
 import { workbench } from "../editors/workbench.js";
+import { inBrief } from "../pools/goal.js";
 import { noticeList } from "../pools/notices.js";
 import { openFeed } from "./feed.js";
 import { openHistory, renameItem } from "./history.js";
@@ -53,6 +56,8 @@ export function desk(signal, pool, annotator) {
   const feed = openFeed({ signal, pool, annotator, onChange: draw });
   const [undoButton, skipButton] = [button("Undo", bench.undo), button("Skip", bench.skip)];
   let [labelled, shown, noticed, hints] = [0, undefined, undefined, lasting.get("hints") ?? false];
+  /** Where the goal stands, and the item that the news is about. */
+  let [standing, overruled] = [null, null];
 
   const send = (item, given) =>
     submit({ pool: pool.name, annotator, id: item.id, class_epoch: pool.class_epoch, ...given });
@@ -82,6 +87,7 @@ export function desk(signal, pool, annotator) {
     for (const name of added) if (!inUse.has(name)) added.delete(name);
     if (!given.skip) history.drafts.set(item.id, given.label);
     labelled = Math.max(0, labelled - (given.skip ? 0 : 1));
+    if (item.id === overruled) fill(news);
     feed.putBack(item);
     send(item, given.skip ? { unskip: true } : { label: null });
     say(last, `Undone. ${item.id} was: ${describe(given)}`);
@@ -129,12 +135,21 @@ export function desk(signal, pool, annotator) {
 
   function drawProgress() {
     const unsaved = waiting().length + refused().length;
-    say(tally, `${count(labelled)} labelled here · ${count(pool.counts.remaining)} left in the pool`);
+    // A goal does not need the whole pool, so its size would mislead.
+    const rest = pool.goal ? standing : `${count(pool.counts.remaining)} left in the pool`;
+    say(tally, [`${count(labelled)} labelled here`, !feed.goalReached && rest].filter(Boolean).join(" · "));
     say(saved, unsaved ? `${count(unsaved)} unsaved` : "All saved");
     saved.classList.toggle("pending", unsaved > 0);
   }
 
-  function tell(text) {
+  async function followGoal() {
+    if (!pool.goal || !may("read")) return;
+    standing = await get(`${poolPath(pool.name)}/goal`).then(inBrief, () => null);
+    drawProgress();
+  }
+
+  function tell(text, about = null) {
+    overruled = about;
     fill(
       news,
       keepsFocus(
@@ -171,11 +186,15 @@ export function desk(signal, pool, annotator) {
 
   function onOverruled({ detail }) {
     if (detail.pool !== pool.name) return;
-    tell(`${detail.id} already had another label, which stands. Yours is kept as a vote for review.`);
+    tell(
+      `${detail.id} already had another label, which stands. Yours is kept as a vote for review.`,
+      detail.id,
+    );
   }
 
   follow(pool);
   followPool(signal, pool, follow);
+  repeat(signal, 5, followGoal);
   outbox.addEventListener("change", drawProgress, { signal });
   outbox.addEventListener("overruled", onOverruled, { signal });
   const footer = keepsFocus(h("footer", last, undoButton, skipButton, bench.saveButton));

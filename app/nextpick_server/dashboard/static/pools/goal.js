@@ -5,14 +5,14 @@ import { lineChart } from "../charts/line.js";
 import { roundTicks } from "../charts/scales.js";
 import { get, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count, counted } from "../core/format.js";
+import { ago, count, counted } from "../core/format.js";
 import { inPercent } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
 import { action, badge, card, facts, meter, notice } from "../core/widgets.js";
 import { downloadLabels, downloadModel } from "../project/results.js";
-import { accuracyChart, interval } from "./report.js";
+import { accuracyChart } from "./report.js";
 
 const share = (value) => `${inPercent(value)}%`;
 const TITLES = {
@@ -35,15 +35,15 @@ function lead(title, state, ...body) {
   );
 }
 
-function figures({ finish, find, machine_labels }) {
+function figures({ state, finish, find, labels_left: left, machine_labels }) {
   const rows = [
+    find && state !== "reached" && left != null && ["Labels until the stop", `About ${count(left)}`],
     machine_labels > 0 && ["Labelled by the machine", count(machine_labels)],
     finish && ["Wrong labels allowed", count(finish.allowed_errors)],
-    finish?.audit && [
+    finish?.audit?.labelled > 0 && [
       "Audit",
       `${count(finish.audit.wrong)} wrong of ${count(finish.audit.labelled)} checked`,
     ],
-    find?.left && ["Still unfound", interval(find.left, count)],
   ];
   return rows.some(Boolean) && facts(rows);
 }
@@ -80,23 +80,45 @@ function chartCard({ model, find }) {
   return card("Finds so far", "The curve flattens as they run out", chart);
 }
 
-function standing({ status, pool: { name, counts, auto_select } }) {
-  const { goal, state, message, labels_left: left, error } = status;
+/** Where a goal stands, in a few words. Null while nothing can be said of it. */
+export function inBrief({ state, labels_left: left, find }) {
+  const reached = state === "reached";
+  if (find) {
+    const { value, low, high } = find.left ?? {};
+    const rest =
+      find.left && !reached ? `, about ${count(value)} left (${count(low)} to ${count(high)})` : "";
+    return `${count(find.found)} found${rest}`;
+  }
+  return reached || left == null ? null : `About ${counted(left, "label")} left`;
+}
+
+function verdict(status, labelled) {
+  const labels = counted(labelled, "label");
+  if (status.state !== "reached") return inBrief(status) ?? `${labels} so far`;
+  return status.find ? `Done: ${inBrief(status)}, with ${labels}` : `Done, with ${labels}`;
+}
+
+/** A goal is judged with each ranking, so what it says can be older than the labels that the page counts. */
+function explanation(status, { counts }) {
+  const { model, stale, decided_at } = status;
+  // The line above has said that.
+  const message = status.message.replace(`${inBrief(status)}. `, "");
+  if (!stale || !decided_at) return h("p", message);
+  if (model?.training_labels === 0 && counts.labelled > 0)
+    return h("p", "The model is first measured at the next ranking, which starts as more labels come in.");
+  return h("p", message, " ", h("span.muted", "As of the last ranking, ", ago(decided_at), "."));
+}
+
+function standing({ status, pool }) {
+  const { name, counts, auto_select } = pool;
+  const { goal, state, labels_left: left, error } = status;
   const reached = state === "reached";
   const summary = lead(
     `Goal: ${goalTitle(goal)}`,
     reached ? badge("reached", "good") : badge("under way", "busy"),
-    h(
-      "p.verdict",
-      { class: reached && "good" },
-      reached
-        ? `Done, with ${counted(counts.labelled, "label")}`
-        : left == null
-          ? `${counted(counts.labelled, "label")} so far`
-          : `About ${counted(left, "label")} left`,
-    ),
+    h("p.verdict", { class: reached && "good" }, verdict(status, counts.labelled)),
     !reached && left != null && meter(counts.labelled / (counts.labelled + left), "Progress to the goal"),
-    h("p", message),
+    explanation(status, pool),
     error && notice("bad", `The goal could not be judged. ${error}`),
     !auto_select && !reached && notice("warn", "The pool does not rank by itself. Turn that on in Settings."),
     figures(status),
@@ -111,7 +133,12 @@ function withoutGoal({ name, task, counts, classes }) {
   if (!may("write")) return null;
   if (!counts.items)
     return step("No items yet", "Add a file or images to begin.", link("Add items", name, "items", true));
-  if (task !== "classification" && (classes.length || task === "regression")) return null;
+  const results = (primary) => link(primary ? "Results" : "Results so far", name, "results", primary);
+  if (!counts.remaining) return step("Every item is done", "Take the labels with you.", results(true));
+  if (task !== "classification" && (classes.length || task === "regression")) {
+    const text = "The queue offers the most useful items first, and goes on until you stop.";
+    return step("Ready to label", text, link("Label", name, "label", true), results(false));
+  }
   if (task !== "classification")
     return step(
       "No classes yet",
@@ -133,8 +160,8 @@ export function goalView(signal, name) {
     return { pool, status: pool.goal && pool.counts.items ? await get(`${path}/goal`) : null };
   }
   const shown = ({ pool: { name, task, counts, classes, auto_select }, status }) => ({
-    pool: { name, task, counts: { items: counts.items, labelled: counts.labelled }, classes, auto_select },
-    status: status && { ...status, computing: null, stale: null, decided_at: null },
+    pool: { name, task, counts: { ...counts, leased: null }, classes, auto_select },
+    status: status && { ...status, computing: null },
   });
   const render = (latest) => (latest.status ? standing(latest) : withoutGoal(latest.pool));
   return watch(signal, 2, load).view(render, shown, { quiet: true });

@@ -1,6 +1,6 @@
 // All pools at a glance.
 
-import { getAll } from "../core/api.js";
+import { get, getAll, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { ago, count, counted, percent } from "../core/format.js";
 import { poolLink } from "../core/links.js";
@@ -15,7 +15,15 @@ import { noticeBadges } from "./notices.js";
 export const doneCount = ({ items, remaining }) => items - remaining;
 export const doneShare = (counts) => (counts.items ? doneCount(counts) / counts.items : 0);
 
-function poolCard({ name, task, classes, counts, ranking, strategy, embedding, notices, goal }) {
+/** Only a pool whose queue is empty can have reached its goal, so the others are not asked. */
+async function withGoalState(pool) {
+  if (!pool.goal || pool.ranking?.depth !== 0 || !may("read")) return pool;
+  const { state } = await get(`${poolPath(pool.name)}/goal`).catch(() => ({}));
+  return { ...pool, reached: state === "reached" };
+}
+
+function poolCard({ name, task, classes, counts, ranking, strategy, embedding, notices, goal, reached }) {
+  const finished = reached || (counts.items > 0 && !counts.remaining);
   const share = doneShare(counts);
   return h(
     "article.card.pool",
@@ -23,6 +31,7 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding, n
       "header",
       h("h2", h("a", { href: poolLink(name, may("read") ? "" : "label") }, name)),
       embedding?.state === "running" && badge("embedding", "busy"),
+      reached && badge("goal reached", "good"),
       noticeBadges(notices),
     ),
     h(
@@ -48,8 +57,10 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding, n
     ]),
     h(
       "footer",
-      may("read") && h("a.button", { href: poolLink(name, "results") }, "Results"),
-      may("annotate") && h("a.button.primary", { href: poolLink(name, "label") }, "Label"),
+      may("read") &&
+        h("a.button", { href: poolLink(name, "results"), class: finished && "primary" }, "Results"),
+      may("annotate") &&
+        h("a.button", { href: poolLink(name, "label"), class: !finished && "primary" }, "Label"),
     ),
   );
 }
@@ -61,7 +72,7 @@ function noPools() {
 }
 
 export function poolsPage({ signal }) {
-  const pools = watch(signal, 5, () => getAll("pools"));
+  const pools = watch(signal, 5, async () => Promise.all((await getAll("pools")).map(withGoalState)));
   const create = (any) => any && may("write") && h("a.button.primary", { href: "#/new" }, "New pool");
   return [
     heading("Pools", {

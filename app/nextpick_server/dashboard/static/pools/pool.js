@@ -129,11 +129,13 @@ export function poolPage({ signal, name }) {
     const [summary, byClass] = hasReport(first) ? report(signal, first) : [];
     return [
       summary,
-      h(
-        "div.pair",
-        classes && classes.view((all) => classBalance(all, first.task)),
-        annotators.view(throughput),
-      ),
+      classes
+        ? h(
+            "div.pair",
+            classes.view((all) => classBalance(all, first.task)),
+            annotators.view(throughput),
+          )
+        : annotators.view(throughput),
       byClass,
     ];
   }

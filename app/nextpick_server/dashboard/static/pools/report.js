@@ -78,7 +78,7 @@ function curveCard(result, { name, holdout_share }) {
   const curves = [["The queue", curve], control?.curve.length > 0 && ["Random control", control.curve]];
   return card(
     "Learning curve",
-    `The queue's head on ${counted(holdout.labelled, "holdout item")}, with 95% intervals`,
+    `The queue's own model on ${counted(holdout.labelled, "holdout item")}, with 95% intervals`,
     h(
       "p.verdict",
       interval(accuracy, (share) => percent(share, 1), ` ${unit}`),
@@ -176,7 +176,7 @@ function classesCard(classes) {
   const weakestFirst = classes.toSorted((a, b) => (a.recall?.value ?? 2) - (b.recall?.value ?? 2));
   return card(
     "Results by class",
-    `${counted(classes.length, "class", "classes")}, by the queue's head, lowest recall first`,
+    `${counted(classes.length, "class", "classes")}, by the queue's own model, lowest recall first`,
     h("div.short", table("Results by class", columns, weakestFirst)),
   );
 }
