@@ -159,12 +159,45 @@ def test_a_reached_goal_leads_the_page_and_gives_its_labels(visit, new_pool):
     expect(visit.card("Goal")).to_contain_text("at most 20% wrong")
     while not (answer := pool.next(limit=100, wait=60))["goal_reached"]:
         pool.label({item["id"]: true_class(item["id"]) for item in answer["data"]})
+    visit.open()
+    expect(visit.page.locator(".pool", has_text=pool.name)).to_contain_text("goal reached")
+    visit.follow(pool.name)
     visit.sees(f"Done, with {len(pool.labels())} labels")
     with visit.page.expect_download() as download:
         visit.click("Download the labels")
     lines = download.value.path().read_text().splitlines()
     assert len(lines) == 301
     assert sum("machine" in line for line in lines) == 300 - len(pool.labels()) > 0
+    visit.follow("All results")
+    visit.sees(f"Add the machine's {300 - len(pool.labels())} labels")
+
+
+def test_a_new_pool_of_spans_keeps_to_its_classes_and_learns_early(visit, new_pool):
+    pool = new_pool(task="tokens", embedder=None)
+    visit.open(f"#{pool.path}/items")
+    drop_file(visit, "posts.csv", "text\nAda in Paris")
+    visit.click("Add the items")
+    visit.page.get_by_label("Names of the classes").fill("person")
+    visit.click("Start")
+    visit.sees("Ready to label")
+    assert (pool.get()["open_classes"], pool.get()["batch_size"]) == (False, 20)
+
+
+def test_a_search_leads_with_its_finds(visit, new_pool):
+    pool = new_pool(auto_select=True, classes=["billing"], open_classes=True)
+    pool.upload(tickets(30))
+    pool.label({"i0": "billing"})
+    visit.open(f"#{pool.path}/setup", annotator="annotator-1")
+    visit.page.get_by_label("The rare items").check()
+    visit.page.get_by_label("Class to find").select_option("billing")
+    visit.click("Start")
+    visit.sees("Name a second class")
+    visit.page.get_by_label("More classes").fill("other")
+    visit.click("Start")
+    expect(visit.card("Goal").locator(".verdict")).to_have_text("1 found")
+    assert pool.get()["open_classes"]
+    visit.follow("Label")
+    visit.sees("0 labelled here · 1 found")
 
 
 def test_a_new_topic_shows_on_the_page_and_in_the_command_line(visit, new_pool, service):
@@ -185,6 +218,7 @@ def test_the_first_invitation_keeps_the_inviter_in(tab, start_service):
         pool, visit = ApiPool(http), Visit(profile.new_page(), service.url)
         visit.page.on("dialog", lambda dialog: dialog.accept())
         visit.load(f"#{pool.path}/team")
+        visit.page.evaluate("localStorage.setItem('nextpick.annotator', JSON.stringify('lead-1'))")
         visit.page.get_by_label("Name").fill("annotator-1")
         visit.click("Invite")
         expect(visit.card("Your admin key")).to_be_visible()
@@ -203,5 +237,7 @@ def test_the_first_invitation_keeps_the_inviter_in(tab, start_service):
         visit.load(f"#{pool.path}/team")
         visit.click("Revoke the key of annotator-1")
         visit.sees("revoked")
+        visit.follow("Label")
+        visit.sees("Labelling as lead-1")
         assert http.get("/keys/current", headers=theirs).status_code == 401
         assert visit.unexpected_errors() == []

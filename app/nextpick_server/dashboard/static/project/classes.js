@@ -87,7 +87,8 @@ export function classesEditor(pool, { brief = false } = {}) {
   }
 
   draw();
-  const hint = "One on each line. In a pool of texts, telling names give predictions before the first label.";
+  const hint =
+    "One on each line. For texts, names that say what they mean help the model before the first label.";
   return {
     names,
     save,

@@ -24,7 +24,7 @@ function finish({ max_error = 0.05, confidence = 0.95 }) {
   };
 }
 
-function find({ class: wanted, recall = 0.95, guaranteed = false }, classNames) {
+function find({ class: wanted, recall = 0.95, guaranteed = false }, classNames, inWords) {
   const list = select([], wanted, { required: true });
   function refresh() {
     const [names, current] = [classNames(), list.value || wanted];
@@ -33,9 +33,16 @@ function find({ class: wanted, recall = 0.95, guaranteed = false }, classNames) 
   }
   const share = percentInput(recall, { min: 1, max: 100, required: true });
   const proof = toggle("Prove it with a random sample, which takes more labels", guaranteed);
+  const words = h("input.wide", { dir: "auto" });
   refresh();
   return {
-    fields: [field("Class to find", list), field("Share of it to find, in %", share), proof],
+    fields: [
+      field("Class to find", list),
+      field("Share of it to find, in %", share),
+      inWords && field("What are you looking for?", words, "Optional. The search starts from these words"),
+      proof,
+    ],
+    description: () => words.value.trim() && { [list.value]: words.value.trim() },
     value: () => ({ class: list.value, recall: shareIn(share), guaranteed: proof.control.checked }),
     refresh,
   };
@@ -53,13 +60,13 @@ const KINDS = [
   ["none", "No goal", "The queue goes on until you stop, or every item has a label."],
 ];
 
-/** `classNames()` gives the classes as they stand, saved or not. */
-export function goalEditor(goal, classNames) {
+/** `classNames()` gives the classes as they stand, saved or not. `inWords` lets a search be described. */
+export function goalEditor(goal, classNames, { inWords = false } = {}) {
   const details = h("div.fields");
   let kind, own;
   function choose([name, , , make]) {
     kind = name;
-    own = make?.(goal?.kind === name ? goal : {}, classNames);
+    own = make?.(goal?.kind === name ? goal : {}, classNames, inWords);
     fill(details, own?.fields);
   }
   function option(entry) {
@@ -73,6 +80,7 @@ export function goalEditor(goal, classNames) {
   return {
     element: h("div.flow", options, details),
     value: () => (own ? { kind, ...own.value() } : null),
+    descriptions: (pool) => ({ ...pool.class_descriptions, ...own?.description?.() }),
     refresh: () => own?.refresh?.(),
   };
 }

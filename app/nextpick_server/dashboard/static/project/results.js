@@ -30,16 +30,23 @@ export function downloadLabels(name, query) {
 export const downloadModel = (name, model) =>
   download(withQuery(`${poolPath(name)}/models/export`, { model }), `${name}-model-${model}.zip`);
 
-function labelsCard({ name, task, goal, counts, holdout_share }) {
+function labelsCard({ name, task, goal, counts, holdout_share }, machineLabels) {
   const format = select(Object.entries({ ...TABLES, ...FOR_TRAINERS[task] }));
   const options = {
     machine_labels:
-      goal?.kind === "finish" && toggle("Add the machine's labels, once the goal is reached", true),
+      (machineLabels > 0 || goal?.kind === "finish") &&
+      toggle(
+        machineLabels
+          ? `Add the machine's ${counted(machineLabels, "label")}`
+          : "Add the machine's labels, once the goal is reached",
+        true,
+      ),
     predictions:
       task === "classification" && toggle("Add the unlabelled items, each with a prediction", false),
     holdout:
-      (holdout_share > 0 || goal?.kind === "model") &&
-      toggle("Keep the holdout in. A training set must leave it out", true),
+      // An earlier goal or setting may have left one.
+      (holdout_share > 0 || task === "classification") &&
+      toggle("Include the holdout, if any: test items that no model should train on", true),
   };
   format.addEventListener("change", () => {
     if (!options.predictions) return;
@@ -57,7 +64,7 @@ function labelsCard({ name, task, goal, counts, holdout_share }) {
   const fields = h("div.fields", field("Format", format), Object.values(options));
   return card(
     "Labels",
-    `${counted(counts.labelled, "item has", "items have")} one`,
+    `${counted(counts.labelled, "item has", "items have")} one${machineLabels ? " from people" : ""}`,
     form("Download the labels", save, fields),
   );
 }
@@ -70,7 +77,7 @@ function score({ task, accuracy, root_mean_squared_error: error }) {
 
 function measurement({ measured_by, accuracy_interval: range }) {
   if (measured_by === "cross_validation") {
-    return "By cross-validation on its own labels. Picked items are harder than most, so only a holdout measures the pool.";
+    return "By cross-validation. Picked items are harder than most, so only a holdout measures the pool.";
   }
   return (
     range && `On the random holdout. The 95% interval is ${percent(range[0], 1)} to ${percent(range[1], 1)}.`
@@ -120,7 +127,13 @@ function modelCards(name, example, signal) {
     const folder = `${name}-model-${newest.version}`;
     return h(
       "div.flow.tight",
-      h("p.verdict", score(newest), " ", newest.stale && badge("the pool has changed since", "warn")),
+      h(
+        "p.verdict",
+        score(newest),
+        newest.measured_by === "cross_validation" && h("small.muted", " on its own labels"),
+        " ",
+        newest.stale && badge("the pool has changed since", "warn"),
+      ),
       h(
         "p.muted",
         `Version ${newest.version}, from ${counted(newest.labels, "label")}. `,
@@ -131,7 +144,7 @@ function modelCards(name, example, signal) {
         action("Download the model", () => downloadModel(name, newest.version), { class: "primary" }),
       ),
       h("p.muted", "It is an ONNX file and a model card. Unpacked, they predict with no service:"),
-      command(`import nextpick\nnextpick.load("${folder}").predict(inputs)`),
+      command(`import nextpick\nmodel = nextpick.load("${folder}")\nmodel.predict(inputs)`),
       versions(name, earlier),
     );
   }
@@ -139,12 +152,24 @@ function modelCards(name, example, signal) {
 }
 
 export function resultsPage({ signal, name }) {
-  const load = () => Promise.all([get(poolPath(name)), get(`${poolPath(name)}/items`, { limit: 1 })]);
-  const render = ([pool, { data }]) =>
-    h(
-      "div.flow.narrow",
-      WITH_MODELS.includes(pool.task) && modelCards(name, data[0]?.data, signal),
-      labelsCard(pool),
-    );
+  async function load() {
+    const [pool, { data }] = await Promise.all([
+      get(poolPath(name)),
+      get(`${poolPath(name)}/items`, { limit: 1 }),
+    ]);
+    return { pool, example: data[0]?.data, status: pool.goal && (await get(`${poolPath(name)}/goal`)) };
+  }
+  function render({ pool, example, status }) {
+    const labels = labelsCard(pool, status?.machine_labels);
+    const model = WITH_MODELS.includes(pool.task)
+      ? modelCards(name, example, signal)
+      : card(
+          "Model",
+          null,
+          h("p.muted", "None is stored for this kind of pool. Train your own on the labels."),
+        );
+    const labelsFirst = ["finish", "find"].includes(pool.goal?.kind) || !WITH_MODELS.includes(pool.task);
+    return h("div.flow.narrow", labelsFirst ? [labels, model] : [model, labels]);
+  }
   return [poolFrame(name, "Results"), loaded(load, render)];
 }

@@ -5,7 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
 import { field, form, loaded, select } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
-import { card, heading, notice } from "../core/widgets.js";
+import { card, heading, notice, toggle } from "../core/widgets.js";
 import { poolFrame } from "../pools/frame.js";
 import { classesEditor } from "./classes.js";
 import { fileForm } from "./columns.js";
@@ -21,6 +21,9 @@ export const TASKS = {
   detection: "Boxes in its image",
 };
 const STEPS = ["Choose the data", "Check it", "Classes and goal"];
+// Proposals come with a ranking, and one starts after half a batch of labels. These labels are slow to give.
+const BATCHES = { tokens: 20, detection: 10 };
+const DEFAULT_BATCH = 100;
 
 /** What one step leaves for the next, by pool. A file cannot go through the address. */
 const [chosen, remarks] = [new Map(), new Map()];
@@ -163,29 +166,58 @@ export function itemsPage({ signal, name }) {
   ];
 }
 
-function setupForm(pool) {
+function whyTooFew(names, goal) {
+  if (names.length >= (goal ? 2 : 1) || goal === null) return null;
+  if (!goal) return "Name at least one class.";
+  return goal.kind === "find" && names.length
+    ? "Name a second class for all the other items, such as “other”."
+    : "Name at least two classes.";
+}
+
+function setupForm([pool, { data }]) {
+  const added = taken(remarks, pool.name);
+  // A pool without declared classes is open, which is nobody's choice if it was only just made.
+  const open = toggle("Annotators may add classes", pool.open_classes && !added);
   const classes = pool.task !== "regression" && classesEditor(pool, { brief: true });
-  const goal = pool.task === "classification" && goalEditor(pool.goal ?? { kind: "model" }, classes.names);
+  const goal =
+    pool.task === "classification" &&
+    goalEditor(pool.goal ?? { kind: "model" }, classes.names, {
+      inWords: Boolean(pool.embedding && data[0]?.data?.text),
+    });
   if (goal) classes.element.addEventListener("input", goal.refresh);
   async function start() {
-    if (classes && classes.names().length < (goal ? 2 : 1) && (!goal || goal.value())) {
-      throw new Error(goal ? "Name at least two classes." : "Name at least one class.");
+    const refusal = classes && whyTooFew(classes.names(), goal && goal.value());
+    if (refusal) throw new Error(refusal);
+    if (classes) {
+      const saved = await classes.save();
+      await patch(poolPath(pool.name), {
+        open_classes: open.control.checked || !saved.classes.length,
+        batch_size: added && pool.batch_size === DEFAULT_BATCH ? BATCHES[pool.task] : undefined,
+        ...(goal && { goal: goal.value(), class_descriptions: goal.descriptions(saved) }),
+      });
     }
-    if (classes) await classes.save();
-    if (goal) await patch(poolPath(pool.name), { goal: goal.value() });
     location.hash = poolLink(pool.name);
   }
   return h(
     "div.flow.narrow",
     steps(2),
-    taken(remarks, pool.name),
+    added,
     form(
       "Start",
       start,
-      classes && card("Classes", "You can change them later", classes.element),
+      classes
+        ? card("Classes", "You can change them later", h("div.flow.tight", classes.element, open))
+        : card(
+            "Nothing more to set",
+            null,
+            h("p.muted", "Each item gets a number, so there are no classes to name."),
+          ),
       goal && card("What do you want in the end?", null, goal.element),
     ),
   );
 }
 
-export const setupPage = ({ name }) => [poolFrame(name), loaded(() => get(poolPath(name)), setupForm)];
+export function setupPage({ name }) {
+  const load = () => Promise.all([get(poolPath(name)), get(`${poolPath(name)}/items`, { limit: 1 })]);
+  return [poolFrame(name), loaded(load, setupForm)];
+}

@@ -5,7 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { ago } from "../core/format.js";
 import { field, form, loaded, select } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
-import { remember, session } from "../core/session.js";
+import { annotatorName, remember, session, setAnnotatorName } from "../core/session.js";
 import { save } from "../core/transfer.js";
 import { action, badge, button, card, command, notice, table } from "../core/widgets.js";
 import { poolFrame } from "../pools/frame.js";
@@ -109,9 +109,12 @@ export function teamPage({ name: pool }) {
     const name = person.value.trim();
     if (!name) throw new Error("Give the person's name.");
     if (isOpen()) {
+      const ownName = annotatorName();
       secrets.append(await becomeAdmin());
       warning.remove();
       session.caller = await get("keys/current");
+      // Under a second name, the inviter could vote twice on an item and not undo their own labels.
+      if (ownName) setAnnotatorName(ownName);
       session.dispatchEvent(new Event("change"));
     }
     const annotator = role.value === "annotate" ? name : null;

@@ -23,7 +23,7 @@ function images() {
 function row(example) {
   const inputs = Object.entries(example).map(([name, value]) => [
     name,
-    h("input", { value: String(value ?? "") }),
+    h("input", { value: String(value ?? ""), class: String(value).length > 24 && "wide" }),
   ]);
   function cell([name, { value }]) {
     const unchanged = value === String(example[name] ?? "");
