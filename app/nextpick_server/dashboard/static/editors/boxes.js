@@ -66,7 +66,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
     if (surface) fill(surface.querySelector(".marks"), marks());
     const chosen = selected ? selected.label : nextClass();
     const which = selected && `Box ${boxes.indexOf(selected) + 1} of ${boxes.length}`;
-    say(status, surface ? `${which ?? "The next box"}: ${chosen ?? "no class"}` : "");
+    say(status, surface ? `${which ?? "Drag on the image to draw a box"}: ${chosen ?? "no class"}` : "");
     [removeButton.disabled, clearButton.disabled] = [!selected, !boxes.length];
     picker.reset({ chosen: new Set([chosen]) });
   }

@@ -72,7 +72,9 @@ export function spanEditor({ stage, change, refuse }) {
     if (scroll && focus) reveal(layout.rectOf(focus));
     say(
       status,
-      shown ? `“${characters.slice(shown.start, shown.end).join("")}”: ${span?.label ?? "no class"}` : "",
+      shown
+        ? `“${characters.slice(shown.start, shown.end).join("")}”: ${span?.label ?? "no class"}`
+        : "Drag over words, or tap one, and choose a class",
     );
     removeButton.disabled = !spans.some((one) => shown && overlap(one, shown));
     picker.reset({ chosen: new Set(span && [span.label]) });

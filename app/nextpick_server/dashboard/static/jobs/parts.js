@@ -15,7 +15,7 @@ export const STATES = {
   failed: "bad",
   cancelled: "plain",
 };
-const PHASES = ["load", "train", "mala", "kde", "diversity", "select", "save"];
+const PHASES = ["load", "embed", "goal", "train", "mala", "kde", "diversity", "select", "save"];
 
 export const isActive = (job) => job.state === "queued" || job.state === "running";
 export const stateBadge = (job) =>
