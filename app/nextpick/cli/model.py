@@ -41,14 +41,14 @@ def _quality(model: "Model") -> str:
     if model.root_mean_squared_error is not None:
         figure = f"Its root mean squared error is {model.root_mean_squared_error:.4g}"
     elif model.accuracy is not None:
-        figure = f"Its {'F1' if model.task == 'multilabel' else 'accuracy'} is {model.accuracy:.1%}"
+        figure = f"Its {'accuracy' if model.task == 'classification' else 'F1'} is {model.accuracy:.1%}"
     else:
         return "There are too few to measure it."
     if model.accuracy_interval:
         figure += " ({:.1%} to {:.1%})".format(*model.accuracy_interval)
     if model.measured_by == "holdout":
         return f"{figure} on the holdout."
-    return f"{figure} by cross-validation, which understates it where a strategy picked the hard items."
+    return f"{figure} by cross-validation, which is pessimistic where a strategy picked the hard items."
 
 
 @app.command("list")
