@@ -60,6 +60,8 @@ def curve(arrays: Arrays, strategy: str, seed: int) -> Arrays:
     classes, size = sorted({span["label"] for label in labels for span in label}), len(tokens)
     rng, choose = np.random.default_rng([seed, 1]), chooser(strategy, {"budget": TOKENS}, seed)
     labelled, is_read = first_labels(size, SENTENCES, seed), np.full(size, strategy == "random")
+    dimension = arrays["embeddings"].shape[1]
+    states = ragged({row: texts[row].vectors[:, :dimension] for row in range(size)}, size)
     spent, scores = [], []
     for _ in range(ROUNDS):
         network = tagger.train(
@@ -80,6 +82,7 @@ def curve(arrays: Arrays, strategy: str, seed: int) -> Arrays:
             embeddings=arrays["embeddings"],
             costs=tokens,
             token_probabilities=ragged(dict(enumerate(chances[:size])), size),
+            token_embeddings=states,
         )
         labelled = with_picks(labelled, choose(pool, 500))
     return {"spent": np.array(spent), "scores": np.array(scores)}

@@ -72,3 +72,5 @@ class Pool:
 
     embeddings_key: str | None = None
     """Changes whenever `embeddings` does, so that a copy on a GPU can be kept between selections."""
+    token_embeddings: Ragged | None = None
+    """One for each row of `token_probabilities`."""

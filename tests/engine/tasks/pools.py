@@ -53,7 +53,8 @@ def with_outputs(task):
         )
     if task == "tokens":
         tokens = ragged([probabilities(n + 1) for n in counts])
-        return replace(pool, embeddings=normal(ITEMS), token_probabilities=tokens)
+        pool = replace(pool, embeddings=normal(ITEMS), token_probabilities=tokens)
+        return replace(pool, token_embeddings=ragged([normal(n + 1) for n in counts]))
     partly = np.arange(LABELLED, LABELLED + 16)
     return replace(
         pool,

@@ -86,7 +86,8 @@ def test_the_main_strategies_rank_every_candidate_of_every_task(task, name):
 @pytest.mark.parametrize("task", ["detection", "tokens", "segmentation"])
 @pytest.mark.parametrize("name", ["auto", "kcenter-greedy"])
 def test_pooled_probabilities_stand_in_for_embeddings(task, name):
-    pool = replace(pools.with_outputs(task), embeddings=None, box_embeddings=None, cell_embeddings=None)
+    vectors = dict.fromkeys(["embeddings", "box_embeddings", "cell_embeddings", "token_embeddings"])
+    pool = replace(pools.with_outputs(task), **vectors)
     ranking = run(pool, name)
     assert_sound(pool, ranking, BATCH)
     assert "distances were measured on the" in " ".join(ranking.warnings)

@@ -50,6 +50,12 @@ TASK_AUTO = {
         source="nextpick",
         module="box_coverage",
     ),
+    "tokens": Strategy(
+        name="auto",
+        summary="What auto does on a pool of spans: it covers the words that the model is unsure of.",
+        source="nextpick",
+        module="token_coverage",
+    ),
 }
 
 STRATEGIES = (

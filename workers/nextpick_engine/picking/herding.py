@@ -6,9 +6,11 @@ an old gain is an upper bound, and only the few candidates with the highest boun
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.batch import BatchBuilder
@@ -88,22 +90,23 @@ def pick_greedily(
     *,
     stop_when_covered: bool = False,
     draft: BatchBuilder | None = None,
+    costs: NDArray[Any] | None = None,
 ) -> None:
     """`similarity` is (rows, targets), and `coverage` what each target has so far.
 
-    A pick's score is its gain as a share of all the weight, for each unit of cost under a budget. With a
-    `draft`, the picks go there and the context's batch is left alone.
+    A pick's score is its gain as a share of all the weight, for each unit of `costs`, which default to a
+    budget's. With a `draft`, the picks go there and the context's batch is left alone.
     """
     batch = draft or context.batch
     total = max(float(weights.sum()), 1e-30)
-    if not similarity.is_cpu and not batch.constrained:
+    if not similarity.is_cpu and not batch.constrained and costs is None:
         allowed = torch.as_tensor(batch.allows(rows), device=context.device)
         plan = plan_picks(similarity, coverage, weights, allowed, min(count, batch.room), context.monitor)
         for best, gain in plan:
             if gain > 0 or not stop_when_covered:
                 batch.add(rows[best], gain / total, REASON, coverage_gain=gain / total)
         return
-    costs = batch.costs(rows).double().cpu().numpy().clip(1e-30)
+    costs = batch.costs(rows).double().cpu().numpy().clip(1e-30) if costs is None else costs
     coverage = coverage.clone()
 
     def scores_of(positions: Rows) -> np.ndarray:

@@ -57,7 +57,15 @@ def mean_reader(items: Items, parts: Ragged) -> Reader:
     )
 
 
-def read(parts: Ragged, rows: Rows, device: torch.device) -> Tensor:
+def places(parts: Ragged, rows: Rows) -> Rows:
+    """Where the rows' parts lie in `values`."""
     counts = parts.counts[rows]
-    places = np.repeat(parts.starts[rows] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-    return torch.from_numpy(np.asarray(parts.values)[places]).to(device, torch.float32).nan_to_num_(0)
+    return np.repeat(parts.starts[rows] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+
+
+def take(parts: Ragged, at: Rows, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.asarray(parts.values)[at]).to(device, torch.float32).nan_to_num_(0)
+
+
+def read(parts: Ragged, rows: Rows, device: torch.device) -> Tensor:
+    return take(parts, places(parts, rows), device)

@@ -45,7 +45,7 @@ def rank(run: Run, head: Head, pool: Pool, wanted: int, select: Callable[[Pool],
     if len(rows) < min(wanted, total):
         run.warnings.append(f"The head could read only {len(rows):,} items, so it did not rank the batch.")
         return select(pool)
-    if pool.task == "detection":
+    if pool.task == "detection" or strategy.name == "auto":
         guesses |= _guesses(run, head, np.concatenate([pool.labelled, pool.pending]), rounds=0)
     size = run.pool.row_count
     names = next(iter(guesses.values())).outputs

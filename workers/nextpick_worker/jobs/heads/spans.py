@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.network import Network
+from nextpick_engine.pool import Floats
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.readings import Readings
 from nextpick_worker.data.run import Run
@@ -56,13 +57,16 @@ class SpanHead:
     readings: Readings[Words]
     network: Network
     classes: list[str]
+    dimension: int
+    """How much of a word's vector is the encoder's state."""
 
     def guess(self, reading: Words) -> Guess:
         (probabilities,) = tagger.probabilities(self.network, [reading])
         proposal = spans.decode(reading.offsets, probabilities, self.classes)
         if probabilities.shape[1] > _MOST_TAGS:
             probabilities = np.sort(probabilities)[:, -_MOST_TAGS:].copy()
-        return Guess({"token_probabilities": probabilities}, proposal)
+        states = cast(Floats, reading.vectors[:, : self.dimension])
+        return Guess({"token_probabilities": probabilities, "token_embeddings": states}, proposal)
 
 
 def load_texts(run: Run) -> Texts | None:
@@ -101,9 +105,11 @@ def load_head(run: Run, labels: Labels) -> SpanHead | None:
     if not (has_spans or run.pool.settings.pretrained_model) or (texts := load_texts(run)) is None:
         return None
     words = read_labelled(texts.readings, rows, rounds=1) if has_spans else {}
+    tags = texts.encoder.tags
+    dimension = texts.encoder.dimension - len(tags)
     if any(labels.by_row[row] for row in words):
-        return SpanHead("head", texts.readings, texts.train(words, labels, list(words)), classes)
-    if not (tags := texts.encoder.tags):
+        return SpanHead("head", texts.readings, texts.train(words, labels, list(words)), classes, dimension)
+    if not tags:
         return None
     kinds = sorted({tagger.split_tag(tag)[1] for tag in tags} - {"O"})
     if all(matching_class(kind, classes) is None for kind in kinds):
@@ -111,4 +117,5 @@ def load_head(run: Run, labels: Labels) -> SpanHead | None:
             f"{texts.files.name!r} proposes nothing before the first span is labelled, since the pool has "
             f"none of its classes: {', '.join(kinds[:20])}."
         )
-    return SpanHead("pretrained", texts.readings, tagger.start(texts.encoder.width, classes, tags), classes)
+    network = tagger.start(texts.encoder.width, classes, tags)
+    return SpanHead("pretrained", texts.readings, network, classes, dimension)
