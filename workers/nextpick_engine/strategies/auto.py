@@ -1,4 +1,12 @@
-"""The default: cover the items that the model is unsure of, on a sample that favours them."""
+"""The default: cover the items that the model is unsure of, on a sample that favours them.
+
+Each target weighs as much as its uncertainty, to the power of `_sharpness`. Distances are those of
+`angular_space`, and `cover_with_swaps` picks under the kernel 1 / (1 + d²/σ²).
+
+These give no gain: a metric learned from the labels, joining the probabilities to the embedding, weights by
+class, Gaussian-process variance reduction, label propagation as a second opinion, a look-ahead with the head,
+and keeping only the most uncertain candidates in late rounds.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""The items as a linear classifier tells them apart: by direction, with the widest axes toned down."""
+"""The items as a linear classifier tells them apart: by direction, with the widest axes toned down.
+
+A principal axis of variance v is scaled by (v + c)^(−1/4), so that a few wide ones do not decide every
+distance. Full whitening, with the power −1/2, would raise noise as high as signal.
+"""
 
 from collections.abc import Callable
 
