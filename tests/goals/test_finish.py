@@ -98,9 +98,14 @@ def test_evidence_that_is_taken_back_ends_the_certificate_at_once(finished, embe
     assert finished.work()
 
 
-def test_a_stricter_goal_takes_more_labels(finished):
+def test_a_stricter_goal_ends_the_certificate_at_once_and_takes_more_labels(finished, embedded):
     labels = len(finished.labels())
-    ok(finished.patch(goal=FINISH | {"max_error": 0.03}))
+    with embedded.paused():
+        ok(finished.patch(goal=FINISH | {"max_error": 0.2}))
+        assert finished.machine_labels()
+        for stricter in ({"confidence": 0.99}, {"max_error": 0.03}):
+            ok(finished.patch(goal=FINISH | stricter))
+            assert (finished.machine_labels(), finished.get("/goal")["machine_labels"]) == ({}, 0)
     assert finished.work(limit=40)
     assert len(finished.labels()) > labels
     assert finished.goal()["finish"]["certificate"]["allowed_errors"] == 12

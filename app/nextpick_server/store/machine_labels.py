@@ -15,7 +15,9 @@ from sqlalchemy import ColumnElement, Connection
 from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select
 from nextpick_server.core.tables import audits, item_facts, item_states, label_events, skips
 from nextpick_server.core.tables import machine_labels as answers
+from nextpick_server.store import goals
 from nextpick_server.store import items as item_store
+from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_server.store.pools import PoolRecord
 
 
@@ -93,9 +95,9 @@ def frozen(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> list[tuple
 
 
 def certified(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
-    """The audit whose certificate stands, unless the classes or its evidence have changed since."""
+    """The audit whose certificate stands, unless the classes, its evidence or the goal have changed since."""
     audit = current(conn, pool)
-    if audit is None or audit.cut is None or audit.class_epoch != pool.class_epoch:
+    if audit is None or audit.cut is None or audit.class_epoch != pool.class_epoch or _asks_more(conn, pool):
         return None
     event = label_events.c
     changed = sa.select(event.id).where(
@@ -106,6 +108,16 @@ def certified(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
         ),
     )
     return audit if conn.execute(changed.limit(1)).first() is None else None
+
+
+def _asks_more(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether the goal is stricter than the last one that a job has held the audit against."""
+    if not isinstance(goal := pool.settings.goal, FinishGoal):
+        return False
+    if (progress := goals.get(conn, pool)) is None or progress.goal["kind"] != goal.kind:
+        return True
+    judged = FinishGoal.model_validate(progress.goal)
+    return goal.max_error < judged.max_error or goal.confidence > judged.confidence
 
 
 def _given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
