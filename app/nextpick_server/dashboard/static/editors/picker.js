@@ -1,7 +1,7 @@
 // The list of classes with its search box.
 
 import { fill, h } from "../core/dom.js";
-import { count } from "../core/format.js";
+import { count, counted } from "../core/format.js";
 import { colourOf } from "../core/marks.js";
 import { REPEAT_MS } from "../core/repeats.js";
 import { assignDigits } from "./digits.js";
@@ -184,7 +184,9 @@ export function classPicker(onChoose, { answers = false, colours = false } = {})
     const highlighted = follow(options[active]);
     [classes, digits, open] = [ordered, assignDigits(digits, ordered, renamed), takesNew];
     if (held) held.names = held.names.map(follow);
-    input.placeholder = open ? "Search or add a class" : `Search ${count(classes.length)} classes`;
+    input.placeholder = open
+      ? "Search or add a class"
+      : `Search ${counted(classes.length, "class", "classes")}`;
     filter();
     // Someone else's new class must not take the highlight from under a finger that is on its way to Enter.
     if (options.includes(highlighted)) highlight(options.indexOf(highlighted));

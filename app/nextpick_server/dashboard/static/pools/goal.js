@@ -136,8 +136,9 @@ function withoutGoal({ name, task, counts, classes }) {
   const results = (primary) => link(primary ? "Results" : "Results so far", name, "results", primary);
   if (!counts.remaining) return step("Every item is done", "Take the labels with you.", results(true));
   if (task !== "classification" && (classes.length || task === "regression")) {
-    const text = "The queue offers the most useful items first, and goes on until you stop.";
-    return step("Ready to label", text, link("Label", name, "label", true), results(false));
+    const text =
+      "This kind of pool takes no goal. Its queue goes on until you stop, or every item has a label.";
+    return step("Label as many as you need", text, link("Label", name, "label", true), results(false));
   }
   if (task !== "classification")
     return step(

@@ -42,6 +42,7 @@ const MOST_COLUMNS = 200;
 /** The service's messages name each option for the API and the command line. */
 const plainly = (message) =>
   message
+    .replace(/Add it with POST \S+/, "Add it under Settings first.")
     .replaceAll(/name it with the option \w+_column \(--[\w-]+\)/g, "choose that for it")
     .replaceAll(/the option (\w+) \(--[\w-]+\)/g, (_, name) => `“${words(name)}”`);
 
