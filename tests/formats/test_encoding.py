@@ -29,11 +29,6 @@ def csv_file(folder, columns):
     return text_file(folder / "items.csv", text)
 
 
-def jsonl_file(folder, columns):
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return text_file(folder / "items.jsonl", "\n".join(map(json.dumps, rows)))
-
-
 def fitted(path, **options):
     (batch,) = batches(path, number_rows=True, **options)
     return fit_encoding(batch.table), batch

@@ -69,6 +69,19 @@ def test_a_second_opinion_that_is_due_holds_off_stopping(new_pool):
     assert fresh(pool, "/report")["stopping"]["reason"] == "No item is left to label."
 
 
+def test_the_end_names_retired_items_and_is_taken_back_as_soon_as_work_comes(new_pool, service):
+    pool = filled(new_pool, 9, max_skips=1)
+    label_truly(pool, [f"i{n}" for n in range(6)], "annotator-1")
+    pool.act("skip", "annotator-1", "i6", "i7", "i8")
+    assert "except for 3 items that skips have retired" in fresh(pool, "/report")["stopping"]["reason"]
+    for change in (lambda: pool.upload(blobs(10)), lambda: pool.patch(max_skips=2)):
+        assert fresh(pool, "/report")["stopping"]["advice"] == "stop"
+        with service.paused():
+            change()
+            assert pool.get("/report")["result"]["stopping"]["advice"] == "too_early"
+        label_truly(pool, ["i9"])
+
+
 def test_a_filter_that_is_used_up_is_not_the_pools_end(new_pool):
     pool = new_pool(filter={"shop": "north"})
     pool.upload(

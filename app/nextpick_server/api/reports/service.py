@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.api.reports.schemas import ClassCount, Report
-from nextpick_server.core.tables import item_states
+from nextpick_server.core.tables import item_states, jobs
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
@@ -18,7 +18,24 @@ KIND = views.Kind("report", takes_spans=True)
 def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
     if (refusal := KIND.obstacle(conn, pool)) and refusal.code == "unsupported_task":
         raise refusal
-    return None if output is None else Report.model_validate(output)
+    if output is None:
+        return None
+    report = Report.model_validate(output)
+    if report.stopping.advice == "stop" and _more_may_be_due(conn, pool):
+        report.stopping.advice = "too_early"
+        report.stopping.reason = "Too early to tell: the pool has changed, and more labels may be due."
+    return report
+
+
+def _more_may_be_due(conn: Connection, pool: PoolRecord) -> bool:
+    """Since the last report, which is shown until a worker has made the next."""
+    job = jobs.c
+    reports = sa.select(job.settings_version, job.diagnostics).where(
+        job.pool_id == pool.id, job.kind == KIND.name, job.output.is_not(None)
+    )
+    last = conn.execute(reports.order_by(job.seq.desc()).limit(1)).one()
+    remaining: int = last.diagnostics.get("remaining", pool.remaining)
+    return bool(last.settings_version != pool.settings_version) or pool.remaining > remaining
 
 
 def class_balance(conn: Connection, pool: PoolRecord) -> list[ClassCount]:

@@ -119,6 +119,7 @@ def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
         rare_classes=stopping.rare_classes(evidence.classes, presumed, evidence.answers[training]),
         unfinished=evidence.unfinished,
         out_of_reach=evidence.out_of_reach,
+        retired=int((evidence.population & evidence.retired & (evidence.answers < 0)).sum()),
         other_work="An upload has brought a new topic: label some of its items."
         if evidence.new_topics
         else evidence.other_work,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextpick_engine.pool import Rows
-from nextpick_server.api.reports.schemas import Topic, TopicExample
+from nextpick_server.api.reports.schemas import Report, Topic, TopicExample
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data import goal_state
@@ -19,8 +19,13 @@ from nextpick_worker.jobs.reports.spans import assess_spans
 
 
 def run_report(run: Run) -> Outcome:
-    if run.pool.task.label == "spans":
-        return views.outcome(run.job, assess_spans(run).model_dump())
+    report = assess_spans(run) if run.pool.task.label == "spans" else _assess_classes(run)
+    outcome = views.outcome(run.job, report.model_dump())
+    outcome.diagnostics["remaining"] = run.pool.remaining
+    return outcome
+
+
+def _assess_classes(run: Run) -> Report:
     examples, size = load_examples(run), run.pool.row_count
     with run.monitor.phase("load"):
         training, picked = run.reader.in_order_of_labelling(examples.training)
@@ -47,7 +52,7 @@ def run_report(run: Run) -> Outcome:
     if not run.pool.settings.holdout_in_effect and not report.holdout.labelled:
         report.warnings.append("Accuracy is measured only on a random holdout: set the pool's holdout_share.")
     report.sources = assess_sources(run.reader.suggestions(), examples.answers, evidence.holdout)
-    return views.outcome(run.job, report.model_dump())
+    return report
 
 
 def _new_topics(examples: Examples, population: Mask) -> list[Topic]:

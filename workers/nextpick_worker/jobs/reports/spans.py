@@ -9,6 +9,7 @@ from nextpick_worker.jobs.heads.span_model import Counts, SpanExamples, estimate
 from nextpick_worker.jobs.mixing import reserved
 from nextpick_worker.jobs.reports.assessment import check_holdout, holdout_warnings
 from nextpick_worker.jobs.reports.intervals import allowing_for, proportion
+from nextpick_worker.jobs.reports.stopping import used_up
 
 _LADDER = [25 * 2**power for power in range(14)]
 CURVE_POINTS = 5
@@ -35,6 +36,7 @@ def assess_spans(run: Run) -> Report:
     if not run.pool.settings.holdout_in_effect and not tested:
         warnings.append("The pool's span F1 is measured only on a random holdout: set its holdout_share.")
     left = int((run.reader.present & ~retired & ~labelled).sum()) + len(run.reader.unfinished())
+    classes = _by_class(examples, counts)
     return Report(
         metric="span_f1",
         labels=len(training),
@@ -42,9 +44,9 @@ def assess_spans(run: Run) -> Report:
         accuracy=curve[-1].accuracy if curve else None,
         cross_validated=None if curve else examples.cross_validated(),
         curve=curve,
-        classes=_by_class(examples, counts),
+        classes=classes,
         control=None,
-        stopping=_stopping(curve, left),
+        stopping=_stopping(curve, classes, left, int((population & retired & ~labelled).sum())),
         warnings=warnings,
     )
 
@@ -69,11 +71,11 @@ def _share(right: int, total: int) -> Estimate | None:
     return proportion(np.arange(total) < right)
 
 
-def _stopping(curve: list[CurvePoint], left: int) -> Stopping:
+def _stopping(curve: list[CurvePoint], classes: list[ClassResult], left: int, retired: int) -> Stopping:
     """A holdout has too few spans to show that a curve has levelled off, so only an empty pool means stop."""
     advice, reason = "too_early", "The holdout shows no learning curve yet."
     if not left:
-        advice, reason = "stop", "No item needs a label."
+        advice, reason = used_up([one.name for one in classes if not one.labels], retired)
     elif len(curve) > 1:
         before, now = curve[max(-3, -len(curve))], curve[-1]
         advice, reason = (

@@ -58,6 +58,8 @@ class Signs:
     """Items that have some of their `labels_per_item`."""
     out_of_reach: int = 0
     """Items that need a label, and that the queue does not offer."""
+    retired: int = 0
+    """Items that were skipped too often, and have no label."""
     other_work: str | None = None
     """A sentence on whatever else is due."""
 
@@ -139,13 +141,18 @@ def _after_the_last_item(signs: Signs) -> tuple[Advice, str]:
             f"The queue has run out, but the pool has {_items(signs.out_of_reach)} left outside its filter "
             "or without an embedding.",
         )
-    if signs.unseen_classes:
+    return used_up(signs.unseen_classes, signs.retired)
+
+
+def used_up(unseen_classes: Sequence[str], retired: int) -> tuple[Advice, str]:
+    if unseen_classes:
         return (
             "continue",
-            f"The pool is used up, and the class {signs.unseen_classes[0]!r} has no label to learn from. "
+            f"The pool is used up, and the class {unseen_classes[0]!r} has no label to learn from. "
             "Upload items of it, or remove the class.",
         )
-    return "stop", "No item is left to label."
+    but = f", except for {_items(retired)} that skips have retired" if retired else ""
+    return "stop", f"No item is left to label{but}."
 
 
 def _work_due(signs: Signs) -> str | None:
