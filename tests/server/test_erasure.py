@@ -61,6 +61,23 @@ def test_nothing_is_left_in_any_table(service, http, new_pool):
     )
 
 
+def test_a_tables_value_goes_with_its_last_row_and_the_files_keep_nothing(start_service):
+    service = start_service(worker=False)
+    with service.client() as http:
+        pool = ApiPool(http)
+        rows = [f"r{n},{'sam secret' if n < 2 else ('ann', 'bob')[n % 2]},{n % 7}" for n in range(60)]
+        table = {"content": "\n".join(["id,owner,age", *rows]), "headers": {"Content-Type": "text/csv"}}
+        ok(pool.post("/snapshots", **table))
+        ok(pool.post("/erasures", {"ids": ["r0", "r2"]}))
+        assert "layers" in traces(service, b"sam secret")
+        ok(pool.post("/erasures", {"ids": ["r1", "r3"]}))
+        assert traces(service, b"sam secret") == set()
+        assert "layers" in traces(service, b"ann") & traces(service, b"bob")
+        files = service.settings.folder().glob("nextpick.db*")
+        assert [file.name for file in files if b"sam secret" in file.read_bytes()] == []
+        assert ok(pool.post("/snapshots", **table | {"content": "id,owner,age\nnew,ann,3"}))["added"] == 1
+
+
 def test_a_retry_after_an_erasure_still_writes_nothing_and_other_pools_keep_their_answers(http, new_pool):
     pools, requests = [new_pool(), new_pool()], []
     for pool in pools:

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import psycopg
 import sqlalchemy as sa
@@ -24,6 +24,7 @@ UNAVAILABLE = (
 
 _HOST_LIST = re.compile(r"(postgres[\w+]*://(?:[^@]*@)?)([^@/?]*,[^@/?]*)((?:[/?].*)?)")
 _HOST = re.compile(r"\[?(.*?)\]?(?::([0-9]+))?")
+_READERS_SECONDS = 2
 _SQLITE_SESSION = (
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = FULL",
@@ -80,6 +81,13 @@ class Database:
                 yield conn
         finally:
             self._sqlite_turn.release()
+
+    def empty_log(self) -> None:
+        """SQLite's write-ahead log still holds deleted rows. It stays as it is under a long reader."""
+        if not self.is_sqlite or (path := self._writer.url.database) is None:
+            return
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, _READERS_SECONDS)) as own:
+            own.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def interrupt(self) -> None:
         """For a process that has to stop: end the waits on Postgres, and commit nothing more."""

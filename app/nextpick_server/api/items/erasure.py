@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.items import mentions
+from nextpick_server.api.items import categories, mentions
 from nextpick_server.api.items.schemas import Erasure
 from nextpick_server.api.pools.deletion import delete_item_rows
 from nextpick_server.api.snapshots import uploads
@@ -29,6 +29,7 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
     # The slow part comes before the pool's lock, which annotators need.
     keys = list(item_store.find_keys(conn, pool_id, ids).values())
     rows = np.array(keys, np.int64) - (pool_id << pool_store.ROW_BITS)
+    categories.forget(conn, pool_id, rows)
     _rewrite_layers(conn, pool_id, rows)
     uploads.discard_parts(conn, pool_id)
     began = now(conn)

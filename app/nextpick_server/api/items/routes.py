@@ -27,8 +27,10 @@ async def erase_items(pool: PoolName, body: ErasureIn, call: AsAdmin) -> Erasure
 
     def erase() -> Erasure:
         with exclusive_writer(call.db, pool) as writer, writer.last_step() as conn:
-            return idempotency.once(
+            answer = idempotency.once(
                 conn, call.receipt, Erasure, lambda c: erasure.erase(c, writer.pool.id, body.ids)
             )
+        call.db.empty_log()
+        return answer
 
     return await call.run_alone(erase)
