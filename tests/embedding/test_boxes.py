@@ -98,3 +98,11 @@ def test_a_pretrained_detector_proposes_the_classes_that_the_pool_shares_with_it
     ] * 3
     pool.patch(classes=["bird"])
     assert any("such as dog, cat" in warning for warning in pool.run_job()["warnings"])
+
+
+def test_a_box_in_or_around_a_surer_one_of_its_class_is_nested():
+    corners = np.array([[2, 2, 6, 6], [3, 3, 4, 4], [0, 0, 9, 9], [3, 3, 4, 4], [5, 5, 8, 8]], np.float32) / 9
+    chances = np.eye(2, dtype=np.float32)[[0, 0, 0, 1, 1]]
+    nested = box_head.are_nested(box_head.Detections(corners, chances))
+    assert nested.tolist() == [False, True, True, False, False]
+    assert not len(box_head.are_nested(box_head.Detections(corners[:0], chances[:0])))

@@ -60,7 +60,8 @@ def mean_reader(items: Items, parts: Ragged) -> Reader:
 def places(parts: Ragged, rows: Rows) -> Rows:
     """Where the rows' parts lie in `values`."""
     counts = parts.counts[rows]
-    return np.repeat(parts.starts[rows] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+    at: Rows = np.repeat(parts.starts[rows] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+    return at
 
 
 def take(parts: Ragged, at: Rows, device: torch.device) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,11 +57,15 @@ class BoxHead:
             outputs["box_embeddings"] = found.embeddings
         corners = (found.corners * _whole(run, reading)).round(4)
         sizes = (corners[:, 2:] - corners[:, :2]).round(4)
+        shown = (found.probabilities.max(1) >= PROPOSED) & (sizes.min(1) > 0)
+        if self.name == "head":
+            shown &= ~box_head.are_nested(found)
         proposal = [
             dict(zip(("x", "y", "width", "height"), [*corner.tolist()[:2], *size.tolist()], strict=True))
             | {"label": run.pool.classes[chances.argmax()], "confidence": round(float(chances.max()), 4)}
-            for corner, size, chances in zip(corners, sizes, found.probabilities, strict=True)
-            if chances.max() >= PROPOSED and size.min() > 0
+            for corner, size, chances in compress(
+                zip(corners, sizes, found.probabilities, strict=True), shown
+            )
         ]
         return Guess(outputs, proposal)
 

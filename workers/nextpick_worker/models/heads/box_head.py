@@ -23,7 +23,7 @@ FINER = 2
 """Cells along a patch's side, so that two small objects can share a patch."""
 MOST_BOXES = 100
 FAINTEST = 0.1
-_DUPLICATE = 0.45
+_DUPLICATE, _NESTED = 0.45, 0.8
 # An output of zero then means a seventh of the image's side.
 _LOG_SCALE = 2
 
@@ -117,11 +117,25 @@ def detect(network: BoxNetwork, grid: Grid) -> Detections:
     return Detections(*(part[kept].numpy() for part in parts))
 
 
+def are_nested(found: Detections) -> NDArray[np.bool_]:
+    """Which boxes lie in or around a surer one of their class, as the head's do on a large object."""
+    corners, classes = torch.from_numpy(found.corners), torch.from_numpy(found.probabilities.argmax(1))
+    shared, own, other = _areas(corners, corners)
+    nested = (shared > _NESTED * own.minimum(other)) & (classes[:, None] == classes)
+    return nested.triu(1).any(0).numpy()
+
+
 def overlaps(these: Tensor, those: Tensor) -> Tensor:
     """Intersection over union, for each pair."""
+    shared, own, other = _areas(these, those)
+    return shared / (own + other - shared)
+
+
+def _areas(these: Tensor, those: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For each pair: of the intersection, and of either box."""
     a, b = these[:, None], those[None]
     shared = (a[..., 2:].minimum(b[..., 2:]) - a[..., :2].maximum(b[..., :2])).clamp(min=0).prod(-1)
-    return shared / ((a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared)
+    return shared, (a[..., 2:] - a[..., :2]).prod(-1), (b[..., 2:] - b[..., :2]).prod(-1)
 
 
 def _cells(height: int, width: int) -> Tensor:
