@@ -18,6 +18,8 @@ from tests.faults.rig import Rig, freeze
 from tests.support.servers import wait_until
 
 QUICK_503_SECONDS = 5
+POOLER_SECONDS = 10
+"""PgBouncer holds a transaction until Postgres is back, which the service sees as silence. It tries twice."""
 _RUNNING = "SELECT worker, attempt FROM jobs WHERE id = :id AND state = 'running'"
 _STAGING = """
     SELECT token FROM snapshot_writers JOIN pools ON pools.id = pool_id
@@ -228,13 +230,12 @@ def _expect_quick_503(stage):
         ("GET", "/queries/next?pool=single", None),
         ("POST", "/pools/reference/labels", {"labels": []}),
     )
+    most = QUICK_503_SECONDS + (POOLER_SECONDS if stage.rig.pgbouncer else 0)
     for method, path, body in requests:
         response = stage.caller.http.request(method, path, json=body)
         seconds = response.elapsed.total_seconds()
         stage.journal.timed("for a 503 with the database down", seconds)
-        fine = (
-            response.status_code == 503 and "retry-after" in response.headers and seconds < QUICK_503_SECONDS
-        )
+        fine = response.status_code == 503 and "retry-after" in response.headers and seconds < most
         stage.journal.require(fine, "promises", f"{path} gave {response.status_code} after {seconds:.1f} s")
 
 

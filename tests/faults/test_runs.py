@@ -26,6 +26,11 @@ def test_production_survives_one_fault_of_each_kind(postgres):
     assert len(report["faults"]) >= len(faults.PRODUCTION) - len(faults.NEED_DISKS)
 
 
+def test_without_a_pooler_a_crash_of_postgres_is_answered_at_once(postgres):
+    status, report = run("production", "--only", "restart-postgres")
+    assert (status, report["violations"]) == (0, [])
+
+
 def test_the_embedded_service_breaks_only_the_rule_whose_guard_is_taken_out(tmp_path, monkeypatch):
     # A run that fails keeps its folder.
     monkeypatch.setenv("TMPDIR", str(tmp_path))
