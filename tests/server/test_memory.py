@@ -1,7 +1,9 @@
 """Small requests that could swell in memory or on disk."""
 
+import gc
 import json
 import resource
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -9,9 +11,12 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from nextpick_server.api.exports import service as exports
+from nextpick_server.api.labels import intake
 from nextpick_server.core import memory
 from nextpick_server.core.db import Database
 from nextpick_server.core.tables import chunks, layers, pools
+from nextpick_server.store import pools as pool_store
 from nextpick_server.web import bodies
 from tests.support.api import ApiPool, npz, ok, refused
 from tests.support.deployment import Deployment
@@ -124,6 +129,39 @@ def test_review_and_labels_come_in_shorter_answers_too(start_service, monkeypatc
             while pages[-1]["next_cursor"]:
                 pages.append(pool.get(path, cursor=pages[-1]["next_cursor"]))
             assert (len(pages) > 1, sum(len(page["data"]) for page in pages)) == (True, total)
+
+
+def test_an_export_reads_big_items_a_few_at_a_time(start_service):
+    service = start_service(worker=False)
+    with service.client() as http:
+        pool = ApiPool(http, embedder=None)
+        pool.upload([{"id": n, "label": "a", "data": {"blob": "x" * 200_000}} for n in range(30)])
+    with service.db.read() as conn:
+        record = pool_store.get(conn, pool.name)
+    sizes = [len(page["id"]) for page in exports.pages(service.db, record, None, holdout=True, machine=False)]
+    assert (sum(sizes), max(sizes) <= 5) == (30, True)
+
+
+def test_a_request_that_waited_for_memory_or_was_refused_leaves_nothing_behind(start_service, monkeypatch):
+    kept, shortfalls = [], [1]
+    set_aside, add_all = bodies.set_aside, intake.add_all
+
+    def need(_):
+        if shortfalls:
+            raise memory.Shortfall(shortfalls.pop())
+
+    monkeypatch.setattr(memory, "need", need)
+    monkeypatch.setattr(bodies, "set_aside", lambda r, s: kept.append(weakref.ref(r)) or set_aside(r, s))
+    monkeypatch.setattr(intake, "add_all", lambda *a: kept.append(weakref.ref(a[2][0])) or add_all(*a))
+    with start_service(worker=False).client() as http:
+        pool = ApiPool(http)
+        gc.disable()
+        try:
+            pool.get("/review")
+            refused(pool.send_labels({"unknown": "a"}), 422, "unknown_item")
+            wait_until(lambda: [one() for one in kept] == [None, None], "the answer and the body to go", 5)
+        finally:
+            gc.enable()
 
 
 def test_large_bodies_are_parsed_only_as_far_as_the_memory_goes(start_service, monkeypatch):

@@ -1,5 +1,7 @@
 """Shares a fixed amount of memory out among the requests that need much."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +14,8 @@ SMALL_BYTES = MIB
 """So much a request may take without asking."""
 WORST_SWELLING = 40
 """The most bytes that one character of JSON takes once it is parsed."""
+_WORTH_RETURNING = 64 * MIB
+_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 
 
 class Shortfall(Exception):
@@ -36,6 +40,8 @@ class Share:
     def resize(self, amount: int) -> bool:
         """Whether there was room. What needs more than all gets all, and so runs alone."""
         amount = 0 if amount <= SMALL_BYTES else min(amount, BUDGET_BYTES)
+        if self._held - amount >= _WORTH_RETURNING:
+            _return_to_system()
         if amount != self._held:
             with self._budget.lock:
                 if amount - self._held > self._budget.free:
@@ -43,6 +49,12 @@ class Share:
                 self._budget.free -= amount - self._held
                 self._held = amount
         return True
+
+
+def _return_to_system() -> None:
+    """glibc keeps what a thread has freed for that thread, so large answers would add up over the threads."""
+    if trim := getattr(_LIBC, "malloc_trim", None):
+        trim(0)
 
 
 _share: ContextVar[Share | None] = ContextVar("share", default=None)

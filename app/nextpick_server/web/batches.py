@@ -15,7 +15,9 @@ from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
+from nextpick.formats.batch import FormatError
 from nextpick_server.core import memory
+from nextpick_server.core.errors import Refusal
 from nextpick_server.web.problems import SharedFailure
 from nextpick_server.web.turns import PATIENCE_SECONDS
 
@@ -56,6 +58,9 @@ class Batches:
         waiting = _Waiting(request, items, asyncio.get_running_loop().create_future())
         self._lines[name][0].append(waiting)
         answer: A | Exception = await waiting.answer
+        if isinstance(answer, Refusal | FormatError):
+            # Its traceback is part of a cycle, which would keep the batch's bodies.
+            answer.__traceback__ = None
         if isinstance(answer, Exception):
             raise SharedFailure from answer
         return answer

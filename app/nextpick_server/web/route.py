@@ -89,7 +89,8 @@ class GuardedRoute(APIRoute):
                     async with self._turn(request):
                         response = await handler(request)
             except memory.Shortfall as shortfall:
-                amount = shortfall.amount
+                # Its traceback is part of a cycle, which would keep this frame and its answer.
+                amount = shortfall.with_traceback(None).amount
             else:
                 return await bodies.set_aside(response, service_of(request).settings)
             await turns.make_room(share, amount)
