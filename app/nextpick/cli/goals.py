@@ -61,6 +61,7 @@ def goal(
         with progress_bar() as update:
             update("Judging the goal", 0, None)
             status = client.goal(pool, wait=wait)
+        notices = client.pool(pool).notices
     if as_json:
         output.json_lines([status])
     else:
@@ -68,4 +69,5 @@ def goal(
         print(output.printable(f"Goal {status.goal['kind']}: {status.state}. {status.message}{left}"))
         if status.machine_labels:
             note(f"`nextpick export --pool {pool} --machine-labels` writes all the labels.")
-    warn(filter(None, [status.error]))
+    # A failed job is in `error` already.
+    warn(filter(None, [status.error, *(one.message for one in notices if one.code != "job_failed")]))

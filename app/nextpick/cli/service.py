@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nextpick.client import Client
     from nextpick.client.models import Job
 
-_WORKER_PATIENCE_SECONDS = 20
+WORKER_PATIENCE_SECONDS = 20
 
 
 @contextmanager
@@ -57,7 +57,7 @@ def local_service(data_dir: Path | None, *, private: bool = False) -> Iterator["
 
 def follow(client: "Client", job: "Job | str", timeout: float | None = None) -> "Job":
     """Wait for a job to succeed, behind a progress bar."""
-    check_at = time.monotonic() + _WORKER_PATIENCE_SECONDS
+    check_at = time.monotonic() + WORKER_PATIENCE_SECONDS
 
     def show(now: "Job") -> None:
         nonlocal check_at

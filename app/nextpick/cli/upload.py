@@ -12,7 +12,7 @@ from nextpick.cli import output
 from nextpick.cli.goals import GoalFlags
 from nextpick.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source, Url, grouped
 from nextpick.cli.output import Failure, counted, note, progress_bar, warn
-from nextpick.cli.service import connect, follow
+from nextpick.cli.service import WORKER_PATIENCE_SECONDS, connect, follow
 
 if TYPE_CHECKING:
     from nextpick.client import Client
@@ -146,8 +146,13 @@ def _warn_of_standing_marks(client: "Client", pool: str, marks: str) -> None:
 
 
 def _wait_for_embeddings(client: "Client", pool: str) -> None:
+    warn_at = time.monotonic() + WORKER_PATIENCE_SECONDS
     with progress_bar() as update:
-        while (state := client.pool(pool).embedding) and state.state == "running":
+        while (state := (now := client.pool(pool)).embedding) and state.state == "running":
+            unserved = [notice.message for notice in now.notices if notice.code == "no_worker"]
+            if unserved and time.monotonic() >= warn_at:
+                warn_at = float("inf")
+                warn(unserved)
             update("Embedding" if state.total else "Loading the model", state.done, state.total or None)
             time.sleep(0.5)
     if state and state.state == "failed":
