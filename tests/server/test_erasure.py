@@ -42,7 +42,7 @@ def test_nothing_is_left_in_any_table(service, http, new_pool):
         ok(http.post(f"/queries/{verb}", json=held, **once()))
     ok(pool.post("/suggestions", {"source": "rule", "suggestions": [{"id": person, "label": "a"}]}, **once()))
     pool.finish(ok(pool.post("/similar", {"ids": [person]}, **once())))
-    for annotator, label in ("ab", "ba"):
+    for annotator, label in (("a", "b"), ("b", words)):
         vote = {"id": person, "label": label, "annotator": annotator}
         ok(pool.post("/labels", {"labels": [vote], "own_only": True}, **once()))
     pool.finish(ok(pool.post("/models", {}, **once())))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from nextpick.formats.encoding import Encoding
+from nextpick.formats.encoding import Encoding, Feature
 from nextpick_server.core import tables
 from nextpick_server.store import layers
 from nextpick_server.store.layers import Layer
@@ -15,7 +15,8 @@ def forget(conn: Connection, pool_id: int, rows: NDArray[np.int64]) -> None:
     for layer in layers.find(conn, tables.layers.c.pool_id == pool_id):
         if "table" not in layer.meta:
             continue
-        encoding, start, places = Encoding.from_json(layer.meta["table"]), 0, {}
+        encoding, start = Encoding.from_json(layer.meta["table"]), 0
+        places: dict[int, tuple[Feature, int]] = {}
         for feature in encoding.features:
             places |= {start + n: (feature, n) for n in range(len(feature.categories))}
             start += feature.width

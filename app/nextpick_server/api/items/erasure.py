@@ -15,8 +15,8 @@ from nextpick_server.core import tables
 from nextpick_server.core.db import announce_job
 from nextpick_server.core.postgres import STATEMENT_SECONDS
 from nextpick_server.core.sql import among, bulk_insert, now, upsert
-from nextpick_server.core.tables import erased_items, item_facts, jobs, results
-from nextpick_server.store import item_states, layers
+from nextpick_server.core.tables import erased_items, item_facts, jobs, label_events, results
+from nextpick_server.store import class_history, item_states, label_history, layers
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
@@ -43,8 +43,13 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
     conn.execute(upsert(conn, erased_items).on_conflict_do_nothing(), barred)
     if keys:
         leaving = len(keys) - len(item_store.absent_keys(conn, pool.version, keys))
+        votes = label_history.votes(conn, among(conn, label_events.c.key, keys), label_history.STANDING)
+        named = {name for some in votes.values() for one in some for name in pool.task.classes_of(one.label)}
         delete_item_rows(conn, lambda key: among(conn, key, keys))
         bulk_insert(conn, item_facts, ("field", "key", "since"), (("absent", key, 0) for key in keys))
+        class_history.drop_unused(conn, pool, named)
+        if gone := named.difference(pool.classes):
+            mentions.clear_messages(conn, pool, gone)
         _clear_from_jobs(conn, pool, keys)
         pool_store.save(conn, pool, version=pool.version + 1, item_count=pool.item_count - leaving)
         item_states.recount(conn, pool)
