@@ -1,5 +1,6 @@
 """The long-running programs: the API, with or without a worker of its own, and a worker alone."""
 
+import gc
 import logging
 import secrets
 import signal
@@ -54,6 +55,8 @@ def serve(settings: Settings, host: str, port: int, device: str = "auto") -> Non
             signal.signal(number, server.handle_exit)
         log.info("Listening on %s", server.url, extra={"fields": {"url": server.url}})
         with _own_worker(settings, db, server, device):
+            # A full collection would go through all that start-up made, and stall every request for 0.3 s.
+            gc.freeze()
             server.serve_until_stopped()
 
 
