@@ -33,14 +33,13 @@ def label_in_rounds(client: Client, data: Path) -> None:
     labels = {str(at): train[at % len(train)][1] for at in range(ITEMS)}
     client.put_pool(name, task="tokens", auto_select=False, batch_size=BATCH)
     client.upload(name, [{"id": str(at), "text": train[at % len(train)][0]} for at in range(ITEMS)])
-    # Only a new pool's first ranking does not wait for all the embeddings.
-    for _ in range(2):
-        picks = client.select(name, strategy="random")
+    # This waits for the embeddings.
+    picks = client.select(name)
     for done in range(1, ROUNDS + 2):
         client.add_labels(name, {pick.id: labels[pick.id] for pick in picks})
-        started = time.process_time()
+        started = time.perf_counter()
         picks = client.select(name)
-        print(f"{done * BATCH} labels: {time.process_time() - started:.1f} s of CPU", flush=True)
+        print(f"{done * BATCH} labels: {time.perf_counter() - started:.1f} s", flush=True)
     model = client.train(name)
     texts, truth = zip(*posts(data, "dev"), strict=True)
     found = [one.label for one in client.predict(name, texts).data]
