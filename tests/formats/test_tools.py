@@ -183,7 +183,7 @@ def test_a_line_without_its_tag_is_named(tmp_path):
     ("name", "content"),
     [
         ("x.txt", "\ufeffno\tNot at all\r\n\r\nyes, but\r\n"),
-        ("x.txt.gz", gzip.compress(b"no\tNot at all\nyes, but")),
+        ("x.txt.gz", gzip.compress(b"no\tNot at all\nyes, but", mtime=0)),
         ("x.csv", "Class;Description\nno;Not at all\nyes, but;\n"),
         ("x.json", {"no": "Not at all", "yes, but": None}),
         ("x.json", [{"name": "no", "description": "Not at all"}, "yes, but"]),
