@@ -142,7 +142,9 @@ def test_two_labels_an_item_and_a_holdout_reach_the_goal_too(http):
 def test_a_pool_of_one_class_is_finished_without_a_second(http):
     pool = GoalPool(http, FINISH, 400)
     pool.truth = dict.fromkeys(pool.truth, "c1")
-    assert pool.work(limit=40)
+    # An annotator who outruns the worker gets one more batch of training, which would blur the count.
+    pool.work(limit=40, until=lambda: pool.goal()["state"] == "reached")
+    assert pool.work()
     assert list(pool.machine_labels().values()).count("c1") > 250
 
 

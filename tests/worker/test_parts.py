@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 import sqlalchemy as sa
 import torch
@@ -289,10 +290,16 @@ def test_a_part_runs_no_code_but_ours(name, monkeypatch):
 @pytest.mark.parametrize("victim", ["helper", "parent"])
 def test_a_worker_that_is_killed_in_a_part_changes_nothing(two_workers, victim):
     service, db, pool, expected = two_workers
-    wait_until(lambda: ok(pool.http.get("/readyz"))["workers"] == 2, "both workers")
-    job = pool.start_job(batch_size=20, seed=1, **SLOW)
-    ready = [json.loads(line) for line in service.log.read_text().splitlines() if "worker is ready" in line]
-    pids, running = {line["worker"]: line["pid"] for line in ready}, jobs.c.state == "running"
+    running, started = jobs.c.state == "running", []
+
+    def both_ready():
+        lines = [
+            json.loads(line) for line in service.log.read_text().splitlines() if "worker is ready" in line
+        ]
+        alive = {line["worker"]: line["pid"] for line in lines if psutil.pid_exists(line["pid"])}
+        return len(alive) == 2 == ok(pool.http.get("/readyz"))["workers"] and alive
+
+    pids = wait_until(both_ready, "both workers")
 
     def at_work():
         with db.read() as conn:
@@ -301,6 +308,9 @@ def test_a_worker_that_is_killed_in_a_part_changes_nothing(two_workers, victim):
         return [w for kind, w in found if kind == "part" and (w in parents) == (victim == "parent")]
 
     def frozen_in_a_part():
+        """Parts are so short that a whole job can pass between two looks. Another is then started."""
+        if not started or ok(pool.http.get(f"/jobs/{started[-1]['id']}"))["state"] == "succeeded":
+            started.append(pool.start_job(batch_size=20, seed=1, **SLOW))
         for worker in at_work():
             os.kill(pids[worker], signal.SIGSTOP)
             if worker in at_work():
@@ -309,7 +319,7 @@ def test_a_worker_that_is_killed_in_a_part_changes_nothing(two_workers, victim):
         return None
 
     os.kill(pids[wait_until(frozen_in_a_part, "a part")], signal.SIGKILL)
-    job = pool.finish(job)
+    job = pool.finish(started[-1])
     assert (job["state"], job["attempt"]) == ("succeeded", 2 if victim == "parent" else 1)
     assert_same(pool.results(job), expected)
     assert leftovers(db) == []
