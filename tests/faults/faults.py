@@ -326,17 +326,27 @@ def fill_postgres_disk(stage):
 
 
 def fill_cache_disk(stage):
-    """A pool that no worker has seen needs room."""
+    """A pool that no worker has seen needs room, and more than a worker can free by dropping the others."""
     name = f"new-{stage.rng.getrandbits(32)}"
     stage.caller.insist("PUT", f"/pools/{name}", json={"auto_select": False})
     stage.caller.insist("PUT", f"/pools/{name}/webhook", json=stage.rig.receiver.webhook)
-    items = [{"id": number, "embedding": [number] * 512} for number in range(100)]
+    items = [{"id": number, "embedding": [number] * 2048} for number in range(250)]
     stage.caller.insist("POST", f"/pools/{name}/snapshots", json={"items": items})
     with _full(stage, "caches") as until_logged:
         stage.caller.start_job(pool=name, strategy="random")
         until_logged("No space left", "disk is full")
     job = stage.finish(stage.caller.start_job(pool=name, strategy="random"))
     stage.journal.require(job["state"] == "succeeded", "recovery", f"with room again: {job['error']}")
+    # A copy that stayed would make room for the next such pool. An erasure has the workers drop theirs.
+    stage.caller.insist("POST", f"/pools/{name}/erasures", json={"ids": ["0"]})
+    wait_until(lambda: 250 * 2048 * 4 not in _cached_sizes(stage.rig), "the copies to be dropped")
+
+
+def _cached_sizes(rig):
+    for worker in rig.workers().values():
+        for path in rig.cache_files(worker.process):
+            with suppress(FileNotFoundError):
+                yield path.stat().st_size
 
 
 PRODUCTION = (

@@ -46,6 +46,7 @@ def test_an_accuracy_within_reach_is_shown_after_it_is_there():
     for seed in range(5):
         figures = play(0.9, lambda labels: min(0.5, 20 / labels), seed)
         assert figures.stopped_by == "accuracy"
+        assert figures.accuracy.low > 0.9
         assert 200 < figures.training_labels < 1000
 
 
