@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -37,12 +38,13 @@ class Disk:
     def fill(self):
         """Takes whatever is free now. Call it again to take what has been freed since."""
         assert self.path.is_mount()
-        with (self.path / "filler").open("ab") as filler, suppress(OSError):
-            space = os.statvfs(self.path)
-            os.posix_fallocate(filler.fileno(), filler.tell(), space.f_bavail * space.f_frsize)
+        # If another process takes a block meanwhile, the call fails and takes nothing.
+        while free := shutil.disk_usage(self.path).free:
+            with (self.path / "filler").open("ab") as filler, suppress(OSError):
+                os.posix_fallocate(filler.fileno(), filler.tell(), free)
 
     def free(self):
-        (self.path / "filler").unlink()
+        (self.path / "filler").unlink(missing_ok=True)
 
     def close(self):
         subprocess.run(["umount", "--lazy", self.path], check=True)
