@@ -3,7 +3,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from nextpick_engine.catalog import STRATEGIES
-from tests.support.api import blobs, npz, ok, refused
+from tests.support.api import ApiPool, blobs, npz, ok, refused
 from tests.support.servers import wait_until
 
 
@@ -189,3 +189,11 @@ def test_both_set_ups_give_the_same_ranking(embedded, production):
                 [pool.picks(strategy=name, batch_size=10, seed=3) for name in ("auto", "dw-mala")]
             )
     assert rankings[0] == rankings[1]
+
+
+def test_jobs_without_a_seed_draw_their_own(production):
+    with production.client() as http:
+        pools = [ApiPool(http) for _ in range(3)]
+        for pool in pools:
+            pool.upload(blobs(5))
+        assert len({pool.run_job(seed=None)["seed"] for pool in pools}) == 3

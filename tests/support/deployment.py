@@ -13,6 +13,7 @@ import psutil
 from nextpick_server.core import schema
 from nextpick_server.core.db import Database
 from tests.support.fork_server import COMMAND_IMPORTS, WORKER_IMPORTS, Forked, address
+from tests.support.seeds import IN_TESTS
 from tests.support.servers import Redis, free_port, wait_until
 
 
@@ -30,8 +31,6 @@ def _for_imports(environment):
 
 
 _AT_START = frozenset(clean_environment().items())
-# Benchmarks measure processes that were started as an operator starts them.
-_IN_TESTS = "PYTEST_VERSION" in os.environ
 
 
 class Service:
@@ -77,8 +76,9 @@ class Service:
     def _start(self, arguments, out, err):
         args = ["nextpick", *map(str, arguments)]
         self._parents.mkdir(exist_ok=True)
+        # Benchmarks measure processes that were started as an operator starts them.
         # A forked process has done its imports, so a variable that bears on them would come too late.
-        if not _IN_TESTS or _for_imports(self.environment) != _for_imports(dict(_AT_START)):
+        if not IN_TESTS or _for_imports(self.environment) != _for_imports(dict(_AT_START)):
             command = [sys.executable, "-m", *args]
             return subprocess.Popen(command, env=self.environment, stdout=out, stderr=err, cwd=self.folder)
         imports = [*WORKER_IMPORTS, *self.worker_imports]
