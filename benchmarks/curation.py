@@ -19,7 +19,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.report import load
-from nextpick.simulation.distortions import noisy_labels
+from nextpick_tools.simulation.distortions import noisy_labels
 from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Rows

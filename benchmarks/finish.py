@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nextpick.simulation.goals import Game, Learned
+from nextpick_tools.simulation.goals import Game, Learned
 from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_worker.jobs.goals.situation import Model
 

@@ -20,13 +20,13 @@ from scipy.stats import sem
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
-from nextpick.simulation.dataset import Dataset, make_dataset
-from nextpick.simulation.distortions import imbalanced_rows, noisy_labels
-from nextpick.simulation.learner import Scaler
-from nextpick.simulation.networks import Mlp
-from nextpick.simulation.plots import draw_mean, line_style
-from nextpick.simulation.rounds import Plan, Trial
-from nextpick.simulation.summary import labels_to_reach
+from nextpick_tools.simulation.dataset import Dataset, make_dataset
+from nextpick_tools.simulation.distortions import imbalanced_rows, noisy_labels
+from nextpick_tools.simulation.learner import Scaler
+from nextpick_tools.simulation.networks import Mlp
+from nextpick_tools.simulation.plots import draw_mean, line_style
+from nextpick_tools.simulation.rounds import Plan, Trial
+from nextpick_tools.simulation.summary import labels_to_reach
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.pool import Pool
 from nextpick_engine.select import select

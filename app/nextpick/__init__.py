@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextpick.client import Client
-    from nextpick.learner import Learner
+    from nextpick_tools.learner import Learner
     from nextpick.loading import load
 
 __all__ = ["Client", "Learner", "load"]
@@ -17,7 +17,7 @@ def __getattr__(name: str) -> Any:
 
         return Client
     if name == "Learner":
-        from nextpick.learner import Learner
+        from nextpick_tools.learner import Learner
 
         return Learner
     if name == "load":

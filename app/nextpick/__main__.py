@@ -1,3 +1,3 @@
-from nextpick.cli.main import main
+from nextpick_tools.cli.main import main
 
 main()

@@ -16,8 +16,8 @@ from benchmarks.papers.fashion import (
     title,
 )
 from benchmarks.papers.output import print_table, save_figure
-from nextpick.simulation.plots import draw_mean, histograms, line_style
-from nextpick.simulation.summary import column, entropies, paired_gain, picked, summarise
+from nextpick_tools.simulation.plots import draw_mean, histograms, line_style
+from nextpick_tools.simulation.summary import column, entropies, paired_gain, picked, summarise
 
 DRAWN = ("random", "al-mala", "dwus", DWDS, AS_WRITTEN, "dw-mala")
 ARMS = (*DRAWN[:-1], "dw-mala:batch=top_k", "dw-mala:bandwidth=1", "dw-mala")

@@ -13,7 +13,7 @@ from benchmarks.papers.fashion import (
     title,
 )
 from benchmarks.papers.output import print_table, save_figure
-from nextpick.simulation.summary import summarise
+from nextpick_tools.simulation.summary import summarise
 
 BASELINES = ("random", "entropy", "coreset", "vaal", "ll4al", "badge", "probcover")
 ARMS = (*BASELINES, AS_WRITTEN, "dw-mala")

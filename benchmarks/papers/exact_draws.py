@@ -10,10 +10,10 @@ import torch
 
 from benchmarks.papers.experiment import Experiment, arguments, run
 from benchmarks.papers.output import print_table
-from nextpick.simulation.dataset import Dataset, make_dataset
-from nextpick.simulation.linear import Linear
-from nextpick.simulation.rounds import Plan
-from nextpick.simulation.summary import column, estimate, paired_gain, picked
+from nextpick_tools.simulation.dataset import Dataset, make_dataset
+from nextpick_tools.simulation.linear import Linear
+from nextpick_tools.simulation.rounds import Plan
+from nextpick_tools.simulation.summary import column, estimate, paired_gain, picked
 from nextpick_engine.numerics import mala
 from nextpick_engine.numerics.mixture import Mixture
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from nextpick.simulation.dataset import Dataset
-from nextpick.simulation.learner import Learner
-from nextpick.simulation.rounds import Plan, Step, Trial
-from nextpick.simulation.strategy_specs import parse_spec
+from nextpick_tools.simulation.dataset import Dataset
+from nextpick_tools.simulation.learner import Learner
+from nextpick_tools.simulation.rounds import Plan, Step, Trial
+from nextpick_tools.simulation.strategy_specs import parse_spec
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from benchmarks.papers.experiment import Experiment, arguments
-from nextpick.simulation.dataset import Dataset, make_dataset
-from nextpick.simulation.networks import Vgg
-from nextpick.simulation.plots import line_style
-from nextpick.simulation.rounds import Plan
-from nextpick.simulation.summary import Runs, column
+from nextpick_tools.simulation.dataset import Dataset, make_dataset
+from nextpick_tools.simulation.networks import Vgg
+from nextpick_tools.simulation.plots import line_style
+from nextpick_tools.simulation.rounds import Plan
+from nextpick_tools.simulation.summary import Runs, column
 
 CLASSES = ("T-shirt", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Boot")
 AS_WRITTEN = "dw-mala:batch=top_k:bandwidth=1"

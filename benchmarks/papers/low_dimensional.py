@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from benchmarks.papers.experiment import Experiment, arguments, run
 from benchmarks.papers.output import print_table, save_figure
-from nextpick.simulation.dataset import Dataset
-from nextpick.simulation.files import load_dataset
-from nextpick.simulation.networks import Mlp
-from nextpick.simulation.plots import draw_mean, line_style
-from nextpick.simulation.rounds import Plan
-from nextpick.simulation.summary import Runs, column, estimate
+from nextpick_tools.simulation.dataset import Dataset
+from nextpick_tools.simulation.files import load_dataset
+from nextpick_tools.simulation.networks import Mlp
+from nextpick_tools.simulation.plots import draw_mean, line_style
+from nextpick_tools.simulation.rounds import Plan
+from nextpick_tools.simulation.summary import Runs, column, estimate
 
 HEURISTICS = ("kmeans-center", "kcenter-greedy", "kmeans-pp")
 SPACES = ("embedding", "probabilities", "pca")

@@ -14,11 +14,11 @@ from scipy import stats
 
 from benchmarks.papers.fashion import AS_WRITTEN, DWDS, title
 from benchmarks.papers.output import print_table, save_figure
-from nextpick.simulation.dataset import Dataset, make_dataset
-from nextpick.simulation.linear import Linear
-from nextpick.simulation.rounds import Plan, Step, Trial
-from nextpick.simulation.strategy_specs import parse_spec
-from nextpick.simulation.summary import estimate
+from nextpick_tools.simulation.dataset import Dataset, make_dataset
+from nextpick_tools.simulation.linear import Linear
+from nextpick_tools.simulation.rounds import Plan, Step, Trial
+from nextpick_tools.simulation.strategy_specs import parse_spec
+from nextpick_tools.simulation.summary import estimate
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics import mala
 from nextpick_engine.numerics.mixture import Mixture

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from benchmarks.papers.experiment import run
 from benchmarks.papers.fashion import AS_WRITTEN, BALANCED, NETWORK, fashion_arguments
 from benchmarks.papers.output import print_table, save_figure
-from nextpick.simulation.summary import column, paired_gain, picked
+from nextpick_tools.simulation.summary import column, paired_gain, picked
 
 # The same network, but the embedding joins its three stages: 8 × 7 × 7, 16 × 3 × 3 and 64 values.
 EVERY_STAGE = replace(BALANCED, name="every-stage", learner=replace(NETWORK, every_stage=True))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from nextpick import Client
-from nextpick.cli.main import main
+from nextpick_tools.cli.main import main
 
 
 @dataclass

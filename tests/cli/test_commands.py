@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nextpick.cli import labelling
+from nextpick_tools.cli import labelling
 from tests.support.api import blobs
 
 

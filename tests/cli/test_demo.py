@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from nextpick import Client
-from nextpick.cli import demo_rounds, digits
+from nextpick_tools.cli import demo_rounds, digits
 from nextpick_server.core.settings import Settings
 from nextpick_worker.runtime.hosting import serving
 

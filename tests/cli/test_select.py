@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nextpick.cli import one_off
+from nextpick_tools.cli import one_off
 from tests.formats.reading import read
 
 

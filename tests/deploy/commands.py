@@ -1,6 +1,6 @@
 from typer.testing import CliRunner
 
-from nextpick.cli.main import app
+from nextpick_tools.cli.main import app
 
 
 def nextpick(*arguments, folder, url=None):

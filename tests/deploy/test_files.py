@@ -8,7 +8,7 @@ import pytest
 from packaging.requirements import Requirement
 from typer.testing import CliRunner
 
-from nextpick.cli.main import app
+from nextpick_tools.cli.main import app
 from nextpick_server.core.errors import SetupError
 from nextpick_server.core.settings import Settings
 from tests.deploy.stack import EXAMPLE, ROOT, SECRETS, SERVICES

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from nextpick.simulation.goals import Game
+from nextpick_tools.simulation.goals import Game
 from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_worker.jobs.goals import certificate
 

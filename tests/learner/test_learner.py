@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import nextpick
-from nextpick.cli.service import local_service
+from nextpick_tools.cli.service import local_service
 from nextpick.client.errors import BadArgument
 from tests.goals.pools import overlapping
 

@@ -43,7 +43,7 @@ def test_every_example_works(embedded):
 def test_the_api_process_never_imports_torch(tmp_path):
     code = """
 import sys
-from nextpick.cli import main
+from nextpick_tools.cli import main
 from nextpick_server.core.settings import Settings
 from nextpick_worker.runtime.hosting import serving
 import httpx

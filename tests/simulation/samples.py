@@ -4,7 +4,7 @@ from functools import cache
 
 from sklearn.datasets import load_digits
 
-from nextpick.simulation.dataset import hold_out
+from nextpick_tools.simulation.dataset import hold_out
 
 
 @cache

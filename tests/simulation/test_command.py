@@ -8,7 +8,7 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from nextpick.cli.simulate import simulate
+from nextpick_tools.cli.simulate import simulate
 from tests.simulation.samples import digits
 
 app = typer.Typer()
@@ -93,5 +93,5 @@ def test_missing_matplotlib_is_reported_before_any_work(invoke, monkeypatch):
 
 
 def test_importing_the_command_loads_nothing_slow():
-    code = "import sys, nextpick.cli.simulate; print({'torch', 'matplotlib', 'sklearn'} & set(sys.modules))"
+    code = "import sys, nextpick_tools.cli.simulate; print({'torch', 'matplotlib', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

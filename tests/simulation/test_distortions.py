@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nextpick.simulation.distortions import imbalanced_rows, noisy_labels
+from nextpick_tools.simulation.distortions import imbalanced_rows, noisy_labels
 
 LABELS = np.tile(np.arange(4), 1000)
 

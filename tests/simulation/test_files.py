@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from nextpick.formats.options import ReadOptions
-from nextpick.simulation.errors import SimulationError
-from nextpick.simulation.files import load_dataset
+from nextpick_tools.simulation.errors import SimulationError
+from nextpick_tools.simulation.files import load_dataset
 
 VECTORS = np.arange(48.0).reshape(24, 2)
 LABELS = np.array(["cat"] * 15 + ["dog"] * 8 + ["emu"])

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick.simulation.errors import SimulationError
-from nextpick.simulation.learner import flat
-from nextpick.simulation.linear import Linear
-from nextpick.simulation.networks import Mlp, Vgg
+from nextpick_tools.simulation.errors import SimulationError
+from nextpick_tools.simulation.learner import flat
+from nextpick_tools.simulation.linear import Linear
+from nextpick_tools.simulation.networks import Mlp, Vgg
 from tests.simulation.samples import digit_dataset
 
 

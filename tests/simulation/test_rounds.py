@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nextpick.simulation.errors import SimulationError
-from nextpick.simulation.linear import Linear
-from nextpick.simulation.networks import Mlp
-from nextpick.simulation.rounds import Plan, Trial
+from nextpick_tools.simulation.errors import SimulationError
+from nextpick_tools.simulation.linear import Linear
+from nextpick_tools.simulation.networks import Mlp
+from nextpick_tools.simulation.rounds import Plan, Trial
 from tests.simulation.samples import digit_dataset
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from nextpick.simulation.errors import SimulationError
-from nextpick.simulation.strategy_specs import parse_specs
+from nextpick_tools.simulation.errors import SimulationError
+from nextpick_tools.simulation.strategy_specs import parse_specs
 
 
 def test_each_arm_has_its_own_parameters():

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from nextpick.simulation.rounds import Step
-from nextpick.simulation.summary import estimate, summarise
+from nextpick_tools.simulation.rounds import Step
+from nextpick_tools.simulation.summary import estimate, summarise
 
 
 def run(*accuracies):

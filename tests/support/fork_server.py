@@ -20,7 +20,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-COMMAND_IMPORTS = ["nextpick.cli.main", "nextpick_worker.runtime.hosting"]
+COMMAND_IMPORTS = ["nextpick_tools.cli.main", "nextpick_worker.runtime.hosting"]
 WORKER_IMPORTS = ["nextpick_worker.runtime.runner", "nextpick_worker.runtime.rq_loop"]
 
 

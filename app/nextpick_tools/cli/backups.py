@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nextpick.cli.operate import DataDir, settings_for
+from nextpick_tools.cli.operate import DataDir, settings_for
 
 
 def backup(

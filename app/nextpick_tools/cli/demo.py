@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from nextpick.cli.operate import DataDir
-from nextpick.cli.service import local_service
-from nextpick.cli.signals import cleaning_up_on_signals
+from nextpick_tools.cli.operate import DataDir
+from nextpick_tools.cli.service import local_service
+from nextpick_tools.cli.signals import cleaning_up_on_signals
 
 
 def demo(
@@ -19,8 +19,8 @@ def demo(
     Starts a service of its own, and leaves two pools for `nextpick serve` to show.
     """
     with cleaning_up_on_signals(), local_service(data_dir, private=True) as client:
-        from nextpick.cli.demo_rounds import compare_strategies, finish_pool, leave_pool
-        from nextpick.cli.digits import load
+        from nextpick_tools.cli.demo_rounds import compare_strategies, finish_pool, leave_pool
+        from nextpick_tools.cli.digits import load
 
         digits = load(seed)
         compare_strategies(client, digits, seed)

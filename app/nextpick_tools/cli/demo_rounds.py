@@ -6,8 +6,8 @@ import secrets
 from contextlib import ExitStack
 from itertools import count
 
-from nextpick.cli.digits import Digits, image_uri
-from nextpick.cli.output import progress_bar
+from nextpick_tools.cli.digits import Digits, image_uri
+from nextpick_tools.cli.output import progress_bar
 from nextpick.client import Client
 from nextpick.client.errors import NotFound
 from nextpick.client.models import Pool

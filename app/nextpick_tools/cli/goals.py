@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from nextpick.cli import output
-from nextpick.cli.options import AsJson, PoolName, Url, grouped, json_value
-from nextpick.cli.output import counted, note, progress_bar, warn
-from nextpick.cli.service import connect
+from nextpick_tools.cli import output
+from nextpick_tools.cli.options import AsJson, PoolName, Url, grouped, json_value
+from nextpick_tools.cli.output import counted, note, progress_bar, warn
+from nextpick_tools.cli.service import connect
 
 
 @dataclass(frozen=True)

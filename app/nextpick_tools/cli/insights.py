@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextpick.cli import output
-from nextpick.cli.labelling import label_in_cell
-from nextpick.cli.options import AsJson, PoolName, Url
-from nextpick.cli.output import Failure, counted, note, progress_bar, warn
-from nextpick.cli.service import connect, follow
+from nextpick_tools.cli import output
+from nextpick_tools.cli.labelling import label_in_cell
+from nextpick_tools.cli.options import AsJson, PoolName, Url
+from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn
+from nextpick_tools.cli.service import connect, follow
 
 if TYPE_CHECKING:
     from nextpick.client.insight_models import Control, Estimate, Report, View

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from nextpick.cli import output
-from nextpick.cli.options import AsJson, Filter, JobFilters, Params, PoolName, Url, grouped, json_value, pairs
-from nextpick.cli.output import Failure, note
-from nextpick.cli.service import connect, follow
+from nextpick_tools.cli import output
+from nextpick_tools.cli.options import AsJson, Filter, JobFilters, Params, PoolName, Url, grouped, json_value, pairs
+from nextpick_tools.cli.output import Failure, note
+from nextpick_tools.cli.service import connect, follow
 
 app = typer.Typer(help="Run, follow and cancel jobs.", no_args_is_help=True)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nextpick.cli.operate import DataDir, settings_for
+from nextpick_tools.cli.operate import DataDir, settings_for
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
 
-from nextpick.cli.goals import GoalFlags
-from nextpick.cli.operate import settings_for
-from nextpick.cli.options import grouped
-from nextpick.cli.output import Failure, counted, note, progress_bar, warn, warn_of_skipped
-from nextpick.cli.service import connect, follow, local_service
+from nextpick_tools.cli.goals import GoalFlags
+from nextpick_tools.cli.operate import settings_for
+from nextpick_tools.cli.options import grouped
+from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn, warn_of_skipped
+from nextpick_tools.cli.service import connect, follow, local_service
 
 if TYPE_CHECKING:
     from nextpick.client import Client

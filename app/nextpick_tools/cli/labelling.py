@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextpick.cli import output
-from nextpick.cli.options import AsJson, FileFlags, Limit, PoolName, Url, grouped
-from nextpick.cli.output import Failure, counted, note, progress_bar
-from nextpick.cli.pools import IDS_PER_WRITE
-from nextpick.cli.service import connect
+from nextpick_tools.cli import output
+from nextpick_tools.cli.options import AsJson, FileFlags, Limit, PoolName, Url, grouped
+from nextpick_tools.cli.output import Failure, counted, note, progress_bar
+from nextpick_tools.cli.pools import IDS_PER_WRITE
+from nextpick_tools.cli.service import connect
 
 if TYPE_CHECKING:
     from nextpick.client import Client

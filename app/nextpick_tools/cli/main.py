@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nextpick.cli import (
+from nextpick_tools.cli import (
     backups,
     demo,
     goals,
@@ -23,7 +23,7 @@ from nextpick.cli import (
     suggestions,
     upload,
 )
-from nextpick.cli.output import Failure, printable
+from nextpick_tools.cli.output import Failure, printable
 
 app = typer.Typer(
     help="Find the items most worth a label.",

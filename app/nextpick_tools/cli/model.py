@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextpick.cli import output
-from nextpick.cli.options import AsJson, FileFlags, PoolName, Url, grouped
-from nextpick.cli.output import Failure, counted, note, progress_bar
-from nextpick.cli.service import connect, follow
+from nextpick_tools.cli import output
+from nextpick_tools.cli.options import AsJson, FileFlags, PoolName, Url, grouped
+from nextpick_tools.cli.output import Failure, counted, note, progress_bar
+from nextpick_tools.cli.service import connect, follow
 from nextpick.formats.formulas import guarded
 
 if TYPE_CHECKING:

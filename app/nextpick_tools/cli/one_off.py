@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from nextpick.cli.output import (
+from nextpick_tools.cli.output import (
     NOTHING_TO_GO_BY,
     Failure,
     Update,

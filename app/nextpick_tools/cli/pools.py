@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from nextpick.cli import output
-from nextpick.cli.goals import GoalFlags
-from nextpick.cli.options import AsJson, Limit, PoolFlags, PoolName, Url, Yes, grouped
-from nextpick.cli.output import Failure, counted, note
-from nextpick.cli.service import connect
+from nextpick_tools.cli import output
+from nextpick_tools.cli.goals import GoalFlags
+from nextpick_tools.cli.options import AsJson, Limit, PoolFlags, PoolName, Url, Yes, grouped
+from nextpick_tools.cli.output import Failure, counted, note
+from nextpick_tools.cli.service import connect
 
 app = typer.Typer(help="List, create, change and delete pools.", no_args_is_help=True)
 classes_app = typer.Typer(help="List, add, rename and merge a pool's classes.", no_args_is_help=True)

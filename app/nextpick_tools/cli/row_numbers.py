@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nextpick.cli.options import FileFlags
-from nextpick.cli.output import Failure, warn
+from nextpick_tools.cli.options import FileFlags
+from nextpick_tools.cli.output import Failure, warn
 from nextpick.client import Client
 from nextpick.client.models import Pool
 from nextpick.formats.batch import FormatError

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from nextpick.cli import output
-from nextpick.cli.options import (
+from nextpick_tools.cli import output
+from nextpick_tools.cli.options import (
     AsJson,
     ClassNames,
     FileFlags,
@@ -18,7 +18,7 @@ from nextpick.cli.options import (
     names,
     pairs,
 )
-from nextpick.cli.signals import cleaning_up_on_signals
+from nextpick_tools.cli.signals import cleaning_up_on_signals
 
 
 @grouped
@@ -46,7 +46,7 @@ def select(
 
     Needs no service and keeps nothing. Prints CSV: rank,id,score. Rows with a label count as labelled.
     """
-    from nextpick.cli.one_off import Order, pick
+    from nextpick_tools.cli.one_off import Order, pick
     from nextpick.formats.read import read_file
 
     file_format, parameters = file.file_format, pairs(params, "--param")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nextpick.cli.operate import settings_for
-from nextpick.cli.output import Failure, progress_bar, warn
+from nextpick_tools.cli.operate import settings_for
+from nextpick_tools.cli.output import Failure, progress_bar, warn
 
 if TYPE_CHECKING:
     from nextpick.client import Client

@@ -14,19 +14,19 @@ import typer
 from rich.console import Console
 from typer import Argument, Option
 
-from nextpick.cli.goals import GoalFlags
-from nextpick.cli.options import FileFlags, grouped
-from nextpick.cli.output import Update, note, printable, progress_bar, table, warn
+from nextpick_tools.cli.goals import GoalFlags
+from nextpick_tools.cli.options import FileFlags, grouped
+from nextpick_tools.cli.output import Update, note, printable, progress_bar, table, warn
 from nextpick.formats.batch import FormatError
-from nextpick.simulation.errors import SimulationError
-from nextpick.simulation.strategy_specs import StrategySpec, parse_specs
+from nextpick_tools.simulation.errors import SimulationError
+from nextpick_tools.simulation.strategy_specs import StrategySpec, parse_specs
 from nextpick_engine.errors import SelectionError
 
 if TYPE_CHECKING:
-    from nextpick.simulation.dataset import Dataset
-    from nextpick.simulation.goal_runs import Ending
-    from nextpick.simulation.learner import Learner
-    from nextpick.simulation.rounds import Plan, Step
+    from nextpick_tools.simulation.dataset import Dataset
+    from nextpick_tools.simulation.goal_runs import Ending
+    from nextpick_tools.simulation.learner import Learner
+    from nextpick_tools.simulation.rounds import Plan, Step
     from nextpick_server.store.goal_figures import Verdict
     from nextpick_server.store.goal_settings import GoalKind
 
@@ -96,10 +96,10 @@ def simulate(
         _prepare_outputs(source, json_path, plots)
         # These load torch and scikit-learn, which takes seconds.
         from nextpick.formats.label_cells import doubts
-        from nextpick.simulation.files import load_dataset
-        from nextpick.simulation.report import results_json, results_table
-        from nextpick.simulation.rounds import Plan
-        from nextpick.simulation.summary import summarise
+        from nextpick_tools.simulation.files import load_dataset
+        from nextpick_tools.simulation.report import results_json, results_table
+        from nextpick_tools.simulation.rounds import Plan
+        from nextpick_tools.simulation.summary import summarise
 
         batch_size = batch_size or (20 if goal is None else 100)
         if initial is None:
@@ -140,7 +140,7 @@ def simulate(
             document = {"settings": settings, "classes": dataset.classes, "strategies": results_json(results)}
             json_path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
         if plots:
-            from nextpick.simulation.plots import save_plots
+            from nextpick_tools.simulation.plots import save_plots
 
             save_plots(results, dataset.classes, plots)
     except (SimulationError, SelectionError, FormatError, OSError) as error:
@@ -153,7 +153,7 @@ def _goal(aim: GoalFlags, strategies: str, learner: LearnerName, plots: Path | N
         return None
     if len(parse_specs(strategies)) > 1 or learner is not LearnerName.LINEAR or plots:
         raise SimulationError("A goal is played with one strategy, and takes neither --learner nor --plots.")
-    from nextpick.simulation.goal_runs import parse_goal
+    from nextpick_tools.simulation.goal_runs import parse_goal
 
     return parse_goal(setting)
 
@@ -166,7 +166,7 @@ def _play(
     seeds: range,
     json_path: Path | None,
 ) -> None:
-    from nextpick.simulation.goal_runs import run_goal
+    from nextpick_tools.simulation.goal_runs import run_goal
 
     def show(labels: int, verdict: "Verdict") -> None:
         total = verdict.labels_left and labels + verdict.labels_left
@@ -197,8 +197,8 @@ def _prepare_outputs(file: Path, json_path: Path | None, plots: Path | None) -> 
 
 
 def _learner(name: LearnerName, epochs: int) -> "Learner":
-    from nextpick.simulation.linear import Linear
-    from nextpick.simulation.networks import Mlp, Vgg
+    from nextpick_tools.simulation.linear import Linear
+    from nextpick_tools.simulation.networks import Mlp, Vgg
 
     if name is LearnerName.LINEAR:
         return Linear()
@@ -213,7 +213,7 @@ def _run(
     seeds: range,
     update: Update,
 ) -> dict[str, list[list["Step"]]]:
-    from nextpick.simulation.rounds import Trial
+    from nextpick_tools.simulation.rounds import Trial
 
     results: dict[str, list[list[Step]]] = {spec.name: [] for spec in specs}
     done, total = 0, len(seeds) * len(specs) * (plan.rounds + bool(plan.initial))

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from nextpick.cli import output
-from nextpick.cli.labelling import label_in_cell
-from nextpick.cli.options import FileFlags, PoolName, Url, grouped
-from nextpick.cli.output import Failure, counted, note, progress_bar
-from nextpick.cli.service import connect
+from nextpick_tools.cli import output
+from nextpick_tools.cli.labelling import label_in_cell
+from nextpick_tools.cli.options import FileFlags, PoolName, Url, grouped
+from nextpick_tools.cli.output import Failure, counted, note, progress_bar
+from nextpick_tools.cli.service import connect
 
 app = typer.Typer(help="Add and remove a model's or a rule's guesses.", no_args_is_help=True)
 

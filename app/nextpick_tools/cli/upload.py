@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from nextpick.cli import output
-from nextpick.cli.goals import GoalFlags
-from nextpick.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source, Url, grouped
-from nextpick.cli.output import Failure, counted, note, progress_bar, warn
-from nextpick.cli.service import WORKER_PATIENCE_SECONDS, connect, follow
+from nextpick_tools.cli import output
+from nextpick_tools.cli.goals import GoalFlags
+from nextpick_tools.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source, Url, grouped
+from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn
+from nextpick_tools.cli.service import WORKER_PATIENCE_SECONDS, connect, follow
 
 if TYPE_CHECKING:
     from nextpick.client import Client
@@ -51,7 +51,7 @@ def upload(
 
     The pool is created if need be. The file is applied whole or not at all.
     """
-    from nextpick.cli.row_numbers import refuse_mixed_up_rows
+    from nextpick_tools.cli.row_numbers import refuse_mixed_up_rows
 
     wanted = settings.settings() | aim.settings()
     # The class to find may be one that only the file's labels bring.

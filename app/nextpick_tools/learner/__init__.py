@@ -1,5 +1,5 @@
 """Active learning in a notebook, on the service's own code."""
 
-from nextpick.learner.learner import Learner
+from nextpick_tools.learner.learner import Learner
 
 __all__ = ["Learner"]

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.pipeline import Pipeline
 
 from nextpick.client.errors import BadArgument
-from nextpick.learner.items import Items, is_frame, take
+from nextpick_tools.learner.items import Items, is_frame, take
 
 
 class Estimator:

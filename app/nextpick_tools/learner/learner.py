@@ -22,9 +22,9 @@ from nextpick.client.errors import BadArgument
 from nextpick.client.goals import GoalStatus
 from nextpick.client.insight_models import Report
 from nextpick.client.models import Label
-from nextpick.learner.class_names import ClassNames
-from nextpick.learner.estimator import Estimator
-from nextpick.learner.items import Items
+from nextpick_tools.learner.class_names import ClassNames
+from nextpick_tools.learner.estimator import Estimator
+from nextpick_tools.learner.items import Items
 from nextpick.loading import ExportedModel, load
 from nextpick_server.backups.service import back_up
 from nextpick_server.core.connect import opened

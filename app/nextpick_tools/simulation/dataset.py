@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick.simulation.errors import SimulationError
+from nextpick_tools.simulation.errors import SimulationError
 from nextpick_engine.pool import Floats, Rows
 
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from nextpick.simulation.dataset import Dataset
-from nextpick.simulation.distortions import imbalanced_rows, noisy_labels
-from nextpick.simulation.errors import SimulationError
-from nextpick.simulation.files import embedded
-from nextpick.simulation.goals import Game, Learned
-from nextpick.simulation.learner import flat
-from nextpick.simulation.rounds import Plan
-from nextpick.simulation.strategy_specs import StrategySpec
+from nextpick_tools.simulation.dataset import Dataset
+from nextpick_tools.simulation.distortions import imbalanced_rows, noisy_labels
+from nextpick_tools.simulation.errors import SimulationError
+from nextpick_tools.simulation.files import embedded
+from nextpick_tools.simulation.goals import Game, Learned
+from nextpick_tools.simulation.learner import flat
+from nextpick_tools.simulation.rounds import Plan
+from nextpick_tools.simulation.strategy_specs import StrategySpec
 from nextpick_server.store.goal_figures import Verdict
 from nextpick_server.store.goal_settings import FindGoal, FinishGoal, Goal, GoalKind, ModelGoal
 from nextpick_worker.models.relevance import Query, query_text

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from nextpick.simulation.errors import SimulationError
+from nextpick_tools.simulation.errors import SimulationError
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from nextpick.simulation.summary import BASELINE, Runs, column, entropies, estimate, picked
+from nextpick_tools.simulation.summary import BASELINE, Runs, column, entropies, estimate, picked
 
 MOST_NAMED_CLASSES = 26
 

@@ -8,7 +8,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from nextpick.simulation.summary import BASELINE, Runs, Summary, class_entropy, summarise
+from nextpick_tools.simulation.summary import BASELINE, Runs, Summary, class_entropy, summarise
 
 
 def results_table(summaries: Mapping[str, Summary]) -> Table:

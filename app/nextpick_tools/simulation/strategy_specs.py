@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from nextpick.simulation.errors import SimulationError
+from nextpick_tools.simulation.errors import SimulationError
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.catalog.validation import parse_params
 from nextpick_engine.errors import SelectionError

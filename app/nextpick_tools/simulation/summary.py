@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from nextpick.simulation.rounds import Step
+from nextpick_tools.simulation.rounds import Step
 
 BASELINE = "random"
 Runs = Sequence[Sequence[Step]]

@@ -1,0 +1,1 @@
+"""What runs on top of the service: the command line, the simulator and `Learner`."""
