@@ -19,10 +19,10 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.report import load
-from nextpick_tools.simulation.distortions import noisy_labels
 from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Rows
+from nextpick_tools.simulation.distortions import noisy_labels
 from nextpick_worker.jobs.maps.projection import project
 from nextpick_worker.jobs.predictions import likely_mislabels
 from tests.support.api import ApiPool, npz, ok

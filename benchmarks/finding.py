@@ -23,12 +23,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from benchmarks.papers.output import print_table
+from nextpick.schemas.goal_figures import FindFigures, Verdict
+from nextpick.schemas.goal_settings import FindGoal
+from nextpick_server.work.embedding.models import AUTO
 from nextpick_tools.cli.service import local_service
 from nextpick_tools.simulation.files import embedded
 from nextpick_tools.simulation.goals import Game
-from nextpick_server.store.goal_figures import FindFigures, Verdict
-from nextpick_server.store.goal_settings import FindGoal
-from nextpick_server.work.embedding.models import AUTO
 
 TARGET = 0.95
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from nextpick.schemas.goal_settings import FinishGoal
 from nextpick_tools.simulation.goals import Game, Learned
-from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_worker.jobs.goals.situation import Model
 
 

@@ -20,6 +20,9 @@ from scipy.stats import sem
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
+from nextpick_engine.catalog import STRATEGIES
+from nextpick_engine.pool import Pool
+from nextpick_engine.select import select
 from nextpick_tools.simulation.dataset import Dataset, make_dataset
 from nextpick_tools.simulation.distortions import imbalanced_rows, noisy_labels
 from nextpick_tools.simulation.learner import Scaler
@@ -27,9 +30,6 @@ from nextpick_tools.simulation.networks import Mlp
 from nextpick_tools.simulation.plots import draw_mean, line_style
 from nextpick_tools.simulation.rounds import Plan, Trial
 from nextpick_tools.simulation.summary import labels_to_reach
-from nextpick_engine.catalog import STRATEGIES
-from nextpick_engine.pool import Pool
-from nextpick_engine.select import select
 
 ROUNDS = 10
 NETWORK_ROUNDS = 24

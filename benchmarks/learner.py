@@ -27,9 +27,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, r2_score
 from sklearn.multiclass import OneVsRestClassifier
 
-from nextpick_tools.simulation.summary import labels_to_reach
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_engine.select import select
+from nextpick_tools.simulation.summary import labels_to_reach
 from nextpick_worker.models.training import TrainingSet, train
 
 ROUNDS = (1, 2, 3, 5, 10)

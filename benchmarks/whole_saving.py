@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.report import TRUTH_ITEMS, Plan, Run, label_in_rounds, load
+from nextpick.schemas.reports import Saving
 from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats, Rows
-from nextpick_server.api.reports.schemas import Saving
 from nextpick_worker.jobs.reports.assessment import assess
 from nextpick_worker.jobs.reports.control import labels_to_reach
 

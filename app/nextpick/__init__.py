@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextpick.client import Client
-    from nextpick_tools.learner import Learner
     from nextpick.loading import load
+    from nextpick_tools.learner import Learner
 
 __all__ = ["Client", "Learner", "load"]
 

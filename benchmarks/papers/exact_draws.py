@@ -10,12 +10,12 @@ import torch
 
 from benchmarks.papers.experiment import Experiment, arguments, run
 from benchmarks.papers.output import print_table
+from nextpick_engine.numerics import mala
+from nextpick_engine.numerics.mixture import Mixture
 from nextpick_tools.simulation.dataset import Dataset, make_dataset
 from nextpick_tools.simulation.linear import Linear
 from nextpick_tools.simulation.rounds import Plan
 from nextpick_tools.simulation.summary import column, estimate, paired_gain, picked
-from nextpick_engine.numerics import mala
-from nextpick_engine.numerics.mixture import Mixture
 
 SETS = ("banking77", "letter", "fashion")
 PLAN = Plan(batch_size=75, rounds=3, pool_size=3000)

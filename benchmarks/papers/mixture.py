@@ -14,14 +14,14 @@ from scipy import stats
 
 from benchmarks.papers.fashion import AS_WRITTEN, DWDS, title
 from benchmarks.papers.output import print_table, save_figure
+from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics import mala
+from nextpick_engine.numerics.mixture import Mixture
 from nextpick_tools.simulation.dataset import Dataset, make_dataset
 from nextpick_tools.simulation.linear import Linear
 from nextpick_tools.simulation.rounds import Plan, Step, Trial
 from nextpick_tools.simulation.strategy_specs import parse_spec
 from nextpick_tools.simulation.summary import estimate
-from nextpick_engine.monitor import Monitor
-from nextpick_engine.numerics import mala
-from nextpick_engine.numerics.mixture import Mixture
 
 MEANS, WEIGHTS = np.array([-6.0, 1.0, 6.0]), np.array([0.05, 0.6, 0.35])
 ITEMS = 1000

@@ -12,9 +12,9 @@ from sklearn.neighbors import NearestNeighbors
 from benchmarks.papers.experiment import run
 from benchmarks.papers.fashion import AS_WRITTEN, BALANCED, CLASSES, DWDS, fashion_arguments, title
 from benchmarks.papers.output import print_table, save_figure
+from nextpick_engine.pool import Floats, Rows
 from nextpick_tools.simulation.rounds import Step, Trial
 from nextpick_tools.simulation.summary import estimate
-from nextpick_engine.pool import Floats, Rows
 
 ARMS = (DWDS, AS_WRITTEN, "dw-mala", "entropy", "badge", "coreset")
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from nextpick import Client
-from nextpick_tools.cli import demo_rounds, digits
 from nextpick_server.core.settings import Settings
+from nextpick_tools.cli import demo_rounds, digits
 from nextpick_worker.runtime.hosting import serving
 
 

@@ -1,14 +1,12 @@
-"""python -m tests.compatibility.record surface|databases
+"""python -m tests.compatibility.record
 
-`surface` adds what is new to the baseline, and refuses a break. `databases` writes the sample databases of
-the current schema. Those of released schemas are never written again.
+Writes the sample databases of the current schema. Those of released schemas are never written again.
 """
 
 import gzip
 import json
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
@@ -16,19 +14,11 @@ from tempfile import TemporaryDirectory
 
 from alembic.script import ScriptDirectory
 
-from tests.compatibility import stored, surface
+from tests.compatibility import stored
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres
 
 HERE = Path(__file__).parent
-
-
-def record_surface(folder):
-    path, today = HERE / "surface.json", surface.current(folder)
-    if path.exists() and (found := surface.breaks(json.loads(path.read_text()), today)):
-        sys.exit("\n".join(found))
-    lines = (f"{json.dumps(name)}: {json.dumps(fact)}" for name, fact in sorted(today.items()))
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def record_database(folder, target, postgres):
@@ -60,4 +50,4 @@ def record_databases(folder):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        {"surface": record_surface, "databases": record_databases}[sys.argv[1]](Path(scratch))
+        record_databases(Path(scratch))

@@ -8,9 +8,9 @@ import pytest
 from packaging.requirements import Requirement
 from typer.testing import CliRunner
 
-from nextpick_tools.cli.main import app
 from nextpick_server.core.errors import SetupError
 from nextpick_server.core.settings import Settings
+from nextpick_tools.cli.main import app
 from tests.deploy.stack import EXAMPLE, ROOT, SECRETS, SERVICES
 from tests.support.servers import free_port
 

@@ -5,10 +5,10 @@ import pytest
 import sqlalchemy as sa
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from nextpick.schemas.pools import PoolIn
+from nextpick.schemas.webhooks import WebhookIn
 from nextpick_server.api.pools import service as pools
-from nextpick_server.api.pools.schemas import PoolIn
 from nextpick_server.api.webhooks import delivery, service, targets
-from nextpick_server.api.webhooks.schemas import WebhookIn
 from nextpick_server.core import schema
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Invalid, NotFound

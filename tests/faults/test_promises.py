@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from nextpick.schemas.pools import PoolIn
 from nextpick_engine.monitor import Monitor
 from nextpick_server.api.pools import service as pools
-from nextpick_server.api.pools.schemas import PoolIn
 from nextpick_server.core import lock_reaper, schema
 from nextpick_server.core.db import UNAVAILABLE, Database
 from nextpick_server.core.settings import Settings

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from nextpick.schemas.goal_settings import FindGoal
 from nextpick_tools.simulation.goals import Game
-from nextpick_server.store.goal_settings import FindGoal
 from nextpick_worker.models.relevance import Query
 from tests.goals.pools import GoalPool
 from tests.support.api import ok

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from nextpick.schemas.goal_settings import FinishGoal
 from nextpick_tools.simulation.goals import Game
-from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_worker.jobs.goals import certificate
 
 ITEMS, ALLOWED, CLASSES, RUNS_EACH = 1000, 50, 4, 80

@@ -2,8 +2,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nextpick.schemas.goal_settings import ModelGoal
 from nextpick_tools.simulation.goals import Game
-from nextpick_server.store.goal_settings import ModelGoal
 from nextpick_worker.jobs.goals.accuracy import decide
 from tests.goals.pools import GoalPool
 from tests.support.api import ok

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nextpick_server.api.reports.schemas import Control, Estimate
+from nextpick.schemas.reports import Control, Estimate
 from nextpick_worker.jobs.reports.new_topics import latest_uploads
 from nextpick_worker.jobs.reports.saving import whole_run
 from tests.insights.pools import CLASSES, filled, fresh, label_round

@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binomtest
 
 from benchmarks.report import Plan, Run, label_in_rounds
+from nextpick.schemas.reports import CurvePoint
 from nextpick_engine.monitor import Monitor
-from nextpick_server.api.reports.schemas import CurvePoint
 from nextpick_worker.jobs.reports import intervals, stopping
 from nextpick_worker.jobs.reports.assessment import assess
 from nextpick_worker.jobs.reports.control import compare, labels_to_reach

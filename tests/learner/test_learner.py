@@ -8,8 +8,8 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import nextpick
-from nextpick_tools.cli.service import local_service
 from nextpick.client.errors import BadArgument
+from nextpick_tools.cli.service import local_service
 from tests.goals.pools import overlapping
 
 

@@ -4,9 +4,8 @@ import sys
 import grimp
 import pytest
 
-from nextpick.client.models import Pool
 from nextpick.client.pools import PoolSettings
-from nextpick_server.api.pools.schemas import PoolIn
+from nextpick.schemas.pools import Pool, PoolIn
 from tests.support.api import ok, refused
 from tests.support.openapi import example_pool, operations
 
@@ -57,7 +56,9 @@ sys.exit("torch" in sys.modules)
 def test_the_engine_needs_only_torch_and_numpy():
     graph = grimp.build_graph("nextpick_engine", include_external_packages=True, cache_dir=None)
     outside = {module for module in graph.modules if not module.startswith("nextpick_engine")}
-    assert outside - sys.stdlib_module_names == {"torch", "numpy"}
+    assert outside - sys.stdlib_module_names == {"torch", "numpy", "nextpick"}
+    code = "import sys, nextpick_engine.select; print([n for n in sys.modules if n.startswith('nextpick.')])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "['nextpick.tasks']"
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/readyz", "/docs", "/metrics", "/timings", "/strategies"])
@@ -66,5 +67,5 @@ def test_the_fixed_routes_answer(http, path):
 
 
 def test_the_client_knows_every_pool_setting():
-    """It stands alone, so it cannot import their one declaration."""
+    """Its keyword arguments are typed by a list of their own."""
     assert PoolSettings.__annotations__.keys() == PoolIn.model_fields.keys() <= Pool.model_fields.keys()

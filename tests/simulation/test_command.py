@@ -93,5 +93,6 @@ def test_missing_matplotlib_is_reported_before_any_work(invoke, monkeypatch):
 
 
 def test_importing_the_command_loads_nothing_slow():
-    code = "import sys, nextpick_tools.cli.simulate; print({'torch', 'matplotlib', 'sklearn'} & set(sys.modules))"
+    code = "import sys, nextpick_tools.cli.simulate; "
+    code += "print({'torch', 'matplotlib', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

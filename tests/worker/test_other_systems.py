@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from nextpick_tools.cli.signals import cleaning_up_on_signals
 from nextpick_server.backups.service import back_up
 from nextpick_server.store.layers import Chunk, Layer
+from nextpick_tools.cli.signals import cleaning_up_on_signals
 from nextpick_worker.data import cache
 from nextpick_worker.runtime import supervisor
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nextpick_engine.catalog.tasks import TASK_SPECS
+from nextpick.tasks import TASK_SPECS
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.pool import Pool
 

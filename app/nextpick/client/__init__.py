@@ -1,4 +1,4 @@
-"""A typed client for every route. Answers are in `models`, and what it raises in `errors`."""
+"""A typed client for every route. Answers are in `nextpick.schemas`, and what it raises in `errors`."""
 
 from nextpick.client.goals import GoalCalls
 from nextpick.client.insights import InsightCalls

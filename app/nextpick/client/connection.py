@@ -11,13 +11,13 @@ from datetime import datetime
 from typing import Any, Self, TypeVar
 
 import httpx
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from nextpick.client.errors import BY_STATUS, ApiError, BadArgument, Unreachable
-from nextpick.client.models import Answer, Page
+from nextpick.schemas.fields import READING_ANSWER, Page
 
-A = TypeVar("A", bound=Answer)
+A = TypeVar("A", bound=BaseModel)
 Id = str | int
 Query = Mapping[str, Any]
 
@@ -83,7 +83,8 @@ class Connection:
     ) -> A:
         response = self._send(method, path, body, query, **options)
         try:
-            return model.model_validate_json(response.content)
+            # A newer service may add fields.
+            return model.model_validate_json(response.content, extra="allow", context=READING_ANSWER)
         except ValidationError as error:
             raise Unreachable(f"{self._shown_url} does not answer {path} as nextpick does.") from error
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import IO
 
 from nextpick.client.errors import BadArgument
-from nextpick.client.models import Pool
 from nextpick.formats.writers.examples import DataSet
 from nextpick.formats.writers.write import check_fit, examples_in, write_data_set
+from nextpick.schemas.pools import Pool
 
 _SINGLE_FILES = {"conll": ".conll", "spacy": ".spacy", "coco": ".json"}
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nextpick.client.models import Job
+    from nextpick.schemas.jobs import Job
 
 
 class NextpickError(Exception):

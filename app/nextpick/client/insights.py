@@ -11,11 +11,18 @@ from pathlib import Path
 from typing import IO, Any
 
 import httpx
+from pydantic import BaseModel, Field
 
 from nextpick.client.connection import A, Connection, Id, Query, given, id_list, polls, pool_path
 from nextpick.client.errors import BadArgument, Conflict
-from nextpick.client.insight_models import Annotators, ClassCount, Export, Map, Report, ReviewQueue, View
-from nextpick.client.models import Job, LabelsAccepted, Page, Pool
+from nextpick.schemas.fields import Page
+from nextpick.schemas.jobs import Job
+from nextpick.schemas.labels import LabelsAccepted
+from nextpick.schemas.maps import Map
+from nextpick.schemas.pools import Pool
+from nextpick.schemas.reports import ClassCount, Report
+from nextpick.schemas.review import Annotators, ReviewQueue
+from nextpick.schemas.views import View
 
 _EXPORT_SUFFIXES = {
     ".csv": "csv",
@@ -27,6 +34,15 @@ _EXPORT_SUFFIXES = {
     ".spacy": "spacy",
 }
 _DATA_SETS = ("huggingface", "conll", "spacy", "coco", "yolo", "voc", "folders")
+
+
+class Export(BaseModel):
+    stale: bool
+    """The pool has changed since the predictions were made."""
+    model: str | None = None
+    """What made them: `head`, `warm_start`, or such as `model 3`."""
+    warnings: list[str] = Field(default_factory=list)
+    """What a trainer's format could not hold."""
 
 
 class InsightCalls(Connection):

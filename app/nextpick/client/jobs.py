@@ -7,7 +7,10 @@ from typing import Any, TypedDict, Unpack
 
 from nextpick.client.connection import Connection, Id, given, id_list, polls, segment
 from nextpick.client.errors import JobFailed, WaitTimeout
-from nextpick.client.models import Health, Job, Key, Page, Readiness, Result, Strategy, Timing, Worker
+from nextpick.schemas.fields import Page
+from nextpick.schemas.jobs import Job, Result, StrategyInfo
+from nextpick.schemas.keys import Key
+from nextpick.schemas.monitoring import Health, Readiness, Timing, Worker
 
 OnJob = Callable[[Job], object]
 
@@ -87,8 +90,8 @@ class JobCalls(Connection):
         """A job that has ended stays as it is."""
         return self._call(Job, "POST", _path(job, "/cancel"))
 
-    def strategies(self) -> list[Strategy]:
-        return list(self._pages(Page[Strategy], "/strategies", {}))
+    def strategies(self) -> list[StrategyInfo]:
+        return list(self._pages(Page[StrategyInfo], "/strategies", {}))
 
     def timings(self, *, bucket_seconds: int | None = None, **filters: Unpack[JobFilters]) -> list[Timing]:
         """Job times by strategy and phase."""

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from nextpick.client.connection import Connection
-from nextpick.client.models import NewKey, Page, StoredKey
+from nextpick.schemas.fields import Page
+from nextpick.schemas.keys import NewKey, StoredKey
 
 
 class KeyCalls(Connection):

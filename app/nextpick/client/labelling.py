@@ -4,19 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from nextpick.client.connection import A, Connection, Id, given, id_list, polls, pool_path
-from nextpick.client.models import (
-    Label,
-    LabelEvent,
-    LabelsAccepted,
-    NextItems,
-    Page,
-    Released,
-    Renames,
-    Renewed,
-    Skipped,
-    SkipsCleared,
-    Unskipped,
-)
+from nextpick.schemas.fields import Page
+from nextpick.schemas.labels import CurrentLabel, LabelEvent, LabelsAccepted, Renames
+from nextpick.schemas.queries import NextItems, Released, Renewed, Skipped, SkipsCleared, Unskipped
 
 
 class LabellingCalls(Connection):
@@ -92,9 +82,9 @@ class LabellingCalls(Connection):
         """The classes with their epoch, and what became of the names of the epoch `since`."""
         return self._call(Renames, "GET", pool_path(pool, "/classes/renames"), query={"since": since})
 
-    def labels(self, pool: str, *, holdout: bool = True) -> Iterator[Label]:
+    def labels(self, pool: str, *, holdout: bool = True) -> Iterator[CurrentLabel]:
         """Each labelled item's label as it stands. A training set must leave the `holdout` out."""
-        found = self._pages(Page[Label], pool_path(pool, "/labels"), {"limit": 2000})
+        found = self._pages(Page[CurrentLabel], pool_path(pool, "/labels"), {"limit": 2000})
         return (one for one in found if holdout or one.origin is None or one.origin.arm != "holdout")
 
     def label_history(

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from nextpick.client.errors import Forbidden
-from nextpick.client.models import Pool
 from nextpick.client.pools import PoolCalls
 from nextpick.formats.annotations.folder import ImageIndex
 from nextpick.formats.batch import Batch
 from nextpick.formats.boxes import converted
 from nextpick.formats.label_cells import by_number
 from nextpick.images import image_size
+from nextpick.schemas.pools import Pool
 
 
 def fitted_to(client: PoolCalls, pool: Pool, batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -4,7 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
 from nextpick.client.connection import Connection, Id, given, id_list, pool_path
-from nextpick.client.models import Erasure, Item, NotEmbedded, Page, Pool, Webhook
+from nextpick.schemas.embedding import SkippedItem
+from nextpick.schemas.fields import Page
+from nextpick.schemas.items import Erasure, Item
+from nextpick.schemas.pools import Pool
+from nextpick.schemas.webhooks import Webhook
 
 # Ids of up to 512 bytes travel in the query string.
 _IDS_PER_REQUEST = 20
@@ -71,9 +75,9 @@ class PoolCalls(Connection):
         for start in range(0, len(wanted), _IDS_PER_REQUEST):
             yield from self._pages(Page[Item], path, query | {"id": wanted[start : start + _IDS_PER_REQUEST]})
 
-    def not_embedded(self, pool: str) -> Iterator[NotEmbedded]:
+    def not_embedded(self, pool: str) -> Iterator[SkippedItem]:
         """The items that the embedder skipped, such as broken images."""
-        return self._pages(Page[NotEmbedded], pool_path(pool, "/embedding/skipped"), {"limit": 1000})
+        return self._pages(Page[SkippedItem], pool_path(pool, "/embedding/skipped"), {"limit": 1000})
 
     def retry_embedding(self, pool: str) -> Pool:
         """Try the skipped items again, or a run that failed."""

@@ -12,9 +12,9 @@ import httpx
 
 from nextpick.client.connection import Connection, Id, given, pool_path
 from nextpick.client.errors import BadArgument, TooLarge
-from nextpick.client.models import Snapshot, Upload
 from nextpick.client.parts import Part, json_part, record_parts
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
+from nextpick.schemas.snapshots import Snapshot, Upload
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

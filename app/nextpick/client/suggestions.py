@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from nextpick.client.connection import Connection, pool_path
-from nextpick.client.models import SuggestionsAccepted
+from nextpick.schemas.suggestions import SuggestionsAccepted
 
 _PER_REQUEST = 10_000
 

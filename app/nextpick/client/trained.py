@@ -16,7 +16,9 @@ import httpx
 from nextpick.client.connection import given, json_bytes, pool_path
 from nextpick.client.errors import BadArgument, Conflict
 from nextpick.client.jobs import JobCalls
-from nextpick.client.models import Job, Model, Page, Predictions
+from nextpick.schemas.fields import Page
+from nextpick.schemas.jobs import Job
+from nextpick.schemas.models import Model, Predictions
 
 _MOST_ITEMS, _MOST_BYTES = 500, 8 * 2**20
 _MOST_TEXT_BYTES = 1_000_000

@@ -10,13 +10,13 @@ from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.records import FIELDS
 from nextpick.formats.values import UNSTORABLE, shown
+from nextpick.schemas.snapshots import COLUMN_TYPES
 
 PLURALS = {"ids": "id", "labels": "label", "embeddings": "embedding"}
 # With one of these, an item has something better to be known by than the table's numbers.
 CONTENT = {"text", "image", "embedding", "boxes", "token_probabilities", "cell_embeddings"}
 # What pandas calls a data frame's index, once it has been through a file.
 INDEX_NAMES = ("unnamed: ", "__index_level_")
-COLUMN_TYPES = ("number", "category", "boolean", "date", "date_dmy", "date_mdy", "text", "ignore")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "idx", "rowid", "rownames", "serial"}
 _COUNTER_WORDS = {"no", "nr", "num", "number", "key", "index", "row", "ticket", "code", "ref", "#"}
 

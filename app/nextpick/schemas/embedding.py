@@ -2,9 +2,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from nextpick.schemas.fields import Extensible
+
 
 class EmbeddingProgress(BaseModel):
-    state: Literal["running", "done", "failed"]
+    state: Extensible[Literal["running", "done", "failed"]]
     model: str | None = Field(description="Null until a worker has chosen one for `auto`.")
     total: int = Field(description="The items that should have a vector. Zero until a worker has counted.")
     done: int = Field(description="With the skipped ones.")

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from nextpick_server.core.fields import Request
+from nextpick.schemas.fields import Request
 
 Format = Literal["csv", "jsonl", "parquet"]
 

@@ -12,12 +12,17 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
 MAX_BATCH = 10_000
 MAX_CLASSES = 10_000
 POOL_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+READING_ANSWER = "answer"
 _MOST_FIELDS = 100
 
 T = TypeVar("T")
@@ -38,6 +43,13 @@ def _from_epoch(value: object) -> object:
     return datetime.fromtimestamp(value, UTC) if isinstance(value, int | float) else value
 
 
+def _or_new(value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
+    return value if info.context == READING_ANSWER and isinstance(value, str) else validate(value)
+
+
+Extensible = Annotated[T, WrapValidator(_or_new)]
+"""A choice of codes, to which a newer service may add. The client takes any."""
+
 _OR_INTEGER = BeforeValidator(_decimal, json_schema_input_type=str | int)
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_without_nul)]
@@ -50,6 +62,8 @@ Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,18}$")]
 Words = Annotated[str, Field(pattern=r"\S", max_length=2000)]
 BatchSize = Annotated[int, Field(ge=1, le=MAX_BATCH)]
 Wait = Annotated[float, Field(ge=0, le=3600)]
+JsonObject = Annotated[dict[str, Any], BeforeValidator(to_jsonable_python)]
+"""A setting in an answer, in the form in which a request gives it."""
 Time = Annotated[datetime, BeforeValidator(_from_epoch)]
 
 

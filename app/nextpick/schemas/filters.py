@@ -15,7 +15,7 @@ from pydantic import (
     model_serializer,
 )
 
-from nextpick_server.core.fields import Name, Request, at_most
+from nextpick.schemas.fields import Name, Request, at_most
 
 _MOST_VALUES = 1000
 

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from nextpick.schemas.fields import Extensible
+
 
 class Interval(BaseModel):
     """With its 95% interval."""
@@ -24,7 +26,7 @@ class ModelFigures(BaseModel):
     accuracy: Interval | None = Field(description="Null until the holdout has a label and there is a model.")
     curve: list[AccuracyPoint] = Field(description="Each point on the holdout as it was at the time.")
     expected_gain: float | None = Field(description="In accuracy, from the next 100 labels.")
-    stopped_by: Literal["accuracy", "plateau", "no_items"] | None = Field(
+    stopped_by: Extensible[Literal["accuracy", "plateau", "no_items"]] | None = Field(
         description="The accuracy was shown, more labels stopped paying, or no item was left."
     )
     model: int | None = Field(None, description="The version of the model that was stored at the end.")
@@ -83,7 +85,7 @@ class FindFigures(BaseModel):
     recall_at_least: float | None = Field(description="found / (found + left.high).")
     curve: list[RecallPoint]
     sampled: int = Field(description="The size of the random sample so far, with `guaranteed`.")
-    stopped_by: Literal["heuristic", "guaranteed", "no_items"] | None = Field(
+    stopped_by: Extensible[Literal["heuristic", "guaranteed", "no_items"]] | None = Field(
         description="Finds became rare, a random sample showed the recall, or no item was left."
     )
 
@@ -91,7 +93,7 @@ class FindFigures(BaseModel):
 class Verdict(BaseModel):
     """Of the fields for each kind of goal, only the goal's own is set."""
 
-    state: Literal["working", "reached"] = "working"
+    state: Extensible[Literal["working", "reached"]] = "working"
     phase: str = Field(
         description="Such as waiting, training, measuring, searching, auditing, reviewing or done."
     )

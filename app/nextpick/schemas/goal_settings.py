@@ -1,12 +1,11 @@
 """The kinds of goal. Each is one class here, and one rule in the worker's `jobs/goals/kinds.py`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field
 
-from nextpick_server.core.errors import Invalid
-from nextpick_server.core.fields import ClassName, Request
+from nextpick.schemas.fields import ClassName, Request
 
 
 class GoalKind(Request):
@@ -18,18 +17,6 @@ class GoalKind(Request):
     """For a pool that sets none."""
     most_unlearned: ClassVar[int | None] = None
     """Where set, every answer starts a step, and polls wait for it once an annotator has given more."""
-
-    def check(self, task: str, classes: Sequence[str], *, open_classes: bool) -> None:
-        """Refuse a pool that cannot have this goal."""
-        if task not in self.tasks:
-            detail = (
-                f"The goal {self.kind} needs a {' or '.join(self.tasks)} pool, "
-                f"and the task of this one is {task}."
-            )
-            raise Invalid("unsupported_goal", detail, field="goal")
-        if len(classes) == 1 and not open_classes:
-            detail = f"The goal {self.kind} needs two classes or more, and the pool has only {classes[0]!r}."
-            raise Invalid("unsupported_goal", detail, field="goal")
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """The same goal after classes were renamed, from old name to new."""
@@ -64,14 +51,6 @@ class FindGoal(GoalKind):
     guaranteed: bool = Field(False, description="Stop only when a random sample has shown the recall.")
 
     most_unlearned: ClassVar[int | None] = 5
-
-    def check(self, task: str, classes: Sequence[str], *, open_classes: bool) -> None:
-        super().check(task, classes, open_classes=open_classes)
-        if self.class_ not in classes:
-            detail = (
-                f"The goal is to find {self.class_!r}, and the pool has no such class. Declare it in classes."
-            )
-            raise Invalid("unknown_class", detail, field="goal.class")
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         return self.model_copy(update={"class_": names.get(self.class_, self.class_)})

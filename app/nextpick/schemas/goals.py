@@ -1,8 +1,7 @@
 from pydantic import BaseModel, Field
 
-from nextpick_server.core.fields import Request, Time, Wait
-from nextpick_server.store.goal_figures import Verdict
-from nextpick_server.store.goal_settings import Goal
+from nextpick.schemas.fields import JsonObject, Request, Time, Wait
+from nextpick.schemas.goal_figures import Verdict
 
 
 class GoalQuery(Request):
@@ -10,7 +9,7 @@ class GoalQuery(Request):
 
 
 class GoalStatus(Verdict):
-    goal: Goal
+    goal: JsonObject
     machine_labels: int = Field(description="How many stand now.")
     decided_at: Time | None = Field(description="When the figures were found. Null before the first step.")
     stale: bool = Field(description="The pool has changed since.")

@@ -2,7 +2,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.core.fields import MAX_BATCH, IdText, ItemId, Paging, Request, example
+from nextpick.schemas.fields import MAX_BATCH, IdText, ItemId, Paging, Request, example
 
 
 class ItemsQuery(Paging):

@@ -2,9 +2,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from nextpick_server.core.fields import (
+from nextpick.schemas.fields import (
     MAX_BATCH,
     BatchSize,
+    Extensible,
     ItemId,
     Name,
     Paging,
@@ -14,9 +15,10 @@ from nextpick_server.core.fields import (
     Wait,
     example,
 )
-from nextpick_server.store.filters import Filter
-from nextpick_server.store.pool_settings import QueueName, Seed
+from nextpick.schemas.filters import Filter
+from nextpick.schemas.pool_settings import QueueName, Seed
 
+FinalState = Literal["succeeded", "failed", "cancelled"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
@@ -51,8 +53,8 @@ class Job(BaseModel):
     id: str
     pool: str
     kind: str = Field(description="`select` ranks items. Other kinds are started by their own routes.")
-    trigger: Literal["request", "auto"]
-    state: JobState
+    trigger: Extensible[Literal["request", "auto"]]
+    state: Extensible[JobState]
     progress: float = Field(description="From 0 to 1.")
     phase: str | None
     strategy: str | None
@@ -73,6 +75,10 @@ class Job(BaseModel):
     created_at: Time
     started_at: Time | None
     finished_at: Time | None
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
 
 
 class JobFilters(Request):
@@ -121,3 +127,12 @@ class Result(BaseModel):
         None, description="`caller` for your probabilities, `head`, `words`, or such as `model 3`."
     )
     holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")
+
+
+class StrategyInfo(BaseModel):
+    name: str
+    summary: str
+    source: str
+    needs: list[str]
+    tasks: list[str]
+    params: dict[str, Any] = Field(description="A JSON Schema.")

@@ -1,9 +1,16 @@
+from enum import StrEnum
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from nextpick_server.core.fields import Name, PoolName, Request, Time, example
-from nextpick_server.store.keys import Scope
+from nextpick.schemas.fields import Name, PoolName, Request, Time, example
+
+
+class Scope(StrEnum):
+    READ = "read"
+    ANNOTATE = "annotate"
+    WRITE = "write"
+    ADMIN = "admin"
 
 
 def _printable(name: str) -> str:

@@ -2,7 +2,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.core.fields import MAX_BATCH, IdText, ItemId, Name, Paging, Request, Time, example
+from nextpick.schemas.fields import (
+    MAX_BATCH,
+    Extensible,
+    IdText,
+    ItemId,
+    Name,
+    Paging,
+    Request,
+    Time,
+    example,
+)
 
 ClassEpoch = Annotated[int, Field(ge=0, lt=2**53)]
 
@@ -50,7 +60,7 @@ class Renames(BaseModel):
 class Origin(BaseModel):
     """How an item came to be labelled."""
 
-    arm: Literal["active", "holdout", "control"]
+    arm: Extensible[Literal["active", "holdout", "control"]]
     job: str
     strategy: str
     round: int
@@ -79,6 +89,6 @@ class LabelEvent(BaseModel):
     label: Any = Field(description="Null is a retraction.")
     annotator: str | None
     key_name: str | None = Field(description="The API key that sent it.")
-    source: Literal["labels", "snapshot", "class_change", "review"]
+    source: Extensible[Literal["labels", "snapshot", "class_change", "review"]]
     created_at: Time
     current: bool = Field(description="False once corrected or retracted.")

@@ -2,12 +2,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from nextpick.schemas.fields import Extensible
+
 
 class MapPoint(BaseModel):
     id: str
     x: float = Field(description="From 0 to 1, like `y`. Only nearness has a meaning.")
     y: float
-    state: Literal["labelled", "picked", "unlabelled"] = Field(description="`picked` is in the live ranking.")
+    state: Extensible[Literal["labelled", "picked", "unlabelled"]] = Field(
+        description="`picked` is in the live ranking."
+    )
     label: Any
     prediction: str | None = Field(description="The head's class for an unlabelled item outside the holdout.")
     rank: int | None

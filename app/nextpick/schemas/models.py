@@ -2,7 +2,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.core.fields import ItemId, Request, Time, example
+from nextpick.schemas.fields import Extensible, ItemId, Request, Time, example
 
 MOST_ITEMS = 1000
 
@@ -34,7 +34,7 @@ class Model(BaseModel):
         description="Low and high, at 95%. For classification and spans, on a holdout."
     )
     root_mean_squared_error: float | None = Field(description="For regression.")
-    measured_by: Literal["holdout", "cross_validation"] | None = Field(
+    measured_by: Extensible[Literal["holdout", "cross_validation"]] | None = Field(
         description="Only a holdout measures the whole pool. The labels that a strategy picks are harder."
     )
     method: str = Field(description="What the learner chose.")

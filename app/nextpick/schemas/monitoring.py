@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.api.jobs.schemas import JobFilters
-from nextpick_server.core.fields import Time
+from nextpick.schemas.fields import Extensible, Time
+from nextpick.schemas.jobs import JobFilters
 
 
 class TimingsQuery(JobFilters):
@@ -25,9 +25,20 @@ class Timing(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["ok"] = "ok"
+    status: Extensible[Literal["ok"]] = "ok"
 
 
 class Readiness(Health):
-    queue: Literal["embedded", "up", "down"] = Field(description="Labels and hand-out work without Redis.")
+    queue: Extensible[Literal["embedded", "up", "down"]] = Field(
+        description="Labels and hand-out work without Redis."
+    )
     workers: int
+
+
+class Worker(BaseModel):
+    id: str
+    device: str
+    queues: list[str]
+    busy: bool
+    started_at: Time
+    seen_at: Time

@@ -4,18 +4,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from nextpick_engine.catalog.tasks import TASK_SPECS
-from nextpick_server.core.fields import (
+from nextpick.schemas.fields import (
     MAX_CLASSES,
     BatchSize,
     ClassName,
+    Extensible,
     Name,
     Request,
     Words,
     at_most,
 )
-from nextpick_server.store.filters import Filter
-from nextpick_server.store.goal_settings import Goal
+from nextpick.schemas.filters import Filter
+from nextpick.schemas.goal_settings import Goal
+from nextpick.tasks import TASK_SPECS
 
 if TYPE_CHECKING:
     TaskName = str
@@ -38,8 +39,10 @@ Classes = Annotated[list[ClassName], Field(max_length=MAX_CLASSES), AfterValidat
 Descriptions = Annotated[dict[ClassName, Words], Field(max_length=MAX_CLASSES), at_most(MAX_CLASSES)]
 
 
-class PoolSettings(Request):
-    task: TaskName = "classification"
+class PlainSettings(Request):
+    """Those that a request and an answer give in one type."""
+
+    task: Extensible[TaskName] = "classification"
     strategy: Name = "auto"
     params: dict[str, Any] = Field(default_factory=dict, description="The strategy's parameters.")
     batch_size: BatchSize = 100
@@ -55,13 +58,12 @@ class PoolSettings(Request):
         default_factory=dict,
         description="What each class means, in words. In a pool of texts they predict before any label.",
     )
-    probability_source: Literal["auto", "caller", "head"] = Field(
+    probability_source: Extensible[Literal["auto", "caller", "head"]] = Field(
         "auto", description="`auto` takes the caller's while they are complete and fresh, else the head's."
     )
     stale_share: float = Field(
         0.5, ge=0, le=1000, description="Probabilities go stale once the labels have grown by this share."
     )
-    filter: Filter | None = Field(None, description="Limits the jobs that give no filter of their own.")
     embedder: Name | None = Field(
         "auto",
         description="The model that embeds `data.text` or `data.image`: its name or folder, `auto`, or null.",
@@ -71,7 +73,7 @@ class PoolSettings(Request):
         description="For spans a named-entity model that the head starts from, and for boxes a detector that "
         "takes its place: a name on Hugging Face or a folder, which NEXTPICK_EMBEDDERS must allow.",
     )
-    box_unit: Literal["pixels", "fraction", "percent"] | None = Field(
+    box_unit: Extensible[Literal["pixels", "fraction", "percent"]] | None = Field(
         None,
         description="Of a detection pool's boxes. With one, a label's box must lie inside its image. Pixels "
         "are the original's: `data.image_width` and `data.image_height`, or else the stored image's.",
@@ -84,6 +86,10 @@ class PoolSettings(Request):
         0, ge=0, le=0.4, description="The share of the queue that is random, to measure labels saved against."
     )
     seed: Seed = Field(0, description="Decides which items the holdout and the control draw.")
+
+
+class PoolSettings(PlainSettings):
+    filter: Filter | None = Field(None, description="Limits the jobs that give no filter of their own.")
     goal: Goal | None = Field(None, description="What the queue works towards. It ends once that is reached.")
 
     @property

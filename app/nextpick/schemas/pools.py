@@ -2,17 +2,18 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.core.fields import (
+from nextpick.schemas.embedding import EmbeddingProgress
+from nextpick.schemas.fields import (
     MAX_CLASSES,
     ClassName,
+    JsonObject,
     Request,
     Time,
     at_most,
     example,
 )
-from nextpick_server.store.embedding_progress import EmbeddingProgress
-from nextpick_server.store.notices import Notice
-from nextpick_server.store.pool_settings import Classes, PoolSettings
+from nextpick.schemas.notices import Notice
+from nextpick.schemas.pool_settings import Classes, PlainSettings, PoolSettings
 
 
 class PoolIn(PoolSettings):
@@ -44,9 +45,11 @@ class EmbeddingSpace(BaseModel):
     dimension: int
 
 
-class Pool(PoolSettings):
+class Pool(PlainSettings):
     name: str
     classes: list[str]
+    filter: JsonObject | None
+    goal: JsonObject | None
     version: int = Field(description="Of the latest snapshot.")
     counts: Counts
     embedding_space: EmbeddingSpace | None

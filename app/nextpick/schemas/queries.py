@@ -2,8 +2,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.api.jobs.schemas import Region
-from nextpick_server.core.fields import (
+from nextpick.schemas.fields import (
     MAX_BATCH,
     BatchSize,
     ItemId,
@@ -14,7 +13,8 @@ from nextpick_server.core.fields import (
     Wait,
     example,
 )
-from nextpick_server.store.notices import Notice
+from nextpick.schemas.jobs import Region
+from nextpick.schemas.notices import Notice
 
 Reason = Literal["computing", "all_leased", "needs_job", "failed", "exhausted"]
 

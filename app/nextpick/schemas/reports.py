@@ -2,6 +2,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from nextpick.schemas.fields import Extensible
+
 
 class Estimate(BaseModel):
     """With its 95% interval."""
@@ -43,7 +45,9 @@ class Control(BaseModel):
     labels_saved: Estimate = Field(
         description="How many fewer labels the queue needed to be as accurate as the control is now."
     )
-    verdict: Literal["better", "worse", "unclear"] = Field(description="The queue, against random labels.")
+    verdict: Extensible[Literal["better", "worse", "unclear"]] = Field(
+        description="The queue, against random labels."
+    )
 
 
 class Saving(BaseModel):
@@ -68,7 +72,7 @@ class Topic(BaseModel):
 
 
 class Stopping(BaseModel):
-    advice: Literal["too_early", "continue", "stop"]
+    advice: Extensible[Literal["too_early", "continue", "stop"]]
     reason: str
     stability: float | None = Field(
         description="The share of the pool's predictions that the last 100 labels left unchanged."
@@ -96,7 +100,9 @@ class Report(BaseModel):
     model: str = Field(
         "head", description="What the figures are about. A stored model has its own, in `GET …/models`."
     )
-    metric: Literal["accuracy", "span_f1"] = Field("accuracy", description="What each `accuracy` here is.")
+    metric: Extensible[Literal["accuracy", "span_f1"]] = Field(
+        "accuracy", description="What each `accuracy` here is."
+    )
     labels: int = Field(description="Those that the head was trained on.")
     holdout: Holdout
     accuracy: Estimate | None = Field(description="Of the built-in head. Null without a holdout to trust.")

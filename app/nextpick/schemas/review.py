@@ -2,9 +2,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.api.labels.schemas import ClassEpoch
-from nextpick_server.core.fields import MAX_BATCH, ItemId, Name, Request, Time, example
-from nextpick_server.work.views import ViewQuery
+from nextpick.schemas.fields import MAX_BATCH, ItemId, Name, Request, Time, example
+from nextpick.schemas.labels import ClassEpoch
+from nextpick.schemas.views import ViewQuery
 
 Reason = Literal["disagreement", "likely_mislabel"]
 

@@ -2,7 +2,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from nextpick_server.core.fields import BatchSize, ItemId, Request, Words, example
+from nextpick.schemas.fields import BatchSize, ItemId, Request, Words, example
 
 
 class SimilarIn(Request):

@@ -2,14 +2,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick.formats.layout import COLUMN_TYPES
-from nextpick_server.core.fields import ItemId, Name, Request, example
-from nextpick_server.store.pool_settings import Classes
+from nextpick.schemas.fields import ItemId, Name, Request, example
+from nextpick.schemas.pool_settings import Classes
 
 Mode = Literal["merge", "replace"]
 Vector = list[float]
 
 MAX_PARTS = 100_000
+
+COLUMN_TYPES = ("number", "category", "boolean", "date", "date_dmy", "date_mdy", "text", "ignore")
 
 
 class PredictedBox(Request):

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.core.fields import MAX_BATCH, ItemId, Name, Request, example
+from nextpick.schemas.fields import MAX_BATCH, ItemId, Name, Request, example
 
 
 class SuggestionIn(Request):

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from nextpick_server.core.fields import Name, Request, example
-from nextpick_server.work.webhook_messages import FinalState
+from nextpick.schemas.fields import Extensible, Name, Request, example
+from nextpick.schemas.jobs import FinalState
 
 _BASE64 = "[A-Za-z0-9+/]"
 
@@ -35,7 +35,7 @@ class WebhookIn(Request):
 
 class Webhook(BaseModel):
     origin: str = Field(description="The rest of the URL may be a secret, so it is never shown.")
-    states: list[FinalState]
+    states: list[Extensible[FinalState]]
     kinds: list[str]
     pending: int
     delivered: int

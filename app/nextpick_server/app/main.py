@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from nextpick.schemas.snapshots import SnapshotIn
 from nextpick_server.api.embedding import routes as embedding
 from nextpick_server.api.exports import routes as exports
 from nextpick_server.api.goals import routes as goals
@@ -26,7 +27,6 @@ from nextpick_server.api.reports import routes as reports
 from nextpick_server.api.review import routes as review
 from nextpick_server.api.similar import routes as similar
 from nextpick_server.api.snapshots import routes as snapshots
-from nextpick_server.api.snapshots.schemas import SnapshotIn
 from nextpick_server.api.suggestions import routes as suggestions
 from nextpick_server.api.webhooks import delivery
 from nextpick_server.api.webhooks import routes as webhooks

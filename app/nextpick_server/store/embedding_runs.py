@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
+from nextpick.schemas.embedding import EmbeddingProgress, SkippedItem
+from nextpick.schemas.fields import Page, Paging, split_page
 from nextpick_engine.catalog import STRATEGIES
-from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.core.sql import among, bulk_insert, bulk_select
 from nextpick_server.core.tables import embedded_items, embedding_runs, item_facts, item_states, items
 from nextpick_server.store import layers
-from nextpick_server.store.embedding_progress import EmbeddingProgress, SkippedItem
 from nextpick_server.store.items import holds_at, is_absent
 from nextpick_server.store.pools import PoolRecord
 

@@ -9,13 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
+from nextpick.schemas.pool_settings import PoolSettings
 from nextpick_server.core import logs
 from nextpick_server.core.db import announce_job
 from nextpick_server.core.errors import NotFound, TooMany
 from nextpick_server.core.sql import Now, among
 from nextpick_server.core.tables import artifacts, jobs, results
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
 
 ACTIVE = ("queued", "running")

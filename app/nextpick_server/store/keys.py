@@ -4,23 +4,15 @@ import hashlib
 import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.keys import Scope
 from nextpick_server.core.errors import Forbidden, Invalid, NotFound
 from nextpick_server.core.sql import Now, one_of
 from nextpick_server.core.tables import api_keys
-
-
-class Scope(StrEnum):
-    READ = "read"
-    ANNOTATE = "annotate"
-    WRITE = "write"
-    ADMIN = "admin"
-
 
 _INCLUDES = {
     Scope.READ: {Scope.READ},

@@ -12,12 +12,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
+from nextpick.schemas.goal_settings import FinishGoal
 from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select
 from nextpick_server.core.tables import audits, item_facts, item_states, label_events, skips
 from nextpick_server.core.tables import machine_labels as answers
 from nextpick_server.store import goals
 from nextpick_server.store import items as item_store
-from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_server.store.pools import PoolRecord
 
 

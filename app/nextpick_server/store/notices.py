@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from nextpick.schemas.notices import Notice
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import embedding_runs, jobs, layers, pools, workers
 from nextpick_server.store.embedding_runs import partial_notice
@@ -21,15 +21,6 @@ from nextpick_server.store.workers import SILENT
 STAND_IN = "the built-in head stands in"
 """How a ranking's warning says that the caller's outputs were set aside."""
 REUSE_SECONDS = 2
-
-
-class Notice(BaseModel):
-    code: str = Field(
-        description="`job_failed`, `no_worker`, `embedding_failed`, `partly_embedded`, `unread_texts` or "
-        "`stand_in`. More may come."
-    )
-    message: str
-    job: str | None = Field(None, description="The job that it is about.")
 
 
 def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, list[Notice]]:

@@ -7,10 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
+from nextpick.schemas.fields import MAX_CLASSES
+from nextpick.schemas.pool_settings import PoolSettings
 from nextpick_server.core.errors import Invalid, NotFound
-from nextpick_server.core.fields import MAX_CLASSES
 from nextpick_server.core.tables import pools
-from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.tasks import Task, task_of
 
 ROW_BITS = 32

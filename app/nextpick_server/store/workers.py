@@ -3,24 +3,14 @@
 from collections.abc import Sequence
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from nextpick_server.core.fields import Time
+from nextpick.schemas.monitoring import Worker
 from nextpick_server.core.sql import Now, upsert
 from nextpick_server.core.tables import jobs, workers
 
 CHECK_IN_SECONDS = 3
 SILENT = workers.c.seen_at < Now() - 5 * CHECK_IN_SECONDS
-
-
-class Worker(BaseModel):
-    id: str
-    device: str
-    queues: list[str]
-    busy: bool
-    started_at: Time
-    seen_at: Time
 
 
 def check_in(conn: Connection, worker: str, device: str, queues: Sequence[str]) -> None:

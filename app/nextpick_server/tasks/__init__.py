@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from nextpick_engine.catalog.tasks import TASK_SPECS, LabelKind, TaskSpec
+from nextpick.tasks import TASK_SPECS, LabelKind, TaskSpec
 from nextpick_server.tasks import classes, detection, regression, segmentation, tokens
 from nextpick_server.tasks.task import LabelRules
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, TypeAdapter
 from pydantic_core import from_json
 
 from nextpick.formats.label_cells import names_in
-from nextpick_server.core.fields import MAX_CLASSES, ClassName
+from nextpick.schemas.fields import MAX_CLASSES, ClassName
 from nextpick_server.tasks.task import Label, LabelRules
 
 

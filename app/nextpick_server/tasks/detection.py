@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from nextpick.formats.boxes import extent
 from nextpick.images import image_size
-from nextpick_server.core.fields import ClassName, Request
+from nextpick.schemas.fields import ClassName, Request
 from nextpick_server.tasks.overlap import Part, f1, most_agreed
 from nextpick_server.tasks.task import Label, LabelRules
 

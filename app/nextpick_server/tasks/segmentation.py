@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, JsonValue, TypeAdapter, model_validator
 
+from nextpick.schemas.fields import ClassName, Request
 from nextpick_engine.catalog.regions import LEAST_ROOM, MOST_REGIONS
-from nextpick_server.core.fields import ClassName, Request
 from nextpick_server.tasks.task import Label, LabelRules
 
 # Enough for fractions that come back rounded to four decimals: a start, a length and the neighbour's start.

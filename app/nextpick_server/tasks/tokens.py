@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
-from nextpick_server.core.fields import ClassName, Request
+from nextpick.schemas.fields import ClassName, Request
 from nextpick_server.tasks.overlap import Part, f1, most_agreed
 from nextpick_server.tasks.task import Label, LabelRules
 

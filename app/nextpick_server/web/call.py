@@ -14,13 +14,14 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
+from nextpick.schemas.keys import Scope
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Invalid
 from nextpick_server.core.memory import Budget, Share
 from nextpick_server.core.settings import Settings
 from nextpick_server.store import idempotency
 from nextpick_server.store.idempotency import Answer, Receipt
-from nextpick_server.store.keys import Caller, Scope
+from nextpick_server.store.keys import Caller
 from nextpick_server.store.pulses import Pulse
 from nextpick_server.web.access import Authenticator
 from nextpick_server.web.batches import Batches

@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from nextpick.schemas.views import View
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.web.call import Call
-from nextpick_server.work.views import Kind, View, Watch
+from nextpick_server.work.views import Kind, Watch
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.fields import MAX_BATCH
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import NotFound
-from nextpick_server.core.fields import MAX_BATCH
 from nextpick_server.core.sql import Now, now
 from nextpick_server.core.tables import jobs, label_events, pools
 from nextpick_server.store import jobs as job_store

@@ -7,11 +7,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.goal_figures import Verdict
 from nextpick_server.core.tables import label_events
 from nextpick_server.store import goals as goal_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import ranking
-from nextpick_server.store.goal_figures import Verdict
 from nextpick_server.store.jobs import JobBrief, JobRecord
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.job_kind import Picked

@@ -1,7 +1,10 @@
 """Whether a pool may take new settings and classes."""
 
+from collections.abc import Sequence
+
+from nextpick.schemas.goal_settings import FindGoal, GoalKind
+from nextpick.schemas.pool_settings import PoolSettings
 from nextpick_server.core.errors import Conflict, Invalid
-from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.strategies import resolve_params
 
@@ -28,5 +31,22 @@ def check_settings(pool: PoolRecord, settings: PoolSettings, classes: list[str])
     if pool.settings.holdout_in_effect and pool.labelled_count and settings.seed != pool.settings.seed:
         raise Conflict("seed_fixed", "The holdout is being drawn with the present seed.", field="seed")
     if settings.goal is not None:
-        settings.goal.check(settings.task, classes, open_classes=settings.open_classes)
+        check_goal(settings.goal, settings.task, classes, open_classes=settings.open_classes)
     resolve_params(settings.strategy, settings.params, settings.task)
+
+
+def check_goal(goal: GoalKind, task: str, classes: Sequence[str], *, open_classes: bool) -> None:
+    if task not in goal.tasks:
+        detail = (
+            f"The goal {goal.kind} needs a {' or '.join(goal.tasks)} pool, "
+            f"and the task of this one is {task}."
+        )
+        raise Invalid("unsupported_goal", detail, field="goal")
+    if len(classes) == 1 and not open_classes:
+        detail = f"The goal {goal.kind} needs two classes or more, and the pool has only {classes[0]!r}."
+        raise Invalid("unsupported_goal", detail, field="goal")
+    if isinstance(goal, FindGoal) and goal.class_ not in classes:
+        detail = (
+            f"The goal is to find {goal.class_!r}, and the pool has no such class. Declare it in classes."
+        )
+        raise Invalid("unknown_class", detail, field="goal.class")

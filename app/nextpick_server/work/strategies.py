@@ -4,21 +4,13 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import TypeAdapter
 
+from nextpick.schemas.jobs import StrategyInfo
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.catalog.validation import parse_params
 from nextpick_engine.errors import BadParameter, UnknownParameter
 from nextpick_server.core.errors import Invalid
-
-
-class StrategyInfo(BaseModel):
-    name: str
-    summary: str
-    source: str
-    needs: list[str]
-    tasks: list[str]
-    params: dict[str, Any] = Field(description="A JSON Schema.")
 
 
 def resolve_params(strategy: str, given: Mapping[str, Any], task: str) -> dict[str, Any]:

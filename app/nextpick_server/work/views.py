@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from nextpick.schemas.views import View
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict
-from nextpick_server.core.fields import Request, Time
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import jobs
 from nextpick_server.store import artifacts, layers, notices
@@ -18,7 +17,6 @@ from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.jobs import JobRecord
-from nextpick_server.store.notices import Notice
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 from nextpick_server.work.job_kind import Outcome
@@ -28,19 +26,6 @@ T = TypeVar("T")
 
 REST = 10
 """Unless somebody waits for it, a view is left alone for so many times as long as it took to compute."""
-
-
-class ViewQuery(Request):
-    wait: float = Field(0, ge=0, le=60, description="Seconds to wait for a result that is up to date.")
-
-
-class View(BaseModel, Generic[T]):
-    result: T | None = Field(description="The last one computed. Null before the first.")
-    computed_at: Time | None
-    stale: bool = Field(description="The pool has changed since, or there is no result.")
-    job: str | None = Field(description="The job that is computing the next result.")
-    error: str | None = Field(description="Why there is no new result.")
-    notices: list[Notice] = Field(default_factory=list, description="What holds `job` up.")
 
 
 @dataclass(frozen=True)

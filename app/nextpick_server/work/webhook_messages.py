@@ -1,19 +1,18 @@
 """The message that tells a pool's webhook of a job's end."""
 
 import uuid
-from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from nextpick_server.core.fields import Time
+from nextpick.schemas.fields import Time
+from nextpick.schemas.jobs import FinalState
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import webhook_messages, webhooks
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
 
-FinalState = Literal["succeeded", "failed", "cancelled"]
 _WANTED = sa.select(webhooks.c.states, webhooks.c.kinds).where(webhooks.c.pool_id == sa.bindparam("pool_id"))
 
 

@@ -6,11 +6,11 @@ import secrets
 from contextlib import ExitStack
 from itertools import count
 
-from nextpick_tools.cli.digits import Digits, image_uri
-from nextpick_tools.cli.output import progress_bar
 from nextpick.client import Client
 from nextpick.client.errors import NotFound
-from nextpick.client.models import Pool
+from nextpick.schemas.pools import Pool
+from nextpick_tools.cli.digits import Digits, image_uri
+from nextpick_tools.cli.output import progress_bar
 
 STRATEGIES = ("auto", "dw-mala", "random")
 ROUNDS, BATCH = 8, 10

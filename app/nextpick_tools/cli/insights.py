@@ -14,8 +14,9 @@ from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn
 from nextpick_tools.cli.service import connect, follow
 
 if TYPE_CHECKING:
-    from nextpick.client.insight_models import Control, Estimate, Report, View
-    from nextpick.client.models import T
+    from nextpick.schemas.fields import T
+    from nextpick.schemas.reports import Control, Estimate, Report
+    from nextpick.schemas.views import View
 
 Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for a result that is up to date.")]
 

@@ -7,7 +7,17 @@ from typing import Annotated, Any
 import typer
 
 from nextpick_tools.cli import output
-from nextpick_tools.cli.options import AsJson, Filter, JobFilters, Params, PoolName, Url, grouped, json_value, pairs
+from nextpick_tools.cli.options import (
+    AsJson,
+    Filter,
+    JobFilters,
+    Params,
+    PoolName,
+    Url,
+    grouped,
+    json_value,
+    pairs,
+)
 from nextpick_tools.cli.output import Failure, note
 from nextpick_tools.cli.service import connect, follow
 

@@ -37,9 +37,9 @@ def create(
     ] = None,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
-    from nextpick_server.core.fields import POOL_NAME
+    from nextpick.schemas.fields import POOL_NAME
+    from nextpick.schemas.keys import Scope
     from nextpick_server.store import keys as key_store
-    from nextpick_server.store.keys import Scope
 
     if not set(scope) <= set(Scope):
         raise typer.BadParameter(f"must be one of {', '.join(Scope)}", param_hint="--scope")

@@ -18,8 +18,8 @@ from nextpick_tools.cli.service import connect, follow, local_service
 
 if TYPE_CHECKING:
     from nextpick.client import Client
-    from nextpick.client.models import Pool
     from nextpick.connectors.label_studio.sync import Pulled, Sync
+    from nextpick.schemas.pools import Pool
 
 app = Typer(help="Work with Label Studio Community.", no_args_is_help=True, rich_markup_mode=None)
 

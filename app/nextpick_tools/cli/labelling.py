@@ -14,7 +14,8 @@ from nextpick_tools.cli.service import connect
 
 if TYPE_CHECKING:
     from nextpick.client import Client
-    from nextpick.client.models import LabelsAccepted, Pool
+    from nextpick.schemas.labels import LabelsAccepted
+    from nextpick.schemas.pools import Pool
 
 app = typer.Typer(help="Add, correct and list labels.", no_args_is_help=True)
 

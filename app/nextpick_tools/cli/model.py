@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nextpick.formats.formulas import guarded
 from nextpick_tools.cli import output
 from nextpick_tools.cli.options import AsJson, FileFlags, PoolName, Url, grouped
 from nextpick_tools.cli.output import Failure, counted, note, progress_bar
 from nextpick_tools.cli.service import connect, follow
-from nextpick.formats.formulas import guarded
 
 if TYPE_CHECKING:
-    from nextpick.client.models import Model
     from nextpick.formats.batch import Batch
+    from nextpick.schemas.models import Model
 
 app = typer.Typer(help="Train a model on the labels, use it and take it away.", no_args_is_help=True)
 

@@ -13,6 +13,22 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from nextpick.formats.batch import Batch, Column
+from nextpick.formats.column_kinds import fit_encoding
+from nextpick.formats.limits import items_per_batch
+from nextpick.schemas.fields import MAX_BATCH, Paging
+from nextpick.schemas.jobs import JobIn, Result
+from nextpick.schemas.pools import PoolIn
+from nextpick.schemas.snapshots import Mode, SnapshotQuery
+from nextpick_server.api.jobs import service as jobs
+from nextpick_server.api.pools import service as pools
+from nextpick_server.api.snapshots import service as snapshots
+from nextpick_server.core import schema
+from nextpick_server.core.db import Database
+from nextpick_server.core.settings import Settings
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.keys import LOCAL_USER
+from nextpick_server.work.strategies import resolve_params
 from nextpick_tools.cli.output import (
     NOTHING_TO_GO_BY,
     Failure,
@@ -23,22 +39,6 @@ from nextpick_tools.cli.output import (
     warn_of_lookalikes,
     warn_of_skipped,
 )
-from nextpick.formats.batch import Batch, Column
-from nextpick.formats.column_kinds import fit_encoding
-from nextpick.formats.limits import items_per_batch
-from nextpick_server.api.jobs import service as jobs
-from nextpick_server.api.jobs.schemas import JobIn, Result
-from nextpick_server.api.pools import service as pools
-from nextpick_server.api.pools.schemas import PoolIn
-from nextpick_server.api.snapshots import service as snapshots
-from nextpick_server.api.snapshots.schemas import Mode, SnapshotQuery
-from nextpick_server.core import schema
-from nextpick_server.core.db import Database
-from nextpick_server.core.fields import MAX_BATCH, Paging
-from nextpick_server.core.settings import Settings
-from nextpick_server.store import pools as pool_store
-from nextpick_server.store.keys import LOCAL_USER
-from nextpick_server.work.strategies import resolve_params
 
 _POOL = "file"
 _NEVER = 1e9

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from nextpick_tools.cli.options import FileFlags
-from nextpick_tools.cli.output import Failure, warn
 from nextpick.client import Client
-from nextpick.client.models import Pool
 from nextpick.formats.batch import FormatError
 from nextpick.formats.read import read_file
+from nextpick.schemas.pools import Pool
+from nextpick_tools.cli.options import FileFlags
+from nextpick_tools.cli.output import Failure, warn
 
 
 def refuse_mixed_up_rows(client: Client, pool: Pool, source: Path, file: FileFlags) -> None:

@@ -46,8 +46,8 @@ def select(
 
     Needs no service and keeps nothing. Prints CSV: rank,id,score. Rows with a label count as labelled.
     """
-    from nextpick_tools.cli.one_off import Order, pick
     from nextpick.formats.read import read_file
+    from nextpick_tools.cli.one_off import Order, pick
 
     file_format, parameters = file.file_format, pairs(params, "--param")
     order = Order(

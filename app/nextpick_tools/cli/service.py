@@ -12,7 +12,7 @@ from nextpick_tools.cli.output import Failure, progress_bar, warn
 
 if TYPE_CHECKING:
     from nextpick.client import Client
-    from nextpick.client.models import Job
+    from nextpick.schemas.jobs import Job
 
 WORKER_PATIENCE_SECONDS = 20
 

@@ -14,21 +14,21 @@ import typer
 from rich.console import Console
 from typer import Argument, Option
 
+from nextpick.formats.batch import FormatError
+from nextpick_engine.errors import SelectionError
 from nextpick_tools.cli.goals import GoalFlags
 from nextpick_tools.cli.options import FileFlags, grouped
 from nextpick_tools.cli.output import Update, note, printable, progress_bar, table, warn
-from nextpick.formats.batch import FormatError
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.strategy_specs import StrategySpec, parse_specs
-from nextpick_engine.errors import SelectionError
 
 if TYPE_CHECKING:
+    from nextpick.schemas.goal_figures import Verdict
+    from nextpick.schemas.goal_settings import GoalKind
     from nextpick_tools.simulation.dataset import Dataset
     from nextpick_tools.simulation.goal_runs import Ending
     from nextpick_tools.simulation.learner import Learner
     from nextpick_tools.simulation.rounds import Plan, Step
-    from nextpick_server.store.goal_figures import Verdict
-    from nextpick_server.store.goal_settings import GoalKind
 
 
 class LearnerName(StrEnum):

@@ -16,7 +16,8 @@ from nextpick_tools.cli.service import WORKER_PATIENCE_SECONDS, connect, follow
 
 if TYPE_CHECKING:
     from nextpick.client import Client
-    from nextpick.client.models import Pool, Snapshot
+    from nextpick.schemas.pools import Pool
+    from nextpick.schemas.snapshots import Snapshot
 
 _NOT_EMBEDDED = "The pool has neither an embedder nor embeddings, so the picks are random."
 

@@ -11,10 +11,10 @@ import pyarrow.parquet
 
 from nextpick.client import Client
 from nextpick.client.errors import BadArgument
-from nextpick.client.models import Snapshot
 from nextpick.formats.options import ReadOptions
 from nextpick.images import image_data
 from nextpick.loading import are_rows
+from nextpick.schemas.snapshots import Snapshot
 
 _ID = "nextpick id"
 _ANSWERS = ("label", "labels")

@@ -19,16 +19,16 @@ from numpy.typing import NDArray
 
 from nextpick.client import Client
 from nextpick.client.errors import BadArgument
-from nextpick.client.goals import GoalStatus
-from nextpick.client.insight_models import Report
-from nextpick.client.models import Label
-from nextpick_tools.learner.class_names import ClassNames
-from nextpick_tools.learner.estimator import Estimator
-from nextpick_tools.learner.items import Items
 from nextpick.loading import ExportedModel, load
+from nextpick.schemas.goals import GoalStatus
+from nextpick.schemas.labels import CurrentLabel
+from nextpick.schemas.reports import Report
 from nextpick_server.backups.service import back_up
 from nextpick_server.core.connect import opened
 from nextpick_server.core.settings import Settings
+from nextpick_tools.learner.class_names import ClassNames
+from nextpick_tools.learner.estimator import Estimator
+from nextpick_tools.learner.items import Items
 from nextpick_worker.runtime.hosting import serving_privately
 
 ANNOTATOR = "notebook"
@@ -181,7 +181,7 @@ class Learner:
         """People's labels by the data's index, the holdout's among them."""
         return {self._items.index[at]: self._names.to_user(one.label) for at, one in self._labels().items()}
 
-    def _labels(self) -> dict[int, Label]:
+    def _labels(self) -> dict[int, CurrentLabel]:
         position = self._items.position
         return {position[one.id]: one for one in self.client.labels(self.pool) if one.id in position}
 
@@ -318,7 +318,7 @@ class Learner:
         self.close()
 
 
-def _is_held_out(label: Label) -> bool:
+def _is_held_out(label: CurrentLabel) -> bool:
     return label.origin is not None and label.origin.arm == "holdout"
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_tools.simulation.errors import SimulationError
 from nextpick_engine.pool import Floats, Rows
+from nextpick_tools.simulation.errors import SimulationError
 
 
 @dataclass(frozen=True)

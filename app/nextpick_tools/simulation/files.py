@@ -15,9 +15,9 @@ from nextpick.formats.encoding import Encoding
 from nextpick.formats.label_cells import is_mark, respelled
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 from nextpick.formats.read import format_of, read_file
+from nextpick_server.work.embedding.models import AUTO
 from nextpick_tools.simulation.dataset import Dataset, hold_out, make_dataset
 from nextpick_tools.simulation.errors import SimulationError
-from nextpick_server.work.embedding.models import AUTO
 
 Arrays = tuple[NDArray[Any], NDArray[Any]]
 """Inputs and labels."""

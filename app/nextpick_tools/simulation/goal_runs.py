@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from nextpick.schemas.goal_figures import Verdict
+from nextpick.schemas.goal_settings import FindGoal, FinishGoal, Goal, GoalKind, ModelGoal
+from nextpick_server.work.pool_checks import check_goal
 from nextpick_tools.simulation.dataset import Dataset
 from nextpick_tools.simulation.distortions import imbalanced_rows, noisy_labels
 from nextpick_tools.simulation.errors import SimulationError
@@ -15,8 +18,6 @@ from nextpick_tools.simulation.goals import Game, Learned
 from nextpick_tools.simulation.learner import flat
 from nextpick_tools.simulation.rounds import Plan
 from nextpick_tools.simulation.strategy_specs import StrategySpec
-from nextpick_server.store.goal_figures import Verdict
-from nextpick_server.store.goal_settings import FindGoal, FinishGoal, Goal, GoalKind, ModelGoal
 from nextpick_worker.models.relevance import Query, query_text
 
 
@@ -48,7 +49,7 @@ def run_goal(
     seed: int,
     on_step: Callable[[int, Verdict], None],
 ) -> Ending:
-    goal.check("classification", dataset.classes, open_classes=False)
+    check_goal(goal, "classification", dataset.classes, open_classes=False)
     inputs, labels = dataset.inputs, dataset.labels
     if dataset.split and not isinstance(goal, ModelGoal):
         inputs = np.concatenate([inputs, dataset.test_inputs])

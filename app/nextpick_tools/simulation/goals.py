@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from nextpick_tools.simulation.errors import SimulationError
+from nextpick.schemas.goal_figures import Verdict
+from nextpick.schemas.goal_settings import GoalKind
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_engine.select import select
-from nextpick_server.store.goal_figures import Verdict
-from nextpick_server.store.goal_settings import GoalKind
+from nextpick_tools.simulation.errors import SimulationError
 from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.goals.kinds import RULES

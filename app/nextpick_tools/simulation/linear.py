@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
-from nextpick_tools.simulation.learner import Scaler, View, flat
 from nextpick_engine.pool import Floats, Rows
+from nextpick_tools.simulation.learner import Scaler, View, flat
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nextpick_engine.pool import Floats, Rows
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.learner import Scaler, View, flat
-from nextpick_engine.pool import Floats, Rows
 
 BLOCK_ROWS = 512
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from nextpick_engine.pool import Pool, Rows
+from nextpick_engine.select import select
 from nextpick_tools.simulation.dataset import Dataset
 from nextpick_tools.simulation.distortions import Imbalance, imbalanced_rows, noisy_labels
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.learner import Learner, Model, View, flat
-from nextpick_engine.pool import Pool, Rows
-from nextpick_engine.select import select
 
 
 @dataclass(frozen=True)

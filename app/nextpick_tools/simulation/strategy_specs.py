@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from nextpick_tools.simulation.errors import SimulationError
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.catalog.validation import parse_params
 from nextpick_engine.errors import SelectionError
+from nextpick_tools.simulation.errors import SimulationError
 
 COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from nextpick.schemas.labels import LabelsIn
+from nextpick.schemas.queries import NextQuery
 from nextpick_server.api.labels import intake
-from nextpick_server.api.labels.schemas import LabelsIn
 from nextpick_server.api.queries import polls
-from nextpick_server.api.queries.schemas import NextQuery
 from nextpick_server.app import housekeeping
 from nextpick_server.store.idempotency import Receipt
 from nextpick_server.store.keys import Caller

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from nextpick_engine.catalog.tasks import TASK_SPECS
+from nextpick.tasks import TASK_SPECS
 
 TASKS = tuple(TASK_SPECS)
 Aggregate = Literal["sum", "mean", "max"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_engine.catalog.tasks import TASK_SPECS
+from nextpick.tasks import TASK_SPECS
 from nextpick_engine.pool import Rectangle, Rows
 from nextpick_server.tasks.task import Label
 

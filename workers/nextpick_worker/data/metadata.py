@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick.schemas.filters import matches
 from nextpick_engine.pool import Rows
-from nextpick_server.store.filters import matches
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_engine.catalog.tasks import LabelKind
+from nextpick.tasks import LabelKind
 from nextpick_engine.errors import SelectionError
 from nextpick_server.store.layers import BY_CLASS, RAGGED
 from nextpick_server.store.notices import STAND_IN

@@ -5,10 +5,10 @@ from typing import Any
 
 from nextpick.client import Client
 from nextpick.client.errors import Invalid
-from nextpick.client.models import QueryItem
 from nextpick.connectors.label_studio.config import Control, Result
 from nextpick.connectors.label_studio.preannotations import Preannotation, confidence, model_output
 from nextpick.connectors.label_studio.tasks import Task, Warn
+from nextpick.schemas.queries import QueryItem
 
 SOURCE = "label-studio"
 

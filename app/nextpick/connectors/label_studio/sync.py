@@ -8,7 +8,6 @@ from typing import Any
 
 from nextpick.client import Client
 from nextpick.client.errors import NotFound
-from nextpick.client.models import Pool
 from nextpick.client.pools import PoolSettings
 from nextpick.connectors.label_studio import steering
 from nextpick.connectors.label_studio.api import LabelStudio, LabelStudioError
@@ -18,6 +17,7 @@ from nextpick.connectors.label_studio.labels import Labels
 from nextpick.connectors.label_studio.preannotations import VERSION_PREFIX
 from nextpick.connectors.label_studio.suggestions import Suggestions
 from nextpick.connectors.label_studio.tasks import Task, Warn, read_task
+from nextpick.schemas.pools import Pool
 
 # A change is stamped before it commits. What takes longer than this is caught by the next full reading.
 _OVERLAP = timedelta(seconds=5)

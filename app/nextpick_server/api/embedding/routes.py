@@ -3,12 +3,12 @@ from typing import Annotated
 from fastapi import Query
 from sqlalchemy import Connection
 
+from nextpick.schemas.embedding import SkippedItem
+from nextpick.schemas.fields import Page, Paging, PoolName
+from nextpick.schemas.pools import Pool
 from nextpick_server.api.pools import service as pool_service
-from nextpick_server.api.pools.schemas import Pool
-from nextpick_server.core.fields import Page, Paging, PoolName
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store.embedding_progress import SkippedItem
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 from nextpick_server.work.embedding import runs as embedding

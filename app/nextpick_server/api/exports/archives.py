@@ -8,8 +8,8 @@ from typing import IO
 
 from nextpick.formats.writers.examples import DataSet
 from nextpick.formats.writers.write import check_fit, examples_in, write_data_set
+from nextpick.schemas.exports import ExportQuery
 from nextpick_server.api.exports import service
-from nextpick_server.api.exports.schemas import ExportQuery
 from nextpick_server.api.exports.writers import SOURCE, write_jsonl
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import MIB

@@ -3,11 +3,11 @@ from typing import Annotated
 from fastapi import Query
 from fastapi.responses import StreamingResponse
 
+from nextpick.schemas.exports import ExportQuery
+from nextpick.schemas.fields import PoolName
 from nextpick_server.api.exports import archives, embeddings, service
 from nextpick_server.api.exports.predictions import KIND
-from nextpick_server.api.exports.schemas import ExportQuery
 from nextpick_server.api.exports.writers import PREDICTION, SOURCE, WRITERS
-from nextpick_server.core.fields import PoolName
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.downloads import Download

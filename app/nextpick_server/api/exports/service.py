@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.views import View
 from nextpick_server.api.exports import columns
 from nextpick_server.api.exports.predictions import Predictions
 from nextpick_server.api.exports.writers import Page
@@ -31,7 +32,7 @@ def unpack(conn: Connection, pool: PoolRecord, output: Any) -> Predictions | Non
     return output and Predictions(conn, output)
 
 
-def require(view: "views.View[Predictions]") -> Predictions:
+def require(view: "View[Predictions]") -> Predictions:
     if view.result is not None:
         return view.result
     if view.error is not None:

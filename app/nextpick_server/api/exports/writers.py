@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pydantic_core import from_json
 
 from nextpick.formats.formulas import guarded
-from nextpick_server.api.exports.schemas import Format
+from nextpick.schemas.exports import Format
 from nextpick_server.core.sql import json_text
 from nextpick_server.tasks import TASKS
 

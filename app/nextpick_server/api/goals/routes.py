@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import Query
 
+from nextpick.schemas.fields import PoolName
+from nextpick.schemas.goals import GoalQuery, GoalStatus, Revoked
 from nextpick_server.api.goals import service
-from nextpick_server.api.goals.schemas import GoalQuery, GoalStatus, Revoked
-from nextpick_server.core.fields import PoolName
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 

@@ -3,14 +3,14 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.goals.schemas import GoalStatus, Revoked
+from nextpick.schemas.goal_figures import Verdict
+from nextpick.schemas.goals import GoalStatus, Revoked
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import NotFound
 from nextpick_server.core.tables import jobs
 from nextpick_server.store import goals as goal_store
 from nextpick_server.store import machine_labels
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store.goal_figures import Verdict
 from nextpick_server.store.goals import Progress
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select

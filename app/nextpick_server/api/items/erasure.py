@@ -7,8 +7,8 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.items import Erasure
 from nextpick_server.api.items import categories, mentions
-from nextpick_server.api.items.schemas import Erasure
 from nextpick_server.api.pools.deletion import delete_item_rows
 from nextpick_server.api.snapshots import uploads
 from nextpick_server.core import tables

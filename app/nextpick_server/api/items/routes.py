@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import Query
 
+from nextpick.schemas.fields import Page, PoolName
+from nextpick.schemas.items import Erasure, ErasureIn, Item, ItemsQuery
 from nextpick_server.api.items import erasure, service
-from nextpick_server.api.items.schemas import Erasure, ErasureIn, Item, ItemsQuery
-from nextpick_server.core.fields import Page, PoolName
 from nextpick_server.store import idempotency
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.snapshot_writer import exclusive_writer

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.items.schemas import Item, ItemsQuery
-from nextpick_server.core.fields import Page, split_page
+from nextpick.schemas.fields import Page, split_page
+from nextpick.schemas.items import Item, ItemsQuery
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, items
 from nextpick_server.store import items as item_store

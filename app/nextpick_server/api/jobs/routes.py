@@ -2,14 +2,13 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from nextpick.schemas.fields import Page, Token
+from nextpick.schemas.jobs import Job, JobIn, JobsQuery, Result, ResultsQuery, StrategyInfo, Waiting
 from nextpick_server.api.jobs import service
-from nextpick_server.api.jobs.schemas import Job, JobIn, JobsQuery, Result, ResultsQuery, Waiting
-from nextpick_server.core.fields import Page, Token
 from nextpick_server.store import jobs as job_store
 from nextpick_server.web.call import AsAnyone, AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 from nextpick_server.work import strategies
-from nextpick_server.work.strategies import StrategyInfo
 
 router = guarded_router("jobs")
 

@@ -5,9 +5,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.api.jobs.schemas import Job, JobFilters, JobIn, JobsQuery, Result, Timings
+from nextpick.schemas.fields import MAX_BATCH, Page, Paging, split_page
+from nextpick.schemas.jobs import Job, JobFilters, JobIn, JobsQuery, Result, Timings
 from nextpick_server.core.errors import Conflict, NotFound
-from nextpick_server.core.fields import MAX_BATCH, Page, Paging, split_page
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import items, jobs, pools, results
 from nextpick_server.store import items as item_store

@@ -2,10 +2,10 @@ from typing import Annotated
 
 from fastapi import Path
 
+from nextpick.schemas.fields import Page
+from nextpick.schemas.keys import Key, KeyIn, NewKey, Scope, StoredKey
 from nextpick_server.api.keys import service
-from nextpick_server.api.keys.schemas import Key, KeyIn, NewKey, StoredKey
-from nextpick_server.core.fields import Page
-from nextpick_server.store.keys import ADMIN, LOCAL_USER, Scope
+from nextpick_server.store.keys import ADMIN, LOCAL_USER
 from nextpick_server.web.call import AsAdmin, AsAnyone
 from nextpick_server.web.route import guarded_router
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from nextpick_server.api.keys.schemas import KeyIn, NewKey, StoredKey
+from nextpick.schemas.fields import Page
+from nextpick.schemas.keys import KeyIn, NewKey, Scope, StoredKey
 from nextpick_server.core.errors import Conflict, Forbidden, NotFound
-from nextpick_server.core.fields import Page
 from nextpick_server.store import idempotency
 from nextpick_server.store import keys as key_store
 from nextpick_server.store.idempotency import Receipt
-from nextpick_server.store.keys import LOCAL_USER, Caller, Scope
+from nextpick_server.store.keys import LOCAL_USER, Caller
 
 
 def _reaches(caller: Caller, pools: list[str] | None) -> bool:

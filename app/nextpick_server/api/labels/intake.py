@@ -11,7 +11,7 @@ from nextpick.formats.batch import FormatError
 from nextpick.formats.label_cells import respelled
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.formats.values import checked_label
-from nextpick_server.api.labels.schemas import LabelsAccepted, LabelsIn
+from nextpick.schemas.labels import LabelsAccepted, LabelsIn
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Refusal, invalid_item
 from nextpick_server.core.sql import NOT_UNIQUE

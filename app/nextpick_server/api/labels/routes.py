@@ -2,8 +2,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.api.labels import intake, service
-from nextpick_server.api.labels.schemas import (
+from nextpick.schemas.fields import Page, Paging, PoolName
+from nextpick.schemas.labels import (
     CurrentLabel,
     HistoryQuery,
     LabelEvent,
@@ -12,7 +12,7 @@ from nextpick_server.api.labels.schemas import (
     Renames,
     RenamesQuery,
 )
-from nextpick_server.core.fields import Page, Paging, PoolName
+from nextpick_server.api.labels import intake, service
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsAnnotator, AsAnyone, AsReader
 from nextpick_server.web.route import guarded_router

@@ -3,14 +3,14 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.labels.schemas import (
+from nextpick.schemas.fields import Page, Paging, split_page
+from nextpick.schemas.labels import (
     CurrentLabel,
     HistoryQuery,
     LabelEvent,
     Renames,
 )
 from nextpick_server.core import memory
-from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, items, label_events
 from nextpick_server.store import class_history, label_history

@@ -2,13 +2,13 @@ from typing import Annotated
 
 from fastapi import Query
 
+from nextpick.schemas.fields import PoolName
+from nextpick.schemas.maps import Map
+from nextpick.schemas.views import View, ViewQuery
 from nextpick_server.api.maps import service
-from nextpick_server.api.maps.schemas import Map
-from nextpick_server.core.fields import PoolName
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
-from nextpick_server.work.views import View, ViewQuery
 
 router = guarded_router("reports")
 

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.maps.schemas import Map, MapPoint
+from nextpick.schemas.maps import Map, MapPoint
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import offers
 from nextpick_server.store import item_states, picks

@@ -9,7 +9,7 @@ import numpy as np
 
 from nextpick.formats.encoding import Encoding
 from nextpick.inference import Card, OnnxModel
-from nextpick_server.api.models.schemas import PredictIn, Prediction, Predictions, PredictItem
+from nextpick.schemas.models import PredictIn, Prediction, Predictions, PredictItem
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, Invalid, Unavailable, invalid_item
 from nextpick_server.store import embedding_requests as requests

@@ -4,13 +4,13 @@ import anyio
 from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
+from nextpick.schemas.fields import Page, Paging, PoolName
+from nextpick.schemas.jobs import Job
+from nextpick.schemas.models import Model, ModelIn, ModelQuery, PredictIn, Predictions
 from nextpick_server.api.jobs.routes import located
-from nextpick_server.api.jobs.schemas import Job
 from nextpick_server.api.models import service
 from nextpick_server.api.models.prediction import Predictor
-from nextpick_server.api.models.schemas import Model, ModelIn, ModelQuery, PredictIn, Predictions
 from nextpick_server.core.errors import Unavailable
-from nextpick_server.core.fields import Page, Paging, PoolName
 from nextpick_server.store.embedding_requests import LONGEST_SECONDS
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router

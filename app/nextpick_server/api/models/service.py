@@ -8,12 +8,12 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.inference import CARD_FILE, MODEL_FILE
+from nextpick.schemas.fields import Page, Paging, split_page
+from nextpick.schemas.jobs import Job
+from nextpick.schemas.models import Model
 from nextpick_server.api.jobs import service as jobs
-from nextpick_server.api.jobs.schemas import Job
-from nextpick_server.api.models.schemas import Model
 from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict
-from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import models

@@ -4,11 +4,10 @@ import anyio.to_thread
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 
+from nextpick.schemas.fields import Page
+from nextpick.schemas.monitoring import Health, Readiness, Timing, TimingsQuery, Worker
 from nextpick_server.api.monitoring import metrics, timings
-from nextpick_server.api.monitoring.schemas import Health, Readiness, Timing, TimingsQuery
-from nextpick_server.core.fields import Page
 from nextpick_server.store import workers
-from nextpick_server.store.workers import Worker
 from nextpick_server.web.call import AsReader, service_of
 from nextpick_server.web.problems import PROBLEMS
 from nextpick_server.web.route import guarded_router

@@ -6,8 +6,8 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.monitoring import Timing, TimingsQuery
 from nextpick_server.api.jobs.service import WITH_POOL, matching
-from nextpick_server.api.monitoring.schemas import Timing, TimingsQuery
 from nextpick_server.core.tables import jobs
 from nextpick_server.store.job_totals import durations
 from nextpick_server.store.keys import Caller

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import Body, Query
 
+from nextpick.schemas.fields import Page, Paging, PoolName
+from nextpick.schemas.pools import ClassChanges, Pool, PoolIn
 from nextpick_server.api.pools import deletion, service
-from nextpick_server.api.pools.schemas import ClassChanges, Pool, PoolIn
-from nextpick_server.core.fields import Page, Paging, PoolName
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsAdmin, AsAnyone, AsWriter
 from nextpick_server.web.route import guarded_router

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.pools.schemas import ClassChanges, Counts, EmbeddingSpace, LiveRanking, Pool, PoolIn
+from nextpick.schemas.embedding import EmbeddingProgress
+from nextpick.schemas.fields import Page, Paging, split_page
+from nextpick.schemas.notices import Notice
+from nextpick.schemas.pool_settings import PoolSettings
+from nextpick.schemas.pools import ClassChanges, Counts, EmbeddingSpace, LiveRanking, Pool, PoolIn
 from nextpick_server.core.errors import Conflict, Invalid
-from nextpick_server.core.fields import Page, Paging, split_page
 from nextpick_server.core.sql import Now, upsert
 from nextpick_server.core.tables import pools
 from nextpick_server.store import class_history, label_history, layers, notices, ranking, skips
 from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store.embedding_progress import EmbeddingProgress
-from nextpick_server.store.notices import Notice
-from nextpick_server.store.pool_settings import PoolSettings
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 from nextpick_server.work.embedding import runs as embedding

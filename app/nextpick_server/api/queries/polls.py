@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.queries import NextItems, NextQuery, QueryItem
 from nextpick_server.api.queries import reasons
-from nextpick_server.api.queries.schemas import NextItems, NextQuery, QueryItem
 from nextpick_server.core import memory
 from nextpick_server.core.db import Database
 from nextpick_server.core.sql import one_of

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.queries.schemas import NextItems, Reason
+from nextpick.schemas.queries import NextItems, Reason
 from nextpick_server.core.tables import offers
 from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import goals as goal_store

@@ -3,8 +3,9 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.api.queries import polls, service, unskipping
-from nextpick_server.api.queries.schemas import (
+from nextpick.schemas.fields import PoolName
+from nextpick.schemas.keys import Scope
+from nextpick.schemas.queries import (
     ClearSkips,
     LeaseRequest,
     NextItems,
@@ -15,9 +16,8 @@ from nextpick_server.api.queries.schemas import (
     SkipsCleared,
     Unskipped,
 )
-from nextpick_server.core.fields import PoolName
+from nextpick_server.api.queries import polls, service, unskipping
 from nextpick_server.store.items import ALWAYS_FITTING
-from nextpick_server.store.keys import Scope
 from nextpick_server.web.call import AsAnnotator, AsAnyone, AsWriter, Call
 from nextpick_server.web.route import guarded_router
 

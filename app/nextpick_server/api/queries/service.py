@@ -5,7 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.queries.schemas import (
+from nextpick.schemas.queries import (
     LeaseRequest,
     Released,
     Renewed,

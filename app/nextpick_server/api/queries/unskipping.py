@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from nextpick_server.api.queries.schemas import ClearSkips, LeaseRequest, SkipsCleared, Unskipped
+from nextpick.schemas.queries import ClearSkips, LeaseRequest, SkipsCleared, Unskipped
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import skips
 from nextpick_server.store import item_states, label_history, ranking

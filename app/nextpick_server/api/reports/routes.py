@@ -2,14 +2,14 @@ from typing import Annotated
 
 from fastapi import Query
 
+from nextpick.schemas.fields import Page, PoolName
+from nextpick.schemas.reports import ClassCount, Report
+from nextpick.schemas.views import View, ViewQuery
 from nextpick_server.api.reports import service
-from nextpick_server.api.reports.schemas import ClassCount, Report
-from nextpick_server.core.fields import Page, PoolName
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
-from nextpick_server.work.views import View, ViewQuery
 
 router = guarded_router("reports")
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.reports.schemas import ClassCount, Report
+from nextpick.schemas.reports import ClassCount, Report
 from nextpick_server.core.tables import item_states, jobs
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views

@@ -8,7 +8,7 @@ from statistics import median
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.api.review.schemas import Annotator, Annotators
+from nextpick.schemas.review import Annotator, Annotators
 from nextpick_server.api.review.votes import VOTES, compared, of_contested_items
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import label_events, leases, skips

@@ -3,15 +3,15 @@ from typing import Annotated
 
 from fastapi import Query
 
-from nextpick_server.api.labels.schemas import LabelsAccepted
+from nextpick.schemas.fields import PoolName
+from nextpick.schemas.labels import LabelsAccepted
+from nextpick.schemas.review import Annotators, DecisionsIn, ReviewQuery, ReviewQueue
+from nextpick.schemas.views import View
 from nextpick_server.api.review import annotators, service
-from nextpick_server.api.review.schemas import Annotators, DecisionsIn, ReviewQuery, ReviewQueue
-from nextpick_server.core.fields import PoolName
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
-from nextpick_server.work.views import View
 
 router = guarded_router("review")
 

@@ -7,9 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.labels import LabelIn, LabelsAccepted, LabelsIn
+from nextpick.schemas.review import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
 from nextpick_server.api.labels import intake
-from nextpick_server.api.labels.schemas import LabelIn, LabelsAccepted, LabelsIn
-from nextpick_server.api.review.schemas import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
 from nextpick_server.api.review.votes import compared, is_settled, of_contested_items
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import among

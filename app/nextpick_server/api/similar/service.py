@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection
 
+from nextpick.schemas.jobs import Job
+from nextpick.schemas.similar import SimilarIn
 from nextpick_server.api.jobs import service as jobs
-from nextpick_server.api.jobs.schemas import Job
-from nextpick_server.api.similar.schemas import SimilarIn
 from nextpick_server.core.errors import Conflict, invalid_item
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store

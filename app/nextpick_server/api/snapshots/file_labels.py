@@ -11,11 +11,11 @@ from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.boxes import converted
 from nextpick.formats.label_cells import by_number, doubts, plain_name, respelled
 from nextpick.images import image_size
+from nextpick.schemas.pool_settings import Classes, PoolSettings
 from nextpick_server.api.labels.intake import new_classes
 from nextpick_server.core.errors import Conflict, Invalid, invalid_item
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.label_history import Entry
-from nextpick_server.store.pool_settings import Classes, PoolSettings
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks import TASKS
 from nextpick_server.work.pool_checks import check_settings

@@ -12,10 +12,10 @@ from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.read import MEDIA_TYPES, adjusted, format_of_name, read_file
 from nextpick.formats.records import batch_from_records
-from nextpick_server.api.snapshots.schemas import FileOptions, SnapshotHead, SnapshotQuery
+from nextpick.schemas.fields import MAX_CLASSES
+from nextpick.schemas.snapshots import FileOptions, SnapshotHead, SnapshotQuery
 from nextpick_server.core import memory
 from nextpick_server.core.errors import Invalid, UnsupportedMediaType
-from nextpick_server.core.fields import MAX_CLASSES
 from nextpick_server.core.settings import MIB, Settings
 from nextpick_server.web.bodies import parse_json
 

@@ -5,8 +5,8 @@ import anyio.to_thread
 from fastapi import Path, Query
 from starlette.concurrency import run_in_threadpool
 
-from nextpick_server.api.snapshots import reading, service, upload_buffer, uploads
-from nextpick_server.api.snapshots.schemas import (
+from nextpick.schemas.fields import PoolName, Token
+from nextpick.schemas.snapshots import (
     MAX_PARTS,
     CommitIn,
     Part,
@@ -15,9 +15,9 @@ from nextpick_server.api.snapshots.schemas import (
     SnapshotQuery,
     Upload,
 )
+from nextpick_server.api.snapshots import reading, service, upload_buffer, uploads
 from nextpick_server.api.snapshots.service import Order
 from nextpick_server.core import tables
-from nextpick_server.core.fields import PoolName, Token
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsWriter, Call
 from nextpick_server.web.route import guarded_router

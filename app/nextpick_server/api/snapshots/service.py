@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch
+from nextpick.schemas.snapshots import Snapshot, SnapshotQuery
 from nextpick_server.api.labels.intake import new_classes
 from nextpick_server.api.snapshots.columns import Columns
 from nextpick_server.api.snapshots.file_labels import FileLabels
-from nextpick_server.api.snapshots.schemas import Snapshot, SnapshotQuery
 from nextpick_server.api.snapshots.staging import ItemStaging
 from nextpick_server.api.snapshots.table_rows import TableRows
 from nextpick_server.core.db import Database

@@ -17,7 +17,7 @@ from nextpick.formats.limits import DEFAULT_LIMITS, items_per_batch
 from nextpick.formats.options import option
 from nextpick.formats.values import check_json, shown
 from nextpick.images import SIZE_KEYS
-from nextpick_server.api.snapshots.schemas import ColumnUse, SnapshotQuery
+from nextpick.schemas.snapshots import ColumnUse, SnapshotQuery
 from nextpick_server.core.errors import invalid_item
 from nextpick_server.store import items as item_store
 from nextpick_server.store import layers

@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
+from nextpick.schemas.snapshots import Part, Snapshot, Upload
 from nextpick_server.api.snapshots import reading
-from nextpick_server.api.snapshots.schemas import Part, Snapshot, Upload
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, Invalid, NotFound, TooLarge
 from nextpick_server.core.settings import Settings

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import Query
 
+from nextpick.schemas.fields import PoolName
+from nextpick.schemas.suggestions import SourceQuery, SuggestionsAccepted, SuggestionsIn
 from nextpick_server.api.suggestions import service
-from nextpick_server.api.suggestions.schemas import SourceQuery, SuggestionsAccepted, SuggestionsIn
-from nextpick_server.core.fields import PoolName
 from nextpick_server.web.call import AsWriter
 from nextpick_server.web.route import guarded_router
 

@@ -3,8 +3,8 @@
 from sqlalchemy import Connection
 
 from nextpick.formats.label_cells import respelled
+from nextpick.schemas.suggestions import SuggestionsAccepted, SuggestionsIn
 from nextpick_server.api.labels.intake import new_classes
-from nextpick_server.api.suggestions.schemas import SuggestionsAccepted, SuggestionsIn
 from nextpick_server.core.errors import Conflict, invalid_item
 from nextpick_server.store import class_history, suggestions
 from nextpick_server.store import items as item_store

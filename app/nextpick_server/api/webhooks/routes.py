@@ -1,6 +1,6 @@
+from nextpick.schemas.fields import PoolName
+from nextpick.schemas.webhooks import Webhook, WebhookIn
 from nextpick_server.api.webhooks import service
-from nextpick_server.api.webhooks.schemas import Webhook, WebhookIn
-from nextpick_server.core.fields import PoolName
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.webhooks import Webhook, WebhookIn
 from nextpick_server.api.webhooks import targets
-from nextpick_server.api.webhooks.schemas import Webhook, WebhookIn
 from nextpick_server.core.errors import NotFound
 from nextpick_server.core.sql import Now, upsert
 from nextpick_server.core.tables import webhook_messages, webhooks

@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from nextpick.schemas.fields import Paging
 from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, NotFound
-from nextpick_server.core.fields import Paging
 from nextpick_server.core.tables import embedded_items, jobs
 from nextpick_server.store import artifacts, layers
 from nextpick_server.store import embedding_runs as run_store

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from importlib import import_module
 
-from nextpick_engine.catalog.tasks import TASK_SPECS
+from nextpick.tasks import TASK_SPECS
 from nextpick_engine.models.tasks import (
     parts,
 )

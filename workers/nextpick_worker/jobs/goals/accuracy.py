@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.schemas.goal_figures import AccuracyPoint, Interval, ModelFigures, Verdict
+from nextpick.schemas.goal_settings import ModelGoal
 from nextpick_engine.pool import Rows
-from nextpick_server.store.goal_figures import AccuracyPoint, Interval, ModelFigures, Verdict
-from nextpick_server.store.goal_settings import ModelGoal
 from nextpick_worker.jobs.goals.situation import Decision, Model, Situation, counted, likeliest, roughly
 from nextpick_worker.jobs.reports import stopping
 from nextpick_worker.jobs.reports.intervals import Marks, proportion

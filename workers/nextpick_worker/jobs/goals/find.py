@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nextpick.schemas.goal_figures import FindFigures, Left, RecallPoint, Verdict
+from nextpick.schemas.goal_settings import FindGoal
 from nextpick_engine.pool import Rows
-from nextpick_server.store.goal_figures import FindFigures, Left, RecallPoint, Verdict
-from nextpick_server.store.goal_settings import FindGoal
 from nextpick_worker.data.sampling_groups import Mask, draw_order
 from nextpick_worker.jobs.goals import recall
 from nextpick_worker.jobs.goals.situation import Decision, Offer, Search, Situation, counted, roughly

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nextpick.schemas.goal_figures import AuditFigures, Certificate, FinishFigures, Verdict
+from nextpick.schemas.goal_settings import FinishGoal
 from nextpick_engine.pool import Floats, Rows
-from nextpick_server.store.goal_figures import AuditFigures, Certificate, FinishFigures, Verdict
-from nextpick_server.store.goal_settings import FinishGoal
 from nextpick_worker.jobs.goals import audit_costs
 from nextpick_worker.jobs.goals.audit_costs import Forecast
 from nextpick_worker.jobs.goals.auditing import FEWEST_DRAWS, FIRST_DRAWS, Standing

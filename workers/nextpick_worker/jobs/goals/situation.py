@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from nextpick.schemas.goal_figures import Verdict
 from nextpick_engine.pool import Floats, Rows
-from nextpick_server.store.goal_figures import Verdict
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.goals.certificate import Numbers, Test
 from nextpick_worker.jobs.shortlist import Shortlist

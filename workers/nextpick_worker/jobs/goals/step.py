@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
+from nextpick.schemas.goal_figures import ModelFigures
 from nextpick_engine.pool import Rows
 from nextpick_server.store import goals as goal_store
 from nextpick_server.store import machine_labels
-from nextpick_server.store.goal_figures import ModelFigures
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import goals
 from nextpick_server.work.job_kind import Outcome, Picked

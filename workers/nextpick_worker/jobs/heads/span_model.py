@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from nextpick.inference import Card, Embedder
+from nextpick.schemas.reports import Estimate
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.learner.inputs import Figures
 from nextpick_engine.models.network import Network
-from nextpick_server.api.reports.schemas import Estimate
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding import METHOD

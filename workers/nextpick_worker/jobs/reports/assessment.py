@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from nextpick.schemas.reports import ClassResult, CurvePoint, Holdout, Report, Stopping, Topic
 from nextpick_engine.models.head import MOST_LABELS, Classifier
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
-from nextpick_server.api.reports.schemas import ClassResult, CurvePoint, Holdout, Report, Stopping, Topic
 from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.reports import stopping

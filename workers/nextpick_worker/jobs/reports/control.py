@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_server.api.reports.schemas import Control, CurvePoint, Estimate
+from nextpick.schemas.reports import Control, CurvePoint, Estimate
 from nextpick_worker.jobs.reports.intervals import Marks, difference, resampled
 
 

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_server.api.reports.schemas import Estimate
+from nextpick.schemas.reports import Estimate
 
 Marks = NDArray[np.bool_]
 """For each holdout item, along the last axis, whether a head got it right."""

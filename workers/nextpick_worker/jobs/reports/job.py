@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nextpick.schemas.reports import Report, Topic, TopicExample
 from nextpick_engine.pool import Rows
-from nextpick_server.api.reports.schemas import Report, Topic, TopicExample
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data import goal_state

@@ -6,7 +6,7 @@ Beyond that, the logarithm of the speed-up is taken to drift up or down, by `DRI
 
 import math
 
-from nextpick_server.api.reports.schemas import Control, Estimate, Saving
+from nextpick.schemas.reports import Control, Estimate, Saving
 
 DRIFT = 0.45
 """At 95%. `benchmarks.whole_saving` checks it."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nextpick.schemas.reports import SourceResult
 from nextpick_engine.pool import Rows
-from nextpick_server.api.reports.schemas import SourceResult
 from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.data.suggestions import Suggested
 from nextpick_worker.jobs.reports.intervals import proportion

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpick_server.api.reports.schemas import ClassResult, CurvePoint, Estimate, Report, Stopping
+from nextpick.schemas.reports import ClassResult, CurvePoint, Estimate, Report, Stopping
 from nextpick_worker.data import metadata
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.heads.span_model import Counts, SpanExamples, estimate, load_span_examples
