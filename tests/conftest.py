@@ -11,8 +11,22 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 _SLOWEST = ("faults", "label_studio", "dashboard", "robustness", "deploy", "embedding")
 
 
+def _is_slow(item):
+    """It starts Postgres, a browser or Label Studio, or downloads a model."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return (
+        "postgres" in item.fixturenames
+        or any(isinstance(value, str) and value in ("production", "postgres") for value in parameters)
+        or any(item.get_closest_marker(name) for name in ("browser", "label_studio", "models"))
+        or item.path.parent.name in ("faults", "deploy")
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Long files go first, so that parallel processes finish together."""
+    for item in filter(_is_slow, items):
+        item.add_marker(pytest.mark.slow)
+    # Long files go first, so that parallel processes finish together.
     items.sort(key=lambda item: item.path.parent.name not in _SLOWEST)
 
 
