@@ -27,7 +27,6 @@ COPY = 1e-5
 """Squared distances below this, in a `Space`, are rounding error between copies."""
 WIDTH_TARGETS = 1024
 WIDTH_ROWS = 20_000
-REASON = "It stands for many items that no labelled item or earlier pick is close to."
 
 
 def in_stages(context: Context, run_stage: Callable[[Rows, int], None]) -> None:
@@ -58,13 +57,12 @@ def gaussian(squared: Tensor, squared_width: float) -> Tensor:
     return squared.mul_(-math.log2(math.e) / min(max(squared_width, 1e-30), 1e30)).clamp_min_(-60).exp2_()
 
 
-def gaps_to_covered(context: Context, space: Space, targets: Tensor) -> Tensor:
-    """The squared distance from each target to the nearest covered row; infinite if there is none."""
+def gaps_to(rows: Rows, space: Space, targets: Tensor) -> Tensor:
+    """The squared distance from each target to the nearest of those rows; infinite if there is none."""
     gaps = targets.new_full((len(targets),), torch.inf)
-    covered = context.covered
-    for start in range(0, len(covered), 16_384):
-        points = space.take(covered[start : start + 16_384])
-        gaps = torch.minimum(gaps, nearest_squared(targets, points, context.monitor))
+    for start in range(0, len(rows), 16_384):
+        points = space.take(rows[start : start + 16_384])
+        gaps = torch.minimum(gaps, nearest_squared(targets, points, space.monitor))
     return gaps
 
 
@@ -104,7 +102,7 @@ def pick_greedily(
         plan = plan_picks(similarity, coverage, weights, allowed, min(count, batch.room), context.monitor)
         for best, gain in plan:
             if gain > 0 or not stop_when_covered:
-                batch.add(rows[best], gain / total, REASON, coverage_gain=gain / total)
+                batch.add(rows[best], gain / total, _reason(gain), coverage_gain=gain / total)
         return
     costs = batch.costs(rows).double().cpu().numpy().clip(1e-30) if costs is None else costs
     coverage = coverage.clone()
@@ -134,10 +132,16 @@ def pick_greedily(
         if score < 0 or (score == 0 and stop_when_covered):
             return
         bounds[best] = -np.inf
-        if batch.offer(rows[best], score, REASON, coverage_gain=score * float(costs[best])):
+        if batch.offer(rows[best], score, _reason(score), coverage_gain=score * float(costs[best])):
             torch.maximum(coverage, similarity[best], out=coverage)
             stale = bounds > 0
         else:
             still_open = np.flatnonzero(bounds >= 0)
             bounds[still_open[~batch.allows(rows[still_open])]] = -np.inf
             stale = (bounds > 0) & stale
+
+
+def _reason(gain: float) -> str:
+    if gain > 0:
+        return "It represents a part of the pool better than any labelled item or earlier pick does."
+    return "It fills the batch: labelled items and earlier picks already represent what is left."

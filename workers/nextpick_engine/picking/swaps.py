@@ -13,7 +13,8 @@ from nextpick_engine.context import Context
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.picking.herding import gaps_to_covered, kernel_matrix, pick_greedily, typical_gap
+from nextpick_engine.picking.herding import gaps_to, kernel_matrix, pick_greedily, typical_gap
+from nextpick_engine.picking.reasons import explain_picks
 from nextpick_engine.pool import Rows
 
 SWEEPS = 3
@@ -37,14 +38,16 @@ def cover_with_swaps(
         return squared.div_(width).add_(1).reciprocal_()
 
     similarity = kernel_matrix(context, points, targets, cauchy)
-    coverage = cauchy(gaps_to_covered(context, space, targets))
+    coverage = cauchy(gaps_to(context.covered, space, targets))
     # A swap could break a constraint.
     if not context.batch.constrained:
         draft = BatchBuilder(count, [], context.device, context.monitor)
         pick_greedily(context, np.arange(len(rows)), similarity, coverage, weights, count, draft=draft)
         kept = swap_picks(draft.rows, points, targets, similarity, coverage, weights, context.monitor)
         rows, similarity = rows[kept], similarity[torch.as_tensor(kept, device=context.device)]
+    first = len(context.batch.picks)
     pick_greedily(context, rows, similarity, coverage, weights, count)
+    explain_picks(context, space, first, by_uncertainty=context.predictions is not None)
 
 
 def swap_picks(

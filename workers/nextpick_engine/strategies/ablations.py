@@ -48,7 +48,7 @@ def dwds(context: Context, params: GreedyParams) -> None:
         lambda distances, positions: distances * weights[positions],
         lambda position, distance, score: {
             "score": score * space.scale,
-            "reason": "It is far from what is labelled, and like much of the pool.",
+            "reason": "It best combines distance from what is labelled with likeness to the pool.",
             "diversity": distance * space.scale,
             "density": float(densities[position]),
         },
@@ -60,7 +60,7 @@ def dwus(context: Context, params: SpaceParams) -> None:
     """Entropy × cosine density."""
     entropy = context.uncertainty(context.candidates, "entropy")
     density = cosine_density(context, context.space(params.space))
-    reason = "The model is unsure of it, and it is like much of the pool."
+    reason = "It best combines the model's uncertainty with likeness to the pool."
     context.batch.take_best(
         context.candidates, entropy * density, reason, uncertainty=entropy, density=density
     )

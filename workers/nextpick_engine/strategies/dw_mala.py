@@ -62,7 +62,7 @@ def select(context: Context, params: DwMalaParams) -> None:
     def describe(position: int, distance: float, score: float) -> dict[str, Any]:
         return {
             "score": score,
-            "reason": "It is far from what is labelled, in a dense part of the pool.",
+            "reason": "It best combines distance from what is labelled with a dense neighbourhood.",
             "diversity": diversity.factor * distance**diversity.power,
             "log_density": float(densities[position]),
         }

@@ -26,11 +26,13 @@ def _k_center(context: Context, space: Space) -> None:
         first = int(away.argmin())
         batch.offer(rows[first], float(away.max()) * space.scale, "Nothing is labelled, and it is central.")
     costs = batch.costs(rows).double()
+    reason = "Of the items left, it is farthest from the labelled ones and earlier picks"
+    reason += "." if context.params.budget is None else ", for its cost."
     objective = Objective(
         lambda distances, positions: distances / costs[positions],
         lambda position, distance, score: {
             "score": score * space.scale,
-            "reason": "It is far from every labelled item and earlier pick.",
+            "reason": reason,
             "distance": distance * space.scale,
         },
     )

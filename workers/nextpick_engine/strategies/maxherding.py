@@ -11,12 +11,13 @@ from nextpick_engine.numerics.distances import k_nearest_squared
 from nextpick_engine.numerics.space import Space, unit_length
 from nextpick_engine.picking.herding import (
     COPY,
-    gaps_to_covered,
+    gaps_to,
     gaussian,
     in_stages,
     kernel_matrix,
     pick_greedily,
 )
+from nextpick_engine.picking.reasons import explain_picks
 from nextpick_engine.pool import Rows
 
 WIDTH_LABELS = 4096
@@ -47,8 +48,10 @@ def _herd(context: Context, params: CoverageParams, space: Space, width: float, 
         candidates = context.sample(rows, params.candidates)
         points = space.take(targets)
         similarity = kernel_matrix(context, space.take(candidates), points, kernel)
-        coverage = kernel(gaps_to_covered(context, space, points))
+        coverage = kernel(gaps_to(context.covered, space, points))
+        first = len(context.batch.picks)
         pick_greedily(context, candidates, similarity, coverage, weights, count)
+        explain_picks(context, space, first, by_uncertainty=weighted)
 
     context.diagnostics["bandwidth"] = width * space.scale
     in_stages(context, run_stage)

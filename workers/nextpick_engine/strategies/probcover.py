@@ -10,7 +10,7 @@ from nextpick_engine.context import Context
 from nextpick_engine.numerics.distances import nearest_squared
 from nextpick_engine.numerics.kmeans import kmeans
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.picking.herding import COPY, gaps_to_covered, in_stages, kernel_matrix, pick_greedily
+from nextpick_engine.picking.herding import COPY, gaps_to, in_stages, kernel_matrix, pick_greedily
 from nextpick_engine.pool import Rows
 
 CLUSTERS_WITHOUT_CLASSES = 10
@@ -33,7 +33,7 @@ def select(context: Context, params: ProbCoverParams) -> None:
         wanted = len(batch.picks) + count
         bound = min(radius * radius, 1e30)
         while True:
-            gaps = gaps_to_covered(context, space, targets)
+            gaps = gaps_to(context.covered, space, targets)
             last = bound < COPY
             balls = kernel_matrix(context, points, targets, _within(max(bound, COPY)))
             covered = _within(max(bound, COPY))(gaps)
@@ -42,7 +42,7 @@ def select(context: Context, params: ProbCoverParams) -> None:
             if last or len(batch.picks) == wanted or not batch.allows(rows).any():
                 return
             context.warn("The balls came to hold every item, so probcover went on with a smaller radius.")
-            bound = min(bound, float(gaps_to_covered(context, space, targets).max())) / 4
+            bound = min(bound, float(gaps_to(context.covered, space, targets).max())) / 4
 
     in_stages(context, run_stage)
 

@@ -13,21 +13,23 @@ def random(context: Context, params: Params) -> None:
 
 
 def margin(context: Context, params: Params) -> None:
-    _most_uncertain(context, "margin", "The model's two best answers are close.")
+    _most_uncertain(context, "margin", "Of the items left, the model's two best answers are closest here.")
 
 
 def entropy(context: Context, params: Params) -> None:
-    _most_uncertain(context, "entropy", "The model's prediction is spread over many answers.")
+    _most_uncertain(context, "entropy", "Of the items left, its prediction is the most spread out.")
 
 
 def least_confidence(context: Context, params: Params) -> None:
-    _most_uncertain(context, "least-confidence", "The model has little confidence in its best answer.")
+    _most_uncertain(context, "least-confidence", "Of the items left, the model is least sure of it.")
 
 
 def score(context: Context, params: Params) -> None:
     assert context.pool.scores is not None
     scores = torch.from_numpy(context.pool.scores[context.candidates])
-    context.batch.take_best(context.candidates, scores, "It has a high score of your own.")
+    context.batch.take_best(
+        context.candidates, scores, "Of the items left, it has the highest score of your own."
+    )
 
 
 def _most_uncertain(context: Context, measure: Measure, reason: str) -> None:
