@@ -35,6 +35,7 @@ class PoolRecord:
     round: int
     live_job: int | None
     created_at: float
+    edited_version: int = 0
 
     @property
     def task(self) -> Task:
