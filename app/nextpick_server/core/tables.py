@@ -72,6 +72,7 @@ pools = Table(
     counter("round"),
     Column("live_job", BigInteger),
     required("created_at", Double),
+    counter("edited_version"),  # The `settings_version` of the last change that was not a suggestion.
     sqlite_autoincrement=True,
 )
 
@@ -236,8 +237,8 @@ class_renames = Table(
 )
 
 # Classes that an annotator's label brought in, and that go again with their last label.
-coined_classes = Table(
-    "coined_classes",
+provisional_classes = Table(
+    "provisional_classes",
     metadata,
     Column("pool_id", Integer, primary_key=True),
     Column("name", Text, primary_key=True),
@@ -291,6 +292,7 @@ leases = Table(
     Column("key", BigInteger, primary_key=True),
     Column("annotator", Text, primary_key=True),
     required("expires_at", Double),
+    Column("sessions", Json),  # The annotator's tabs or devices that were shown the item.
     Index("leases_by_annotator", "annotator", "key"),
 )
 
@@ -518,3 +520,4 @@ receipts = Table(
     Column("pool", Text),  # The one that the request named, if that is known.
     Index("receipts_by_age", "created_at"),
 )
+coined_classes = provisional_classes
