@@ -520,4 +520,3 @@ receipts = Table(
     Column("pool", Text),  # The one that the request named, if that is known.
     Index("receipts_by_age", "created_at"),
 )
-coined_classes = provisional_classes
