@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core.sql import among, json_text, upsert
-from nextpick_server.core.tables import class_renames, coined_classes, label_events, suggestions
+from nextpick_server.core.tables import class_renames, label_events, provisional_classes, suggestions
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
 
@@ -37,26 +37,28 @@ def renamed_since(conn: Connection, pool: PoolRecord, epoch: int) -> dict[str, s
 def note_coined(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     """Call it before the labels that name them are recorded."""
     if names:
-        insert = upsert(conn, coined_classes).values(pool_id=pool.id, since=pool.label_version)
+        insert = upsert(conn, provisional_classes).values(pool_id=pool.id, since=pool.label_version)
         conn.execute(insert.on_conflict_do_nothing(), [{"name": name} for name in names])
 
 
 def confirm(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     """These classes stay from now on, with or without a label."""
     if names:
-        coined = coined_classes.c
+        provisional = provisional_classes.c
         conn.execute(
-            coined_classes.delete().where(coined.pool_id == pool.id, among(conn, coined.name, names))
+            provisional_classes.delete().where(
+                provisional.pool_id == pool.id, among(conn, provisional.name, names)
+            )
         )
 
 
 def drop_unused(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
-    """Remove those of the classes that a label or suggestion coined and none uses now, such as a slip."""
+    """Remove those of the classes that a label or suggestion added and none uses now, such as a slip."""
     if not names or not pool.settings.open_classes:
         return
-    coined = coined_classes.c
-    found = sa.select(coined.name, coined.since).where(
-        coined.pool_id == pool.id, among(conn, coined.name, names)
+    provisional = provisional_classes.c
+    found = sa.select(provisional.name, provisional.since).where(
+        provisional.pool_id == pool.id, among(conn, provisional.name, names)
     )
     unused = {name for name, since in conn.execute(found).all() if not _is_used(conn, pool, name, since)}
     if unused:

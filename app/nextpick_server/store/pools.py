@@ -94,6 +94,8 @@ def get(conn: Connection, which: str | int, *, lock: bool = False) -> PoolRecord
 
 def save(conn: Connection, pool: PoolRecord, **changes: Any) -> None:
     """Change a locked pool, in the database and in `pool`."""
+    if changes.get("settings_version", pool.settings_version) != pool.settings_version:
+        changes.setdefault("edited_version", changes["settings_version"])
     for name, value in changes.items():
         setattr(pool, name, value)
     if "settings" in changes:
