@@ -177,7 +177,6 @@ def test_only_new_chunks_are_fetched(pool):
 
 
 def test_both_set_ups_give_the_same_ranking(embedded, production):
-    from tests.support.api import ApiPool
 
     rankings = []
     for service in (embedded, production):
@@ -191,9 +190,11 @@ def test_both_set_ups_give_the_same_ranking(embedded, production):
     assert rankings[0] == rankings[1]
 
 
-def test_jobs_without_a_seed_draw_their_own(production):
-    with production.client() as http:
-        pools = [ApiPool(http) for _ in range(3)]
-        for pool in pools:
-            pool.upload(blobs(5))
-        assert len({pool.run_job(seed=None)["seed"] for pool in pools}) == 3
+def test_jobs_without_a_seed_follow_from_their_pools(new_pool):
+    def seeds(pool):
+        pool.upload(blobs(5))
+        return [pool.run_job(strategy="random")["seed"] for _ in range(3)]
+
+    first, same, other = (seeds(new_pool(seed=seed)) for seed in (0, 0, 1))
+    assert first == same
+    assert len({*first, *other}) == 6

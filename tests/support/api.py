@@ -1,12 +1,9 @@
 """A pool of a running service, over plain HTTP."""
 
 import io
-import itertools
 import uuid
 
 import numpy as np
-
-from tests.support.seeds import IN_TESTS
 
 
 def ok(response):
@@ -38,7 +35,7 @@ class ApiPool:
 
     def __init__(self, http, name=None, **settings):
         self.http, self.name = http, name or f"pool-{uuid.uuid4().hex[:10]}"
-        self.path, self._seeds = f"/pools/{self.name}", itertools.count()
+        self.path = f"/pools/{self.name}"
         ok(http.put(self.path, json={"auto_select": False} | settings))
 
     def get(self, path="", **query):
@@ -67,8 +64,7 @@ class ApiPool:
         return {entry["id"]: entry["label"] for entry in self.get("/labels", limit=10_000)["data"]}
 
     def start_job(self, **request):
-        seed = {"seed": next(self._seeds)} if IN_TESTS else {}
-        return ok(self.http.post("/jobs", json={"pool": self.name} | seed | request))
+        return ok(self.http.post("/jobs", json={"pool": self.name} | request))
 
     def finish(self, job):
         for _ in range(5):

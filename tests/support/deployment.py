@@ -13,8 +13,9 @@ import psutil
 from nextpick_server.core import schema
 from nextpick_server.core.db import Database
 from tests.support.fork_server import COMMAND_IMPORTS, WORKER_IMPORTS, Forked, address
-from tests.support.seeds import IN_TESTS
 from tests.support.servers import Redis, free_port, wait_until
+
+IN_TESTS = "PYTEST_VERSION" in os.environ
 
 
 def clean_environment(**settings):

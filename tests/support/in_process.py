@@ -11,7 +11,6 @@ from nextpick_server.core import schema
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.store.workers import CHECK_IN_SECONDS
-from tests.support import seeds
 from tests.support.deployment import Service
 from tests.support.servers import wait_until
 
@@ -23,7 +22,6 @@ class InProcess(Service, ExitStack):
     """On SQLite, or with `postgres` on a new database. Without `worker`, jobs wait for `run_jobs`."""
 
     def __init__(self, folder, postgres=None, *, worker=True, **settings):
-        seeds.count_in_this_process()
         ExitStack.__init__(self)
         Service.__init__(self, folder, postgres, **settings)
         with mock.patch.dict(os.environ, self.environment, clear=True):

@@ -35,7 +35,7 @@ class JobIn(Request):
         None, description="Laid over the pool's, if the strategy is the pool's."
     )
     batch_size: BatchSize | None = Field(None, description="With `params.budget`, the default is the limit.")
-    seed: Seed | None = Field(None, description="Drawn at random if left out.")
+    seed: Seed | None = Field(None, description="If left out, it follows from the pool's seed.")
     filter: Filter | None = None
     ids: Annotated[list[ItemId], Field(max_length=100_000, fail_fast=True)] | None = Field(
         None, description="Pick only from these items."

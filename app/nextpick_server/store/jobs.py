@@ -1,6 +1,6 @@
 """Job rows: making them, finding them and removing them."""
 
-import secrets
+import random
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -141,6 +141,12 @@ def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
         )
 
 
+def _next_seed(conn: Connection, pool: PoolRecord, kind: str) -> int:
+    """Each job's differs from the last, and the same requests to a pool with the same seed give the same."""
+    last = conn.execute(_LATEST.with_only_columns(jobs.c.seed), {"pool_id": pool.id, "kind": kind}).scalar()
+    return random.Random(f"{pool.settings.seed} {kind} {last}").getrandbits(31)
+
+
 def insert(
     conn: Connection,
     pool: PoolRecord,
@@ -158,7 +164,7 @@ def insert(
             id=job_id,
             pool_id=pool.id,
             queue=queue or pool.settings.queue,
-            seed=secrets.randbits(31) if seed is None else seed,
+            seed=_next_seed(conn, pool, columns["kind"]) if seed is None else seed,
             version=pool.version,
             label_version=pool.label_version,
             settings_version=pool.settings_version,
