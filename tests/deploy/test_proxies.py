@@ -11,6 +11,7 @@ from tests.support.middlemen import Nginx
 from tests.support.servers import NotInstalled
 
 PAGE = "https://label.example.org"
+KEY = {"admin_key": "long enough"}
 
 
 @pytest.mark.parametrize(
@@ -22,8 +23,8 @@ PAGE = "https://label.example.org"
     ],
 )
 def test_a_path_prefix(start_service, settings, headers, passed_on):
-    service = start_service(worker=False, **settings)
-    with service.client(base_url=service.url + passed_on, headers=headers) as http:
+    service = start_service(worker=False, **KEY, **settings)
+    with service.client(base_url=service.url + passed_on, headers=service.headers | headers) as http:
         pool = ApiPool(http)
         pool.upload(blobs(3))
         started = http.post("/jobs", json={"pool": pool.name})
@@ -33,12 +34,12 @@ def test_a_path_prefix(start_service, settings, headers, passed_on):
 
 
 def test_a_prefix_from_a_header_is_a_plain_path_and_holds_for_one_request(start_service):
-    with start_service(worker=False).client() as http:
+    with start_service(worker=False, **KEY).client() as http:
         ok(http.get("/openapi.json", headers={"X-Forwarded-Prefix": "/first"}))
         assert "servers" not in ok(http.get("/openapi.json", headers={"X-Forwarded-Prefix": "//example.org"}))
 
 
-@pytest.mark.parametrize("keys", [{}, {"admin_key": "long enough"}])
+@pytest.mark.parametrize("keys", [{}, KEY])
 def test_only_listed_origins_may_call_from_a_page(start_service, keys):
     service = start_service(worker=False, cors_origins=f"{PAGE},https://*.example.net", **keys)
     asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}

@@ -1,5 +1,7 @@
 """Refusals. Each becomes one RFC 9457 problem."""
 
+from typing import Any
+
 
 class Refusal(Exception):
     status = 400
@@ -12,10 +14,13 @@ class Refusal(Exception):
         item: str | None = None,
         field: str | None = None,
         retry_after: int | None = None,
+        facts: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(detail)
         self.code, self.detail = code, detail
         self.item, self.field, self.retry_after = item, field, retry_after
+        self.facts = facts or {}
+        """Further members of the problem, for programs."""
 
 
 class Unauthorized(Refusal):

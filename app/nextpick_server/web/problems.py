@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -22,6 +22,8 @@ MEDIA_TYPE = "application/problem+json"
 
 
 class Problem(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     type: str = "about:blank"
     title: str
     status: int
@@ -76,7 +78,7 @@ def _response(status: int, refusal: Refusal, headers: dict[str, str]) -> JSONRes
         item=refusal.item,
         field=refusal.field and refusal.field[:200],
     )
-    return JSONResponse(problem.model_dump(exclude_none=True), status, headers, MEDIA_TYPE)
+    return JSONResponse(problem.model_dump(exclude_none=True) | refusal.facts, status, headers, MEDIA_TYPE)
 
 
 def _as_refusal(error: Exception) -> Refusal | None:
