@@ -383,6 +383,9 @@ jobs = Table(
     Column(
         "parent", BigInteger
     ),  # Of a part. While a part is queued, `worker` is the one that it is meant for.
+    required("pruned", Boolean, server_default=sa.false()),  # Its results and output are gone.
+    partial_index("jobs_unpruned", "pool_id", "kind", "seq", where="NOT pruned"),
+    Index("jobs_by_time", "created_at"),
     partial_index("jobs_by_parent", "parent", where="parent IS NOT NULL"),
     Index("jobs_by_pool", "pool_id", "kind", "seq"),
     Index("jobs_by_state", "state", "pool_id"),
