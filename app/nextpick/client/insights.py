@@ -72,14 +72,19 @@ class InsightCalls(Connection):
         return view
 
     def settle(
-        self, pool: str, decisions: Mapping[Any, Any], reviewer: str | None = None, *, own_only: bool = False
+        self,
+        pool: str,
+        decisions: Mapping[Any, Any],
+        reviewer: str | None = None,
+        *,
+        own_only: bool | None = None,
     ) -> LabelsAccepted:
         """Give items under review their right label, as `{id: label}`. None reopens an item.
 
-        With `own_only`, another reviewer's decision is never replaced or withdrawn.
+        A named reviewer never replaces or withdraws another's decision, unless `own_only` is False.
         """
         entries = [{"id": item, "label": label} for item, label in decisions.items()]
-        body = given({"decisions": entries, "reviewer": reviewer, "own_only": own_only or None})
+        body = given({"decisions": entries, "reviewer": reviewer, "own_only": own_only})
         return self._call(LabelsAccepted, "POST", pool_path(pool, "/review"), body)
 
     def annotators(self, pool: str) -> Annotators:

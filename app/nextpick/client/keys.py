@@ -16,12 +16,19 @@ class KeyCalls(Connection):
         *,
         pools: Iterable[str] | None = None,
         annotator: str | None = None,
+        any_annotator: bool = False,
+        same_person: bool = False,
     ) -> NewKey:
         """Its `secret` is given this once. A key with an `annotator` can act under no other name.
 
+        A key that may annotate but not write is tied to `name`, unless `any_annotator` is set. A second key
+        for one annotator needs `same_person`.
+
         A service's first key must be an admin's. From then on, every client needs a key.
         """
-        body = {"name": name, "scopes": scopes, "pools": pools, "annotator": annotator}
+        body = {"name": name, "scopes": scopes, "pools": pools, "same_person": same_person}
+        if annotator is not None or any_annotator:
+            body["annotator"] = annotator
         return self._call(NewKey, "POST", "/keys", body)
 
     def keys(self) -> list[StoredKey]:

@@ -64,18 +64,18 @@ class LabellingCalls(Connection):
         labels: Mapping[Any, Any] | Iterable[Mapping[str, Any]],
         annotator: str | None = None,
         *,
-        own_only: bool = False,
+        own_only: bool | None = None,
         class_epoch: int | None = None,
     ) -> LabelsAccepted:
         """Up to 10,000, all or none: `{id: label}`, or entries with `id`, `label` and maybe `annotator`.
 
-        A label replaces the one before it, and None retracts it. With `own_only`, that is only ever the
-        annotator's own, and a conflict goes to review. `class_epoch` is from `class_renames`.
+        A label replaces the one before it, and None retracts it. For a named annotator that is only their
+        own, and a conflict goes to review, unless `own_only` is False. `class_epoch` is from `class_renames`.
         """
         if isinstance(labels, Mapping):
             labels = [{"id": item, "label": label} for item, label in labels.items()]
         body = {"labels": [{"annotator": annotator, **entry} for entry in labels]}
-        options = given({"own_only": own_only or None, "class_epoch": class_epoch})
+        options = given({"own_only": own_only, "class_epoch": class_epoch})
         return self._call(LabelsAccepted, "POST", pool_path(pool, "/labels"), body | options)
 
     def class_renames(self, pool: str, since: int = 0) -> Renames:

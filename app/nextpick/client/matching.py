@@ -9,7 +9,6 @@ from nextpick.client.pools import PoolCalls
 from nextpick.formats.annotations.folder import ImageIndex
 from nextpick.formats.batch import Batch
 from nextpick.formats.boxes import converted
-from nextpick.formats.label_cells import by_number
 from nextpick.images import image_size
 from nextpick.schemas.pools import Pool
 
@@ -23,8 +22,6 @@ def fitted_to(client: PoolCalls, pool: Pool, batches: Iterable[Batch]) -> Iterat
             labels = [
                 x and converted(x, size, unit, pool.box_unit) for x, size in zip(labels, sizes, strict=False)
             ]
-        elif numbers := by_number(batch.label_classes or [], pool.classes):
-            labels = [numbers.get(label, label) if isinstance(label, str) else label for label in labels]
         yield replace(batch, labels=labels)
 
 

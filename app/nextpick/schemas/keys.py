@@ -1,7 +1,7 @@
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from nextpick.schemas.fields import Name, PoolName, Request, Time, example
 
@@ -26,21 +26,31 @@ class Key(BaseModel):
     name: str | None = Field(description="Null while the service has no keys.")
     scopes: list[Scope] = Field(description="With those that they include.")
     pools: list[str] | None = Field(description="Null allows every pool.")
-    id: str | None = Field(None, description="Left out unless the key is a stored one.")
-    annotator: str | None = Field(None, description="The only name that it may act under, if it has one.")
+    id: str | None = Field(description="Null unless the key is a stored one.")
+    annotator: str | None = Field(description="The only name that it may act under, if it has one.")
 
 
 class KeyIn(Request):
-    model_config = example(
-        {"name": "annotator-1", "scopes": ["annotate"], "pools": ["tickets"], "annotator": "annotator-1"}
-    )
+    model_config = example({"name": "annotator-1", "scopes": ["annotate"], "pools": ["tickets"]})
 
     name: PrintableName = Field(description="Who or what the key is for. The labels' history shows it.")
     scopes: list[Scope] = Field(min_length=1, max_length=len(Scope))
     pools: list[PoolName] | None = Field(
         None, min_length=1, max_length=1000, description="Null allows every pool."
     )
-    annotator: PrintableName | None = Field(None, description="Ties the key to this annotator.")
+    annotator: PrintableName | None = Field(
+        None,
+        description="Ties the key to this annotator. Left out, it is `name` for a key that may annotate "
+        "but not write. Null lets the key act under any name.",
+    )
+    same_person: bool = Field(False, description="The annotator has a key already, and is to get another.")
+
+    @model_validator(mode="after")
+    def _tied_by_default(self) -> Self:
+        only_annotates = set(self.scopes) - {Scope.READ} == {Scope.ANNOTATE}
+        if only_annotates and "annotator" not in self.model_fields_set:
+            self.annotator = self.name
+        return self
 
 
 class StoredKey(BaseModel):

@@ -27,9 +27,10 @@ class LabelsIn(Request):
     model_config = example({"labels": [{"id": "t-1", "label": "billing", "annotator": "annotator-1"}]})
 
     labels: list[LabelIn] = Field(max_length=MAX_BATCH, fail_fast=True)
-    own_only: bool = Field(
-        False,
-        description="Change only each annotator's own label. Always so with a key tied to an annotator.",
+    own_only: bool | None = Field(
+        None,
+        description="By default a label that names its annotator changes only that annotator's own. "
+        "With false it replaces anyone's, unless the key is tied to an annotator.",
     )
     class_epoch: ClassEpoch | None = Field(
         None, description="The pool's, when the labels were chosen. They follow the renamings since."
@@ -40,10 +41,10 @@ class LabelsAccepted(BaseModel):
     recorded: int = Field(description="Labels, corrections and retractions added to the history.")
     unchanged: int = Field(description="Those that repeated what stood already.")
     labelled: int = Field(description="The pool's labelled items now.")
-    overruled: list[str] | None = Field(
-        None,
-        description="Only with `own_only`. Ids whose label is kept as a vote, because a decision or an "
-        "earlier answer gives the item another.",
+    overruled: list[str] = Field(
+        default_factory=list,
+        description="Ids whose label is kept as a vote, because a decision or an earlier answer gives the "
+        "item another.",
     )
 
 

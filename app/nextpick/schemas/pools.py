@@ -28,7 +28,8 @@ class Counts(BaseModel):
     items: int = Field(description="In the pool now.")
     labelled: int = Field(description="Items with a label, also those that have left the pool.")
     leased: int
-    remaining: int = Field(description="In the pool and still in need of a label.")
+    remaining: int = Field(description="In the pool and still short of people's labels.")
+    machine_labelled: int = Field(description="Those of `remaining` that have a machine label.")
 
 
 class LiveRanking(BaseModel):

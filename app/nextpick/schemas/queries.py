@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -10,6 +10,7 @@ from nextpick.schemas.fields import (
     PoolName,
     Request,
     Time,
+    Token,
     Wait,
     example,
 )
@@ -18,12 +19,23 @@ from nextpick.schemas.notices import Notice
 
 Reason = Literal["computing", "all_leased", "needs_job", "failed", "exhausted"]
 
+Session = Annotated[
+    Token | None,
+    Field(
+        description="Tells one annotator's tabs or devices apart. An item that several were shown is given "
+        "back only when the last of them releases it."
+    ),
+]
+
 
 class NextQuery(Request):
     pool: PoolName
     annotator: Name | None = Field(
-        None, description="Top this annotator's holdings up to `limit`. Without it, nothing is leased."
+        None,
+        description="Top this annotator's holdings up to `limit`. Without it, nothing is leased.",
+        examples=["annotator-1"],
     )
+    session: Session = None
     limit: BatchSize = 1
     wait: Wait = Field(0, description="Seconds to wait while the answer is `computing`.")
     min_version: int | None = Field(
@@ -78,6 +90,7 @@ class LeaseRequest(Request):
     pool: PoolName
     annotator: Name
     ids: list[ItemId] = Field(max_length=MAX_BATCH)
+    session: Session = None
 
 
 class Skipped(BaseModel):

@@ -69,7 +69,9 @@ class DecisionsIn(Request):
 
     decisions: list[Decision] = Field(max_length=MAX_BATCH)
     reviewer: Name | None = None
-    own_only: bool = Field(
-        False, description="Never replace or withdraw another reviewer's decision. Always so with a tied key."
+    own_only: bool | None = Field(
+        None,
+        description="By default a named reviewer never replaces or withdraws another's decision. "
+        "With false they do, unless the key is tied to them.",
     )
     class_epoch: ClassEpoch | None = Field(None, description="As for labels.")

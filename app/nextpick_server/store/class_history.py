@@ -3,7 +3,8 @@
 Every function that writes needs the pool's lock.
 """
 
-from collections.abc import Collection, Mapping
+import json
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -34,7 +35,7 @@ def renamed_since(conn: Connection, pool: PoolRecord, epoch: int) -> dict[str, s
     return {old: new for old, new in names.items() if old != new}
 
 
-def note_coined(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
+def note_provisional(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     """Call it before the labels that name them are recorded."""
     if names:
         insert = upsert(conn, provisional_classes).values(pool_id=pool.id, since=pool.label_version)
@@ -60,27 +61,45 @@ def drop_unused(conn: Connection, pool: PoolRecord, names: Collection[str]) -> N
     found = sa.select(provisional.name, provisional.since).where(
         provisional.pool_id == pool.id, among(conn, provisional.name, names)
     )
-    unused = {name for name, since in conn.execute(found).all() if not _is_used(conn, pool, name, since)}
+    since = dict(conn.execute(found).all())
+    unused = _unused(conn, pool, set(since), min(since.values())) if since else set()
     if unused:
         confirm(conn, pool, unused)
         kept = [name for name in pool.classes if name not in unused]
         pool_store.set_classes(conn, pool, kept, ordered=pool.classes_ordered)
 
 
-def _is_used(conn: Connection, pool: PoolRecord, name: str, since: int) -> bool:
-    """This ends soon: a common class is found early, and a slip has few labels after it."""
-
-    def names_it(label: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-        # SQLite's LIKE ignores case.
-        return sa.func.replace(text := sa.cast(label, sa.Text), json_text(name), "") != text
-
+def _unused(conn: Connection, pool: PoolRecord, names: set[str], since: int) -> set[str]:
+    """One pass for all the names. It ends soon: a common class is found early, and a slip has few labels
+    after it.
+    """
     event = label_events.c
-    labels = sa.select(event.id).where(
-        event.pool_id == pool.id, event.since > since, event.until.is_(None), names_it(event.label)
+    labels = sa.select(sa.cast(event.label, sa.Text)).where(
+        event.pool_id == pool.id, event.since > since, event.until.is_(None), event.label.is_not(None)
     )
-    suggested = sa.select(suggestions.c.key).where(
-        pool.owns(suggestions.c.key), names_it(suggestions.c.label)
-    )
-    return getattr(pool.settings.goal, "class_", None) == name or any(
-        conn.execute(query.limit(1)).first() for query in (labels.order_by(event.since), suggested)
-    )
+    suggested = sa.select(suggestions.c.label).where(pool.owns(suggestions.c.key))
+    unused = names - {getattr(pool.settings.goal, "class_", None)}
+    for query, place in ((labels, event.since), (suggested, suggestions.c.key)):
+        if len(unused) == 1:
+            # The database searches for one name faster than it hands the rows over.
+            (name,), text = unused, query.selected_columns[0]
+            query = query.where(sa.func.replace(text, json_text(name), "") != text)
+        for text in _in_growing_pages(conn, query, place) if unused else ():
+            unused.difference_update(pool.task.classes_of(json.loads(text)))
+            if not unused:
+                break
+    return unused
+
+
+def _in_growing_pages(conn: Connection, query: sa.Select[Any], place: sa.ColumnElement[int]) -> Iterator[str]:
+    """`place` orders the rows. Those that share one stay on one page."""
+    start, size = 0, 1
+    while (
+        found := conn.execute(
+            query.with_only_columns(place).where(place >= start).order_by(place).limit(size)
+        )
+        .scalars()
+        .all()
+    ):
+        yield from conn.execute(query.where(place.between(start, found[-1]))).scalars().all()
+        start, size = found[-1] + 1, min(8 * size, 4096)

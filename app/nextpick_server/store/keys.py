@@ -9,10 +9,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.keys import Scope
-from nextpick_server.core.errors import Forbidden, Invalid, NotFound
+from nextpick.schemas.keys import KeyIn, Scope
+from nextpick_server.core.errors import Conflict, Forbidden, Invalid, NotFound
 from nextpick_server.core.sql import Now, one_of
 from nextpick_server.core.tables import api_keys
+from nextpick_server.store.pools import PoolRecord
 
 _INCLUDES = {
     Scope.READ: {Scope.READ},
@@ -59,31 +60,54 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create(
-    conn: Connection,
-    name: str,
-    scopes: Sequence[Scope],
-    pools: Sequence[str] | None,
-    annotator: str | None = None,
-) -> str:
+def create(conn: Connection, key: KeyIn) -> str:
     """Returns the secret, which cannot be had again."""
-    if annotator is not None and Scope.ADMIN in scopes:
+    if key.annotator is not None and Scope.ADMIN in key.scopes:
         detail = "An admin key cannot be tied to an annotator, since it can make other keys."
         raise Invalid("invalid_request", detail, field="annotator")
+    if key.annotator is not None and not key.same_person:
+        _refuse_namesake(conn, key.annotator, key.pools)
     key_id = secrets.token_hex(6)
     secret = f"np_{key_id}_{secrets.token_urlsafe(32)}"
     conn.execute(
         api_keys.insert().values(
             id=key_id,
-            name=name,
+            name=key.name,
             digest=digest(secret),
-            scopes=list(scopes),
-            pools=pools,
-            annotator=annotator,
+            scopes=key.scopes,
+            pools=key.pools,
+            annotator=key.annotator,
             created_at=Now(),
         )
     )
     return secret
+
+
+def _refuse_namesake(conn: Connection, annotator: str, pools: Sequence[str] | None) -> None:
+    theirs = sa.select(api_keys.c.pools).where(
+        api_keys.c.annotator == annotator, api_keys.c.revoked_at.is_(None)
+    )
+    for other in conn.execute(theirs).scalars().all():
+        if pools is None or other is None or not set(pools).isdisjoint(other):
+            detail = (
+                f"{annotator!r} has a key already, and two people of one name would overwrite each other's "
+                "labels. Choose another name, or say with `same_person` that both keys are one person's."
+            )
+            raise Conflict("annotator_taken", detail, field="annotator", facts={"annotator": annotator})
+
+
+def forget_pool(conn: Connection, pool: PoolRecord) -> None:
+    """Keys name their pools, and the name of a deleted one may go to a stranger.
+
+    A key that was made ahead of a pool which never got an item goes on waiting for the real one.
+    """
+    limited = sa.select(api_keys).where(api_keys.c.pools.is_not(None), api_keys.c.revoked_at.is_(None))
+    for key in conn.execute(limited.with_for_update()).all():
+        if pool.name in key.pools and (pool.version or key.created_at >= pool.created_at):
+            kept = [name for name in key.pools if name != pool.name]
+            conn.execute(api_keys.update().where(api_keys.c.id == key.id).values(pools=kept))
+            if not kept:
+                revoke(conn, key.id)
 
 
 def id_of(given: str) -> str:

@@ -1,14 +1,14 @@
 """Deals a pool's offers out to annotators, to many of them with the same few statements."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.core.sql import bulk_insert, now, one_of
+from nextpick_server.core.sql import bulk_insert, json_text, now, one_of
 from nextpick_server.core.tables import label_events, leases, offers, skips
 from nextpick_server.store import items as item_store
 from nextpick_server.store.label_history import STANDING
@@ -30,7 +30,7 @@ OPEN_TO_ANNOTATOR = sa.and_(
     ),
 )
 _POSITION = sa.select(offers.c.position).where(_OF_OFFER).scalar_subquery().label("position")
-_HELD = sa.select(leases.c.annotator, leases.c.key, leases.c.expires_at, _POSITION).where(
+_HELD = sa.select(leases.c.annotator, leases.c.key, leases.c.expires_at, leases.c.sessions, _POSITION).where(
     one_of(leases.c.annotator, "annotators"),
     leases.c.key.between(sa.bindparam("first"), sa.bindparam("last")),
     _LIVE,
@@ -49,6 +49,16 @@ _ANSWERED = sa.union_all(
     ),
 )
 _DROP_LAPSED = leases.delete().where(one_of(leases.c.key), ~_LIVE)
+_SET_SESSIONS = leases.update().where(
+    leases.c.key == sa.bindparam("item"), leases.c.annotator == sa.bindparam("holder")
+)
+_MOST_SESSIONS = 20
+
+
+def set_sessions(conn: Connection, by_lease: Mapping[tuple[int, str], list[str]]) -> None:
+    """A lease is known by its item and its annotator."""
+    if rows := [{"item": key, "holder": who, "sessions": own} for (key, who), own in by_lease.items()]:
+        conn.execute(_SET_SESSIONS, rows)
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,7 @@ class Wish:
     annotator: str | None
     """None only looks."""
     limit: int
+    session: str | None = None
 
 
 class Deal:
@@ -65,6 +76,9 @@ class Deal:
         self._conn, self._pool, self._time = conn, pool, now(conn)
         self._expiry = self._time + pool.settings.lease_seconds
         self._positions: dict[int, int] = {}
+        self._sessions: dict[tuple[int, str], list[str]] = {}
+        self.joined: set[tuple[int, str]] = set()
+        """Leases, old or new, whose item is shown in a further session."""
         self._held = self._holdings({wish.annotator for wish in wishes if wish.annotator is not None})
         self._taken: dict[int, int] = defaultdict(int)
         self.new: list[tuple[int, str]] = []
@@ -79,8 +93,9 @@ class Deal:
         if self.new:
             # Once an item has gone to someone else, its lapsed lease must not be renewable.
             self._conn.execute(_DROP_LAPSED, {"keys": self._taken.keys(), "time": self._time})
-            rows = ((key, annotator, self._expiry) for key, annotator in self.new)
-            bulk_insert(self._conn, leases, ("key", "annotator", "expires_at"), rows)
+            rows = ((*lease, self._expiry, json_text(self._sessions.get(lease))) for lease in self.new)
+            bulk_insert(self._conn, leases, ("key", "annotator", "expires_at", "sessions"), rows)
+        set_sessions(self._conn, {lease: self._sessions[lease] for lease in self.joined.difference(self.new)})
 
     def _holdings(self, annotators: Collection[str]) -> dict[str | None, Hand]:
         held: dict[str | None, Hand] = defaultdict(dict)
@@ -91,9 +106,12 @@ class Deal:
             "last": first + self._pool.row_count,
             "time": self._time,
         }
-        for annotator, key, expiry, position in self._conn.execute(_HELD, values) if annotators else ():
+        for annotator, key, expiry, sessions, position in (
+            self._conn.execute(_HELD, values) if annotators else ()
+        ):
             if position is not None:
                 held[annotator][key], self._positions[key] = expiry, position
+                self._sessions[key, annotator] = sessions or []
         return held
 
     def _free(self, query: sa.Executable, annotator: str | None, limit: int) -> dict[int, tuple[int, bool]]:
@@ -122,7 +140,15 @@ class Deal:
                 held[key] = self._expiry
                 self._taken[key] += 1
                 self.new.append((key, wish.annotator))
+            if wish.session is not None:
+                self._show(keys, wish.annotator, wish.session)
         return {key: held.get(key) for key in keys}
+
+    def _show(self, keys: list[int], annotator: str, session: str) -> None:
+        for key in keys:
+            if session not in (sessions := self._sessions.get((key, annotator), [])):
+                self._sessions[key, annotator] = [*sessions, session][-_MOST_SESSIONS:]
+                self.joined.add((key, annotator))
 
     def _choose(self, wish: Wish, offered: dict[int, tuple[int, bool]], count: int) -> list[int]:
         held, taken = self._held[wish.annotator], self._taken

@@ -27,10 +27,12 @@ def find(conn: Connection, pool: PoolRecord, *where: ColumnElement[bool]) -> Ite
     """With the classes under their present names, and without those of a class that has gone."""
     renamed = cache(lambda epoch: class_history.renamed_since(conn, pool, epoch))
 
+    classes = set(pool.classes)
+
     @cache
     def as_now(text: str, epoch: int) -> Label:
         label = pool.task.rename(json.loads(text), renamed(epoch))
-        return label if set(pool.task.classes_of(label)).issubset(pool.classes) else None
+        return label if classes.issuperset(pool.task.classes_of(label)) else None
 
     query = sa.select(*suggestions.c["key", "source", "label", "confidence", "class_epoch"]).where(*where)
     for key, source, text, confidence, epoch in bulk_select(conn, query):

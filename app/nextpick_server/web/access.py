@@ -16,6 +16,17 @@ from nextpick_server.store import keys
 from nextpick_server.store.keys import Caller
 from nextpick_server.web.batches import Batches
 
+_FORWARDING = (
+    "forwarded",
+    "x-forwarded",
+    "x-original-",
+    "x-real-ip",
+    "via",
+    "x-client-ip",
+    "true-client-ip",
+    "cf-connecting-ip",
+)
+
 
 def is_loopback(host: str | None) -> bool:
     with suppress(ValueError):
@@ -37,6 +48,9 @@ def foreign_trait(request: HTTPConnection, allowed_origins: re.Pattern[str]) -> 
     host, origin = request.headers.get("host", ""), request.headers.get("origin")
     if not is_loopback(_host_name(host)):
         return "a foreign Host header"
+    # A proxy calls from loopback, on behalf of anyone who reaches it.
+    if any(name.startswith(_FORWARDING) for name in request.headers):
+        return "a proxy's forwarding header"
     if not allowed_origins.fullmatch(origin or ""):
         if origin is not None and origin.partition("://")[2] != host:
             return "a foreign Origin header"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nextpick_tools.cli.operate import DataDir, settings_for
+from nextpick_tools.cli.questions import confirm
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -33,12 +34,20 @@ def create(
     pool: Annotated[list[str] | None, typer.Option(help="Tie the key to this pool; repeatable.")] = None,
     data_dir: DataDir = None,
     annotator: Annotated[
-        str | None, typer.Option(help="Tie the key to this annotator: it changes only their own labels.")
+        str | None,
+        typer.Option(help="Tie the key to this annotator. An annotate key is tied to NAME by default."),
     ] = None,
+    any_annotator: Annotated[
+        bool, typer.Option("--any-annotator", help="Let it act under any name, as a platform's key does.")
+    ] = False,
+    same_person: Annotated[
+        bool, typer.Option("--same-person", help="The annotator has a key already, and is to get another.")
+    ] = False,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
     from nextpick.schemas.fields import POOL_NAME
-    from nextpick.schemas.keys import Scope
+    from nextpick.schemas.keys import KeyIn, Scope
+    from nextpick_server.core.errors import Conflict
     from nextpick_server.store import keys as key_store
 
     if not set(scope) <= set(Scope):
@@ -50,9 +59,31 @@ def create(
         raise typer.BadParameter(
             f"no pool can be named {wrong[0]!r}. Repeat the flag for several pools", param_hint="--pool"
         )
+    if annotator is not None and any_annotator:
+        raise typer.BadParameter("cannot go with --any-annotator", param_hint="--annotator")
+    fields = {
+        "name": name,
+        "scopes": list(dict.fromkeys(scope)),
+        "pools": pool or None,
+        "same_person": same_person,
+    }
+    key = KeyIn.model_validate(fields | ({"annotator": annotator} if annotator or any_annotator else {}))
     settings = settings_for(data_dir)
-    with _transaction(settings, create=True) as conn:
-        secret = key_store.create(conn, name, [Scope(given) for given in scope], pool or None, annotator)
+
+    def store() -> str:
+        with _transaction(settings, create=True) as conn:
+            return key_store.create(conn, key)
+
+    try:
+        secret = store()
+    except Conflict:
+        confirm(
+            f"{key.annotator} has a key already, and two people of one name would overwrite each other's "
+            "labels. Make another key for the same person?",
+            "--same-person",
+        )
+        key.same_person = True
+        secret = store()
     typer.echo(secret)
     # From the wrong folder, the key would go to a new database and leave the service open.
     place = settings.embedded_database() if settings.database_url is None else "the database"
@@ -70,7 +101,7 @@ def list_keys(data_dir: DataDir = None) -> None:
     for key in keys:
         created = f"{datetime.fromtimestamp(key.created_at, UTC):%Y-%m-%d}"
         state = "active" if key.revoked_at is None else "revoked"
-        scopes, pools = ",".join(key.scopes), ",".join(key.pools or ["*"])
+        scopes, pools = ",".join(key.scopes), ",".join(["*"] if key.pools is None else key.pools)
         typer.echo("\t".join([key.id, key.name, scopes, pools, created, state, key.annotator or "*"]))
 
 

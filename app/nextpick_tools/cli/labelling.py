@@ -22,7 +22,11 @@ app = typer.Typer(help="Add, correct and list labels.", no_args_is_help=True)
 Annotator = Annotated[str | None, typer.Option("--annotator", "-a", help="The annotator's name.")]
 Holder = Annotated[str, typer.Option("--annotator", "-a", help="Who holds the items.")]
 OwnOnly = Annotated[
-    bool, typer.Option("--own-only", help="Never end someone else's label. A conflict goes to review.")
+    bool | None,
+    typer.Option(
+        "--own-only/--overwrite",
+        help="Whether someone else's answer is left alone. It is if you give a name.",
+    ),
 ]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 
@@ -49,7 +53,7 @@ def add(
     pool: PoolName,
     *,
     annotator: Annotator = None,
-    own_only: OwnOnly = False,
+    own_only: OwnOnly = None,
     number_rows: Annotated[
         bool, typer.Option("--number-rows", help="The file has no ids, and its rows are those uploaded.")
     ] = False,
@@ -143,7 +147,7 @@ def set_label(
     pool: PoolName,
     annotator: Annotator = None,
     url: Url = None,
-    own_only: OwnOnly = False,
+    own_only: OwnOnly = None,
 ) -> None:
     """Add or correct one label."""
     with connect(url) as client:
@@ -154,7 +158,7 @@ def set_label(
 
 @app.command()
 def retract(
-    ids: Ids, pool: PoolName, annotator: Annotator = None, url: Url = None, own_only: OwnOnly = False
+    ids: Ids, pool: PoolName, annotator: Annotator = None, url: Url = None, own_only: OwnOnly = None
 ) -> None:
     """Take labels back. The history keeps them."""
     with connect(url) as client:
@@ -167,10 +171,12 @@ def reopen(
     pool: PoolName,
     reviewer: Annotated[str | None, typer.Option(help="Who takes the decisions back.")] = None,
     url: Url = None,
+    own_only: OwnOnly = None,
 ) -> None:
     """Take decisions of `nextpick settle` back. The votes count again."""
     with connect(url) as client:
-        note(f"Reopened {counted(client.settle(pool, dict.fromkeys(ids), reviewer).recorded, 'item')}.")
+        answer = client.settle(pool, dict.fromkeys(ids), reviewer, own_only=own_only)
+    note(f"Reopened {counted(answer.recorded, 'item')}.")
 
 
 @app.command("list")

@@ -23,39 +23,30 @@ class Labels:
         self._sequence: int | None = None
         self._sent: dict[str, dict[str, list[Any]]] = defaultdict(dict)
         """By item and annotator: the last label, and what renamings of classes have made of it."""
-        self._last: dict[str, tuple[str | None, Any]] = {}
-        """The annotator and label of each item's last event, whoever sent it."""
         self._skips: set[tuple[str, str]] = set()
 
-    def changes(self, tasks: Iterable[Task], several: bool) -> list[list[Entry]]:
+    def changes(self, tasks: Iterable[Task]) -> list[list[Entry]]:
         """For each task that differs from the pool, what to send, in order."""
         for event in self._client.label_history(self._pool, after=self._sequence):
-            self._sequence, self._last[event.id] = event.sequence, (event.annotator, event.label)
+            self._sequence = event.sequence
             if event.annotator is not None and event.annotator.startswith(ANNOTATOR_PREFIX):
                 earlier = (
                     self._sent[event.id].get(event.annotator, []) if event.source == "class_change" else []
                 )
                 self._sent[event.id][event.annotator] = [*earlier, event.label]
-        found = ((task, self._differences(task, several)) for task in tasks)
+        found = ((task, self._differences(task)) for task in tasks)
         return [
             [{"id": task.id, "annotator": annotator, "label": label} for annotator, label in pairs]
             for task, pairs in found
             if pairs
         ]
 
-    def _differences(self, task: Task, several: bool) -> list[tuple[str, Any]]:
+    def _differences(self, task: Task) -> list[tuple[str, Any]]:
         """Against what was sent, not what stands: a reviewer's correction in the pool must not be undone."""
         sent = self._sent.get(task.id, {})
         given = [(who, label) for who, label in task.labels.items() if label not in sent.get(who, ())]
         gone = [who for who, labels in sent.items() if labels[-1] is not None and who not in task.labels]
-        if several:
-            return [*((who, None) for who in gone), *given]
-        # With one label an item the latest stands, and a retraction would end it whoever gave it.
-        last_by, last_label = self._last.get(task.id, (None, None))
-        retracted = [(who, None) for who in gone if who == last_by]
-        if not given and (retracted or (last_label is None and last_by in sent)):
-            given = list(task.labels.items())[-1:]
-        return [*retracted, *given]
+        return [*((who, None) for who in gone), *given]
 
     def send(self, changes: Sequence[Sequence[Entry]]) -> int:
         """Count what the pool recorded. A request may name an item only once."""

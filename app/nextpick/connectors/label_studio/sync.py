@@ -94,7 +94,7 @@ class Sync:
         changed = known.items.update(tasks, control.field)
         removed = known.items.keep_only(known.finished)
         tasks = [task for task in tasks if task.id in known.items]
-        changes = known.labels.changes(tasks, several=pool.labels_per_item > 1)
+        changes = known.labels.changes(tasks)
         given = [entry["label"] for entries in changes for entry in entries if entry["label"] is not None]
         self._add_classes(pool, control, [name for label in given for name in control.classes_of(label)])
         recorded = known.labels.send(changes)

@@ -14,14 +14,14 @@ router = guarded_router("keys")
 KeyId = Annotated[str, Path(pattern=r"^[0-9a-f]{12}$", examples=["0123456789ab"])]
 
 
-@router.get("/keys/current", response_model_exclude_unset=True)
+@router.get("/keys/current")
 def current_key(call: AsAnyone) -> Key:
     """What the key of this request may do."""
     caller = call.caller
     pools = None if caller.pools is None else list(caller.pools)
-    stored = {} if caller in (ADMIN, LOCAL_USER) else {"id": caller.id, "annotator": caller.annotator}
+    key_id = None if caller in (ADMIN, LOCAL_USER) else caller.id
     scopes = [scope for scope in Scope if scope in caller.scopes]
-    return Key(name=caller.name, scopes=scopes, pools=pools, **stored)
+    return Key(name=caller.name, scopes=scopes, pools=pools, id=key_id, annotator=caller.annotator)
 
 
 @router.post("/keys", status_code=201)

@@ -13,14 +13,14 @@ from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.formats.values import checked_label
 from nextpick.schemas.labels import LabelsAccepted, LabelsIn
 from nextpick_server.core.db import Database
-from nextpick_server.core.errors import Refusal, invalid_item
+from nextpick_server.core.errors import Invalid, Refusal, invalid_item
 from nextpick_server.core.sql import NOT_UNIQUE
-from nextpick_server.store import class_history, idempotency, label_history
+from nextpick_server.store import class_history, idempotency, label_writer
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.idempotency import Receipt
 from nextpick_server.store.keys import Caller
-from nextpick_server.store.label_history import Entry
+from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 
@@ -34,9 +34,10 @@ class Post:
     receipt: Receipt | None = None
     final: bool = False
 
-    @property
-    def own_only(self) -> bool:
-        return self.body.own_only or self.caller.annotator is not None
+    def own_only(self, annotator: str | None) -> bool:
+        if self.caller.annotator is not None:
+            return True
+        return annotator is not None if self.body.own_only is None else self.body.own_only
 
 
 def add(conn: Connection, name: str, post: Post) -> LabelsAccepted:
@@ -103,7 +104,7 @@ def _waves(pool: PoolRecord, posts: list[Post]) -> Iterator[list[Post]]:
         seen: dict[str, set[str | None]] = {}
         receipts = set()
         for post in posts:
-            clashes = bool(_repeats(pool, post.body, seen)) or post.own_only != posts[0].own_only
+            clashes = bool(_repeats(pool, post.body, seen))
             if post.receipt is not None:
                 clashes |= post.receipt.id in receipts
                 receipts.add(post.receipt.id)
@@ -115,7 +116,7 @@ def _waves(pool: PoolRecord, posts: list[Post]) -> Iterator[list[Post]]:
 def _name_annotators(post: Post) -> None:
     for given in post.body.labels:
         given.annotator = post.caller.acting_as(given.annotator)
-        if post.own_only and not post.final and given.annotator is None:
+        if post.body.own_only and not post.final and given.annotator is None:
             raise invalid_item("invalid_request", given.id, "annotator", "`own_only` needs its annotator.")
 
 
@@ -132,40 +133,43 @@ def _accept(conn: Connection, pool: PoolRecord, post: Post, found: Mapping[str, 
         if given.label is not None:
             checked_label(given.label, given.id, DEFAULT_LIMITS)
             label = pool.task.read(given.id, given.label, data.get(key))
-        entries.append(Entry(key, given.id, label, given.annotator, post.final, key_name=post.caller.name))
+        entry = Entry(
+            key,
+            given.id,
+            label,
+            given.annotator,
+            post.final,
+            key_name=post.caller.name,
+            own_only=post.own_only(given.annotator),
+        )
+        entries.append(entry)
     if body.class_epoch is not None:
         entries = _renamed(pool, entries, class_history.renamed_since(conn, pool, body.class_epoch))
-    elif post.own_only:
-        entries = _renamed(pool, entries, _former_names(conn, pool, entries))
     named = (name for e in entries if e.label is not None for name in pool.task.classes_of(e.label))
     entries = _renamed(pool, entries, respelled(named, pool.classes))
-    coined = new_classes(pool, entries)
-    pool_store.learn_classes(conn, pool, coined)
-    if post.own_only:
-        class_history.note_coined(conn, pool, coined)
+    added = new_classes(pool, entries)
+    pool_store.learn_classes(conn, pool, added)
+    if all(entry.own_only for entry in entries):
+        class_history.note_provisional(conn, pool, added)
     return entries
 
 
 def _record(
     conn: Connection, pool: PoolRecord, accepted: Mapping[Post, Sequence[Entry]]
 ) -> dict[Post, LabelsAccepted]:
-    """The posts are alike in `own_only` and `final`."""
-    if (first := next(iter(accepted), None)) is None:
-        return {}
+    """Either all the posts are decisions, or none is."""
     entries = [entry for own in accepted.values() for entry in own]
-    source = "review" if first.final else "labels"
-    if first.own_only:
-        changed, overruled = map(iter, label_history.record_own(conn, pool, entries, source))
-    else:
-        changed, overruled = iter(label_history.record(conn, pool, entries, source)), None
+    source = "review" if any(post.final for post in accepted) else "labels"
+    outcomes = iter(label_writer.record(conn, pool, entries, source) if entries else ())
     answers = {}
     for post, own in accepted.items():
-        recorded = sum(islice(changed, len(own)))
+        its = list(islice(outcomes, len(own)))
+        recorded = sum(outcome.recorded for outcome in its)
         answers[post] = LabelsAccepted(
             recorded=recorded,
             unchanged=len(own) - recorded,
             labelled=pool.labelled_count,
-            overruled=overruled and [entry.id for entry in compress(own, islice(overruled, len(own)))],
+            overruled=[entry.id for entry in compress(own, (outcome.overruled for outcome in its))],
         )
     return answers
 
@@ -174,14 +178,6 @@ def _renamed(pool: PoolRecord, entries: list[Entry], names: Mapping[str, str]) -
     if not names:
         return entries
     return [e if e.label is None else replace(e, label=pool.task.rename(e.label, names)) for e in entries]
-
-
-def _former_names(conn: Connection, pool: PoolRecord, entries: list[Entry]) -> dict[str, str]:
-    """Without an epoch, only a name that is no class any more is surely an old one."""
-    named = {name for e in entries if e.label is not None for name in pool.task.classes_of(e.label)}
-    if not (unknown := named.difference(pool.classes)):
-        return {}
-    return {old: new for old, new in class_history.renamed_since(conn, pool, 0).items() if old in unknown}
 
 
 def _repeats(pool: PoolRecord, body: LabelsIn, seen: dict[str, set[str | None]]) -> list[str]:
@@ -203,6 +199,12 @@ def new_classes(pool: PoolRecord, entries: Iterable[Entry]) -> set[str]:
         for name in () if entry.label is None else pool.task.classes_of(entry.label):
             if name not in known and not pool.settings.open_classes:
                 cause = f"the pool has no class {name!r}. Add it with POST /pools/{pool.name}/classes."
-                raise invalid_item("unknown_class", entry.id, "label", cause)
+                raise Invalid(
+                    "unknown_class",
+                    f"Item {entry.id!r}: {cause}",
+                    item=entry.id,
+                    field="label",
+                    facts={"class": name},
+                )
             new.add(name)
     return new - known

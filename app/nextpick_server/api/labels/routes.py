@@ -20,7 +20,7 @@ from nextpick_server.web.route import guarded_router
 router = guarded_router("labels")
 
 
-@router.post("/pools/{pool}/labels", response_model_exclude_none=True)
+@router.post("/pools/{pool}/labels")
 async def post_labels(pool: PoolName, body: LabelsIn, call: AsAnnotator) -> LabelsAccepted:
     """Add, correct or retract labels, all or none. They are on disk before the answer comes."""
     post = intake.Post(body, call.caller, call.receipt)

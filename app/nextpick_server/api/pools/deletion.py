@@ -11,6 +11,7 @@ from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.tables import item_facts, jobs, pools
 from nextpick_server.store import jobs as job_store
+from nextpick_server.store import keys as key_store
 from nextpick_server.store import layers
 from nextpick_server.store import pools as pool_store
 
@@ -22,6 +23,7 @@ def hide(conn: Connection, name: str) -> None:
     pool = pool_store.get(conn, name, lock=True)
     active = (jobs.c.pool_id == pool.id) & jobs.c.state.in_(job_store.ACTIVE)
     conn.execute(jobs.update().where(active).values(state="cancelled"))
+    key_store.forget_pool(conn, pool)
     pool_store.save(conn, pool, name=None)
 
 

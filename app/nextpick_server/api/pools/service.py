@@ -11,9 +11,18 @@ from nextpick.schemas.notices import Notice
 from nextpick.schemas.pool_settings import PoolSettings
 from nextpick.schemas.pools import ClassChanges, Counts, EmbeddingSpace, LiveRanking, Pool, PoolIn
 from nextpick_server.core.errors import Conflict, Invalid
-from nextpick_server.core.sql import Now, upsert
-from nextpick_server.core.tables import pools
-from nextpick_server.store import class_history, label_history, layers, notices, ranking, skips
+from nextpick_server.core.sql import Now, among, upsert
+from nextpick_server.core.tables import audits, pools
+from nextpick_server.store import (
+    class_history,
+    label_history,
+    label_writer,
+    layers,
+    machine_labels,
+    notices,
+    ranking,
+    skips,
+)
 from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
@@ -61,7 +70,7 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
         # A goal that was reached has withdrawn the items that wait for a further opinion.
         ranking.follow_membership(conn, pool)
     if quota_changed:
-        label_history.follow_quota(conn, pool)
+        label_writer.follow_quota(conn, pool)
     if more_skips:
         skips.bring_back(conn, pool)
     embedding.follow(conn, pool)
@@ -73,7 +82,12 @@ def _with_described(classes: list[str], settings: PoolSettings, *, declared: boo
     """Where a label may name a new class, so may a description."""
     new = [name for name in settings.class_descriptions if name not in classes]
     if new and (declared or not settings.open_classes):
-        raise Invalid("unknown_class", f"The pool has no class {new[0]!r}.", field="class_descriptions")
+        raise Invalid(
+            "unknown_class",
+            f"The pool has no class {new[0]!r}.",
+            field="class_descriptions",
+            facts={"class": new[0]},
+        )
     return classes + new
 
 
@@ -84,13 +98,16 @@ def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: l
             "class_in_use",
             f"Labels use the class {min(used)!r}. Rename or merge it with POST /pools/{pool.name}/classes.",
             field="classes",
+            facts={"class": min(used)},
         )
 
 
 def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: str | None) -> Pool:
     pool = pool_store.get(conn, name, lock=True)
     for old in body.rename.keys() - set(pool.classes):
-        raise Invalid("unknown_class", f"The pool has no class {old!r}.", field="rename")
+        raise Invalid(
+            "unknown_class", f"The pool has no class {old!r}.", field="rename", facts={"class": old}
+        )
     names = {old: new for old, new in body.rename.items() if old != new}
     classes = list(dict.fromkeys([*(names.get(old, old) for old in pool.classes), *body.add]))
     goal = pool.settings.goal
@@ -109,7 +126,7 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
         pool_store.save(
             conn, pool, settings=settings, class_epoch=epoch + 1, settings_version=pool.settings_version + 1
         )
-        label_history.rename_classes(conn, pool, names, key_name)
+        label_writer.rename_classes(conn, pool, names, key_name)
         auto_select.consider(conn, pool)
     return describe(conn, pool)
 
@@ -119,7 +136,7 @@ def describe(conn: Connection, pool: PoolRecord) -> Pool:
 
 
 def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
-    """With the same five statements, however many they are."""
+    """Only a pool with machine labels adds statements of its own."""
     ids = [pool.id for pool in some]
     found, spaces, tallies = (
         notices.of_pools(conn, some),
@@ -127,8 +144,20 @@ def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
         ranking.tallies(conn, ids),
     )
     live, runs = job_store.live_of(conn, some), embedding_store.progress_of(conn, ids)
+    certified = sa.select(audits.c.pool_id).where(
+        among(conn, audits.c.pool_id, ids), audits.c.cut.is_not(None), audits.c.ended_at.is_(None)
+    )
+    finished = set(conn.execute(certified).scalars())
     return [
-        _describe(p, found[p.id], spaces.get(p.id), tallies[p.id], live.get(p.live_job), runs.get(p.id))
+        _describe(
+            p,
+            found[p.id],
+            spaces.get(p.id),
+            tallies[p.id],
+            live.get(p.live_job),
+            runs.get(p.id),
+            machine_labels.total(conn, p) if p.id in finished else 0,
+        )
         for p in some
     ]
 
@@ -140,6 +169,7 @@ def _describe(
     offered: ranking.Tally,
     live: job_store.JobBrief | None,
     progress: EmbeddingProgress | None,
+    machine_labelled: int,
 ) -> Pool:
     return Pool(
         **dict(pool.settings),
@@ -151,6 +181,7 @@ def _describe(
             labelled=pool.labelled_count,
             leased=offered.leased,
             remaining=pool.remaining,
+            machine_labelled=machine_labelled,
         ),
         embedding_space=space and EmbeddingSpace(name=space.meta.get("space"), dimension=space.shape[0]),
         embedding=progress,

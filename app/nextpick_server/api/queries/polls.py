@@ -104,7 +104,7 @@ def _serve(conn: Connection, name: str, queries: list[NextQuery], *, locked: boo
     ready = {at: query for at, query in enumerate(queries) if (query.min_version or 0) <= ranked}
     if goals.order_lags(conn, pool) and is_ranking(conn, pool):
         ready = {}
-    deal = Deal(conn, pool, [Wish(query.annotator, query.limit) for query in ready.values()])
+    deal = Deal(conn, pool, [Wish(query.annotator, query.limit, query.session) for query in ready.values()])
     hands = dict(zip(ready, deal.hands, strict=True))
     starved = {ready[at].annotator for at, hand in hands.items() if not hand}
     if locked:
@@ -112,7 +112,7 @@ def _serve(conn: Connection, name: str, queries: list[NextQuery], *, locked: boo
         auto_select.consider(conn, pool, starved=bool(starved))
         if deal.new:
             _leasing.add(name)
-    elif deal.new or auto_select.is_due(conn, pool, starved=bool(starved)):
+    elif deal.new or deal.joined or auto_select.is_due(conn, pool, starved=bool(starved)):
         return None
     return _answers(conn, pool, queries, hands, starved)
 

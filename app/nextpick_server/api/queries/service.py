@@ -1,5 +1,6 @@
 """Takes items back, and renews their leases."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ from nextpick.schemas.queries import (
 )
 from nextpick_server.core.sql import Now, among, now, upsert
 from nextpick_server.core.tables import leases, offers, skips
-from nextpick_server.store import item_states, ranking
+from nextpick_server.store import item_states, leasing, ranking
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
@@ -25,13 +26,17 @@ def _locked_items(conn: Connection, body: LeaseRequest) -> tuple[PoolRecord, dic
     return pool, dict(zip(item_store.require_keys(conn, pool, body.ids, "ids"), body.ids, strict=True))
 
 
-def _own(conn: Connection, body: LeaseRequest, ids: dict[int, str]) -> sa.ColumnElement[bool]:
-    return (leases.c.annotator == body.annotator) & among(conn, leases.c.key, ids)
+def _own(conn: Connection, body: LeaseRequest, keys: Iterable[int]) -> sa.ColumnElement[bool]:
+    return (leases.c.annotator == body.annotator) & among(conn, leases.c.key, keys)
 
 
 def release(conn: Connection, body: LeaseRequest) -> Released:
     _, ids = _locked_items(conn, body)
-    ended = set(conn.execute(leases.delete().where(_own(conn, body, ids)).returning(leases.c.key)).scalars())
+    held = conn.execute(sa.select(leases.c.key, leases.c.sessions).where(_own(conn, body, ids))).all()
+    others = {key: [one for one in sessions or () if one != body.session] for key, sessions in held}
+    ended = {key for key in others if body.session is None or not others[key]}
+    conn.execute(leases.delete().where(_own(conn, body, ended)))
+    leasing.set_sessions(conn, {(key, body.annotator): others[key] for key in others.keys() - ended})
     return Released(released=[item for key, item in ids.items() if key in ended])
 
 

@@ -9,29 +9,28 @@ from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.boxes import converted
-from nextpick.formats.label_cells import by_number, doubts, plain_name, respelled
+from nextpick.formats.label_cells import doubts, plain_name, respelled
 from nextpick.images import image_size
 from nextpick.schemas.pool_settings import Classes, PoolSettings
 from nextpick_server.api.labels.intake import new_classes
 from nextpick_server.core.errors import Conflict, Invalid, invalid_item
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store.label_history import Entry
+from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks import TASKS
 from nextpick_server.work.pool_checks import check_settings
 
 
-class _Said(PoolSettings):
+class _FileSettings(PoolSettings):
     classes: Classes | None = None
 
 
 class FileLabels:
     def __init__(self, pool: PoolRecord, first: Batch | None) -> None:
         self._before = pool
-        self._file = _said_by(first or Batch([]))
+        self._file = _settings_of(first or Batch([]))
         self._declared = self._file.classes or []
-        self._numbers = by_number(self._declared, pool.classes)
-        self._coined: set[str] = set()
+        self._new_classes: set[str] = set()
         self._dropped = False
         self.pool = replace(pool, settings=pool.settings.model_copy(update=self._adopted(pool)))
         """As it will be once the snapshot is live."""
@@ -52,7 +51,7 @@ class FileLabels:
     @property
     def warnings(self) -> list[str]:
         task = self.pool.settings.task
-        warnings = doubts(self._coined.difference(self._declared))
+        warnings = doubts(self._new_classes.difference(self._declared))
         if self._dropped:
             warnings.append(f"The boxes that came with the images were left out: the pool's task is {task}.")
         return warnings
@@ -75,13 +74,13 @@ class FileLabels:
             if not (label == [] and task.label == "class")
         ]
         named = {name for entry in entries for name in task.classes_of(entry.label)}
-        known = [*pool.classes, *self._declared, *self._coined]
+        known = [*pool.classes, *self._declared, *self._new_classes]
         # A gap makes pandas write every whole number with `.0`. Grades such as 1.0 and 1.5 stay.
         if pool.settings.open_classes and all(plain_name(name).lstrip("-").isdecimal() for name in named):
             known[:0] = [plain_name(name) for name in named if not respelled([plain_name(name)], known)]
-        if names := respelled(named, known) | self._numbers:
+        if names := respelled(named, known):
             entries = [replace(entry, label=task.rename(entry.label, names)) for entry in entries]
-        self._coined |= new_classes(pool, entries)
+        self._new_classes |= new_classes(pool, entries)
         return entries
 
     def _in_unit(self, item: str, label: Any, data: Any) -> Any:
@@ -101,16 +100,16 @@ class FileLabels:
         if after != before:
             settings = pool.settings.model_copy(update={"task": after.task, "box_unit": after.box_unit})
             pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + 1)
-        known = {*pool.classes, *self._numbers, *respelled(self._declared, pool.classes)}
+        known = {*pool.classes, *respelled(self._declared, pool.classes)}
         new = [name for name in self._declared if name not in known]
         if new and pool.settings.open_classes and pool.task.label != "number" and not self._dropped:
             pool_store.set_classes(conn, pool, pool.classes + new, ordered=not pool.classes)
 
 
-def _said_by(batch: Batch) -> _Said:
-    said = {name: batch.settings[name] for name in ("task", "box_unit") if name in batch.settings}
+def _settings_of(batch: Batch) -> _FileSettings:
+    given = {name: batch.settings[name] for name in ("task", "box_unit") if name in batch.settings}
     try:
-        return _Said.model_validate(said | {"classes": batch.label_classes})
+        return _FileSettings.model_validate(given | {"classes": batch.label_classes})
     except ValidationError as error:
         field, cause = error.errors()[0]["loc"][0], error.errors()[0]["msg"]
         raise Invalid("invalid_file", f"The file's {field}: {cause}.", field=str(field)) from None

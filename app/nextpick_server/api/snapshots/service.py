@@ -23,11 +23,11 @@ from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, Invalid
 from nextpick_server.core.sql import slices
 from nextpick_server.core.tables import snapshots
-from nextpick_server.store import idempotency, item_states, label_history, ranking
+from nextpick_server.store import idempotency, item_states, label_history, label_writer, ranking
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.idempotency import Receipt
-from nextpick_server.store.label_history import Entry
+from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.snapshot_writer import Writer, exclusive_writer
 from nextpick_server.work import auto_select
@@ -203,5 +203,5 @@ class _Staging:
                 taken = label_history.with_history(conn, [entry.key for entry in entries])
                 entries = [entry for entry in entries if entry.key not in taken]
             pool_store.learn_classes(conn, pool, new_classes(pool, entries))
-            applied += sum(label_history.record(conn, pool, entries, "snapshot"))
+            applied += sum(one.recorded for one in label_writer.record(conn, pool, entries, "snapshot"))
         return applied

@@ -9,7 +9,7 @@ from nextpick_server.core.errors import Conflict, invalid_item
 from nextpick_server.store import class_history, suggestions
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store.label_history import Entry
+from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.suggestions import Suggestion
 from nextpick_server.work import auto_select
 
@@ -33,9 +33,9 @@ def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted
             label = None if one.label is None else pool.task.rename(one.label, names)
             found[item] = Suggestion(one.key, body.source, label, one.confidence)
     entries = (Entry(one.key, item, one.label, None, False) for item, one in found.items())
-    coined = new_classes(pool, entries)
-    pool_store.learn_classes(conn, pool, coined)
-    class_history.note_coined(conn, pool, coined)
+    added = new_classes(pool, entries)
+    pool_store.learn_classes(conn, pool, added)
+    class_history.note_provisional(conn, pool, added)
     if recorded := suggestions.put(conn, pool, body.source, list(found.values())):
         if any(one.label is None for one in found.values()):
             class_history.drop_unused(conn, pool, pool.classes)

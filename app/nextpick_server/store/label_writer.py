@@ -1,0 +1,167 @@
+"""Writes the history of labels. An event is never changed, only ended by a later one.
+
+Every function needs the pool's lock.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick_server.core.sql import among, bulk_insert, json_text, now, slices
+from nextpick_server.core.tables import item_states, label_events, offers
+from nextpick_server.store import class_history, label_rules, picks, ranking
+from nextpick_server.store import item_states as states
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.item_states import UNTOUCHED, State
+from nextpick_server.store.label_history import Vote, consensus_of, standing_votes, votes_in_turn
+from nextpick_server.store.label_rules import Entry
+from nextpick_server.store.pools import PoolRecord
+
+
+class Outcome(NamedTuple):
+    recorded: bool
+    """False if it repeated what stood already."""
+    overruled: bool
+
+
+def record(conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str) -> list[Outcome]:
+    """Add labels, corrections and retractions."""
+    standing = standing_votes(conn, {entry.key for entry in entries})
+    added: list[Entry] = []
+    ended: list[Vote] = []
+    recorded = []
+    for given in entries:
+        before = standing[given.key]
+        entry, ending = label_rules.resolve(conn, pool, given, before)
+        recorded.append(not label_rules.repeats(entry, ending))
+        if recorded[-1]:
+            added.append(entry)
+            ended += ending
+            standing[entry.key] = after = [vote for vote in before if vote not in ending]
+            if entry.label is not None:
+                after.append(Vote(entry.label, entry.annotator, 0, entry.final, entry.late))
+    withdrawn: set[int] = set()
+    if added:
+        time = now(conn)
+        _append(conn, pool, added, [vote.event_id for vote in ended], source, time)
+        undone = [e for e in compress(entries, recorded) if _is_undo(e) and not e.final]
+        withdrawn = _settle(conn, pool, {e.key: standing[e.key] for e in added}, source, time, undone)
+        class_history.drop_unused(conn, pool, {name for v in ended for name in pool.task.classes_of(v.label)})
+    ranking.end_leases(conn, [e for e in entries if e.key not in withdrawn and not _is_undo(e)])
+    return [
+        Outcome(changed, label_rules.is_overruled(pool, entry, standing[entry.key]))
+        for entry, changed in zip(entries, recorded, strict=True)
+    ]
+
+
+def _is_undo(entry: Entry) -> bool:
+    return entry.own_only and entry.label is None
+
+
+def _append(
+    conn: Connection,
+    pool: PoolRecord,
+    added: Sequence[Entry],
+    ended: list[int],
+    source: str,
+    time: float,
+) -> None:
+    # Each event has its own version, so that the difference of two versions counts the changes between.
+    first, last = pool.label_version + 1, pool.label_version + len(added)
+    if ended:
+        conn.execute(label_events.update().where(among(conn, label_events.c.id, ended)).values(until=last))
+    shared = ("pool_id", "key_name", "source", "created_at")
+    columns = (*shared, "since", "key", "label", "annotator", "final", "late")
+    rows = (
+        (pool.id, e.key_name, source, time, version, e.key, json_text(e.label), e.annotator, e.final, e.late)
+        for version, e in enumerate(added, first)
+    )
+    bulk_insert(conn, label_events, columns, rows)
+    pool_store.save(conn, pool, label_version=last)
+
+
+def _settle(
+    conn: Connection,
+    pool: PoolRecord,
+    standing: dict[int, list[Vote]],
+    source: str,
+    time: float,
+    undone: Sequence[Entry],
+) -> set[int]:
+    """Bring the items' states and their places in the ranking in line with their votes.
+
+    The items of `undone` go back to their annotators, unless they need no label. Returns the items that
+    have lost their offers and leases.
+    """
+    # A snapshot's labels are given truth, and ask for no second opinion.
+    quota = 1 if source == "snapshot" else pool.settings.labels_per_item
+    old, origins = states.load(conn, standing), picks.origins(conn, standing)
+    new: dict[int, State] = {}
+    for key, some in standing.items():
+        before = old.get(key, UNTOUCHED)
+        label = consensus_of(pool, some) if some else None
+        complete = (len(some) >= quota or any(vote.final for vote in some)) and pool.task.is_whole(label)
+        origin = before.origin or origins.get(key)
+        new[key] = State(label, len(some), complete, before.retired, time if some else None, origin)
+    absent = states.save(conn, pool, old, new)
+    wanted = {
+        key: quota - s.votes
+        for key, s in new.items()
+        if 0 < s.votes < quota and not s.done and key not in absent
+    }
+    back = [entry for entry in undone if not new[entry.key].done and entry.key not in absent]
+    withdrawn = new.keys() - wanted.keys() - {entry.key for entry in back}
+    ranking.withdraw(conn, withdrawn)
+    ranking.ask_for_more(conn, pool, wanted)
+    for annotator in sorted({entry.annotator for entry in back if entry.annotator is not None}):
+        ranking.hold_again(
+            conn, pool, annotator, {e.key: new[e.key] for e in back if e.annotator == annotator}
+        )
+    return withdrawn
+
+
+def follow_quota(conn: Connection, pool: PoolRecord) -> None:
+    """After `labels_per_item` has changed. An item that has had all its labels asks for no more."""
+    state = item_states.c
+    enough = sa.select(state.key).where(
+        pool.owns(state.key), ~state.complete, state.votes >= pool.settings.labels_per_item
+    )
+    for keys in slices(conn.execute(enough).scalars().all()):
+        old = states.load(conn, keys)
+        states.save(conn, pool, old, {key: replace(before, complete=True) for key, before in old.items()})
+        ranking.withdraw(conn, keys)
+    conn.execute(
+        offers.update().where(offers.c.pool_id == pool.id).values(wanted=pool.settings.labels_per_item)
+    )
+    ranking.follow_membership(conn, pool)
+
+
+def rename_classes(
+    conn: Connection, pool: PoolRecord, names: Mapping[str, str], key_name: str | None
+) -> None:
+    """Follow a renaming with new events, so that the history keeps what each annotator chose."""
+    if not names:
+        return
+    class_history.note_renaming(conn, pool, names)
+    time = now(conn)
+    for standing in votes_in_turn(conn, pool):
+        keys = [
+            key
+            for key, some in standing.items()
+            if any(name in names for vote in some for name in pool.task.classes_of(vote.label))
+        ]
+        # All of an item's votes are written again, since their order breaks ties.
+        renamed = {k: [replace(v, label=pool.task.rename(v.label, names)) for v in standing[k]] for k in keys}
+        added = [
+            Entry(key, "", v.label, v.annotator, v.final, v.late, key_name)
+            for key in keys
+            for v in renamed[key]
+        ]
+        ended = [vote.event_id for key in keys for vote in standing[key]]
+        _append(conn, pool, added, ended, "class_change", time)
+        old = states.load(conn, keys)
+        states.save(conn, pool, old, {k: replace(old[k], label=consensus_of(pool, renamed[k])) for k in keys})
