@@ -164,8 +164,8 @@ def _refusal(response: httpx.Response) -> ApiError:
     kind = BY_STATUS.get(status, ApiError)
     with suppress(ValueError, KeyError, TypeError):
         problem = response.json()
-        details = (problem.get(name) for name in ("item", "field", "request_id"))
-        return kind(problem["detail"], status, problem["code"], *details)
+        details = {name: problem.get(name) for name in ("item", "field", "request_id")}
+        return kind(problem["detail"], status, problem["code"], **details, problem=problem)
     moved = f" It points to {response.headers['location']}." if response.has_redirect_location else ""
     return kind(f"{response.url.netloc.decode()} answered {status} {response.reason_phrase}.{moved}", status)
 

@@ -1,6 +1,6 @@
 """What the client raises."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextpick.schemas.jobs import Job
@@ -31,7 +31,7 @@ class WaitTimeout(NextpickError, TimeoutError):
 
 
 class ApiError(NextpickError):
-    """A refusal. `code` is stable; `item` and `field` say what is at fault."""
+    """A refusal. `code` is stable; `item` and `field` say what is at fault, and `problem` is all of it."""
 
     def __init__(
         self,
@@ -41,10 +41,12 @@ class ApiError(NextpickError):
         item: str | None = None,
         field: str | None = None,
         request_id: str | None = None,
+        problem: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(detail)
         self.detail, self.status, self.code = detail, status, code
         self.item, self.field, self.request_id = item, field, request_id
+        self.problem = problem or {}
 
 
 class Unauthorized(ApiError):

@@ -14,7 +14,7 @@ from nextpick.client.connection import Connection, Id, given, pool_path
 from nextpick.client.errors import BadArgument, TooLarge
 from nextpick.client.parts import Part, json_part, record_parts
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
-from nextpick.schemas.snapshots import Snapshot, Upload
+from nextpick.schemas.snapshots import Changed, Snapshot, Upload
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -31,6 +31,10 @@ _LEAST_BODY_BYTES = 2**14
 class UploadOptions(TypedDict, total=False):
     mode: Literal["merge", "replace"]
     """`replace` also takes the items that the upload lacks out of the pool."""
+    changed: Changed
+    """What to do where a labelled item comes back as something else. By default that is refused."""
+    check_unlabelled: bool
+    """Refuse it for items without a label too."""
     classes: Iterable[str | int] | None
     """The names of the probability columns. They default to the pool's classes."""
     embedding_space: str | None
@@ -128,7 +132,7 @@ class SnapshotCalls(Connection):
         return snapshot
 
     def _upload(self, pool: str, parts: Iterator[Part], options: UploadOptions) -> Snapshot:
-        asked = given({**options, "dry_run": options.get("dry_run") or None})
+        asked = given({**options})
         progress = asked.pop("progress", lambda _: None)
         asked.pop("classes", None)
         first = list(islice(parts, 2)) or [json_part([], None)]

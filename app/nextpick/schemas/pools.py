@@ -64,6 +64,10 @@ class ClassChanges(Request):
     model_config = example({"add": ["refund"], "rename": {"other": "misc"}})
 
     add: Classes = Field(default_factory=list)
+    remove: Classes = Field(default_factory=list, description="By their old names. No label may use them.")
+    descriptions: Annotated[dict[ClassName, Annotated[str, Field(max_length=2000)]], at_most(MAX_CLASSES)] = (
+        Field(default_factory=dict, description="By the new names. An empty text deletes the description.")
+    )
     rename: Annotated[dict[ClassName, ClassName], Field(max_length=MAX_CLASSES), at_most(MAX_CLASSES)] = (
         Field(
             default_factory=dict,

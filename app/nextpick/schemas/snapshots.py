@@ -6,6 +6,7 @@ from nextpick.schemas.fields import ItemId, Name, Request, example
 from nextpick.schemas.pool_settings import Classes
 
 Mode = Literal["merge", "replace"]
+Changed = Literal["refuse", "keep_labels", "relabel"]
 Vector = list[float]
 
 MAX_PARTS = 100_000
@@ -101,6 +102,13 @@ class FileOptions(Request):
 
 class SnapshotQuery(FileOptions):
     mode: Mode = Field("merge", description="`replace` also takes the items that it lacks out of the pool.")
+    changed: Changed = Field(
+        "refuse",
+        description="What to do where a labelled or held item comes back as something else: an unrelated "
+        "text, another image, or other values in most feature columns. `refuse` gives 409 `item_changed`. "
+        "With `relabel` its labels end, and it is offered again.",
+    )
+    check_unlabelled: bool = Field(False, description="`refuse` holds for items without a label too.")
     embedding_space: Name | None = None
     classes: Classes | None = Field(
         None, description="The probability columns, if the body does not name them."
@@ -119,6 +127,7 @@ class ColumnUse(BaseModel):
         "`boolean`, `date` or `words`; or `unused` for a column that is only kept."
     )
     reason: str | None = Field(None, description="Why it is unused.")
+    likely: Literal["text", "id"] | None = Field(None, description="What an unused column seems to hold.")
 
 
 class Snapshot(BaseModel):
@@ -128,6 +137,7 @@ class Snapshot(BaseModel):
     updated: int
     removed: int
     erased: int = Field(description="Left out, because they were erased earlier.")
+    relabelled: int = Field(0, description="Replaced by something else, so that their labels ended.")
     labels_applied: int
     labels_ignored: int = Field(description="Left alone, because their items have had a label before.")
     warnings: list[str]

@@ -109,7 +109,7 @@ def _lengths(conn: Connection, field: str, version: int, keys: Collection[int]) 
     return _label_lengths(conn, keys) if field == "labels" else fact_lengths(conn, field, version, keys)
 
 
-def _runs(keys: Sequence[int], lengths: Sequence[dict[int, int]], most: int) -> Iterator[list[int]]:
+def runs(keys: Sequence[int], lengths: Sequence[dict[int, int]], most: int) -> Iterator[list[int]]:
     run: list[int] = []
     total = 0
     for key in keys:
@@ -128,12 +128,12 @@ def fitting(
 ) -> int:
     """How many of the items, from the first on, one answer has room for. Takes the memory for them."""
     lengths = {field: _lengths(conn, field, version, keys) for field in fields}
-    keys = next(_runs(keys, list(lengths.values()), _ANSWER_CHARACTERS), [])
+    keys = next(runs(keys, list(lengths.values()), _ANSWER_CHARACTERS), [])
     weights = {key: memory.WORST_SWELLING * sum(own.get(key, 0) for own in lengths.values()) for key in keys}
     if sum(weights.values()) > _ANSWER_BYTES // 4:
         # An image takes an eighth of the worst case, and only its text tells that.
         for field in lengths.keys() - {"labels"}:
-            for run in _runs(keys, [lengths[field]], 2 * RUN_CHARACTERS):
+            for run in runs(keys, [lengths[field]], 2 * RUN_CHARACTERS):
                 for key, text in fact_texts(conn, field, version, run).items():
                     worst = memory.WORST_SWELLING * len(text)
                     weights[key] -= max(0, worst - memory.weight(text.encode()))

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.keys import KeyIn, Scope
+from nextpick.schemas.keys import Scope
 from nextpick_server.core.errors import Conflict, Forbidden, Invalid, NotFound
 from nextpick_server.core.sql import Now, one_of
 from nextpick_server.core.tables import api_keys
@@ -60,23 +60,31 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create(conn: Connection, key: KeyIn) -> str:
+def create(
+    conn: Connection,
+    name: str,
+    scopes: Sequence[Scope],
+    pools: Sequence[str] | None,
+    annotator: str | None = None,
+    *,
+    same_person: bool = False,
+) -> str:
     """Returns the secret, which cannot be had again."""
-    if key.annotator is not None and Scope.ADMIN in key.scopes:
+    if annotator is not None and Scope.ADMIN in scopes:
         detail = "An admin key cannot be tied to an annotator, since it can make other keys."
         raise Invalid("invalid_request", detail, field="annotator")
-    if key.annotator is not None and not key.same_person:
-        _refuse_namesake(conn, key.annotator, key.pools)
+    if annotator is not None and not same_person:
+        _refuse_namesake(conn, annotator, pools)
     key_id = secrets.token_hex(6)
     secret = f"np_{key_id}_{secrets.token_urlsafe(32)}"
     conn.execute(
         api_keys.insert().values(
             id=key_id,
-            name=key.name,
+            name=name,
             digest=digest(secret),
-            scopes=key.scopes,
-            pools=key.pools,
-            annotator=key.annotator,
+            scopes=scopes,
+            pools=pools,
+            annotator=annotator,
             created_at=Now(),
         )
     )

@@ -65,25 +65,25 @@ def create(
         "name": name,
         "scopes": list(dict.fromkeys(scope)),
         "pools": pool or None,
-        "same_person": same_person,
     }
     key = KeyIn.model_validate(fields | ({"annotator": annotator} if annotator or any_annotator else {}))
     settings = settings_for(data_dir)
 
-    def store() -> str:
+    def store(same_person: bool) -> str:
         with _transaction(settings, create=True) as conn:
-            return key_store.create(conn, key)
+            return key_store.create(
+                conn, key.name, key.scopes, key.pools, key.annotator, same_person=same_person
+            )
 
     try:
-        secret = store()
+        secret = store(same_person)
     except Conflict:
         confirm(
             f"{key.annotator} has a key already, and two people of one name would overwrite each other's "
             "labels. Make another key for the same person?",
             "--same-person",
         )
-        key.same_person = True
-        secret = store()
+        secret = store(same_person=True)
     typer.echo(secret)
     # From the wrong folder, the key would go to a new database and leave the service open.
     place = settings.embedded_database() if settings.database_url is None else "the database"

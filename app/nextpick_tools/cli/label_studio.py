@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Exit, Option, Typer
 
@@ -42,6 +42,10 @@ def sync(
     strategy: Annotated[str | None, Option(help="Sets the pool's strategy.")] = None,
     batch_size: Annotated[int | None, Option(help="Sets how many tasks a round ranks.")] = None,
     embedder: Annotated[str | None, Option(help="Sets the model that embeds the tasks, or none.")] = None,
+    changed: Annotated[
+        Literal["refuse", "keep_labels", "relabel"],
+        Option(help="What to do where a labelled task now shows something else."),
+    ] = "refuse",
     service: Annotated[
         str | None,
         Option(
@@ -69,7 +73,9 @@ def sync(
     settings: Any = given({"strategy": strategy, "batch_size": batch_size, "embedder": embedder})
     if embedder == "none":
         settings["embedder"] = None
-    options = Options(pool or f"label-studio-{project}", control, prelabels, settings | aim.settings())
+    options = Options(
+        pool or f"label-studio-{project}", control, prelabels, settings | aim.settings(), changed
+    )
     with closing(LabelStudio(url, token, project)) as studio:
         # What is wrong on this side is said before a service is started for it.
         find_control(studio.project()[0]["label_config"], control)

@@ -4,7 +4,7 @@ import dataclasses
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -12,12 +12,13 @@ from nextpick_tools.cli import output
 from nextpick_tools.cli.goals import GoalFlags
 from nextpick_tools.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source, Url, grouped
 from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn
+from nextpick_tools.cli.questions import confirm
 from nextpick_tools.cli.service import WORKER_PATIENCE_SECONDS, connect, follow
 
 if TYPE_CHECKING:
     from nextpick.client import Client
     from nextpick.schemas.pools import Pool
-    from nextpick.schemas.snapshots import Snapshot
+    from nextpick.schemas.snapshots import Changed, Snapshot
 
 _NOT_EMBEDDED = "The pool has neither an embedder nor embeddings, so the picks are random."
 
@@ -30,6 +31,10 @@ def upload(
     replace: Annotated[
         bool, Option("--replace", help="Take items that the file lacks out of the pool.")
     ] = False,
+    changed: Annotated[
+        Literal["refuse", "keep_labels", "relabel"] | None,
+        Option(help="What to do where the file has something else under an item's id. Default: ask."),
+    ] = None,
     wait: Annotated[bool, Option(help="Wait until the pool is embedded and ranked.")] = True,
     embedding_space: Annotated[str | None, Option(help="Names the model that made the embeddings.")] = None,
     image_paths: Annotated[
@@ -52,6 +57,7 @@ def upload(
 
     The pool is created if need be. The file is applied whole or not at all.
     """
+    from nextpick.client.errors import Conflict
     from nextpick_tools.cli.row_numbers import refuse_mixed_up_rows
 
     wanted = settings.settings() | aim.settings()
@@ -60,22 +66,34 @@ def upload(
     if source.is_dir() and settings.task not in (None, "detection") and not file.file_format:
         file = dataclasses.replace(file, format="images")
     with connect(url) as client:
-        target = _pool_for_upload(client, pool, wanted, file, dry_run=dry_run)
-        with target as before, progress_bar() as update:
-            update("Uploading", 0, None)
-            if not number_rows:
+
+        def send(changed: "Changed", check_unlabelled: bool) -> "Snapshot":
+            with progress_bar() as update:
+                update("Uploading", 0, None)
+                return client.upload_file(
+                    pool,
+                    source,
+                    file.file_format,
+                    file.read_options(number_rows=True),
+                    image_paths=image_paths,
+                    mode="replace" if replace else "merge",
+                    changed=changed,
+                    check_unlabelled=check_unlabelled,
+                    embedding_space=embedding_space,
+                    dry_run=dry_run,
+                    progress=lambda sent: update(f"Uploading: {counted(sent, 'item')}", 0, None),
+                )
+
+        with _pool_for_upload(client, pool, wanted, file, dry_run=dry_run) as before:
+            if not number_rows and changed != "keep_labels":
                 refuse_mixed_up_rows(client, before, source, file)
-            snapshot = client.upload_file(
-                pool,
-                source,
-                file.file_format,
-                file.read_options(number_rows=True),
-                image_paths=image_paths,
-                mode="replace" if replace else "merge",
-                embedding_space=embedding_space,
-                dry_run=dry_run,
-                progress=lambda sent: update(f"Uploading: {counted(sent, 'item')}", 0, None),
-            )
+            try:
+                snapshot = send(changed or "refuse", changed in (None, "refuse"))
+            except Conflict as refusal:
+                if refusal.code != "item_changed" or changed is not None:
+                    raise
+                _ask_to_replace(pool, refusal.problem)
+                snapshot = send("relabel" if refusal.problem["labelled"] else "refuse", False)
         if as_json:
             output.json_lines([snapshot])
         note(_summary(pool, snapshot, "Would upload" if dry_run else "Uploaded"))
@@ -95,6 +113,16 @@ def upload(
         if wait:
             _wait_for_embeddings(client, pool)
             _wait_for_ranking(client, pool, snapshot.version)
+
+
+def _ask_to_replace(pool: str, problem: dict[str, Any]) -> None:
+    fate = f", and end the labels of {problem['labelled']:,}" if problem["labelled"] else ""
+    confirm(
+        f"The file has something else under the ids of {counted(problem['count'], 'item')} in {pool}, such as "
+        f"{problem['item']!r}. If these are new items, keep them apart with --id-prefix. If they are the same "
+        f"items, give --changed keep_labels. Replace them{fate}?",
+        "--changed relabel",
+    )
 
 
 @contextmanager
@@ -127,6 +155,7 @@ def _summary(pool: str, snapshot: "Snapshot", verb: str) -> str:
         "updated": snapshot.updated,
         "taken out": snapshot.removed,
         "left out as erased": snapshot.erased,
+        "to be labelled again": snapshot.relabelled,
         "labelled by the file": snapshot.labels_applied,
         "kept the label they had": snapshot.labels_ignored,
     }

@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from nextpick.client import Client
-from nextpick.client.errors import Invalid
+from nextpick.client.errors import Conflict, Invalid
 from nextpick.connectors.label_studio.api import LabelStudio, LabelStudioDown, LabelStudioError
 from nextpick.connectors.label_studio.tasks import Task, Warn
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.images import UnusableImage, image_data, unpack_data_uri
+from nextpick.schemas.snapshots import Changed, Snapshot
 
 # What is fetched is kept, should a long first sync of images be cut short.
 _SNAPSHOT_ITEMS = {"text": 100_000, "image": 1000}
@@ -19,7 +20,9 @@ _LONGEST_TEXT = DEFAULT_LIMITS.data_bytes // 6 - 10
 
 
 class Items:
-    def __init__(self, studio: LabelStudio, client: Client, pool: str, project: str, warn: Warn) -> None:
+    def __init__(
+        self, studio: LabelStudio, client: Client, pool: str, project: str, changed: Changed, warn: Warn
+    ) -> None:
         """`project` tells this project from every other, also in another Label Studio."""
         self._studio, self._client, self._pool, self._project, self._warn = (
             studio,
@@ -31,10 +34,13 @@ class Items:
         self._digests: dict[str, str | None] = {}
         self._metadata: dict[str, dict[str, Any]] = {}
         self._present: set[str] = set()
+        self._changed = changed
+        self._replaced: set[str] = set()
+        """Tasks that show something else than their labelled items. Their annotations are not about those."""
         self._load()
 
     def __contains__(self, item: str) -> bool:
-        return item in self._digests
+        return item in self._digests and item not in self._replaced
 
     def _load(self) -> None:
         found = list(self._client.items(self._pool, with_data=False))
@@ -49,7 +55,8 @@ class Items:
 
     def update(self, tasks: Sequence[Task], field: str) -> int:
         """Send the tasks that are new or changed, and count them. The service leaves erased ones out."""
-        digests = {task.id: self._digest(task, field) for task in tasks}
+        digests = {task.id: task.digest for task in tasks}
+        self._replaced -= digests.keys()
         due = [
             task
             for task in tasks
@@ -59,7 +66,7 @@ class Items:
         for start in range(0, len(due), step):
             some = [self._as_item(task, field, digests[task.id]) for task in due[start : start + step]]
             try:
-                snapshot = self._client.upload(self._pool, some)
+                snapshot, some = self._upload(some)
             except Invalid as refusal:
                 # In a pool with the caller's own embeddings, new items have to come from the caller.
                 if refusal.code != "unknown_item":
@@ -73,6 +80,21 @@ class Items:
             if snapshot.erased:
                 self._load()
         return sent
+
+    def _upload(self, items: list[dict[str, Any]]) -> tuple[Snapshot, list[dict[str, Any]]]:
+        """Also returns those that went in: a task that is refused must not hold up the others."""
+        while True:
+            try:
+                return self._client.upload(self._pool, items, changed=self._changed), items
+            except Conflict as refusal:
+                if refusal.code != "item_changed":
+                    raise
+                self._replaced.update(ids := refusal.problem["items"])
+                items = [item for item in items if item["id"] not in self._replaced]
+                self._warn(
+                    f"Labelled tasks now show something else, and are left out: {', '.join(ids[:10])}. "
+                    "Sync once with --changed relabel or --changed keep_labels."
+                )
 
     def keep_only(self, tasks: Collection[str]) -> int:
         """Take the items of deleted tasks out of the pool, and count them. Their labels stay."""
@@ -100,13 +122,6 @@ class Items:
         except Invalid as refusal:
             self._warn(f"The predictions' scores were not read. {refusal}")
         self._metadata |= due
-
-    def _digest(self, task: Task, field: str) -> str:
-        """Older connectors sent some files' addresses and not the files. The suffix has those resent."""
-        missed = field == "image" and (not task.shown.startswith("/") or "/presign" in task.shown)
-        if missed and not task.shown.startswith("data:") and self._studio.own_file(task.shown):
-            return f"{task.digest}-file"
-        return task.digest
 
     def _as_item(self, task: Task, field: str, digest: str) -> dict[str, Any]:
         data = {field: task.shown[:_LONGEST_TEXT]}

@@ -18,6 +18,7 @@ from nextpick.connectors.label_studio.preannotations import VERSION_PREFIX
 from nextpick.connectors.label_studio.suggestions import Suggestions
 from nextpick.connectors.label_studio.tasks import Task, Warn, read_task
 from nextpick.schemas.pools import Pool
+from nextpick.schemas.snapshots import Changed
 
 # A change is stamped before it commits. What takes longer than this is caught by the next full reading.
 _OVERLAP = timedelta(seconds=5)
@@ -32,6 +33,7 @@ class Options:
     control: str | None = None
     prelabels: bool = False
     settings: PoolSettings = field(default_factory=PoolSettings)
+    changed: Changed = "refuse"
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class Sync:
                 raise
             self._client.put_pool(self._pool, task=control.task, classes=control.classes)
         mark = f"{project['id']} of {project['created_at']}"
-        items = Items(self._studio, self._client, self._pool, mark, self._warn)
+        items = Items(self._studio, self._client, self._pool, mark, self._options.changed, self._warn)
         if not self._begun and self._options.settings:
             self._client.update_pool(self._pool, **self._options.settings)
         self._begun = True

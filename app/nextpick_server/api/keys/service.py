@@ -34,7 +34,9 @@ def create(conn: Connection, caller: Caller, body: KeyIn, receipt: Receipt | Non
 
     def store(conn: Connection) -> StoredKey:
         nonlocal secret
-        secret = key_store.create(conn, body)
+        secret = key_store.create(
+            conn, body.name, body.scopes, body.pools, body.annotator, same_person=body.same_person
+        )
         return _described(key_store.get(conn, key_store.id_of(secret)))
 
     # The secret stays out of the stored answer, so a retry cannot be given it.

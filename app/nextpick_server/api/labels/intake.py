@@ -198,7 +198,7 @@ def new_classes(pool: PoolRecord, entries: Iterable[Entry]) -> set[str]:
     for entry in entries:
         for name in () if entry.label is None else pool.task.classes_of(entry.label):
             if name not in known and not pool.settings.open_classes:
-                cause = f"the pool has no class {name!r}. Add it with POST /pools/{pool.name}/classes."
+                cause = f"the pool has no class {name!r}. Add it to the pool's classes first."
                 raise Invalid(
                     "unknown_class",
                     f"Item {entry.id!r}: {cause}",

@@ -1,6 +1,6 @@
 """Creates, changes and describes pools."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -96,7 +96,7 @@ def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: l
     if dropped and (used := dropped & label_history.classes_in_use(conn, pool)):
         raise Conflict(
             "class_in_use",
-            f"Labels use the class {min(used)!r}. Rename or merge it with POST /pools/{pool.name}/classes.",
+            f"Labels use the class {min(used)!r}. Rename or merge it instead.",
             field="classes",
             facts={"class": min(used)},
         )
@@ -104,21 +104,24 @@ def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: l
 
 def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: str | None) -> Pool:
     pool = pool_store.get(conn, name, lock=True)
-    for old in body.rename.keys() - set(pool.classes):
-        raise Invalid(
-            "unknown_class", f"The pool has no class {old!r}.", field="rename", facts={"class": old}
-        )
+    removed = set(body.remove)
+    kept = [name for name in pool.classes if name not in removed]
+    _require_classes(removed, pool.classes, "remove")
+    _require_classes(body.rename, kept, "rename")
+    _refuse_dropping_used_classes(conn, pool, kept)
     names = {old: new for old, new in body.rename.items() if old != new}
-    classes = list(dict.fromkeys([*(names.get(old, old) for old in pool.classes), *body.add]))
+    classes = list(dict.fromkeys([*(names.get(old, old) for old in kept), *body.add]))
+    _require_classes(body.descriptions, classes, "descriptions")
     goal = pool.settings.goal
     # A class that others are merged into keeps its own description.
     described = sorted(pool.settings.class_descriptions.items(), key=lambda entry: entry[0] not in names)
-    descriptions = {names.get(old, old): text for old, text in described}
+    given = {names.get(old, old): text for old, text in described if old not in removed} | body.descriptions
+    descriptions = {name: text for name, text in given.items() if text.strip()}
     settings = pool.settings.model_copy(
         update={"goal": goal and goal.renamed(names), "class_descriptions": descriptions}
     )
     check_settings(pool, settings, classes)
-    class_history.confirm(conn, pool, body.add)
+    class_history.confirm(conn, pool, [*body.add, *removed, *body.descriptions])
     epoch = pool.class_epoch
     if names or classes != pool.classes:
         pool_store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)
@@ -127,8 +130,15 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
             conn, pool, settings=settings, class_epoch=epoch + 1, settings_version=pool.settings_version + 1
         )
         label_writer.rename_classes(conn, pool, names, key_name)
-        auto_select.consider(conn, pool)
+    elif settings != pool.settings:
+        pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + 1)
+    auto_select.consider(conn, pool)
     return describe(conn, pool)
+
+
+def _require_classes(names: Iterable[str], classes: list[str], field: str) -> None:
+    for name in sorted(set(names).difference(classes)):
+        raise Invalid("unknown_class", f"The pool has no class {name!r}.", field=field, facts={"class": name})
 
 
 def describe(conn: Connection, pool: PoolRecord) -> Pool:

@@ -17,6 +17,7 @@ from nextpick.schemas.snapshots import Snapshot, SnapshotQuery
 from nextpick_server.api.labels.intake import new_classes
 from nextpick_server.api.snapshots.columns import Columns
 from nextpick_server.api.snapshots.file_labels import FileLabels
+from nextpick_server.api.snapshots.replacements import Replacements
 from nextpick_server.api.snapshots.staging import ItemStaging
 from nextpick_server.api.snapshots.table_rows import TableRows
 from nextpick_server.core.db import Database
@@ -73,6 +74,7 @@ class _Staging:
         self.staging = ItemStaging(conn, self.pool)
         self.columns = Columns(conn, self.pool, order.query.classes, order.query.embedding_space)
         self.table = TableRows(conn, self.pool, order.query)
+        self.replacements = Replacements(conn, self.pool, order.query)
         self.warnings: dict[str, None] = {}
         self.labels = labels
         """Waiting for the commit, a line for each batch."""
@@ -86,9 +88,10 @@ class _Staging:
             self.columns.stage(conn, batch, rows)
             for encoded, own in self.table.encoded(batch, rows):
                 self.columns.stage(conn, encoded, own, self.table.made_by)
-            for field, values in (("data", batch.data), ("metadata", batch.metadata)):
-                if values is not None:
-                    self.staging.stage_facts(conn, field, rows, values)
+            if batch.metadata is not None:
+                self.staging.stage_facts(conn, "metadata", rows, batch.metadata)
+            if batch.data is not None:
+                self.replacements.compare(conn, self.staging.stage_facts(conn, "data", rows, batch.data))
             if batch.labels is not None:
                 self._hold_labels(conn, batch, rows)
         self.items += len(batch.ids)
@@ -106,7 +109,8 @@ class _Staging:
             return
         self.labels_given += len(given)
         # An old snapshot may name classes that are gone by now, so what is left alone is not checked.
-        for key in label_history.with_history(conn, given):
+        had_one = label_history.with_history(conn, given)
+        for key in had_one - self.replacements.relabelled:
             del given[key]
         data = (
             item_store.facts(conn, "data", pool.version + 1, given.keys()) if pool.task.check_against else {}
@@ -118,6 +122,7 @@ class _Staging:
         present, arrived, left = self.staging.membership(self.order.query.mode == "replace")
         with self.writer.step() as conn:
             self.columns.finish(conn, present, arrived)
+        self.replacements.finish(self.writer)
         returned = np.flatnonzero(arrived[: self.pool.row_count]).tolist()
         departed = np.flatnonzero(left).tolist()
         if self.order.query.dry_run:
@@ -143,6 +148,7 @@ class _Staging:
         pool = pool_store.get(conn, self.pool.id, lock=True)
         self.file.settle(conn, pool)
         self._adopt_classes(conn, pool)
+        self.replacements.settle(conn, pool, self.order.key_name)
         pool_store.save(
             conn, pool, version=pool.version + 1, row_count=self.staging.row_count, item_count=size
         )
@@ -172,6 +178,7 @@ class _Staging:
             updated=self.items - added - self.staging.erased,
             removed=removed,
             erased=self.staging.erased,
+            relabelled=len(self.replacements.relabelled),
             labels_applied=applied,
             labels_ignored=self.labels_given - applied,
             warnings=[*self.warnings, *self.columns.warnings, *self.table.warnings, *self.file.warnings],
@@ -201,6 +208,7 @@ class _Staging:
             if pool.label_version > self.pool.label_version + applied:
                 # Annotators have been at work during the upload, and their labels come first.
                 taken = label_history.with_history(conn, [entry.key for entry in entries])
+                taken -= self.replacements.relabelled
                 entries = [entry for entry in entries if entry.key not in taken]
             pool_store.learn_classes(conn, pool, new_classes(pool, entries))
             applied += sum(one.recorded for one in label_writer.record(conn, pool, entries, "snapshot"))

@@ -64,8 +64,11 @@ class ItemStaging:
 
     def stage_facts(
         self, conn: Connection, field: str, rows: NDArray[np.int64], values: Sequence[Any]
-    ) -> None:
-        """Platforms send whole pools again and again, so only what differs is written."""
+    ) -> set[int]:
+        """Returns the items that had another value.
+
+        Platforms send whole pools again and again, so only what differs is written.
+        """
         pool = self.pool
         given = {
             pool.first_key + row: json_text(value)
@@ -79,9 +82,10 @@ class ItemStaging:
         alike = [key for key, length in lengths.items() if length == len(given[key] or "")]
         old = item_store.fact_texts(conn, field, pool.version, alike)
         changed = {key: text for key, text in given.items() if old.get(key) != text}
-        self._end_facts(conn, field, changed.keys() & lengths.keys())
+        self._end_facts(conn, field, ended := changed.keys() & lengths.keys())
         staged = ((field, key, pool.version + 1, text) for key, text in changed.items())
         bulk_insert(conn, item_facts, ("field", "key", "since", "value"), staged)
+        return ended
 
     def membership(self, replace: bool) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.bool_]]:
         """By row: in the pool after the snapshot, arriving with it, and leaving with it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from nextpick.formats.arrow_values import json_values
 from nextpick.formats.batch import Batch, Column, Table
-from nextpick.formats.column_kinds import FREE_TEXT, fit_encoding, follows
+from nextpick.formats.column_kinds import FREE_TEXT, LIKE_AN_ID, fit_encoding, follows
 from nextpick.formats.encoding import Encoding
 from nextpick.formats.layout import folded
 from nextpick.formats.limits import DEFAULT_LIMITS, items_per_batch
@@ -26,6 +26,8 @@ from nextpick_server.work.embedding.models import AUTO
 
 WIDEST_ROW = 200
 """More numeric columns than this are pixels or an embedding, which nobody reads."""
+
+_LIKELY: dict[str | None, Literal["text", "id"]] = {FREE_TEXT: "text", LIKE_AN_ID: "id"}
 
 Row = dict[str, Any]
 
@@ -121,7 +123,7 @@ class TableRows:
             kind = kinds.get(folded(name))
             use = field or ("words" if kind == "text" else kind)
             reason = None if use else reasons.get(folded(name), usual)
-            uses.append(ColumnUse(name=name, use=use or "unused", reason=reason))
+            uses.append(ColumnUse(name=name, use=use or "unused", reason=reason, likely=_LIKELY.get(reason)))
         return uses
 
     def _decide(self, table: Table) -> None:
