@@ -79,12 +79,12 @@ def test_an_invitation_is_listed_without_its_secret_and_can_be_revoked(service, 
 
 
 def test_the_admin_of_one_pool_reaches_no_further(service, http):
-    outside = ok(invite(http, pools=["mine", "theirs"]))
+    outside = ok(invite(http, "O", pools=["mine", "theirs"]))
     limited = ok(invite(http, "limited", scopes=["admin"], annotator=None, pools=["mine"]))
     with service.client(headers=bearer(limited)) as admin:
         for pools in (None, ["mine", "theirs"]):
             refused(invite(admin, pools=pools), 403, "wrong_pool")
-        inside = ok(invite(admin, pools=["mine"]))
+        inside = ok(invite(admin, "I", pools=["mine"]))
         assert [key["id"] for key in ok(admin.get("/keys"))["data"]] == [limited["id"], inside["id"]]
         refused(admin.delete(f"/keys/{outside['id']}"), 404, "key_not_found")
 

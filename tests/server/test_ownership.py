@@ -140,7 +140,7 @@ def test_a_waiting_answer_follows_renamed_classes(ranked):
     now = pool.get("/classes/renames", since=epoch)
     assert now["renamed"] == {"a": "b", "b": "a", "c": "e", "d": "e"}
     ok(own(pool, "A", epoch, i0="a", i1="c"))
-    ok(own(pool, "A", i2="c"))
+    ok(own(pool, "A", epoch, i2="c"))
     assert pool.get()["classes"] == ["b", "a", "e"]
     ok(own(pool, "A", now["class_epoch"], i3="c"))
     assert pool.labels() == {"i0": "b", "i1": "e", "i2": "e", "i3": "c"}

@@ -80,7 +80,13 @@ def test_replace_takes_items_out_and_labels_outlive_it(new_pool):
     pool.label({"i0": "a"})
     pool.run_job(strategy="random")
     assert pool.upload(items[3:], "replace")["removed"] == 3
-    assert pool.get()["counts"] == {"items": 2, "labelled": 1, "leased": 0, "remaining": 2}
+    assert pool.get()["counts"] == {
+        "items": 2,
+        "labelled": 1,
+        "leased": 0,
+        "remaining": 2,
+        "machine_labelled": 0,
+    }
     assert sorted(pool.take(limit=10)) == sorted(pool.picks()) == ["i3", "i4"]
     assert pool.upload([{"id": "i0"}, {"id": "i1"}])["added"] == 2
     assert sorted(pool.picks()) == ["i1", "i3", "i4"]

@@ -19,8 +19,8 @@ def refuse_mixed_up_rows(client: Client, pool: Pool, source: Path, file: FileFla
     first = next(read_file(source, file.file_format, file.read_options(number_rows=True)), None)
     if first is not None and first.data is None and first.table is None:
         confirm(
-            f"The file has no ids, and nothing to tell its rows by. Give it ids (--id-column), or keep its rows "
-            f"apart (--id-prefix). Take them for the items 0, 1, ... of {pool.name}?",
+            "The file has no ids, and nothing to tell its rows by. Give it ids (--id-column), or keep its "
+            f"rows apart (--id-prefix). Take them for the items 0, 1, ... of {pool.name}?",
             "--number-rows",
         )
 

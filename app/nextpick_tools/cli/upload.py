@@ -118,9 +118,9 @@ def upload(
 def _ask_to_replace(pool: str, problem: dict[str, Any]) -> None:
     fate = f", and end the labels of {problem['labelled']:,}" if problem["labelled"] else ""
     confirm(
-        f"The file has something else under the ids of {counted(problem['count'], 'item')} in {pool}, such as "
-        f"{problem['item']!r}. If these are new items, keep them apart with --id-prefix. If they are the same "
-        f"items, give --changed keep_labels. Replace them{fate}?",
+        f"The file has something else under the ids of {counted(problem['count'], 'item')} in {pool}, "
+        f"such as {problem['item']!r}. If these are new items, keep them apart with --id-prefix. "
+        f"If they are the same items, give --changed keep_labels. Replace them{fate}?",
         "--changed relabel",
     )
 
