@@ -82,8 +82,8 @@ def _unused(conn: Connection, pool: PoolRecord, names: set[str], since: int) -> 
     for query, place in ((labels, event.since), (suggested, suggestions.c.key)):
         if len(unused) == 1:
             # The database searches for one name faster than it hands the rows over.
-            (name,), text = unused, query.selected_columns[0]
-            query = query.where(sa.func.replace(text, json_text(name), "") != text)
+            (name,), column = unused, query.selected_columns[0]
+            query = query.where(sa.func.replace(column, json_text(name), "") != column)
         for text in _in_growing_pages(conn, query, place) if unused else ():
             unused.difference_update(pool.task.classes_of(json.loads(text)))
             if not unused:
