@@ -10,7 +10,7 @@ from nextpick.formats.layout import folded, known_names
 from nextpick.formats.limits import Limits
 from nextpick.formats.objects import read_records
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.ris import START
+from nextpick.formats.references import START
 from nextpick.formats.text import read_lines
 
 

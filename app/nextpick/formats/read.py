@@ -22,7 +22,7 @@ from nextpick.formats.npz import read_npy, read_npz
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions, option
 from nextpick.formats.own_export import without_machine_labels
 from nextpick.formats.parquet import read_parquet
-from nextpick.formats.ris import read_ris
+from nextpick.formats.references import read_ris
 from nextpick.formats.text import read_lines, suffix_of, unpacked
 from nextpick.formats.values import checked_ids, shown
 from nextpick.formats.workbook import read_xlsx
