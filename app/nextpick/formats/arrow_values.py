@@ -10,13 +10,15 @@ import pyarrow.compute as pc
 from pydantic_core import to_jsonable_python
 
 from nextpick.formats.batch import Column, FormatError
-from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
+from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, VALUE_MARKS, Limits, check_limit
 from nextpick.formats.numeric import AXES, check_shape, checked_column
 from nextpick.formats.values import shown
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 STRING_VIEWS = (pa.string_view(), pa.binary_view())
+_OBJECT_BYTES = 16
+"""Even an empty string, list or struct takes room."""
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -102,6 +104,17 @@ def pieces(batch: pa.RecordBatch, limits: Limits) -> Iterator[tuple[pa.RecordBat
         yield batch, size
 
 
+def count_objects(array: pa.Array, *, holds_json: bool) -> int:
+    """Roughly how many Python objects the cells become."""
+    if array.type.num_fields or isinstance(array, pa.ExtensionArray):
+        return _decoded_bytes(array) // 4
+    if not holds_json or (array := decoded(array)).type not in (*STRINGS, *STRING_VIEWS):
+        return len(array)
+    text = array.cast(pa.large_binary())
+    marks = (weight * (pc.sum(pc.count_substring(text, m)).as_py() or 0) for m, weight in VALUE_MARKS.items())
+    return len(array) + int(sum(marks))
+
+
 def _decoded_bytes(array: pa.Array) -> int:
     """Dictionaries, views and lists of nulls can all stand for far more than they take up."""
     kind = array.type
@@ -111,15 +124,16 @@ def _decoded_bytes(array: pa.Array) -> int:
         return _decoded_bytes(array.storage)
     if pa.types.is_map(kind):
         start, stop = array.offsets[0].as_py(), array.offsets[-1].as_py()
-        return _decoded_bytes(array.values[start:stop])
+        return _OBJECT_BYTES * len(array) + _decoded_bytes(array.values[start:stop])
     if isinstance(kind, LISTS):
-        return _decoded_bytes(array.flatten())
+        return _OBJECT_BYTES * len(array) + _decoded_bytes(array.flatten())
     if pa.types.is_struct(kind):
-        return len(array) + sum(map(_decoded_bytes, array.flatten()))
+        return 2 * _OBJECT_BYTES * len(array) + sum(map(_decoded_bytes, array.flatten()))
     if kind in STRINGS or kind in STRING_VIEWS:
-        return int(_lengths(array).sum())
+        return _OBJECT_BYTES * len(array) + int(_lengths(array).sum())
     if pa.types.is_dictionary(kind) and kind.value_type in (*STRINGS, *STRING_VIEWS):
-        return int(_lengths(array.dictionary)[array.indices.drop_null().to_numpy()].sum())
+        lengths = _lengths(array.dictionary)[array.indices.drop_null().to_numpy()]
+        return _OBJECT_BYTES * len(array) + int(lengths.sum())
     if pa.types.is_dictionary(kind):
         kind = kind.value_type
     if kind.num_fields or kind in STRINGS:

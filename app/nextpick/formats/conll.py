@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from nextpick.formats.batch import Batch, FormatError
@@ -11,10 +10,9 @@ from nextpick.formats.bio import TAG, sentence
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.objects import Record, read_records
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.text import read_lines
+from nextpick.formats.text import first_lines, read_lines
 from nextpick.formats.values import shown
 
-_COMMENT = re.compile(r"#\s*(\w[\w .-]*?)\s*=\s*(.*)")
 _PLACE = re.compile(r"\d+([-.]\d+)?")
 _LINES_TO_TELL = 200
 
@@ -47,18 +45,21 @@ def _is_numbered(lines: list[str]) -> bool:
 
 
 def _sentences(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Record]:
-    start = [line for line in islice(read_lines(path, options, limits), _LINES_TO_TELL) if line.strip()]
+    start = first_lines(path, _LINES_TO_TELL, options, limits)
     tagged = any(len(_cells(line)) > 1 for line in start if not _is_comment(line))
     token_at, tag_at = (_column(options, name) for name in ("text_column", "label_column"))
     if token_at is None and _is_numbered(start):
         token_at = 1
     tokens: list[str] = []
     tags: list[str] = []
-    item = None
+    item, size = None, 0
     for number, line in enumerate(read_lines(path, options, limits), 1):
+        line = line.lstrip("\ufeff")
         if _is_comment(line):
-            if (found := _COMMENT.fullmatch(line.strip())) and found[1] in ("id", "sent_id"):
-                item = found[2]
+            name, _, value = map(str.strip, line[1:].partition("="))
+            # A sentence's number counts only within its file.
+            if value and (name == "id" or (name == "sent_id" and not value.isdecimal())):
+                item = value
         elif line.strip(" \t\r\n"):
             cells = _cells(line)
             tag = cells[-1] if tag_at is None else "".join(cells[tag_at : tag_at + 1])
@@ -71,10 +72,12 @@ def _sentences(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Rec
                 )
             tokens.append(cells[token_at or 0] if tagged else cells[0])
             tags.append(tag)
+            size += len(line)
+            check_limit(size, limits.item_bytes, f"characters in the sentence at line {number}")
             check_limit(len(tokens), limits.tokens, f"tokens in the sentence at line {number}")
         elif tokens:
             yield {"id": item} | sentence(tokens, tags if tagged else None)
-            tokens, tags, item = [], [], None
+            tokens, tags, item, size = [], [], None, 0
     if tokens:
         yield {"id": item} | sentence(tokens, tags if tagged else None)
 

@@ -1,6 +1,6 @@
 """JSON Lines, and a JSON file that holds a list of items, a snapshot's body or another tool's export."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -9,7 +9,7 @@ from typing import Any
 
 from nextpick.formats.annotations.coco import is_annotation_file, read_annotation_file
 from nextpick.formats.batch import Batch, FormatError
-from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits
+from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, BATCH_VALUES, Limits, check_limit, count_values
 from nextpick.formats.objects import Run, in_runs, read_objects
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.text import load_json, read_lines
@@ -34,9 +34,10 @@ def read_json(path: Path, options: ReadOptions, limits: Limits, tool: str | None
     if is_annotation_file(document):
         yield from read_annotation_file(document, options, limits)
         return
-    body = document if isinstance(document, dict) else {"items": _as_items(document)}
-    if "items" not in body:
-        body = {"items": _rows_of_frame(body)}
+    body = document if isinstance(document, dict) else {"items": document}
+    frame = None if "items" in body else _rows_of_frame(body)
+    if frame:
+        body = {"items": []}
     items, classes, space = (body.get(field) for field in BODY_FIELDS)
     if not isinstance(items, list) or not isinstance(classes, list | None):
         raise FormatError(
@@ -55,8 +56,9 @@ def read_json(path: Path, options: ReadOptions, limits: Limits, tool: str | None
         classes = checked_classes(classes, limits)
     if space is not None:
         space = checked_name(space, "the embedding_space", "embedding_space", limits)
-    size = path.stat().st_size // max(len(items), 1)
-    for batch in _read(partial(in_runs, items, lambda _: size), "index", options, limits, tool):
+    texts = isinstance(document, list) and all(isinstance(entry, str) for entry in items)
+    records = frame or (lambda: ({"text": text} for text in items) if texts else items)
+    for batch in _read(lambda: in_runs(records()), "index", options, limits, tool):
         yield replace(batch, classes=classes, embedding_space=space)
 
 
@@ -78,22 +80,17 @@ def _holds_lines(path: Path, options: ReadOptions, limits: Limits) -> bool:
     return start == [("{", "}")] * 2
 
 
-def _as_items(document: Any) -> Any:
-    texts = isinstance(document, list) and all(isinstance(entry, str) for entry in document)
-    return [{"text": text} for text in document] if texts else document
-
-
-def _rows_of_frame(body: dict[str, Any]) -> list[Any] | None:
+def _rows_of_frame(body: dict[str, Any]) -> Callable[[], Iterable[Any]] | None:
     """pandas' orientations `split`, `table` and, its default, `columns`."""
     if isinstance(data := body.get("data"), list):
         names = body.get("columns")
-        return [dict(zip(names, row, strict=True)) for row in data] if isinstance(names, list) else data
-    if not body or not all(isinstance(cells, dict) for cells in body.values()):
+        return lambda: (dict(zip(names, r, strict=True)) for r in data) if isinstance(names, list) else data
+    index = next(iter(body.values()), None)
+    if not isinstance(index, dict) or not all(map(str.isdecimal, index)):
         return None
-    index = next(iter(body.values()))
-    if not all(map(str.isdecimal, index)):
+    if not all(isinstance(cells, dict) and cells.keys() == index.keys() for cells in body.values()):
         return None
-    return [{name: cells.get(row) for name, cells in body.items()} for row in index]
+    return lambda: ({name: cells[row] for name, cells in body.items()} for row in index)
 
 
 def _is_coco(item: Any, options: ReadOptions) -> bool:
@@ -102,14 +99,17 @@ def _is_coco(item: Any, options: ReadOptions) -> bool:
 
 def _runs_of_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Run]:
     run: Run = {}
-    size = 0
+    size = values = 0
     for number, line in enumerate(read_lines(path, options, limits), 1):
         if line.isspace():
             continue
-        run[number] = parse_json(line.rstrip(), f"Line {number}, taken alone,")
-        size += len(line)
-        if size >= BATCH_BYTES or len(run) == BATCH_ITEMS:
+        # Files that were joined have a byte order mark before each part.
+        text = line.rstrip().lstrip("\ufeff").encode()
+        check_limit(count := count_values(text), limits.item_values, f"values in line {number}")
+        run[number] = parse_json(text, f"Line {number}, taken alone,")
+        size, values = size + len(text), values + count
+        if size >= BATCH_BYTES or values >= BATCH_VALUES or len(run) == BATCH_ITEMS:
             yield run
-            run, size = {}, 0
+            run, size, values = {}, 0, 0
     if run:
         yield run

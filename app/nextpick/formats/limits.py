@@ -6,6 +6,7 @@ from nextpick.formats.batch import FormatError
 
 BATCH_BYTES = 16 * 2**20
 BATCH_ITEMS = 20_000
+BATCH_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,15 @@ class Limits:
     tokens: int = 100_000
     grid_cells: int = 2**22
 
+    # Two bytes of JSON can become seventy of Python objects, so a size alone does not bound the memory.
+    @property
+    def block_values(self) -> int:
+        return self.block_bytes // 8
+
+    @property
+    def item_values(self) -> int:
+        return self.item_bytes // 4
+
 
 DEFAULT_LIMITS = Limits()
 
@@ -43,6 +53,14 @@ def check_limit(
             item=item,
             field=field,
         )
+
+
+VALUE_MARKS = {",": 1, ":": 1, "[": 2, "{": 4}
+
+
+def count_values(text: bytes) -> int:
+    """Roughly those of a JSON text, with an array counted twice and an object four times."""
+    return sum(weight * text.count(ord(mark)) for mark, weight in VALUE_MARKS.items())
 
 
 def items_per_batch(item_bytes: float) -> int:

@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nextpick.formats.batch import Batch, FormatError
-from nextpick.formats.limits import Limits, check_limit, items_per_batch
+from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit, items_per_batch
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.table import read_arrow_table
 
 BUFFER_BYTES = 2**16
 VALUE_BYTES = {"INT64": 8, "DOUBLE": 8, "INT96": 12}
+PLAUSIBLE_COMPRESSION = 100
 
 
 def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
@@ -26,7 +27,7 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[B
         check_limit(file.metadata.num_rows, limits.items, "items")
         _check_footer(path, file.metadata)
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        sizes = [_declared_bytes(group) for group in groups]
+        sizes = [_declared_bytes(group, file.schema, limits) for group in groups]
         check_limit(sum(sizes), limits.decompressed_bytes, "bytes after decompression")
 
         def batches() -> Iterator[pa.RecordBatch]:
@@ -35,8 +36,7 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[B
                 if not group.num_rows:
                     continue
                 check_limit(size // group.num_rows, limits.item_bytes, "bytes in a row")
-                step = items_per_batch(size / group.num_rows + _longest_repeated(source, file, index))
-                for batch in file.iter_batches(step, row_groups=[index], use_threads=False):
+                for batch in _joined(_read_group(source, file, index, size, limits)):
                     batch.validate(full=True)
                     count += batch.num_rows
                     yield batch
@@ -66,30 +66,66 @@ def _check_footer(path: Path, metadata: pq.FileMetaData) -> None:
                 next(file.iter_batches(1, row_groups=[index], use_threads=False), None)
 
 
-def _declared_bytes(group: pq.RowGroupMetaData) -> int:
-    columns = [group.column(index) for index in range(group.num_columns)]
-    return sum(
-        max(column.total_uncompressed_size, column.num_values * VALUE_BYTES.get(column.physical_type, 4))
-        for column in columns
-    )
+def _declared_bytes(group: pq.RowGroupMetaData, schema: pq.ParquetSchema, limits: Limits) -> int:
+    total = at_once = stored = 0
+    for index in range(group.num_columns):
+        column, leaf = group.column(index), schema.column(index)
+        width = leaf.length or VALUE_BYTES.get(column.physical_type, 4)
+        size = max(column.total_uncompressed_size, column.num_values * width)
+        total, stored = total + size, stored + column.total_compressed_size
+        # Only sums are declared. One page may hold all of a column's bytes, and one row all of its lists.
+        at_once += size if leaf.max_repetition_level else column.total_uncompressed_size
+    most = max(limits.block_bytes // 2, PLAUSIBLE_COMPRESSION * stored)
+    check_limit(at_once, most, "bytes in a row group that is compressed so well (write smaller groups)")
+    return total
 
 
-def _longest_repeated(source: pa.NativeFile, file: pq.ParquetFile, group: int) -> int:
-    """A dictionary stores a long string once, and decoding copies it for every row that has it."""
-    metadata, names = file.metadata.row_group(group), set(file.schema_arrow.names)
-    columns = [metadata.column(index) for index in range(metadata.num_columns)]
-    repeated = [
-        column.path_in_schema
-        for column in columns
-        if column.physical_type == "BYTE_ARRAY"
-        and column.has_dictionary_page
-        and column.path_in_schema in names
-    ]
-    if not repeated:
+def _read_group(
+    source: pa.NativeFile, file: pq.ParquetFile, index: int, size: int, limits: Limits
+) -> Iterator[pa.RecordBatch]:
+    """A long string can be stored once for many values, and decoding copies it for each."""
+    group = file.metadata.row_group(index)
+
+    def reader(encoded: list[int]) -> pq.ParquetFile:
+        options = {"buffer_size": BUFFER_BYTES, "pre_buffer": False, "page_checksum_verification": True}
+        return pq.ParquetFile(source, metadata=file.metadata, read_dictionary=encoded, **options)
+
+    row_bytes, kept_encoded, probed = size / group.num_rows, [], []
+    columns = {at: group.column(at) for at in range(group.num_columns)}
+    for at, column in columns.items():
+        if "DELTA_BYTE_ARRAY" in column.encodings:
+            row_bytes += min(column.total_uncompressed_size, limits.item_bytes // 8)
+        elif column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page:
+            if column.total_uncompressed_size * column.num_values <= BATCH_BYTES // len(columns):
+                continue
+            if file.schema.column(at).max_repetition_level:
+                kept_encoded.append(at)
+            else:
+                probed.append(at)
+    if probed:
+        first = next(reader(probed).reader.iter_batches(1, [index], column_indices=probed, use_threads=False))
+        row_bytes += sum(map(_longest_entries, first.columns))
+    step = items_per_batch(row_bytes)
+    yield from (reader(kept_encoded) if kept_encoded else file).iter_batches(step, [index], use_threads=False)
+
+
+def _longest_entries(array: pa.Array) -> int:
+    if isinstance(array, pa.StructArray):
+        return sum(_longest_entries(array.field(at)) for at in range(array.type.num_fields))
+    if not isinstance(array, pa.DictionaryArray):
         return 0
-    probe = pq.ParquetFile(
-        source, metadata=file.metadata, read_dictionary=repeated, buffer_size=BUFFER_BYTES, pre_buffer=False
-    )
-    first = next(probe.iter_batches(1, row_groups=[group], columns=repeated, use_threads=False))
-    dictionaries = [column.dictionary for column in first.columns if pa.types.is_dictionary(column.type)]
-    return sum(pc.max(pc.binary_length(entries)).as_py() or 0 for entries in dictionaries)
+    return int(pc.max(pc.binary_length(array.dictionary)).as_py() or 0)
+
+
+def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Batches that were cut short for a long string that they turned out not to hold."""
+    held: list[pa.RecordBatch] = []
+    size = rows = 0
+    for batch in batches:
+        held.append(batch)
+        size, rows = size + batch.get_total_buffer_size(), rows + batch.num_rows
+        if 2 * size >= BATCH_BYTES or 2 * rows >= BATCH_ITEMS:
+            yield from pa.Table.from_batches(held).combine_chunks().to_batches()
+            held, size, rows = [], 0, 0
+    if held:
+        yield from pa.Table.from_batches(held).combine_chunks().to_batches()

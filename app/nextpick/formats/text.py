@@ -5,11 +5,12 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
 from nextpick.formats.batch import FormatError
-from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit
+from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit, count_values
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import parse_json, shown
 
@@ -65,10 +66,18 @@ def read_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator[str
             yield line
 
 
+def first_lines(path: Path, count: int, options: ReadOptions, limits: Limits) -> list[str]:
+    """Enough of the first lines that are not empty to tell how the file is laid out."""
+    lines = filter(str.strip, read_lines(path, options, limits))
+    return [line[:20_000].lstrip("\ufeff") for line in islice(lines, count)]
+
+
 def load_json(path: Path, options: ReadOptions, limits: Limits) -> Any:
     with unpacked(path, limits) as plain, open_text(plain, options) as file:
         check_limit(plain.stat().st_size, limits.block_bytes, "bytes for one JSON document (use JSON Lines)")
-        return parse_json(file.read(), "The file")
+        text = file.read().encode()
+    check_limit(count_values(text), limits.block_values, "values for one JSON document (use JSON Lines)")
+    return parse_json(text, "The file")
 
 
 def load_yaml(path: Path, options: ReadOptions, limits: Limits) -> Any:

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from nextpick.formats.values import shown
 
 SHEET_ROWS = 2**20
 SHEET_PART = re.compile(r"xl/(worksheets|media)/[^/]+")
+UNREAD_PART = re.compile(r"^xl/(media|pivotCache|drawings|embeddings)/|^xl/(calcChain|comments)|\.bin$")
 ZERO_PADDED = re.compile("00+")
 
 
@@ -33,20 +34,36 @@ def read_xlsx(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batc
         check_archive(archive, limits)
         whole = sum(part.file_size for part in archive.infolist() if not SHEET_PART.fullmatch(part.filename))
         check_limit(whole, limits.block_bytes, "bytes of strings and styles in the workbook")
+        for name in filterfalse(UNREAD_PART.search, archive.namelist()):
+            _check_elements(archive, name, limits)
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "sheet.csv")
         # Given a path, openpyxl would insist on its suffix.
         with path.open("rb") as file, closing(openpyxl.load_workbook(file, True, data_only=True)) as workbook:
-            _write_csv(_choose_sheet(workbook.worksheets, options), copy, options, limits)
+            _write_csv(_choose_sheet(workbook.worksheets, options, limits), copy, options, limits)
         yield from read_csv(copy, replace(options, delimiter=",", quote='"', encoding=None), limits)
 
 
-def _choose_sheet(sheets: list[Any], options: ReadOptions) -> Any:
+def _check_elements(archive: zipfile.ZipFile, name: str, limits: Limits) -> None:
+    """openpyxl lets go of each row and each shared string, and makes lasting objects of all other XML."""
+    elements = size = 0
+    with archive.open(name) as part:
+        while block := part.read(2**16):
+            if b"row>" in block or b"si>" in block:
+                elements = size = 0
+            elements, size = elements + block.count(b"<"), size + len(block)
+            check_limit(elements, max(2**16, limits.block_bytes // 256), f"XML tags at once in {shown(name)}")
+            check_limit(size, limits.block_bytes, f"bytes at once in {shown(name)}")
+
+
+def _choose_sheet(sheets: list[Any], options: ReadOptions, limits: Limits) -> Any:
     if options.sheet is not None:
         matches = [sheet for sheet in sheets if sheet.title.casefold() == options.sheet.casefold()]
         problem = f"There is no sheet {shown(options.sheet)}."
     else:
-        samples = {sheet: _sample(sheet, options) for sheet in sheets if sheet.sheet_state == "visible"}
+        samples = {
+            sheet: _sample(sheet, options, limits) for sheet in sheets if sheet.sheet_state == "visible"
+        }
         matches = [sheet for sheet, sample in samples.items() if sample]
         if not matches:
             raise FormatError("The workbook is empty.", code="invalid_file")
@@ -60,8 +77,8 @@ def _choose_sheet(sheets: list[Any], options: ReadOptions) -> Any:
     return matches[0]
 
 
-def _sample(sheet: Any, options: ReadOptions) -> dict[int, list[str]]:
-    filled = ((number, cells) for number, cells in enumerate(_rows(sheet, options), 1) if cells)
+def _sample(sheet: Any, options: ReadOptions, limits: Limits) -> dict[int, list[str]]:
+    filled = ((number, cells) for number, cells in enumerate(_rows(sheet, options, limits), 1) if cells)
     return dict(islice(filled, SAMPLE_ROWS))
 
 
@@ -69,20 +86,22 @@ def _write_csv(sheet: Any, path: Path, options: ReadOptions, limits: Limits) -> 
     # A sheet leaves out the empty cells that end a row, and a CSV file may not.
     width = size = 0
     if options.header_row == 0:
-        width = max(map(len, _rows(sheet, options)), default=0)
+        width = max(map(len, _rows(sheet, options, limits)), default=0)
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        for cells in _rows(sheet, options):
+        for cells in _rows(sheet, options, limits):
             width = max(width, len(cells))
             size += writer.writerow(cells and cells + [""] * (width - len(cells)))
             check_limit(size, limits.decompressed_bytes, "bytes after decompression")
 
 
-def _rows(sheet: Any, options: ReadOptions) -> Iterator[list[str]]:
+def _rows(sheet: Any, options: ReadOptions, limits: Limits) -> Iterator[list[str]]:
     # Some programs record a wrong extent, and openpyxl would cut the sheet to it.
     sheet.reset_dimensions()
     for number, row in enumerate(sheet.iter_rows(), 1):
         check_limit(number, SHEET_ROWS, "rows in a sheet")
+        size = sum(len(cell.value) for cell in row if isinstance(cell.value, str))
+        check_limit(size, limits.item_bytes, f"characters in row {number}")
         cells = [_text(cell, options.decimal or ".") for cell in row]
         while cells and not cells[-1].strip():
             cells.pop()

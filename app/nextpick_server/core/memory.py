@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from nextpick.formats.limits import count_values as count_values
 from nextpick_server.core.settings import MIB
 
 BUDGET_BYTES = 576 * MIB
@@ -74,11 +75,6 @@ def need(amount: int) -> None:
     """Say what an answer will take before it is loaded. Never waits: the caller may hold a lock."""
     if (share := _share.get()) is not None and not share.resize(amount):
         raise Shortfall(amount)
-
-
-def count_values(text: bytes) -> int:
-    """Roughly those of a JSON text, with an array counted twice and an object four times."""
-    return text.count(b",") + text.count(b":") + 2 * text.count(b"[") + 4 * text.count(b"{")
 
 
 def weight(text: bytes) -> int:

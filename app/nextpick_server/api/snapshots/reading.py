@@ -19,16 +19,18 @@ from nextpick_server.core.errors import Invalid, UnsupportedMediaType
 from nextpick_server.core.settings import MIB, Settings
 from nextpick_server.web.bodies import parse_json
 
-_ANY_FILE = "file"
+ANY_FILE = "file"
 _OF_FOLDERS = ("images", "voc", "yolo")
 FORMATS = {
     "application/json": "json",
     **MEDIA_TYPES,
-    **dict.fromkeys(("application/octet-stream", "application/gzip"), _ANY_FILE),
+    **dict.fromkeys(("application/octet-stream", "application/gzip"), ANY_FILE),
 }
 
-_READER_BYTES = 256 * MIB
-"""What reading a file batch by batch takes at most."""
+_BINARY = ("npz", "npy", "parquet", "arrow")
+_BATCH_READER_BYTES = 256 * MIB
+_WHOLE_READER_BYTES = 512 * MIB
+_WORST_DEFLATE = 1032
 
 
 def format_of(media_type: str) -> str:
@@ -42,22 +44,28 @@ def size_limit(format: str, settings: Settings) -> int:
     return settings.max_json_bytes if format == "json" else settings.max_upload_bytes
 
 
-def memory_needed(format: str, size: int) -> int:
-    """At most, to apply a file of that size."""
+def memory_needed(format: str, size: int, *, plain_text: bool = False) -> int:
+    """At most, to apply a file of that size. Unless it is plain text, it may unpack to far more."""
     if format == "json":
         return memory.WORST_SWELLING * size
-    # A file of any format may be compressed, and a small one can unpack to a big one.
-    in_batches = min(1000 * size, _READER_BYTES)
-    return max(in_batches, memory.WORST_SWELLING * size) if format in (_ANY_FILE, "ris") else in_batches
+    unpacked = size if plain_text else _WORST_DEFLATE * size
+    # Any text may turn out to be a document or a tool's export, which is read whole.
+    most = _BATCH_READER_BYTES if format in _BINARY else _WHOLE_READER_BYTES
+    # A short row takes more as an item than its text does as JSON.
+    return min(4 * memory.WORST_SWELLING * unpacked, most)
+
+
+def is_plain_text(start: bytes) -> bool:
+    """By a file's first bytes."""
+    return not start.startswith((b"\x1f\x8b", b"PK", b"PAR1", b"ARROW1")) and b"\0" not in start
 
 
 def batches(path: Path, format: str, query: SnapshotQuery, settings: Settings) -> Iterator[Batch]:
     is_body = format == "json" and query.format is None
     format = _chosen(format, query)
-    binary = format in ("npz", "npy", "parquet", "arrow")
+    binary = format in _BINARY
     limits = Limits(
         decompressed_bytes=settings.max_upload_bytes,
-        # Parsed, text can take forty times its size.
         block_bytes=256 * MIB if binary else settings.max_json_bytes,
         item_bytes=32 * MIB if binary or is_body else 8 * MIB,
         classes=MAX_CLASSES,
@@ -73,7 +81,7 @@ def batches(path: Path, format: str, query: SnapshotQuery, settings: Settings) -
 def _chosen(format: str, query: SnapshotQuery) -> str:
     if query.format in _OF_FOLDERS:
         raise Invalid("invalid_file", "A folder is sent with `nextpick upload`.", field="format")
-    if query.format is not None or format != _ANY_FILE:
+    if query.format is not None or format != ANY_FILE:
         return query.format or format
     if query.filename is None:
         raise UnsupportedMediaType("unsupported_media_type", "Tell the format with `filename` or `format`.")

@@ -65,8 +65,13 @@ async def buffered(request: Request, settings: Settings) -> AsyncIterator[Buffer
                     await run_in_threadpool(store, waiting)
                     waiting, size = [], 0
             store(waiting)
-        needed = weight or reading.memory_needed(format, path.stat().st_size)
-        yield Buffered(path, format, digest.digest(), needed)
+        with path.open("rb") as stored:
+            plain = reading.is_plain_text(stored.read(64))
+        # Under the media type of JSON, the option `format` can send any file.
+        if not (plain and weight and "format" not in request.query_params):
+            kind = reading.ANY_FILE if format == "json" else format
+            weight = reading.memory_needed(kind, path.stat().st_size, plain_text=plain)
+        yield Buffered(path, format, digest.digest(), weight)
         await run_in_threadpool(path.unlink)
 
 
