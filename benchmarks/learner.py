@@ -27,10 +27,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, r2_score
 from sklearn.multiclass import OneVsRestClassifier
 
+from nextpick_engine.models.learner.inputs import TrainingSet
+from nextpick_engine.models.learner.training import fit
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_engine.select import select
 from nextpick_tools.simulation.summary import labels_to_reach
-from nextpick_worker.models.training import TrainingSet, train
 
 ROUNDS = (1, 2, 3, 5, 10)
 TABLE_LABELS = 600
@@ -62,7 +63,7 @@ class Data:
         data = TrainingSet(
             self.points, everything, rows, self.labels[rows], self.task, self.class_count, tabular=tabular
         )
-        return train(data, seed=seed).predict(self.test_points)
+        return fit(data, seed=seed).predict(self.test_points)
 
     def linear(self, rows: Rows) -> np.ndarray:
         """The labels that logistic regression gives the test set."""
@@ -144,7 +145,7 @@ def _five_rounds(data: Data, batch: int, seed: int, *, by_learner: bool) -> tupl
     for number in range(5):
         doubts, labels = None, data.labels[rows]
         if by_learner and number:
-            model = train(TrainingSet(data.points, everything, rows, labels, class_count=data.class_count))
+            model = fit(TrainingSet(data.points, everything, rows, labels, class_count=data.class_count))
             doubts = model.predict(data.points)
         pool = Pool(
             np.setdiff1d(everything, rows),
@@ -206,9 +207,7 @@ def timings(args: argparse.Namespace) -> None:
             points[block] = centres[labels[block]] + rng.random((len(block), width), np.float32) * 3.5
         for items, count in ((10_000, 770), (10_000, 10_000), (1_000_000, 770), (1_000_000, 100_000)):
             start = time.process_time()
-            train(
-                TrainingSet(points, np.arange(items), np.arange(count), labels[:count], class_count=classes)
-            )
+            fit(TrainingSet(points, np.arange(items), np.arange(count), labels[:count], class_count=classes))
             print(f"| {items:,} | {count:,} | {time.process_time() - start:.1f} |", flush=True)
 
 

@@ -1,6 +1,5 @@
-"""A trained model as bytes, as ONNX, and as a folder that `nextpick.load` opens."""
+"""A trained model as ONNX, and as a folder that `nextpick.load` opens."""
 
-import io
 from functools import cache
 
 import numpy as np
@@ -10,9 +9,9 @@ import pytest
 import nextpick
 from nextpick.formats.encoding import Encoding, Feature
 from nextpick.inference import Card, OnnxModel
+from nextpick_engine.models.learner.inputs import TrainingSet
+from nextpick_engine.models.learner.training import fit
 from nextpick_worker.models.onnx_file import to_onnx
-from nextpick_worker.models.trained import TrainedModel
-from nextpick_worker.models.training import TrainingSet, train
 from tests.engine.samples import blobs
 
 POINTS, CLASSES = blobs(150, width=6)
@@ -29,7 +28,7 @@ every_task = pytest.mark.parametrize("task", LABELS)
 @cache
 def trained(task):
     count = 0 if task == "regression" else 3
-    return train(TrainingSet(POINTS, np.arange(150), np.arange(60), LABELS[task][:60], task, count))
+    return fit(TrainingSet(POINTS, np.arange(150), np.arange(60), LABELS[task][:60], task, count))
 
 
 def exported(folder, model, classes=NAMES, **card):
@@ -40,26 +39,18 @@ def exported(folder, model, classes=NAMES, **card):
 
 
 @every_task
-def test_a_model_comes_back_from_its_bytes_the_same(task):
-    model = trained(task)
-    restored = TrainedModel.from_bytes(model.to_bytes())
-    assert np.array_equal(restored.predict(POINTS), model.predict(POINTS))
-    assert restored.figures == model.figures
-
-
-@every_task
 def test_no_array_of_a_stored_model_has_an_items_vector(task):
     model = trained(task)
     centred = POINTS - model.centre.numpy()
     directions = centred / np.linalg.norm(centred, axis=1, keepdims=True)
-    with np.load(io.BytesIO(model.to_bytes()), allow_pickle=False) as arrays:
-        for array in map(np.atleast_2d, arrays.values()):
-            for vectors in (array, array.T):
-                if vectors.shape[1] == POINTS.shape[1] and len(vectors):
-                    assert np.abs(vectors[:, None] - POINTS).max(2).min() > 1
-                    assert np.abs(vectors[:, None] - centred / model.scale).max(2).min() > 1e-3
-                    lengths = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-30
-                    assert np.abs((vectors / lengths)[:, None] - directions).max(2).min() > 1e-3
+    for constant in onnx.load_from_string(to_onnx(model)).graph.initializer:
+        array = np.atleast_2d(onnx.numpy_helper.to_array(constant))
+        for vectors in (array, array.T):
+            if vectors.shape[1] == POINTS.shape[1] and len(vectors):
+                assert np.abs(vectors[:, None] - POINTS).max(2).min() > 1
+                assert np.abs(vectors[:, None] - centred / model.scale).max(2).min() > 1e-3
+                lengths = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-30
+                assert np.abs((vectors / lengths)[:, None] - directions).max(2).min() > 1e-3
 
 
 @every_task
@@ -83,9 +74,8 @@ def test_trees_are_stored_and_exported_too(task, tmp_path):
     steps = np.digitize(table[:, 0], [-1, -0.5, 0, 0.5, 1]) % 3
     labels = {"classification": steps, "multilabel": steps[:, None] >= [0, 1, 2], "regression": 9.0 + steps}
     rows = np.arange(200)
-    model = train(TrainingSet(table, rows, rows, labels[task][:200], task, 3, tabular=True))
-    assert model.figures.method == "trees"
-    assert np.array_equal(TrainedModel.from_bytes(model.to_bytes()).predict(table), model.predict(table))
+    model = fit(TrainingSet(table, rows, rows, labels[task][:200], task, 3, tabular=True))
+    assert model.method == "trees"
     onnx.checker.check_model(to_onnx(model), full_check=True)
     outputs = OnnxModel(to_onnx(model), Card(task=task, classes=NAMES, dimension=6)).outputs(table)
     assert outputs == pytest.approx(model.predict(table), abs=1e-4)

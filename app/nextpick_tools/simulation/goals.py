@@ -11,6 +11,8 @@ import torch
 
 from nextpick.schemas.goal_figures import Verdict
 from nextpick.schemas.goal_settings import GoalKind
+from nextpick_engine.models.learner.inputs import TrainingSet
+from nextpick_engine.models.learner.training import fit
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
@@ -22,7 +24,6 @@ from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.jobs.goals.kinds import RULES
 from nextpick_worker.jobs.goals.situation import Audit, Decision, Model, Search, Situation
 from nextpick_worker.models.relevance import Query, Terms, Views
-from nextpick_worker.models.training import TrainingSet, train
 
 
 @dataclass
@@ -160,7 +161,7 @@ class Learned:
     def __init__(self, game: Game, rows: Rows, seed: int) -> None:
         population = np.arange(len(game.vectors))
         data = TrainingSet(game.vectors, population, rows, game.truth[rows], class_count=len(game.classes))
-        self._vectors, self.trained = game.vectors, train(data, seed=seed)
+        self._vectors, self.trained = game.vectors, fit(data, seed=seed)
 
     def probabilities(self, rows: Rows) -> Floats:
         return self.trained.predict(self._vectors, rows)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.models.learner.inputs import class_texts
 from nextpick_engine.pool import Floats
 from nextpick_worker.data.run import Run
 from nextpick_worker.models.embedders.pinned import embed_like
-from nextpick_worker.models.training import class_texts
 
 
 def embed_texts(run: Run, texts: Sequence[str]) -> Floats:

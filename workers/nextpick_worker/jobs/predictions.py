@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.models.learner.model import CPU
 from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.api.exports.predictions import pack
@@ -18,7 +19,6 @@ from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.training import train_model
 from nextpick_worker.models.scores import StoredModel, likeliest
-from nextpick_worker.models.trained import CPU
 
 FOLDS = 5
 FEWEST_OF_A_CLASS = 5

@@ -9,6 +9,9 @@ from sqlalchemy import Connection
 from nextpick.formats.encoding import Encoding
 from nextpick.inference import Card
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
+from nextpick_engine.models.learner.model import TrainedModel
+from nextpick_engine.models.learner.training import fit
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.store import models
 from nextpick_server.store.pools import PoolRecord
@@ -23,9 +26,8 @@ from nextpick_worker.jobs.mixing import reserved
 from nextpick_worker.jobs.reports.assessment import check_holdout
 from nextpick_worker.jobs.reports.intervals import proportion
 from nextpick_worker.models.onnx_file import to_onnx
-from nextpick_worker.models.trained import TrainedModel
-from nextpick_worker.models.training import Suggestions, TrainingSet, train
 
+FEWEST_HELD_OUT = 10
 FEWEST_HOLDOUT = 20
 """A smaller holdout says less than cross-validation does."""
 
@@ -94,7 +96,7 @@ def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
         tabular=table is not None,
     )
     with run.monitor.phase("train"):
-        model = train(data, seed=run.job.seed, device=run.device, monitor=run.monitor)
+        model = fit(data, seed=run.job.seed, device=run.device, monitor=run.monitor)
     card = Card(
         task=pool.task.name,
         classes=pool.classes,
@@ -106,7 +108,7 @@ def train_model(examples: Examples, rows: Rows | None = None) -> Trained:
         "embedding_space": meta.get("space"),
         "labels": len(rows),
         "suggestions": len(suggested),
-        "method": model.figures.method,
+        "method": model.method,
     }
     figures = _figures(model, examples, np.flatnonzero(holdout & unseen))
     return Trained(examples, model, card.model_dump() | about | figures, to_onnx(model))
@@ -125,17 +127,14 @@ def _check_classes(run: Run, targets: Rows) -> None:
 
 
 def _figures(model: TrainedModel, examples: Examples, tested: Rows) -> dict[str, Any]:
-    own = model.figures
-    measured = own.accuracy is not None or own.root_mean_squared_error is not None
-    figures = {
-        "accuracy": own.accuracy,
-        "accuracy_interval": None,
-        "root_mean_squared_error": own.root_mean_squared_error,
-        "measured_by": "cross_validation" if measured else None,
-    }
-    if len(tested) < FEWEST_HOLDOUT or _came_too_late(examples, len(tested)):
+    figures = dict.fromkeys(["accuracy", "accuracy_interval", "root_mean_squared_error", "measured_by"])
+    if len(tested) >= FEWEST_HOLDOUT and not _came_too_late(examples, len(tested)):
+        predicted = model.predict(examples.embeddings, tested)
+        return figures | _scored(examples, tested, predicted) | {"measured_by": "holdout"}
+    if model.out_of_fold is None or len(model.out_of_fold[0]) < FEWEST_HELD_OUT:
         return figures
-    return dict.fromkeys(figures) | _on_holdout(model, examples, tested) | {"measured_by": "holdout"}
+    found = _scored(examples, *model.out_of_fold)
+    return figures | found | {"accuracy_interval": None, "measured_by": "cross_validation"}
 
 
 def _came_too_late(examples: Examples, size: int) -> bool:
@@ -148,8 +147,8 @@ def _came_too_late(examples: Examples, size: int) -> bool:
     return not found.representative and found.missed > found.waiting
 
 
-def _on_holdout(model: TrainedModel, examples: Examples, rows: Rows) -> dict[str, Any]:
-    pool, predicted = examples.run.pool, model.predict(examples.embeddings, rows)
+def _scored(examples: Examples, rows: Rows, predicted: Floats) -> dict[str, Any]:
+    pool = examples.run.pool
     truth = encode(pool.task.name, [examples.labels.by_row[row] for row in rows.tolist()], pool.classes)
     assert truth is not None
     if pool.task.label == "number":

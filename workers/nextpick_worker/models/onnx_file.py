@@ -6,10 +6,10 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from nextpick.inference import INPUT, output_name
+from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.models.network import Network
+from nextpick_engine.models.trees import Trees
 from nextpick_engine.numerics.space import LARGEST_COORDINATE
-from nextpick_worker.models.trained import TrainedModel
-from nextpick_worker.models.trees import Trees
 
 # Those of 2022, so that older runtimes open the file too.
 OPSET, IR_VERSION = 17, 8

@@ -17,10 +17,10 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.svm import LinearSVC
 from torch import Tensor
 
+from nextpick_engine.models.learner.inputs import class_texts
 from nextpick_engine.numerics.distances import squared_norms
 from nextpick_engine.numerics.space import Space, standardise_, subsample
 from nextpick_engine.pool import Floats, Rows
-from nextpick_worker.models.training import class_texts
 
 Mask = NDArray[np.bool_]
 

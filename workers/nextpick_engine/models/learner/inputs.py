@@ -1,5 +1,6 @@
-"""What the learner is given, and the figures that it gives back."""
+"""What the learner is given."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,18 +39,10 @@ class TrainingSet:
     """The dimensions are a table's columns, so boosted trees are worth trying."""
 
 
-@dataclass(frozen=True)
-class Figures:
-    """Cross-validated on the training labels; None where they are too few.
-
-    Those labels are no random sample when a strategy picked them, and the figures are then mostly too low.
-    Only a holdout measures the model on the pool.
-    """
-
-    method: str
-    """What counts most in the model: linear, kernel, graph, trees, names or suggestions."""
-    labels: int
-    accuracy: float | None = None
-    """The share of labels predicted exactly. For multi-label, the micro-averaged F1."""
-    root_mean_squared_error: float | None = None
-    r_squared: float | None = None
+def class_texts(classes: Sequence[str], descriptions: Mapping[str, str]) -> list[str]:
+    """What to embed for `TrainingSet.class_vectors`: each name as words, and its description if any."""
+    names = (name.replace("_", " ") for name in classes)
+    return [
+        f"{words}: {descriptions[name]}" if descriptions.get(name) else words
+        for name, words in zip(classes, names, strict=True)
+    ]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nextpick.inference import Card, Embedder
 from nextpick.schemas.reports import Estimate
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.models.learner.inputs import Figures
+from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.models.network import Network
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
@@ -21,7 +21,6 @@ from nextpick_worker.jobs.heads.spans import Texts, load_texts
 from nextpick_worker.models.heads import spans, tagger
 from nextpick_worker.models.heads.words import Words
 from nextpick_worker.models.onnx_file import to_onnx
-from nextpick_worker.models.trained import TrainedModel
 
 FOLDS, FEWEST_TEXTS, RESAMPLES = 4, 20, 400
 Counts = NDArray[np.int64]
@@ -109,7 +108,6 @@ def train_span_model(run: Run) -> tuple[dict[str, Any], bytes]:
         "root_mean_squared_error": None,
         "measured_by": "holdout" if on_holdout else measured and "cross_validation",
     }
-    figures = Figures("tagger", len(examples.training))
     return card, to_onnx(
-        TrainedModel(run.pool.task.name, torch.zeros(encoder.width), 1, [(1, network)], figures)
+        TrainedModel(run.pool.task.name, torch.zeros(encoder.width), 1, [(1, network)], "tagger")
     )
