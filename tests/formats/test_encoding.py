@@ -101,9 +101,3 @@ def test_a_sorted_file_shows_all_its_categories(tmp_path, monkeypatch):
     table = batches(path, number_rows=True)[0].table
     assert len(table.sample) == 25
     assert fit_encoding(table).features[1].categories == list("abcd")
-
-
-def test_a_pool_of_the_first_release_keeps_its_features():
-    encoding = Encoding.of_space({"scaler": {"names": ["serial", "size"], "mean": [10, 1], "scale": [5, 2]}})
-    rows = [{"Size": 5, "serial": 0, "colour": "red"}, {"serial": 15, "size": None}]
-    assert encoding.encode(rows).tolist() == [[-2, 2], [1, 0]]

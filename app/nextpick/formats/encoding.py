@@ -59,13 +59,7 @@ class Encoding:
     @classmethod
     def of_space(cls, meta: Mapping[str, Any]) -> Self | None:
         """From the `meta` of a pool's embeddings. None if they were not made from a table."""
-        if "table" in meta:
-            return cls.from_json(meta["table"])
-        # Release 0.1.0 stored numeric columns alone.
-        if scaler := meta.get("scaler"):
-            columns = zip(scaler["names"], scaler["mean"], scaler["scale"], strict=True)
-            return cls([Feature(name, "number", mean, scale) for name, mean, scale in columns])
-        return None
+        return cls.from_json(meta["table"]) if "table" in meta else None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
