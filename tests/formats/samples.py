@@ -42,7 +42,7 @@ def lines(*records):
 
 def voc(boxes, size=SIZE):
     objects = "".join(
-        f"<object><name>{b['label']}</name><bndbox><xmin>{b['x']}</xmin><ymin>{b['y']}</ymin>"
+        f"<object><name>{b['label']}</name><bndbox><xmin>{b['x'] + 1}</xmin><ymin>{b['y'] + 1}</ymin>"
         f"<xmax>{b['x'] + b['width']}</xmax><ymax>{b['y'] + b['height']}</ymax></bndbox></object>"
         for b in boxes
     )

@@ -43,6 +43,12 @@ def test_a_crowd_flag_may_be_text(tmp_path):
     )
 
 
+def test_a_box_without_area_is_left_out(tmp_path):
+    flat = {"image_id": 0, "category_id": 3, "bbox": [5, 5, 0, 0]}
+    (batch,) = batches(write(tmp_path, {"x.json": COCO | {"annotations": [flat]}}) / "x.json")
+    assert (batch.labels, "no area" in " ".join(batch.warnings)) == ([[], []], True)
+
+
 def test_keypoints_are_no_polygon(tmp_path):
     files = {"a.jpg": picture(), "a.txt": "0 .5 .5 1 1 .4 .4", "data.yaml": "names: [p]\nkpt_shape: [1, 2]"}
     assert read(write(tmp_path, files))[0]["label"] == [box(0, 0, 200, 100, "p")]
@@ -70,10 +76,10 @@ def test_splits_with_the_same_file_names_stay_apart(tmp_path):
 
 
 def test_boxes_that_do_not_fit_are_told_of(tmp_path):
-    boxes = [box(150, 0, 60, 10, "a"), box(5, 5, 0, 0, "a")]
+    boxes = [box(150, 0, 60, 10, "a")]
     (batch,) = batches(write(tmp_path, {"a.jpg": picture(), "a.xml": voc(boxes), "gone.xml": voc([])}))
     assert batch.labels == [[box(150, 0, 50, 10, "a")]]
-    assert [word in " ".join(batch.warnings) for word in ("gone.xml", "cut", "no area")] == [True] * 3
+    assert [word in " ".join(batch.warnings) for word in ("gone.xml", "cut")] == [True] * 2
     assert "outside" in str(refusal(write(tmp_path, {"a.xml": voc([box(300, 0, 9, 9, "a")])})))
 
 

@@ -88,7 +88,6 @@ def test_features_are_scaled_over_the_whole_file(write, monkeypatch):
         ({"id": ["a", None]}, "row 2 is missing"),
         ({"id": [1.0, 2.0]}, "string or an integer"),
         ({"vector": [[1.0], [2.0]]}, "--embedding-column"),
-        ({"blob": [b"\xff", b""]}, "'blob'"),
     ],
 )
 def test_bad_columns_are_refused(tmp_path, columns, cause):
@@ -138,7 +137,7 @@ def test_a_schemas_metadata_names_the_probability_columns(tmp_path):
 
 @pytest.mark.parametrize(("column", "cell"), [("Cost", "0"), ("Score", "high"), ("Data", "3/1/2026")])
 def test_a_column_that_only_shares_a_fields_name_is_pointed_out(tmp_path, column, cell):
-    path = text_file(tmp_path / "items.csv", f"id,text,{column}\na,hello,{cell}\n")
+    path = text_file(tmp_path / "items.csv", f"id,embedding,{column}\na,1 2,{cell}\n")
     message = str(refusal(path))
     assert repr(column) in message
     assert message.endswith("means something else, rename it.")

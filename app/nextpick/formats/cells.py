@@ -9,10 +9,13 @@ from typing import Any
 
 from dateutil import parser
 
-GAPS = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "?"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "?"})
+NO_NUMBER = MISSING | {"none", "-", "–", "—"}
+"""Among categories, these further ones may be meant."""
 TRUTHS = {"true": True, "t": True, "yes": True, "y": True, "1": True} | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
 )
+_LONGEST_DATE = 100
 _TIME = r"([ T,]+\d\d?:\d\d.*)?"
 DAY_AND_MONTH = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}")
 _OTHER_DATES = re.compile(
@@ -28,7 +31,7 @@ def as_category(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     text = " ".join(unicodedata.normalize("NFKC", str(cell)).split()).casefold().rstrip(".")
-    return "" if text in GAPS else re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+    return "" if text in MISSING else re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def as_number(cell: Any) -> float:
@@ -36,7 +39,7 @@ def as_number(cell: Any) -> float:
     if type(cell) in (int, float):
         return float(cell)
     text = as_category(cell)
-    return math.nan if text in ("", "none", "-") else float(TRUTHS.get(text, text))
+    return math.nan if text in NO_NUMBER else float(TRUTHS.get(text, text))
 
 
 def as_truth(cell: Any) -> float:
@@ -51,6 +54,8 @@ def as_moment(cell: Any, day_first: bool = False) -> float:
     if not as_category(cell):
         return math.nan
     text = str(cell).strip()
+    if len(text) > _LONGEST_DATE:
+        raise ValueError(text)
     if text[4:5] == "-":
         with suppress(ValueError):
             return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()

@@ -12,6 +12,7 @@ from nextpick.formats.annotations.coco import (
     entries,
     is_annotation_file,
     name_in,
+    parent_categories,
     read_annotation_file,
     sides_of,
 )
@@ -41,6 +42,11 @@ def _read_results(results: list[Entry], options: ReadOptions, limits: Limits) ->
     else:
         document = load_json(Path(options.coco_annotations), options, limits)
         images, categories = by_id(document, "images", limits), category_names(document, limits)
+        # Where `scores` has a number for each category, a parent has one too.
+        if not any(len(result.get("scores") or ()) == len(categories) for result in results):
+            predicted = {name_in(result, "category_id", at, limits) for at, result in enumerate(results)}
+            for key in parent_categories(document, limits) - predicted:
+                del categories[key]
     # Sorting by length first puts decimal ids in the order of their numbers.
     order = sorted(categories, key=lambda name: (len(name), name))
     classes = checked_classes([categories[name] for name in order], limits)

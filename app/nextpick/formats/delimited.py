@@ -76,6 +76,9 @@ def _read(
         tool = tool_of(record for _, record in islice(_objects(source, header), SAMPLE_ROWS))
     if tool:
         return read_export(tool, _objects(source, header), "row", options, limits)
+    # Web of Science quotes nothing, and its titles often open with a quotation mark.
+    if source.delimiter == "\t" and options.quote is None and {*header.names} >= {"PT", "TI", "AB"}:
+        source = replace(source, options=replace(options, quote="none"))
     layout = find_layout(header.names, options, limits)
     exact = (
         ("text", "id", "label") if {*header.names} >= _OWN_EXPORT or header.names == _OWN_PICKS else ("text",)
@@ -223,6 +226,7 @@ def _runs(
         if number <= header.row:
             continue
         # Files that were joined end to end repeat their header.
+        cells[0] = cells[0].lstrip("\ufeff")
         if cells == header.names and header.known and width > 1 and header.row:
             continue
         if is_total(cells):

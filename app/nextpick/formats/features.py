@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from nextpick.formats.arrow_values import LISTS, decoded, is_number
 from nextpick.formats.batch import FormatError, Table
-from nextpick.formats.layout import Layout, column_types, folded
+from nextpick.formats.layout import Layout, column_types, folded, joined_text
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.options import option
 from nextpick.formats.values import invalid, shown
@@ -53,12 +53,21 @@ def _is_scalar(kind: pa.DataType) -> bool:
     return is_number(kind) or kind in texts or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind))
 
 
+def text_cells(cells: pa.RecordBatch, layout: Layout) -> pa.Array:
+    if not layout.joined:
+        return decoded(cells.column(layout.fields["text"]))
+    parts = zip(*(cells.column(index).to_pylist() for index in layout.joined), strict=True)
+    return pa.array(list(map(joined_text, parts)), pa.large_string())
+
+
 def row_cells(cells: pa.RecordBatch, columns: list[int], layout: Layout, ids: list[str]) -> pa.RecordBatch:
     """As numbers, booleans and strings."""
     arrays = {}
     for index in columns:
         name = "text" if index == layout.fields.get("text") else layout.names[index]
-        array = decoded(cells.column(index))
+        array = (
+            text_cells(cells, layout) if index == layout.fields.get("text") else decoded(cells.column(index))
+        )
         if pa.types.is_duration(array.type):
             array = array.cast(pa.duration("s"), safe=False).cast(pa.int64())
         if pa.types.is_floating(array.type):

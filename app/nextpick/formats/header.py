@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from statistics import median_high
 
 from nextpick.formats.batch import FormatError
+from nextpick.formats.cells import NO_NUMBER
 from nextpick.formats.layout import folded, known_names
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import shown
 
 SAMPLE_ROWS = 60
 TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
-NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+NUMBER = re.compile(r"\s*+[-+]?[.,]*+\d[\d.,]*+(e[-+]?\d++)?\s*", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
+_YEAR = re.compile(r"(19|20)\d\d")
 _SENTENCE = 3
+_LONGEST_PREAMBLE = 20
 
 Sample = Mapping[int, list[str]]
 """The first rows that are not empty, by number."""
@@ -26,7 +29,7 @@ class Header:
     names: list[str]
     known: int
     """How many of the names are fields, or were given in options."""
-    fit: tuple[int, bool, bool, bool, int]
+    fit: tuple[bool, int, bool, bool, bool, int]
     """Larger for a more convincing reading of the same file."""
     doubt: str | None = None
     """Why this may not be the header."""
@@ -48,7 +51,8 @@ def find_header(sample: Sample, options: ReadOptions) -> Header:
     lengths = [len(cells) for number, cells in sample.items() if number > row]
     regular = 2 * lengths.count(len(names)) >= len(lengths)
     worded = row == 0 or not any(map(NUMBER.fullmatch, names))
-    fit = (known.get(row, 0), regular and len(names) > 1, worded, regular, -row)
+    plain = row == min(sample) and len(names) > 1 and {*lengths} == {len(names)}
+    fit = (plain, known.get(row, 0), regular and len(names) > 1, worded, regular, -row)
     return Header(row, names, known.get(row, 0), fit, doubt)
 
 
@@ -71,31 +75,69 @@ def is_total(cells: list[str]) -> bool:
 
 
 def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
-    filled = {row: sum(map(bool, map(str.strip, cells))) for row, cells in sample.items()}
-    usual = median_high(filled.values())
+    filled = {row: [at for at, cell in enumerate(cells) if cell.strip()] for row, cells in sample.items()}
+    usual = median_high(map(len, filled.values()))
     # A title fills one cell; a header nearly all, since only an index column goes without a name.
-    full = [row for row in sample if filled[row] >= max(usual - 1, min(usual, 2))]
-    row = max(sample, key=lambda row: (known[row], row in full))
+    row = next(
+        row
+        for row in sample
+        if len(filled[row]) >= min(usual, 2) and (known[row] or len(filled[row]) >= usual - 1)
+    )
     settle = f"Give the header's row with {option('header_row')}, or 0 if there is none."
-    # A cell of data can happen to be a field's name, such as "image".
-    for above in full:
-        rival = known[above] or (known[row] == 1 and above == row - 1)
-        if rival and above < row and filled[above] >= max(2, filled[row]):
-            return row, f"Row {above} or row {row} could be the header. {settle}"
-    if known[row]:
+    # A cell of data can happen to be a field's name, such as "image", so a later row needs more than that.
+    for later in [later for later in sample if later > row][:_LONGEST_PREAMBLE]:
+        if known[later] <= known[row]:
+            continue
+        apart = later - 1 not in sample or any(map(_is_quantity, sample[row]))
+        if filled[later][-1] > filled[row][-1] and not known[row]:
+            return later, None
+        if known[later] > 1 and apart:
+            return later, None
+        if _heads_quantities(sample, later) or (known[later] > 1 and "id" in map(folded, sample[later])):
+            return later, f"Row {row} or row {later} could be the header. {settle}"
+    if known[row] or _heads_quantities(sample, row) or (cell := _cell_like_data(sample, row)) is None:
         return row, None
+    return row, f"Row {row} holds {shown(cell)}, so it looks like data and not a header. {settle}"
+
+
+def _is_quantity(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or _DATE.match(cell))
+
+
+def _columns(sample: Sample, row: int) -> list[tuple[str, list[str]]]:
+    """Each cell of the row, with those below it that are no gaps."""
+    below = [cells for number, cells in sample.items() if number > row]
+    columns = zip(sample[row], *below, strict=False)
+    return [(cell, [c for c in column if folded(c) not in NO_NUMBER]) for cell, *column in columns]
+
+
+def _heads_quantities(sample: Sample, row: int) -> bool:
+    """Words above a column of numbers or dates, or a date above numbers, are surely a header."""
+    return any(
+        column
+        and folded(cell) not in NO_NUMBER
+        and not NUMBER.fullmatch(cell)
+        and all(map(NUMBER.fullmatch if _DATE.match(cell) else _is_quantity, column))
+        for cell, column in _columns(sample, row)
+    )
+
+
+def _cell_like_data(sample: Sample, row: int) -> str | None:
+    columns = _columns(sample, row)
     numbers = [cell for cell in sample[row] if NUMBER.fullmatch(cell)]
     # pandas names the columns of a bare matrix 0, 1, 2, ...
-    if numbers and (len(numbers) < 3 or numbers != list(map(str, range(len(numbers))))):
-        return row, f"Row {row} holds {shown(numbers[0])}, so it looks like data and not a header. {settle}"
-    below = [cells for number, cells in sample.items() if number > row]
-    columns = list(zip(sample[row], *below, strict=False))
-    # Words above a column of numbers are surely a header.
-    if numbers or any(column and all(map(NUMBER.fullmatch, column)) for _, *column in columns):
-        return row, None
-    for cell, *column in columns:
+    if len(numbers) >= 3 and numbers == list(map(str, range(len(numbers)))):
+        return None
+    for cell, column in columns:
+        is_year = _YEAR.fullmatch(cell) and len(numbers) > 1 and not all(map(_YEAR.fullmatch, column))
+        if _is_quantity(cell) and not is_year:
+            return cell
+    # A row of data would have one of the few values that fill a column.
+    if any(cell not in column and 0 < 4 * len({*column}) <= len(column) for cell, column in columns):
+        return None
+    for cell, column in columns:
         # A survey's questions are long too, but their answers are not.
         wordy = column and min(len(cell.split()), median_high(len(c.split()) for c in column)) >= _SENTENCE
-        if wordy or _DATE.match(cell) or (cell.strip() and cell in column and sample[row] not in below):
-            return row, f"Row {row} holds {shown(cell)}, so it looks like data and not a header. {settle}"
-    return row, None
+        if wordy or (cell in column and [*sample.values()].count(sample[row]) == 1):
+            return cell
+    return None

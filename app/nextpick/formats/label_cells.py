@@ -2,19 +2,23 @@
 
 import ast
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from nextpick.formats.batch import Batch
+from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.cells import NO_NUMBER
 from nextpick.formats.options import option
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 _MOST_GRADES = 10
-_MARKS = {"-1", "-100", "-999", "na", "n/a", "#n/a", "nan", "<na>", "none", "null", "?", "-", "[]", "todo"}
-_MARKS |= {"unlabelled", "unlabeled"}
+# "none" is often a class, and "None" is what Python writes for a gap.
+_NO_LABEL = (NO_NUMBER - {"none"}) | {"-1", "-99", "-100", "-999", "[]", "??", "???", "todo", "to do", "tbd"}
+_NO_LABEL |= {"unlabelled", "unlabeled", "not labelled", "not labeled", "no label"}
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _LIST = re.compile(rf"(?:c?\(|\[|\{{)((?:\s*(?:{_QUOTED})(?:\s*,)?)+)\s*[\])}}]")
 
@@ -26,13 +30,31 @@ def plain_name(name: str) -> str:
     return name.capitalize() if name.lower() in ("true", "false") else name
 
 
+def _folded(name: str) -> str:
+    plain = plain_name(" ".join(unicodedata.normalize("NFKC", name).split()))
+    # Where the classes are letters, a and A are two.
+    return plain.casefold().rstrip(".") or plain if len(plain) > 1 else plain
+
+
 def respelled(names: Iterable[str], classes: Collection[str]) -> dict[str, str]:
-    """For each name that is no class, the class that is another spelling of it, if there is one."""
-    if not (unknown := set(names).difference(classes)):
+    """For each name that is no class, its class's spelling, or else the commonest one among the names."""
+    counts = Counter(names)
+    if not (unknown := counts.keys() - classes):
         return {}
-    spellings = {plain_name(name): name for name in sorted(unknown, key=len, reverse=True)}
-    spellings |= {plain_name(name): name for name in classes}
-    return {name: own for name in unknown if (own := spellings[plain_name(name)]) != name}
+    ranked = sorted(unknown, key=lambda n: (n != plain_name(n.strip()), -counts[n], len(n), n), reverse=True)
+    spellings = {_folded(name): name for name in ranked}
+    declared: dict[str, set[str]] = {}
+    for name in classes:
+        declared.setdefault(_folded(name), set()).add(name)
+    found = {}
+    for name in unknown:
+        alike = declared.get(_folded(name)) or {spellings[_folded(name)]}
+        # Between declared classes that differ in case, the case decides.
+        if len(alike) > 1:
+            alike = {own for own in alike if plain_name(own.strip()) == plain_name(name.strip())}
+        if alike and name not in alike:
+            found[name] = min(alike)
+    return found
 
 
 def names_in(cell: str) -> list[str] | None:
@@ -45,7 +67,7 @@ def names_in(cell: str) -> list[str] | None:
     return None
 
 
-def without_marks(batch: Batch, marks: str | None) -> Batch:
+def without_unlabelled(batch: Batch, marks: str | None) -> Batch:
     """`marks` is the option `unlabelled`."""
     if marks is None or batch.labels is None:
         return batch
@@ -53,23 +75,38 @@ def without_marks(batch: Batch, marks: str | None) -> Batch:
 
 
 def is_mark(label: Any, marks: str | None) -> bool:
-    return marks is not None and plain_name(str(label)) in map(plain_name, map(str.strip, marks.split(",")))
+    return marks is not None and _folded(str(label)) in map(_folded, marks.split(","))
 
 
-def doubts(classes: Iterable[str]) -> list[str]:
-    """Warnings about new classes that were hardly meant as one."""
-    found: dict[Any, str] = {}
-    for name in (names := sorted(classes)):
-        if plain_name(name).lower() in _MARKS:
-            found[name] = (
-                f"The label {name!r} became a class. If it means that an item has no label, "
-                f"set {option('unlabelled')} to {name}."
-            )
-        elif names_in(name) or re.search(r"\w#\w", name):
-            found[None] = f"The label {name!r} became one class. If it is several, the task is multilabel."
-    if (count := sum(map(bool, map(_FRACTION.fullmatch, map(plain_name, names))))) > _MOST_GRADES:
-        found[float] = f"{count:,} numbers became classes. If they are quantities, the task is regression."
-    return list(found.values())
+def unlikely_classes(new: Iterable[str], known: Collection[str] = ()) -> list[str]:
+    """Why some of the labels that nobody has declared were hardly meant as classes."""
+    plain = {name: _folded(name) for name in sorted(new)}
+    every = {*plain.values(), *map(_folded, known)}
+    # These are the ends of a scale.
+    meant = {"-1"} if every <= {"-1", "0", "1", "+1"} or "-2" in every else {"-"} if "+" in every else set()
+    declare = "If it is a class, declare the pool's classes first (--classes)."
+    reasons = []
+    if gaps := [name for name in plain if name == "None" or plain[name] in _NO_LABEL - meant]:
+        reasons.append(
+            f"The label {gaps[0]!r} may mean that an item has no label. If so, set {option('unlabelled')} "
+            f"to {','.join(gaps)}. {declare}"
+        )
+    for name in [name for name in plain if names_in(name) or re.search(r"\w#\w", name)][:1]:
+        reasons.append(f"The label {name!r} looks like several. If so, set the task to multilabel. {declare}")
+    if (count := sum(map(bool, map(_FRACTION.fullmatch, plain.values())))) > _MOST_GRADES:
+        reasons.append(
+            f"The labels are {count:,} different fractions. If they are quantities, set the task to "
+            "regression. If they are classes, declare them first (--classes)."
+        )
+    return reasons
+
+
+def check_new_classes(new: Iterable[str], known: Collection[str]) -> None:
+    for reason in unlikely_classes(new, known):
+        raise FormatError(reason, code="ambiguous_file", field="label")
+
+
+doubts = unlikely_classes
 
 
 def by_number(declared: Sequence[str], classes: Collection[str]) -> dict[str, str]:

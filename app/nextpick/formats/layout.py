@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from nextpick.formats.batch import FormatError
 from nextpick.formats.limits import Limits, check_limit
@@ -15,6 +16,12 @@ from nextpick.schemas.snapshots import COLUMN_TYPES
 PLURALS = {"ids": "id", "labels": "label", "embeddings": "embedding"}
 # With one of these, an item has something better to be known by than the table's numbers.
 CONTENT = {"text", "image", "embedding", "boxes", "token_probabilities", "cell_embeddings"}
+# A spreadsheet may well have a price or a date under one of these.
+EVERYDAY_NAMES = ("score", "cost", "spread", "data", "metadata")
+# As the literature databases and reference managers head their exports.
+_TITLES = ("title", "article title", "document title", "primary title", "item title", "ti", "t1")
+_ABSTRACTS = ("abstract", "abstract note", "notes abstract", "abstract text", "ab", "n2")
+_OF_A_REFERENCE = {"doi", "pmid", "item doi", "journal", "source title", "publication title"}
 # What pandas calls a data frame's index, once it has been through a file.
 INDEX_NAMES = ("unnamed: ", "__index_level_")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "idx", "rowid", "rownames", "serial"}
@@ -35,11 +42,21 @@ class Layout:
     """Those of `others` that annotators see, if there are features."""
     types: str | None
     """The option `column_types`."""
+    joined: list[int]
+    """Where several columns make up the text. They are also kept one by one, as metadata."""
 
     @property
     def headings(self) -> dict[str, str | None]:
         fields = {index: field for field, index in self.fields.items()}
+        fields |= dict.fromkeys(self.joined, "text")
         return {name: fields.get(index) for index, name in enumerate(self.names)}
+
+    def without(self, fields: Collection[str]) -> "Layout":
+        """With these fields' columns as metadata."""
+        kept = {field: index for field, index in self.fields.items() if field not in fields}
+        return replace(
+            self, fields=kept, others=sorted([*self.others, *map(self.fields.__getitem__, fields)])
+        )
 
 
 def folded(name: str) -> str:
@@ -66,7 +83,7 @@ def numbering_note(names: Sequence[str]) -> list[str]:
 
 def column_types(text: str | None) -> dict[str, str]:
     types = {}
-    for entry in re.finditer(r"([^:]*|.*?):\s*(\w*)\s*(,|$)|.+", text or "", re.DOTALL):
+    for entry in re.finditer(r"([^:]*|.*?):\s*+(\w*+)\s*+(,|$)|.+", text or "", re.DOTALL):
         if entry[2] not in COLUMN_TYPES:
             raise FormatError(
                 f"Set {option('column_types')} to NAME:TYPE with commas between, not {shown(entry[0])}. "
@@ -77,15 +94,49 @@ def column_types(text: str | None) -> dict[str, str]:
     return types
 
 
+def text_columns(names: Collection[str], options: ReadOptions) -> list[str]:
+    """Those that the caller names, or else a reference's title and abstract if there is no column `text`."""
+    if (given := options.text_column) is not None:
+        return [given] if folded(given) in map(folded, names) else [name.strip() for name in given.split(",")]
+    taken = {*map(folded, [*options.named_columns().values(), *_feature_names(options)])}
+    taken |= {*map(folded, column_types(options.column_types))}
+    free = {folded(name.replace("_", " ")): name for name in names if folded(name) not in taken}
+    title, abstract = ([free[name] for name in usual if name in free][:1] for usual in (_TITLES, _ABSTRACTS))
+    # Alone, a title may be a person's, and a table of baseball has a column AB.
+    sure = "abstract" in free or (title and (abstract or _OF_A_REFERENCE & free.keys()))
+    return title + abstract if sure and "text" not in free and "text" not in taken else []
+
+
+def joined_text(parts: Iterable[Any]) -> str | None:
+    texts = ("; ".join(map(str, part)) if isinstance(part, list) else part for part in parts)
+    # Python writes a gap as NaN, which does not equal itself.
+    filled = (str(text).strip() for text in texts if text is not None and text == text)
+    return "\n\n".join(filter(None, filled)) or None
+
+
+def doubtful_fields(fields: Collection[str]) -> list[str]:
+    """Beside a text or an image alone, a column of an everyday name is a field only if all its cells fit."""
+    raw = {"text", "image"} & {*fields} and {*fields} <= {"id", "label", "text", "image", *EVERYDAY_NAMES}
+    return [field for field in EVERYDAY_NAMES if raw and field in fields]
+
+
+def fits_field(field: str, value: Any) -> bool:
+    if field in ("data", "metadata"):
+        return isinstance(value, dict)
+    if type(value) not in (int, float):
+        return False
+    return bool(abs(value) < 3e38 and {"cost": value > 0, "spread": value >= 0}.get(field, True))
+
+
 def known_names(options: ReadOptions) -> set[str]:
-    named = [*options.named_columns().values(), *_feature_names(options)]
-    return {*FIELDS, *PLURALS, *map(folded, named)}
+    named = [*options.named_columns().values(), *text_columns((), options), *_feature_names(options)]
+    return {*FIELDS, *PLURALS, "abstract", *map(folded, named)}
 
 
 def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> Layout:
     check_limit(len(header), limits.dimensions + len(FIELDS), "columns")
     names = [" ".join(name.split()) or f"column {index + 1}" for index, name in enumerate(header)]
-    _check_names(names, limits)
+    names = _distinct(names, options, limits)
     positions = {folded(name): index for index, name in enumerate(names)}
 
     def position(name: str, setting: str) -> int:
@@ -96,9 +147,16 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
             )
         return positions[folded(name)]
 
-    fields = {field: position(name, f"{field}_column") for field, name in options.named_columns().items()}
+    named = options.named_columns()
+    fields = {field: position(named[field], f"{field}_column") for field in named if field != "text"}
+    texts = [position(name, "text_column") for name in text_columns(names, options)]
+    fields |= {"text": texts[0]} if texts else {}
     features = [position(name, "feature_columns") for name in _feature_names(options)]
-    taken = {*fields.values(), *features}
+    types = {
+        position(name, "column_types"): kind for name, kind in column_types(options.column_types).items()
+    }
+    ignored = [index for index, kind in types.items() if kind == "ignore" and folded(names[index]) != "text"]
+    taken = {*fields.values(), *texts, *features, *ignored}
     for name, field in ({field: field for field in FIELDS} | PLURALS).items():
         if name in positions and positions[name] not in taken:
             fields.setdefault(field, positions[name])
@@ -109,9 +167,6 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
             code="ambiguous_file",
             field="id",
         )
-    types = {
-        position(name, "column_types"): kind for name, kind in column_types(options.column_types).items()
-    }
     for index in (types.keys() & fields.values()) - {fields.get("text")}:
         raise FormatError(
             f"The column {shown(names[index])} is a field, so {option('column_types')} cannot apply to it.",
@@ -126,14 +181,13 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
         raise FormatError(
             f"The file has embeddings, so {option('feature_columns')} cannot apply.", code="ambiguous_file"
         )
-    others = [index for index in range(len(names)) if index not in fields.values()]
+    others = [index for index in range(len(names)) if index not in fields.values() and index not in texts]
     visible = features
     if not CONTENT & fields.keys():
-        named = [i for i in others if header[i].strip() and not folded(header[i]).startswith(INDEX_NAMES)]
-        visible = sorted({*named, *features, *typed})
-    return Layout(
-        names, fields, others, features if chosen else visible, chosen, visible, options.column_types
-    )
+        headed = [i for i in others if header[i].strip() and not folded(header[i]).startswith(INDEX_NAMES)]
+        visible = sorted({*headed, *features, *typed})
+    candidates, joined = features if chosen else visible, texts if len(texts) > 1 else []
+    return Layout(names, fields, others, candidates, chosen, visible, options.column_types, joined)
 
 
 def _feature_names(options: ReadOptions) -> list[str]:
@@ -142,7 +196,8 @@ def _feature_names(options: ReadOptions) -> list[str]:
     return list(dict.fromkeys(options.feature_columns.split(",")))
 
 
-def _check_names(names: list[str], limits: Limits) -> None:
+def _distinct(names: list[str], options: ReadOptions, limits: Limits) -> list[str]:
+    """A name that is repeated gets a number, unless it matters which column it means."""
     for name in names:
         check_limit(len(name), limits.data_bytes, "characters in a column's name")
         if UNSTORABLE.search(name):
@@ -151,13 +206,21 @@ def _check_names(names: list[str], limits: Limits) -> None:
                 f"If the file is UTF-16, set {option('encoding')}.",
                 code="invalid_file",
             )
-    for name, count in Counter(map(folded, names)).items():
-        if count > 1:
+    counts, seen, distinct = Counter(map(folded, names)), Counter[str](), []
+    for name in known_names(options).difference(EVERYDAY_NAMES, ["abstract"]):
+        if counts[name] > 1:
             raise FormatError(
-                f"{count} columns are named {shown(name)}. Rename all but one, "
+                f"{counts[name]} columns are named {shown(name)}. Rename all but one, "
                 f"or point to the real header with {option('header_row')}.",
                 code="ambiguous_file",
             )
+    for name in names:
+        own, key = name, folded(name)
+        seen[key] += 1
+        while seen[key] > 1 and folded(own := f"{name} ({seen[key]})") in counts:
+            seen[key] += 1
+        distinct.append(own)
+    return distinct
 
 
 def _listing(names: list[str]) -> str:

@@ -1,17 +1,27 @@
 """Plain text, a line an item. Other formats go by `.txt` too, and are told by their first lines."""
 
+import csv
+import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.conll import is_conll
-from nextpick.formats.layout import folded, known_names
+from nextpick.formats.layout import folded, known_names, text_columns
 from nextpick.formats.limits import Limits
 from nextpick.formats.objects import read_records
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.references import START
-from nextpick.formats.text import read_lines
+from nextpick.formats.references import dialect_of
+from nextpick.formats.text import first_lines, read_lines
+
+_UNREAD = {
+    "BibTeX": re.compile(r"\s*@[A-Za-z]+\s*\{[^\s,]*,"),
+    "XML or HTML": re.compile(r"\s*<(\?xml|!DOCTYPE|html)", re.IGNORECASE),
+    "fastText's format": re.compile(r"__label__\S"),
+    "a list of citations": re.compile(r"PMID: \d+|EXPORT DATE:"),
+}
+_TAG = re.compile(r"%\w |[A-Z][A-Z0-9]{1,3} {0,3}- |[A-Z][\w ]{0,24}: ")
 
 
 def read_text(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
@@ -20,23 +30,56 @@ def read_text(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batc
 
 
 def format_of_text(path: Path, options: ReadOptions, limits: Limits) -> str:
-    lines = list(islice(filter(str.strip, read_lines(path, options, limits)), 60))
+    lines = first_lines(path, 60, options, limits)
     if not lines:
         raise FormatError("The file is empty.", code="invalid_file")
-    if any(map(START.match, lines[:10])):
+    if dialect_of(lines):
         return "ris"
     if is_conll(lines):
         return "conll"
-    if all(line.startswith("{") and line.rstrip().endswith("}") for line in lines):
-        return "jsonl"
+    if all(line.startswith('{"') for line in lines):
+        return "jsonl" if len(lines) > 1 else "json"
+    if re.match(r'\[\s*(\{\s*)?"|\{\s*"', "".join(lines[:3]).lstrip()) and _is_all_json(lines):
+        return "json"
     cells = [lines[0].replace('"', "").split(mark) for mark in "\t,;"]
-    headed = any(len(row) > 1 and known_names(options) & {*map(folded, row)} for row in cells)
+    names = ([*map(folded, row)] for row in cells if len(row) > 1)
+    headed = any(known_names(options).intersection(row) or text_columns(row, options) for row in names)
     if headed or options.delimiter or options.header_row is not None:
         return "tsv"
-    if all("\t" in line.strip() for line in lines):
+    instead = f"If each line is one text, set {option('format')} to text."
+    if all("\t" in line.strip() for line in lines) or any(_has_columns(lines, mark) for mark in ",;|\t"):
         raise FormatError(
-            f"Every line has a tab. If the file is a table, set {option('header_row')}, to 0 if it has no "
-            f"header. If each line is one text, set {option('format')} to text.",
+            f"The lines have columns. If the file is a table, set {option('header_row')}, to 0 if it has no "
+            f"header. {instead}",
+            code="ambiguous_file",
+        )
+    if kind := _unread_structure(lines):
+        raise FormatError(
+            f"The file looks like {kind}, which is not read. Export it as CSV or RIS. {instead}",
             code="ambiguous_file",
         )
     return "text"
+
+
+def _is_all_json(lines: list[str]) -> bool:
+    """A text may open with a bracket and a quotation too."""
+    return all(line.lstrip()[0] in '[]{}"-0123456789tfn' for line in lines)
+
+
+def _has_columns(lines: list[str], mark: str) -> bool:
+    """In prose, a space follows a comma."""
+    rows = list(csv.reader((line.rstrip() for line in lines), delimiter=mark))[:50]
+    if len(rows) < 3 or len(rows[0]) < 2 or len({*map(len, rows)}) > 1:
+        return False
+    return not any(cell.startswith(" ") for cell in rows[0][1:]) or (mark != "," and len(rows[0]) > 2)
+
+
+def _unread_structure(lines: list[str]) -> str | None:
+    for kind, pattern in _UNREAD.items():
+        if any(map(pattern.match, lines)):
+            return kind
+    tags = Counter(found[0] for line in lines if (found := _TAG.match(line)))
+    # Speakers in a transcript recur too, but not each as often as the others, give or take the last record.
+    counts = [count for count in tags.values() if count > 1]
+    even = max((sum(0 <= count - other <= 1 for other in counts) for count in counts), default=0)
+    return "records of tagged fields" if even >= 3 and 2 * tags.total() >= len(lines) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -9,11 +10,22 @@ from pydantic_core import to_json
 
 from nextpick.formats.batch import Batch, FormatError, Table
 from nextpick.formats.features import row_cells, row_columns, sampled
-from nextpick.formats.layout import CONTENT, PLURALS, find_layout, folded, numbering_note
+from nextpick.formats.layout import (
+    CONTENT,
+    PLURALS,
+    column_types,
+    doubtful_fields,
+    find_layout,
+    fits_field,
+    folded,
+    joined_text,
+    numbering_note,
+    text_columns,
+)
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.records import FIELDS, batch_from_records, with_entries
-from nextpick.formats.values import check_json, shown
+from nextpick.formats.values import check_json, shown, storable_entries
 
 Record = dict[str, Any]
 Run = dict[int, Any]
@@ -58,15 +70,26 @@ def read_objects(
     """`runs` is called three times if the items are known by their row."""
     headings: dict[str, str | None] = {}
     rows = None
-    for number, split in enumerate(_split(runs(), unit, options, limits, headings)):
+    begun = runs()
+    first = list(islice(begun, 1))
+    keys = {key: None for run in first for one in run.values() if isinstance(one, dict) for key in one}
+    if texts := text_columns(keys, options):
+        options = replace(options, text_column=",".join(texts))
+    fields = _fields(keys, texts, runs, options)
+
+    def splits(source: Iterable[Run], found: dict[str, str | None]) -> Iterator[Split]:
+        return _split(source, unit, fields, texts, options, limits, found)
+
+    for number, split in enumerate(splits(chain(first, begun), headings)):
         further = [name for name, field in headings.items() if field is None]
         asked = options.feature_columns not in (None, "none") or options.column_types
         plain = not options.feature_columns and not CONTENT & {*headings.values()}
         if not number and (asked or (further and plain)):
-            rows = _table(lambda found: _split(runs(), unit, options, limits, found), options, limits)
+            rows = _table(lambda found: splits(runs(), found), options, limits)
         records, dropped = [], []
         for place, (record, extra) in split.items():
             if extra:
+                extra = storable_entries(extra, limits)
                 metadata = with_entries(record.get("metadata"), "metadata", extra, f"{unit} {place}")
                 record = record | {"metadata": metadata}
             if isinstance(boxes := record.get("boxes"), list) and any(map(is_useless, boxes)):
@@ -80,8 +103,9 @@ def read_objects(
         yield replace(
             batch, table=rows and rows(split), headings=dict(headings) if further else {}, warnings=warnings
         )
-    for field, name in options.named_columns().items():
-        if field not in headings.values():
+    named = [pair for pair in options.named_columns().items() if pair[0] != "text"]
+    for field, name in named + [("text", name) for name in texts]:
+        if folded(name) not in map(folded, headings):
             raise FormatError(
                 f"No item has the field {shown(name)}, which {option(f'{field}_column')} names.",
                 code="invalid_file",
@@ -98,12 +122,35 @@ def dropped_note(items: list[str]) -> str:
     return f"Predicted boxes with no area were dropped, the first on item {items[0]!r}."
 
 
+def _fields(
+    keys: Iterable[str], texts: list[str], runs: Callable[[], Iterator[Run]], options: ReadOptions
+) -> dict[str, str]:
+    """The field that each key holds, by its folded name."""
+    ignored = {folded(name) for name, kind in column_types(options.column_types).items() if kind == "ignore"}
+    names = {field: field for field in FIELDS if field not in ignored - {"text"}} | options.named_columns()
+    fields = {folded(name): field for field, name in names.items()} | dict.fromkeys(
+        map(folded, texts), "text"
+    )
+    if doubtful := doubtful_fields({fields[key] for key in map(folded, keys) if key in fields}):
+        for record in (one for run in runs() for one in run.values() if isinstance(one, dict)):
+            for key, value in record.items():
+                name = folded(key)
+                if fields.get(name) in doubtful and value is not None and not fits_field(name, value):
+                    del fields[name]
+    return fields
+
+
 def _split(
-    runs: Iterable[Run], unit: str, options: ReadOptions, limits: Limits, headings: dict[str, str | None]
+    runs: Iterable[Run],
+    unit: str,
+    fields: dict[str, str],
+    texts: list[str],
+    options: ReadOptions,
+    limits: Limits,
+    headings: dict[str, str | None],
 ) -> Iterator[Split]:
     """`headings` gathers the keys, each with the field that it holds."""
     named = options.named_columns()
-    fields = {folded(name): field for field, name in ({f: f for f in FIELDS} | named).items()}
     plurals = {name: field for name, field in PLURALS.items() if field not in (*named, "id")}
     count, numbered = 0, False
     for run in runs:
@@ -121,11 +168,14 @@ def _split(
                     check_limit(len(headings), limits.dimensions + len(FIELDS), "different keys")
                 if (field := headings[key]) in record:
                     raise FormatError(f"The item at {unit} {place} gives {field} twice.", field=field)
-                if field is not None:
+                if field is not None and not (field == "text" and len(texts) > 1):
                     record[field] = value
                 # Python writes a gap as NaN, which does not equal itself.
                 elif value is not None and value == value:
                     extra[key] = value
+            if len(texts) > 1:
+                cells = {folded(key): value for key, value in extra.items()}
+                record["text"] = joined_text(cells.get(folded(name)) for name in texts)
             if count == 0:
                 numbered = options.number_rows and "id" not in record and "id" not in named
             if numbered:
@@ -153,6 +203,8 @@ def _table(
     kinds |= {key: pa.large_string() for key, field in headings.items() if field == "text"}
     schema = pa.schema(kinds)
     layout = find_layout(schema.names, replace(options, number_rows=True), limits)
+    # The records' texts are joined already.
+    layout = replace(layout, joined=[])
     if not (columns := row_columns(schema, layout, limits)):
         return None
 

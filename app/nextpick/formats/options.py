@@ -9,6 +9,7 @@ class ReadOptions:
     """Like the next three, it names a table's column, a JSON field or an NPZ array."""
     label_column: str | None = None
     text_column: str | None = None
+    """Several, with commas between them, are joined."""
     embedding_column: str | None = None
     feature_columns: str | None = None
     """Names with commas between them, or `none`."""

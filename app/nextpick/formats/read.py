@@ -14,15 +14,15 @@ from nextpick.formats.delimited import read_csv, read_tsv
 from nextpick.formats.images import read_images
 from nextpick.formats.ipc import read_ipc
 from nextpick.formats.json_files import read_json, read_jsonl
-from nextpick.formats.label_cells import without_marks
+from nextpick.formats.label_cells import without_unlabelled
 from nextpick.formats.label_shapes import with_task
 from nextpick.formats.limits import DEFAULT_LIMITS, Limits, check_limit
 from nextpick.formats.lines import format_of_text, read_text
 from nextpick.formats.npz import read_npy, read_npz
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions, option
-from nextpick.formats.own_export import without_machine_labels
+from nextpick.formats.own_export import as_exported
 from nextpick.formats.parquet import read_parquet
-from nextpick.formats.references import read_ris
+from nextpick.formats.references import read_references
 from nextpick.formats.text import read_lines, suffix_of, unpacked
 from nextpick.formats.values import checked_ids, shown
 from nextpick.formats.workbook import read_xlsx
@@ -57,7 +57,7 @@ READERS: Mapping[str, Callable[[Path, ReadOptions, Limits], Iterator[Batch]]] = 
     "txt": _read_txt,
     "text": read_text,
     "conll": read_conll,
-    "ris": read_ris,
+    "ris": read_references,
     **{tool: partial(_read_export, tool) for tool in ("label-studio", "doccano", "prodigy")},
 }
 
@@ -80,7 +80,7 @@ SUFFIXES: Mapping[str, str] = {
     ".xlsm": "xlsx",
     ".txt": "txt",
     **dict.fromkeys((".conll", ".iob", ".iob2", ".bio"), "conll"),
-    ".ris": "ris",
+    **dict.fromkeys((".ris", ".nbib", ".medline", ".ciw", ".isi", ".enw"), "ris"),
 }
 
 MEDIA_TYPES: Mapping[str, str] = {
@@ -147,7 +147,7 @@ def adjusted(batch: Batch, options: ReadOptions, limits: Limits) -> Batch:
     if options.id_prefix:
         ids = [options.id_prefix + item for item in batch.ids]
         batch = replace(batch, ids=checked_ids(ids, range(len(ids)), "index", limits))
-    return without_machine_labels(without_marks(batch, options.unlabelled))
+    return as_exported(without_unlabelled(batch, options.unlabelled))
 
 
 def format_of(path: Path) -> str:

@@ -1,68 +1,171 @@
-"""RIS, in which reference managers and literature databases export titles and abstracts."""
+"""The tagged formats in which literature databases and reference managers export titles and abstracts."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from rispy import RisParser, config
+
 from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.layout import joined_text, text_columns
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.objects import Record, read_records
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.text import read_lines
-from nextpick.formats.values import shown
+from nextpick.formats.text import first_lines, read_lines
+from nextpick.formats.values import shown, storable_entries
 
-START = re.compile(r"TY  -")
-# Joined files have a byte order mark before each part, and pasted ones other spaces and dashes.
-_TAG = re.compile(r"^\ufeff?([A-Z][A-Z0-9])\s\s[-–]\s?")
 _SCREENED = {"ASReview_relevant": "1", "ASReview_irrelevant": "0"}
+_TEXT = (("title", "primary_title", "document_title", "book_title"), ("abstract", "notes_abstract"))
+_LISTS = {*(config.TAG_KEY_MAPPING[tag] for tag in config.LIST_TYPE_TAGS), "cited_references"}
+_USUAL = {"TI": "title", "AB": "abstract", "AU": "authors", "KW": "keywords", "YR": "year"}
 
 
-def read_ris(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    import rispy
+@dataclass(frozen=True)
+class Dialect:
+    start: str
+    """The pattern of a reference's first line."""
+    tag: str
+    """That of a line's beginning. A line without it goes on with the one before."""
+    names: Mapping[str, str]
+    closed: bool = False
+    """Each reference ends with ER."""
 
-    check_limit(path.stat().st_size, limits.block_bytes, "bytes for one RIS file")
-    lines = [_TAG.sub(r"\1  - ", line.rstrip()) for line in read_lines(path, options, limits)]
-    entries = rispy.loads("\n".join(lines))
-    if len(entries) != (begun := sum(bool(START.match(line)) for line in lines)) or not entries:
+
+DIALECTS = {
+    # Pasted text has other spaces and dashes.
+    "RIS": Dialect(
+        r"TY\s\s?[-–]", r"([A-Z][A-Z0-9])\s\s?[-–](?:\s|$|(?<=\s\s.))", config.TAG_KEY_MAPPING, True
+    ),
+    "PubMed": Dialect(
+        r"PMID- ?\d",
+        r"([A-Z]{2,4}) {0,2}-(?: |$)",
+        _USUAL
+        | {"PMID": "pubmed_id", "BTI": "book_title", "DP": "date", "JT": "journal_name", "OT": "keywords"},
+    ),
+    "Web of Science": Dialect(r"PT [A-Z]$", r"([A-Z][A-Z0-9])(?: |$)", config.WOK_TAG_KEY_MAPPING, True),
+    "EndNote": Dialect(
+        r"%0 \w",
+        r"%(\S)(?: |$)",
+        {
+            "T": "title",
+            "X": "abstract",
+            "A": "authors",
+            "K": "keywords",
+            "D": "year",
+            "J": "journal_name",
+            "R": "doi",
+        },
+    ),
+    "RefWorks": Dialect(
+        r"RT (Journal|Book|Conference|Dissertation|Report|Generic|Web Page)",
+        r"([A-Z][A-Z0-9])(?: |$)",
+        _USUAL | {"T1": "title", "A1": "authors", "K1": "keywords", "DO": "doi"},
+    ),
+    "Cochrane": Dialect(r"Record #\d+ of \d+$", r"([A-Z]{2,3}):(?: |$)", _USUAL),
+    "Ovid": Dialect(r"<\d+\.? ?>$", r"([A-Z][A-Z0-9]) {1,2}-(?: |$)", _USUAL),
+}
+
+
+class _Parser(RisParser):  # type: ignore[misc]
+    """Gives a list for every tag. Else rispy would keep only the first of a tag that is repeated."""
+
+    START_TAG = "\n"
+
+    def __init__(self, dialect: Dialect) -> None:
+        names = {self.START_TAG: "", self.UNKNOWN_TAG: "unknown_tag", **dialect.names}
+        super().__init__(mapping=names, list_tags=names.keys() - {self.UNKNOWN_TAG})
+        self._tag = re.compile(dialect.tag)
+
+    def parse_line(self, line: str) -> tuple[str | None, str]:
+        if line == self.END_TAG:
+            return line, ""
+        found = self._tag.match(line)
+        # UK is rispy's own tag, and ER within a reference is a line of text.
+        if not found or found[1] in (self.UNKNOWN_TAG, self.END_TAG):
+            return None, line.strip()
+        return found[1], line[found.end() :].strip()
+
+    def entry(self, lines: list[str]) -> dict[str, Any]:
+        (found,) = self.parse_lines(chain([self.START_TAG], lines, [self.END_TAG]))
+        found |= found.pop("unknown_tag", {})
+        return {
+            name: list(filter(None, parts)) if name in _LISTS else " ".join(parts).strip()
+            for name, parts in found.items()
+            if name
+        }
+
+
+def dialect_of(lines: list[str]) -> Dialect | None:
+    """By a file's first lines. A database may put some of its own before the first reference."""
+    for at, line in enumerate(lines):
+        for dialect in DIALECTS.values():
+            if re.match(dialect.start, line.rstrip()) and any(
+                re.match(dialect.tag, later.rstrip()) for later in lines[at + 1 : at + 3]
+            ):
+                return dialect
+    return None
+
+
+def read_references(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    dialect = dialect_of(first_lines(path, 200, options, limits))
+    if dialect is None:
         raise FormatError(
-            f"The file is truncated or not RIS: {begun:,} references open with 'TY  -', "
-            f"and {len(entries):,} end with 'ER  -'.",
+            f"The file is truncated, or not in the tagged format of {', '.join(DIALECTS)}.",
             code="invalid_file",
         )
-    for field in ("id", "label", "text"):
-        name = options.named_columns().get(field)
-        if name and not any(name in entry for entry in entries):
-            known = ", ".join(sorted({key for entry in entries for key in entry}))
+    return read_records(_records(path, dialect, options, limits), options, limits)
+
+
+def _references(path: Path, dialect: Dialect, options: ReadOptions, limits: Limits) -> Iterator[list[str]]:
+    start, end = re.compile(dialect.start), re.compile(r"ER(\s+[-–])?")
+    lines: list[str] = []
+    size = number = 0
+    for number, line in enumerate(chain(read_lines(path, options, limits), [""]), 1):
+        # Joined files have a byte order mark before each part.
+        text = line.lstrip("\ufeff").rstrip()
+        opens, closes = start.match(text), dialect.closed and end.fullmatch(text)
+        if lines and (opens or closes or not line):
+            if dialect.closed and not closes:
+                raise FormatError(
+                    f"The file is truncated: the reference before line {number} does not end with ER.",
+                    code="invalid_file",
+                )
+            yield lines
+            lines, size = [], 0
+        if opens or (lines and text):
+            lines.append(text)
+            size += len(text) + 16
+            check_limit(size, limits.item_bytes, f"characters in the reference at line {number}")
+
+
+def _records(path: Path, dialect: Dialect, options: ReadOptions, limits: Limits) -> Iterator[Record]:
+    parser, known = _Parser(dialect), set[str]()
+    for number, lines in enumerate(_references(path, dialect, options, limits), 1):
+        entry = parser.entry(lines)
+        known |= entry.keys()
+        if options.id_column and options.id_column not in entry:
             raise FormatError(
-                f"No reference has {shown(name)}, which {option(f'{field}_column')} names, only {known}.",
-                code="invalid_file",
+                f"Reference {number} has no {shown(options.id_column)}, which {option('id_column')} names, "
+                f"only {', '.join(sorted(entry))}.",
+                field="id_column",
             )
-    ids = [entry.get(options.id_column or "id") for entry in entries]
-    if options.id_column and None in ids:
-        raise FormatError(f"Reference {ids.index(None) + 1} has no {options.id_column}.", field="id_column")
-    if not options.id_column and (None in ids or len(set(ids)) < len(ids)):
-        ids = [None] * len(ids)
-    records = [{"id": item} | _record(entry, options) for item, entry in zip(ids, entries, strict=True)]
-    empty = sum(record["text"] is None for record in records)
-    warnings = [f"References with neither a title nor an abstract: {empty:,}."] if empty else []
-    for batch in read_records(records, options, limits):
-        yield replace(batch, warnings=warnings)
-
-
-def _record(entry: dict[str, Any], options: ReadOptions) -> Record:
-    parts = [
-        entry.get("title", entry.get("primary_title")),
-        entry.get("abstract", entry.get("notes_abstract")),
-    ]
-    if options.text_column:
-        parts = [entry.get(options.text_column)]
-    screened = [_SCREENED[note] for note in entry.get("notes", ()) if note in _SCREENED]
-    return {
-        "text": "\n\n".join(map(str, filter(None, parts))) or None,
-        "label": entry.get(options.label_column) if options.label_column else next(iter(screened), None),
-        "metadata": {
-            key: value for key, value in entry.items() if key not in ("id", "abstract", "unknown_tag")
-        },
-    }
+        usual = [next(filter(entry.get, names), "") for names in _TEXT]
+        screened = [_SCREENED[note] for note in entry.get("notes", ()) if note in _SCREENED]
+        # The tag ID counts only within one library, so it is no id unless the caller says so.
+        kept = {"record_number" if k == "id" else k: v for k, v in entry.items() if k != "abstract"}
+        yield {
+            "id": entry.get(options.id_column or ""),
+            "text": joined_text(map(entry.get, text_columns((), options) or usual)),
+            "label": entry.get(options.label_column) if options.label_column else next(iter(screened), None),
+            "metadata": storable_entries(kept, limits),
+        }
+    named = dict.fromkeys(text_columns((), options), "text") | {options.label_column or "": "label"}
+    for name in named.keys() - known - {""}:
+        raise FormatError(
+            f"No reference has {shown(name)}, which {option(f'{named[name]}_column')} names, "
+            f"only {', '.join(sorted(known))}.",
+            code="invalid_file",
+        )

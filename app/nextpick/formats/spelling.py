@@ -9,24 +9,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextpick.formats.batch import FormatError
-from nextpick.formats.layout import Layout, column_types, folded
+from nextpick.formats.cells import NO_NUMBER
+from nextpick.formats.layout import Layout, column_types, doubtful_fields, folded
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import shown
 
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—"]
-GAPS = " '’\u00a0\u202f"
+PADS = " '’\u00a0\u202f"
 GROUP_MARK = {".": ",", ",": "."}
 PLAIN = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 SPELLINGS = {
-    mark: rf"^[-+−]?((\d+|[1-9]\d{{0,2}}([{group}{GAPS}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    mark: rf"^[-+−]?((\d+|[1-9]\d{{0,2}}([{group}{PADS}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
     for mark, group in GROUP_MARK.items()
 }
-NEARLY_A_NUMBER = rf"^[-+−(<>~]?\p{{Sc}}?[-{GAPS}]?[\d.,]*\d[\d.,{GAPS}]*([eE][-+]?\d+)?[%\p{{Sc}})-]?$"
+NEARLY_A_NUMBER = rf"^[-+−(<>~]?\p{{Sc}}?[-{PADS}]?[\d.,]*\d[\d.,{PADS}]*([eE][-+]?\d+)?[%\p{{Sc}})-]?$"
 # Postcodes, telephone and card numbers would not survive as numbers.
-CODE = rf"^(0\d+|\+\d{{7,}}|[-−]?(\d[{GAPS}]?){{16,}})$"
+CODE = rf"^(0\d+|\+\d{{7,}}|[-−]?(\d[{PADS}]?){{16,}})$"
 # Among whole numbers these make a column one of codes, where `about 3` or `#N/A` is a damaged number.
-OTHER_CODE = re.compile(r"[A-Z].*\d.*|[A-Z]+|\d+[A-Z].*|\d+\+|\d+[-/]\d+.*|\d+(\.\d+){2,}.*")
+OTHER_CODE = re.compile(r"[A-Z]\D*+\d.*|[A-Z]+|\d++([A-Z].*|\+|[-/]\d.*|\.\d++\.\d.*)", re.DOTALL)
 
 Cell = tuple[int, str]
 
@@ -79,7 +79,7 @@ class Spelling:
         if self.decimal == "." and pa.types.is_floating(self.kind):
             with suppress(pa.ArrowInvalid):
                 return values.cast(self.kind)
-        values = pc.replace_substring_regex(values, f"[+{GROUP_MARK[self.decimal]}{GAPS}]", "")
+        values = pc.replace_substring_regex(values, f"[+{GROUP_MARK[self.decimal]}{PADS}]", "")
         values = pc.replace_substring(pc.replace_substring(values, ",", "."), "−", "-")
         return values.cast(self.kind)
 
@@ -103,16 +103,17 @@ def spellings(
         if index not in types and 2 * tallies[index].numeric >= tallies[index].filled
         if not _holds_codes(tallies[index])
     }
-    required = {*_number_fields(layout), *(candidates if layout.chosen else [])}
+    required = {*_number_fields(layout)} - {layout.fields[name] for name in doubtful_fields(layout.fields)}
+    required |= candidates if layout.chosen else set()
     required |= {index for index, kind in types.items() if kind == "number"}
-    found = {}
+    found, number_fields = {}, _number_fields(layout)
     for index, tally in tallies.items():
         if index not in required and (tally.codes or not tally.filled):
             continue
         marks = _likely_marks(tally, evidence, delimiter, options)
         counts = index in required or index in candidates
         # Between commas, "1,2" is more often a list than a number.
-        if len(marks) == 1 and (counts or marks[0] != delimiter or options.decimal):
+        if len(marks) == 1 and (counts or marks[0] != delimiter or options.decimal or index in number_fields):
             whole = not (counts or tally.fractions or marks[0] in tally.marked)
             found[index] = Spelling(marks[0], pa.int64() if whole else pa.float64())
         elif counts:
@@ -168,7 +169,7 @@ def _unreadable(
 
 def _filled(cells: Sequence[str]) -> pa.Array:
     values = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
-    missing = pc.is_in(pc.ascii_lower(values), pa.array(MISSING, pa.large_string()))
+    missing = pc.is_in(pc.ascii_lower(values), pa.array(NO_NUMBER, pa.large_string()))
     return pc.if_else(missing, pa.scalar(None, pa.large_string()), values)
 
 

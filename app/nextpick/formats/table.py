@@ -13,6 +13,7 @@ from nextpick.formats import hugging_face
 from nextpick.formats.arrow_values import (
     LISTS,
     STRINGS,
+    count_objects,
     decoded,
     is_number,
     json_values,
@@ -20,15 +21,23 @@ from nextpick.formats.arrow_values import (
     regular_column,
 )
 from nextpick.formats.batch import Batch, FormatError
-from nextpick.formats.features import row_cells, row_columns, sampled
-from nextpick.formats.layout import Layout, find_layout, folded, numbering_note
-from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.features import row_cells, row_columns, sampled, text_cells
+from nextpick.formats.layout import (
+    EVERYDAY_NAMES,
+    Layout,
+    doubtful_fields,
+    find_layout,
+    fits_field,
+    folded,
+    numbering_note,
+)
+from nextpick.formats.limits import BATCH_VALUES, DEFAULT_LIMITS, Limits, check_limit, count_values
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.records import FIELDS, batch_from_fields, with_entries
 from nextpick.formats.tools import token_lists
 from nextpick.formats.tools.exports import read_export
-from nextpick.formats.values import checked_classes, checked_ids, invalid, parse_json, shown
+from nextpick.formats.values import checked_classes, checked_ids, invalid, parse_json, shown, storable_entries
 
 CLASSES_KEY = "nextpick.classes"
 """In a schema's metadata: the names of the probability columns."""
@@ -36,8 +45,6 @@ SOURCE_KEY = "nextpick.source"
 """The `headings`, `settings` and `label_classes` of the file that the client has made this table from."""
 VECTOR_FIELDS = ("embedding", "probabilities")
 JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
-# A spreadsheet may well have a price or a date under one of these.
-_EVERYDAY_NAMES = ("score", "cost", "spread", "data")
 _BYTES = (pa.binary(), pa.large_binary())
 
 
@@ -113,6 +120,7 @@ def _source(schema: pa.Schema, limits: Limits) -> dict[str, Any]:
     if (text := (schema.metadata or {}).get(SOURCE_KEY.encode())) is None:
         return {}
     check_limit(len(text), limits.item_bytes, f"bytes in {SOURCE_KEY}")
+    check_limit(count_values(text), BATCH_VALUES, f"values in {SOURCE_KEY}")
     source = _Source.model_validate_json(text)
     if any(field not in (None, *FIELDS) for field in source.headings.values()):
         raise FormatError(f"{SOURCE_KEY} must give each column's field, not {shown(source.headings)}.")
@@ -123,6 +131,7 @@ def _classes(schema: pa.Schema, limits: Limits) -> list[str] | None:
     if (text := (schema.metadata or {}).get(CLASSES_KEY.encode())) is None:
         return None
     check_limit(len(text), limits.item_bytes, "bytes in classes", field="classes")
+    check_limit(count_values(text), BATCH_VALUES, "values in classes", field="classes")
     names = parse_json(text, CLASSES_KEY)
     if not isinstance(names, list):
         raise FormatError(f"{CLASSES_KEY} must be a JSON list, not {shown(names)}.", field="classes")
@@ -133,10 +142,11 @@ def read_table(
     schema: pa.Schema, layout: Layout, rows: Callable[[], Iterator[Rows]], limits: Limits
 ) -> Iterator[Batch]:
     """`rows` is called twice if the items are known by their row: a sample of the whole file comes first."""
+    layout = layout.without([f for f in doubtful_fields(layout.fields) if not _fits(f, rows, layout, limits)])
     row, table = row_columns(schema, layout, limits), None
     # A table may have thousands of numeric features, which stay in Arrow.
     numeric = {index for index in {*row} & {*layout.candidates} if is_number(schema.field(index).type)}
-    extras = sorted({*layout.others} - numeric)
+    extras = sorted({*layout.others, *layout.joined} - numeric)
     warnings = [] if "id" in layout.fields else numbering_note([layout.names[at] for at in layout.others])
     for index in [index for index in extras if _holds_files(schema.field(index).type)]:
         extras.remove(index)
@@ -149,12 +159,23 @@ def read_table(
         try:
             batch = _batch(cells, ids, layout, extras, limits)
         except FormatError as error:
-            if error.field in _EVERYDAY_NAMES and error.field in layout.fields:
+            if error.field in EVERYDAY_NAMES and error.field in layout.fields:
                 column = shown(layout.names[layout.fields[error.field]])
                 error.args = (f"{error} If the column {column} means something else, rename it.",)
             raise
         own = table and replace(table, cells=row_cells(cells, row, layout, ids))
         yield replace(batch, table=own, headings=layout.headings, warnings=warnings)
+
+
+def _fits(field: str, rows: Callable[[], Iterator[Rows]], layout: Layout, limits: Limits) -> bool:
+    for cells, ids in _named(rows, layout, limits):
+        try:
+            values = _parsed(field, json_values(decoded(cells.column(layout.fields[field])), field), ids)
+        except FormatError:
+            return False
+        if not all(fits_field(field, value) for value in values.values()):
+            return False
+    return True
 
 
 def _holds_files(kind: pa.DataType) -> bool:
@@ -163,11 +184,29 @@ def _holds_files(kind: pa.DataType) -> bool:
     return any(part in _BYTES or _holds_files(part) for part in inside)
 
 
+def _small_as_objects(run: Rows, layout: Layout, limits: Limits) -> Iterator[Rows]:
+    fields = {index: field for field, index in layout.fields.items()}
+    count = sum(
+        count_objects(array, holds_json=fields.get(index) in JSON_FIELDS)
+        for index, array in enumerate(run.cells.columns)
+        if not (fields.get(index) in AXES and array.type.num_fields)
+    )
+    if len(run.numbers) == 1:
+        check_limit(count, limits.item_values, f"values in row {run.numbers[0]}")
+    if count <= BATCH_VALUES or len(run.numbers) == 1:
+        yield run
+        return
+    step = max(1, len(run.numbers) // (count // BATCH_VALUES + 1))
+    for start in range(0, len(run.numbers), step):
+        part = Rows(run.cells.slice(start, step), run.numbers[start : start + step])
+        yield from _small_as_objects(part, layout, limits)
+
+
 def _named(
     rows: Callable[[], Iterator[Rows]], layout: Layout, limits: Limits
 ) -> Iterator[tuple[pa.RecordBatch, list[str]]]:
     count = 0
-    for run in rows():
+    for run in (part for whole in rows() for part in _small_as_objects(whole, layout, limits)):
         ids: Sequence[Any] = range(count, count + run.cells.num_rows)
         if "id" in layout.fields:
             given = json_values(decoded(run.cells.column(layout.fields["id"])), "id")
@@ -182,7 +221,7 @@ def _batch(cells: pa.RecordBatch, ids: list[str], layout: Layout, extras: list[i
     for field, index in layout.fields.items():
         if field == "id":
             continue
-        array = decoded(cells.column(index))
+        array = text_cells(cells, layout) if field == "text" else decoded(cells.column(index))
         if field in AXES and AXES[field] == 0 and pa.types.is_floating(array.type):
             array = pa.array(array.to_numpy(zero_copy_only=False), from_pandas=True)
         if field == "image" and (hugging_face.holds_images(array.type) or array.type in _BYTES):
@@ -196,13 +235,23 @@ def _batch(cells: pa.RecordBatch, ids: list[str], layout: Layout, extras: list[i
     entries: dict[int, dict[str, Any]] = {}
     for index in extras:
         name = layout.names[index]
-        for position, value in json_values(decoded(cells.column(index)), name).items():
+        for position, value in _carried_along(decoded(cells.column(index)), name).items():
             entries.setdefault(position, {})[name] = value
     metadata = given.setdefault("metadata", {})
     for position, beside in entries.items():
+        beside = storable_entries(beside, limits)
         metadata[position] = with_entries(metadata.get(position), "metadata", beside, ids[position])
     batch = batch_from_fields(ids, given, limits)
     return replace(batch, columns=batch.columns | columns)
+
+
+def _carried_along(array: pa.Array, name: str) -> dict[int, Any]:
+    try:
+        return json_values(array, name)
+    except FormatError:
+        if array.type not in _BYTES:
+            return {at: str(cell) for at, cell in enumerate(array.to_pylist()) if cell is not None}
+        return {at: f"({len(cell):,} bytes, not kept)" for at, cell in enumerate(array.to_pylist()) if cell}
 
 
 def _parsed(field: str, values: dict[int, Any], ids: list[str]) -> dict[int, Any]:
@@ -228,6 +277,7 @@ def _parsed(field: str, values: dict[int, Any], ids: list[str]) -> dict[int, Any
 
 
 def _vector(text: str, item: str, field: str) -> list[float]:
+    check_limit(len(text), DEFAULT_LIMITS.data_bytes * 2, f"characters in {field}", item=item, field=field)
     inside = text.strip()
     if inside[0] + inside[-1] in ("[]", "()", "{}"):
         inside = inside[1:-1].strip()

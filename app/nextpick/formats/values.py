@@ -4,6 +4,7 @@ import math
 import re
 import reprlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -91,6 +92,21 @@ def checked_object(value: Any, item: str, field: str, limits: Limits) -> dict[st
         raise invalid(item, field, f"must be an object, not {shown(value)}")
     check_json(value, item, field, limits)
     return value
+
+
+def storable_entries(entries: dict[str, Any], limits: Limits) -> dict[str, Any]:
+    """Cells that are only carried along, and so must not refuse a file. The largest give way, if any must."""
+    with suppress(FormatError):
+        check_json(entries, "", "metadata", limits)
+        return entries
+    text = to_json(entries, inf_nan_mode="null")
+    # A backslash is matched with what it escapes, so that an escaped one cannot start a NUL.
+    cleaned = from_json(re.sub(rb"(\\\\)|\\u0000", rb"\1", text))
+    kept, room = {}, limits.data_bytes // 2
+    for size, name in sorted((len(to_json({name: value})), name) for name, value in cleaned.items()):
+        room -= size
+        kept[name] = cleaned[name] if room > 0 else f"({size:,} bytes, too long to keep)"
+    return {name: kept[name] for name in cleaned}
 
 
 def check_json(value: Any, item: str, field: str, limits: Limits) -> None:

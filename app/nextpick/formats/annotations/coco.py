@@ -1,5 +1,6 @@
 """A COCO annotation file."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -50,6 +51,21 @@ def category_names(document: Any, limits: Limits) -> dict[str, str]:
     }
 
 
+def parent_categories(document: Any, limits: Limits) -> set[str]:
+    """The ids of those that only group others, as the first does in Roboflow's files."""
+    categories = by_id(document, "categories", limits)
+    groups = Counter(str(entry.get("supercategory")) for entry in categories.values())
+    used = {
+        str(entry.get("category_id")) for entry in entries(document.get("annotations", []), "'annotations'")
+    }
+    return {
+        key
+        for key, entry in categories.items()
+        if key not in used
+        and groups[str(entry.get("name"))] > (entry.get("supercategory") == entry.get("name"))
+    }
+
+
 def sides_of(entry: Entry, image: str) -> Box:
     sides = entry.get("bbox")
     if not isinstance(sides, list) or [type(side) in (int, float) for side in sides] != [True] * 4:
@@ -70,11 +86,11 @@ def coco_annotations(document: Any, options: ReadOptions, limits: Limits) -> Ann
             raise invalid(
                 files[image], "category_id", f"{shown(category)} is not among the file's categories"
             )
-        if entry.get("iscrowd") in (None, 0, "0", ""):
+        if all(entry.get(flag) in (None, 0, "0", "") for flag in ("iscrowd", "ignore")):
             boxes[image].append(sides_of(entry, files[image]) | {"label": names[category]})
     warnings = []
     if crowds := len(given) - sum(map(len, boxes.values())):
-        warnings.append(f"Regions that mark a crowd were left out: {crowds:,}.")
+        warnings.append(f"Regions that are marked as a crowd or to be ignored were left out: {crowds:,}.")
     if given and not options.unlabelled and (empty := sum(not own for own in boxes.values())):
         warnings.append(
             f"Images with no box count as labelled and empty: {empty:,}. "
@@ -84,7 +100,8 @@ def coco_annotations(document: Any, options: ReadOptions, limits: Limits) -> Ann
     for key, entry in images.items():
         size = int(entry.get("width") or 0), int(entry.get("height") or 0)
         drawn.append(Drawn(files[key], boxes[key] if given else None, size if all(size) else None))
-    return Annotations(drawn, list(names.values()), warnings)
+    parents = parent_categories(document, limits)
+    return Annotations(drawn, [name for key, name in names.items() if key not in parents], warnings)
 
 
 def read_annotation_file(document: Any, options: ReadOptions, limits: Limits) -> Iterator[Batch]:

@@ -29,6 +29,19 @@ class Annotations:
     warnings: list[str]
 
 
+def upright(drawn: Drawn, orientation: int) -> Drawn:
+    """For boxes on the stored frame of a photograph that its EXIF orientation, 5 to 8, lays on its side."""
+    assert drawn.size is not None
+    width, height = drawn.size
+
+    def turned(box: Box) -> Box:
+        x = height - box["y"] - box["height"] if orientation in (6, 7) else box["y"]
+        y = width - box["x"] - box["width"] if orientation in (7, 8) else box["x"]
+        return box | {"x": x, "y": y, "width": box["height"], "height": box["width"]}
+
+    return replace(drawn, boxes=drawn.boxes and list(map(turned, drawn.boxes)), size=(height, width))
+
+
 def annotated_batches(
     items: Sequence[tuple[Record, Drawn | None]], found: Annotations, options: ReadOptions, limits: Limits
 ) -> Iterator[Batch]:

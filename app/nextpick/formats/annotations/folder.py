@@ -6,13 +6,14 @@ from pathlib import Path, PurePosixPath
 
 from nextpick.formats.annotations import voc, yolo
 from nextpick.formats.annotations.coco import coco_annotations, is_annotation_file
-from nextpick.formats.annotations.drawn import Annotations, Drawn, annotated_batches
+from nextpick.formats.annotations.drawn import Annotations, Drawn, annotated_batches, upright
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.images import file_names, image_names
+from nextpick.formats.label_cells import respelled
 from nextpick.formats.limits import Limits
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.text import first_bytes, is_gzipped, load_json, suffix_of
-from nextpick.images import measure
+from nextpick.images import Size, measure
 
 _SUFFIXES = tuple(
     suffix + packed
@@ -115,6 +116,8 @@ def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> 
                 size = measure(file)
             if not (size or drawn.size or drawn.unit == "pixels"):
                 raise FormatError(f"{name} is damaged, so its boxes have no size.", item=name, field="image")
+            if size and drawn.size:
+                drawn = _as_shown(drawn, size, root, name)
             resized += [name] * bool(size and drawn.size and size != drawn.size)
             sources[name], matched[name] = source, replace(drawn, size=drawn.size or size)
     if not matched:
@@ -132,8 +135,33 @@ def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> 
         )
     items: list[tuple[dict[str, str], Drawn | None]]
     items = [({"id": name, "image": str(root / name)}, matched.get(name)) for name in names]
-    classes += sorted({box["label"] for drawn in matched.values() for box in drawn.boxes or ()})
+    boxes = [box for drawn in matched.values() for box in drawn.boxes or ()]
+    spellings = respelled((box["label"] for box in boxes), classes)
+    for box in boxes:
+        box["label"] = spellings.get(box["label"], box["label"])
+    classes += sorted({box["label"] for box in boxes})
     return annotated_batches(items, Annotations([], classes, warnings), options, limits)
+
+
+def _as_shown(drawn: Drawn, size: Size, root: Path, name: str) -> Drawn:
+    """Some tools draw on the pixels as they are stored, and give that frame's size."""
+    from PIL import ExifTags, Image
+
+    assert drawn.size is not None
+    if (drawn.size[0] - drawn.size[1]) * (size[0] - size[1]) >= 0:
+        return drawn
+    with Image.open(root / name) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    if orientation in (5, 6, 7, 8):
+        return upright(drawn, orientation)
+    if drawn.boxes and drawn.size == size[::-1]:
+        raise FormatError(
+            f"{name} is {size[0]} by {size[1]} pixels, and its annotation says {size[1]} by {size[0]}. "
+            "It was turned after its boxes were drawn. Turn it back, or correct the annotation.",
+            item=name,
+            field="label",
+        )
+    return drawn
 
 
 def _files(
@@ -151,10 +179,13 @@ def _files(
             if _is(kind, root, name) or (name.endswith(".xml") and not (root / name).stat().st_size):
                 yield name, Annotations([voc.read_voc_file(root / name, limits)], [], [])
     else:
-        legend = yolo.find_legend((root / name for name in names), options, limits)
-        classes = legend.names
-        unnamed = [] if classes else ["No data.yaml or classes.txt names the classes, so they are numbers."]
-        yield "", Annotations([], list((classes or {}).values()), unnamed)
+        legends = yolo.find_legends((root / name for name in names), options, limits)
+        unnamed = [] if legends else ["No data.yaml or classes.txt names the classes, so they are numbers."]
+        yield (
+            "",
+            Annotations([], [n for one in legends.values() for n in (one.names or {}).values()], unnamed),
+        )
         for name in names:
             if suffix_of(name) == ".txt" and (index.find(name.removesuffix(".gz")) or _is(kind, root, name)):
+                legend = yolo.legend_of(root / name, legends)
                 yield name, Annotations([yolo.read_yolo_file(root / name, legend, options, limits)], [], [])

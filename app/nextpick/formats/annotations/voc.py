@@ -38,10 +38,11 @@ def _box(entry: Any) -> Box:
     if not all(texts):
         raise ValueError("an object lacks its name or a side of its bndbox")
     left, top, right, bottom = map(float, texts[1:])
+    # The corners are pixels of the box, counted from 1.
     sides = {
-        "x": min(left, right),
-        "y": min(top, bottom),
-        "width": abs(right - left),
-        "height": abs(bottom - top),
+        "x": min(left, right) - 1,
+        "y": min(top, bottom) - 1,
+        "width": abs(right - left) + 1,
+        "height": abs(bottom - top) + 1,
     }
     return sides | {"label": texts[0].strip()}

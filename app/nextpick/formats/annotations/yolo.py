@@ -27,16 +27,37 @@ def is_yolo(path: Path) -> bool:
     return bool(_START.match(first_bytes(path, 200)))
 
 
-def find_legend(files: Iterable[Path], options: ReadOptions, limits: Limits) -> Legend:
+def find_legends(files: Iterable[Path], options: ReadOptions, limits: Limits) -> dict[Path, Legend]:
+    """By folder: each sitting may have numbered the classes in its own way."""
+    legends: dict[Path, Legend] = {}
     for path in sorted(files, key=lambda path: suffix_of(path.name) not in _YAML):
         if (suffix := suffix_of(path.name)) in _YAML:
             document = load_yaml(path, options, limits)
             names = document.get("names") if isinstance(document, dict) else None
             if isinstance(names, list | dict):
                 pairs = enumerate(names) if isinstance(names, list) else names.items()
-                return Legend(dict(sorted((int(n), str(name)) for n, name in pairs)), "kpt_shape" in document)
+                numbered = dict(sorted((int(n), str(name)) for n, name in pairs))
+                legends.setdefault(path.parent, Legend(numbered, "kpt_shape" in document))
         elif path.name.removesuffix(".gz") == "classes.txt" or suffix in (".names", ".labels"):
-            return Legend(dict(enumerate(filter(None, map(str.strip, read_lines(path, options, limits))))))
+            lines = filter(None, map(str.strip, read_lines(path, options, limits)))
+            above = next((legends[folder] for folder in path.parents if folder in legends), Legend())
+            legends.setdefault(path.parent, Legend(dict(enumerate(lines)), above.keypoints))
+    return legends
+
+
+def legend_of(path: Path, legends: dict[Path, Legend]) -> Legend:
+    """The one in the file's folder or the nearest above, or else the nearest beside these."""
+    for folder in path.parents:
+        if folder in legends:
+            return legends[folder]
+        near = [legend for place, legend in legends.items() if place.is_relative_to(folder)]
+        if near and all(legend == near[0] for legend in near) and legends.keys().isdisjoint(folder.parents):
+            return near[0]
+    if legends:
+        raise FormatError(
+            f"The lists of classes differ, and none is beside {path} or above it. Put its own there.",
+            code="ambiguous_file",
+        )
     return Legend()
 
 

@@ -1,12 +1,13 @@
 """doccano's JSON Lines, JSON and CSV. An empty label is an item that nobody has labelled."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from nextpick.formats.objects import Record
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.records import BOX_SIDES
-from nextpick.formats.tools.answer import Answer, rest, span
+from nextpick.formats.tools.answer import Answer, from_utf16, rest, span
 
 _LABELS = ("entities", "bbox", "label", "labels", "cats")
 
@@ -30,10 +31,26 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
     }
     label = record.get(key) or None
     if isinstance(label, str):
-        label = label.split("#")
+        label = re.split("#(?=[^#])", label)
     elif isinstance(label, list):
         label = [_span(part) or _box(part) or part for part in label]
+        if isinstance(item["text"], str) and all(isinstance(p, dict) and "start" in p for p in label):
+            label = _in_characters(label, item["text"])
     yield Answer(item, label)
+
+
+def _in_characters(spans: list[Record], text: str) -> list[Record]:
+    """doccano counts UTF-16 units. Scripts that write its format count characters, which their words show."""
+
+    def misfits(reading: list[Record]) -> int:
+        edges = [(part["start"], part["end"]) for part in reading]
+        cuts = sum(text[at - 1 : at + 1].isalnum() for pair in edges for at in pair if 0 < at < len(text))
+        padded = sum(text[at : at + 1].isspace() for start, end in edges for at in (start, end - 1))
+        return cuts + padded
+
+    converted = [span(from_utf16(text, s["start"]), from_utf16(text, s["end"]), s["label"]) for s in spans]
+    fits = all(part["end"] <= len(text) for part in spans) and not misfits(spans)
+    return spans if fits and misfits(converted) else converted
 
 
 def _span(part: Any) -> Record | None:

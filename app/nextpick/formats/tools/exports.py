@@ -10,12 +10,13 @@ from pydantic_core import to_json
 
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.boxes import DETECTION, fault_warnings, fitted
-from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.layout import joined_text, text_columns
+from nextpick.formats.limits import Limits, check_limit, count_values
 from nextpick.formats.objects import Record, in_runs, read_records
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.tools import doccano, label_studio, prodigy, token_lists
 from nextpick.formats.tools.answer import Answer
-from nextpick.formats.values import shown
+from nextpick.formats.values import shown, storable_entries
 from nextpick.images import image_size
 
 TOOLS = {"label-studio": label_studio, "prodigy": prodigy, "doccano": doccano, "token-lists": token_lists}
@@ -40,21 +41,35 @@ def read_export(
         records = chain(start, records)
     items: dict[Any, Record] = {}
     votes: dict[Any, Votes] = {}
+    verdicts: dict[tuple[Any, Any], dict[Any, bool]] = {}
     notes: dict[str | None, None] = {}
     tasks, size = set(), 0
     for place, record in records:
         for answer in _answers(tool, record, f"{unit} {place}", options):
             key = (place,) if answer.item["id"] is None else str(answer.item["id"])
-            size += len(to_json(answer.label)) + (0 if key in items else len(to_json(answer.item)))
+            new = to_json(
+                [answer.label, answer.verdict, answer.annotator, None if key in items else answer.item]
+            )
+            size += len(new) + 8 * count_values(new)
             check_limit(size, limits.block_bytes, "bytes in one export (split it)")
             if key not in items or answer.label:
                 items[key] = answer.item
             notes[answer.note] = None
+            if answer.verdict:
+                verdicts.setdefault((key, answer.annotator), {}).update([answer.verdict])
             if answer.label is not None:
-                own = votes.setdefault(key, {})
-                earlier = own.pop(answer.annotator, [])
-                own[answer.annotator] = sorted({*earlier, *answer.label}) if answer.adds else answer.label
-                tasks.add(answer.task or _task_of(own[answer.annotator]))
+                votes.setdefault(key, {}).pop(answer.annotator, None)
+                votes[key][answer.annotator] = answer.label
+                tasks.add(answer.task or _task_of(answer.label))
+    asked = {name for given in verdicts.values() for name in given}
+    binary = len(asked) == 1 and not votes
+    for (key, who), given in verdicts.items():
+        accepted = [name if yes else f"not {name}" for name, yes in given.items() if yes or binary]
+        if accepted:
+            label = votes.setdefault(key, {})[who] = sorted({*votes.get(key, {}).get(who, ()), *accepted})
+            tasks.add(_task_of(label))
+        else:
+            notes["Rejected classes give no label, since the file asks about several."] = None
     if options.label_column and not any(label for own in votes.values() for label in own.values()):
         raise FormatError(
             f"No answer is under {shown(options.label_column)}, which {option('label_column')} names.",
@@ -80,7 +95,12 @@ def read_export(
             }
             single = task is None and isinstance(label, list)
             rows.append(
-                item | outputs | {"label": label[0] if single else label, "metadata": metadata or None}
+                item
+                | outputs
+                | {
+                    "label": label[0] if single else label,
+                    "metadata": storable_entries(metadata, limits) or None,
+                }
             )
     warnings = [*filter(None, notes), *fault_warnings(faults)]
     if disputed:
@@ -95,6 +115,9 @@ def read_export(
 
 def _answers(tool: str, record: Any, where: str, options: ReadOptions) -> list[Answer]:
     try:
+        fields = record["data"] if isinstance(record.get("data"), dict) else record
+        if options.text_column and len(names := text_columns(fields, options)) > 1:
+            fields[options.text_column] = joined_text(map(fields.get, names))
         answers: list[Answer] = list(TOOLS[tool].answers(record, options))
     except FormatError as error:
         error.args = (f"At {where}: {error}",)

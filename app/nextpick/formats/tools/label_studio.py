@@ -10,7 +10,7 @@ from nextpick.formats.boxes import converted
 from nextpick.formats.images import IMAGE_SUFFIXES
 from nextpick.formats.objects import Record
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.tools.answer import Answer, rest, span
+from nextpick.formats.tools.answer import Answer, from_utf16, rest, span
 from nextpick.formats.values import parse_json
 from nextpick.images import SIZE_KEYS
 
@@ -50,7 +50,7 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
     item = _item(record.get("id"), record["data"], options)
     yield Answer(item)
     for annotation in record.get("annotations", ()):
-        if annotation.get("was_cancelled"):
+        if annotation.get("was_cancelled") or annotation.get("skipped"):
             continue
         results = [r for r in annotation["result"] if options.label_column in (None, r.get("from_name"))]
         read = [result for result in results if result["type"] in _READ]
@@ -115,7 +115,7 @@ def _item(item: Any, data: Record, options: ReadOptions) -> Record:
 
 def _answer(item: Record, values: list[Record], who: Any) -> Answer:
     label: list[Any] = []
-    data = dict(item["data"])
+    data = item["data"]
     for value in values:
         if "number" in value:
             return Answer(item, value["number"], who, "regression")
@@ -128,7 +128,7 @@ def _answer(item: Record, values: list[Record], who: Any) -> Answer:
         else:
             label += value.get("choices") or [path[-1] for path in value.get("taxonomy", ())]
             label += [value["rating"]] if "rating" in value else []
-    return Answer(item | {"data": data}, label, who)
+    return Answer(item, label, who)
 
 
 def _box(value: Record, size: tuple[int, int]) -> Record:
@@ -144,12 +144,8 @@ def _box(value: Record, size: tuple[int, int]) -> Record:
 
 def _offsets(value: Record, text: str | None) -> tuple[int, int]:
     """Some releases count as JavaScript does, with two units for an emoji."""
-    start, end = value["start"], value["end"]
-    if text and value.get("text") not in (None, text[start:end]):
-        units = text.encode("utf-16-le")
-        before, inside = (
-            part.decode("utf-16-le", "replace") for part in (units[: 2 * start], units[2 * start : 2 * end])
-        )
-        if inside == value["text"]:
-            return len(before), len(before) + len(inside)
-    return start, end
+    given = value["start"], value["end"]
+    if not text or not isinstance(marked := value.get("text"), str):
+        return given
+    readings = given, (from_utf16(text, given[0]), from_utf16(text, given[1]))
+    return next((r for r in readings if r[1] - r[0] == len(marked) and text.startswith(marked, r[0])), given)

@@ -1,4 +1,4 @@
-"""Prodigy's `db-out`. Each line is a question, and only an accepted one gives a label."""
+"""Prodigy's `db-out`. Each line is a question, which was accepted, rejected or ignored."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -37,20 +37,26 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
     who = record.get("_annotator_id") or record.get("_session_id")
     if record.get("answer") not in (None, *_ANSWERS):
         raise FormatError(f"The answer must be {', '.join(_ANSWERS)}, not {shown(record['answer'])}.")
-    if record.get("answer") != "accept":
+    binary = "label" in record and "accept" not in record and view in ("", "classification", "text", "html")
+    if binary and not record.get("spans") and record.get("answer") in ("accept", "reject"):
+        yield Answer(item, annotator=who, verdict=(record["label"], record["answer"] == "accept"))
+    elif record.get("answer") != "accept":
         yield Answer(item, note="Rejected, ignored and unanswered questions give no label.")
     elif "accept" in record:
         several = record.get("config", {}).get("choice_style") == "multiple"
-        chosen = record["accept"] if several else record["accept"] or None
+        # Each sitting may number its options in its own way.
+        names = {
+            o["id"]: o["text"] for o in record.get("options", ()) if type(o["id"]) is int and "text" in o
+        }
+        chosen: Any = [names.get(choice, choice) for choice in record["accept"]] or ([] if several else None)
         yield Answer(item, chosen, who, "multilabel" if several else None)
     elif view in ("ner", "spans", "image"):
         yield Answer(item, note=_PARTIAL)
     elif "label" in record and not view.endswith("_manual"):
-        yield Answer(item, [record["label"]], who, adds=True)
+        yield Answer(item, annotator=who, verdict=(record["label"], True))
     else:
-        parts = [
-            _box(p) if image else span(p["start"], p["end"], p["label"]) for p in record.get("spans", ())
-        ]
+        kept = [part for part in record.get("spans", ()) if part.get("answer", "accept") == "accept"]
+        parts = [_box(p) if image else span(p["start"], p["end"], p["label"]) for p in kept]
         yield Answer(item, parts, who, "detection" if image else "tokens")
 
 

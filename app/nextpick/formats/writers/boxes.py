@@ -11,7 +11,7 @@ from nextpick.formats.batch import FormatError
 from nextpick.formats.boxes import Box, converted
 from nextpick.formats.records import BOX_SIDES
 from nextpick.formats.writers.examples import DataSet, Example
-from nextpick.formats.writers.files import Names, image_of, put
+from nextpick.formats.writers.files import Names, as_jpeg, image_of, put
 from nextpick.images import Size
 
 
@@ -22,7 +22,9 @@ class _Image(NamedTuple):
     """In pixels."""
 
 
-def _images(data_set: DataSet, examples: Iterable[Example], names: Names, folder: Path) -> Iterator[_Image]:
+def _images(
+    data_set: DataSet, examples: Iterable[Example], names: Names, folder: Path, *, jpeg: bool = False
+) -> Iterator[_Image]:
     """Writes each image to the folder."""
     assert data_set.box_unit is not None
     for example in examples:
@@ -33,6 +35,8 @@ def _images(data_set: DataSet, examples: Iterable[Example], names: Names, folder
                 "data.image_width and data.image_height.",
                 item=example.id,
             )
+        if jpeg:
+            content, suffix = as_jpeg(content), ".jpg"
         name = Path(names.stem(example) + suffix)
         put(folder / name, content)
         yield _Image(name, size, converted(example.label, size, data_set.box_unit, "pixels"))
@@ -74,10 +78,11 @@ def write_yolo(data_set: DataSet, folder: Path) -> None:
 
 
 def write_voc(data_set: DataSet, folder: Path) -> None:
-    names = Names()
+    """Trainers split the lists of names at spaces, and open each as NAME.jpg."""
+    names = Names(one_word=True)
     for split, examples in data_set.splits().items():
         stems = []
-        for image in _images(data_set, examples, names, folder / "JPEGImages"):
+        for image in _images(data_set, examples, names, folder / "JPEGImages", jpeg=True):
             size = {"width": image.size[0], "height": image.size[1], "depth": 3}
             root = _element("annotation", {"folder": "JPEGImages", "filename": image.name, "size": size})
             for box in image.boxes:
@@ -90,10 +95,10 @@ def write_voc(data_set: DataSet, folder: Path) -> None:
 
 
 def _corners(box: Box) -> dict[str, int]:
-    """VOC has whole pixels."""
+    """VOC names the first and the last pixel, counted from 1."""
     left, top = round(box["x"]), round(box["y"])
     right, bottom = round(box["x"] + box["width"]), round(box["y"] + box["height"])
-    return {"xmin": left, "ymin": top, "xmax": max(right, left + 1), "ymax": max(bottom, top + 1)}
+    return {"xmin": left + 1, "ymin": top + 1, "xmax": max(right, left + 1), "ymax": max(bottom, top + 1)}
 
 
 def _element(tag: str, content: Any) -> ElementTree.Element:
@@ -102,5 +107,5 @@ def _element(tag: str, content: Any) -> ElementTree.Element:
         element.extend([_element(*child) for child in content.items()])
     else:
         # XML cannot hold these, not even escaped.
-        element.text = re.sub("[\0-\x08\x0b\x0c\x0e-\x1f]", " ", str(content))
+        element.text = re.sub("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", str(content))
     return element

@@ -1,5 +1,6 @@
 """A folder for each class, with its images or texts."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from nextpick.formats.writers.examples import DataSet
@@ -7,7 +8,8 @@ from nextpick.formats.writers.files import Names, image_of, put
 
 
 def write_class_folders(data_set: DataSet, folder: Path) -> None:
-    stems, names = Names(), Names()
+    stems: defaultdict[Path, Names] = defaultdict(Names)
+    names = Names()
     folders = {name: names.unique(name) for name in data_set.classes}
     data_set.losses["Classes whose folder had to take another name"] += sum(
         a != b for a, b in folders.items()
@@ -17,4 +19,5 @@ def write_class_folders(data_set: DataSet, folder: Path) -> None:
         content, suffix = (
             image_of(example, data_set)[:2] if "image" in example.data else (example.text, ".txt")
         )
-        put(folder / example.split / folders[example.label] / (stems.stem(example) + suffix), content)
+        place = folder / example.split / folders[example.label]
+        put(place / (stems[place].stem(example) + suffix), content)

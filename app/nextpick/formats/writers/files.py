@@ -19,23 +19,31 @@ from nextpick.images import (
     unpack_data_uri,
 )
 
-_UNSAFE = re.compile(r'[\0-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
+_UNSAFE = re.compile(r'[\0-\x1f\x7f\ufffe\uffff<>:"/\\|?*]|^[. ]|[. ]$')
+_WINDOWS_DEVICE = re.compile(
+    r"^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))", re.IGNORECASE
+)
 _LONGEST = 200
 
 
 def safe_name(name: str) -> str:
     escaped = _UNSAFE.sub(lambda found: "%2E" if found[0] == "." else quote(found[0], safe=""), name)
-    return escaped.encode()[:_LONGEST].decode(errors="ignore")
+    short = escaped.encode()[:_LONGEST].decode(errors="ignore").rstrip(". ")
+    return _WINDOWS_DEVICE.sub(r"\1_", short) or "_"
 
 
 class Names:
     """Keeps names apart, also on a disk that does not tell upper from lower case."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, one_word: bool = False) -> None:
         self._taken: dict[str, int] = {}
+        self._one_word = one_word
+
+    def _safe(self, name: str) -> str:
+        return re.sub(r"[\s#]", "_", safe_name(name)) if self._one_word else safe_name(name)
 
     def unique(self, wanted: str) -> str:
-        name = wanted = safe_name(wanted)
+        name = wanted = self._safe(wanted)
         while name.casefold() in self._taken:
             self._taken[wanted.casefold()] += 1
             name = f"{wanted}-{self._taken[wanted.casefold()]}"
@@ -43,7 +51,11 @@ class Names:
         return name
 
     def stem(self, example: Example) -> str:
-        return self.unique(_path(example).stem if _path(example).suffix else example.id)
+        """The file's own, or where that is taken, with the folders that the file came from in front."""
+        if not (path := _path(example)).suffix:
+            return self.unique(example.id)
+        taken = self._safe(path.stem).casefold() in self._taken
+        return self.unique("_".join([*path.parts[:-1][-3:], path.stem]) if taken else path.stem)
 
 
 def _path(example: Example) -> PurePosixPath:
@@ -79,6 +91,15 @@ def _enlarged(content: bytes, size: Size) -> bytes:
         raise UnusableImage("The size on record is past the limit.")
     decode_image(content).resize(size).save(packed := io.BytesIO(), "JPEG", quality=90)
     return packed.getvalue()
+
+
+def as_jpeg(content: bytes | None) -> bytes | None:
+    if content is None or content.startswith(b"\xff\xd8"):
+        return content
+    with suppress(UnusableImage):
+        decode_image(content).save(packed := io.BytesIO(), "JPEG", quality=95)
+        return packed.getvalue()
+    return content
 
 
 def put(path: Path, content: bytes | str | None) -> None:
