@@ -70,9 +70,9 @@ class InProcess(Service, ExitStack):
             yield
 
     def _work(self):
-        from nextpick_worker.runtime import express
+        from nextpick_worker.runtime import live_embedding
 
-        embedding = express.start(self.runner)
+        embedding = live_embedding.start(self.runner)
         checking_in = housekeeping.repeat("check-in", CHECK_IN_SECONDS, self._stopped, self.runner.check_in)
         while not self._stopped.is_set():
             self._woken.wait(_POLL_SECONDS)

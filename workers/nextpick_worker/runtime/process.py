@@ -16,7 +16,7 @@ from nextpick_server.core.settings import Settings
 from nextpick_server.store.workers import CHECK_IN_SECONDS
 from nextpick_server.work.queue import Waker
 from nextpick_worker.models import devices
-from nextpick_worker.runtime import express, rq_loop
+from nextpick_worker.runtime import live_embedding, rq_loop
 from nextpick_worker.runtime.runner import Runner
 from nextpick_worker.runtime.supervisor import BAD_SETUP
 
@@ -56,7 +56,7 @@ def main() -> None:
     with suppress(*UNAVAILABLE):
         runner.check_in()
     housekeeping.repeat("check-in", CHECK_IN_SECONDS, threading.Event(), runner.check_in)
-    express.start(runner)
+    live_embedding.start(runner)
     fields = {"worker": runner.id, "pid": os.getpid(), "device": device, "queues": queues}
     log.info("The worker is ready.", extra={"fields": fields})
     if settings.redis_url is None:
