@@ -5,11 +5,11 @@ import threading
 from contextlib import ExitStack, closing, contextmanager
 from unittest import mock
 
-from nextpick_server.app import housekeeping
 from nextpick_server.app.server import Server
 from nextpick_server.core import schema
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
+from nextpick_server.core.threads import repeat
 from nextpick_server.store.workers import CHECK_IN_SECONDS
 from tests.support.deployment import Service
 from tests.support.servers import wait_until
@@ -72,18 +72,18 @@ class InProcess(Service, ExitStack):
     def _work(self):
         from nextpick_worker.runtime import live_embedding
 
-        embedding = live_embedding.start(self.runner)
-        checking_in = housekeeping.repeat("check-in", CHECK_IN_SECONDS, self._stopped, self.runner.check_in)
+        embedding = live_embedding.start(self.runner, self.server.service.spare_folder)
+        checking_in = repeat("check-in", self.runner.check_in, lambda: self._stopped.wait(CHECK_IN_SECONDS))
         while not self._stopped.is_set():
             self._woken.wait(_POLL_SECONDS)
             self._woken.clear()
             self.run_jobs()
-        checking_in.join()
-        embedding.join()
+        for thread in (checking_in, *embedding):
+            thread.join()
 
     def _stop(self):
         self._stopped.set()
         self._woken.set()
         if self._runner is not None:
             self._runner.stopping.set()
-        self.server.should_exit = self.server.config.app.state.service.stopping = True
+        self.server.should_exit = self.server.service.stopping = True

@@ -26,7 +26,7 @@ class JobIn(Request):
     """A field left out is taken from the pool."""
 
     model_config = example(
-        {"pool": "tickets", "strategy": "dw-mala", "params": {"alpha": 0.5}, "batch_size": 2}
+        {"pool": "example", "strategy": "dw-mala", "params": {"alpha": 0.5}, "batch_size": 2}
     )
 
     pool: PoolName
@@ -68,6 +68,7 @@ class Job(BaseModel):
     attempt: int
     worker: str | None
     result_count: int
+    pruned: bool = Field(description="Its results have made way for those of newer jobs.")
     warnings: list[str]
     diagnostics: dict[str, Any]
     error: str | None

@@ -28,7 +28,10 @@ class Health(BaseModel):
     status: Extensible[Literal["ok"]] = "ok"
 
 
-class Readiness(Health):
+class Readiness(BaseModel):
+    status: Extensible[Literal["ok", "degraded"]] = Field(
+        description="`degraded` while the database is read-only: reads work, and writes get 503."
+    )
     queue: Extensible[Literal["embedded", "up", "down"]] = Field(
         description="Labels and hand-out work without Redis."
     )

@@ -1,16 +1,12 @@
 """Removes what nothing needs any more. Labels and their history are never among that."""
 
-import logging
-import threading
-from collections.abc import Callable
-
 import numpy as np
 import sqlalchemy as sa
 
 from nextpick_server.api.pools import deletion
 from nextpick_server.api.snapshots import upload_buffer, uploads
 from nextpick_server.core import tables
-from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import chunks, item_facts, jobs, pools, receipts, snapshots
@@ -22,24 +18,8 @@ from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 from nextpick_server.work.parts import PASS
 
-log = logging.getLogger(__name__)
-
-
-def repeat(name: str, seconds: float, stop: threading.Event, work: Callable[[], object]) -> threading.Thread:
-    """Do `work` in a thread until `stop` is set, whatever goes wrong with it."""
-
-    def loop() -> None:
-        while not stop.wait(seconds):
-            try:
-                work()
-            except UNAVAILABLE as error:
-                log.warning("The database is unavailable to %s: %s", name, type(error).__name__)
-            except Exception:
-                log.exception("%s failed.", name)
-
-    thread = threading.Thread(target=loop, name=name, daemon=True)
-    thread.start()
-    return thread
+JOB_HISTORY_SECONDS = 31 * 86_400
+"""So long a job's record outlives its results. The dashboard looks back 30 days."""
 
 
 def tidy(db: Database, settings: Settings) -> None:
@@ -52,25 +32,26 @@ def tidy(db: Database, settings: Settings) -> None:
     uploads.drop(db, tables.uploads.c.created_at < too_old)
     with db.write() as conn:
         conn.execute(receipts.delete().where(receipts.c.created_at < too_old))
+        job_store.drop(conn, jobs.c.pruned & (jobs.c.created_at < Now() - JOB_HISTORY_SECONDS))
         workers.forget_silent(conn)
         embedding_requests.drop_abandoned(conn)
-    _drop_old_jobs(db, settings.keep_jobs)
+    _prune_old_jobs(db, settings.keep_jobs)
     with db.read() as conn:
         untidy = conn.execute(sa.select(pools).where(pools.c.tidied_version < pools.c.version)).all()
     for row in untidy:
         _drop_old_versions(db, pool_store.from_row(row))
 
 
-def _drop_old_jobs(db: Database, keep: int) -> None:
+def _prune_old_jobs(db: Database, keep: int) -> None:
     group = (jobs.c.pool_id, jobs.c.kind)
     with db.read() as conn:
         # The parts of a pass are their parent's to remove.
-        shown = sa.select(*group).where(jobs.c.kind != PASS.name)
+        shown = sa.select(*group).where(job_store.UNPRUNED, jobs.c.kind != PASS.name)
         crowded = conn.execute(shown.group_by(*group).having(sa.func.count() > keep + 1)).all()
     for pool_id, kind in crowded:
         same = (jobs.c.pool_id == pool_id) & (jobs.c.kind == kind)
         with db.write() as conn:
-            newest_first = sa.select(jobs.c.seq).where(same).order_by(jobs.c.seq.desc())
+            newest_first = sa.select(jobs.c.seq).where(job_store.UNPRUNED, same).order_by(jobs.c.seq.desc())
             last = conn.execute(newest_first.offset(keep).limit(1)).scalar() or 0
             live = (
                 sa.select(sa.func.coalesce(pools.c.live_job, 0))
@@ -78,7 +59,7 @@ def _drop_old_jobs(db: Database, keep: int) -> None:
                 .scalar_subquery()
             )
             ended = jobs.c.state.not_in(job_store.ACTIVE)
-            job_store.drop(conn, same & (jobs.c.seq <= last) & (jobs.c.seq != live) & ended)
+            job_store.prune(conn, same & (jobs.c.seq <= last) & (jobs.c.seq != live) & ended)
 
 
 def _drop_old_versions(db: Database, pool: PoolRecord) -> None:

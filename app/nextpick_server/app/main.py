@@ -3,6 +3,7 @@
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
 import anyio.to_thread
@@ -31,7 +32,7 @@ from nextpick_server.api.suggestions import routes as suggestions
 from nextpick_server.api.webhooks import delivery
 from nextpick_server.api.webhooks import routes as webhooks
 from nextpick_server.app import housekeeping
-from nextpick_server.core import lock_reaper
+from nextpick_server.core import lock_reaper, threads
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.dashboard import routes as dashboard
@@ -100,18 +101,16 @@ async def _background_work(app: FastAPI) -> AsyncIterator[None]:
     db, settings, stop = service.db, service.settings, threading.Event()
     settings.folder()
     anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
-    housekeeping.repeat(
-        "housekeeping", settings.housekeeping_seconds, stop, lambda: housekeeping.tidy(db, settings)
-    )
-    housekeeping.repeat(
-        "webhooks", delivery.POLL_SECONDS, stop, lambda: delivery.deliver_due(db, settings.webhook_hosts)
-    )
-    housekeeping.repeat(
-        "unblocking", settings.housekeeping_seconds, stop, lambda: lock_reaper.end_stalled(db)
-    )
+    for name, work, seconds in (
+        ("housekeeping", partial(housekeeping.tidy, db, settings), settings.housekeeping_seconds),
+        ("webhooks", partial(delivery.deliver_due, db, settings.webhook_hosts), delivery.POLL_SECONDS),
+        ("unblocking", partial(lock_reaper.end_stalled, db), settings.housekeeping_seconds),
+    ):
+        threads.repeat(name, work, partial(stop.wait, seconds))
     if service.waker is not None:
         service.waker.start()
     yield
     stop.set()
+    service.spare_channel.close()
     if service.waker is not None:
         service.waker.stop()

@@ -22,8 +22,8 @@ class Server(uvicorn.Server):
 
     def __init__(self, settings: Settings, db: Database, host: str, port: int) -> None:
         app = create_app(settings, db)
-        self._service: Service = app.state.service
-        if not is_loopback(host) and not self._service.authenticator.has_keys():
+        self.service: Service = app.state.service
+        if not is_loopback(host) and not self.service.authenticator.has_keys():
             raise SetupError(
                 f"With no API key the service listens only on loopback, not on {host}. "
                 "Make one with `nextpick keys create`, or set NEXTPICK_ADMIN_KEY."
@@ -54,7 +54,7 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Cancelling a request does not stop its thread, and the process cannot end while one runs.
-        service = self._service
+        service = self.service
         overdue = asyncio.get_running_loop().call_later(
             service.settings.shutdown_seconds, service.db.interrupt
         )
@@ -62,5 +62,5 @@ class Server(uvicorn.Server):
         overdue.cancel()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._service.stopping = True
+        self.service.stopping = True
         super().handle_exit(sig, frame)

@@ -1,5 +1,6 @@
 """Connections and transactions, on Postgres or SQLite."""
 
+import os
 import re
 import sqlite3
 import threading
@@ -13,14 +14,23 @@ from sqlalchemy import Connection
 from nextpick_server.core import postgres
 from nextpick_server.core.errors import SetupError
 
+
+class ReadOnly(Exception):
+    """Raised in place of beginning a write. Reads still work."""
+
+    def __init__(self) -> None:
+        super().__init__("the database is read-only")
+
+
 UNAVAILABLE = (
+    ReadOnly,
     sa.exc.OperationalError,
     sa.exc.InterfaceError,
     sa.exc.TimeoutError,
     psycopg.OperationalError,
     sqlite3.OperationalError,
 )
-"""The database is down, full or too busy. Trying again later may work."""
+"""The database is down, read-only, full or too busy. Trying again later may work."""
 
 _HOST_LIST = re.compile(r"(postgres[\w+]*://(?:[^@]*@)?)([^@/?]*,[^@/?]*)((?:[/?].*)?)")
 _HOST = re.compile(r"\[?(.*?)\]?(?::([0-9]+))?")
@@ -44,7 +54,16 @@ class Database:
             self._reader = _sqlite_engine(parsed, "BEGIN", pool_size=16, max_overflow=-1)
             self._writer = _sqlite_engine(parsed, "BEGIN IMMEDIATE", pool_size=1, max_overflow=0)
         else:
-            self._reader = self._writer = postgres.make_engine(parsed, silence_seconds, self._interrupted)
+            self._servers = postgres.Servers(parsed, silence_seconds, self._interrupted)
+            self._reader = self._writer = self._servers.engine
+
+    @property
+    def is_read_only(self) -> bool:
+        """For Postgres, as the latest transaction found it."""
+        if not self.is_sqlite:
+            return self._servers.is_read_only
+        path = self._writer.url.database or ""
+        return not os.access(path, os.W_OK) and os.access(path, os.F_OK)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -66,19 +85,34 @@ class Database:
 
     @contextmanager
     def _on_postgres(self, begin: bytes) -> Iterator[Connection]:
-        with postgres.begin(self._writer, begin) as conn:
-            transaction = conn.get_transaction()
-            assert transaction is not None
-            with transaction:
+        conn, is_writable = self._servers.begin(begin)
+        transaction = conn.get_transaction()
+        assert transaction is not None
+        try:
+            with conn, transaction:
+                if begin == postgres.BEGIN_WRITE and not is_writable:
+                    raise ReadOnly
                 yield conn
+        except sa.exc.InternalError as error:
+            # Postgres ends a transaction that lay idle, as through a pause or a partition, with this class.
+            if error.connection_invalidated:
+                raise psycopg.OperationalError(first_line(error)) from error
+            raise
 
     @contextmanager
     def _sqlite_write(self) -> Iterator[Connection]:
+        if self.is_read_only:
+            raise ReadOnly
         if not self._sqlite_turn.acquire(timeout=postgres.LOCK_SECONDS):
             raise sqlite3.OperationalError("database is locked")
         try:
             with self._writer.begin() as conn:
                 yield conn
+        except sa.exc.OperationalError as error:
+            if getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_READONLY"):
+                # What SQLite opened while the files were read-only stays so, and connections share it.
+                self.close()
+            raise
         finally:
             self._sqlite_turn.release()
 
@@ -102,7 +136,7 @@ class Database:
         self._writer.dispose()
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """What the driver said, without the statement."""
     return str(getattr(error, "orig", error)).partition("\n")[0]
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import psycopg
 import sqlalchemy as sa
+from psycopg.conninfo import conninfo_attempts
 from psycopg.rows import TupleRow
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,13 @@ APPLICATION_NAME = "nextpick"
 LOCK_SECONDS = 30
 STATEMENT_SECONDS = 600
 
-_FIXED = {"application_name": APPLICATION_NAME, "client_encoding": "utf8", "autocommit": True}
+_FIXED = {
+    "application_name": APPLICATION_NAME,
+    "client_encoding": "utf8",
+    "autocommit": True,
+    # `Servers` looks for the primary itself, since libpq would refuse to read while there is none.
+    "target_session_attrs": "any",
+}
 _UNLESS_IN_URL = {
     "connect_timeout": 2,
     # Without these a server that has vanished, as in a failover, is waited for for hours.
@@ -29,7 +36,9 @@ _UNLESS_IN_URL = {
     "tcp_user_timeout": 15_000,
 }
 _RECONNECT_SECONDS = 0.5
+_SEARCH_SECONDS = 1
 _PREPARE_AFTER = 5
+_IS_WRITABLE = "current_setting('transaction_read_only') = 'off'"
 # Behind a pooler each transaction may get another session, so the settings come with each, in the one
 # message that begins it.
 _SETTINGS = "; ".join(
@@ -41,7 +50,7 @@ _SETTINGS = "; ".join(
         # scans the big one. Every frequent query here has an index.
         "SET LOCAL enable_seqscan = off",
         "SET LOCAL jit = off",
-        "SELECT pg_backend_pid()",
+        f"SELECT pg_backend_pid(), {_IS_WRITABLE}",
     )
 )
 BEGIN_WRITE = f"BEGIN; {_SETTINGS}".encode()
@@ -65,14 +74,16 @@ class WatchedConnection(psycopg.Connection[TupleRow]):
     _session: int | None = None
     """The server's process for the present transaction."""
 
-    def begin(self, statement: bytes) -> None:
+    def begin(self, statement: bytes) -> bool:
+        """Whether the transaction may write."""
         self._session, self.statement_seconds = None, STATEMENT_SECONDS
         cursor = self.execute(statement, prepare=False)
         while cursor.nextset():
             pass
-        ((self._session,),) = cursor.fetchall()
+        ((self._session, is_writable),) = cursor.fetchall()
         # A pooler announces a process id of its own, and its next session lacks what was prepared.
         self.prepare_threshold = _PREPARE_AFTER if self._session == self.pgconn.backend_pid else None
+        return bool(is_writable)
 
     def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **options: Any) -> T:
         try:
@@ -85,23 +96,23 @@ class WatchedConnection(psycopg.Connection[TupleRow]):
     def _watched(self, exchange: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
         """psycopg resumes this when the socket is ready, and ten times a second while it is not."""
         heard = checked = time.monotonic()
-        doubts = 0
+        failed_checks = 0
         try:
             wanted = next(exchange)
             while True:
                 ready = yield wanted
                 now = time.monotonic()
                 if ready:
-                    heard, checked, doubts = now, now, 0
+                    heard, checked, failed_checks = now, now, 0
                 elif self.interrupted.is_set():
                     raise _GivenUp("the service is stopping")
                 elif now > heard + self.statement_seconds:
                     raise _GivenUp(f"a statement has run for {now - heard:.0f} seconds")
                 # One check may fail by itself, or come just as the answer sets out.
-                elif doubts >= (1 if self._session is None else 2):
+                elif failed_checks >= (1 if self._session is None else 2):
                     raise _GivenUp(f"it has been silent for {now - heard:.0f} seconds")
                 elif now > checked + self.silence_seconds:
-                    doubts = 0 if self._is_at_work() else doubts + 1
+                    failed_checks = 0 if self._is_at_work() else failed_checks + 1
                     checked = time.monotonic()
                 wanted = exchange.send(ready)
         except StopIteration as end:
@@ -111,9 +122,8 @@ class WatchedConnection(psycopg.Connection[TupleRow]):
     def _is_at_work(self) -> bool:
         if self._session is None:
             return False
-        same_server = {"host": self.info.host, "hostaddr": self.info.hostaddr, "port": self.info.port}
         try:
-            with closing(_connect(self.options | same_server, self.silence_seconds, self.interrupted)) as new:
+            with closing(_connect(self.options, self.silence_seconds, self.interrupted)) as new:
                 return new.execute(_AT_WORK, [self._session]).fetchone() is not None
         except psycopg.OperationalError:
             return False
@@ -125,49 +135,92 @@ def _connect(options: dict[str, Any], silence: float, interrupted: threading.Eve
     return connection
 
 
-def make_engine(url: sa.URL, silence_seconds: float, interrupted: threading.Event) -> sa.Engine:
-    engine = sa.create_engine(
-        url.set(drivername="postgresql+psycopg"), pool_size=16, max_overflow=4, hide_parameters=True
-    )
-    failed_at, failure = -math.inf, ""
+class Servers:
+    """Those that the URL names. Transactions go to the primary, or while there is none to another."""
 
-    @sa.event.listens_for(engine, "do_connect")
-    def connect(_: object, __: object, ___: object, options: Any) -> Any:
-        """Requests that queue up behind a silent server must not each wait out the timeout in turn."""
-        nonlocal failed_at, failure
-        if time.monotonic() < failed_at + _RECONNECT_SECONDS:
-            raise psycopg.OperationalError(failure)
+    def __init__(self, url: sa.URL, silence_seconds: float, interrupted: threading.Event) -> None:
+        self.engine = sa.create_engine(
+            url.set(drivername="postgresql+psycopg"), pool_size=16, max_overflow=4, hide_parameters=True
+        )
+        self.is_read_only = False
+        """As the latest transaction found it."""
+        self._silence_seconds, self._interrupted = silence_seconds, interrupted
+        given = self.engine.dialect.create_connect_args(self.engine.url)[1]
+        self._options: dict[str, Any] = {**_UNLESS_IN_URL, **given, **_FIXED}
+        self._failed_at = self._searched_at = -math.inf
+        self._failure = ""
+        sa.event.listen(self.engine, "do_connect", self._connect_for_pool)
+
+    def begin(self, statement: bytes) -> tuple[sa.Connection, bool]:
+        """A connection in a new transaction, and whether it may write. This also tests an idle one."""
         try:
-            return _connect(_UNLESS_IN_URL | options | _FIXED, silence_seconds, interrupted)
+            return self._begin(statement, may_move=True)
+        except sa.exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+        return self._begin(statement, may_move=False)
+
+    def _begin(self, statement: bytes, *, may_move: bool) -> tuple[sa.Connection, bool]:
+        conn = self.engine.connect()
+        try:
+            conn.begin()
+            driver: Any = conn.connection.driver_connection
+            is_writable = driver.begin(statement)
+            if not is_writable and may_move and self._may_have_primary():
+                driver.close()
+                raise psycopg.OperationalError("the connection is read-only")
+        except BaseException:
+            with conn:
+                # On a lost connection this fails, and SQLAlchemy then drops all others of its age too.
+                conn.rollback()
+            raise
+        self.is_read_only = not is_writable
+        return conn, is_writable
+
+    def _may_have_primary(self) -> bool:
+        if not self.is_read_only:
+            return True
+        if time.monotonic() < self._searched_at + _SEARCH_SECONDS:
+            return False
+        # One transaction searches, and the others go on reading meanwhile.
+        self._searched_at = math.inf
+        try:
+            connection, is_writable = self._connect_to_best()
+            connection.close()
+        except psycopg.OperationalError:
+            return False
+        finally:
+            self._searched_at = time.monotonic()
+        return is_writable
+
+    def _connect_for_pool(self, *_: object) -> WatchedConnection:
+        """Requests that queue up behind a silent server must not each wait out the timeout in turn."""
+        if time.monotonic() < self._failed_at + _RECONNECT_SECONDS:
+            raise psycopg.OperationalError(self._failure)
+        try:
+            return self._connect_to_best()[0]
         except psycopg.OperationalError as error:
-            failed_at, failure = time.monotonic(), str(error)
+            self._failed_at, self._failure = time.monotonic(), str(error)
             raise
 
-    return engine
-
-
-def begin(engine: sa.Engine, statement: bytes) -> sa.Connection:
-    """A connection in a new transaction. Beginning is also the test of one that has lain idle."""
-    try:
-        return _begin(engine, statement)
-    except sa.exc.DBAPIError as error:
-        if not error.connection_invalidated:
-            raise
-    return _begin(engine, statement)
-
-
-def _begin(engine: sa.Engine, statement: bytes) -> sa.Connection:
-    conn = engine.connect()
-    try:
-        conn.begin()
-        driver: Any = conn.connection.driver_connection
-        driver.begin(statement)
-    except BaseException:
-        with conn:
-            # On a lost connection this fails, and SQLAlchemy then drops all others of its age too.
-            conn.rollback()
-        raise
-    return conn
+    def _connect_to_best(self) -> tuple[WatchedConnection, bool]:
+        """To the first server that takes writes, or else to the first that answers."""
+        answering, failures = [], []
+        try:
+            for options in conninfo_attempts(self._options):
+                try:
+                    connection = _connect(options, self._silence_seconds, self._interrupted)
+                    if connection.execute(f"SELECT {_IS_WRITABLE}").fetchone() == (True,):
+                        return connection, True
+                    answering.append(connection)
+                except psycopg.OperationalError as error:
+                    failures.append(error)
+            if not answering:
+                raise failures[0]
+            return answering.pop(0), False
+        finally:
+            for spare in answering:
+                spare.close()
 
 
 def lift_time_limits(conn: sa.Connection) -> None:

@@ -2,7 +2,7 @@
 
 import random
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -21,6 +21,8 @@ from nextpick_server.store.pools import PoolRecord
 ACTIVE = ("queued", "running")
 WAITING = "waiting_for_embeddings"
 READY = (jobs.c.state == "queued") & jobs.c.phase.is_distinct_from(WAITING)
+# Spelt as in its index, or SQLite would not use that.
+UNPRUNED = sa.text("NOT pruned")
 SUMMARY = [column for column in jobs.c if column.name not in ("inputs", "output")]
 
 
@@ -204,9 +206,19 @@ def pinned_pool(inputs: Mapping[str, Any]) -> PoolRecord:
 
 
 def drop(conn: Connection, where: ColumnElement[bool]) -> None:
-    if gone := conn.execute(jobs.delete().where(where).returning(jobs.c.seq)).scalars().all():
-        conn.execute(results.delete().where(among(conn, results.c.job_seq, gone)))
-        conn.execute(artifacts.delete().where(among(conn, artifacts.c.job_seq, gone)))
+    _drop_results(conn, conn.execute(jobs.delete().where(where).returning(jobs.c.seq)).scalars().all())
+
+
+def prune(conn: Connection, where: ColumnElement[bool]) -> None:
+    """Remove what the jobs made, and keep their records."""
+    update = jobs.update().where(UNPRUNED, where).values(pruned=True, output=None)
+    _drop_results(conn, conn.execute(update.returning(jobs.c.seq)).scalars().all())
+
+
+def _drop_results(conn: Connection, seqs: Sequence[int]) -> None:
+    if seqs:
+        conn.execute(results.delete().where(among(conn, results.c.job_seq, seqs)))
+        conn.execute(artifacts.delete().where(among(conn, artifacts.c.job_seq, seqs)))
 
 
 def drop_ended(conn: Connection, pool_id: int, kind: str) -> None:

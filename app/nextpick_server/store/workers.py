@@ -32,3 +32,8 @@ def live(conn: Connection) -> list[Worker]:
     busy = sa.exists().where(jobs.c.state == "running", jobs.c.worker == workers.c.id).label("busy")
     query = sa.select(workers, busy).where(~SILENT).order_by(workers.c.started_at)
     return [Worker(**row._asdict()) for row in conn.execute(query)]
+
+
+def serve(conn: Connection, queue: str, *, silent_too: bool) -> bool:
+    query = sa.select(workers.c.queues).where(sa.true() if silent_too else ~SILENT)
+    return any(queue in queues for queues in conn.execute(query).scalars())

@@ -1,18 +1,23 @@
 """What a route gets to do its work with."""
 
+import asyncio
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import anyio
+import anyio.from_thread
 import anyio.to_thread
 from fastapi import Depends, Request
 from pydantic import BaseModel
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from nextpick.schemas.keys import Scope
 from nextpick_server.core.db import Database
@@ -27,12 +32,14 @@ from nextpick_server.web.access import Authenticator
 from nextpick_server.web.batches import Batches
 from nextpick_server.web.turns import Lane, Turns, make_room
 from nextpick_server.web.watch import Watch
+from nextpick_server.work import spare_channels
 from nextpick_server.work.queue import Waker
 
 T = TypeVar("T")
 Q = TypeVar("Q")
 
 MAX_IDEMPOTENCY_KEY = 255
+_DEPARTURE_POLL_SECONDS = 0.1
 
 
 @dataclass
@@ -53,6 +60,13 @@ class Service:
     health_checks: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
     long_work: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(6))
     """Threads apart from those of ordinary requests."""
+    long_reads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(1))
+    """One at a time, so that most of the memory is left for writes."""
+    spare_folder: Path = field(default_factory=spare_channels.new_folder)
+
+    @cached_property
+    def spare_channel(self) -> spare_channels.RedisChannel | spare_channels.FileChannel:
+        return spare_channels.spare_channel(self.settings, self.spare_folder)
 
 
 def service_of(request: Request) -> Service:
@@ -138,11 +152,43 @@ class Call:
         """Until the pool may have something new for a poll. It can also return sooner."""
         await self.service.watch.wait(self.db, pulse, seconds, lambda: self.service.stopping)
 
+    @contextmanager
+    def _until_caller_leaves(self) -> Iterator[None]:
+        """Ends the waits inside. A thread goes on, unless it calls `anyio.from_thread.check_cancelled`."""
+
+        async def watch() -> None:
+            while True:
+                await anyio.sleep(_DEPARTURE_POLL_SECONDS)
+                if await self.request.is_disconnected():
+                    return scope.cancel()
+
+        with anyio.CancelScope() as scope:
+            watcher = asyncio.create_task(watch())
+            try:
+                yield
+            finally:
+                watcher.cancel()
+        if scope.cancelled_caught:
+            raise ClientDisconnect
+
     async def run_alone(self, work: Callable[[], T], memory: int = 0) -> T:
-        """Long work that makes a pool's next version, after that of earlier requests."""
-        async with self.service.turns.take(self.request.path_params["pool"], Lane.SNAPSHOT):
-            await make_room(self.share, memory)
-            return await anyio.to_thread.run_sync(work, limiter=self.service.long_work)
+        """Long work that makes a pool's next version, after that of earlier requests.
+
+        Once begun it is finished, since a caller who timed out will ask for its result again.
+        """
+        with self._until_caller_leaves():
+            async with self.service.turns.take(self.request.path_params["pool"], Lane.SNAPSHOT):
+                await make_room(self.share, memory)
+                return await anyio.to_thread.run_sync(work, limiter=self.service.long_work)
+
+    async def run_long_read(self, work: Callable[[Callable[[], None]], T], memory: int) -> T:
+        """`work` is given a function to call often, which raises once the caller has left."""
+        with self._until_caller_leaves():
+            async with self.service.long_reads:
+                await make_room(self.share, memory)
+                return await anyio.to_thread.run_sync(
+                    work, anyio.from_thread.check_cancelled, limiter=anyio.CapacityLimiter(1)
+                )
 
     async def wait(self, seconds: float, look: Callable[[], T], until: Callable[[T], bool]) -> T:
         """Look again and again, holding neither a thread nor a connection in between."""
@@ -150,13 +196,10 @@ class Call:
         while True:
             found = await self.run(look)
             waited = time.monotonic() - start
-            if (
-                until(found)
-                or waited >= seconds
-                or self.service.stopping
-                or await self.request.is_disconnected()
-            ):
+            if until(found) or waited >= seconds or self.service.stopping:
                 return found
+            if await self.request.is_disconnected():
+                raise ClientDisconnect
             await anyio.sleep(min(0.02 + waited / 20, 0.5, seconds - waited))
 
 
@@ -165,6 +208,10 @@ class Needs:
 
     def __init__(self, *any_of: Scope) -> None:
         self._any_of = any_of
+
+    @property
+    def is_for_readers(self) -> bool:
+        return self._any_of == (Scope.READ,)
 
     def check(self, request: Request) -> None:
         caller: Caller = request.state.caller

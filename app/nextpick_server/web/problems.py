@@ -8,12 +8,13 @@ from typing import Any
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
+from redis import RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from nextpick.formats.batch import FormatError
 from nextpick_server.core import logs
-from nextpick_server.core.db import UNAVAILABLE, first_line
+from nextpick_server.core.db import UNAVAILABLE, ReadOnly, first_line
 from nextpick_server.core.errors import Invalid, Refusal, TooLarge, Unavailable
 
 log = logging.getLogger(__name__)
@@ -90,10 +91,15 @@ def _as_refusal(error: Exception) -> Refusal | None:
     if isinstance(error, RequestValidationError):
         return _invalid_request(error)
     if isinstance(error, ClientDisconnect):
-        return Refusal("incomplete_body", "The connection closed before the body had come.")
+        return Refusal("incomplete_body", "The connection closed before the request was done.")
     if isinstance(error, UNAVAILABLE):
         log.warning("The database is unavailable: %s", first_line(error))
-        return Unavailable("database_unavailable", "The database is down, full or too busy.", retry_after=2)
+        state = "read-only for now" if isinstance(error, ReadOnly) else "down, full or too busy"
+        return Unavailable("database_unavailable", f"The database is {state}.", retry_after=2)
+    if isinstance(error, RedisError):
+        return Unavailable(
+            "database_unavailable", "The database is read-only, and Redis is down.", retry_after=2
+        )
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         log.warning("The data folder's disk is full.")
         return Unavailable("disk_full", "The service's disk is full.", retry_after=30)

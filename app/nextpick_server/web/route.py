@@ -41,6 +41,7 @@ class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
         needs = [one.call for one in self.dependant.dependencies if isinstance(one.call, Needs)]
+        self._is_for_readers = any(need.is_for_readers for need in needs)
         self._waits = inspect.iscoroutinefunction(self.endpoint)
 
         async def guarded(request: Request) -> Response:
@@ -78,7 +79,7 @@ class GuardedRoute(APIRoute):
         named = (request.path_params, request.query_params, body if isinstance(body, dict) else {})
         pool = next((place["pool"] for place in named if isinstance(place.get("pool"), str)), None)
         request.state.pool = pool if pool and _POOL_NAME.fullmatch(pool) else None
-        reads = request.method == "GET" and self.path not in _READS_THAT_LOCK
+        reads = self._is_for_readers or (request.method == "GET" and self.path not in _READS_THAT_LOCK)
         request.state.turn = turn = (pool or self.path, Lane.READ if reads else Lane.WRITE)
         return nullcontext() if self._waits else service_of(request).turns.take(*turn)
 
@@ -111,7 +112,9 @@ class GuardedRoute(APIRoute):
 
 
 def _large_body(request: Request) -> AbstractAsyncContextManager[None]:
-    return service_of(request).turns.take(request.state.turn[0], Lane.LARGE_BODY)
+    pool, lane = request.state.turn
+    # A prediction keeps its place while it waits for a worker, which must not cost a write its own.
+    return service_of(request).turns.take(f"{lane.name} {pool}", Lane.LARGE_BODY)
 
 
 def _parsed(request: Request, content: bytes) -> _ReadRequest:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from enum import Enum
 from weakref import WeakValueDictionary
 
@@ -25,6 +25,8 @@ class Lane(Enum):
     LARGE_BODY = 2
     DOWNLOAD = 16
     """Of all pools together."""
+    ALL_READS = 9
+    """Of all pools together. The rest of the API's threads are left for writes."""
 
 
 class _Line:
@@ -59,7 +61,8 @@ class Turns:
         if not await line.enter():
             raise _busy(lane)
         try:
-            yield
+            async with self.take("", Lane.ALL_READS) if lane is Lane.READ else nullcontext():
+                yield
         finally:
             line.places.release()
 
@@ -68,8 +71,8 @@ def _busy(lane: Lane) -> Refusal:
     if lane is Lane.SNAPSHOT:
         detail = "Another snapshot of this pool is being applied."
         return Conflict("snapshot_in_progress", detail, retry_after=5)
-    if lane is Lane.DOWNLOAD:
-        return Unavailable("overloaded", "The service is busy with other downloads.", retry_after=5)
+    if lane in (Lane.DOWNLOAD, Lane.ALL_READS):
+        return Unavailable("overloaded", "The service is busy with other reads.", retry_after=5)
     return Unavailable("database_unavailable", "The pool is busy with a long change.", retry_after=2)
 
 

@@ -1,6 +1,5 @@
 """Wakes RQ workers. A wake-up carries nothing, so losing or repeating one does no harm."""
 
-import logging
 import threading
 
 import sqlalchemy as sa
@@ -10,12 +9,11 @@ from redis.retry import Retry
 from rq import Queue
 from rq.serializers import JSONSerializer
 
-from nextpick_server.core.db import UNAVAILABLE, Database
+from nextpick_server.core import threads
+from nextpick_server.core.db import Database
 from nextpick_server.core.errors import SetupError
 from nextpick_server.core.tables import jobs
 from nextpick_server.work.lifecycle import DUE
-
-log = logging.getLogger(__name__)
 
 WAKE_UP = "nextpick_worker.runtime.rq_loop.run_due_jobs"
 SWEEP_SECONDS = 2
@@ -35,43 +33,42 @@ def rq_queue(name: str, redis: Redis) -> Queue:
     return Queue(f"nextpick-{name}", connection=redis, serializer=JSONSerializer)
 
 
-class Waker(threading.Thread):
+class Waker:
     """Keeps a wake-up in Redis for each due job: at once for a new one, and again if Redis has lost it.
 
-    It is a thread so that no request waits for Redis.
+    It has a thread so that no request waits for Redis.
     """
 
     def __init__(self, db: Database, redis_url: str) -> None:
-        super().__init__(name="waker", daemon=True)
         self._db, self._redis = db, connect(redis_url, socket_timeout=2)
         self._nudged = threading.Event()
         self._stopping = False
         self.redis_is_up = True
         db.on_job_queued = self._nudged.set
 
-    def run(self) -> None:
-        while not self._stopping:
-            self._nudged.clear()
-            try:
-                self._sweep()
-                self.redis_is_up = True
-            except RedisError as error:
-                if self.redis_is_up:
-                    log.warning("Redis cannot be reached: %s", error)
-                self.redis_is_up = False
-            except UNAVAILABLE:
-                log.debug("The database cannot be reached.")
-            except Exception:
-                # Such as a transaction that timed out while the process was paused.
-                log.exception("Waking the workers failed.")
-            self._nudged.wait(SWEEP_SECONDS)
+    def start(self) -> None:
+        self._nudged.set()
+        threads.repeat("waker", self._sweep, self._wait)
 
     def stop(self) -> None:
         self._stopping = True
         self._nudged.set()
 
+    def _wait(self) -> bool:
+        self._nudged.wait(SWEEP_SECONDS)
+        self._nudged.clear()
+        return self._stopping
+
     def _sweep(self) -> None:
-        self._redis.ping()
+        try:
+            self._redis.ping()
+            self._enqueue_missing()
+        except RedisError:
+            self.redis_is_up = False
+            raise
+        self.redis_is_up = True
+
+    def _enqueue_missing(self) -> None:
         with self._db.read() as conn:
             due = conn.execute(
                 sa.select(jobs.c.queue, sa.func.count()).where(DUE).group_by(jobs.c.queue)

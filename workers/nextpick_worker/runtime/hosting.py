@@ -27,21 +27,15 @@ def _own_worker(settings: Settings, db: Database, server: Server, device: str = 
     if settings.redis_url is not None:
         yield
         return
-    supervisor, unusable = Supervisor(settings, db, device), threading.Event()
-
-    def supervise() -> None:
-        if supervisor.run() == BAD_SETUP:
-            unusable.set()
-            server.should_exit = True
-
-    thread = threading.Thread(target=supervise, name="supervisor", daemon=True)
-    thread.start()
+    supervisor = Supervisor(settings, db, device, spare_folder=server.service.spare_folder)
+    supervisor.on_unusable = lambda: setattr(server, "should_exit", True)
+    thread = supervisor.start()
     try:
         yield
     finally:
         supervisor.stopping.set()
         thread.join()
-    if unusable.is_set():
+    if supervisor.is_unusable:
         raise SetupError(f"The worker cannot use the device {device}. Start with --device cpu or auto.")
 
 
@@ -93,4 +87,8 @@ def work(settings: Settings, device: str, queues: Sequence[str]) -> int:
         supervisor = Supervisor(settings, db, device, queues)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: supervisor.stopping.set())
-        return supervisor.run()
+        thread = supervisor.start()
+        # On Windows, a wait without a limit takes no signals.
+        while thread.is_alive():
+            thread.join(0.2)
+        return BAD_SETUP if supervisor.is_unusable else 0

@@ -7,9 +7,10 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
-from nextpick_server.app import housekeeping
-from nextpick_server.core import logs
+from nextpick_server.core import logs, threads
 from nextpick_server.core.db import UNAVAILABLE, Database
 from nextpick_server.core.errors import SetupError
 from nextpick_server.core.settings import Settings
@@ -30,12 +31,11 @@ def _end_with_supervisor() -> None:
     pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
-    def wait() -> None:
-        while os.read(pipe, 1):
-            pass
-        os._exit(1)
+    def end_once_closed() -> None:
+        if not os.read(pipe, 1):
+            os._exit(1)
 
-    threading.Thread(target=wait, daemon=True).start()
+    threads.repeat("watch on the supervisor", end_once_closed, partial(threading.Event().wait, POLL_SECONDS))
 
 
 def main() -> None:
@@ -48,15 +48,15 @@ def main() -> None:
     except SetupError as error:
         log.error("%s", error)
         sys.exit(BAD_SETUP)
-    db = Database(settings.resolved_database_url())
+    db = Database(settings.resolved_database_url(), settings.database_silence_seconds)
     queues = orders["queues"] or ["default", "gpu" if device.startswith("cuda") else "cpu"]
     runner = Runner(db, settings, orders["id"], device, queues)
     runner.on_device_lost = lambda: os._exit(1)
     signal.signal(signal.SIGTERM, lambda *_: runner.stopping.set())
     with suppress(*UNAVAILABLE):
         runner.check_in()
-    housekeeping.repeat("check-in", CHECK_IN_SECONDS, threading.Event(), runner.check_in)
-    live_embedding.start(runner)
+    threads.repeat("check-in", runner.check_in, partial(threading.Event().wait, CHECK_IN_SECONDS))
+    live_embedding.start(runner, Path(orders["spare_folder"]))
     fields = {"worker": runner.id, "pid": os.getpid(), "device": device, "queues": queues}
     log.info("The worker is ready.", extra={"fields": fields})
     if settings.redis_url is None:

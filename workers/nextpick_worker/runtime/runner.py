@@ -40,12 +40,12 @@ class Runner:
         self.cache = Cache(db, settings.folder(), settings.worker_cache_bytes, settings.worker_memory_bytes)
 
     def check_in(self) -> None:
+        # For a container's health check. A restart mends neither the database nor a full disk.
+        with suppress(OSError):
+            (self.settings.folder() / "worker-alive").touch()
         with self.db.write() as conn:
             workers.check_in(conn, self.id, self.device, self.queues)
         self.cache.drop_outdated()
-        # For a container's health check. A full disk is for the jobs to report.
-        with suppress(OSError):
-            (self.settings.folder() / "worker-alive").touch()
 
     def run_due_jobs(self) -> None:
         self.busy = True
@@ -56,7 +56,7 @@ class Runner:
                     return
                 self._attempt(job)
         except UNAVAILABLE as error:
-            log.warning("The database is unavailable: %s", type(error).__name__)
+            log.warning("The database is unavailable: %s", first_line(error))
             self.stopping.wait(1)
         finally:
             self.busy = False

@@ -2,9 +2,9 @@
 
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from nextpick.formats.writers.examples import DataSet
 from nextpick.formats.writers.write import check_fit, examples_in, write_data_set
@@ -16,25 +16,37 @@ from nextpick_server.core.settings import MIB
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
 
+T = TypeVar("T")
+
 MEDIA_TYPE = "application/zip"
 MEMORY_BYTES = 256 * MIB
 
 
-def build(db: Database, pool: PoolRecord, query: ExportQuery) -> Iterator[bytes]:
+def build(
+    db: Database, pool: PoolRecord, query: ExportQuery, checkpoint: Callable[[], None]
+) -> Iterator[bytes]:
     """The whole file is made before this returns, so that a refusal comes in time."""
+
+    def checked(steps: Iterable[T]) -> Iterator[T]:
+        for step in steps:
+            checkpoint()
+            yield step
+
     format, task, unit = query.format, pool.settings.task, pool.settings.box_unit
     check_fit(format, task, unit, predictions=query.predictions)
     pages = service.pages(db, pool, None, holdout=query.holdout, machine=query.machine_labels)
     with tempfile.TemporaryFile() as export, tempfile.TemporaryDirectory() as name:
-        export.writelines(write_jsonl(pages, task, SOURCE if query.machine_labels else {}))
+        export.writelines(write_jsonl(checked(pages), task, SOURCE if query.machine_labels else {}))
         with db.read() as conn:
             classes = pool_store.get(conn, pool.id).classes
-        folder = Path(name)
-        if warnings := write_data_set(format, DataSet(task, classes, unit, examples_in(export)), folder):
+        folder, examples = Path(name), examples_in(export)
+        if warnings := write_data_set(
+            format, DataSet(task, classes, unit, lambda: checked(examples())), folder
+        ):
             (folder / "WARNINGS").write_text("\n".join(warnings))
         packed = tempfile.TemporaryFile()  # noqa: SIM115
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for path in sorted(folder.rglob("*")):
+            for path in checked(sorted(folder.rglob("*"))):
                 archive.write(path, path.relative_to(folder))
     return _blocks(packed)
 

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query
@@ -31,7 +32,9 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
 
     record = await call.run(find)
     if query.format not in WRITERS:
-        pieces = await call.run_alone(lambda: archives.build(call.db, record, query), archives.MEMORY_BYTES)
+        pieces = await call.run_long_read(
+            partial(archives.build, call.db, record, query), archives.MEMORY_BYTES
+        )
         name = f"{pool}-{query.format}.zip"
         return Download(
             call, pieces, {"Content-Disposition": f'attachment; filename="{name}"'}, archives.MEDIA_TYPE

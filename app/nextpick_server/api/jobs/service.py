@@ -113,6 +113,8 @@ def _require_success(job: _Row) -> None:
     if job.state != "succeeded":
         cause = f" {job.error}" if job.error else ""
         raise Conflict("no_results", f"The job has no results: its state is {job.state}.{cause}")
+    if job.pruned:
+        raise NotFound("results_removed", "The job's results have made way for those of newer jobs.")
 
 
 def list_results(conn: Connection, job_id: str, paging: Paging, caller: Caller) -> Page[Result]:

@@ -2,19 +2,23 @@
 
 import base64
 import time
+import uuid
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from redis import RedisError
 
 from nextpick.formats.encoding import Encoding
 from nextpick.inference import Card, OnnxModel
 from nextpick.schemas.models import PredictIn, Prediction, Predictions, PredictItem
-from nextpick_server.core.db import Database
+from nextpick_server.core.db import UNAVAILABLE, Database, ReadOnly
 from nextpick_server.core.errors import Conflict, Invalid, Unavailable, invalid_item
-from nextpick_server.store import embedding_requests as requests
 from nextpick_server.store import models, workers
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.embedding_requests import Channel, Question, TableChannel
 
 _WORKER_START_SECONDS = 30
 MOST_CHARACTERS = 1_000_000
@@ -22,9 +26,9 @@ MOST_CHARACTERS = 1_000_000
 
 
 class Predictor:
-    """For one request. Vectors and rows need no worker. For texts and images: `ask`, then `look`."""
+    """For one request. Vectors and rows need no worker. For texts and images: `look`, then `withdraw`."""
 
-    def __init__(self, db: Database, name: str, body: PredictIn) -> None:
+    def __init__(self, db: Database, spare: Channel, name: str, body: PredictIn) -> None:
         with db.read() as conn:
             self._pool = pool_store.get(conn, name)
             stored = models.get(conn, self._pool, body.model)
@@ -35,7 +39,8 @@ class Predictor:
         self._model = OnnxModel(content, card)
         self._vectors = np.zeros((len(body.items), card.dimension), np.float32)
         self._raw = [at for at, item in enumerate(body.items) if item.embedding is None]
-        self._request_id: str | None = None
+        self._table, self._spare = TableChannel(db), spare
+        self._asked: list[Channel] = []
         self._began = time.monotonic()
         self._spans: Sequence[Any] | None = None
         if card.task == "tokens":
@@ -58,24 +63,36 @@ class Predictor:
     def needs_worker(self) -> bool:
         return bool(self._raw)
 
-    def ask(self) -> None:
+    @cached_property
+    def _question(self) -> Question:
         assert self._card.embedder is not None
         inputs = [_input(self._items[at], self._card.embedder.field) for at in self._raw]
-        with self._db.write() as conn:
-            self._request_id = requests.ask(conn, self._pool, self._embedder, inputs)
+        return Question(uuid.uuid4().hex, self._pool.id, self._pool.settings.queue, self._embedder, inputs)
 
-    def look(self) -> bool:
-        """Whether a worker has answered."""
-        assert self._request_id is not None
-        assert self._card.embedder is not None
+    def _ask(self, channel: Channel) -> None:
+        channel.ask(self._question)
+        self._asked.append(channel)
+
+    def _require_worker(self) -> None:
         queue = self._pool.settings.queue
         with self._db.read() as conn:
-            answer = requests.answer(conn, self._request_id, len(self._raw))
-            overdue = answer is None and time.monotonic() > self._began + _WORKER_START_SECONDS
-            if overdue and not any(queue in worker.queues for worker in workers.live(conn)):
-                detail = f"Texts and images are embedded by a worker, and none serves the queue {queue!r}."
-                raise Unavailable("no_worker", detail, retry_after=5)
-        if answer is None:
+            # No worker can check in with a read-only database.
+            is_served = workers.serve(conn, queue, silent_too=self._spare in self._asked)
+        if not is_served:
+            detail = f"Texts and images are embedded by a worker, and none serves the queue {queue!r}."
+            raise Unavailable("no_worker", detail, retry_after=5)
+
+    def look(self) -> bool:
+        """Whether a worker has answered. The first look asks."""
+        assert self._card.embedder is not None
+        if not self._asked:
+            with suppress(ReadOnly):
+                self._ask(self._table)
+        if self._spare not in self._asked and (not self._asked or self._db.is_read_only):
+            self._ask(self._spare)
+        if (answer := self._asked[-1].answer(self._question)) is None:
+            if time.monotonic() > self._began + _WORKER_START_SECONDS:
+                self._require_worker()
             return False
         if answer.predictions is not None:
             self._spans = answer.predictions
@@ -85,13 +102,14 @@ class Predictor:
             raise invalid_item("invalid_item", item.id, field, answer.error or "")
         if answer.vectors is None:
             raise Conflict("embedding_failed", f"The items could not be embedded. {answer.error}")
-        self._vectors[self._raw] = answer.vectors
+        self._vectors[self._raw] = np.frombuffer(answer.vectors, "<f4").reshape(len(self._raw), -1)
         return True
 
     def withdraw(self) -> None:
-        if self._request_id is not None:
-            with self._db.write() as conn:
-                requests.withdraw(conn, self._request_id)
+        for channel in self._asked:
+            # What an outage leaves behind expires.
+            with suppress(*UNAVAILABLE, RedisError):
+                channel.withdraw(self._question)
 
     def predict(self) -> Predictions:
         found = self._spans or (self._model.predict(self._vectors) if self._items else [])

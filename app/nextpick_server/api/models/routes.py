@@ -49,10 +49,9 @@ def export_model(pool: PoolName, query: Annotated[ModelQuery, Query()], call: As
 @router.post("/pools/{pool}/predict")
 async def predict(pool: PoolName, body: PredictIn, call: AsReader) -> Predictions:
     """Labels for items like the pool's, in the order sent. The items do not join the pool."""
-    predictor = await call.run(lambda: Predictor(call.db, pool, body))
+    predictor = await call.run(lambda: Predictor(call.db, call.service.spare_channel, pool, body))
     if predictor.needs_worker:
         try:
-            await call.run(predictor.ask)
             if not await call.wait(LONGEST_SECONDS, predictor.look, until=bool):
                 raise Unavailable(
                     "embedding_timed_out", "No worker embedded the items in time.", retry_after=5

@@ -17,7 +17,7 @@ from nextpick_server.core.tables import job_totals, jobs, pools
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking, workers
 from nextpick_server.store.job_totals import BUCKETS, FINAL_STATES
-from nextpick_server.store.jobs import ACTIVE
+from nextpick_server.store.jobs import ACTIVE, UNPRUNED
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.web.http_metrics import PROCESS_METRICS
@@ -85,9 +85,8 @@ def _of_active_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterato
 
 
 def _latest_active(conn: Connection, visible: dict[int, PoolRecord]) -> list[int]:
-    last_job = dict(
-        conn.execute(sa.select(jobs.c.pool_id, sa.func.max(jobs.c.seq)).group_by(jobs.c.pool_id)).all()
-    )
+    newest = sa.select(jobs.c.pool_id, sa.func.max(jobs.c.seq)).where(UNPRUNED).group_by(jobs.c.pool_id)
+    last_job = dict(conn.execute(newest).all())
     return heapq.nlargest(TIMED_POOLS, visible, key=lambda pool_id: last_job.get(pool_id, 0))
 
 

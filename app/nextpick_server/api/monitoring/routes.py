@@ -45,7 +45,7 @@ async def liveness() -> Health:
 
 @public_router.get("/readyz")
 async def readiness(request: Request) -> Readiness:
-    """The database answers, so labels can be taken and items handed out."""
+    """The database answers. Unless `status` is `degraded`, labels can be taken and items handed out."""
     service = service_of(request)
 
     def count_workers() -> int:
@@ -53,6 +53,9 @@ async def readiness(request: Request) -> Readiness:
             return len(workers.live(conn))
 
     count = await anyio.to_thread.run_sync(count_workers, limiter=service.health_checks)
-    if service.waker is None:
-        return Readiness(queue="embedded", workers=count)
-    return Readiness(queue="up" if service.waker.redis_is_up else "down", workers=count)
+    waker = service.waker
+    return Readiness(
+        status="degraded" if service.db.is_read_only else "ok",
+        queue="embedded" if waker is None else "up" if waker.redis_is_up else "down",
+        workers=count,
+    )

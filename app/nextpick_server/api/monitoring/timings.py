@@ -1,6 +1,9 @@
 """Percentiles of job times."""
 
+from array import array
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,21 +15,24 @@ from nextpick_server.core.tables import jobs
 from nextpick_server.store.job_totals import durations
 from nextpick_server.store.keys import Caller
 
-_NEWEST_JOBS = 50_000
+_PAGE_JOBS = 10_000
+
+
+def _jobs(conn: Connection, query: TimingsQuery, caller: Caller) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+    where = matching(query.model_copy(update={"state": query.state or "succeeded"}), caller)
+    columns = jobs.c["seq", "kind", "strategy", "created_at", "started_at", "finished_at", "phases"]
+    select = sa.select(*columns).select_from(WITH_POOL).where(*where)
+    order, last = (jobs.c.created_at, jobs.c.seq), (0.0, 0)
+    while page := conn.execute(
+        select.where(sa.tuple_(*order) > last).order_by(*order).limit(_PAGE_JOBS)
+    ).all():
+        yield from page
+        last = page[-1].created_at, page[-1].seq
 
 
 def summarise(conn: Connection, query: TimingsQuery, caller: Caller) -> list[Timing]:
-    where = matching(query.model_copy(update={"state": query.state or "succeeded"}), caller)
-    columns = jobs.c["kind", "strategy", "created_at", "started_at", "finished_at", "phases"]
-    select = (
-        sa.select(*columns)
-        .select_from(WITH_POOL)
-        .where(*where)
-        .order_by(jobs.c.seq.desc())
-        .limit(_NEWEST_JOBS)
-    )
-    groups = defaultdict(list)
-    for job in conn.execute(select):
+    groups: dict[tuple[Any, ...], array[float]] = defaultdict(lambda: array("d"))
+    for job in _jobs(conn, query, caller):
         period = query.bucket_seconds and job.created_at // query.bucket_seconds * query.bucket_seconds
         for phase, seconds in durations(job).items():
             groups[job.strategy or job.kind, phase, period].append(seconds)
