@@ -1,6 +1,6 @@
 """The service behind a proxy, and under a page of another origin."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
@@ -64,13 +64,27 @@ def test_only_listed_origins_may_call_from_a_page(start_service, keys):
 
 
 @pytest.fixture
-def behind_nginx(embedded, unavailable):
-    try:
-        proxy = Nginx(embedded.url, "/nextpick")
-    except NotInstalled as missing:
-        unavailable(str(missing))
-    with closing(proxy), Client(proxy.url, api_key="") as client:
+def nginx(unavailable):
+    def start(service):
+        try:
+            return stack.enter_context(closing(Nginx(service.url, "/nextpick")))
+        except NotInstalled as missing:
+            unavailable(str(missing))
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def behind_nginx(start_service, nginx):
+    with Client(nginx(start_service(worker=False, **KEY)).url, api_key=KEY["admin_key"]) as client:
         yield client
+
+
+def test_without_a_key_nobody_gets_in_through_the_manuals_nginx(start_service, nginx):
+    service = start_service(worker=False)
+    with service.client(base_url=nginx(service).url) as http:
+        refused(http.get("/pools"), 403, "local_only")
 
 
 @pytest.mark.parametrize("as_arrays", [True, False])

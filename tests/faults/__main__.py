@@ -18,7 +18,7 @@ from tests.faults.journal import Journal
 from tests.faults.load import Load
 from tests.faults.rig import Rig
 
-KINDS = {"production": faults.PRODUCTION, "embedded": faults.EMBEDDED}
+KINDS = {"production": faults.PRODUCTION, "replicated": faults.REPLICATED, "embedded": faults.EMBEDDED}
 
 
 def _name(fault):
@@ -29,24 +29,24 @@ def _arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     parser.add_argument("setup", choices=KINDS)
     parser.add_argument("--faults", type=int, help="how many (default: one of each kind)")
-    parser.add_argument("--only", nargs="+", choices=list(map(_name, faults.PRODUCTION)), help="these kinds")
+    names = sorted({_name(fault) for kinds in KINDS.values() for fault in kinds})
+    parser.add_argument("--only", nargs="+", choices=names, help="these kinds")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--lease", type=float, default=3, help="NEXTPICK_JOB_LEASE_SECONDS (default: 3)")
+    parser.add_argument(
+        "--silence", type=float, default=5, help="NEXTPICK_DATABASE_SILENCE_SECONDS (default: 5)"
+    )
     parser.add_argument("--pgbouncer", action="store_true", help="put it in front of Postgres")
     parser.add_argument("--without", choices=guards.GUARDS, help="run a copy that lacks this guard")
-    parser.add_argument("--disks", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
-def _restart_with_private_mounts():
-    """Mounts in a namespace of their own vanish with the run, however it ends. That takes root."""
-    if (
-        shutil.which("unshare")
-        and not subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode
-    ):
-        os.execvp(
-            "unshare", ["unshare", "--mount", sys.executable, "-m", "tests.faults", *sys.argv[1:], "--disks"]
-        )
+def _restart_isolated(setup):
+    """Mounts and links in private namespaces vanish with the run, however it ends. That takes root."""
+    unshare = ["unshare", "--mount", *(["--net"] if setup == "replicated" else [])]
+    if shutil.which("unshare") and not subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        os.execvp("unshare", [*unshare, sys.executable, "-m", "tests.faults", *sys.argv[1:], "--isolated"])
 
 
 def _plan(kinds, count, rng):
@@ -62,9 +62,10 @@ def run(options, kinds, folder):
     plan = _plan(kinds, options.faults or len(kinds), rng)
     rig = Rig(
         folder / "service",
-        embedded=options.setup == "embedded",
-        disks=options.disks,
+        options.setup,
+        isolated=options.isolated,
         lease_seconds=options.lease,
+        silence_seconds=options.silence,
         pgbouncer=options.pgbouncer,
         source=options.without and guards.source_without(options.without, folder / "source"),
     )
@@ -93,13 +94,13 @@ def run(options, kinds, folder):
 
 def main():
     options = _arguments()
-    if not options.disks:
-        _restart_with_private_mounts()
-        print("No file system can be mounted, so no disk will be filled.", file=sys.stderr)
+    if not options.isolated:
+        _restart_isolated(options.setup)
+        print("No namespace can be made, so no disk will be filled and no host cut off.", file=sys.stderr)
     kinds = [
         fault
         for fault in KINDS[options.setup]
-        if (options.disks or fault not in faults.NEED_DISKS)
+        if (options.isolated or fault not in faults.NEED_ROOT)
         and (options.pgbouncer or fault is not faults.kill_pgbouncer)
         and _name(fault) in (options.only or [_name(fault)])
     ]

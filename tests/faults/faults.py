@@ -15,6 +15,7 @@ from tests.faults.invariants import FINAL
 from tests.faults.journal import Caller
 from tests.faults.load import REFERENCE, Load
 from tests.faults.rig import Rig, freeze
+from tests.support.read_only import read_only
 from tests.support.servers import wait_until
 
 QUICK_503_SECONDS = 5
@@ -281,6 +282,90 @@ def kill_pgbouncer(stage):
     wait_until(lambda: stage.caller.once("GET", "/readyz"), "the API to recover")
 
 
+def _status(stage):
+    return (stage.caller.once("GET", "/readyz") or {}).get("status")
+
+
+def _expect_reads_only(stage, what):
+    journal, http, start = stage.journal, stage.caller.http, time.monotonic()
+    wait_until(lambda: _status(stage) == "degraded", "the API to say that it is degraded")
+    journal.timed(f"from {what} to reading again", time.monotonic() - start)
+    for path in ("/pools", "/pools/single/labels", "/jobs", "/metrics"):
+        status = http.get(path).status_code
+        journal.require(status == 200, "promises", f"while read-only, {path} gave {status}")
+    refusal = http.post("/pools/reference/labels", json={"labels": []})
+    fine = refusal.status_code == 503 and "retry-after" in refusal.headers
+    journal.require(fine, "promises", f"while read-only, a write gave {refusal.status_code}")
+    time.sleep(stage.rng.uniform(0, 2))
+
+
+def _expect_recovery(stage, job_id, what):
+    journal, start = stage.journal, time.monotonic()
+    wait_until(lambda: stage.caller.once("POST", "/pools/reference/labels", json={"labels": []}), "a write")
+    journal.timed(f"from {what} to writing again", time.monotonic() - start)
+    labels = _count_labels(journal)
+    wait_until(lambda: _count_labels(journal) >= labels + 5 and _status(stage) == "ok", "labels")
+    job = stage.finish(job_id)
+    journal.require(job["state"] == "succeeded", "recovery", f"after {what}: {job['error']}")
+    wait_until(lambda: stage.caller.get("/readyz")["workers"] >= len(stage.rig.slots), "every worker")
+
+
+@contextmanager
+def _read_only_server(postgres):
+    """The open sessions turn read-only too."""
+
+    def switch(value):
+        postgres.administer(f"ALTER SYSTEM SET default_transaction_read_only = {value}")
+        postgres.administer("SELECT pg_reload_conf()")
+
+    switch("on")
+    yield
+    switch("off")
+
+
+def turn_read_only(stage):
+    rig = stage.rig
+    job_id, _, (_, process) = _frozen_mid_job(stage)
+    with read_only(rig.service) if rig.embedded else _read_only_server(rig.postgres or rig.replicas.primary):
+        process.resume()
+        _expect_reads_only(stage, "the start of a read-only spell")
+    _expect_recovery(stage, job_id, "the end of a read-only spell")
+
+
+def fail_over(stage):
+    """The primary crashes in the middle of a job, and its standby is promoted."""
+    replicas = stage.rig.replicas
+    job_id, _, (_, process) = _frozen_mid_job(stage)
+    replicas.primary.stop()
+    process.resume()
+    _expect_reads_only(stage, "the primary's crash")
+    replicas.promote()
+    replicas.standby.follow(replicas.primary)
+    _expect_recovery(stage, job_id, "a failover")
+
+
+def partition(stage):
+    """The primary is cut off in the middle of a job, and comes back."""
+    job_id, _, (_, process) = _frozen_mid_job(stage)
+    with stage.rig.replicas.primary.host.cut_off():
+        process.resume()
+        _expect_reads_only(stage, "the start of a partition")
+    _expect_recovery(stage, job_id, "the end of a partition")
+
+
+def fail_over_in_a_partition(stage):
+    """The connections to the former primary are never closed."""
+    replicas = stage.rig.replicas
+    job_id, _, (_, process) = _frozen_mid_job(stage)
+    with replicas.primary.host.cut_off():
+        process.resume()
+        _expect_reads_only(stage, "the start of a partition")
+        replicas.promote()
+        replicas.standby.stop()
+    replicas.standby.follow(replicas.primary)
+    _expect_recovery(stage, job_id, "a failover")
+
+
 def _count_labels(journal):
     return sum(len(pool.labels) for pool in journal.pools.values())
 
@@ -330,7 +415,8 @@ def fill_cache_disk(stage):
     name = f"new-{stage.rng.getrandbits(32)}"
     stage.caller.insist("PUT", f"/pools/{name}", json={"auto_select": False})
     stage.caller.insist("PUT", f"/pools/{name}/webhook", json=stage.rig.receiver.webhook)
-    items = [{"id": number, "embedding": [number] * 2048} for number in range(250)]
+    count, dimension = 250, 2048
+    items = [{"id": number, "embedding": [number] * dimension} for number in range(count)]
     stage.caller.insist("POST", f"/pools/{name}/snapshots", json={"items": items})
     with _full(stage, "caches") as until_logged:
         stage.caller.start_job(pool=name, strategy="random")
@@ -339,7 +425,7 @@ def fill_cache_disk(stage):
     stage.journal.require(job["state"] == "succeeded", "recovery", f"with room again: {job['error']}")
     # A copy that stayed would make room for the next such pool. An erasure has the workers drop theirs.
     stage.caller.insist("POST", f"/pools/{name}/erasures", json={"ids": ["0"]})
-    wait_until(lambda: 250 * 2048 * 4 not in _cached_sizes(stage.rig), "the copies to be dropped")
+    wait_until(lambda: count * dimension * 4 not in _cached_sizes(stage.rig), "the copies to be dropped")
 
 
 def _cached_sizes(rig):
@@ -362,11 +448,21 @@ PRODUCTION = (
     restart_postgres,
     silence_connections,
     kill_pgbouncer,
+    turn_read_only,
     fill_data_disk,
     fill_postgres_disk,
     fill_cache_disk,
 )
-EMBEDDED = (kill_worker, kill_worker_machine, corrupt_cache, kill_api, terminate_api, fill_data_disk)
+REPLICATED = (turn_read_only, fail_over, partition, fail_over_in_a_partition)
+EMBEDDED = (
+    kill_worker,
+    kill_worker_machine,
+    corrupt_cache,
+    kill_api,
+    terminate_api,
+    turn_read_only,
+    fill_data_disk,
+)
 SLOW = (kill_worker, kill_worker_machine, terminate_worker, terminate_api)
 """A long run has these half as often as the others."""
-NEED_DISKS = (fill_data_disk, fill_postgres_disk, fill_cache_disk)
+NEED_ROOT = (fill_data_disk, fill_postgres_disk, fill_cache_disk, partition, fail_over_in_a_partition)

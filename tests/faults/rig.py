@@ -1,6 +1,5 @@
 """A running service whose processes and disks can be got at."""
 
-import json
 import os
 import shutil
 import signal
@@ -14,6 +13,7 @@ import psutil
 import sqlalchemy as sa
 
 from nextpick_server.core.db import UNAVAILABLE, Database
+from tests.faults import network
 from tests.support.deployment import Deployment
 from tests.support.middlemen import PgBouncer, Relay
 from tests.support.receiver import Receiver
@@ -50,15 +50,43 @@ class Disk:
         subprocess.run(["umount", "--lazy", self.path], check=True)
 
 
+class Replicas(ExitStack):
+    """A primary and its synchronous standby, which a database's URL names both."""
+
+    def __init__(self, *, isolated):
+        super().__init__()
+        if isolated:
+            network.start_bridge()
+        hosts = [self.enter_context(closing(network.Host(n))) if isolated else None for n in (2, 3)]
+        options = ["--synchronous_standby_names=*", "--synchronous_commit=remote_apply"]
+        self.primary = self.enter_context(closing(Postgres(host=hosts[0], options=options)))
+        self.standby = self.enter_context(
+            closing(Postgres(host=hosts[1], options=options, primary=self.primary))
+        )
+
+    def new_database(self):
+        name = self.primary.new_database().rpartition("/")[2]
+        hosts = ",".join(f"{server.address}:{server.port}" for server in (self.primary, self.standby))
+        return f"postgresql://nextpick@{hosts}/{name}"
+
+    def promote(self):
+        """The new primary commits nothing until the former one follows it."""
+        self.standby.administer("SELECT pg_promote()")
+        self.primary, self.standby = self.standby, self.primary
+
+
 class Rig(ExitStack):
     """Production with three workers, or the embedded service. Worker n alone serves the queue `only-n`."""
 
-    def __init__(self, folder, *, embedded, disks, lease_seconds, source=None, pgbouncer=False):
+    def __init__(
+        self, folder, setup, *, isolated, lease_seconds, silence_seconds=5, source=None, pgbouncer=False
+    ):
+        """`isolated` says that the run has its own mounts and network."""
         super().__init__()
-        self.folder, self.embedded, self.lease_seconds = folder, embedded, lease_seconds
-        self._with_disks, self._source, self._pooled = disks, source, pgbouncer
+        self.folder, self.lease_seconds, self._silence_seconds = folder, lease_seconds, silence_seconds
+        self.embedded, self._replicated = setup == "embedded", setup == "replicated"
+        self._isolated, self._source, self._pooled = isolated, source, pgbouncer
         self.disks, self.supervisors = {}, {}
-        self._announced, self._logged = {}, 0
 
     def __enter__(self):
         super().__enter__()
@@ -71,20 +99,23 @@ class Rig(ExitStack):
 
     def _start(self):
         self.folder.mkdir()
-        self.receiver = self.enter_context(Receiver())
-        self.postgres = self.relay = self.pgbouncer = None
-        if not self.embedded:
+        self.postgres = self.relay = self.pgbouncer = self.replicas = None
+        if self._replicated:
+            self.replicas = self.enter_context(Replicas(isolated=self._isolated))
+        elif not self.embedded:
             self.postgres = self.enter_context(closing(Postgres(parent=self._disk("postgres", 384))))
             if self._pooled:
                 self.pgbouncer = self.enter_context(closing(PgBouncer(self.postgres)))
             self.relay = self.enter_context(closing(Relay(self.pgbouncer or self.postgres)))
         self._disk("data", 256)
+        self.receiver = self.enter_context(Receiver())
         self.service = Deployment(
             self.folder,
-            self.relay,
+            self.replicas or self.relay,
             workers=0,
             webhook_hosts=self.receiver.host,
             job_lease_seconds=self.lease_seconds,
+            database_silence_seconds=self._silence_seconds,
             keep_jobs=10**6,
         )
         if self._source is not None:
@@ -93,7 +124,7 @@ class Rig(ExitStack):
         self.enter_context(self.service)
         self.callback(self._kill_workers)
         url = self.service.database_url
-        direct = url if self.embedded else url.replace(f":{self.relay.port}/", f":{self.postgres.port}/")
+        direct = url.replace(f":{self.relay.port}/", f":{self.postgres.port}/") if self.relay else url
         self.db = self.enter_context(closing(Database(direct)))
         self._caches = None if self.embedded else self._disk("caches", 64)
         for slot in self.slots:
@@ -102,7 +133,7 @@ class Rig(ExitStack):
 
     def _disk(self, name, megabytes):
         path = self.folder / name
-        if self._with_disks:
+        if self._isolated:
             self.disks[name] = self.enter_context(closing(Disk(path, megabytes)))
         else:
             path.mkdir()
@@ -131,25 +162,12 @@ class Rig(ExitStack):
 
     def workers(self):
         """By id, the slot and the process of each worker that is ready for jobs."""
-        with self.service.log.open("rb") as log:
-            log.seek(self._logged)
-            for line in log:
-                if line.endswith(b"\n"):
-                    self._logged += len(line)
-                    if b'"The worker is ready."' in line:
-                        fields = json.loads(line)
-                        with suppress(psutil.NoSuchProcess):
-                            self._announced[fields["worker"]] = psutil.Process(fields["pid"])
         alive = {
             slot: supervisor for slot, supervisor in self.supervisors.items() if supervisor.poll() is None
         }
         slots = {pid: slot for slot, own in alive.items() for pid in self.service.worker_pids(own)}
-        found = {}
-        for worker_id, process in self._announced.items():
-            if process.pid in slots and process.is_running():
-                found[worker_id] = Worker(slots[process.pid], process)
-        self._announced = {worker_id: worker.process for worker_id, worker in found.items()}
-        return found
+        ready = self.service.ready_workers().items()
+        return {name: Worker(slots[process.pid], process) for name, process in ready if process.pid in slots}
 
     def await_workers(self, at_least=1):
         return wait_until(

@@ -32,7 +32,7 @@ from tests.support.servers import wait_until
 
 def test_a_job_that_kills_its_worker_fails_after_three_tries_with_the_reason(tmp_path):
     with (
-        Rig(tmp_path / "rig", embedded=True, disks=False, lease_seconds=60) as rig,
+        Rig(tmp_path / "rig", "embedded", isolated=False, lease_seconds=60) as rig,
         rig.service.client() as http,
     ):
         pool = ApiPool(http)

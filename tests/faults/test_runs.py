@@ -1,6 +1,7 @@
 """The quick form of the fault runs."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -23,11 +24,17 @@ def test_production_survives_one_fault_of_each_kind(postgres):
     status, report = run("production", "--pgbouncer")
     assert (status, report["violations"]) == (0, [])
     assert report["checked"]["jobs run again"] >= 3
-    assert len(report["faults"]) >= len(faults.PRODUCTION) - len(faults.NEED_DISKS)
+    assert len(report["faults"]) >= len(set(faults.PRODUCTION) - set(faults.NEED_ROOT))
 
 
 def test_without_a_pooler_a_crash_of_postgres_is_answered_at_once(postgres):
     status, report = run("production", "--only", "restart-postgres")
+    assert (status, report["violations"]) == (0, [])
+
+
+def test_no_label_is_lost_when_a_standby_takes_over(postgres):
+    fault = "fail-over" if os.geteuid() else "fail-over-in-a-partition"
+    status, report = run("replicated", "--only", fault, "--silence", "1")
     assert (status, report["violations"]) == (0, [])
 
 

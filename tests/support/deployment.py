@@ -1,5 +1,6 @@
 """The service as real processes, started by the commands that an operator uses."""
 
+import json
 import os
 import subprocess
 import sys
@@ -32,6 +33,12 @@ def _for_imports(environment):
 
 
 _AT_START = frozenset(clean_environment().items())
+
+
+def _runs(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 class Service:
@@ -101,7 +108,7 @@ class Deployment(Service):
         if postgres:
             settings |= {"redis_url": self.redis.url}
         super().__init__(folder, postgres, **settings)
-        self._processes = []
+        self._processes, self._announced, self._logged = [], {}, 0
         self.workers = []
         self._worker_count = workers if postgres else 0
 
@@ -140,6 +147,20 @@ class Deployment(Service):
         folder = self.folder / f"worker-{len(self.workers)}"
         self.workers.append(self.spawn("worker", "--data-dir", folder, *arguments))
         return self.workers[-1]
+
+    def ready_workers(self):
+        """By id, the process of each worker that has said that it is ready, and still runs."""
+        with self.log.open("rb") as log:
+            log.seek(self._logged)
+            for line in log:
+                if line.endswith(b"\n"):
+                    self._logged += len(line)
+                    if b'"The worker is ready."' in line:
+                        fields = json.loads(line)
+                        with suppress(psutil.NoSuchProcess):
+                            self._announced[fields["worker"]] = psutil.Process(fields["pid"])
+        self._announced = {name: process for name, process in self._announced.items() if _runs(process)}
+        return self._announced.copy()
 
     def _answers(self):
         assert self.api.poll() is None, self.log.read_text()

@@ -41,32 +41,37 @@ def postgres_binaries():
 
 
 class Postgres:
-    def __init__(self, *, durable=False, parent=None):
+    """On loopback, or on a `host` of `tests.faults.network`. With `primary`, it is that one's standby."""
+
+    def __init__(self, *, durable=False, parent=None, host=None, options=(), primary=None):
         self.binaries = postgres_binaries()
         self.folder = Path(tempfile.mkdtemp(prefix="nextpick-postgres-", dir=parent))
-        self.port = free_port()
-        self.options = [] if durable else ["-c", "fsync=off"]
+        self.host, self.address, self.port = host, host.address if host else "127.0.0.1", free_port()
+        self.options = ["--max_connections=300", *([] if durable else ["--fsync=off"]), *options]
         # Postgres refuses to run as root.
         self._as = {"cwd": self.folder, "user": "nobody" if os.geteuid() == 0 else None}
         if self._as["user"]:
             shutil.chown(self.folder, "nobody")
-        command = [
-            self.binaries / "initdb",
-            "-D",
-            "data",
-            "-U",
-            "nextpick",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "-N",
-        ]
-        subprocess.run(command, check=True, capture_output=True, **self._as)
+        if primary:
+            self.follow(primary)
+            return
+        self._run("initdb", "-D", "data", "-U", "nextpick", "-A", "trust", "-E", "UTF8", "-N")
+        if host:
+            with (self.folder / "data/pg_hba.conf").open("a") as rules:
+                rules.write("host all,replication all samenet trust\n")
+        self.start()
+
+    def _run(self, program, *arguments):
+        subprocess.run([self.binaries / program, *arguments], check=True, capture_output=True, **self._as)
+
+    def follow(self, primary):
+        """Start afresh as its standby."""
+        shutil.rmtree(self.folder / "data", ignore_errors=True)
+        self._run("pg_basebackup", "-D", "data", "-d", primary.url(), "-R", "-N", "-c", "fast")
         self.start()
 
     def url(self, database="postgres"):
-        return f"postgresql://nextpick@127.0.0.1:{self.port}/{database}"
+        return f"postgresql://nextpick@{self.address}:{self.port}/{database}"
 
     def administer(self, statement):
         with psycopg.connect(self.url(), autocommit=True) as conn:
@@ -78,18 +83,13 @@ class Postgres:
         return self.url(name)
 
     def start(self):
-        address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        command = [
-            self.binaries / "postgres",
-            "-D",
-            "data",
-            *address,
-            "-c",
-            "max_connections=300",
-            *self.options,
-        ]
+        address = ["-h", self.address, "-p", str(self.port), "-k", ""]
+        command = [self.binaries / "postgres", "-D", "data", *address, *self.options]
+        how = self._as
+        if self.host:
+            command, how = self.host.command(*command, user=how["user"]), how | {"user": None}
         with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **how)
         ready = [self.binaries / "pg_isready", "-q", "-U", "nextpick", "-d", "postgres", *address[:4]]
         wait_until(lambda: subprocess.run(ready).returncode == 0, "Postgres")
 

@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 import numpy as np
-import psutil
 import pytest
 import sqlalchemy as sa
 import torch
@@ -292,14 +291,10 @@ def test_a_worker_that_is_killed_in_a_part_changes_nothing(two_workers, victim):
     service, db, pool, expected = two_workers
     running, started = jobs.c.state == "running", []
 
-    def both_ready():
-        lines = [
-            json.loads(line) for line in service.log.read_text().splitlines() if "worker is ready" in line
-        ]
-        alive = {line["worker"]: line["pid"] for line in lines if psutil.pid_exists(line["pid"])}
-        return len(alive) == 2 == ok(pool.http.get("/readyz"))["workers"] and alive
-
-    pids = wait_until(both_ready, "both workers")
+    wait_until(
+        lambda: len(service.ready_workers()) == 2 == ok(pool.http.get("/readyz"))["workers"], "workers"
+    )
+    pids = {name: process.pid for name, process in service.ready_workers().items()}
 
     def at_work():
         with db.read() as conn:

@@ -1,7 +1,7 @@
 """Requests that share a transaction get what they would have got one after another, at little cost."""
 
+import asyncio
 import random
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,6 +13,7 @@ from nextpick_server.api.queries import polls
 from nextpick_server.app import housekeeping
 from nextpick_server.store.idempotency import Receipt
 from nextpick_server.store.keys import Caller
+from nextpick_server.web import watch
 from nextpick_server.work import auto_select
 from tests.server.costs.conftest import statements
 from tests.support.api import ApiPool, blobs, ok
@@ -82,22 +83,35 @@ def test_a_hundred_requests_take_no_more_statements_than_one(service, ranked):
     assert pool.get()["counts"] == {"items": 120, "labelled": 101, "leased": 1, "remaining": 19}
 
 
-def test_waiting_polls_share_one_look_and_all_get_their_items(service, new_pool):
+def test_waiting_polls_share_one_look_and_all_get_their_items(service, new_pool, monkeypatch):
+    parked, lookers, wait, look = set(), [], watch.Watch.wait, watch.Watch._look
+
+    async def counted_wait(self, *arguments):
+        parked.add(asyncio.current_task())
+        await wait(self, *arguments)
+
+    def counted_look(self, *arguments):
+        lookers.append(self)
+        return look(self, *arguments)
+
+    monkeypatch.setattr(watch, "_ROLL_CALL_SECONDS", 600)
+    monkeypatch.setattr(watch.Watch, "wait", counted_wait)
+    monkeypatch.setattr(watch.Watch, "_look", counted_look)
     pool = new_pool(embedder=None, strategy="score")
     pool.upload([{"id": n, "score": n} for n in range(60)])
     pool.start_job()
     with ThreadPoolExecutor(60) as threads, statements(service) as seen:
         waiting = [threads.submit(pool.take, f"a{n}", wait=100) for n in range(60)]
 
-        def only_the_watch_looks():
-            seen.clear()
-            time.sleep(1)
-            return sum(
-                "FROM pools" in statement for statement in seen
-            ) < 25 and "leases.annotator" not in str(seen)
+        def all_wait():
+            assert not any(poll.done() for poll in waiting)
+            return len(parked) == 60
 
-        wait_until(only_the_watch_looks, "the polls to settle", 30)
-        assert not any(poll.done() for poll in waiting)
+        wait_until(all_wait, "the polls to wait")
+        seen.clear()
+        wait_until(lambda: sum("FROM pools" in statement for statement in seen) >= 3, "three looks")
+        assert "leases.annotator" not in str(seen)
+        assert len(lookers) == 1
         service.run_jobs()
         assert len({item for poll in waiting for item in poll.result()}) == 60
 
