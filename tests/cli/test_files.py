@@ -157,12 +157,6 @@ def test_hugging_face_parquet_brings_images_and_class_names(send, client, pool, 
     assert image_size(next(client.items(pool, ["plain-0"])).data) == (64, 48)
 
 
-def test_a_pool_that_knows_the_classes_by_number_keeps_them(send, client, pool, labels, parquet):
-    client.change_classes(pool, add=["0", "1"])
-    send(parquet)
-    assert (client.pool(pool).classes, labels()) == (["0", "1"], {"0": "1", "1": "0"})
-
-
 def test_a_workbooks_line_breaks_and_an_id_that_was_passed_over(send, client, pool):
     workbook(items=[["ticket_id", "text"], ["T-1", "one_x000D_\ntwo"]]).save("x.xlsx")
     assert "'ticket_id'" in send("x.xlsx")["warnings"][0]

@@ -49,10 +49,10 @@ def test_another_files_rows_do_not_take_over_numbered_items(nextpick, client, po
     Path("numbers.csv").write_text("x,y\n1,2\n3,4\n5,7\n")
     nextpick("upload", "first.csv", *flags)
     nextpick("upload", "longer.csv", *flags)
-    nextpick("upload", "other.csv", *flags, fails="item 0 in")
-    nextpick("upload", "numbers.csv", *flags, fails="--number-rows")
+    nextpick("upload", "other.csv", *flags, fails="--changed relabel")
+    nextpick("upload", "numbers.csv", *flags, fails="--changed relabel")
     assert [item.data["text"] for item in client.items(pool)] == ["red", "blue", "green"]
-    nextpick("upload", "numbers.csv", *flags, "--number-rows")
+    nextpick("upload", "numbers.csv", *flags, "--changed", "relabel")
     assert client.pool(pool).embedding_space.dimension == 2
 
 

@@ -39,6 +39,19 @@ def test_tasks_and_classes_follow_the_project(new_project, client):
     assert client.pool(project.pool).version == version
 
 
+def test_a_labelled_task_that_shows_something_else_waits_for_a_word(new_project, client):
+    project = new_project(choices_config("ab"), messages(2))
+    link, (swapped, other) = Link(project, client), project.tasks
+    project.annotate(project.admin, swapped, chosen("a"))
+    link.pull()
+    before = next(client.items(project.pool, [swapped])).data
+    for task in (swapped, other):
+        ok(project.admin.patch(f"/api/tasks/{task}/", json={"data": {"message": "Quite unrelated words"}}))
+    assert link.pull().items == 1
+    assert "--changed" in link.told()
+    assert next(client.items(project.pool, [swapped])).data == before
+
+
 def test_erased_items_do_not_come_back(new_project, client):
     project = new_project(choices_config("ab"), messages(3))
     link, (erased, skipped, kept) = Link(project, client), project.tasks
@@ -62,12 +75,12 @@ def test_a_second_annotation_and_a_reviewers_correction(new_project, people, cli
     link.pull()
     project.delete(two, second)
     project.delete(one, firsts[1])
-    client.add_labels(project.pool, {reviewed: "c"}, "reviewer")
+    client.settle(project.pool, {reviewed: "c"}, "reviewer")
     for each in (link, Link(project, client)):
         each.pull()
         assert history(client, project.pool) == {
-            restored: [("one", "a"), ("two", "b"), ("two", None), ("one", "a")],
-            superseded: [("one", "a"), ("two", "b")],
+            restored: [("one", "a"), ("two", "b"), ("two", None)],
+            superseded: [("one", "a"), ("two", "b"), ("one", None)],
             reviewed: [("one", "a"), ("reviewer", "c")],
         }
 

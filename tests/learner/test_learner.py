@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,9 +10,14 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import nextpick
-from nextpick.client.errors import BadArgument
+from nextpick.client.errors import BadArgument, Conflict
 from nextpick_tools.cli.service import local_service
 from tests.goals.pools import overlapping
+
+
+@pytest.fixture(autouse=True)
+def working_directory(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("notebook"))
 
 
 def orders(count, seed=0):
@@ -86,6 +93,8 @@ def test_an_estimator_ranks_never_sees_the_holdout_and_is_not_stored(tmp_path):
         }
         with pytest.raises(BadArgument, match="cannot use an estimator"):
             learner.set_goal("finish")
+        with pytest.raises(BadArgument, match="predicts with your estimator"):
+            learner.export("model")
     assert not hasattr(tree, "tree_")
     with local_service(tmp_path) as client:
         items = client.next("notebook", "ann", 10, wait=60, min_version=client.pool("notebook").version).data
@@ -110,6 +119,32 @@ def test_a_pipeline_gets_the_texts():
         learner.teach(known)
         assert len(learner.next(5)) == 5
         assert learner.predict(pd.DataFrame({"note": ["my parcel", "a refund"]})).tolist() == [True, False]
+
+
+def test_labels_outlive_a_learner_that_was_given_no_folder(capsys):
+    frame = orders(40)
+    with nextpick.Learner(frame) as unused:
+        pass
+    with nextpick.Learner(frame) as learner:
+        learner.teach(frame.label.head(5))
+    assert not unused.folder.exists()
+    assert str(learner.folder) in capsys.readouterr().err
+    with pytest.raises(Conflict, match="something else"):
+        nextpick.Learner(frame.iloc[::-1].set_axis(frame.index), folder=learner.folder)
+    with nextpick.Learner(frame, folder=learner.folder) as later:
+        assert later.labels() == frame.label.head(5).to_dict()
+
+
+@pytest.mark.parametrize("way", ["series", "mapping", "teach"])
+def test_the_target_is_no_feature(way):
+    frame = orders(40).rename(columns={"label": "target"})
+    labels = {"series": frame.target.head(8), "mapping": frame.target.to_dict()}.get(way)
+    with nextpick.Learner(frame, labels=labels, auto_select=False) as learner:
+        learner.teach(frame.target.head(8))
+        assert all("target" not in item.data for item in learner.client.items(learner.pool))
+        assert learner.predict(frame.assign(target=0)).equals(learner.predict(frame.drop(columns="target")))
+        learner.export("model")
+    assert "target" not in "".join(path.read_text() for path in Path("model").glob("*.json"))
 
 
 def test_a_goal_ends_the_loop():

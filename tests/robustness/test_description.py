@@ -16,7 +16,7 @@ def test_every_example_works(embedded):
         ids = example_pool(http, described)
         for name, operation in described.items():
             if operation.path.endswith(("/predict", "/models/export")):
-                ok(http.post("/pools/tickets/labels", json={"labels": [{"id": "t-3", "label": "other"}]}))
+                ok(http.post("/pools/tickets/labels", json={"labels": [{"id": "t-3", "label": "account"}]}))
                 job = ok(http.post("/pools/tickets/models"))
                 ok(http.get(f"/jobs/{job['id']}", params={"wait": 60}))
             answer = http.request(**operation.request(**ids))

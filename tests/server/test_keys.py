@@ -96,3 +96,44 @@ def test_the_client_invites_and_revokes(service):
             assert (invited.current_key().id, invited.current_key().annotator) == (key.id, "C")
         admin.revoke_key(key.id)
         assert admin.keys()[-1].revoked_at
+
+
+def test_an_annotate_key_is_tied_unless_its_maker_says_otherwise(service, http):
+    def tied_to(name, scopes, **more):
+        return ok(http.post("/keys", json={"name": name, "scopes": scopes} | more))["annotator"]
+
+    assert (tied_to("D", ["annotate"]), tied_to("E", ["read", "annotate"])) == ("D", "E")
+    assert tied_to("platform", ["annotate"], annotator=None) is tied_to("script", ["write"]) is None
+    with Client(service.url, service.headers["Authorization"].split()[1]) as admin:
+        assert admin.create_key("F", ["annotate"]).annotator == "F"
+        assert admin.create_key("G", ["annotate"], any_annotator=True).annotator is None
+
+
+def test_inviting_a_name_twice_needs_a_word(service, http):
+    first = ok(invite(http, "twice", pools=["one"]))
+    for pools in (None, ["one", "two"]):
+        assert refused(invite(http, "twice", pools=pools), 409, "annotator_taken")["annotator"] == "twice"
+    ok(invite(http, "twice", pools=["two"]))
+    ok(http.delete(f"/keys/{first['id']}"))
+    ok(invite(http, "twice", pools=["one"]))
+    ok(invite(http, "twice", pools=["one"], same_person=True))
+
+
+def test_a_deleted_pools_keys_do_not_open_its_namesake(http):
+    pool, other = ApiPool(http), ApiPool(http)
+    only = bearer(ok(invite(http, "only", pools=[pool.name])))
+    both = bearer(ok(invite(http, "both", pools=[pool.name, other.name])))
+    ok(http.delete(pool.path))
+    ApiPool(http, pool.name)
+    refused(http.get("/queries/next", params={"pool": pool.name}, headers=only), 401, "invalid_key")
+    refused(http.get("/queries/next", params={"pool": pool.name}, headers=both), 403, "wrong_pool")
+    ok(http.get("/queries/next", params={"pool": other.name}, headers=both))
+
+
+@pytest.mark.parametrize(
+    "header", ["X-Forwarded-Prefix", "X-Forwarded-Host", "Forwarded", "X-Real-IP", "Via"]
+)
+def test_without_a_key_a_proxys_request_is_foreign(embedded, http, header):
+    with embedded.client() as keyless:
+        refused(keyless.get("/pools", headers={header: "/nextpick"}), 403, "local_only")
+    ok(http.get("/pools", headers={header: "/nextpick"}))

@@ -12,9 +12,14 @@ def test_history_keeps_corrections_and_retractions(new_pool):
     pool = new_pool()
     pool.upload(blobs(3))
     pool.label({"i0": "a", "i1": 1}, "first")
-    pool.label({"i0": "b"}, "second")
+    ok(
+        pool.post(
+            "/labels", {"labels": [{"id": "i0", "label": "b", "annotator": "second"}], "own_only": False}
+        )
+    )
     assert pool.labels() == {"i0": "b", "i1": "1"}
-    assert pool.label({"i0": None}, "first")["labelled"] == 1
+    retraction = {"labels": [{"id": "i0", "label": None, "annotator": "first"}], "own_only": False}
+    assert ok(pool.post("/labels", retraction))["labelled"] == 1
     assert history(pool, id="i0") == [("a", "first", False), ("b", "second", False), (None, "first", False)]
     assert history(pool, annotator="second") == [("b", "second", False)]
     assert sorted(pool.picks()) == ["i0", "i2"]
@@ -24,7 +29,12 @@ def test_the_same_label_again_changes_nothing(new_pool):
     pool = new_pool()
     pool.upload(blobs(2))
     pool.label({"i0": "a"}, "first")
-    assert pool.label({"i0": "a", "i1": None}, "first") == {"recorded": 0, "unchanged": 2, "labelled": 1}
+    assert pool.label({"i0": "a", "i1": None}, "first") == {
+        "recorded": 0,
+        "unchanged": 2,
+        "labelled": 1,
+        "overruled": [],
+    }
 
 
 def test_a_late_retry_does_not_undo_a_correction(new_pool):
@@ -106,6 +116,7 @@ def test_several_annotators_vote_on_one_item(new_pool):
     assert pool.get()["counts"]["remaining"] == 0
     pool.label({"i0": None}, "q")
     assert pool.labels() == {"i0": "b"}
+    pool.act("release", "q", "i0")
     pool.run_job()
     assert [pool.take(name) for name in "pst"] == [[], ["i0"], []]
 

@@ -7,12 +7,12 @@ from tests.support.api import blobs, ok, refused
 
 def own(pool, annotator, class_epoch=None, **labels):
     entries = [{"id": item, "label": label, "annotator": annotator} for item, label in labels.items()]
-    return pool.post("/labels", {"labels": entries, "own_only": True, "class_epoch": class_epoch})
+    return pool.post("/labels", {"labels": entries, "class_epoch": class_epoch})
 
 
 def decide(pool, reviewer, **labels):
     decisions = [{"id": item, "label": label} for item, label in labels.items()]
-    return pool.post("/review", {"decisions": decisions, "reviewer": reviewer, "own_only": True})
+    return pool.post("/review", {"decisions": decisions, "reviewer": reviewer})
 
 
 def disputes(pool):
@@ -104,7 +104,38 @@ def test_a_reviewer_takes_back_their_own_decision_and_no_other(ranked):
 
 
 def test_own_only_needs_an_annotator(ranked):
-    refused(own(ranked(1), None, i0=None), 422, "invalid_request")
+    body = {"labels": [{"id": "i0", "label": None}], "own_only": True}
+    refused(ranked(1).post("/labels", body), 422, "invalid_request")
+
+
+def test_an_unnamed_label_replaces_and_so_does_a_request_that_says_so(ranked):
+    pool = ranked(2)
+    ok(own(pool, "A", i0="x", i1="x"))
+    ok(
+        pool.post(
+            "/labels", {"labels": [{"id": "i0", "label": "y"}, {"id": "i1", "label": "y", "annotator": "B"}]}
+        )
+    )
+    assert pool.labels() == {"i0": "y", "i1": "x"}
+    ok(decide(pool, "first", i1="z"))
+    ok(
+        pool.post(
+            "/review", {"decisions": [{"id": "i1", "label": "y"}], "reviewer": "second", "own_only": False}
+        )
+    )
+    assert pool.labels() == {"i0": "y", "i1": "y"}
+
+
+def test_closing_one_of_two_tabs_leaves_the_other_its_item(ranked):
+    pool = ranked(2)
+
+    def close(session):
+        body = {"pool": pool.name, "annotator": "A", "ids": ["i0", "i1"], "session": session}
+        return ok(pool.http.post("/queries/release", json=body))["released"]
+
+    assert (pool.take("A", 2, session="left"), pool.take("A", session="right")) == (["i0", "i1"], ["i0"])
+    assert (close("left"), pool.take("B", 2)) == (["i1"], ["i1"])
+    assert (close("right"), pool.take("B", 2)) == (["i0"], ["i1", "i0"])
 
 
 def test_regions_belong_to_whoever_gave_them(new_pool):

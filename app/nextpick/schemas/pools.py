@@ -19,7 +19,7 @@ from nextpick.schemas.pool_settings import Classes, PlainSettings, PoolSettings
 class PoolIn(PoolSettings):
     """A field left out keeps its value, or takes its default in a new pool."""
 
-    model_config = example({"classes": ["billing", "outage", "other"], "batch_size": 50})
+    model_config = example({"classes": ["billing", "shipping", "account", "outage"], "batch_size": 50})
 
     classes: Classes | None = None
 
@@ -61,7 +61,7 @@ class Pool(PlainSettings):
 
 
 class ClassChanges(Request):
-    model_config = example({"add": ["refund"], "rename": {"other": "misc"}})
+    model_config = example({"add": ["refund"], "rename": {"outage": "downtime"}})
 
     add: Classes = Field(default_factory=list)
     remove: Classes = Field(default_factory=list, description="By their old names. No label may use them.")

@@ -55,15 +55,10 @@ class SnapshotIn(SnapshotHead):
     model_config = example(
         {
             "items": [
-                {"id": "t-1", "embedding": [0.9, 0.1], "data": {"text": "I was charged twice"}},
-                {"id": "t-2", "embedding": [0.1, 0.8], "data": {"text": "The site is down"}},
-                {
-                    "id": "t-3",
-                    "embedding": [0.8, 0.3],
-                    "data": {"text": "Where is my invoice?"},
-                    "label": "billing",
-                },
-                {"id": "t-4", "embedding": [0.4, 0.4], "data": {"text": "Do you ship abroad?"}},
+                {"id": "t-1", "data": {"text": "I was charged twice this month"}},
+                {"id": "t-2", "data": {"text": "My parcel has not arrived"}},
+                {"id": "t-3", "data": {"text": "I forgot my password"}, "label": "account"},
+                {"id": "t-4", "data": {"text": "The site is down"}},
             ]
         }
     )

@@ -17,7 +17,7 @@ class SourceQuery(Request):
 
 class SuggestionsIn(SourceQuery):
     model_config = example(
-        {"source": "rules", "suggestions": [{"id": "t-2", "label": "outage", "confidence": 0.9}]}
+        {"source": "rules", "suggestions": [{"id": "t-2", "label": "shipping", "confidence": 0.9}]}
     )
 
     suggestions: list[SuggestionIn] = Field(max_length=MAX_BATCH, fail_fast=True)

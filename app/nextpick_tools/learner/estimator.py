@@ -33,7 +33,7 @@ class Estimator:
 
     def raw(self, data: Any) -> Any:
         if not self._takes_texts:
-            return data
+            return data.drop(columns=self._items.targets, errors="ignore") if is_frame(data) else data
         texts = data[self._items.text] if is_frame(data) else data
         return [text if isinstance(text, str) else "" for text in texts]
 

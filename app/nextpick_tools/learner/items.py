@@ -14,10 +14,12 @@ from nextpick.client.errors import BadArgument
 from nextpick.formats.options import ReadOptions
 from nextpick.images import image_data
 from nextpick.loading import are_rows
-from nextpick.schemas.snapshots import Snapshot
+from nextpick.schemas.snapshots import Changed, Snapshot
 
 _ID = "nextpick id"
 _ANSWERS = ("label", "labels")
+_LEAST_TO_RECOGNISE = 30
+"""So many labels equal a column by chance only if that column is the answer."""
 
 
 def is_frame(data: Any) -> bool:
@@ -48,7 +50,9 @@ class Items:
         if len(self.position) < len(self.ids):
             twice = next(item for at, item in enumerate(self.ids) if self.position[item] != at)
             raise BadArgument(f"The index has {twice} more than once. Call reset_index() first.")
-        self._is_table = False
+        self._is_table = self._uses_all_columns = False
+        self.targets = [] if label_column is None else [label_column]
+        """Columns that hold the answers."""
         self._ids_by_key = dict(zip(self.index, self.ids, strict=True))
         if is_frame(data):
             self._choose_columns(label_column)
@@ -61,10 +65,34 @@ class Items:
         if self.text is None and self.image is None and not self.features:
             self.text = next((name for name in columns if str(name).strip().lower() == "text"), None)
             if self.text is None:
-                # The answers must not become a feature.
+                self._uses_all_columns = True
                 self.features = [
                     name for name in columns if name != label_column and str(name).lower() not in _ANSWERS
                 ]
+
+    def leave_out_target(self, labels: Any) -> bool:
+        """The answers must not be a feature. Returns whether these labels have shown that one is."""
+        if not self._uses_all_columns or not hasattr(labels, "items") or hasattr(labels, "columns"):
+            return False
+        found = [name for name in self.features if name == getattr(labels, "name", None)]
+        if not found and len(labels) >= _LEAST_TO_RECOGNISE:
+            positions = [self.position[self.id_of(key)] for key, _ in labels.items()]
+            texts = [str(label) for _, label in labels.items()]
+            found = [
+                name
+                for name in (self.features if len(set(texts)) > 1 else ())
+                if all(
+                    str(cell) == text
+                    for cell, text in zip(self.data[name].iloc[positions], texts, strict=True)
+                )
+            ]
+        if found and len(found) == len(self.features):
+            raise BadArgument(
+                f"The labels are the column {found[0]!r}, and the frame has no other to learn from."
+            )
+        self.targets += found
+        self.features = [name for name in self.features if name not in found]
+        return bool(found)
 
     @staticmethod
     def _require(frame: Any, names: Iterable[Any]) -> None:
@@ -98,19 +126,21 @@ class Items:
         )
         return pa.table({name: _column(frame[source]) for name, source in named.items()})
 
-    def upload(self, client: Client, pool: str, embeddings: Any) -> Snapshot:
+    def upload(self, client: Client, pool: str, embeddings: Any, changed: Changed) -> Snapshot:
         self._is_table = bool(self.features) and embeddings is None
         if self._is_table:
-            return self._upload_table(client, pool)
+            return self._upload_table(client, pool, changed)
         shown = self._shown()
         if shown is None:
             return client.upload_arrays(
-                pool, self.ids, embeddings=self.data if embeddings is None else embeddings
+                pool, self.ids, embeddings=self.data if embeddings is None else embeddings, changed=changed
             )
         if embeddings is not None:
-            return client.upload_arrays(pool, self.ids, embeddings=embeddings, data=shown)
+            return client.upload_arrays(pool, self.ids, embeddings=embeddings, data=shown, changed=changed)
         return client.upload(
-            pool, ({"id": item, "data": data} for item, data in zip(self.ids, shown, strict=True))
+            pool,
+            ({"id": item, "data": data} for item, data in zip(self.ids, shown, strict=True)),
+            changed=changed,
         )
 
     def _shown(self) -> Iterable[dict[str, Any] | None] | None:
@@ -124,13 +154,21 @@ class Items:
             return map(_text, self.data[self.text])
         return self.data[self.features].astype(str).rename(columns=str).to_dict("records")  # type: ignore[no-any-return]
 
-    def _upload_table(self, client: Client, pool: str) -> Snapshot:
+    def _upload_table(self, client: Client, pool: str, changed: Changed) -> Snapshot:
         """As a file, so that its columns are read as those of any other table."""
         table = self._table(self.data).append_column(_ID, pa.array(self.ids))
         named = None if self.text is None else ",".join(map(str, self.features))
+        # Only a whole new table takes a column out of the features that the pool has.
+        whole = self.targets and all(item.id in self.position for item in client.items(pool, with_data=False))
         with tempfile.TemporaryDirectory() as folder:
             pyarrow.parquet.write_table(table, path := Path(folder, "items.parquet"))
-            return client.upload_file(pool, path, read=ReadOptions(id_column=_ID, feature_columns=named))
+            return client.upload_file(
+                pool,
+                path,
+                read=ReadOptions(id_column=_ID, feature_columns=named),
+                mode="replace" if whole else "merge",
+                changed=changed,
+            )
 
 
 def _text(value: Any) -> dict[str, str] | None:

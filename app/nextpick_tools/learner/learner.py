@@ -23,12 +23,14 @@ from nextpick.loading import ExportedModel, load
 from nextpick.schemas.goals import GoalStatus
 from nextpick.schemas.labels import CurrentLabel
 from nextpick.schemas.reports import Report
+from nextpick.schemas.snapshots import Changed
 from nextpick_server.backups.service import back_up
 from nextpick_server.core.connect import opened
 from nextpick_server.core.settings import Settings
 from nextpick_tools.learner.class_names import ClassNames
 from nextpick_tools.learner.estimator import Estimator
 from nextpick_tools.learner.items import Items
+from nextpick_tools.learner.new_folder import NewFolder
 from nextpick_worker.runtime.hosting import serving_privately
 
 ANNOTATOR = "notebook"
@@ -40,8 +42,9 @@ class Learner:
 
     `data` is a data frame, a list of texts or an array of vectors. `text`, `image` and `features` name a
     frame's columns; without them a column called text is used, or else all columns. `labels` are those that
-    you have already, or the name of their column. With a `folder`, every label is stored there at once, and
-    a later `Learner` or `nextpick serve --data-dir` goes on from it. Other keywords are pool settings.
+    you have already, or the name of their column. Every label is stored at once in `folder`, by default a
+    new one, and a later `Learner` or `nextpick serve --data-dir` goes on from it. `changed` says what to do
+    where a labelled row of the folder is now something else. Other keywords are pool settings.
     """
 
     def __init__(
@@ -58,10 +61,13 @@ class Learner:
         estimator: Any = None,
         folder: str | PathLike[str] | None = None,
         pool: str = "notebook",
+        changed: Changed = "refuse",
         **settings: Any,
     ) -> None:
         label_column = labels if isinstance(labels, str) else None
         self._items = Items(data, text, image, features, label_column)
+        self._items.leave_out_target(labels)
+        self._embeddings = embeddings
         self._own = None if estimator is None else Estimator(estimator, self._items, lambda: self._vectors)
         self.pool, self._stack = pool, ExitStack()
         self._offered: list[str] = []
@@ -74,7 +80,7 @@ class Learner:
             self._start(folder)
             self._create(classes, settings)
             self._note_change()
-            _warn(self._items.upload(self.client, pool, embeddings).warnings)
+            _warn(self._items.upload(self.client, pool, embeddings, changed).warnings)
             if labels is not None:
                 self.teach(labels if label_column is None else data[label_column].dropna())
             if goal is not None:
@@ -86,10 +92,15 @@ class Learner:
     def _start(self, folder: str | PathLike[str] | None) -> None:
         self._scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="nextpick-")))
         os.environ.setdefault("NEXTPICK_LOG_LEVEL", "error")
-        self._settings = Settings(data_dir=Path(folder or self._scratch), database_url=None, redis_url=None)
+        self._new_folder = None if folder else self._stack.enter_context(NewFolder())
+        self.folder = self._new_folder.path if self._new_folder else Path(folder or "")
+        """Where the labels are kept."""
+        self._settings = Settings(data_dir=self.folder, database_url=None, redis_url=None)
         url, key = self._stack.enter_context(serving_privately(self._settings))
         self.client = self._stack.enter_context(Client(url, key))
         """For everything else that the service can do with the pool."""
+        if self._new_folder is not None:
+            self._stack.callback(self._new_folder.check_use, self.client)
 
     def _create(self, classes: Iterable[Any] | None, settings: dict[str, Any]) -> None:
         pool = self.client.put_pool(self.pool, **settings)
@@ -167,9 +178,20 @@ class Learner:
             ]
         )
         self._model, self._is_fitted, self._is_uploaded = None, False, False
+        if self._items.leave_out_target(labels):
+            self._note_change()
+            self._items.upload(self.client, self.pool, self._embeddings, "keep_labels")
+            vars(self).pop("_vectors", None)
         while some := dict(islice(entries, _LABELS_AT_ONCE)):
             self._note_change()
-            self.client.add_labels(self.pool, some, ANNOTATOR)
+            overruled = self.client.add_labels(self.pool, some, ANNOTATOR).overruled
+            if self._new_folder is not None:
+                self._new_folder.keep()
+            _warn(
+                f"Someone else's label stands on {len(overruled):,} of the items, such as {item!r}. "
+                "Yours is kept as a vote, for `nextpick review`."
+                for item in overruled[:1]
+            )
 
     def skip(self, index: Any) -> None:
         """Never offer this row, or these rows, again."""
@@ -266,7 +288,7 @@ class Learner:
         return self._model
 
     def export(self, to: str | PathLike[str], **options: Any) -> None:
-        """To a file such as labels.csv, the labels. To a name with no suffix, the built-in learner's model.
+        """To a file such as labels.csv, the labels. To a name with no suffix, the model that `predict` uses.
 
         `options` are those of `Client.export`, such as `machine_labels`.
         """
@@ -274,6 +296,11 @@ class Learner:
             if self.client.pool(self.pool).goal is not None:
                 self.goal()
             self.client.export(self.pool, to, **options)
+        elif self._own is not None:
+            raise BadArgument(
+                "Only the built-in learner's model can be exported, and this learner predicts with your "
+                "estimator. Store `learner.estimator` yourself, as with joblib.dump."
+            )
         else:
             self._trained()
             self.client.export_model(self.pool, to)
@@ -303,9 +330,9 @@ class Learner:
             self.client.update_pool(self.pool, probability_source=source)
 
     def close(self) -> None:
-        """Without a `folder`, the pool and its labels end here."""
+        """Stop the service. The labels stay in `folder`."""
         try:
-            if self._close.alive and self._settings.data_dir != self._scratch:
+            if self._close.alive:
                 self._release()
                 self._predict_by("head")
         finally:
