@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import pytest
@@ -50,9 +51,9 @@ def test_another_files_rows_do_not_take_over_numbered_items(nextpick, client, po
     nextpick("upload", "first.csv", *flags)
     nextpick("upload", "longer.csv", *flags)
     nextpick("upload", "other.csv", *flags, fails="--changed relabel")
-    nextpick("upload", "numbers.csv", *flags, fails="--changed relabel")
+    nextpick("upload", "numbers.csv", *flags, fails="--number-rows")
     assert [item.data["text"] for item in client.items(pool)] == ["red", "blue", "green"]
-    nextpick("upload", "numbers.csv", *flags, "--changed", "relabel")
+    nextpick("upload", "numbers.csv", *flags, "--number-rows")
     assert client.pool(pool).embedding_space.dimension == 2
 
 
@@ -66,3 +67,25 @@ def test_texts_under_another_heading_do_not_go_unnoticed(nextpick, client, pool)
                 line for line in nextpick(*command, f"{name}.csv").err.splitlines() if "--text" in line
             ]
             assert ["'Message'" in line for line in warnings] == [True] * (name == "tickets")
+
+
+def test_the_command_asks_before_it_replaces_an_item(nextpick, client, pool, monkeypatch):
+    flags = ["--pool", pool, "--embedder", "none", "--no-auto-select"]
+    for name, text in (("first", "My parcel is late"), ("second", "A lovely film")):
+        Path(f"{name}.csv").write_text(f"id,text\n1,{text}\n")
+    nextpick("upload", "first.csv", *flags)
+    nextpick("upload", "second.csv", *flags, fails="--changed relabel")
+    client.add_labels(pool, {"1": "shipping"})
+    monkeypatch.setattr("sys.stdin", answers := io.StringIO("y\n"))
+    answers.isatty = lambda: True
+    assert "end the labels of 1" in nextpick("upload", "second.csv", *flags).err
+    assert [(item.data["text"], item.label) for item in client.items(pool)] == [("A lovely film", None)]
+
+
+def test_a_second_key_for_one_annotator_needs_a_word(nextpick):
+    command = ["keys", "create", "A", "--scope", "annotate"]
+    nextpick(*command)
+    nextpick(*command, fails="--same-person")
+    nextpick(*command, "--same-person")
+    nextpick(*command, "--any-annotator")
+    assert [row[-1] for row in nextpick("keys", "list").rows()] == ["A", "A", "*"]

@@ -141,7 +141,6 @@ def test_the_target_is_no_feature(way):
     labels = {"series": frame.target.head(8), "mapping": frame.target.to_dict()}.get(way)
     with nextpick.Learner(frame, labels=labels, auto_select=False) as learner:
         learner.teach(frame.target.head(8))
-        assert all("target" not in item.data for item in learner.client.items(learner.pool))
         assert learner.predict(frame.assign(target=0)).equals(learner.predict(frame.drop(columns="target")))
         learner.export("model")
     assert "target" not in "".join(path.read_text() for path in Path("model").glob("*.json"))

@@ -11,15 +11,20 @@ from nextpick_tools.cli.questions import confirm
 
 
 def refuse_mixed_up_rows(client: Client, pool: Pool, source: Path, file: FileFlags) -> None:
-    """The service notices other texts, images and columns. Other vectors look like a new model's."""
+    """The service compares what old and new have in common. Other vectors or columns look like an update."""
     if not pool.version or _has_ids(source, file):
         return
     if file.id_prefix and not any(client.items(pool.name, [f"{file.id_prefix}0"], with_data=False)):
         return
     first = next(read_file(source, file.file_format, file.read_options(number_rows=True)), None)
-    if first is not None and first.data is None and first.table is None:
+    if first is None:
+        return
+    fields = {name for data in first.data or () for name in data or ()}
+    fields.update(first.table.cells.schema.names if first.table else ())
+    known = next(client.items(pool.name), None)
+    if known is not None and fields.isdisjoint(known.data or ()):
         confirm(
-            "The file has no ids, and nothing to tell its rows by. Give it ids (--id-column), or keep its "
+            "The file has no ids, and no column of the pool's items. Give it ids (--id-column), or keep its "
             f"rows apart (--id-prefix). Take them for the items 0, 1, ... of {pool.name}?",
             "--number-rows",
         )
