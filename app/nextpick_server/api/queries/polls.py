@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from nextpick.schemas.queries import NextItems, NextQuery, QueryItem
 from nextpick_server.api.queries import reasons
 from nextpick_server.core import memory
-from nextpick_server.core.db import Database
+from nextpick_server.core.db import Database, ReadOnly
 from nextpick_server.core.sql import one_of
 from nextpick_server.core.tables import item_facts, items, offers, suggestions
 from nextpick_server.store import items as item_store
@@ -77,27 +77,35 @@ class Served:
         return all(_TOO_LONG not in (offer.data, offer.metadata) for offer in self.offers)
 
 
-def serve(db: Database, name: str, queries: list[NextQuery]) -> list[Served]:
+def serve(db: Database, name: str, queries: list[NextQuery]) -> Sequence[Served | ReadOnly]:
     if name not in _leasing:
         # Polls that change nothing need no lock.
         with db.read() as conn:
             if (served := _serve(conn, name, queries, locked=False)) is not None:
                 return served
     _leasing.discard(name)
-    with db.write() as conn:
-        served = _serve(conn, name, queries, locked=True)
-        assert served is not None
-        return served
+    try:
+        with db.write() as conn:
+            served = _serve(conn, name, queries, locked=True)
+    except ReadOnly as refusal:
+        # A poll that leases nothing is still answered, without the job that it would start.
+        with db.read() as conn:
+            each = [_serve(conn, name, [query], locked=False, may_rank=False) for query in queries]
+        return [refusal if one is None else one[0] for one in each]
+    assert served is not None
+    return served
 
 
-def _serve(conn: Connection, name: str, queries: list[NextQuery], *, locked: bool) -> list[Served] | None:
+def _serve(
+    conn: Connection, name: str, queries: list[NextQuery], *, locked: bool, may_rank: bool = True
+) -> list[Served] | None:
     """None if it takes the lock."""
     pool = pool_store.get(conn, name, lock=locked)
     ranked = _ranked_version(conn, pool) if any(query.min_version for query in queries) else 0
     if any((query.min_version or 0) > ranked for query in queries):
         if locked:
             auto_select.consider(conn, pool)
-        elif auto_select.is_due(conn, pool):
+        elif may_rank and auto_select.is_due(conn, pool):
             return None
         if not is_ranking(conn, pool):
             queries = [query.model_copy(update={"min_version": None}) for query in queries]
@@ -112,7 +120,7 @@ def _serve(conn: Connection, name: str, queries: list[NextQuery], *, locked: boo
         auto_select.consider(conn, pool, starved=bool(starved))
         if deal.new:
             _leasing.add(name)
-    elif deal.new or deal.joined or auto_select.is_due(conn, pool, starved=bool(starved)):
+    elif deal.new or deal.joined or (may_rank and auto_select.is_due(conn, pool, starved=bool(starved))):
         return None
     return _answers(conn, pool, queries, hands, starved)
 

@@ -46,7 +46,10 @@ async def next_items(query: Annotated[NextQuery, Query()], call: AsAnyone) -> Ne
 async def _poll(call: Call, query: NextQuery) -> polls.Served:
     if query.limit <= ALWAYS_FITTING:
         return await call.run_together(polls.serve, query, query.limit)
-    return await call.run(lambda: polls.serve(call.db, query.pool, [query])[0])
+    (served,) = await call.run(lambda: polls.serve(call.db, query.pool, [query]))
+    if isinstance(served, Exception):
+        raise served
+    return served
 
 
 @router.post("/queries/skip")
