@@ -3,6 +3,10 @@
 It finds tensors on the wrong device and counts waits. It says nothing of CUDA's kernels, rounding or speed.
 """
 
+from contextlib import ExitStack
+from types import SimpleNamespace
+from unittest.mock import patch
+
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
@@ -33,6 +37,17 @@ class Generator(torch.Generator):
 class SimulatedCuda(TorchFunctionMode):
     waits = 0
     """How often the host would have waited for the device: for a value, a size, or a copy either way."""
+
+    def __enter__(self):
+        self._patches = ExitStack()
+        card = SimpleNamespace(total_memory=10**9, major=9)
+        self._patches.enter_context(patch.object(torch, "Generator", Generator))
+        self._patches.enter_context(patch.object(torch.cuda, "get_device_properties", lambda _: card))
+        return super().__enter__()
+
+    def __exit__(self, *error):
+        self._patches.close()
+        return super().__exit__(*error)
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), function.__name__

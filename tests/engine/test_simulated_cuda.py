@@ -1,14 +1,15 @@
 """The CUDA path, as far as it can be checked without a GPU."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
 from nextpick_engine.catalog import STRATEGIES
+from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
+from nextpick_engine.models.learner.training import fit
 from nextpick_engine.numerics import storage
-from tests.engine import simulated_cuda
 from tests.engine.samples import CLASSIFIERS, blobs, make_pool, random_probabilities, rows_of, run
 from tests.engine.simulated_cuda import DeviceMismatch, SimulatedCuda
 from tests.engine.tasks.pools import with_outputs
@@ -22,8 +23,6 @@ OTHER_TASKS = [
 
 @pytest.fixture(autouse=True)
 def fresh_device(monkeypatch):
-    monkeypatch.setattr(torch, "Generator", simulated_cuda.Generator)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=10**9))
     monkeypatch.setattr(storage, "_resident", {})
 
 
@@ -80,6 +79,43 @@ def test_the_host_does_not_wait_for_each_pick(name):
     on_device(GIVEN, name, 30, device=few)
     assert on_device(GIVEN, name, 130, device=many) == rows_of(run(GIVEN, name, 130))
     assert many.waits - few.waits < 50
+
+
+def test_fitting_the_head_waits_once_a_step_and_not_for_each_product():
+    given, fitted = SimulatedCuda(), SimulatedCuda()
+    on_device(GIVEN, "auto", 8, device=given)
+    on_device(POOL, "auto", 8, device=fitted)
+    print(given.waits, fitted.waits)
+    assert fitted.waits - given.waits < 200
+
+
+@pytest.mark.parametrize("task", ["classification", "multilabel", "regression"])
+def test_the_learner_fits_and_predicts_on_the_device(task):
+    points, classes = blobs(120)
+    labels = {
+        "classification": classes,
+        "multilabel": classes[:, None] >= [0, 1, 2],
+        "regression": classes / 2,
+    }
+    rows, known = np.arange(120), np.arange(45)
+    data = TrainingSet(
+        points,
+        rows,
+        known,
+        labels[task][known],
+        task,
+        3,
+        class_vectors=points[:3],
+        suggestions=Suggestions(rows[40:], labels[task][40:]),
+        tabular=True,
+        weights=np.full(45, 0.9),
+        groups=known % 39,
+    )
+    with SimulatedCuda():
+        model = fit(data, device="cuda")
+        assert model.outputs(torch.tensor(points)).is_cuda
+        predicted = model.predict(points)
+    assert np.abs(predicted - fit(data).predict(points)).mean() < 0.02
 
 
 def test_the_pool_is_copied_to_the_device_once():

@@ -7,15 +7,17 @@ means vary by b and a class's items by 1, the mean of n items is multiplied by n
 import torch
 from torch import Tensor
 
+from nextpick_engine.numerics.kmeans import cluster_sums
+
 
 def discriminant(points: Tensor, labels: Tensor, class_count: int) -> tuple[Tensor, Tensor]:
     """Weights of shape (dimensions, classes) and a bias, which give each class's log-probability."""
     size, width = points.shape
     centre = points.mean(0)
     points = points - centre
-    counts = points.new_zeros(class_count).index_add_(0, labels, points.new_ones(size))
+    counts = torch.bincount(labels, minlength=class_count).float()
     known = counts.clamp_min(1)[:, None]
-    means = points.new_zeros(class_count, width).index_add_(0, labels, points) / known
+    means = cluster_sums(points, labels, class_count) / known
     residuals = points - means[labels]
     # As if `width` more items had shown half the mean variance on every axis.
     prior = (points.square().mean() / 2).clamp_min(1e-12) * torch.eye(width, device=points.device)

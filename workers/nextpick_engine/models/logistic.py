@@ -11,6 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from nextpick_engine.models.base import Labelled, TensorFields
 from nextpick_engine.models.softmax import PENALTY
+from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.lbfgs import minimise
 from nextpick_engine.numerics.space import subsample
 from nextpick_engine.pool import Rows
@@ -40,16 +41,21 @@ class LogisticHead(TensorFields):
     @classmethod
     def fit(cls, data: Labelled) -> Self:
         points, answers = data.points, torch.as_tensor(data.labels, device=data.points.device).float()
-        inputs = pad(points, (0, 1), value=1.0)
-        # Most classes are rare, so the penalty draws each bias towards its class's frequency.
-        prior = inputs.new_zeros(inputs.shape[1], answers.shape[1])
-        prior[-1] = ((answers.sum(0) + 0.5) / (len(answers) + 1)).logit()
-
-        def objective(weights: Tensor) -> tuple[float, Tensor]:
-            logits = inputs @ weights
-            loss = binary_cross_entropy_with_logits(logits, answers, reduction="sum")
-            gradient = inputs.T @ (logits.clamp_min_(-40).sigmoid_() - answers) + PENALTY * (weights - prior)
-            return float(loss + PENALTY / 2 * (weights - prior).square().sum()), gradient
-
-        solution = minimise(objective, prior, STEPS, data.monitor)
+        solution = solve(pad(points, (0, 1), value=1.0), answers, data.monitor, points.new_ones(len(points)))
         return cls(solution[:-1], solution[-1])
+
+
+def solve(inputs: Tensor, answers: Tensor, monitor: Monitor, counts: Tensor) -> Tensor:
+    """The weights, for inputs whose last column is 1. `counts` says how much each label counts."""
+    # Most classes are rare, so the penalty draws each bias towards its class's frequency.
+    prior = inputs.new_zeros(inputs.shape[1], answers.shape[1])
+    prior[-1] = ((counts @ answers + 0.5) / (counts.sum() + 1)).logit()
+
+    def objective(weights: Tensor) -> tuple[Tensor, Tensor]:
+        logits = inputs @ weights
+        loss = binary_cross_entropy_with_logits(logits, answers, counts[:, None], reduction="sum")
+        errors = (logits.clamp_min_(-40).sigmoid_() - answers) * counts[:, None]
+        away = weights - prior
+        return loss + PENALTY / 2 * away.square().sum(), inputs.T @ errors + PENALTY * away
+
+    return minimise(objective, prior, STEPS, monitor)

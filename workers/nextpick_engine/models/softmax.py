@@ -11,6 +11,7 @@ from nextpick_engine.models.base import Labelled, TensorFields
 from nextpick_engine.models.discriminant import discriminant
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.lbfgs import minimise
+from nextpick_engine.numerics.products import products
 from nextpick_engine.pool import Rows
 
 PENALTY = 0.01
@@ -110,16 +111,21 @@ def _in_closed_form(
     return solved(slice(None)), _temperature(inputs[mask] @ solved(~mask), targets[mask])
 
 
-def solve(inputs: Tensor, targets: Tensor, start: Tensor, steps: int, monitor: Monitor) -> Tensor:
+def solve(
+    inputs: Tensor, targets: Tensor, start: Tensor, steps: int, monitor: Monitor, counts: Tensor | None = None
+) -> Tensor:
+    """The weights. `counts` says how much each label counts."""
     where = targets[:, None]
     minus_one = inputs.new_full(where.shape, -1.0)
+    counted = inputs.new_ones(len(inputs)) if counts is None else counts
+    columns = (inputs * counted[:, None]).T.contiguous()
 
-    def objective(weights: Tensor) -> tuple[float, Tensor]:
-        log_p = (inputs @ weights).log_softmax(1)
-        loss = PENALTY / 2 * weights.square().sum() - log_p.gather(1, where).sum()
+    def objective(weights: Tensor) -> tuple[Tensor, Tensor]:
+        log_p = products(inputs, weights.T).log_softmax(1)
+        loss = PENALTY / 2 * weights.square().sum() - counted @ log_p.gather(1, where)[:, 0]
         # The floor keeps denormal numbers, which are very slow, out of the product.
         errors = log_p.clamp_min_(-40).exp_().scatter_add_(1, where, minus_one)
-        return float(loss), torch.addmm(weights, inputs.T, errors, beta=PENALTY)
+        return loss, products(columns, errors.T).add_(weights, alpha=PENALTY)
 
     return minimise(objective, start, steps, monitor)
 

@@ -1,7 +1,8 @@
 """Gradient-boosted trees (Friedman 2001), for tables. One tree serves all classes.
 
 scikit-learn grows each tree. The loop is here so that the folds of the cross-validation advance together and
-stop at the best round: their average is then the model, and nothing is fitted twice.
+stop at the best round: their average is then the model, and nothing is fitted twice. Its own histogram
+boosting was less accurate on a few hundred labels, and grows a tree for each class.
 """
 
 from dataclasses import dataclass, replace
@@ -13,16 +14,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.models.base import TensorFields
+from nextpick_engine.models.cross_validation import FOLDS, Targets
 from nextpick_engine.models.network import Link, apply_link, losses
 from nextpick_engine.monitor import Monitor
 
-FOLDS = 5
-MOST_ROUNDS, PATIENCE = 160, 15
-RATE = 0.12
+MOST_ROUNDS, PATIENCE = 100, 15
+RATE = 0.19
 PENALTY = 1.0
 ROWS_A_TREE, COLUMNS_A_SPLIT = 1500, 100
-MOST_VALUES = 10**9
-"""Labels × classes × rounds, and likewise the cost of growing the trees: a few seconds of each."""
+SKETCH = 5
+"""With more classes, splits are chosen on so many random mixes of them (Iosipoi and Vakhrushev 2022)."""
+MOST_VALUES = 6 * 10**8
+"""Labels × classes × rounds, and likewise the cost of growing the trees: a second or two of each."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,12 @@ class Trees(TensorFields):
 
 
 def boost(
-    points: Tensor, targets: Tensor, link: Link, rng: np.random.Generator, monitor: Monitor
+    points: Tensor, labels: Targets, link: Link, rng: np.random.Generator, monitor: Monitor
 ) -> tuple[Trees, Tensor]:
     """The trees, and for each label the prediction of those that did not see it."""
+    targets, folds = labels.values, labels.folds()
     inputs, (count, classes) = np.ascontiguousarray(points.numpy()), targets.shape
     depth = int(np.clip(np.log2(count) - 5, 2, 7))
-    order = rng.permutation(count)
-    folds = np.empty(count, np.int64)
-    folds[order[np.argsort(targets.argmax(1).numpy()[order], kind="stable")]] = np.arange(count) % FOLDS
     shares = ((targets.sum(0) + 1e-4) / (count + 2e-4)).clamp_max(1 - 1e-6)
     bias = {"softmax": shares.log(), "sigmoid": shares.logit(), "identity": targets.mean(0)}[link]
     scores = bias.repeat(FOLDS, count, 1)
@@ -71,7 +72,7 @@ def boost(
     least, best, held_out = np.inf, 0, scores[0]
     state = np.random.RandomState(rng.integers(2**32))
     cost = (
-        min(count, ROWS_A_TREE) * depth * min(inputs.shape[1], COLUMNS_A_SPLIT) * (10 + classes)
+        min(count, ROWS_A_TREE) * depth * min(inputs.shape[1], COLUMNS_A_SPLIT) * (10 + min(classes, SKETCH))
         + 50 * targets.numel()
     )
     rounds = int(np.clip(MOST_VALUES // cost, 20, MOST_ROUNDS))
@@ -81,12 +82,12 @@ def boost(
         for fold in range(FOLDS):
             rows = rng.permutation(np.flatnonzero(folds != fold))
             tree, leaves, values = _grow(
-                inputs, rows, apply_link(scores[fold], link), targets, link, depth, state
+                inputs, rows, apply_link(scores[fold], link), labels, link, depth, state
             )
             scores[fold] += rate * values[leaves]
             grown.append((tree, rate / FOLDS * values))
         unseen = scores[folds, np.arange(count)]
-        if (loss := float(losses(unseen, targets, link).sum())) < least:
+        if (loss := float(labels.weights @ losses(unseen, targets, link))) < least:
             least, best, held_out = loss, number, unseen
         elif number >= best + PATIENCE:
             break
@@ -97,7 +98,7 @@ def _grow(
     inputs: NDArray[np.float32],
     rows: NDArray[np.int64],
     predicted: Tensor,
-    targets: Tensor,
+    targets: Targets,
     link: Link,
     depth: int,
     state: np.random.RandomState,
@@ -107,7 +108,8 @@ def _grow(
     from sklearn import config_context
     from sklearn.tree import DecisionTreeRegressor
 
-    residuals, width = targets - predicted, inputs.shape[1]
+    residuals, width = targets.values - predicted, inputs.shape[1]
+    weights = targets.weights[:, None]
     curvatures = torch.ones_like(predicted) if link == "identity" else predicted * (1 - predicted)
     some = rows[: min(ROWS_A_TREE, len(rows) * 4 // 5)]
     grower = DecisionTreeRegressor(
@@ -115,11 +117,14 @@ def _grow(
         max_features=min(width, COLUMNS_A_SPLIT),
         random_state=state,
     )
+    guide = residuals[some].double().numpy()
+    if guide.shape[1] > SKETCH:
+        guide = guide @ state.standard_normal((guide.shape[1], SKETCH))
     with config_context(skip_parameter_validation=True):
-        tree = grower.fit(inputs[some], residuals[some].double().numpy(), check_input=False).tree_
+        tree = grower.fit(inputs[some], guide, weights.numpy()[some, 0], check_input=False).tree_
     leaves = torch.as_tensor(tree.apply(inputs))
     slope, curvature = (
-        each.new_zeros(tree.node_count, each.shape[1]).index_add_(0, leaves[rows], each[rows])
+        each.new_zeros(tree.node_count, each.shape[1]).index_add_(0, leaves[rows], (weights * each)[rows])
         for each in (residuals, curvatures)
     )
     return tree, leaves, slope / (curvature + PENALTY)

@@ -20,7 +20,7 @@ def kmeans(
 def lloyd(points: Tensor, centres: Tensor, iterations: int, monitor: Monitor) -> tuple[Tensor, Tensor]:
     """Move the centres at most `iterations` times. Each is the mean of the cluster returned with it."""
     clusters = nearest_index(points, centres, monitor)
-    sums = _cluster_sums(points, clusters, len(centres))
+    sums = cluster_sums(points, clusters, len(centres))
     for step in range(iterations):
         sizes = torch.bincount(clusters, minlength=len(centres))[:, None]
         centres = torch.where(sizes > 0, sums / sizes.clamp_min(1), centres)
@@ -31,8 +31,8 @@ def lloyd(points: Tensor, centres: Tensor, iterations: int, monitor: Monitor) ->
         if not len(moved):
             break
         movers = points.index_select(0, moved)
-        sums += _cluster_sums(movers, nearest[moved], len(centres))
-        sums -= _cluster_sums(movers, clusters[moved], len(centres))
+        sums += cluster_sums(movers, nearest[moved], len(centres))
+        sums -= cluster_sums(movers, clusters[moved], len(centres))
         clusters = nearest
     return centres, clusters
 
@@ -55,7 +55,7 @@ def seed_centres(points: Tensor, count: int, rng: np.random.Generator, monitor: 
     return points[torch.as_tensor(chosen)]
 
 
-def _cluster_sums(points: Tensor, clusters: Tensor, count: int) -> Tensor:
+def cluster_sums(points: Tensor, clusters: Tensor, count: int) -> Tensor:
     sums = points.new_zeros(count, points.shape[1])
     if points.is_cpu:
         return sums.index_add_(0, clusters, points)

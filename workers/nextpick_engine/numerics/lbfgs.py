@@ -12,47 +12,50 @@ TOLERANCE = 1e-4
 
 
 def minimise(
-    objective: Callable[[Tensor], tuple[float, Tensor]], start: Tensor, steps: int, monitor: Monitor
+    objective: Callable[[Tensor], tuple[Tensor, Tensor]], start: Tensor, steps: int, monitor: Monitor
 ) -> Tensor:
     """`objective` gives the loss and its gradient. Stops early once the loss no longer falls."""
     point = start
-    loss, gradient = objective(point)
-    history: list[tuple[Tensor, Tensor, float]] = []
+    value, gradient = objective(point)
+    history: list[tuple[Tensor, Tensor, Tensor]] = []
     for step in range(steps):
         monitor.tick(step / steps)
         direction = _direction(gradient, history)
-        slope = _dot(gradient, direction)
+        descent = _dot(gradient, direction)
         for length in (0.3**shrinks for shrinks in range(12)):
-            trial = torch.add(point, direction, alpha=length)
-            trial_loss, trial_gradient = objective(trial)
+            move = length * direction
+            trial = point + move
+            trial_value, trial_gradient = objective(trial)
+            change = trial_gradient - gradient
+            curvature = _dot(move, change)
+            # Read together, since each read waits for the device.
+            loss, trial_loss, slope, curved = torch.stack([value, trial_value, descent, curvature]).tolist()
             if trial_loss <= loss + 1e-4 * length * slope:
                 break
         else:
             break
-        move, change = trial - point, trial_gradient - gradient
-        if (curvature := _dot(move, change)) > 1e-12:
+        if curved > 1e-12:
             history = [*history[1 - HISTORY :], (move, change, curvature)]
-        settled = loss - trial_loss <= TOLERANCE * abs(loss)
-        point, loss, gradient = trial, trial_loss, trial_gradient
-        if settled and step >= HISTORY:
+        point, value, gradient = trial, trial_value, trial_gradient
+        if loss - trial_loss <= TOLERANCE * abs(loss) and step >= HISTORY:
             break
     return point
 
 
-def _direction(gradient: Tensor, history: list[tuple[Tensor, Tensor, float]]) -> Tensor:
+def _direction(gradient: Tensor, history: list[tuple[Tensor, Tensor, Tensor]]) -> Tensor:
     direction = -gradient
     if not history:
-        return direction / max(_dot(gradient, gradient) ** 0.5, 1e-12)
+        return direction / _dot(gradient, gradient).sqrt().clamp_min(1e-12)
     weights = []
     for move, change, curvature in reversed(history):
         weights.append(_dot(move, direction) / curvature)
-        direction.sub_(change, alpha=weights[-1])
+        direction.addcmul_(change, weights[-1], value=-1)
     _, change, curvature = history[-1]
-    direction *= curvature / max(_dot(change, change), 1e-30)
+    direction *= curvature / _dot(change, change).clamp_min(1e-30)
     for (move, change, curvature), weight in zip(history, reversed(weights), strict=True):
-        direction.add_(move, alpha=weight - _dot(change, direction) / curvature)
+        direction.addcmul_(move, weight - _dot(change, direction) / curvature)
     return direction
 
 
-def _dot(a: Tensor, b: Tensor) -> float:
-    return float(torch.dot(a.flatten(), b.flatten()))
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return torch.dot(a.flatten(), b.flatten())

@@ -17,8 +17,17 @@ ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
 """`torch.mm` calls MKL, which on AMD processors reaches half the speed of oneDNN's AVX-512 kernels."""
 
 
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the device has instructions for it. Without them it is slower than float32."""
+    if device.type == "cpu":
+        native = torch.cpu._is_avx512_bf16_supported()
+    else:
+        native = torch.cuda.get_device_properties(device).major >= 8
+    return torch.bfloat16 if native else torch.float32
+
+
 def products(a: Tensor, b: Tensor, offsets: Tensor | None = None) -> Tensor:
-    """a bᵀ at full precision, plus an offset for each row of b. Not differentiable."""
+    """a bᵀ at their own precision, plus an offset for each row of b. Not differentiable."""
     if ONEDNN and a.is_cpu and a.dtype == torch.float32 and len(a) * b.numel() >= WORTH_COMPILING:
         result: Tensor = torch.ops.mkldnn._linear_pointwise(a, b.contiguous(), offsets, "none", [], "")
         return result

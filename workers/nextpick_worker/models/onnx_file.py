@@ -36,8 +36,8 @@ class _Graph:
 
 def to_onnx(model: TrainedModel) -> bytes:
     """The input is `embeddings`, in the pool's own units. The output is `probabilities`, or `values`."""
-    graph = _Graph()
-    scaled = graph.add("Mul", graph.add("Sub", INPUT, model.centre.numpy()), 1 / model.scale)
+    graph, centre = _Graph(), model.centre.cpu().numpy()
+    scaled = graph.add("Mul", graph.add("Sub", INPUT, centre), 1 / model.scale)
     points = graph.add("Clip", scaled, -LARGEST_COORDINATE, LARGEST_COORDINATE)
     shares = []
     for share, part in model.parts:
@@ -46,7 +46,7 @@ def to_onnx(model: TrainedModel) -> bytes:
         shares.append(graph.add("Mul", graph.add(part.link.capitalize(), scores), share))
     output = output_name(model.task)
     graph.nodes.append(helper.make_node("Sum", shares, [output]))
-    width = model.predict(model.centre.numpy()[None]).shape[1]
+    width = model.predict(centre[None]).shape[1]
     body = helper.make_graph(
         graph.nodes,
         "nextpick",

@@ -37,6 +37,10 @@ class TrainingSet:
     suggestions: Suggestions | None = None
     tabular: bool = False
     """The dimensions are a table's columns, so boosted trees are worth trying."""
+    weights: Floats | None = None
+    """For each of `rows`, how much its label counts, from 0 to 1. By default 1."""
+    groups: Rows | None = None
+    """For each of `rows` a number that its copies share. Cross-validation leaves a group out together."""
 
 
 def class_texts(classes: Sequence[str], descriptions: Mapping[str, str]) -> list[str]:

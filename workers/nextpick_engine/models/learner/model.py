@@ -41,11 +41,12 @@ class TrainedModel:
 
     def predict(self, vectors: Floats, rows: Rows | None = None, monitor: Monitor | None = None) -> Floats:
         """(rows, classes) probabilities, or for regression (rows, 1) values. By default, of every row."""
+        device = self.centre.device
         chosen = np.arange(len(vectors)) if rows is None else rows
-        work = Pass(self.outputs, block_rows(CPU, self.dimension))
-        return run_pass(array_reader(vectors, CPU), work, chosen, monitor or Monitor()).numpy()
+        work = Pass(self.outputs, block_rows(device, self.dimension))
+        return run_pass(array_reader(vectors, device), work, chosen, monitor or Monitor()).cpu().numpy()
 
     def outputs(self, vectors: Tensor) -> Tensor:
-        """It overwrites the vectors."""
-        points = standardise_(vectors.cpu(), self.centre, self.scale)
+        """On the model's device. It may overwrite the vectors."""
+        points = standardise_(vectors.to(self.centre.device), self.centre, self.scale)
         return torch.stack([share * model.predict(points) for share, model in self.parts]).sum(0)

@@ -46,13 +46,13 @@ def stack(
         values = unknowns * spreads
         return priors * (values[:-2] + values[-2]).clamp_max(10).exp(), values[-1]
 
-    def objective(unknowns: Tensor) -> tuple[float, Tensor]:
+    def objective(unknowns: Tensor) -> tuple[Tensor, Tensor]:
         weights, intercept = unpacked(unknowns)
         total = scores @ weights + intercept
         errors = precision[:, None] * (apply_link(total, link) - targets)
         slopes = weights * (errors.flatten() @ scores.flatten(0, 1))
         gradient = torch.cat([slopes, slopes.sum()[None], errors.sum()[None]]) * spreads + unknowns
-        return float(precision @ losses(total, targets, link) + unknowns.square().sum() / 2), gradient
+        return precision @ losses(total, targets, link) + unknowns.square().sum() / 2, gradient
 
     weights, intercept = unpacked(minimise(objective, torch.zeros_like(spreads), STEPS, monitor))
     return weights.tolist(), float(intercept)

@@ -1,4 +1,4 @@
-"""Distillation (Hinton et al. 2015): a small network learns the teacher's scores over the pool.
+"""The small network that learns the teacher's scores over the pool.
 
 It starts as the linear fit to those scores. Its inputs get noise, so that it also learns what lies between
 the items. Where classes are clusters, the scores stay as they are under that noise. Where the teacher is
@@ -11,18 +11,23 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import linear
+
+# The class `Adam` would import torch's compiler, which takes longer than the training.
+from torch.optim.adam import adam
 
 from nextpick_engine.models.learner.views import Views
 from nextpick_engine.models.network import Link, Network, apply_link
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.numerics.products import fast_dtype, products
 
 HIDDEN = 384
 BATCH = 256
 EPOCHS = 60
-LEAST_STEPS, MOST_STEPS = 60, 1200
-MOST_PRODUCTS = 6e10
+LEAST_STEPS, MOST_STEPS = 60, 600
+MOST_PRODUCTS = 4e10
 """Multiplications in all of training."""
-RATE = 0.01
+RATE = 0.014
 NOISE = {"softmax": 0.5, "sigmoid": 0.5, "identity": 0.2}
 """The length of the noise on an input, against the distance to a neighbour."""
 NOISE_ROWS = 4096
@@ -48,72 +53,76 @@ class Student:
         # Inputs of unit variance suit Adam's steps.
         self._leading = self._axes * views.stretch * count**0.5
         self._rest = float(views.stretch.min() * count**0.5)
-        self._inputs = points @ self._leading
+        inputs = products(points, self._leading.T)
         if count < points.shape[1]:
-            self._inputs = torch.cat([self._inputs, self._rest * self._remainder(points)], 1)
-        width, outputs = self._inputs.shape[1], scores.shape[1]
+            inputs = torch.cat([inputs, self._rest * self._remainder(points)], 1)
+        width, outputs = inputs.shape[1], scores.shape[1]
         some = slice(None, None, 1 + len(points) // 1000)
-        gaps = self._inputs[some] - self._inputs[views.neighbours[some, 0]]
-        self._noise = self._normal(min(NOISE_ROWS, 16 * len(points)), width) * (
+        gaps = inputs[some] - inputs[views.neighbours[some, 0]]
+        noise = self._normal(min(NOISE_ROWS, 16 * len(points)), width) * (
             NOISE[link] * gaps.square().mean(0).sqrt()
         )
-        linear, bias = _least_squares(self._inputs, scores)
-        self._shifts = self._noise @ linear * follow
-        hidden, hidden_bias = self._normal(count, HIDDEN) / count**0.5, self._normal(HIDDEN) / 2
-        starts = [linear, bias, hidden, hidden_bias, points.new_zeros(HIDDEN, outputs)]
-        # One flat vector lets Adam move all weights in a few operations.
-        self._values = torch.cat([each.flatten() for each in starts])
-        self._gradient, self._rates = torch.zeros_like(self._values), torch.ones_like(self._values)
-        self._weights, self._slopes, rates = (
-            [
-                part.view_as(like)
-                for part, like in zip(flat.split([s.numel() for s in starts]), starts, strict=True)
-            ]
-            for flat in (self._values, self._gradient, self._rates)
-        )
-        rates[0].fill_(0.3)
-        rates[2].fill_(min(1, 6 / math.sqrt(count)))
-        affordable = MOST_PRODUCTS / (BATCH * (2 * len(self._values) + HIDDEN * outputs))
+        weights, bias = _least_squares(inputs, scores)
+        self._shifts = noise @ weights * follow
+        dtype = fast_dtype(points.device)
+        self._inputs, self._noise = inputs.to(dtype), noise.to(dtype)
+        hidden, hidden_bias = self._normal(HIDDEN, count) / count**0.5, self._normal(HIDDEN) / 2
+        starts = [weights.T.contiguous(), hidden, bias, hidden_bias, points.new_zeros(outputs, HIDDEN)]
+        self._parameters = [each.requires_grad_() for each in starts]
+        self._rates = [(slice(1), 0.3), (slice(1, 2), min(1, 6 / math.sqrt(count))), (slice(2, None), 1.0)]
+        affordable = MOST_PRODUCTS / (BATCH * (2 * sum(map(torch.numel, starts)) + HIDDEN * outputs))
         self.steps = int(max(LEAST_STEPS, min(EPOCHS * len(points) / BATCH, MOST_STEPS, affordable)))
 
-    def train(self, weights: NDArray[np.float64], steps: int, rate: float = 1.0) -> None:
+    def fit(self, weights: NDArray[np.float64], steps: int, rate: float = 1.0) -> None:
         """Adam on rows drawn in proportion to `weights`. Its rate rises briefly, then falls to zero."""
-        size = min(BATCH, 4 * len(weights))
+        size, parameters = min(BATCH, 4 * len(weights)), self._parameters
         drawn = self._rng.choice(len(weights), (steps, size), p=weights / weights.sum())
-        mean, square = torch.zeros_like(self._values), torch.zeros_like(self._values)
-        for step, rows in enumerate(torch.as_tensor(drawn, device=mean.device), 1):
+        means, squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
+        counts = [self._scores.new_zeros(()) for _ in parameters]
+        for step, rows in enumerate(torch.as_tensor(drawn, device=self._scores.device), 1):
             self._monitor.tick(step / steps)
             start = int(self._rng.integers(len(self._noise) - size))
             inputs = self._inputs.index_select(0, rows).add_(self._noise[start : start + size])
             scores = self._scores.index_select(0, rows).add_(self._shifts[start : start + size])
-            self._differentiate(inputs, self._predictions(scores))
-            # The floors keep denormal numbers out of a dead unit's averages.
-            mean.lerp_(self._gradient.add_(1e-15), 0.1)
-            square.lerp_(self._gradient.square_().add_(1e-10), 0.01)
+            gradients = self._gradients(inputs, self._predictions(scores))
             length = rate * RATE * min(10 * step / steps, 1.1 * (1 - step / (steps + 1)), 1)
-            length *= (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-            self._values.addcmul_(square.rsqrt().mul_(mean), self._rates, value=-length)
+            for part, factor in self._rates:
+                adam(
+                    parameters[part],
+                    gradients[part],
+                    means[part],
+                    squares[part],
+                    [],
+                    counts[part],
+                    fused=True,
+                    amsgrad=False,
+                    beta1=0.9,
+                    beta2=0.99,
+                    lr=length * factor,
+                    # Just enough to keep denormal numbers out of a dead unit's averages.
+                    weight_decay=1e-9,
+                    eps=1e-5,
+                    maximize=False,
+                )
 
     def network(self) -> Network:
         """The same function, of the points themselves."""
-        linear, bias, hidden, hidden_bias, output = (each.clone() for each in self._weights)
-        weights, rest = self._leading @ linear[: self._count], linear[self._count :]
-        if len(rest):
-            weights += self._rest * self._remainder(rest.T).T
-        return Network(self._link, weights, bias, self._leading @ hidden, hidden_bias, output)
+        direct, hidden, bias, hidden_bias, output = (each.detach().clone() for each in self._parameters)
+        weights, rest = self._leading @ direct[:, : self._count].T, direct[:, self._count :]
+        if rest.shape[1]:
+            weights += self._rest * self._remainder(rest).T
+        return Network(
+            self._link, weights, bias, self._leading @ hidden.T, hidden_bias, output.T.contiguous()
+        )
 
-    def _differentiate(self, inputs: Tensor, targets: Tensor) -> None:
-        """Backpropagation of the summed loss, whose slope in the scores is prediction − target."""
-        linear, bias, first, first_bias, second = self._weights
-        leading = inputs[:, : self._count]
-        hidden = torch.addmm(first_bias, leading, first).relu_()
-        errors = self._predictions(torch.addmm(bias, inputs, linear).addmm_(hidden, second)).sub_(targets)
-        torch.mm(inputs.T, errors, out=self._slopes[0])
-        torch.sum(errors, 0, out=self._slopes[1])
-        torch.mm(hidden.T, errors, out=self._slopes[4])
-        back = (errors @ second.T).mul_(hidden.sign_())
-        torch.mm(leading.T, back, out=self._slopes[2])
-        torch.sum(back, 0, out=self._slopes[3])
+    @torch.enable_grad()
+    def _gradients(self, inputs: Tensor, targets: Tensor) -> list[Tensor]:
+        """Of the summed loss, whose slope in the scores is prediction − target."""
+        direct, hidden, bias, hidden_bias, output = (each.to(inputs.dtype) for each in self._parameters)
+        units = linear(inputs[:, : self._count], hidden, hidden_bias).relu_()
+        scores = torch.addmm(linear(inputs, direct, bias), units, output.T).float()
+        errors = self._predictions(scores.detach().clone()).sub_(targets)
+        return list(torch.autograd.grad(scores.flatten() @ errors.flatten(), self._parameters))
 
     def _predictions(self, scores: Tensor) -> Tensor:
         if self._link == "softmax":
@@ -123,10 +132,10 @@ class Student:
         return apply_link(scores, self._link)
 
     def _remainder(self, vectors: Tensor) -> Tensor:
-        return vectors - vectors @ self._axes @ self._axes.T
+        return vectors - products(products(vectors, self._axes.T), self._axes)
 
     def _normal(self, *shape: int) -> Tensor:
-        return torch.as_tensor(self._rng.standard_normal(shape, np.float32), device=self._inputs.device)
+        return torch.as_tensor(self._rng.standard_normal(shape, np.float32), device=self._scores.device)
 
 
 def _least_squares(inputs: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:

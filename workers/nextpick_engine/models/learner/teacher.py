@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.models.learner.hints import from_names, from_suggestions
+from nextpick_engine.models.cross_validation import Targets
 from nextpick_engine.models.learner.inputs import TrainingSet
 from nextpick_engine.models.learner.kernel import kernel_ridge
 from nextpick_engine.models.learner.linear import linear
 from nextpick_engine.models.learner.sample import Sample
 from nextpick_engine.models.learner.stacking import Candidate, stack
 from nextpick_engine.models.learner.views import Views, standardised
+from nextpick_engine.models.learner.weak_labels import from_names, from_suggestions
 from nextpick_engine.models.softmax import UNSEEN_LOGIT
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space, standardise_
@@ -22,7 +23,7 @@ MOST_LABELS = 2500
 """Kernel regression takes time in the cube of their number. The student learns from the others too."""
 LINEAR_PRIOR = {"softmax": 0.15, "sigmoid": 0.25, "identity": 2.0}
 """Small where its scores are logits already: those of the other candidates run from 0 to 1."""
-HINTS_WORTH = 5
+WEAK_LABELS_WORTH = 5
 """Labels a class. With that many, the candidates that go by labels alone have half their prior weight."""
 LONE_LABEL = 0.25
 """How much a class's only label counts. Left out it is always wrong, as an item of an unseen class will be,
@@ -38,48 +39,58 @@ class Teacher:
     scores: Tensor
     """For every point of the sample, before the link."""
     held_out: Tensor
-    """For the labelled points that it learned from, which are the first: the scores without their label."""
+    """For each labelled point, the scores without the labels of its group."""
+    fitted: int
+    """How many labels it learned from. They are the first."""
     ruled_out: Tensor
     """In the scores: a large negative number for each class that nothing names, and 0 for the others."""
 
 
-def teach(data: TrainingSet, sample: Sample, views: Views, space: Space, rng: np.random.Generator) -> Teacher:
-    link, targets = sample.link, sample.targets[:MOST_LABELS]
-    hints = _hints(data, sample, views, targets, space, rng)
-    learners = _learners(sample, views, targets, rng, space.monitor) if len(targets) else []
-    earned = len(targets) / (len(targets) + HINTS_WORTH * targets.shape[1]) if hints else 1
-    candidates = hints + [replace(each, prior=earned * each.prior) for each in learners]
-    counted = targets.new_ones(len(targets))
-    if link == "softmax" and not hints:
-        counted[targets @ targets.sum(0) == 1] = LONE_LABEL
+def fit_teacher(
+    data: TrainingSet, sample: Sample, views: Views, space: Space, rng: np.random.Generator
+) -> Teacher:
+    link, targets = sample.link, sample.targets.first(MOST_LABELS)
+    values = targets.values
+    weak = _weak_candidates(data, sample, views, targets, space, rng)
+    supervised = _supervised_candidates(sample, views, targets, rng, space.monitor) if len(targets) else []
+    earned = len(targets) / (len(targets) + WEAK_LABELS_WORTH * values.shape[1]) if weak else 1
+    candidates = weak + [replace(each, prior=earned * each.prior) for each in supervised]
+    counted = targets.weights
+    if link == "softmax" and not weak:
+        counted = torch.where(values @ values.sum(0) == 1, LONE_LABEL * counted, counted)
     if link == "identity":
         total = sum(each.prior for each in candidates)
         candidates = [replace(each, prior=each.prior / total) for each in candidates]
-    weights, intercept = stack(candidates, targets, counted, link, space.monitor)
+    weights, intercept = stack(candidates, values, counted, link, space.monitor)
     if link == "softmax" and len(targets):
         weights = [weight / (1 + CAUTION / len(targets) ** (1 / 3)) for weight in weights]
-    ruled_out = UNSEEN_LOGIT * ((sample.targets.sum(0) == 0) & (link == "softmax" and not hints))
+    ruled_out = UNSEEN_LOGIT * ((sample.targets.values.sum(0) == 0) & (link == "softmax" and not weak))
     offsets = ruled_out + intercept
     pairs = list(zip(weights, candidates, strict=True))
     shares: defaultdict[str, float] = defaultdict(float)
     for weight, each in pairs:
         shares[each.method] += weight * float(each.scores.std(0, correction=0).mean()) + 1e-9
+    scores = sum((weight * each.scores for weight, each in pairs), offsets)
+    held_out = sum((weight * each.held_out for weight, each in pairs), offsets)
+    held_out = torch.cat([held_out, scores[len(targets) : len(sample.targets)]])
+    # A later label whose copy was learned from takes that copy's scores.
+    groups, places = sample.targets.groups, np.arange(len(sample.targets))
+    places = np.where((places >= len(targets)) & (groups < len(targets)), groups, places)
     return Teacher(
         {method: share / sum(shares.values()) for method, share in shares.items()},
-        sum((weight * each.scores for weight, each in pairs), offsets),
-        sum((weight * each.held_out for weight, each in pairs), offsets),
+        scores,
+        held_out[torch.as_tensor(places, device=scores.device)],
+        len(targets),
         ruled_out,
     )
 
 
-def _learners(
-    sample: Sample, views: Views, targets: Tensor, rng: np.random.Generator, monitor: Monitor
+def _supervised_candidates(
+    sample: Sample, views: Views, targets: Targets, rng: np.random.Generator, monitor: Monitor
 ) -> list[Candidate]:
-    link, labelled = sample.link, torch.arange(len(targets), device=targets.device)
-    candidates = [
-        Candidate("linear", LINEAR_PRIOR[link], *linear(views.points, labelled, targets, link, monitor))
-    ]
-    centred = targets - (0.5 if link == "sigmoid" else 0)
+    link, labelled = sample.link, torch.arange(len(targets), device=sample.points.device)
+    candidates = [Candidate("linear", LINEAR_PRIOR[link], *linear(views.points, targets, link, monitor))]
+    centred = replace(targets, values=targets.values - (0.5 if link == "sigmoid" else 0))
     # A graph has little to add once most of its points are labelled.
     diffused = views.diffused(rng) if 2 * len(sample.targets) < len(sample.rows) else None
     for method, prior, points in (
@@ -94,8 +105,8 @@ def _learners(
     return candidates
 
 
-def _hints(
-    data: TrainingSet, sample: Sample, views: Views, targets: Tensor, space: Space, rng: np.random.Generator
+def _weak_candidates(
+    data: TrainingSet, sample: Sample, views: Views, targets: Targets, space: Space, rng: np.random.Generator
 ) -> list[Candidate]:
     found = []
     if sample.link == "softmax" and data.class_vectors is not None:

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from nextpick_engine.models.cross_validation import Targets
 from nextpick_engine.models.learner.inputs import Suggestions
 from nextpick_engine.models.learner.kernel import kernel_ridge
 from nextpick_engine.models.learner.sample import Sample
@@ -22,7 +23,7 @@ NAMES_PRIOR = 12.0
 SUGGESTIONS_PRIOR = 12.0
 
 
-def from_names(names: Tensor, targets: Tensor, views: Views, monitor: Monitor) -> Candidate | None:
+def from_names(names: Tensor, targets: Targets, views: Views, monitor: Monitor) -> Candidate | None:
     """Kernel regression on the labels, with each class's name as one more labelled point.
 
     A name lies apart from real items, so it first moves towards those that it wins. A NaN name is left out.
@@ -36,10 +37,16 @@ def from_names(names: Tensor, targets: Tensor, views: Views, monitor: Monitor) -
         shares = (SHARPNESS * points @ centres.T).softmax(1)
         centres = normalize(start + normalize(shares.T @ points))
     places = torch.arange(len(points) + len(centres), device=points.device)
+    named = Targets.independent(known.float().diag()[known])
+    both = Targets(
+        torch.cat([targets.values, named.values]),
+        torch.cat([targets.weights, named.weights]),
+        np.concatenate([targets.groups, len(targets) + named.groups]),
+    )
     scores, held_out = kernel_ridge(
         torch.cat([points, centres]),
         torch.cat([places[: len(targets)], places[len(points) :]]),
-        torch.cat([targets, known.float().diag()[known]]),
+        both,
         monitor,
         fixed=NAMES_KERNEL,
     )
@@ -70,7 +77,7 @@ def from_suggestions(
     # Confidence weighs a number against other suggestions, but must not draw it towards the mean.
     own /= trusted.clamp_min(1e-6 if sample.link == "identity" else 1)
     some = torch.as_tensor(rng.permutation(np.unique(places[inside]))[:MOST_SUGGESTIONS], device=device)
-    fitted, held_out = kernel_ridge(views.directions, some, own[some], monitor)
+    fitted, held_out = kernel_ridge(views.directions, some, Targets.independent(own[some]), monitor)
     fitted[some] = held_out
     covered = views.neighbourhood_mean(views.smoothed((trusted > 0).float()))
     nearby = views.neighbourhood_mean(views.smoothed(own)) / covered.clamp_min(0.1)
