@@ -4,9 +4,11 @@ import sys
 import grimp
 import pytest
 
+from nextpick import Client
 from nextpick.client.pools import PoolSettings
 from nextpick.schemas.pools import Pool, PoolIn
-from tests.support.api import ok, refused
+from tests.support.api import ApiPool, ok, refused
+from tests.support.manual import ROOT
 from tests.support.openapi import example_pool, operations
 
 
@@ -16,9 +18,10 @@ def test_every_example_works(embedded):
         ids = example_pool(http, described)
         for name, operation in described.items():
             if operation.path.endswith(("/predict", "/models/export")):
-                ok(http.post("/pools/tickets/labels", json={"labels": [{"id": "t-3", "label": "account"}]}))
                 job = ok(http.post("/pools/tickets/models"))
                 ok(http.get(f"/jobs/{job['id']}", params={"wait": 60}))
+            if operation.path.endswith("/embeddings"):
+                ApiPool(http, "tickets").run_job()
             answer = http.request(**operation.request(**ids))
             if name.endswith("/webhook") and not answer.is_success:
                 # Well formed, but no test may allow the example's host, so the pool has no webhook.
@@ -37,6 +40,22 @@ def test_every_example_works(embedded):
                 assert answer.is_success, f"{name}: {answer.text}"
             if operation.method != "GET":
                 ids = example_pool(http, described)
+
+
+def test_the_examples_follow_on_from_the_quick_start(embedded):
+    with embedded.client() as http, Client(embedded.url, "") as client:
+        described = operations(http)
+        http.delete("/pools/tickets")
+        client.put_pool("tickets", classes=["billing", "shipping", "account", "outage"])
+        client.upload_file("tickets", ROOT / "examples/tickets.csv")
+        client.add_labels("tickets", {"t-1": "billing", "t-2": "shipping"})
+        assert client.next("tickets", wait=60).data
+        for name in ("POST /pools/{pool}/snapshots", "PUT /pools/{pool}"):
+            ok(http.request(**described[name].request()))
+        given = {one["name"]: one["schema"] for one in described["GET /queries/next"].spec["parameters"]}
+        query = {name: schema["examples"][0] for name, schema in given.items() if "examples" in schema}
+        assert ok(http.get("/queries/next", params=query))["data"][0]["lease_expires_at"]
+        client.delete_pool("tickets")
 
 
 def test_the_api_process_never_imports_torch(tmp_path):

@@ -186,8 +186,8 @@ def _tell_goal(client: "Client", name: str) -> None:
 def _tell_why_not(client: "Client", name: str, told: str | None = None) -> str | None:
     """Why the pool has no item to offer, unless it has one or that was `told` already."""
     answer = client.next(name)
-    reason = "goal_reached" if answer.goal_reached else answer.reason
-    if reason == "goal_reached" and told != reason:
+    reason = "goal_ended" if answer.reason == "exhausted" and client.pool(name).goal else answer.reason
+    if reason == "goal_ended" and told != reason:
         _tell_goal(client, name)
         note("Tell the annotators to stop: Label Studio goes on serving the tasks that are left.")
     elif reason == "exhausted" and told != reason:

@@ -115,7 +115,7 @@ class Learner:
     def next(self, count: int = 10) -> Any:
         """The frame's rows that are most worth a label, or positions for a list or array.
 
-        It is empty once the goal is reached or everything is labelled.
+        It is empty once the goal has ended or everything is labelled.
         """
         if count < 1:
             raise BadArgument(f"Ask for one item or more, not {count}.")

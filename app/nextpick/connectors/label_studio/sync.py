@@ -193,7 +193,7 @@ class Sync:
         project, versions = self._studio.project()[0], self._studio.versions()
         pool, still_open = self._client.pool(self._pool), known.still_open
         ranking, own = pool.ranking, steering.own_version(project, versions)
-        if pool.goal is not None and self._client.next(self._pool).goal_reached:
+        if pool.goal is not None and self._client.next(self._pool).reason == "exhausted":
             steering.release(self._studio, versions, own)
             known.ranked, self._published = set(), None
             return None

@@ -171,9 +171,8 @@ class TableRows:
         if "table" in self.made_by and self.made_by["table"].get("rows_kept", True):
             return True
         if lacking:
-            self.warnings[f"The file lacks the column {lacking[0]!r}, so the features stay as they were."] = (
-                None
-            )
+            cause = f"the file lacks the column {lacking[0]!r}. A table this wide is updated by whole rows."
+            raise invalid_item("missing_column", batch.ids[self._touched[0]], lacking[0], cause)
         return False
 
     def _stored(self, conn: Connection, field: str, rows: NDArray[np.int64]) -> dict[int, Row]:
