@@ -1,6 +1,7 @@
 """Small requests that could swell in memory or on disk."""
 
 import gc
+import gzip
 import json
 import resource
 import weakref
@@ -64,6 +65,16 @@ def test_a_body_full_of_faults_gets_its_refusal(capped, method, path, body, code
 def test_a_long_line_is_refused_before_it_is_parsed(capped, media_type, head):
     body = {"content": head + "[] " * 3 * MIB, "headers": {"Content-Type": media_type}}
     assert "8,388,608" in refused(ApiPool(capped).post("/snapshots", **body), 413, "limit_exceeded")["detail"]
+
+
+def test_a_small_gzipped_document_of_countless_values_is_refused(capped):
+    body = {"content": gzip.compress(b"[" + b"{}," * 20 * MIB + b"{}]", 1)}
+    answer = capped.post(
+        f"{ApiPool(capped).path}/snapshots?filename=x.json.gz",
+        headers={"Content-Type": "application/gzip"},
+        **body,
+    )
+    assert "Too many values" in refused(answer, 413, "limit_exceeded")["detail"]
 
 
 def test_a_grid_is_limited_by_its_size_with_all_the_classes(capped):
