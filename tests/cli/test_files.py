@@ -61,9 +61,56 @@ def test_a_mark_that_is_named_too_late_is_told_of(nextpick, pool):
     assert "-1 from before stands on 24 items" in nextpick(*upload, "--unlabelled=-1").err
 
 
-def test_quantities_that_become_classes_are_told_of(send):
+def test_quantities_do_not_become_classes(send):
     rows = "".join(f"{n},text,{n}.25\n" for n in range(11))
-    assert "regression" in send("x.csv", f"id,text,label\n{rows}")["warnings"][0]
+    send("x.csv", f"id,text,label\n{rows}", fails="regression")
+
+
+@pytest.mark.parametrize("mark", ["-1", "n/a", "TODO"])
+def test_a_label_that_may_mean_none_must_be_explained(send, client, pool, labels, mark):
+    send("x.csv", f"id,text,label\n1,a,spam\n2,b,{mark}\n", fails="--unlabelled")
+    assert (client.pool(pool).classes, labels()) == ([], {})
+    send("x.csv", unlabelled=mark.lower())
+    assert labels() == {"1": "spam"}
+    client.change_classes(pool, add=[mark])
+    send("x.csv")
+    assert labels() == {"1": "spam", "2": mark}
+
+
+def test_a_file_of_labels_must_explain_such_a_label_too(nextpick, client, pool, labels):
+    client.put_pool(pool, embedder=None, auto_select=False)
+    client.upload(pool, [{"id": 1, "text": "a"}])
+    write(Path(), {"x.csv": "id,label\n1,todo\n"})
+    nextpick("labels", "add", "x.csv", "-p", pool, fails="--unlabelled")
+    nextpick("suggestions", "add", "x.csv", "-p", pool, "--source=rule", fails="--unlabelled")
+    assert client.pool(pool).classes == []
+
+
+def test_a_class_may_be_typed_in_several_ways(send, client, pool):
+    typed = ["Billing", "billing", "billing", "shipping ", "shipping"]
+    send("x.jsonl", lines(*({"id": n, "text": "x", "label": label} for n, label in enumerate(typed))))
+    assert sorted(client.pool(pool).classes) == ["billing", "shipping"]
+
+
+def test_an_export_keeps_classes_that_differ_in_case(send, client, pool, labels):
+    client.put_pool(first := f"{pool}-first", classes=["US", "us", "NA"], embedder=None, auto_select=False)
+    client.upload(first, [{"id": name, "text": "x", "label": name} for name in ("US", "us", "NA")])
+    client.export(first, exported := io.BytesIO())
+    send("x.csv", exported.getvalue())
+    assert labels() == {"US": "US", "us": "us", "NA": "NA"}
+
+
+def test_title_and_abstract_are_the_text(send, client, pool):
+    uses = send("x.csv", "Title,Abstract,Issue\nGulls,They fly.,1\nTerns,,Suppl 2\n")["columns"]
+    assert [column["use"] for column in uses] == ["text", "text", "unused"]
+    assert [item.data for item in client.items(pool)] == [{"text": "Gulls\n\nThey fly."}, {"text": "Terns"}]
+
+
+def test_the_flag_for_the_text_may_be_repeated(nextpick, client, pool):
+    write(Path(), {"x.csv": "id,subject,body\n1,Late,Where is it?\n"})
+    flags = ["--text-column=subject", "--text-column=body", "--embedder=none", *QUIET]
+    nextpick("upload", "x.csv", "-p", pool, *flags)
+    assert next(client.items(pool)).data == {"text": "Late\n\nWhere is it?"}
 
 
 @pytest.mark.parametrize(
@@ -134,7 +181,7 @@ def test_a_new_pool_takes_its_task_from_the_file(send, client, pool, labels):
     send("x.conll.gz", gzip.compress(CONLL.encode()))
     assert (client.pool(pool).task, client.pool(pool).classes) == ("tokens", ["person", "place"])
     send(CASES / "doccano_spans.jsonl", id_prefix="d")
-    assert labels()["d1"] == [span(11, 15, "PLACE")]
+    assert labels()["d1"] == [span(11, 15, "place")]
 
 
 @pytest.fixture
@@ -153,7 +200,7 @@ def test_hugging_face_parquet_brings_images_and_class_names(send, client, pool, 
     send(parquet)
     assert (client.pool(pool).classes, labels()) == (["dog", "cat", "eel"], {"0": "cat", "1": "dog"})
     assert [image_size(item.data) for item in client.items(pool)] == [(1600, 400), (8, 8), (8, 8)]
-    send(CASES / "hf_images.parquet", id_prefix="plain-")
+    send(CASES / "hf_images.parquet", id_prefix="plain-", unlabelled="-1")
     assert image_size(next(client.items(pool, ["plain-0"])).data) == (64, 48)
 
 
@@ -175,11 +222,11 @@ def test_a_useless_predicted_box_is_dropped(send, client, pool):
     assert "no area" in send("x.jsonl", lines({"id": 1, "boxes": boxes}))["warnings"][0]
 
 
-def test_a_rejected_answer_is_no_label(nextpick, client, pool, labels):
+def test_a_rejection_of_the_only_label_is_the_other_class(nextpick, client, pool, labels):
     client.put_pool(pool, embedder=None, auto_select=False)
     client.upload(pool, [{"id": 1}, {"id": 2}])
-    assert "Rejected" in nextpick("labels", "add", CASES / "prodigy.jsonl", "-p", pool).err
-    assert labels() == {"1": "BILLING"}
+    nextpick("labels", "add", CASES / "prodigy.jsonl", "-p", pool)
+    assert labels() == {"1": "BILLING", "2": "not BILLING"}
 
 
 def test_classes_and_their_descriptions_come_from_a_file(nextpick, client, pool):

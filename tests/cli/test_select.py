@@ -133,10 +133,3 @@ def test_an_id_is_no_formula_and_can_be_read_again(nextpick):
     assert picked(outcome) == ["'=1+1", "''@x", *ids[2:]]
     Path("picks.csv").write_text(outcome.out)
     assert [item["id"] for item in read(Path("picks.csv"))] == ids
-
-
-def test_a_class_spelled_in_two_ways_is_pointed_out(nextpick):
-    Path("rows.csv").write_text("x,label\n1,Spam\n2,spam.\n3,C\n4,C++\n5,\n")
-    warnings = nextpick("select", "rows.csv", "-k", 1).err
-    assert "'Spam' and 'spam.' look alike" in warnings
-    assert "C++" not in warnings

@@ -26,6 +26,7 @@ def texts(path, **options):
 REFERENCES = {
     "ris": "TY  - JOUR\nID  - 7\nTI  - On gulls\nAB  - They fly\nAB  - far.\nER  - \n\n",
     "pubmed": "PMID- 7\nOWN - NLM\nSTAT- MEDLINE\nTI  - On gulls\nAB  - They fly\n      far.\nFAU - A, B\n\n",
+    "pasted": "PMID- 7\nTI\xa0\xa0-\xa0On gulls\nAB  – They fly far.\n\n",
     "wos": "FN WoS\nVR 1.0\nPT J\nAU A, B\nTI On\n   gulls\nAB They fly far.\nID BIRDS\nER\n\nEF\n",
     "endnote": "%0 Journal Article\n%A A, B\n%T On gulls\n%X They fly\nfar.\n\n",
     "refworks": "RT Journal Article\nID 7\nT1 On gulls\nAB They fly far.\n\n",
@@ -192,6 +193,7 @@ def labels(file, *answers):
 def test_with_one_label_a_rejection_is_the_negative_example(file):
     answers = [{"label": "SPAM", "answer": answer} for answer in ("accept", "reject", "ignore")]
     assert labels(file, *answers) == ["SPAM", "not SPAM", None]
+    assert labels(file, *answers, {"label": "spam "}) == ["SPAM", "not SPAM", None, "SPAM"]
     assert labels(file, *answers, {"label": "HAM"}) == ["SPAM", None, None, "HAM"]
 
 
@@ -250,7 +252,11 @@ def test_vocs_corners_count_from_one_and_belong_to_the_box(tmp_path):
 @pytest.mark.parametrize(
     ("names", "classes", "expected"),
     [
-        (["billing", "Billing", "billing", "ship ", "ship"], [], {"Billing": "billing", "ship ": "ship"}),
+        (
+            ["billing", "Billing", "billing", "ship ", "ship", "C", "C++"],
+            [],
+            {"Billing": "billing", "ship ": "ship"},
+        ),
         (["Lost  card", "lost card."], ["lost card"], {"Lost  card": "lost card", "lost card.": "lost card"}),
         (["US", "us", "US ", "Us"], ["US", "us"], {"US ": "US"}),
         (["a", "A", "1.0", "1"], [], {"1.0": "1"}),

@@ -31,6 +31,7 @@ def write(tmp_path):
         CLEAN.replace("1200", '"1,200"').replace("-0.25,", "−2.5e-1,n/a"),
         "Survey, March\nExported,2024\n\n" + CLEAN,
         "Survey,,,,\n" + CLEAN,
+        CLEAN.replace("zip\n", "zip\n,,-,-,\n"),
         CLEAN.replace("b,", "id,label,x,y,zip\nb,"),
     ],
 )

@@ -229,6 +229,9 @@ def _runs(
         cells[0] = cells[0].lstrip("\ufeff")
         if cells == header.names and header.known and width > 1 and header.row:
             continue
+        # Such a row under the header is a rule, or says that the columns have no units.
+        if number == header.row + 1 and header.row and width > 1 and not "".join(cells).strip(" -–—="):
+            continue
         if is_total(cells):
             totals.append(number)
         if len(cells) != width:

@@ -4,7 +4,7 @@ import ast
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -107,9 +107,3 @@ def check_new_classes(new: Iterable[str], known: Collection[str]) -> None:
 
 
 doubts = unlikely_classes
-
-
-def by_number(declared: Sequence[str], classes: Collection[str]) -> dict[str, str]:
-    """A pool may know a file's classes by their numbers alone, as an earlier release read them."""
-    numbers = {name: str(number) for number, name in enumerate(declared)}
-    return numbers if classes and {*classes} <= {"-1", *numbers.values()} - {*declared} else {}

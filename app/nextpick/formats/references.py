@@ -34,21 +34,21 @@ class Dialect:
     """Each reference ends with ER."""
 
 
+# Pasted text has other spaces and dashes.
 DIALECTS = {
-    # Pasted text has other spaces and dashes.
     "RIS": Dialect(
         r"TY\s\s?[-–]", r"([A-Z][A-Z0-9])\s\s?[-–](?:\s|$|(?<=\s\s.))", config.TAG_KEY_MAPPING, True
     ),
     "PubMed": Dialect(
-        r"PMID- ?\d",
-        r"([A-Z]{2,4}) {0,2}-(?: |$)",
+        r"PMID[-–]\s?\d",
+        r"([A-Z]{2,4})\s{0,2}[-–](?:\s|$)",
         _USUAL
         | {"PMID": "pubmed_id", "BTI": "book_title", "DP": "date", "JT": "journal_name", "OT": "keywords"},
     ),
-    "Web of Science": Dialect(r"PT [A-Z]$", r"([A-Z][A-Z0-9])(?: |$)", config.WOK_TAG_KEY_MAPPING, True),
+    "Web of Science": Dialect(r"PT\s[A-Z]$", r"([A-Z][A-Z0-9])(?:\s|$)", config.WOK_TAG_KEY_MAPPING, True),
     "EndNote": Dialect(
         r"%0 \w",
-        r"%(\S)(?: |$)",
+        r"%(\S)(?:\s|$)",
         {
             "T": "title",
             "X": "abstract",
@@ -61,11 +61,11 @@ DIALECTS = {
     ),
     "RefWorks": Dialect(
         r"RT (Journal|Book|Conference|Dissertation|Report|Generic|Web Page)",
-        r"([A-Z][A-Z0-9])(?: |$)",
+        r"([A-Z][A-Z0-9])(?:\s|$)",
         _USUAL | {"T1": "title", "A1": "authors", "K1": "keywords", "DO": "doi"},
     ),
-    "Cochrane": Dialect(r"Record #\d+ of \d+$", r"([A-Z]{2,3}):(?: |$)", _USUAL),
-    "Ovid": Dialect(r"<\d+\.? ?>$", r"([A-Z][A-Z0-9]) {1,2}-(?: |$)", _USUAL),
+    "Cochrane": Dialect(r"Record #\d+ of \d+$", r"([A-Z]{2,3}):(?:\s|$)", _USUAL),
+    "Ovid": Dialect(r"<\d+\.? ?>$", r"([A-Z][A-Z0-9])\s{1,2}[-–](?:\s|$)", _USUAL),
 }
 
 

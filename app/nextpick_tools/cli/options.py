@@ -73,7 +73,9 @@ class FileFlags:
     id_column: Annotated[str | None, Option(help="The column, field or array of ids.")] = None
     id_prefix: Annotated[str | None, Option(help="Goes before every id, to keep two files apart.")] = None
     label_column: Annotated[str | None, Option(help="That of labels.")] = None
-    text_column: Annotated[str | None, Option(help="That of texts.")] = None
+    text_column: Annotated[
+        list[str] | None, Option(help="That of texts. Several, repeated or with commas between, are joined.")
+    ] = None
     image_column: Annotated[str | None, Option(help="That of images or their paths.")] = None
     embedding_column: Annotated[str | None, Option(help="That of embeddings.")] = None
     feature_columns: Annotated[
@@ -103,9 +105,9 @@ class FileFlags:
         return self.format or ("coco" if self.coco_annotations else None)
 
     def read_options(self, **fixed: Any) -> ReadOptions:
-        return ReadOptions(
-            **{name: value for name, value in asdict(self).items() if name != "format"} | fixed
-        )
+        flags = {name: value for name, value in asdict(self).items() if name != "format"}
+        flags["text_column"] = ",".join(self.text_column or ()) or None
+        return ReadOptions(**flags | fixed)
 
 
 @dataclass(frozen=True)

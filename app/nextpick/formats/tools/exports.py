@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.boxes import DETECTION, fault_warnings, fitted
+from nextpick.formats.label_cells import respelled
 from nextpick.formats.layout import joined_text, text_columns
 from nextpick.formats.limits import Limits, check_limit, count_values
 from nextpick.formats.objects import Record, in_runs, read_records
@@ -61,9 +62,11 @@ def read_export(
                 votes.setdefault(key, {}).pop(answer.annotator, None)
                 votes[key][answer.annotator] = answer.label
                 tasks.add(answer.task or _task_of(answer.label))
-    asked = {name for given in verdicts.values() for name in given}
-    binary = len(asked) == 1 and not votes
-    for (key, who), given in verdicts.items():
+    asked = [str(name) for given in verdicts.values() for name in given]
+    spellings = respelled(asked, ())
+    binary = len({*asked} - spellings.keys()) == 1 and not votes
+    for (key, who), typed in verdicts.items():
+        given = {spellings.get(str(name), str(name)): yes for name, yes in typed.items()}
         accepted = [name if yes else f"not {name}" for name, yes in given.items() if yes or binary]
         if accepted:
             label = votes.setdefault(key, {})[who] = sorted({*votes.get(key, {}).get(who, ()), *accepted})

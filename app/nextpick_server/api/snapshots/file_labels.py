@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.boxes import converted
-from nextpick.formats.label_cells import doubts, plain_name, respelled
+from nextpick.formats.label_cells import check_new_classes, plain_name, respelled
+from nextpick.formats.options import option
 from nextpick.images import image_size
 from nextpick.schemas.pool_settings import Classes, PoolSettings
 from nextpick_server.api.labels.intake import new_classes
@@ -51,7 +52,9 @@ class FileLabels:
     @property
     def warnings(self) -> list[str]:
         task = self.pool.settings.task
-        warnings = doubts(self._new_classes.difference(self._declared))
+        warnings = []
+        if "-1" in self._new_classes.difference(self._declared):
+            warnings.append(f"The label '-1' became a class. If it means none, set {option('unlabelled')}.")
         if self._dropped:
             warnings.append(f"The boxes that came with the images were left out: the pool's task is {task}.")
         return warnings
@@ -73,15 +76,23 @@ class FileLabels:
             for key, (item, label) in given.items()
             if not (label == [] and task.label == "class")
         ]
-        named = {name for entry in entries for name in task.classes_of(entry.label)}
-        known = [*pool.classes, *self._declared, *self._new_classes]
+        named = [name for entry in entries for name in task.classes_of(entry.label)]
+        known = [*pool.classes, *self._lacking(pool), *self._new_classes]
         # A gap makes pandas write every whole number with `.0`. Grades such as 1.0 and 1.5 stay.
-        if pool.settings.open_classes and all(plain_name(name).lstrip("-").isdecimal() for name in named):
-            known[:0] = [plain_name(name) for name in named if not respelled([plain_name(name)], known)]
+        plain = set(map(plain_name, set(named)))
+        if pool.settings.open_classes and all(name.lstrip("-").isdecimal() for name in plain):
+            known += plain.difference(respelled(plain, known))
         if names := respelled(named, known):
             entries = [replace(entry, label=task.rename(entry.label, names)) for entry in entries]
         self._new_classes |= new_classes(pool, entries)
+        check_new_classes(self._new_classes.difference(self._declared), [*pool.classes, *self._declared])
         return entries
+
+    def _lacking(self, pool: PoolRecord) -> list[str]:
+        """The file's declared classes that the pool has in no spelling. Among themselves they stay apart."""
+        spellings, own = respelled(self._declared, pool.classes), set(pool.classes)
+        others = own.difference(self._declared)
+        return [name for name in self._declared if name not in own and spellings.get(name) not in others]
 
     def _in_unit(self, item: str, label: Any, data: Any) -> Any:
         if not (self._file.box_unit and self.pool.settings.box_unit):
@@ -100,8 +111,7 @@ class FileLabels:
         if after != before:
             settings = pool.settings.model_copy(update={"task": after.task, "box_unit": after.box_unit})
             pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + 1)
-        known = {*pool.classes, *respelled(self._declared, pool.classes)}
-        new = [name for name in self._declared if name not in known]
+        new = self._lacking(pool)
         if new and pool.settings.open_classes and pool.task.label != "number" and not self._dropped:
             pool_store.set_classes(conn, pool, pool.classes + new, ordered=not pool.classes)
 
