@@ -216,6 +216,11 @@ def test_an_answer_that_prodigy_never_gives_is_named(tmp_path):
     assert "line 1: The answer must be" in str(refusal(path))
 
 
+def test_a_span_without_its_end_is_named(tmp_path):
+    path = write(tmp_path, {"x.jsonl": lines(TEXT | {"entities": [{"start_offset": 1}]})}) / "x.jsonl"
+    assert "line 1 is not as doccano" in str(refusal(path))
+
+
 def test_an_export_may_bring_embeddings(tmp_path):
     path = write(tmp_path, {"x.jsonl": lines(asked(1, label="a", embedding=[1, 2]))}) / "x.jsonl"
     assert read(path) == [{"id": "1", "label": "a", "embedding": [1, 2], "data": TEXT}]

@@ -13,7 +13,9 @@ _LABELS = ("entities", "bbox", "label", "labels", "cats")
 
 
 def recognises(record: Record) -> bool:
-    spans = any(isinstance(parts := record.get(key), list) and parts and _span(parts[0]) for key in _LABELS)
+    spans = any(
+        isinstance(parts := record.get(key), list) and parts and _is_span(parts[0]) for key in _LABELS
+    )
     # Releases before 1.6 call the text `data`.
     early = isinstance(record.get("data"), str) and isinstance(record.get("label"), list)
     marked = record.get("Comments") in ([], "[]") and not record.keys().isdisjoint(_LABELS)
@@ -53,12 +55,20 @@ def _in_characters(spans: list[Record], text: str) -> list[Record]:
     return spans if fits and misfits(converted) else converted
 
 
+def _is_span(part: Any) -> bool:
+    if isinstance(part, list):
+        return list(map(type, part)) == [int, int, str]
+    return isinstance(part, dict) and "start_offset" in part
+
+
 def _span(part: Any) -> Record | None:
-    if isinstance(part, list) and list(map(type, part)) == [int, int, str]:
-        return span(*part)
-    if isinstance(part, dict) and "start_offset" in part:
-        return span(part["start_offset"], part["end_offset"], part["label"])
-    return None
+    if not _is_span(part):
+        return None
+    return (
+        span(*part)
+        if isinstance(part, list)
+        else span(part["start_offset"], part["end_offset"], part["label"])
+    )
 
 
 def _box(part: Any) -> Record | None:
