@@ -78,7 +78,6 @@ def add(
                 raise Failure(
                     f"{error} The first {start:,} labels are in; sending them again is safe."
                 ) from None
-        output.warn_of_lookalikes(client.pool(pool).classes)
     note(f"Recorded {counted(recorded, 'label')}; {total - recorded:,} stood already.")
 
 
@@ -96,7 +95,7 @@ def _read_labels(
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Single labels, and by item those that an export has made of several votes."""
     from nextpick.client.matching import fitted_to
-    from nextpick.formats.label_cells import doubts
+    from nextpick.formats.label_cells import check_new_classes
     from nextpick.formats.layout import folded
     from nextpick.formats.read import read_file
     from nextpick_server.tasks import TASKS
@@ -122,7 +121,9 @@ def _read_labels(
                 named = {} if who in (None, "") else {"annotator": str(who)}
                 entries.append({"id": item, "label": value} | named)
     named_classes = {name for entry in entries for name in TASKS[task].classes_of(entry["label"])}
-    output.warn([*warnings, *doubts(named_classes.difference(pool.classes) if pool.open_classes else ())])
+    if pool.open_classes:
+        check_new_classes(named_classes.difference(pool.classes), pool.classes)
+    output.warn(warnings)
     if not entries and not agreed:
         raise Failure("The file has no labels. Name their column with --label-column.")
     return entries, agreed

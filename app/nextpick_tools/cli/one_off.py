@@ -36,7 +36,6 @@ from nextpick_tools.cli.output import (
     counted,
     note_columns,
     warn,
-    warn_of_lookalikes,
     warn_of_skipped,
 )
 
@@ -115,7 +114,6 @@ def _noted(batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: 
 def _check_items(db: Database) -> None:
     with db.read() as conn:
         pool = pool_store.get(conn, _POOL)
-    warn_of_lookalikes(pool.classes)
     if not pool.item_count:
         raise Failure("The file has no items.")
     if not pool.remaining:

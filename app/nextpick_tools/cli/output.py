@@ -4,7 +4,6 @@ import csv
 import json
 import re
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -60,16 +59,6 @@ def warn_of_skipped(causes: Iterable[tuple[str, str]], count: int) -> None:
     if count:
         warn(f"Item {item!r}: {cause}" for item, cause in islice(causes, _EXAMPLES))
         warn([f"{counted(count, 'item')} could not be embedded, and will not be picked."])
-
-
-def warn_of_lookalikes(classes: Iterable[str]) -> None:
-    """A slip of the finger in a label column makes a class of its own."""
-    alike: dict[str, list[str]] = {}
-    for name in classes:
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(" .").split())
-        alike.setdefault(plain, []).append(repr(name))
-    groups = (" and ".join(names) for names in alike.values() if len(names) > 1)
-    warn(f"{names} look alike, but count as different classes." for names in islice(groups, _EXAMPLES))
 
 
 def note_columns(columns: Iterable[Any]) -> None:

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from nextpick_tools.cli import output
 from nextpick_tools.cli.labelling import label_in_cell
 from nextpick_tools.cli.options import FileFlags, PoolName, Url, grouped
 from nextpick_tools.cli.output import Failure, counted, note, progress_bar
@@ -28,18 +27,19 @@ def add(
     url: Url = None,
 ) -> None:
     """Add or replace suggestions from a file. A row without a label is passed over."""
-    from nextpick.formats.label_cells import doubts
+    from nextpick.formats.label_cells import check_new_classes
+    from nextpick_server.tasks import TASKS
 
     with connect(url) as client, progress_bar() as update:
         before = client.pool(pool)
         entries = list(_read(path, file, before.task))
         if not entries:
             raise Failure("The file has no suggestions. Name their column with --label-column.")
+        if before.open_classes:
+            named = {name for entry in entries for name in TASKS[before.task].classes_of(entry["label"])}
+            check_new_classes(named.difference(before.classes), before.classes)
         update("Sending suggestions", 0, None)
         done = client.add_suggestions(pool, source, entries)
-        classes = client.pool(pool).classes
-        output.warn_of_lookalikes(classes)
-        output.warn(doubts({*classes} - {*before.classes}))
     note(f"Recorded {counted(done.recorded, 'suggestion')}; {done.unchanged:,} stood already.")
 
 

@@ -109,7 +109,6 @@ def upload(
         after = client.update_pool(pool, **later) if later else client.pool(pool)
         if after.task != before.task:
             note(f"The task is {after.task}, as the file's labels show.")
-        output.warn_of_lookalikes(after.classes)
         if wait:
             _wait_for_embeddings(client, pool)
             _wait_for_ranking(client, pool, snapshot.version)
