@@ -66,7 +66,7 @@ def test_quantities_do_not_become_classes(send):
     send("x.csv", f"id,text,label\n{rows}", fails="regression")
 
 
-@pytest.mark.parametrize("mark", ["-1", "n/a", "TODO"])
+@pytest.mark.parametrize("mark", ["-1", "n/a", "NA", "TODO"])
 def test_a_label_that_may_mean_none_must_be_explained(send, client, pool, labels, mark):
     send("x.csv", f"id,text,label\n1,a,spam\n2,b,{mark}\n", fails="--unlabelled")
     assert (client.pool(pool).classes, labels()) == ([], {})

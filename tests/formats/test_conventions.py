@@ -275,7 +275,7 @@ def test_labels_that_are_hardly_classes_are_refused(names):
 
 
 @pytest.mark.parametrize(
-    "names", [["-1", "0", "1"], ["-2", "-1", "0", "1", "2"], ["+", "-"], ["none", "mild"]]
+    "names", [["-1", "0", "1"], ["-2", "-1", "0", "1", "2"], ["+", "-"], ["EU", "NA"], ["none", "mild"]]
 )
-def test_the_ends_of_a_scale_are_classes(names):
+def test_the_ends_of_a_scale_and_codes_are_classes(names):
     assert check_new_classes(names, []) is None

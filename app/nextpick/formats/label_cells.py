@@ -84,6 +84,9 @@ def unlikely_classes(new: Iterable[str], known: Collection[str] = ()) -> list[st
     every = {*plain.values(), *map(_folded, known)}
     # These are the ends of a scale.
     meant = {"-1"} if every <= {"-1", "0", "1", "+1"} or "-2" in every else {"-"} if "+" in every else set()
+    # Among codes such as EU and AS, it is North America.
+    if len(every) > 1 and all(re.fullmatch("[A-Z]{2}", name) for name in (*plain, *known)):
+        meant.add("na")
     declare = "If it is a class, declare the pool's classes first (--classes)."
     reasons = []
     if gaps := [name for name in plain if name == "None" or plain[name] in _NO_LABEL - meant]:

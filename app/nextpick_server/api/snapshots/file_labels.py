@@ -32,6 +32,8 @@ class FileLabels:
         self._file = _settings_of(first or Batch([]))
         self._declared = self._file.classes or []
         self._new_classes: set[str] = set()
+        # R writes every gap as NA, so a file that leaves gaps empty means something else by it.
+        self._meant = {*self._declared, *(["NA"] if first and None in (first.labels or ()) else [])}
         self._dropped = False
         self.pool = replace(pool, settings=pool.settings.model_copy(update=self._adopted(pool)))
         """As it will be once the snapshot is live."""
@@ -52,9 +54,10 @@ class FileLabels:
     @property
     def warnings(self) -> list[str]:
         task = self.pool.settings.task
-        warnings = []
-        if "-1" in self._new_classes.difference(self._declared):
-            warnings.append(f"The label '-1' became a class. If it means none, set {option('unlabelled')}.")
+        warnings = [
+            f"The label {name!r} became a class. If it means no label, set {option('unlabelled')}."
+            for name in sorted(self._new_classes.intersection(("-1", "NA")).difference(self._declared))
+        ]
         if self._dropped:
             warnings.append(f"The boxes that came with the images were left out: the pool's task is {task}.")
         return warnings
@@ -85,7 +88,7 @@ class FileLabels:
         if names := respelled(named, known):
             entries = [replace(entry, label=task.rename(entry.label, names)) for entry in entries]
         self._new_classes |= new_classes(pool, entries)
-        check_new_classes(self._new_classes.difference(self._declared), [*pool.classes, *self._declared])
+        check_new_classes(self._new_classes - self._meant, [*pool.classes, *self._declared])
         return entries
 
     def _lacking(self, pool: PoolRecord) -> list[str]:
