@@ -435,6 +435,34 @@ models = Table(
     required("row_count", BigInteger),
 )
 
+pinned_models = Table(
+    "pinned_models",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("model", Text, primary_key=True),
+    required("revision", Text),
+)
+
+encoders = Table(
+    "encoders",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("key", Text, primary_key=True),  # A digest of the embedder's description.
+    required("upload", Text),
+    required("runtime", Text),
+    required("files", Json),
+)
+
+encoder_parts = Table(
+    "encoder_parts",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("upload", Text, primary_key=True),
+    Column("file", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    required("content", LargeBinary),
+)
+
 embedding_requests = Table(
     "embedding_requests",
     metadata,
