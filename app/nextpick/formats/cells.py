@@ -7,8 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from dateutil import parser
-
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "?"})
 NO_NUMBER = MISSING | {"none", "-", "–", "—"}
 """Among categories, these further ones may be meant."""
@@ -18,10 +16,20 @@ TRUTHS = {"true": True, "t": True, "yes": True, "y": True, "1": True} | dict.fro
 _LONGEST_DATE = 100
 _TIME = r"([ T,]+\d\d?:\d\d.*)?"
 DAY_AND_MONTH = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}")
-_OTHER_DATES = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4})" + _TIME,
+_OTHER_DATES = [
+    re.compile(date + _TIME, re.IGNORECASE)
+    for date in (
+        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        r"(?P<day>\d\d?)[- ](?P<month>[a-z]{3,9})[- ](?P<year>\d{2,4})",
+        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+_CLOCK = re.compile(
+    r"[ T,]+(\d\d?):(\d\d)(?::(\d\d?(?:[.,]\d+)?))? *(?:([ap])\.?m\b\.?)?"
+    r" *[a-z]{0,5} *(?:[-+]\d\d?:?\d{0,2})?(?: *\(\w+\))?",
     re.IGNORECASE,
 )
+_MONTHS = "january february march april may june july august september october november december"
 
 
 def as_category(cell: Any) -> str:
@@ -60,10 +68,31 @@ def as_moment(cell: Any, day_first: bool = False) -> float:
         with suppress(ValueError):
             return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
     if short := DAY_AND_MONTH.fullmatch(text):
-        # dateutil would swap a month above 12 with the day.
-        if int(short[3 if day_first else 1]) > 12:
-            raise ValueError(text)
-    elif not _OTHER_DATES.fullmatch(text):
+        day, month = (short[1], short[3]) if day_first else (short[3], short[1])
+        return _midnight(short[4], month, day) + _time_of_day(short[5])
+    for pattern in _OTHER_DATES:
+        if found := pattern.fullmatch(text):
+            return _midnight(found["year"], found["month"], found["day"]) + _time_of_day(found[4])
+    raise ValueError(text)
+
+
+def _midnight(year: str, month: str, day: str) -> float:
+    """A year of two digits is the one nearest to today."""
+    earliest = datetime.now(UTC).year - 50
+    full_year = earliest + (int(year) - earliest) % 100 if len(year) == 2 else int(year)
+    names = [name[: len(month)] for name in _MONTHS.split()]
+    number = int(month) if month.isdigit() else 1 + names.index(month.lower())
+    return datetime(full_year, number, int(day), tzinfo=UTC).timestamp()
+
+
+def _time_of_day(text: str | None) -> float:
+    if text is None:
+        return 0
+    if not (clock := _CLOCK.fullmatch(text)):
         raise ValueError(text)
-    moment = parser.parse(text, dayfirst=day_first and bool(short), ignoretz=True)
-    return moment.replace(tzinfo=UTC).timestamp()
+    hour, minute, second = int(clock[1]), int(clock[2]), float((clock[3] or "0").replace(",", "."))
+    if hour > (12 if clock[4] else 23) or minute > 59 or second >= 60:
+        raise ValueError(text)
+    if clock[4]:
+        hour = hour % 12 + 12 * (clock[4].lower() == "p")
+    return 3600 * hour + 60 * minute + second
