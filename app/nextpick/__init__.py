@@ -1,5 +1,6 @@
 """Client and command line for the nextpick service."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -8,6 +9,12 @@ if TYPE_CHECKING:
     from nextpick_tools.learner import Learner
 
 __all__ = ["Client", "Learner", "load"]
+
+# These libraries report to their makers unless they are told not to, and read this once, at their import.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# transformers would ask the hub to convert a model whose weights are pickled.
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 
 def __getattr__(name: str) -> Any:

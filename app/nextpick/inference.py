@@ -1,15 +1,18 @@
-"""An exported model: its card, and its predictions from vectors. Needs no torch."""
+"""A stored or exported model: its card, and its predictions from vectors. Needs no torch."""
 
+from itertools import starmap
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-MODEL_FILE, CARD_FILE = "model.onnx", "card.json"
-CARD_FORMAT = 1
-INPUT = "embeddings"
+from nextpick.standalone.runtime import INPUT as INPUT
+from nextpick.standalone.runtime import checked_vectors, open_session, read_outputs
+
+CARD_FORMAT = 2
+WEIGHTS_FOLDER = "encoder"
+"""In an export whose embedder torch runs."""
 _ROWS_AT_ONCE = 4096
 
 
@@ -18,13 +21,19 @@ def output_name(task: str) -> str:
 
 
 class Embedder(BaseModel):
-    """The Hugging Face model that turns an item into its vector, which is then scaled to unit length."""
+    """Everything that decides an item's vector. A space keeps the description that it began with."""
+
+    model_config = ConfigDict(frozen=True)
 
     model: str
     revision: str | None = None
     field: Literal["text", "image"]
-    method: int | None = None
-    """2 for sentence-transformers' own vectors. None for a space that release 0.1 began."""
+    pooling: Literal["modules", "plain"] = "modules"
+    """All of the model's sentence-transformers modules, or only its transformer and one pooled state."""
+    max_tokens: int | None = None
+    """How much of a text is read, in windows. With None it is cut to the model's length."""
+    prompts: bool = False
+    """Whether items get the model's prompt for documents, and searches that for queries."""
 
 
 class Card(BaseModel):
@@ -38,7 +47,20 @@ class Card(BaseModel):
     dimension: int
     embedder: Embedder | None = None
     embedder_is_tagger: bool = Field(False, description="For spans: `embedder` is a named-entity model.")
+    encoder: Literal["onnx", "torch"] | None = Field(
+        None, description="In an export: what runs the embedder's files. Without them, it is fetched by name."
+    )
     table: dict[str, Any] | None = Field(None, description="How a table's row becomes a vector.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, card: Any) -> Any:
+        """Its embedder has a `method` unless the pooling is plain."""
+        if isinstance(card, dict) and card.get("format") == 1 and (embedder := card.get("embedder")):
+            return card | {
+                "embedder": embedder | {"pooling": "modules" if embedder.get("method") else "plain"}
+            }
+        return card
 
 
 class Prediction(NamedTuple):
@@ -52,49 +74,17 @@ class OnnxModel:
     """May be shared between threads."""
 
     def __init__(self, content: bytes, card: Card) -> None:
-        options = onnxruntime.SessionOptions()
-        # The model is small, and each session would otherwise keep a thread for every core.
-        options.intra_op_num_threads = 1
         self.content, self.card = content, card
-        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        # The model is small, and each session would otherwise keep a thread for every core.
+        self._session = open_session(content, threads=1)
 
     def outputs(self, vectors: ArrayLike) -> NDArray[np.float32]:
         """(rows, classes) probabilities, or (rows, 1) values. Raises `ValueError` for unfit vectors."""
-        rows = self._checked(vectors)
+        rows = checked_vectors(vectors, self.card.dimension)
         blocks = np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
         return np.concatenate([self._session.run(None, {INPUT: block})[0] for block in blocks])
 
     def predict(self, vectors: ArrayLike) -> list[Prediction]:
-        outputs, classes = self.outputs(vectors), self.card.classes
-        if self.card.task == "regression":
-            return [Prediction(value, None) for value in outputs[:, 0].tolist()]
-        if len(set(classes)) < len(classes):
-            outputs, classes = self._merged(outputs)
-        labels: list[Any]
-        if self.card.task == "multilabel":
-            labels = [[classes[index] for index in np.flatnonzero(row > 0.5)] for row in outputs]
-            confidences = np.maximum(outputs, 1 - outputs).prod(1)
-        else:
-            labels, confidences = [classes[index] for index in outputs.argmax(1)], outputs.max(1)
-        return list(map(Prediction, labels, confidences.clip(0, 1).tolist()))
-
-    def _merged(self, outputs: NDArray[np.float32]) -> tuple[NDArray[np.float32], list[str]]:
-        """Classes that were merged since the training have a column each, and one name."""
-        names, either = np.array(self.card.classes), np.max if self.card.task == "multilabel" else np.sum
-        classes = list(dict.fromkeys(self.card.classes))
-        return np.stack([either(outputs[:, names == name], axis=1) for name in classes], 1), classes
-
-    def _checked(self, vectors: ArrayLike) -> NDArray[np.float32]:
-        wanted = f"The model takes vectors of {self.card.dimension:,} numbers, one for each item"
-        try:
-            with np.errstate(over="ignore"):
-                rows = np.asarray(vectors, np.float32)
-        except (TypeError, ValueError):
-            raise ValueError(f"{wanted}.") from None
-        if rows.shape == (0,):
-            return rows.reshape(0, self.card.dimension)
-        if rows.ndim != 2 or rows.shape[1] != self.card.dimension:
-            raise ValueError(f"{wanted}, not an array of shape {rows.shape}.")
-        if len(bad := np.flatnonzero(~np.isfinite(rows).all(1))):
-            raise ValueError(f"The vector at position {bad[0]} has a value that is not a finite number.")
-        return rows
+        return list(
+            starmap(Prediction, read_outputs(self.outputs(vectors), self.card.task, self.card.classes))
+        )

@@ -1,8 +1,8 @@
 """Predicts with an exported model, in the caller's own process."""
 
-import base64
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nextpick.formats.encoding import Encoding
-from nextpick.inference import CARD_FILE, CARD_FORMAT, MODEL_FILE, Card, Embedder, OnnxModel, Prediction
+from nextpick.images import unpack_data_uri
+from nextpick.inference import CARD_FORMAT, Card, OnnxModel, Prediction
+from nextpick.standalone.images import image_encoder
+from nextpick.standalone.runtime import CARD_FILE, MODEL_FILE, Encoder
+from nextpick.standalone.texts import text_encoder
 
 
 def load(folder: str | PathLike[str], *, device: str = "cpu") -> "ExportedModel":
-    """Open what `nextpick model export` wrote. `device` is where texts and images are embedded."""
+    """Open what `nextpick model export` wrote. `device` is for an embedder that torch runs."""
     path = Path(folder)
     for name in (CARD_FILE, MODEL_FILE):
         if not (path / name).is_file():
@@ -23,7 +26,7 @@ def load(folder: str | PathLike[str], *, device: str = "cpu") -> "ExportedModel"
     card = Card.model_validate_json((path / CARD_FILE).read_bytes())
     if card.format > CARD_FORMAT:
         raise ValueError(f"The model in {path} was exported by a newer release of nextpick.")
-    return ExportedModel(OnnxModel((path / MODEL_FILE).read_bytes(), card), device)
+    return ExportedModel(OnnxModel((path / MODEL_FILE).read_bytes(), card), path, device)
 
 
 class ExportedModel:
@@ -33,10 +36,11 @@ class ExportedModel:
     for a table, a value for each of its columns is a row.
     """
 
-    def __init__(self, model: OnnxModel, device: str = "cpu") -> None:
+    def __init__(self, model: OnnxModel, folder: Path, device: str = "cpu") -> None:
         self.card = model.card
         self.classes = model.card.classes
         self._model = model
+        self._folder = folder.resolve()
         self._device = device
 
     def predict(self, inputs: Any, *, min_confidence: float = 0) -> list[Any]:
@@ -46,7 +50,7 @@ class ExportedModel:
         if min_confidence and self.card.task == "regression":
             raise ValueError("A regression model has no confidence, so it cannot abstain.")
         if self.card.task == "tokens":
-            found = _spans(self._model, _listed(inputs), self._device)
+            found = self._spans(_listed(inputs))
         else:
             found = self._model.predict(self.vectors(inputs))
         return [
@@ -64,26 +68,48 @@ class ExportedModel:
 
     def vectors(self, inputs: Any) -> ArrayLike:
         """The inputs as the model reads them."""
-        table = None if self.card.table is None else Encoding.from_json(self.card.table)
+        table, embedder = self.card.table, self.card.embedder
         if table is None and isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
             return inputs
         items = _listed(inputs)
-        if table is not None and are_rows(items, len(table.names)):
-            items = [dict(zip(table.names, np.array(row, object).tolist(), strict=True)) for row in items]
-        if not items or isinstance(items[0], list | tuple | np.ndarray):
+        if not items:
             return items
-        if self.card.embedder is not None:
-            return _embedded(items, self.card.embedder, self._device)
-        if table is not None:
-            if not all(isinstance(item, Mapping) for item in items):
-                raise ValueError(f"The model takes a table's rows, with the columns {table.names[:20]}.")
-            return table.encode(items)
+        are_vectors = isinstance(items[0], list | tuple | np.ndarray)
+        if table is not None and (not are_vectors or are_rows(items, len(table["features"]))):
+            return self._encoder(items)
+        if are_vectors:
+            return items
+        if embedder is not None:
+            values = [item.get(embedder.field) if isinstance(item, Mapping) else item for item in items]
+            return self._encoder(values if embedder.field == "text" else list(map(_file_of, values)))
         if hasattr(inputs, "columns"):
             return np.asarray(inputs)
         raise ValueError(
             f"The pool's vectors were uploaded, not made by nextpick, so the model takes only vectors "
             f"of {self.card.dimension:,} numbers, made in the same way."
         )
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        # Each is imported only for the model that needs it. torch alone takes seconds.
+        if self.card.embedder is None:
+            from nextpick.standalone.tables import row_encoder
+
+            return row_encoder(self._folder)
+        if self.card.encoder == "onnx":
+            return (text_encoder if self.card.embedder.field == "text" else image_encoder)(self._folder)
+        from nextpick.embedders.exported import torch_encoder
+
+        return torch_encoder(self.card, self._folder, self._device)
+
+    def _spans(self, items: Sequence[Any]) -> list[Prediction]:
+        from nextpick.embedders.exported import predict_spans
+
+        texts: list[Any] = [item.get("text") if isinstance(item, Mapping) else item for item in items]
+        for position, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise ValueError(f"The input at position {position} is no text.")
+        return predict_spans(self._model, self._folder, texts, self._device)
 
 
 def are_rows(items: Iterable[Any], width: int) -> bool:
@@ -96,37 +122,10 @@ def _listed(inputs: Any) -> list[Any]:
     return list(inputs.to_dict("records") if hasattr(inputs, "columns") else inputs)
 
 
-def _spans(model: OnnxModel, items: Sequence[Any], device: str) -> list[Prediction]:
-    from nextpick_worker.models.heads.loading import exported_word_encoder
-    from nextpick_worker.models.heads.spans import predict
-
-    texts: list[Any] = [item.get("text") if isinstance(item, Mapping) else item for item in items]
-    for position, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise ValueError(f"The input at position {position} is no text.")
-    return predict(model, exported_word_encoder(model.card), texts, device)
-
-
-def _embedded(items: Sequence[Any], embedder: Embedder, device: str) -> NDArray[np.float32]:
-    # Here, because only texts and images need torch.
-    from nextpick_worker.models.embedders.local import embed_items
-
-    field: str = embedder.field
-    values = (item.get(field) if isinstance(item, Mapping) else item for item in items)
-    data = [{field: _image_reference(value) if field == "image" else value} for value in values]
-    embedded = embed_items(
-        data, embedder.model, device, revision=embedder.revision, legacy=embedder.method is None
-    )
-    for position, cause in sorted(embedded.skipped.items()):
-        raise ValueError(f"The input at position {position} is no usable {field}. {cause}")
-    return embedded.vectors
-
-
-def _image_reference(image: Any) -> Any:
+def _file_of(image: Any) -> Any:
+    """A path, or the bytes of a file."""
     if hasattr(image, "getbands"):
         file = io.BytesIO()
         image.save(file, "TIFF" if image.mode in ("CMYK", "F") else "PNG", exif=image.getexif())
-        image = file.getvalue()
-    if isinstance(image, bytes):
-        return f"data:image/*;base64,{base64.b64encode(image).decode()}"
-    return str(image) if isinstance(image, PathLike) else image
+        return file.getvalue()
+    return unpack_data_uri(image) if isinstance(image, str) and image[:5].lower() == "data:" else image

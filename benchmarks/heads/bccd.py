@@ -11,12 +11,12 @@ from benchmarks.tasks.bccd import BATCH, CLASSES, Boxes, mean_average_precision
 from benchmarks.tasks.datasets import BCCD_GRID, bccd_images
 from benchmarks.tasks.experiment import chooser, first_labels, unlabelled, with_picks
 from benchmarks.tasks.features import Arrays
+from nextpick.embedders import files
 from nextpick.images import decode_image, inline_image
 from nextpick_engine.pool import Pool
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS
 from nextpick_worker.jobs.heads.boxes import ROUND_IMAGES
 from nextpick_worker.jobs.heads.ranking import ragged
-from nextpick_worker.models.embedders import files
 from nextpick_worker.models.embedders.local import embed_items
 from nextpick_worker.models.heads import box_head, loading
 

@@ -10,14 +10,14 @@ from benchmarks.tasks.experiment import chooser, first_labels, unlabelled, with_
 from benchmarks.tasks.features import TEXT_MODEL, Arrays
 from benchmarks.tasks.wnut17 import ROUNDS, SENTENCES, TOKENS
 from benchmarks.tasks.wnut17 import spans as entities
+from nextpick.embedders import files
+from nextpick.embedders.spans import Span, decode
+from nextpick.embedders.words import Words
 from nextpick_engine.pool import Pool
 from nextpick_worker.jobs.heads.ranking import ragged
 from nextpick_worker.jobs.heads.spans import ROUND_WORK
-from nextpick_worker.models.embedders import files
 from nextpick_worker.models.embedders.local import embed_items
 from nextpick_worker.models.heads import loading, spans, tagger
-from nextpick_worker.models.heads.tagger import Span
-from nextpick_worker.models.heads.words import Words
 
 ROWS = ("random", "auto", "entropy")
 SPENT = [TOKENS * done for done in range(2, ROUNDS + 1)]
@@ -68,7 +68,7 @@ def curve(arrays: Arrays, strategy: str, seed: int) -> Arrays:
             [texts[row] for row in labelled], [labels[row] for row in labelled], classes, seed=seed
         )
         chances = tagger.probabilities(network, texts)
-        found = [spans.decode(texts[row].offsets, chances[row], classes) for row in range(size, len(texts))]
+        found = [decode(texts[row].offsets, chances[row], classes) for row in range(size, len(texts))]
         spent.append(tokens[labelled].sum())
         scores.append(100 * spans.f1(spans.tally(found, labels[size:], classes).sum((0, 1))))
         rows = unlabelled(size, labelled)

@@ -11,9 +11,12 @@ from PIL import Image, ImageDraw
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
+from nextpick.embedders import files, networks
 from nextpick.images import inline_image
+from nextpick.inference import Embedder
 from nextpick_engine.errors import SelectionError
-from nextpick_worker.models.embedders import networks
+from nextpick_server.core.settings import Settings
+from nextpick_worker.models.embedders.encoding import encode, value_of
 from nextpick_worker.models.embedders.local import embed_items
 from tests.embedding.tiny import noise, saved
 
@@ -23,15 +26,20 @@ def folder(models, tmp_path):
     return shutil.copytree(models.narrow, tmp_path / "model")
 
 
-@pytest.mark.parametrize("legacy", [False, True])
+@pytest.mark.parametrize("way", ["modules", "plain"])
 @pytest.mark.parametrize("pooling", ["mean_tokens", "cls_token", "lasttoken"])
-def test_sorted_and_padded_batches_give_each_text_its_own_vector(folder, pooling, legacy):
+def test_sorted_and_padded_batches_give_each_text_its_own_vector(folder, pooling, way):
     mode = {"mean_tokens": "mean", "cls_token": "cls"}.get(pooling, pooling)
     modules = [Transformer(str(folder)), Pooling(8, mode)]
     SentenceTransformer(modules=modules, device="cpu").save(str(folder), create_model_card=False)
     texts = [f"{n % 37} " + "word " * (n * 7 % 37) for n in range(50)]
     data = [None, {"text": " "}, {"text": 7}, *({"text": text} for text in texts)]
-    embedded = embed_items(data, str(folder), legacy=legacy)
+    embedder = Embedder(model=str(folder), field="text", pooling=way)
+    network, values = (
+        networks.load(files.ModelFiles(embedder, folder), False),
+        [value_of(d, "text") for d in data],
+    )
+    embedded = encode(str(folder), network, "cpu", values, Settings(), lambda *_: None)
     assert (embedded.at.tolist(), list(embedded.skipped)) == (list(range(3, 53)), [0, 1, 2])
 
     model = transformers.AutoModel.from_pretrained(folder)
@@ -40,10 +48,6 @@ def test_sorted_and_padded_batches_give_each_text_its_own_vector(folder, pooling
         states = model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].detach()
         alone = {"mean_tokens": states.mean(0), "cls_token": states[0], "lasttoken": states[-1]}[pooling]
         np.testing.assert_allclose(vector, alone / alone.norm(), atol=1e-5)
-
-
-def test_a_text_beyond_the_models_length_is_cut(models):
-    assert embed_items([{"text": "a b " * 100_000}], models.narrow).vectors.shape == (1, 8)
 
 
 def test_every_load_of_an_image_model_gives_the_same_space(models):

@@ -1,7 +1,9 @@
 """Texts get the vectors that sentence-transformers gives them."""
 
+import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +13,10 @@ import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Pooling, StaticEmbedding, Transformer
 
+from nextpick.embedders import networks
+from nextpick.embedders.files import locate
+from nextpick.inference import Embedder
 from nextpick_server.core.tables import layers
-from nextpick_worker.models.embedders.files import locate
 from nextpick_worker.models.embedders.local import embed_items
 from tests.embedding.pools import stored
 from tests.support.api import ApiPool
@@ -55,9 +59,14 @@ def test_any_model_gives_its_own_vectors(kind, models, tmp_path):
 
 def test_new_weights_in_a_dense_layer_are_another_revision(models, tmp_path):
     model = saved_model("dense", tmp_path, models.narrow)
-    before = locate(model, None, False).revision
+    before = locate(model, None, False).embedder.revision
     Dense(8, 5).save(f"{model}/2_Dense")
-    assert locate(model, None, False).revision != before
+    assert locate(model, None, False).embedder.revision != before
+
+
+def first_releases_digest(folder):
+    paths = sorted([*folder.glob("*.json"), *folder.glob("*/config.json"), folder / "model.safetensors"])
+    return hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in paths)).hexdigest()
 
 
 def test_a_space_of_the_first_release_goes_on_with_its_vectors(start_service, models, tmp_path):
@@ -71,7 +80,8 @@ def test_a_space_of_the_first_release_goes_on_with_its_vectors(start_service, mo
         old.upload(items[:2])
         service.run_jobs()
         shutil.copytree(saved_model("max", tmp_path, models.narrow), model, dirs_exist_ok=True)
-        made_by = {"model": model, "revision": locate(model, None, False, True).revision, "field": "text"}
+        revision = first_releases_digest(Path(model))
+        made_by = Embedder(model=model, revision=revision, field="text", pooling="plain").model_dump()
         with service.db.write() as conn:
             conn.execute(sa.update(layers).values(meta={"shape": [8], "space": model, "embedder": made_by}))
         new = ApiPool(http, embedder=model)
@@ -87,5 +97,4 @@ def test_a_space_of_the_first_release_goes_on_with_its_vectors(start_service, mo
 def test_a_model_that_states_no_length_gets_one(models, tmp_path):
     model = t5_encoder(tmp_path, models.narrow)
     assert json.loads((tmp_path / "tokenizer_config.json").read_text())["model_max_length"] > 10**9
-    long, longer = embed_items([{"text": "a b " * n} for n in (300, 100_000)], model).vectors
-    np.testing.assert_allclose(long, longer, atol=1e-6)
+    assert networks.load(locate(model, None, False), False).length == 512

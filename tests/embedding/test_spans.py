@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import nextpick
+from nextpick.embedders import words
 from nextpick_worker.data import readings
 from nextpick_worker.jobs.heads import spans
-from nextpick_worker.models.heads import words
 from tests.embedding import tiny
 from tests.models.test_stored import predicted, train
 from tests.support.api import ok, refused

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nextpick_engine.errors import SelectionError
+from nextpick.embedders.files import EmbedderError
 from nextpick_server.core import settings
 from nextpick_worker.models.embedders.local import embed_items
 from tests.embedding.pools import stored
@@ -28,10 +28,10 @@ def hub(models, monkeypatch):
 
     def download(name, *_):
         if name not in folders:
-            raise SelectionError("The hub cannot be reached.")
+            raise EmbedderError("The hub cannot be reached.")
         return Path(folders[name])
 
-    monkeypatch.setattr("nextpick_worker.models.embedders.files._download", download)
+    monkeypatch.setattr("nextpick.embedders.files._download", download)
     return folders
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import nextpick
 from nextpick.formats.encoding import Encoding, Feature
-from nextpick.inference import Card, OnnxModel
+from nextpick.inference import CARD_FORMAT, Card, OnnxModel
 from nextpick_engine.models.learner.inputs import TrainingSet
 from nextpick_engine.models.learner.training import fit
 from nextpick_worker.models.onnx_file import to_onnx
@@ -122,4 +122,4 @@ def test_a_folder_without_a_model_or_of_a_newer_release_is_refused(tmp_path):
     with pytest.raises(FileNotFoundError, match="nextpick model export"):
         nextpick.load(tmp_path)
     with pytest.raises(ValueError, match="newer release"):
-        exported(tmp_path, trained("classification"), format=2)
+        exported(tmp_path, trained("classification"), format=CARD_FORMAT + 1)

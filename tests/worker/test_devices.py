@@ -5,10 +5,10 @@ import json
 import pytest
 import torch
 
+from nextpick.embedders.placement import Placement
 from nextpick_server.core.errors import SetupError
 from nextpick_worker.jobs.handlers import HANDLERS
 from nextpick_worker.models import devices
-from nextpick_worker.models.embedders.networks import Placement
 from tests.support.api import ApiPool, blobs
 from tests.support.deployment import Deployment
 

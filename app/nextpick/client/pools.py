@@ -83,6 +83,10 @@ class PoolCalls(Connection):
         """Try the skipped items again, or a run that failed."""
         return self._call(Pool, "POST", pool_path(pool, "/embedding/retry"))
 
+    def renew_embedding(self, pool: str) -> Pool:
+        """Embed all items again as a new pool's would be, so that texts that were cut are read whole."""
+        return self._call(Pool, "POST", pool_path(pool, "/embedding/renew"))
+
     def erase(self, pool: str, ids: Iterable[Id]) -> Erasure:
         """Remove items with their data, vectors and labels for good. Later uploads leave them out."""
         body = {"ids": id_list(ids)}

@@ -1,15 +1,14 @@
 """Training a model, predicting with it, and taking it away."""
 
-import io
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import starmap
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import httpx
 
@@ -58,23 +57,27 @@ class ModelCalls(JobCalls):
         return answer.model_copy(update={"data": data})
 
     def export_model(self, pool: str, to: str | PathLike[str], *, model: int | None = None) -> Path:
-        """Write `model.onnx` and `card.json` into a folder, which `nextpick.load` opens."""
-        response = self._send("GET", pool_path(pool, "/models/export"), query={"model": model})
-        with zipfile.ZipFile(io.BytesIO(response.content)) as archive:
-            archive.extractall(to, ["model.onnx", "card.json"])
+        """Write a folder that `nextpick.load` opens, and whose `predict.py` needs no nextpick."""
+        path, query = pool_path(pool, "/models/export"), {"model": model}
+        with self._fetched(path, query) as whole, zipfile.ZipFile(whole) as archive:
+            archive.extractall(to)
         return Path(to)
 
     def export_embeddings(self, pool: str, to: str | PathLike[str]) -> None:
         """Write a Parquet file of `id` and `embedding`. It is replaced only once all has come."""
-        response = self._send("GET", pool_path(pool, "/embeddings"), stream=True)
+        with self._fetched(pool_path(pool, "/embeddings"), {}) as whole, Path(to).open("wb") as file:
+            shutil.copyfileobj(whole, file)
+
+    @contextmanager
+    def _fetched(self, path: str, query: dict[str, Any]) -> Iterator[IO[bytes]]:
+        response = self._send("GET", path, query=query, stream=True, patience=_EMBEDDING_SECONDS)
         with closing(response), tempfile.TemporaryFile() as whole:
             try:
                 whole.writelines(response.iter_bytes())
             except httpx.RequestError as cause:
                 raise self._unreachable(cause) from cause
             whole.seek(0)
-            with Path(to).open("wb") as file:
-                shutil.copyfileobj(whole, file)
+            yield whole
 
 
 def _as_item(position: int, item: Any) -> dict[str, Any]:

@@ -8,74 +8,98 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from nextpick.embedders import hub
 from nextpick.images import NEEDS_EXTRA
-from nextpick_engine.errors import SelectionError
+from nextpick.inference import Embedder
+
+MAX_TOKENS = 8192
+"""Of a text, in a new space."""
 
 # Weights as pickles can run code when they are loaded, so none is fetched for a transformer.
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
-_LEGACY_FILES = [*_FILES, "*/config.json"]
 # Older models have a Dense layer only in torch's format, of which sentence-transformers reads just tensors.
 _MODULE_FILES = ["*.jinja", "*/model*.safetensors", "*_Dense/pytorch_model.bin"]
-# Modules lie in numbered folders. A training run's checkpoints beside them are not the model.
-_FOLDER_FILES = [*_FILES, "*.jinja", *(f"*[0-9]_*/**/{name}" for name in (*_FILES, "pytorch_model.bin"))]
+_READ_FOR_POOLING = {
+    # Modules lie in numbered folders. A training run's checkpoints beside them are not the model.
+    "modules": [*_FILES, "*.jinja", *(f"*[0-9]_*/**/{name}" for name in (*_FILES, "pytorch_model.bin"))],
+    "plain": [*_FILES, "*/config.json"],
+}
+
+
+class EmbedderError(ValueError):
+    """A model cannot be found, loaded or used. The message says why."""
 
 
 @dataclass(frozen=True)
 class ModelFiles:
-    name: str
+    embedder: Embedder
     folder: Path
-    revision: str
-    legacy: bool = False
-    """For a space that release 0.1 began, which has to go on with that release's vectors."""
 
     @property
-    def field(self) -> str:
-        """What it reads of an item's data."""
-        # transformers 5 saves the settings of a processor's parts in one file.
-        nested = "image_processor" in self.json("processor_config.json") and not self.json("modules.json")
-        has_own_file = (self.folder / "preprocessor_config.json").exists()
-        return "image" if has_own_file or (nested and not self.legacy) else "text"
+    def name(self) -> str:
+        return self.embedder.model
 
     def json(self, name: str) -> Any:
-        path = self.folder / name
-        try:
-            return json.loads(path.read_bytes()) if path.exists() else {}
-        except ValueError:
-            raise SelectionError(f"The file {name} of the model {self.name!r} is not JSON.") from None
+        return _json(self.name, self.folder / name)
+
+    def paths(self) -> list[Path]:
+        return _paths(self.folder, self.embedder.pooling)
 
 
 def require_extra() -> None:
     if not all(map(find_spec, ("sentence_transformers", "py3langid", "PIL"))):
-        raise SelectionError(f"Embedding texts and images {NEEDS_EXTRA}")
+        raise EmbedderError(f"Embedding texts and images {NEEDS_EXTRA}")
 
 
-def locate(name: str, revision: str | None, remote_code: bool, legacy: bool = False) -> ModelFiles:
-    """`name` is an absolute path or a model on the hub. A folder has only the revision that is in it."""
+def locate(name: str, revision: str | None, remote_code: bool) -> ModelFiles:
+    """For a new space. `name` is an absolute path or a model on the hub."""
+    folder, revision = _find(name, revision, remote_code, "modules")
+    # transformers 5 saves the settings of a processor's parts in one file.
+    nested = "image_processor" in _json(name, folder / "processor_config.json")
+    if (folder / "preprocessor_config.json").exists() or (
+        nested and not _json(name, folder / "modules.json")
+    ):
+        return ModelFiles(Embedder(model=name, revision=revision, field="image"), folder)
+    embedder = Embedder(model=name, revision=revision, field="text", max_tokens=MAX_TOKENS, prompts=True)
+    return ModelFiles(embedder, folder)
+
+
+def locate_again(embedder: Embedder, remote_code: bool) -> ModelFiles | None:
+    """For a space that exists. None if the model is a folder whose files have changed."""
+    folder, revision = _find(embedder.model, embedder.revision, remote_code, embedder.pooling)
+    return ModelFiles(embedder, folder) if revision == embedder.revision else None
+
+
+def _find(name: str, revision: str | None, remote_code: bool, pooling: str) -> tuple[Path, str]:
     require_extra()
-    if not Path(name).is_absolute():
-        folder = _download(name, revision, remote_code)
-        return ModelFiles(name, folder, folder.name, legacy)
     folder = Path(name)
+    if not folder.is_absolute():
+        folder = _download(name, revision, remote_code)
+        return folder, folder.name
     if not any((folder / file).is_file() for file in ("config.json", "modules.json")):
-        raise SelectionError(f"{name} is no model's folder: it has no config.json.")
-    patterns = _LEGACY_FILES if legacy else _FOLDER_FILES
-    paths = sorted(path for pattern in (*patterns, "*.py") for path in folder.glob(pattern))
-    stamps = tuple((path, path.stat().st_size, path.stat().st_mtime_ns) for path in paths)
-    return ModelFiles(name, folder, _digest(stamps), legacy)
+        raise EmbedderError(f"{name} is no model's folder: it has no config.json.")
+    stamps = tuple((path, path.stat().st_size, path.stat().st_mtime_ns) for path in _paths(folder, pooling))
+    return folder, _digest(stamps)
+
+
+def _paths(folder: Path, pooling: str) -> list[Path]:
+    return sorted(path for pattern in (*_READ_FOR_POOLING[pooling], "*.py") for path in folder.glob(pattern))
+
+
+def _json(model: str, path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError:
+        raise EmbedderError(f"The file {path.name} of the model {model!r} is not JSON.") from None
 
 
 def _download(name: str, revision: str | None, remote_code: bool) -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    disable_progress_bars()
-    patterns = [*_FILES, *_MODULE_FILES, *(["*.py"] if remote_code else [])]
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+        return hub.download(name, revision, [*_FILES, *_MODULE_FILES, *(["*.py"] if remote_code else [])])
     # The hub's client passes on the errors of whichever HTTP library it is built on.
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:300]
-        raise SelectionError(f"The model {name!r} could not be fetched from Hugging Face: {cause}") from None
+        raise EmbedderError(f"The model {name!r} could not be fetched from Hugging Face: {cause}") from None
 
 
 @lru_cache(maxsize=8)

@@ -6,46 +6,53 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from nextpick_worker.models.embedders.files import ModelFiles
-from nextpick_worker.models.embedders.weights import load_whole
+from nextpick.embedders.files import ModelFiles
+from nextpick.embedders.weights import load_whole
+from nextpick.standalone.images import limit_aspect
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-_LONGEST_ASPECT = 8
 
 
 class ImageNetwork:
     """Takes the model's pooled output, or its class token where the checkpoint has no pooler's weights."""
 
-    batch_size = 16
+    batch_size = 64
 
     def __init__(self, files: ModelFiles, remote_code: bool) -> None:
         import transformers
-        from PIL import Image
 
         whole, self._has_pooler = load_whole(
             transformers.AutoModel, files.folder, trust_remote_code=remote_code
         )
         self.model = getattr(whole, "vision_model", whole).float()
         # DINOv3's own processor needs torchvision. It resizes and normalises, as ViT's does.
-        as_vit = whole.config.model_type.startswith("dinov3") and not files.legacy
+        as_vit = whole.config.model_type.startswith("dinov3")
         processor = transformers.ViTImageProcessorPil if as_vit else transformers.AutoImageProcessor
         self.processor = processor.from_pretrained(files.folder, trust_remote_code=remote_code)
-        self.dimension: int = self([self.prepare(Image.new("RGB", (32, 32)))]).shape[1]
+        self.probes = [self.prepare(probe_image((90, 60)))]
+        self.dimension: int = self(self.probes).shape[1]
 
     def prepare(self, image: "Image") -> Tensor:
-        # Processors scale the short side up, which would turn a strip one pixel high into gigabytes.
-        width, height = (min(side, _LONGEST_ASPECT * min(image.size)) for side in image.size)
-        left, top = (image.width - width) // 2, (image.height - height) // 2
-        middle = image.crop((left, top, left + width, top + height))
-        pixels: Tensor = self.processor(images=middle, return_tensors="pt")["pixel_values"][0]
+        pixels: Tensor = self.processor(images=limit_aspect(image), return_tensors="pt")["pixel_values"][0]
         return pixels
 
-    @torch.inference_mode()
-    def __call__(self, prepared: Sequence[Tensor]) -> Tensor:
-        device = next(self.model.parameters()).device
-        output = self.model(pixel_values=torch.stack(list(prepared)).to(device))
+    def vectors(self, pixels: Tensor) -> Tensor:
+        output = self.model(pixel_values=pixels)
         pooled = output.get("pooler_output") if self._has_pooler else None
         vectors: Tensor = output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
         return vectors
+
+    @torch.inference_mode()
+    def __call__(self, prepared: Sequence[Tensor]) -> Tensor:
+        weights = next(self.model.parameters())
+        return self.vectors(torch.stack(list(prepared)).to(weights.device, weights.dtype))
+
+
+def probe_image(size: tuple[int, int]) -> "Image":
+    """It has edges and smooth colours, as a photograph does."""
+    from PIL import Image
+
+    shape = Image.effect_mandelbrot(size, (-2, -1.2, 1, 1), 30)
+    shades = (gradient("L").resize(size) for gradient in (Image.linear_gradient, Image.radial_gradient))
+    return Image.merge("RGB", [shape, *shades])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import layer_norm
 
-from nextpick_worker.models.embedders import networks
+from nextpick.embedders.placement import TURN, Placement
 
 WINDOW, OVERLAP = 256, 48
 """In tokens. A longer text is read in windows that overlap."""
@@ -97,7 +97,7 @@ class WordEncoder:
 
     def read(self, texts: Sequence[str], device: str, tick: Callable[[], None] = lambda: None) -> list[Words]:
         """Each text should be one of `sections`, since all its tokens' states are held at once."""
-        with networks.TURN:
+        with TURN:
             split = self._tokenizer(
                 list(texts),
                 truncation=True,
@@ -106,7 +106,7 @@ class WordEncoder:
                 return_overflowing_tokens=True,
                 return_offsets_mapping=True,
             )
-        windows, placed = split["input_ids"], networks.Placement(self, device)
+        windows, placed = split["input_ids"], Placement(self, device)
         offsets = [split_words(text) for text in texts]
         sums = [torch.zeros(len(own), self.dimension + 1) for own in offsets]
         waiting = sorted((at for at, ids in enumerate(windows) if ids), key=lambda at: -len(windows[at]))

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -32,7 +32,7 @@ def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, l
     found: defaultdict[int, list[Notice]] = defaultdict(list)
     for _, pool_id, job, queue in facts["waiting"]:
         if queue not in served:
-            message = f"No worker serves the queue {queue!r}. Jobs wait until `nextpick worker` does."
+            message = f"No worker serves the queue {queue!r}. Jobs wait until “nextpick worker” does."
             found[pool_id].append(Notice(code="no_worker", message=message, job=job))
     for _, pool_id, _, error in facts["embedding"]:
         message = f"Embedding failed, so items without a vector are left out or drawn at random. {error}"
@@ -41,8 +41,7 @@ def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, l
         message = partial_notice(int(done), int(total))
         found[pool_id].append(Notice(code="partly_embedded", message=message))
     for _, pool_id, _, meta in facts["space"]:
-        if warning := json.loads(meta).get("warning"):
-            found[pool_id].append(Notice(code="unread_texts", message=warning))
+        found[pool_id] += _of_space(json.loads(meta))
     for _, pool_id, job, error in facts["failed"]:
         found[pool_id].append(Notice(code="job_failed", message=f"The last ranking failed. {error}", job=job))
     for _, pool_id, job, warnings in facts["live"]:
@@ -51,6 +50,20 @@ def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, l
                 message = f"{warning} Picks and predictions are not your model's until you send new ones."
                 found[pool_id].append(Notice(code="stand_in", message=message, job=job))
     return found
+
+
+def _of_space(meta: dict[str, Any]) -> Iterator[Notice]:
+    if warning := meta.get("warning"):
+        yield Notice(code="unread_texts", message=warning)
+    if meta.get("cut") and (limit := meta["embedder"]["max_tokens"]):
+        message = f"Some texts are longer than {limit:,} tokens. The model does not read what follows."
+        yield Notice(code="overlong_texts", message=message)
+    elif meta.get("cut"):
+        message = (
+            "The model reads only the start of this pool's long texts. Renew the pool's embedding to have "
+            "them read whole. The labels stay, and models and a certificate have to be made again."
+        )
+        yield Notice(code="cut_texts", message=message)
 
 
 def of_pool(conn: Connection, pool: PoolRecord) -> list[Notice]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nextpick_server.work import auto_select, webhook_messages
+from nextpick_server.work.embedding.packaging import PACKAGE
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Inputs, JobKind
 from nextpick_server.work.parts import PASS
@@ -16,6 +17,7 @@ KINDS: Mapping[str, JobKind[Any]] = {
         SELECT,
         SIMILAR,
         EMBED,
+        PACKAGE,
         PASS,
         JobKind("map", "maps.job:run_map", Inputs, is_ready=some_embedded),
         TRAIN,

@@ -14,8 +14,9 @@ def embed_texts(run: Run, texts: Sequence[str]) -> Floats:
     if layer is None or not layer.is_of_texts:
         raise SelectionError("Words can be used only in a pool whose texts the service has embedded.")
     with run.monitor.phase("embed"):
+        embedder, device = layer.meta["embedder"], run.embedder_device
         embedded = embed_like(
-            layer.meta["embedder"], texts, run.settings, run.embedder_device, lambda *_: run.monitor.tick()
+            embedder, texts, run.settings, device, lambda *_: run.monitor.tick(), task="query"
         )
     for position, cause in embedded.skipped.items():
         raise SelectionError(f"Text {position + 1} could not be embedded. {cause}")

@@ -1,7 +1,7 @@
 """The `embed` job: plans a pool's embedding run, hands it out in rounds of parts, and publishes it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick.embedders.files import ModelFiles
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
@@ -22,9 +23,8 @@ from nextpick_server.work.embedding.runs import EMBED, EmbedInputs
 from nextpick_server.work.job_kind import Outcome, Part
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding_part import embed_part
-from nextpick_worker.models.embedders import languages, networks, pinned
+from nextpick_worker.models.embedders import languages, pinned
 from nextpick_worker.models.embedders.encoding import Data, default_model, value_of
-from nextpick_worker.models.embedders.files import ModelFiles
 
 # Some seconds of one core: what a crash loses, and what another pool's job may have to wait.
 CHUNK_ITEMS = {"text": 1024, "image": 64}
@@ -33,8 +33,7 @@ FIRST_ITEMS = {"text": 512, "image": 128}
 _CHUNKS_PER_WORKER = 8
 """In one round."""
 _PLAN_ROWS = 100_000
-METHOD = 2
-"""How a new space's vectors are made. The spaces of release 0.1 name no method."""
+_CHARACTERS_PER_ITEM = 1000
 
 
 def run_embedding(run: Run) -> Outcome:
@@ -56,22 +55,22 @@ def warn_of_failure(run: Run) -> None:
         run.warnings.append(warning)
 
 
+@pinned.as_selection_error()
 def _plan(run: Run, state: Any) -> Outcome:
     pool = run.pool
     with run.monitor.phase("load"):
         model = state.model or _choose_model(run)
         if model is None:
             return Outcome(commit=steps.nothing_to_embed)
-        layer, found = _layer_to_go_on_with(run, _for_the_language(run, model))
+        layer, found = _layer_to_go_on_with(run, _for_the_language(run, model), state.purpose == "change")
         meta = _new_meta(run, found) if layer is None else layer.meta
         layer_id = None if layer is None else layer.id
         order = _due_rows(run, layer_id)
         total = max(run.reader.count_to_embed(), len(order))
-        if len(order) and found.field == "text":
-            network = networks.load(found, run.settings.embedder_code)
-            meta = meta | {"warning": languages.warning(found.name, network, _sampled_texts(run))}
-        count = _round_size(run, found.field)
-        first = max(FIRST_ITEMS[found.field], 2 * pool.settings.batch_size)
+        if len(order) and found.embedder.field == "text":
+            meta = meta | _about_texts(run, found)
+        count = _round_size(run, meta)
+        first = max(_items(FIRST_ITEMS, meta), 2 * pool.settings.batch_size)
         is_long = pool.settings.auto_select and len(order) > 2 * first
         if is_long and state.purpose != "change":
             # The queue ranks what is there so far, which in a file's own order might be all of one kind.
@@ -88,13 +87,13 @@ def _plan(run: Run, state: Any) -> Outcome:
     return Outcome(
         diagnostics={"due": len(order)},
         commit=partial(steps.begin, job=run.job, plan=plan, handed_out=len(rows)),
-        parts=None if is_complete else _parts(run, rows, found.field),
+        parts=None if is_complete else _parts(run, rows, meta),
     )
 
 
 def _join(run: Run, state: Any) -> Outcome:
-    field = run.reader.layer(state.layer_id).meta["embedder"]["field"]
-    count = _round_size(run, field)
+    meta = run.reader.layer(state.layer_id).meta
+    count = _round_size(run, meta)
     if state.purpose == "partial":
         # Each round doubles what the queue can choose from.
         count = min(count, state.handed_out)
@@ -104,20 +103,25 @@ def _join(run: Run, state: Any) -> Outcome:
         if state.purpose == "partial":
             steps.publish(run.db, run.job)
         commit = partial(steps.next_round, handed_out=state.handed_out + len(rows))
-        return Outcome(commit=commit, parts=_parts(run, rows, field))
+        return Outcome(commit=commit, parts=_parts(run, rows, meta))
     if steps.publish(run.db, run.job):
         return Outcome(diagnostics={"due": state.handed_out}, commit=steps.finish)
     # A long upload must not keep this worker from other jobs.
     return Outcome(parts=[])
 
 
-def _round_size(run: Run, field: str) -> int:
-    return _CHUNKS_PER_WORKER * CHUNK_ITEMS[field] * len(run.workers)
+def _items(counts: Mapping[str, int], meta: Mapping[str, Any]) -> int:
+    """A long text counts as several."""
+    return math.ceil(counts[meta["embedder"]["field"]] / int(meta.get("item_cost", 1)))
 
 
-def _parts(run: Run, rows: Sequence[int], field: str) -> list[Part]:
+def _round_size(run: Run, meta: Mapping[str, Any]) -> int:
+    return _CHUNKS_PER_WORKER * _items(CHUNK_ITEMS, meta) * len(run.workers)
+
+
+def _parts(run: Run, rows: Sequence[int], meta: Mapping[str, Any]) -> list[Part]:
     """A short round is shared out too, unless it is no more than a model's batch for each worker."""
-    size = min(CHUNK_ITEMS[field], max(32, math.ceil(len(rows) / len(run.workers))))
+    size = min(_items(CHUNK_ITEMS, meta), max(32, math.ceil(len(rows) / len(run.workers))))
     return [Part(EMBED.name, EmbedInputs(some), {"step": "fill"}) for some in slices(rows, size)]
 
 
@@ -144,44 +148,49 @@ def _choose_model(run: Run) -> str | None:
     return None
 
 
-def _sampled_texts(run: Run) -> list[str]:
+def _sampled_texts(run: Run) -> list[tuple[str, int]]:
+    """The start of each, and its length."""
     rows = languages.sample(np.flatnonzero(run.reader.present).tolist())
-    return [text[: languages.CHARACTERS] for data in _data(run, rows) if (text := value_of(data, "text"))]
+    texts = filter(None, (value_of(data, "text") for data in _data(run, rows)))
+    return [(text[: languages.CHARACTERS], len(text)) for text in texts]
+
+
+def _starts(run: Run) -> list[str]:
+    return [start for start, _ in _sampled_texts(run)]
+
+
+def _about_texts(run: Run, found: ModelFiles) -> dict[str, Any]:
+    sample, most = _sampled_texts(run), 4 * (found.embedder.max_tokens or 0)
+    warning = languages.warning(found.name, pinned.load(found, run.settings), [start for start, _ in sample])
+    characters = sum(min(length, most) for _, length in sample) / max(1, len(sample))
+    return {"warning": warning, "item_cost": max(1, round(characters / _CHARACTERS_PER_ITEM))}
 
 
 def _for_the_language(run: Run, model: str) -> str:
     """Only `auto` changes the model, and not for a pool that has its vectors already."""
     live = run.reader.layers.get("embedding")
     is_free = run.pool.settings.embedder == AUTO and (live is None or live.meta.get("space") != model)
-    if is_free and model == DEFAULT_EMBEDDERS["text"] and languages.need_multilingual(_sampled_texts(run)):
+    if is_free and model == DEFAULT_EMBEDDERS["text"] and languages.need_multilingual(_starts(run)):
         # Where it is not allowed or cannot be fetched, the English model goes on with a warning.
         with suppress(SelectionError):
-            return pinned.locate_allowed(
-                {"model": MULTILINGUAL_EMBEDDER, "method": METHOD}, run.settings
-            ).name
+            return pinned.locate_allowed(MULTILINGUAL_EMBEDDER, run.settings).name
     return model
 
 
-def _layer_to_go_on_with(run: Run, model: str) -> tuple[Layer | None, ModelFiles]:
-    """A hub's model stays at the revision that its layer began with. A changed folder is a new model."""
+def _layer_to_go_on_with(run: Run, model: str, afresh: bool) -> tuple[Layer | None, ModelFiles]:
+    """A space stays with the description and the revision that it began with, unless it is made `afresh`.
+
+    A changed folder is a new model.
+    """
+    new = pinned.locate_allowed(model, run.settings) if afresh else None
     for layer in [*run.reader.unfinished_layers(), *run.reader.layers.values()]:
         made_by = layer.meta.get("embedder", {})
-        if (
-            made_by.get("model") == model
-            and (found := pinned.locate_allowed(made_by, run.settings)).revision == made_by["revision"]
-        ):
+        found = pinned.locate_again(made_by, run.settings) if made_by.get("model") == model else None
+        if found is not None and new in (None, found):
             return layer, found
-    return None, pinned.locate_allowed({"model": model, "method": METHOD}, run.settings)
+    return None, new or pinned.locate_allowed(model, run.settings)
 
 
 def _new_meta(run: Run, found: ModelFiles) -> dict[str, Any]:
-    return {
-        "shape": [networks.load(found, run.settings.embedder_code).dimension],
-        "space": found.name,
-        "embedder": {
-            "model": found.name,
-            "revision": found.revision,
-            "field": found.field,
-            "method": METHOD,
-        },
-    }
+    dimension = pinned.load(found, run.settings).dimension
+    return {"shape": [dimension], "space": found.name, "embedder": found.embedder.model_dump()}

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from nextpick.embedders.files import ModelFiles
 from nextpick_engine.monitor import Cancelled
 from nextpick_server.store.embedding_runs import Seen
 from nextpick_server.store.layers import Chunk
@@ -14,9 +15,8 @@ from nextpick_server.work.embedding import steps
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data.run import Run
-from nextpick_worker.models.embedders import networks, pinned
+from nextpick_worker.models.embedders import pinned
 from nextpick_worker.models.embedders.encoding import Data, Embedded, encode, value_of
-from nextpick_worker.models.embedders.files import ModelFiles
 
 
 def embed_part(run: Run) -> Outcome:
@@ -27,7 +27,7 @@ def embed_part(run: Run) -> Outcome:
         layer = run.reader.layer(state.layer_id)
         due = run.reader.due_to_embed(layer.id, EMBED.inputs_of(run.job).rows)
         found = pinned.locate_exactly(layer.meta["embedder"], run.settings)
-        networks.load(found, run.settings.embedder_code)
+        pinned.load(found, run.settings)
     seen: list[Seen] = []
     parts: list[Embedded] = []
     with run.monitor.phase("embed"):
@@ -40,7 +40,7 @@ def embed_part(run: Run) -> Outcome:
     skipped = sum(len(part.skipped) for part in parts)
     return Outcome(
         diagnostics={"embedded": len(rows), "skipped": skipped, "device": parts[-1].device},
-        commit=partial(steps.fill, layer=layer, chunk=chunk, found=seen),
+        commit=partial(steps.fill, layer=layer, chunk=chunk, found=seen, cut=any(part.cut for part in parts)),
     )
 
 
@@ -48,7 +48,10 @@ def _embed_changed(
     run: Run, found: ModelFiles, due: Sequence[Seen], start: int, data: Sequence[Data]
 ) -> tuple[list[Seen], Embedded]:
     """`data` is that of the items of `due` from `start` on. The result's `at` are positions in `due`."""
-    entries, values = due[start : start + len(data)], [value_of(entry, found.field) for entry in data]
+    entries, values = (
+        due[start : start + len(data)],
+        [value_of(entry, found.embedder.field) for entry in data],
+    )
     digests = [value and hashlib.blake2b(value.encode(), digest_size=16).hexdigest() for value in values]
     # Other fields of an item's data may be all that has changed.
     changed = [
@@ -56,11 +59,12 @@ def _embed_changed(
     ]
     embedded = encode(
         found.name,
-        networks.load(found, run.settings.embedder_code),
+        pinned.load(found, run.settings),
         run.embedder_device,
         [values[at] for at in changed],
         run.settings,
         lambda done, total: run.monitor.tick((start + len(data) * done / total) / len(due)),
+        fast=True,
     )
     causes = {changed[position]: cause for position, cause in embedded.skipped.items()}
     seen = [entry._replace(digest=digests[at], cause=causes.get(at)) for at, entry in enumerate(entries)]

@@ -44,8 +44,3 @@ def fault(device: str) -> str | None:
 def for_selection(device: str) -> str:
     """Apple's MPS lacks float64, which the engine needs. It only embeds."""
     return "cpu" if device == "mps" else device
-
-
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """MPS has no exception of its own for it."""
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)

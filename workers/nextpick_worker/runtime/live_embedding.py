@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.embedders import spans
+from nextpick.embedders.words import sections
 from nextpick.inference import Card, OnnxModel, Prediction
 from nextpick_engine.errors import SelectionError
 from nextpick_server.core import threads
@@ -21,9 +23,7 @@ from nextpick_server.core.settings import Settings
 from nextpick_server.store.embedding_requests import Answer, Channel, Question, TableChannel
 from nextpick_server.work.spare_channels import spare_channel
 from nextpick_worker.models.embedders.pinned import embed_like, locate_exactly
-from nextpick_worker.models.heads import spans
 from nextpick_worker.models.heads.loading import word_encoder
-from nextpick_worker.models.heads.words import sections
 from nextpick_worker.runtime.runner import Runner
 
 log = logging.getLogger(__name__)

@@ -33,3 +33,15 @@ def retry_embedding(pool: PoolName, call: AsWriter) -> Pool:
         return pool_service.describe(conn, record)
 
     return call.write(Pool, retry)
+
+
+@router.post("/pools/{pool}/embedding/renew")
+def renew_embedding(pool: PoolName, call: AsWriter) -> Pool:
+    """Embed all items again, as those of a new pool would be. It answers the notice `cut_texts`."""
+
+    def renew(conn: Connection) -> Pool:
+        record = pool_store.get(conn, pool, lock=True)
+        embedding.renew(conn, record)
+        return pool_service.describe(conn, record)
+
+    return call.write(Pool, renew)

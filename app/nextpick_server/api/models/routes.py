@@ -2,13 +2,14 @@ from typing import Annotated
 
 import anyio
 from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from nextpick.schemas.fields import Page, Paging, PoolName
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.models import Model, ModelIn, ModelQuery, PredictIn, Predictions
 from nextpick_server.api.jobs.routes import located
-from nextpick_server.api.models import service
+from nextpick_server.api.models import export, service
 from nextpick_server.api.models.prediction import Predictor
 from nextpick_server.core.errors import Unavailable
 from nextpick_server.store.embedding_requests import LONGEST_SECONDS
@@ -38,12 +39,17 @@ def list_models(pool: PoolName, paging: Annotated[Paging, Query()], call: AsRead
     response_class=Response,
     responses={200: {"content": {"application/zip": {}}}},
 )
-def export_model(pool: PoolName, query: Annotated[ModelQuery, Query()], call: AsReader) -> Response:
-    """A ZIP file of `model.onnx` and `card.json`, which predict with no service."""
-    with call.db.read() as conn:
-        version, content = service.export(conn, pool, query.model)
-    headers = {"Content-Disposition": f'attachment; filename="{pool}-model-{version}.zip"'}
-    return Response(content, headers=headers, media_type="application/zip")
+async def export_model(pool: PoolName, query: Annotated[ModelQuery, Query()], call: AsReader) -> Response:
+    """A ZIP file of the model, its encoder and `predict.py`, which need no service and no network."""
+    job = await call.run(lambda: export.Export(call.db, pool, query.model))
+    if not await call.wait(export.LONGEST_SECONDS, job.look, until=bool):
+        raise Unavailable("embedding_timed_out", "No worker prepared the encoder in time.", retry_after=5)
+    file = await call.run(job.write)
+    headers = {
+        "Content-Disposition": f'attachment; filename="{pool}-model-{job.model.version}.zip"',
+        "Content-Length": str(file.tell()),
+    }
+    return StreamingResponse(export.pieces(file), headers=headers, media_type="application/zip")
 
 
 @router.post("/pools/{pool}/predict")

@@ -1,13 +1,8 @@
-"""Starts training, and shows and exports the models."""
-
-import io
-import json
-import zipfile
+"""Starts training, and shows the models."""
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.inference import CARD_FILE, MODEL_FILE
 from nextpick.schemas.fields import Page, Paging, split_page
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.models import Model
@@ -47,12 +42,3 @@ def list_models(conn: Connection, name: str, paging: Paging) -> Page[Model]:
     found = models.newest_first(conn, pool, before, limit=paging.limit + 1)
     page, cursor = split_page(found, paging.limit, lambda model: model.version)
     return Page(data=[describe(pool, model) for model in page], next_cursor=cursor)
-
-
-def export(conn: Connection, name: str, version: int | None) -> tuple[int, bytes]:
-    """The model's version, and a ZIP file of its network and its card."""
-    model, archive = models.get(conn, pool_store.get(conn, name), version), io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as files:
-        files.writestr(MODEL_FILE, models.onnx(conn, model))
-        files.writestr(CARD_FILE, json.dumps(model.card, indent=2, ensure_ascii=False) + "\n")
-    return model.version, archive.getvalue()

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core import tables
+from nextpick_server.core.errors import Conflict
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import embedding_runs, item_facts, jobs
@@ -48,6 +49,14 @@ def retry(conn: Connection, pool: PoolRecord) -> None:
     follow(conn, pool, new_data=True)
 
 
+def renew(conn: Connection, pool: PoolRecord) -> None:
+    """Embed every item as a new pool's would be. The old vectors stay in use until that is done."""
+    live = layers.current(conn, pool.id, pool.version).get("embedding")
+    if pool.settings.embedder is None or live is None or "embedder" not in live.meta:
+        raise Conflict("not_embedded", "The service does not embed this pool's items. Set its embedder.")
+    start(conn, pool, None, afresh=True)
+
+
 def _is_wanted(conn: Connection, pool: PoolRecord, live: dict[str, Layer], *, started: bool) -> bool:
     if pool.settings.embedder is None or not pool.row_count:
         return False
@@ -66,7 +75,7 @@ def _is_wanted(conn: Connection, pool: PoolRecord, live: dict[str, Layer], *, st
     return conn.execute(data.limit(1)).first() is not None
 
 
-def start(conn: Connection, pool: PoolRecord, earlier: Any) -> None:
+def start(conn: Connection, pool: PoolRecord, earlier: Any, *, afresh: bool = False) -> None:
     """`earlier` is the last run of the same embedder, whose figures stand until there are new ones."""
     live = layers.current(conn, pool.id, pool.version).get("embedding")
     made_by = live.meta.get("embedder", {}) if live else {}
@@ -74,7 +83,9 @@ def start(conn: Connection, pool: PoolRecord, earlier: Any) -> None:
     model = DEFAULT_EMBEDDERS.get(made_by.get("field", "")) if embedder == AUTO else embedder
     if embedder == AUTO and made_by.get("model") == MULTILINGUAL_EMBEDDER:
         model = MULTILINGUAL_EMBEDDER
-    purpose = "first" if live is None else "update" if made_by.get("model") == model else "change"
+    purpose = (
+        "first" if live is None else "update" if made_by.get("model") == model and not afresh else "change"
+    )
     last = run_store.get(conn, pool)
     if made_by and last is not None and last.purpose in ("first", "partial") and last.step != "done":
         # Whatever is live covers only a part of the pool.

@@ -46,7 +46,7 @@ class Plan:
 def begin(conn: Connection, pool: PoolRecord, job: JobRecord, plan: Plan, handed_out: int) -> None:
     layer_id = plan.layer_id or layers.create(conn, pool.id, "embedding", plan.meta, None).id
     # Its warning follows the pool's texts.
-    conn.execute(tables.layers.update().where(tables.layers.c.id == layer_id).values(meta=plan.meta))
+    _save_meta(conn, layer_id, plan.meta)
     embedding.discard_layers(conn, pool, keep=layer_id)
     artifacts.put(conn, job, plan.order.astype("<i4").tobytes())
     counts = {"total": plan.total, "done": plan.total - len(plan.order), "handed_out": handed_out}
@@ -55,6 +55,10 @@ def begin(conn: Connection, pool: PoolRecord, job: JobRecord, plan: Plan, handed
         run_store.save(conn, pool, purpose="partial")
     if plan.is_complete:
         finish(conn, pool)
+
+
+def _save_meta(conn: Connection, layer_id: int, meta: dict[str, Any]) -> None:
+    conn.execute(tables.layers.update().where(tables.layers.c.id == layer_id).values(meta=meta))
 
 
 def rows_in_line(conn: Connection, job: JobRecord, start: int, count: int) -> list[int]:
@@ -77,11 +81,15 @@ def nothing_to_embed(conn: Connection, pool: PoolRecord) -> None:
         embedding.follow(conn, pool)
 
 
-def fill(conn: Connection, pool: PoolRecord, layer: Layer, chunk: Chunk, found: Sequence[Seen]) -> None:
+def fill(
+    conn: Connection, pool: PoolRecord, layer: Layer, chunk: Chunk, found: Sequence[Seen], cut: bool
+) -> None:
     """An erasure takes running jobs from their workers, so none of these items can have been erased."""
     # The next version may be half staged by a snapshot, and would go if that were refused.
     layers.append(conn, layer, pool.version, chunk)
     run_store.record(conn, layer.id, found)
+    if cut and not layer.meta.get("cut"):
+        _save_meta(conn, layer.id, layer.meta | {"cut": True})
     run = run_store.get(conn, pool)
     run_store.save(conn, pool, done=min(run.total, run.done + len(found)))
 

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
+from nextpick.embedders.files import ModelFiles
 from nextpick_engine.pool import Floats, Rows
+from nextpick_server.store import pinned_models
 from nextpick_server.tasks.task import Label
 from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.readings import Readings, T
 from nextpick_worker.data.run import Run
-from nextpick_worker.jobs.embedding import METHOD
-from nextpick_worker.models.embedders.files import ModelFiles
 from nextpick_worker.models.embedders.pinned import locate_allowed, locate_exactly
 
 
@@ -40,10 +41,23 @@ class Head(Protocol):
 def model_files(run: Run, field: str) -> ModelFiles | None:
     """Of the pool's pretrained model, or else of its embedder if that reads the field."""
     if name := run.pool.settings.pretrained_model:
-        return locate_allowed({"model": name, "method": METHOD}, run.settings)
+        return _pretrained_files(run, name)
     layer = run.reader.layers.get("embedding")
     embedder = layer and layer.meta.get("embedder")
     return locate_exactly(embedder, run.settings) if embedder and embedder["field"] == field else None
+
+
+def _pretrained_files(run: Run, name: str) -> ModelFiles:
+    """A hub's model stays at the commit that the pool first used, on every worker."""
+    if Path(name).is_absolute():
+        return locate_allowed(name, run.settings)
+    with run.db.read() as conn:
+        revision = pinned_models.revision(conn, run.pool.id, name)
+    if revision is None:
+        found = locate_allowed(name, run.settings)
+        with run.db.write() as conn:
+            revision = pinned_models.pin(conn, run.pool.id, name, found.folder.name)
+    return locate_allowed(name, run.settings, revision)
 
 
 def training_rows(run: Run, labels: Labels) -> Rows:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick.embedders.files import ModelFiles
 from nextpick.formats.boxes import extent
 from nextpick.images import Size, UnusableImage, decode_image, image_size
 from nextpick_engine.errors import SelectionError
@@ -18,7 +19,6 @@ from nextpick_worker.data.readings import Readings
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.heads.base import Guess, model_files, read_labelled, training_rows
 from nextpick_worker.models.embedders.encoding import value_of
-from nextpick_worker.models.embedders.files import ModelFiles
 from nextpick_worker.models.embedders.sources import image_bytes
 from nextpick_worker.models.heads import box_head, loading
 from nextpick_worker.models.heads.box_head import Detections, Objects

@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from nextpick.inference import Card, Embedder
+from nextpick.embedders.spans import decode
+from nextpick.embedders.words import Words
+from nextpick.inference import Card
 from nextpick.schemas.reports import Estimate
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.models.network import Network
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
-from nextpick_worker.jobs.embedding import METHOD
 from nextpick_worker.jobs.heads.base import read_labelled, training_rows
 from nextpick_worker.jobs.heads.spans import Texts, load_texts
 from nextpick_worker.models.heads import spans, tagger
-from nextpick_worker.models.heads.words import Words
 from nextpick_worker.models.onnx_file import to_onnx
 
 FOLDS, FEWEST_TEXTS, RESAMPLES = 4, 20, 400
@@ -41,7 +41,7 @@ class SpanExamples:
     def tally(self, network: Network, rows: Sequence[int]) -> Counts:
         classes, words = self.texts.readings.run.pool.classes, [self.words[row] for row in rows]
         found = [
-            spans.decode(one.offsets, probabilities, classes)
+            decode(one.offsets, probabilities, classes)
             for one, probabilities in zip(words, tagger.probabilities(network, words), strict=True)
         ]
         return spans.tally(found, [self.labels.by_row[row] for row in rows], classes)
@@ -90,14 +90,11 @@ def train_span_model(run: Run) -> tuple[dict[str, Any], bytes]:
     on_holdout = estimate(examples.tally(network, examples.holdout)) if enough else None
     measured = on_holdout or examples.cross_validated()
     meta = run.reader.layers["embedding"].meta
-    embedder = Embedder(
-        model=files.name, revision=files.revision, field="text", method=None if files.legacy else METHOD
-    )
     card = Card(
         task=run.pool.task.name,
         classes=run.pool.classes,
         dimension=encoder.width,
-        embedder=embedder,
+        embedder=files.embedder,
         embedder_is_tagger=bool(encoder.tags),
     ).model_dump() | {
         "embedding_space": meta.get("space"),

@@ -6,6 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
+from nextpick.embedders import spans
+from nextpick.embedders.files import ModelFiles
+from nextpick.embedders.words import SECTION_CHARACTERS, WordEncoder, Words, sections
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.network import Network
 from nextpick_engine.pool import Floats
@@ -14,10 +17,8 @@ from nextpick_worker.data.readings import Readings
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.heads.base import Guess, model_files, read_labelled, training_rows
 from nextpick_worker.models.embedders.encoding import value_of
-from nextpick_worker.models.embedders.files import ModelFiles
-from nextpick_worker.models.heads import loading, spans, tagger
+from nextpick_worker.models.heads import loading, tagger
 from nextpick_worker.models.heads.names import matching_class
-from nextpick_worker.models.heads.words import SECTION_CHARACTERS, WordEncoder, Words, sections
 
 ROUND_WORK = 6e11
 """Characters times the encoder's weights: about 110,000 characters for the default embedder."""

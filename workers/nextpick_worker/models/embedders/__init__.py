@@ -1,1 +1,1 @@
-"""Turns texts and images into vectors. The libraries of the extra `embed` are imported at first use."""
+"""Embeds items' data with `nextpick.embedders`, within what the operator allows."""

@@ -1,6 +1,6 @@
 """From items' data to unit vectors, and the cause for each item that gets none."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -10,11 +10,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from nextpick.embedders.image_network import ImageNetwork
+from nextpick.embedders.networks import Network
+from nextpick.embedders.placement import Placement
+from nextpick.embedders.vectors import images_at_once, placed, text_vectors
 from nextpick.images import UnusableImage, decode_image
+from nextpick.standalone.runtime import unit_rows
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, Settings
 from nextpick_server.core.sql import slices
-from nextpick_worker.models.embedders.image_network import ImageNetwork
-from nextpick_worker.models.embedders.networks import Network, Placement
 from nextpick_worker.models.embedders.sources import image_bytes
 
 Data = Mapping[str, Any] | None
@@ -32,6 +35,8 @@ class Embedded:
     """The cause for each other position."""
     model: str
     device: str
+    cut: int = 0
+    """How many texts were not read to their end."""
     warnings: tuple[str, ...] = ()
 
 
@@ -57,34 +62,53 @@ def encode(
     values: Sequence[str | None],
     settings: Settings,
     on_progress: Callable[[int, int], None],
+    *,
+    task: str = "document",
+    fast: bool = False,
 ) -> Embedded:
+    """A pool's items are embedded `fast`. A prediction is not, so that it equals an exported model's."""
     field = "image" if isinstance(network, ImageNetwork) else "text"
-    skipped = {at: f"The item has no data.{field}." for at, value in enumerate(values) if value is None}
-    places: dict[str, list[int]] = {}
+    distinct = [value for value in dict.fromkeys(values) if value is not None]
+    placement, cut = placed(network, device, fast=fast), 0
+
+    def report(share: float) -> None:
+        on_progress(round(share * len(values)), len(values))
+
+    outputs: Iterable[NDArray[np.float32] | UnusableImage] = []
+    if isinstance(network, ImageNetwork):
+        outputs = _image_vectors(network, placement, distinct, settings, report)
+    elif distinct:
+        outputs, cut = text_vectors(network, placement, distinct, task, report)
+    found = dict(zip(distinct, outputs, strict=True))
+    vectors, skipped = np.zeros((len(values), network.dimension), np.float32), {}
     for at, value in enumerate(values):
-        if value is not None:
-            places.setdefault(value, []).append(at)
-    vectors, done = np.zeros((len(values), network.dimension), np.float32), len(skipped)
-    placed = Placement(network, device)
-    with ThreadPoolExecutor(_READERS) as readers:
-        # A batch is padded to its longest text.
-        for batch in slices(sorted(places, key=len, reverse=True), network.batch_size):
-            inputs: list[Any] = list(batch)
-            if isinstance(network, ImageNetwork):
-                inputs = list(readers.map(partial(_pixels, network, settings), batch))
-            usable = [given for given in inputs if not isinstance(given, UnusableImage)]
-            outputs = iter(torch.nn.functional.normalize(placed(usable)).numpy())
-            for value, given in zip(batch, inputs, strict=True):
-                if isinstance(given, UnusableImage):
-                    skipped |= dict.fromkeys(places[value], str(given))
-                elif np.isfinite(vector := next(outputs)).all():
-                    vectors[places[value]] = vector
-                else:
-                    skipped |= dict.fromkeys(places[value], "The model's output is not finite.")
-                done += len(places[value])
-            on_progress(done, len(values))
+        if value is None:
+            skipped[at] = f"The item has no data.{field}."
+        elif isinstance(output := found[value], UnusableImage):
+            skipped[at] = str(output)
+        else:
+            vectors[at] = output
+    broken = np.flatnonzero(~np.isfinite(vectors).all(1)).tolist()
+    skipped |= dict.fromkeys(broken, "The model's output is not finite.")
     kept = np.setdiff1d(np.arange(len(values)), list(skipped))
-    return Embedded(kept, vectors[kept], skipped, model, placed.device)
+    return Embedded(kept, vectors[kept], skipped, model, placement.device, cut)
+
+
+def _image_vectors(
+    network: ImageNetwork,
+    placement: Placement,
+    references: Sequence[str],
+    settings: Settings,
+    report: Callable[[float], None],
+) -> Iterator[NDArray[np.float32] | UnusableImage]:
+    done = 0
+    with ThreadPoolExecutor(_READERS) as readers:
+        for batch in slices(references, images_at_once(placement)):
+            inputs = list(readers.map(partial(_pixels, network, settings), batch))
+            vectors = iter(unit_rows(placement([one for one in inputs if torch.is_tensor(one)]).numpy()))
+            yield from (one if isinstance(one, UnusableImage) else next(vectors) for one in inputs)
+            done += len(batch)
+            report(done / len(references))
 
 
 def _pixels(network: ImageNetwork, settings: Settings, reference: str) -> torch.Tensor | UnusableImage:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar
 
+from nextpick.embedders.files import require_extra
+from nextpick.embedders.networks import Network
+from nextpick.embedders.placement import TURN
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
-from nextpick_worker.models.embedders.files import require_extra
-from nextpick_worker.models.embedders.networks import TURN, Network
 
 T = TypeVar("T")
 

@@ -1,31 +1,54 @@
-"""Embeds new texts or images exactly as a pool's items were."""
+"""Finds the models that the operator allows, and embeds new inputs exactly as a pool's items were."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from nextpick.embedders import files, networks, placement
+from nextpick.embedders.files import EmbedderError, ModelFiles
+from nextpick.inference import Embedder
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.numerics.storage import drop_resident
 from nextpick_server.core.errors import Forbidden
 from nextpick_server.core.settings import Settings
 from nextpick_server.work.embedding.models import require_allowed
-from nextpick_worker.models.embedders import files, networks
 from nextpick_worker.models.embedders.encoding import Embedded, encode
-from nextpick_worker.models.embedders.files import ModelFiles
+
+placement.WHEN_OUT_OF_MEMORY.append(drop_resident)
 
 
-def locate_allowed(embedder: Mapping[str, Any], settings: Settings) -> ModelFiles:
+@contextmanager
+def as_selection_error() -> Iterator[None]:
+    """A job then fails with the cause, and is not tried again."""
     try:
-        require_allowed(embedder["model"], settings)
+        yield
+    except EmbedderError as error:
+        raise SelectionError(str(error)) from None
     except Forbidden as refusal:
         raise SelectionError(refusal.detail) from None
-    legacy = embedder.get("method") is None
-    return files.locate(embedder["model"], embedder.get("revision"), settings.embedder_code, legacy)
+
+
+@as_selection_error()
+def locate_allowed(model: str, settings: Settings, revision: str | None = None) -> ModelFiles:
+    require_allowed(model, settings)
+    return files.locate(model, revision, settings.embedder_code)
+
+
+@as_selection_error()
+def locate_again(embedder: Mapping[str, Any], settings: Settings) -> ModelFiles | None:
+    require_allowed(embedder["model"], settings)
+    return files.locate_again(Embedder(**embedder), settings.embedder_code)
 
 
 def locate_exactly(embedder: Mapping[str, Any], settings: Settings) -> ModelFiles:
-    found = locate_allowed(embedder, settings)
-    if found.revision != embedder["revision"]:
-        raise SelectionError(f"The files in {found.name} have changed, or differ between the workers.")
+    if (found := locate_again(embedder, settings)) is None:
+        raise SelectionError(f"The files in {embedder['model']} have changed, or differ between the workers.")
     return found
+
+
+@as_selection_error()
+def load(found: ModelFiles, settings: Settings) -> networks.Network:
+    return networks.load(found, settings.embedder_code)
 
 
 def embed_like(
@@ -34,9 +57,9 @@ def embed_like(
     settings: Settings,
     device: str,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    task: str = "document",
 ) -> Embedded:
-    """`embedder` has the `model`, `revision` and `method` that a layer of embeddings was made with."""
+    """`embedder` describes a layer of embeddings. `task` is `query` for words that are no item."""
     found = locate_exactly(embedder, settings)
-    return encode(
-        found.name, networks.load(found, settings.embedder_code), device, inputs, settings, on_progress
-    )
+    return encode(found.name, load(found, settings), device, inputs, settings, on_progress, task=task)

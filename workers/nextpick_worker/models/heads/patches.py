@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from nextpick.embedders.placement import Placement
+from nextpick.standalone.images import LONGEST_ASPECT
 from nextpick_engine.pool import Floats
-from nextpick_worker.models.embedders.networks import Placement
 from nextpick_worker.models.heads.box_head import FAINTEST, MOST_BOXES, Grid
 
 if TYPE_CHECKING:
@@ -17,7 +18,12 @@ if TYPE_CHECKING:
 SIDE = 21
 """In patches. The image is squeezed into a square, since the embedder's own crop would lose its edges."""
 _CONVOLUTIONAL_STRIDE = 32
-_LONGEST_ASPECT = 8
+
+
+def _stride(config: Any) -> int:
+    """In pixels, between the last layer's vectors. In ConvNeXt and Swin, each further stage doubles it."""
+    patch, stages = getattr(config, "patch_size", None), len(getattr(config, "depths", [1]))
+    return patch << (stages - 1) if isinstance(patch, int) else _CONVOLUTIONAL_STRIDE
 
 
 class PatchEncoder:
@@ -27,8 +33,7 @@ class PatchEncoder:
         from PIL import Image
 
         self.model, self._processor = model, processor
-        patch = getattr(model.config, "patch_size", None)
-        self._pixels = SIDE * (patch if isinstance(patch, int) else _CONVOLUTIONAL_STRIDE)
+        self._pixels = SIDE * _stride(model.config)
         stretches = "interpolate_pos_encoding" in signature(model.forward).parameters
         self._options = (
             {"interpolate_pos_encoding": True}
@@ -73,7 +78,7 @@ class Detector:
         """A row for each box: its corners in fractions of the image, its score and its index in `names`."""
         (image,) = images
         # Processors scale the short side up, which would turn a strip one pixel high into gigabytes.
-        image = image.resize([min(side, _LONGEST_ASPECT * min(image.size)) for side in image.size])
+        image = image.resize([min(side, LONGEST_ASPECT * min(image.size)) for side in image.size])
         outputs = self.model(**self._processor(images=image, return_tensors="pt").to(self.model.device))
         (found,) = self._processor.post_process_object_detection(outputs, FAINTEST, [(1, 1)])
         rows = torch.column_stack([found["boxes"].clamp(0, 1), found["scores"], found["labels"]])

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy
 
+from nextpick.embedders.spans import Span
+from nextpick.embedders.words import LEAST_CHANCE, Words
 from nextpick_engine.models.network import Network
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Floats
 from nextpick_worker.models.heads.names import matching_class
-from nextpick_worker.models.heads.words import LEAST_CHANCE, Words
-
-Span = dict[str, Any]
 
 HIDDEN, STEPS, BATCH = 128, 200, 256
 DROPOUT, RATE, DECAY, BALANCE = 0.3, 0.008, 0.1, 0.3

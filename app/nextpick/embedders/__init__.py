@@ -1,0 +1,1 @@
+"""Turns texts and images into vectors with torch. The extra `embed` is imported at first use."""

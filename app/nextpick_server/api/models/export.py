@@ -1,0 +1,127 @@
+"""A stored model as a ZIP file that predicts with no service."""
+
+import json
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import IO, Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from nextpick.standalone.runtime import CARD_FILE, MODEL_FILE
+from nextpick.standalone.script import SCRIPT_FILE, script
+from nextpick_server.core.db import Database
+from nextpick_server.core.errors import Conflict, Unavailable
+from nextpick_server.core.tables import jobs
+from nextpick_server.store import encoders, models, workers
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.encoders import StoredEncoder
+from nextpick_server.work.embedding.packaging import PACKAGE, PackageInputs
+
+LONGEST_SECONDS = 300
+_WORKER_START_SECONDS = 30
+
+
+class Export:
+    """For one request: `look` until it is ready, then `write`."""
+
+    def __init__(self, db: Database, name: str, version: int | None) -> None:
+        with db.read() as conn:
+            self._pool = pool_store.get(conn, name)
+            self.model = models.get(conn, self._pool, version)
+        self._db, self._began, card = db, time.monotonic(), self.model.card
+        self._wanted = card["embedder"] and PackageInputs(card["embedder"], card["task"] == "tokens")
+        self._encoder: StoredEncoder | None = None
+        self._job: str | None = None
+
+    def look(self) -> bool:
+        """Whether the embedder's files are there. If not, it sees to a job that makes them."""
+        if not self._wanted:
+            return True
+        with self._db.read() as conn:
+            # In this order, a job that ends in between is not taken for one that failed.
+            is_coming = self._is_coming(conn)
+            if self._find(conn):
+                return True
+            if is_coming:
+                self._require_worker(conn)
+                return False
+            self._require_no_failure(conn)
+        with self._db.write() as conn:
+            pool = pool_store.get(conn, self._pool.name, lock=True)
+            if not self._is_coming(conn) and not self._find(conn):
+                self._job = PACKAGE.enqueue(conn, pool, self._wanted, trigger="auto")
+        return False
+
+    def _find(self, conn: Connection) -> bool:
+        self._encoder = encoders.find(conn, self._pool.id, self._wanted.key)
+        return self._encoder is not None
+
+    def _is_coming(self, conn: Connection) -> bool:
+        return job_store.is_under_way(conn, self._pool.id, PACKAGE.name)
+
+    def _require_worker(self, conn: Connection) -> None:
+        queue, overdue = self._pool.settings.queue, time.monotonic() > self._began + _WORKER_START_SECONDS
+        if overdue and not any(queue in worker.queues for worker in workers.live(conn)):
+            detail = f"A worker prepares the model's encoder, and none serves the queue {queue!r}."
+            raise Unavailable("no_worker", detail, retry_after=5)
+
+    def _require_no_failure(self, conn: Connection) -> None:
+        if self._job is not None:
+            error = conn.execute(sa.select(jobs.c.error).where(jobs.c.id == self._job)).scalar()
+            detail = f"The model's encoder could not be exported. {error or 'Its job was cancelled.'}"
+            raise Conflict("embedding_failed", detail)
+
+    def write(self) -> IO[bytes]:
+        """A temporary file, since an encoder has hundreds of megabytes."""
+        card, encoder = _without_paths(self.model.card), self._encoder
+        with self._db.read() as conn:
+            # An erasure may have removed the model while the request waited.
+            network = models.onnx(conn, models.get(conn, self._pool, self.model.version))
+        card["encoder"] = encoder and encoder.runtime
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(tempfile.TemporaryFile())
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr(MODEL_FILE, network)
+                archive.writestr(CARD_FILE, json.dumps(card, indent=2, ensure_ascii=False) + "\n")
+                if card["encoder"] != "torch":
+                    archive.writestr(SCRIPT_FILE, script(_inputs(card)))
+                if encoder is not None:
+                    self._add(archive, encoder)
+            on_failure.pop_all()
+        return file
+
+    def _add(self, archive: zipfile.ZipFile, encoder: StoredEncoder) -> None:
+        for name in encoder.files:
+            with archive.open(name, "w", force_zip64=True) as entry:
+                entry.writelines(encoders.read(self._db, self._pool.id, encoder, name))
+
+
+def pieces(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(partial(file.read, 2**20), b"")
+
+
+def _inputs(card: dict[str, Any]) -> str:
+    return str(card["embedder"]["field"]) if card["embedder"] else "table" if card["table"] else "vector"
+
+
+def _without_paths(card: dict[str, Any]) -> dict[str, Any]:
+    """A model that is a folder on the workers goes by the folder's name."""
+    if not (embedder := card["embedder"]):
+        return dict(card)
+    model, space = (name and _without_folder(name) for name in (embedder["model"], card["embedding_space"]))
+    return card | {"embedder": embedder | {"model": model}, "embedding_space": space}
+
+
+def _without_folder(name: str) -> str:
+    return next(
+        (path.name for path in (PurePosixPath(name), PureWindowsPath(name)) if path.is_absolute()), name
+    )
