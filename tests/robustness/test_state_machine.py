@@ -71,7 +71,8 @@ class Service(RuleBasedStateMachine):
         if given.keys() - self.texts.keys():
             refused(self.pool.send_labels(given, annotator), 422, "unknown_item")
             return
-        self.pool.label(given, annotator)
+        entries = [{"id": item, "label": label, "annotator": annotator} for item, label in given.items()]
+        ok(self.pool.post("/labels", {"labels": entries, "own_only": False}))
         self.labels = {item: label for item, label in (self.labels | given).items() if label}
         self.ever_labelled |= self.labels.keys()
         self.holder = {i: name for i, name in self.holder.items() if not (i in given and name == annotator)}
@@ -124,6 +125,7 @@ class Service(RuleBasedStateMachine):
             "labelled": len(self.labels),
             "leased": len(self.holder),
             "remaining": len(self.open_items()),
+            "machine_labelled": 0,
         }
         stored = {
             i["id"]: (i["data"]["text"], i["in_pool"], i["label"]) for i in self.pool.get("/items")["data"]

@@ -111,7 +111,13 @@ def test_erased_items_are_gone_and_stay_gone(service, new_pool):
     job = pool.run_job()
     pool.label({"person-17": "a", "i0": "b"})
     assert ok(pool.post("/erasures", {"ids": ["person-17", "never-seen"]})) == {"erased": 1}
-    assert pool.get()["counts"] == {"items": 3, "labelled": 1, "leased": 0, "remaining": 2}
+    assert pool.get()["counts"] == {
+        "items": 3,
+        "labelled": 1,
+        "leased": 0,
+        "remaining": 2,
+        "machine_labelled": 0,
+    }
     assert len(pool.results(job)) == 3
     summary = pool.upload([*blobs(3), secret | {"label": "a"}], "replace")
     assert (summary["erased"], summary["added"], summary["updated"]) == (1, 0, 3)

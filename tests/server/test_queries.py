@@ -173,7 +173,13 @@ def test_200_pollers_get_no_duplicate_and_no_error(ranked, service):
     with ThreadPoolExecutor(200) as threads:
         handed = [item for items in threads.map(annotate, range(200)) for item in items]
     assert len(handed) == len(set(handed)) == 600
-    assert pool.get()["counts"] == {"items": 700, "labelled": 200, "leased": 400, "remaining": 500}
+    assert pool.get()["counts"] == {
+        "items": 700,
+        "labelled": 200,
+        "leased": 400,
+        "remaining": 500,
+        "machine_labelled": 0,
+    }
 
 
 def test_concurrent_retries_of_one_annotator_agree(ranked):

@@ -83,6 +83,48 @@ def _confirm(deed: str, yes: bool) -> None:
         confirm(f"{deed} for good?", "--yes")
 
 
+@classes_app.command("list")
+def list_classes(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
+    """Show the classes, and how many items have each."""
+    with connect(url) as client:
+        output.listing(client.class_counts(pool), as_json, "class labelled", lambda c: (c.name, c.labelled))
+
+
+@classes_app.command()
+def add(
+    names: Annotated[list[str], typer.Argument(metavar="CLASS...")], pool: PoolName, url: Url = None
+) -> None:
+    """Add classes."""
+    with connect(url) as client:
+        classes = client.change_classes(pool, add=names).classes
+    note(f"Classes in {pool}: {len(classes):,}.")
+
+
+@classes_app.command()
+def rename(old: str, new: str, pool: PoolName, url: Url = None) -> None:
+    """Rename a class. Its labels follow."""
+    with connect(url) as client:
+        if new in client.pool(pool).classes:
+            raise Failure(f"{pool} has a class {new!r} already. `nextpick classes merge` joins classes.")
+        client.change_classes(pool, rename={old: new})
+    note(f"Renamed {old!r} to {new!r}.")
+
+
+@classes_app.command()
+def merge(
+    names: Annotated[list[str], typer.Argument(metavar="CLASS...")],
+    into: Annotated[
+        str, typer.Option(help="The class that they become: one of them, another, or a new one.")
+    ],
+    pool: PoolName,
+    url: Url = None,
+) -> None:
+    """Make one class of several. Their labels follow."""
+    with connect(url) as client:
+        classes = client.change_classes(pool, rename=dict.fromkeys(names, into)).classes
+    note(f"Merged into {into!r}. Classes in {pool}: {len(classes):,}.")
+
+
 def items(
     pool: PoolName, ids: Ids = None, limit: Limit = None, as_json: AsJson = False, url: Url = None
 ) -> None:
