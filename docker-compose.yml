@@ -39,7 +39,7 @@ x-worker: &worker
   volumes: ["models:/data/.cache/huggingface"]
   healthcheck:
     <<: *checks
-    # A worker touches this file each time it has checked in with the database.
+    # A worker touches this file every few seconds.
     test: [CMD-SHELL, 'find "$$NEXTPICK_DATA_DIR/worker-alive" -newermt "30 seconds ago" | grep -q .']
 
 services:
@@ -59,7 +59,7 @@ services:
 
   redis:
     image: redis:7
-    # It holds only wake-ups, so it saves nothing.
+    # It holds nothing that has to last, so it saves nothing.
     command: [redis-server, --port, "6379", --save, "", --requirepass, "${REDIS_PASSWORD:?Set it in .env}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?Set it in .env}

@@ -18,7 +18,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests get a 5xx."
-          description: A 503 means that the database is down, full or too busy, or that the data folder is full.
+          description: A 503 means that the database is down, read-only, full or too busy, or that a disk is full.
 
       - alert: NextpickNoWorkers
         expr: max(nextpick_workers) == 0

@@ -2,12 +2,21 @@
 
 import pytest
 
-from tests.support.api import ApiPool, ok, refused
+from tests.support.api import ApiPool, blobs, ok, refused
 from tests.support.deployment import Deployment
-from tests.support.read_only import read_only
-from tests.support.servers import wait_until
+from tests.support.read_only import read_only, read_only_file
+from tests.support.servers import NotInstalled, wait_until
 
 TEXTS = [{"id": f"{letter}{n}", "text": " ".join(letter * n)} for letter in "az" for n in range(40, 50)]
+
+
+@pytest.fixture(autouse=True)
+def _files_can_be_made_read_only(tmp_path, unavailable):
+    try:
+        with read_only_file(tmp_path):
+            pass
+    except NotInstalled as missing:
+        unavailable(str(missing))
 
 
 def train(pool):
@@ -42,3 +51,25 @@ def test_a_read_only_spell(tmp_path, request, setup):
         assert ok(http.get("/readyz"))["status"] == "ok"
         assert len(pool.picks(strategy="random")) == 9
         assert ok(pool.post("/predict", {"items": TEXTS})) == predicted
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_every_read_goes_on_even_where_it_would_start_a_job(start_service, request, database):
+    postgres = request.getfixturevalue("postgres") if database == "postgres" else None
+    service = start_service(postgres, worker=False, housekeeping_seconds=600)
+    with service.client() as http:
+        pool = ApiPool(http, strategy="random", batch_size=5, auto_select=True)
+        pool.upload(blobs(30))
+        pool.label({f"i{n}": "abc"[n % 3] for n in range(9)})
+        service.run_jobs()
+        pool.take("annotator", 5)
+        paths = [
+            path.replace("{pool}", pool.name)
+            for path, operations in ok(http.get("/openapi.json"))["paths"].items()
+            if "get" in operations
+        ]
+        paths.append(f"/queries/next?pool={pool.name}")
+        with read_only(service):
+            statuses = {path: http.get(path).status_code for path in paths if "{" not in path}
+        assert len(statuses) > 20
+        assert {path: status for path, status in statuses.items() if status >= 500} == {}

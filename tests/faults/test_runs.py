@@ -1,7 +1,6 @@
 """The quick form of the fault runs."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -33,8 +32,7 @@ def test_without_a_pooler_a_crash_of_postgres_is_answered_at_once(postgres):
 
 
 def test_no_label_is_lost_when_a_standby_takes_over(postgres):
-    fault = "fail-over" if os.geteuid() else "fail-over-in-a-partition"
-    status, report = run("replicated", "--only", fault, "--silence", "1")
+    status, report = run("replicated", "--only", "fail-over", "fail-over-in-a-partition", "--silence", "1")
     assert (status, report["violations"]) == (0, [])
 
 

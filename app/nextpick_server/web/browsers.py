@@ -5,7 +5,14 @@ import re
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
-_SHOWN = ("Content-Disposition", "Location", "Retry-After", "X-Predictions-Stale", "X-Request-Id")
+_SHOWN = (
+    "Content-Disposition",
+    "Location",
+    "Retry-After",
+    "X-Predictions-Model",
+    "X-Predictions-Stale",
+    "X-Request-Id",
+)
 
 
 def origin_pattern(origins: list[str]) -> str:
