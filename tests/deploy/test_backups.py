@@ -31,7 +31,7 @@ def test_an_installation_moves_to_postgres_and_goes_on_where_it_was(tmp_path, po
         pool = ApiPool(http, "p")
         pool.upload([item | {"text": f"Tëxt {item['id']}"} for item in blobs(40)])
         pool.label({"i0": "a", "i1": "b"}, "first")
-        pool.label({"i0": "b", "i1": None}, "second")
+        pool.label({"i0": "b", "i1": None}, "first")
         job = pool.run_job(**JOB)
         pool.take("holder", 2)
         picks = pool.picks(**JOB)
