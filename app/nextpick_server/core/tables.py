@@ -304,11 +304,11 @@ goals = Table(
     required("job", BigInteger),
     required("goal", Json),  # The setting that was judged.
     Column("basis", Json),
-    required("reached", Boolean),
     required("done_count", BigInteger),
     required("decided_at", Double),
     required("verdict", Json),
-    required("memory", Json),
+    required("rule_state", Json),
+    required("state", Text, server_default="working"),  # The verdict's.
 )
 
 audits = Table(
@@ -322,7 +322,7 @@ audits = Table(
     required("bet", Double),
     required("seed", BigInteger),
     required("confidence", Double),
-    required("classes", Json),
+    required("labels", Json),
     required("version", BigInteger),
     Column("model", Integer),
     required("class_epoch", BigInteger),
@@ -340,7 +340,7 @@ machine_labels = Table(
     metadata,
     item_key(),
     required("rank", BigInteger),
-    required("class_index", Integer),  # In the audit's classes.
+    required("label_index", Integer),  # In the audit's labels.
     required("chance", Double),  # Of being wrong, as estimated.
     required("drawn_at", Double),  # On the audit's own clock.
 )
@@ -388,6 +388,7 @@ jobs = Table(
     Index("jobs_by_time", "created_at"),
     partial_index("jobs_by_parent", "parent", where="parent IS NOT NULL"),
     Index("jobs_by_pool", "pool_id", "kind", "seq"),
+    partial_index("jobs_that_rank", "pool_id", "seq", where="kind IN ('select', 'goal')"),
     Index("jobs_by_state", "state", "pool_id"),
     sqlite_autoincrement=True,
 )
@@ -461,6 +462,16 @@ encoder_parts = Table(
     Column("file", Text, primary_key=True),
     Column("part", Integer, primary_key=True),
     required("content", LargeBinary),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("digest", Text, primary_key=True),  # Of what the model learned from.
+    required("card", Json),
+    required("onnx", LargeBinary),
+    required("used_by", BigInteger),  # The last job that needed it.
 )
 
 embedding_requests = Table(
