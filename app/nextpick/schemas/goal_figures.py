@@ -93,7 +93,9 @@ class FindFigures(BaseModel):
 class Verdict(BaseModel):
     """Of the fields for each kind of goal, only the goal's own is set."""
 
-    state: Extensible[Literal["working", "reached"]] = "working"
+    state: Extensible[Literal["working", "reached", "stopped"]] = Field(
+        "working", description="`stopped` is an end short of the goal's target."
+    )
     phase: str = Field(
         description="Such as waiting, training, measuring, searching, auditing, reviewing or done."
     )

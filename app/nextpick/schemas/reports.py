@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -11,6 +11,30 @@ class Estimate(BaseModel):
     value: float
     low: float
     high: float
+
+
+Metric = Literal["accuracy", "span_f1", "r_squared"]
+"""`accuracy` is the share of items whose whole label is right."""
+
+StopCode = Literal[
+    "few_labels",
+    "no_holdout",
+    "small_holdout",
+    "baseline",
+    "class_missed",
+    "improving",
+    "work_due",
+    "accuracy",
+    "plateau",
+    "no_items",
+]
+
+
+class Baseline(BaseModel):
+    """The score of always giving the commonest label, or for numbers their mean."""
+
+    label: Any
+    accuracy: float
 
 
 class Holdout(BaseModel):
@@ -73,6 +97,7 @@ class Topic(BaseModel):
 
 class Stopping(BaseModel):
     advice: Extensible[Literal["too_early", "continue", "stop"]]
+    code: Extensible[StopCode] = Field("few_labels", description="The reason, for programs.")
     reason: str
     stability: float | None = Field(
         description="The share of the pool's predictions that the last 100 labels left unchanged."
@@ -100,7 +125,7 @@ class Report(BaseModel):
     model: str = Field(
         "head", description="What the figures are about. A stored model has its own, in `GET …/models`."
     )
-    metric: Extensible[Literal["accuracy", "span_f1"]] = Field(
+    metric: Extensible[Metric] = Field(
         "accuracy", description="What each `accuracy` here is."
     )
     labels: int = Field(description="Those that the head was trained on.")
@@ -109,6 +134,8 @@ class Report(BaseModel):
     cross_validated: Estimate | None = Field(
         None, description="For spans, where `accuracy` is null. It is about the labelled texts, not the pool."
     )
+    baseline: Baseline | None = None
+    weakest_classes: list[ClassResult] = Field(default_factory=list, description="By recall, at most three.")
     curve: list[CurvePoint]
     classes: list[ClassResult]
     control: Control | None = Field(description="Null without a control: no saving is claimed then.")
