@@ -28,7 +28,7 @@ from nextpick.schemas.goal_settings import FindGoal
 from nextpick_server.work.embedding.models import AUTO
 from nextpick_tools.cli.service import local_service
 from nextpick_tools.simulation.files import embedded
-from nextpick_tools.simulation.goals import Game
+from nextpick_tools.simulation.goals import SimulatedPool
 
 TARGET = 0.95
 
@@ -48,7 +48,7 @@ def start(truth: np.ndarray, seed: int) -> list[int]:
 
 
 def play(
-    game: Game, until: Callable[[FindFigures], bool] = lambda _: False
+    pool: SimulatedPool, until: Callable[[FindFigures], bool] = lambda _: False
 ) -> tuple[np.ndarray, list[FindFigures]]:
     """Whether each item read was a hit, and the figures at each step."""
     steps: list[FindFigures] = []
@@ -60,13 +60,15 @@ def play(
             raise Enough
 
     with suppress(Enough):
-        game.play(note)
-    return game.truth[game.order] > 0, steps
+        pool.run(note)
+    return pool.truth[pool.order] > 0, steps
 
 
-def new_game(vectors: Any, texts: list[str], truth: np.ndarray, batch: int, seed: int, **goal: Any) -> Game:
+def new_pool(
+    vectors: Any, texts: list[str], truth: np.ndarray, batch: int, seed: int, **goal: Any
+) -> SimulatedPool:
     setting = FindGoal.model_validate({"kind": "find", "class": "1"} | goal)
-    return Game(
+    return SimulatedPool(
         setting, vectors, truth.astype(int), ["0", "1"], batch, seed, texts=texts, order=start(truth, seed)
     )
 
@@ -108,12 +110,12 @@ def screening(options: argparse.Namespace) -> None:
         runs = []
         for seed in range(options.seeds):
             # A target of 1 reads on in the same order, so that one run gives the loss and the stop at 95%.
-            game = new_game(vectors, texts, truth, options.batch, seed, recall=1)
-            hits, steps = play(game, lambda now: now.found == total and (now.recall_at_least or 0) >= TARGET)  # noqa: B023
-            hits = np.concatenate([hits, np.sort(np.delete(truth, game.order))])
+            pool = new_pool(vectors, texts, truth, options.batch, seed, recall=1)
+            hits, steps = play(pool, lambda now: now.found == total and (now.recall_at_least or 0) >= TARGET)  # noqa: B023
+            hits = np.concatenate([hits, np.sort(np.delete(truth, pool.order))])
             stop = next(now for now in steps if (now.recall_at_least or 0) >= TARGET)
             ranges = [now.left.low <= total - now.found <= now.left.high for now in steps if now.left]
-            sure = play(new_game(vectors, texts, truth, 4 * options.batch, seed, guaranteed=True))[1][-1]
+            sure = play(new_pool(vectors, texts, truth, 4 * options.batch, seed, guaranteed=True))[1][-1]
             theirs = loop(words, truth, asreview, options.batch, seed, total)
             runs.append(
                 [
@@ -141,8 +143,8 @@ def rare(options: argparse.Namespace) -> None:
         truth = np.array(table["category"]) == name
         wanted, reads = math.ceil(TARGET * truth.sum()), []
         for seed in range(options.seeds):
-            game = new_game(vectors, table["text"], truth, 20, seed)
-            ours = play(game, lambda now: now.found >= wanted)[0]  # noqa: B023
+            pool = new_pool(vectors, table["text"], truth, 20, seed)
+            ours = play(pool, lambda now: now.found >= wanted)[0]  # noqa: B023
             plain = LogisticRegression(C=10, class_weight="balanced").fit
             theirs = loop(vectors, truth, plain, 20, seed, wanted)
             reads.append([np.searchsorted(np.cumsum(hits), wanted) + 1 for hits in (ours, theirs)])

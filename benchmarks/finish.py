@@ -2,19 +2,18 @@
 
     python -m benchmarks.finish banking77.npz --seeds 0 1
 
-The file holds `embeddings` and `labels`.
+The file holds `embeddings` and `labels`: a class for each item, or for multi-label a row of zeros and ones.
 """
 
 import argparse
-from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from nextpick.schemas.goal_settings import FinishGoal
-from nextpick_tools.simulation.goals import Game, Learned
-from nextpick_worker.jobs.goals.situation import Model
+from nextpick_engine.tasks import TASKS
+from nextpick_tools.simulation.goals import SimulatedPool
 
 
 def main() -> None:
@@ -25,24 +24,21 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=200)
     arguments = parser.parse_args()
     with np.load(arguments.file) as file:
-        vectors = file["embeddings"].astype(np.float32)
-        names, truth = np.unique(file["labels"], return_inverse=True)
-
-    @cache
-    def learn(rows: tuple[int, ...], seed: int) -> Model:
-        """Under one seed, a stricter goal begins by training the same models."""
-        return Learned(game, np.array(rows), seed)
-
+        vectors, labels = file["embeddings"].astype(np.float32), file["labels"]
+    if labels.ndim == 1:
+        task, (names, truth) = "classification", np.unique(labels, return_inverse=True)
+    else:
+        task, names = "multilabel", np.arange(labels.shape[1])
+        truth = TASKS[task]([]).decide(labels)[0]
     for seed, max_error in product(arguments.seeds, arguments.max_error):
         goal = FinishGoal.model_validate({"kind": "finish", "max_error": max_error})
-        game = Game(goal, vectors, truth, list(map(str, names)), arguments.batch_size, seed)
-        game.learner = partial(lambda rows, seed: learn(tuple(rows), seed), seed=seed)
-        figures, machine = game.play().finish, game.machine_labels
-        audit = figures and figures.audit
+        classes = list(map(str, names))
+        pool = SimulatedPool(goal, vectors, truth, classes, arguments.batch_size, seed, task_name=task)
+        figures = pool.run().finish
         print(
             f"{arguments.file.stem} at {goal.max_error:.0%}, seed {seed}: "
-            f"people labelled {len(game.order) / len(truth):.1%}, "
-            f"true error {((machine >= 0) & (machine != truth)).mean():.1%}; audit {audit}",
+            f"people labelled {len(pool.order) / len(truth):.1%}, "
+            f"true error {pool.machine_errors / len(truth):.1%}; audit {figures and figures.audit}",
             flush=True,
         )
 

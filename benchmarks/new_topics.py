@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from benchmarks.report import load
+from nextpick_engine.evaluation import new_topics
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
-from nextpick_worker.jobs.reports import new_topics
 
 UPLOAD = 300
 PLANTED = {"topic": 20, "plain": 0, "rush": 40}

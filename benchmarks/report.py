@@ -8,7 +8,6 @@ report made by the service's own functions. Finished runs are appended to the re
 
 import argparse
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -18,12 +17,13 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from nextpick_engine.models.head import Classifier
-from nextpick_engine.monitor import Monitor
-from nextpick_engine.pool import Floats, Pool, Rows
-from nextpick_engine.select import select
-from nextpick_worker.data import sampling_groups
-from nextpick_worker.jobs.reports.assessment import Evidence, assess, control_rows
+from nextpick.schemas.goal_settings import ModelGoal
+from nextpick.schemas.reports import Report
+from nextpick_engine.evaluation import report, stopping
+from nextpick_engine.evaluation.scoring import Evaluation, evaluate
+from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.tasks.base import Model
+from nextpick_tools.simulation.goals import PoolModel, SimulatedPool
 
 TRUTH_ITEMS = 3500
 MOST_ITEMS = 13_500
@@ -64,42 +64,26 @@ def load(path: Path) -> tuple[Floats, Rows]:
     return inputs.reshape(len(inputs), -1).astype(np.float32), np.unique(labels, return_inverse=True)[1]
 
 
-def label_in_rounds(points: Floats, labels: Rows, plan: Plan, run: Run) -> Iterator[Evidence]:
-    size, class_count = plan.items, int(labels.max()) + 1
-    shares = {"holdout": plan.holdout_share, "control": plan.control_share}
-    keys = {arm: sampling_groups.random_keys(run.seed, arm, size) for arm in shares}
-    reserved = keys["holdout"] < plan.holdout_share
-    served: dict[int, str] = {}
-    answers, training = np.full(size, -1), np.empty(0, np.int64)
-    for number in range(plan.rounds):
-        free = {"holdout": (answers < 0) & reserved, "control": (answers < 0) & ~reserved}
-        places = sampling_groups.plan(shares, Counter(served.values()), 2 * plan.round_labels)
-        known = np.sort(training)
-        pool = Pool(
-            np.flatnonzero(free["control"]), known, labels[known], class_count=class_count, embeddings=points
-        )
-        ranking = select(pool, run.strategy, places.count("active"), seed=run.seed * plan.rounds + number)
-        lines = {
-            arm: sampling_groups.draw_order(keys[arm], free[arm], len(places)).tolist() for arm in shares
-        }
-        mixed = sampling_groups.interleave(
-            places, [pick.row for pick in ranking.picks], lines, exhausted=False
-        )
-        served |= dict(list(mixed.items())[: plan.round_labels])
-        answers[list(served)] = labels[list(served)]
-        training = np.array([row for row, arm in served.items() if arm != "holdout"])
-        yield Evidence(
-            embeddings=points,
-            classes=[str(index) for index in range(class_count)],
-            answers=answers,
-            training=training,
-            given=0,
-            population=np.ones(size, bool),
-            retired=np.zeros(size, bool),
-            holdout=reserved,
-            control=np.isin(np.arange(size), [row for row, arm in served.items() if arm == "control"]),
-            seed=run.seed,
-        )
+def label_in_rounds(points: Floats, labels: Rows, plan: Plan, run: Run) -> Iterator[SimulatedPool]:
+    classes, size = [str(index) for index in range(labels.max() + 1)], plan.items
+    goal = ModelGoal.model_validate({"kind": "model"})
+    pool = SimulatedPool(
+        goal, points[:size], labels[:size], classes, 2 * plan.round_labels, run.seed, run.strategy
+    )
+    pool.holdout_share, pool.control_share = plan.holdout_share, plan.control_share
+    for _ in range(plan.rounds):
+        pool.answer(dict(list(pool.rank(pool.state()).items())[: plan.round_labels]))
+        yield pool
+
+
+def assess(pool: SimulatedPool) -> tuple[Evaluation, Report]:
+    found = evaluate(pool.state())
+    return found, report.report(found, stopping.advise(found), pool.in_arm("control"), 0)
+
+
+def accuracy_on(model: Model, points: Floats, labels: Rows) -> float:
+    assert isinstance(model, PoolModel)
+    return float((model.trained.predict(points).argmax(axis=1) == labels).mean())
 
 
 def simulate(folder: Path, run: Run) -> Record:
@@ -109,20 +93,19 @@ def simulate(folder: Path, run: Run) -> Record:
     points, labels, outside = points[order], labels[order], np.arange(plan.items, len(order))
 
     def true_accuracy(rows: Rows) -> float:
-        head = Classifier(points, rows, labels[rows], int(labels.max()) + 1)
-        return float((head.probabilities(outside).argmax(axis=1) == labels[outside]).mean())
+        return accuracy_on(found.pool.fit(rows), points[outside], labels[outside])
 
-    for number, evidence in enumerate(label_in_rounds(points, labels, plan, run), 1):
+    for number, pool in enumerate(label_in_rounds(points, labels, plan, run), 1):
         if run.plan == "stopping" or number == plan.rounds:
-            report = assess(evidence, Monitor())
-            if run.plan == "stopping" and report.stopping.advice == "stop":
+            found, result = assess(pool)
+            if run.plan == "stopping" and result.stopping.advice == "stop":
                 break
-    record = {"report": report.model_dump(exclude={"classes"}), "truth": true_accuracy(evidence.training)}
+    record = {"report": result.model_dump(exclude={"classes"}), "truth": true_accuracy(found.training)}
     if run.plan == "stopping":
         record["with_all_labels"] = true_accuracy(np.arange(plan.items))
     else:
-        random = control_rows(evidence)
-        record["true_advantage"] = true_accuracy(evidence.training[: len(random)]) - true_accuracy(random)
+        random = report.control_rows(found, pool.in_arm("control"), 0)
+        record["true_advantage"] = true_accuracy(found.training[: len(random)]) - true_accuracy(random)
     return record
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.report import TRUTH_ITEMS, Plan, Run, label_in_rounds, load
+from benchmarks.report import TRUTH_ITEMS, Plan, Run, accuracy_on, assess, label_in_rounds, load
 from nextpick.schemas.reports import Saving
-from nextpick_engine.models.head import Classifier
-from nextpick_engine.monitor import Monitor
+from nextpick_engine.evaluation.control import labels_to_reach
+from nextpick_engine.models.learner.inputs import TrainingSet
+from nextpick_engine.models.learner.training import fit
 from nextpick_engine.pool import Floats, Rows
-from nextpick_worker.jobs.reports.assessment import assess
-from nextpick_worker.jobs.reports.control import labels_to_reach
+from nextpick_tools.simulation.goals import PoolModel
 
 ITEMS = 4000
 PLANS = {
@@ -37,17 +37,20 @@ def trials(points: Floats, labels: Rows, seeds: range) -> Iterator[tuple[str, Sa
     outside, inside = np.split(rng.permutation(len(labels)), [TRUTH_ITEMS])
 
     def accuracy(rows: Rows) -> float:
-        head = Classifier(points, rows, labels[rows], int(labels.max()) + 1, population=inside)
-        return float((head.probabilities(outside).argmax(axis=1) == labels[outside]).mean())
+        model = fit(
+            TrainingSet(points, inside[:ITEMS], rows, labels[rows], class_count=int(labels.max()) + 1)
+        )
+        return accuracy_on(PoolModel(model, points), points[outside], labels[outside])
 
     draws = [rng.permutation(inside) for _ in range(DRAWS)]
     curve = np.mean([[accuracy(draw[:count]) for count in COUNTS] for draw in draws], axis=0)
     for name, strategy, seed in product(PLANS, STRATEGIES, seeds):
         rows = rng.permutation(inside)[:ITEMS]
-        *_, evidence = label_in_rounds(points[rows], labels[rows], PLANS[name], Run(name, "", strategy, seed))
-        saving = assess(evidence, Monitor()).saving
+        *_, pool = label_in_rounds(points[rows], labels[rows], PLANS[name], Run(name, "", strategy, seed))
+        found, result = assess(pool)
+        saving = result.saving
         assert saving is not None
-        needed = labels_to_reach(COUNTS, curve, accuracy(rows[evidence.training]))
+        needed = labels_to_reach(COUNTS, curve, accuracy_on(found.model, points[outside], labels[outside]))
         yield name, saving, needed - saving.labels_spent
 
 

@@ -8,9 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.heads.wnut17 import posts
+from benchmarks.heads.wnut17 import posts, span_f1
 from nextpick import Client
-from nextpick_worker.models.heads import spans
 from tests.support.in_process import InProcess
 
 ITEMS, BATCH, ROUNDS = 10_000, 100, 5
@@ -43,7 +42,7 @@ def label_in_rounds(client: Client, data: Path) -> None:
     model = client.train(name)
     texts, truth = zip(*posts(data, "dev"), strict=True)
     found = [one.label for one in client.predict(name, texts).data]
-    print(f"Span F1: {spans.f1(spans.tally(found, truth, model.classes).sum((0, 1))):.1%}")
+    print(f"Span F1: {span_f1(found, truth, model.classes):.1%}")
 
 
 if __name__ == "__main__":

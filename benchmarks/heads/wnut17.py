@@ -1,6 +1,7 @@
 """Span F1 on WNUT-17's development set, by the tokens labelled."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,22 @@ from benchmarks.tasks.wnut17 import spans as entities
 from nextpick.embedders import files
 from nextpick.embedders.spans import Span, decode
 from nextpick.embedders.words import Words
+from nextpick_engine.evaluation.scoring import score
 from nextpick_engine.pool import Pool
+from nextpick_engine.tasks.spans import Label, Spans
 from nextpick_worker.jobs.heads.ranking import ragged
 from nextpick_worker.jobs.heads.spans import ROUND_WORK
 from nextpick_worker.models.embedders.local import embed_items
-from nextpick_worker.models.heads import loading, spans, tagger
+from nextpick_worker.models.heads import loading, tagger
 
 ROWS = ("random", "auto", "entropy")
 SPENT = [TOKENS * done for done in range(2, ROUNDS + 1)]
+
+
+def span_f1(found: Sequence[Label], labels: Sequence[Label], classes: Sequence[str]) -> float:
+    task = Spans(classes)
+    estimate = score(task, task.encode(found), task.encode(labels), np.ones(len(labels)))
+    return estimate.value if estimate else 0.0
 
 
 def posts(data: Path, part: str) -> list[tuple[str, list[Span]]]:
@@ -70,7 +79,7 @@ def curve(arrays: Arrays, strategy: str, seed: int) -> Arrays:
         chances = tagger.probabilities(network, texts)
         found = [decode(texts[row].offsets, chances[row], classes) for row in range(size, len(texts))]
         spent.append(tokens[labelled].sum())
-        scores.append(100 * spans.f1(spans.tally(found, labels[size:], classes).sum((0, 1))))
+        scores.append(100 * span_f1(found, labels[size:], classes))
         rows = unlabelled(size, labelled)
         new = rng.permutation(rows[~is_read[rows]])
         is_read[new[arrays["work"][new].cumsum() <= 1]] = True

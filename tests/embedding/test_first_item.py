@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from nextpick_engine.evaluation import sampling
 from nextpick_server.work import lifecycle
-from nextpick_worker.data import sampling_groups
 from nextpick_worker.jobs import embedding
 from tests.embedding.pools import stored
 from tests.support.api import ok
@@ -64,7 +64,7 @@ def test_a_random_part_is_ranked_first_and_a_callers_job_waits_for_all(service, 
 def test_the_holdout_is_drawn_from_the_whole_pool(service, begun):
     pool = begun(holdout_share=0.4, seed=5)
     drawn = [int(item["id"]) for item in pool.next(limit=10)["data"] if item["holdout"]]
-    assert drawn == np.argsort(sampling_groups.random_keys(5, "holdout", SIZE))[:4].tolist()
+    assert drawn == np.argsort(sampling.random_keys(5, "holdout", SIZE))[:4].tolist()
     assert set(drawn) - set(stored(service.db, pool))
 
 

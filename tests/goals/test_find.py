@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from nextpick.schemas.goal_settings import FindGoal
-from nextpick_tools.simulation.goals import Game
-from nextpick_worker.models.relevance import Query
+from nextpick_engine.models.relevance import Query
+from nextpick_tools.simulation.goals import SimulatedPool
 from tests.goals.pools import GoalPool
 from tests.support.api import ok
 
@@ -27,20 +27,20 @@ def heap(items=600, rare=40, gap=4.0, seed=0):
 def search(vectors, truth, *, example=True, guaranteed=False, seed=0, batch=20, **more):
     goal = FindGoal.model_validate({"kind": "find", "class": "rare", "guaranteed": guaranteed})
     first = [int(np.where(truth, vectors[:, 0], -9).argmax())] if example else []
-    game = Game(goal, vectors, truth, ["other", "rare"], batch, seed, order=first, **more)
-    return game, game.play()
+    pool = SimulatedPool(goal, vectors, truth, ["other", "rare"], batch, seed, order=first, **more)
+    return pool, pool.run()
 
 
 @pytest.mark.parametrize("example", [True, False])
 def test_the_likeliest_come_first_and_the_stop_says_its_kind(example):
     vectors, truth = heap()
-    game, verdict = search(vectors, truth, example=example)
-    assert truth[game.order[:140]].sum() >= 36
-    assert verdict.find.found == truth[game.order].sum() >= 38
+    pool, verdict = search(vectors, truth, example=example)
+    assert truth[pool.order[:140]].sum() >= 36
+    assert verdict.find.found == truth[pool.order].sum() >= 38
     assert verdict.find.read < 450
     assert (verdict.find.stopped_by, verdict.find.sampled) == ("heuristic", 0)
     assert "heuristic stop" in verdict.message
-    assert verdict.find.curve[-1].model_dump() == {"read": len(game.order), "found": verdict.find.found}
+    assert verdict.find.curve[-1].model_dump() == {"read": len(pool.order), "found": verdict.find.found}
 
 
 def test_words_find_what_the_vectors_do_not_show():
@@ -49,9 +49,9 @@ def test_words_find_what_the_vectors_do_not_show():
     texts = [
         " ".join(f"w{n}" for n in rng.integers(300, size=120)) + " zebra stripes" * rare for rare in truth
     ]
-    game, _ = search(vectors, truth, example=False, texts=texts, query=Query("zebra", None))
-    assert truth[game.order[:20]].all()
-    assert truth[game.order[:100]].sum() >= 38
+    pool, _ = search(vectors, truth, example=False, texts=texts, query=Query("zebra", None))
+    assert truth[pool.order[:20]].all()
+    assert truth[pool.order[:100]].sum() >= 38
 
 
 def test_only_the_sample_notices_a_group_that_the_ranking_puts_last():

@@ -159,7 +159,7 @@ def test_without_vectors_people_label_everything(http):
 @pytest.mark.parametrize(
     ("settings", "code", "words"),
     [
-        ({"goal": FINISH, "task": "regression"}, "unsupported_goal", "needs a classification pool"),
+        ({"goal": FINISH, "task": "regression"}, "unsupported_goal", "classification, multilabel, tokens"),
         ({"goal": {"kind": "model"}, "classes": ["a"]}, "unsupported_goal", "two classes"),
         ({"goal": {"kind": "find", "class": "z"}, "classes": ["a", "b"]}, "unknown_class", "'z'"),
         ({"goal": {"kind": "win"}}, "invalid_request", "finish"),

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from nextpick.schemas.goal_settings import FinishGoal
-from nextpick_tools.simulation.goals import Game
-from nextpick_worker.jobs.goals import certificate
+from nextpick_engine.evaluation import certificate
+from nextpick_tools.simulation.goals import SimulatedPool
 
 ITEMS, ALLOWED, CLASSES, RUNS_EACH = 1000, 50, 4, 80
 
@@ -19,7 +19,7 @@ class FixedModel:
     answers: np.ndarray
     claimed: np.ndarray
 
-    def probabilities(self, rows):
+    def outputs(self, rows):
         chances = np.repeat(self.claimed[rows, None] / (CLASSES - 1), CLASSES, axis=1)
         chances[np.arange(len(rows)), self.answers[rows]] = 1 - self.claimed[rows]
         return chances
@@ -74,7 +74,7 @@ def run(case, seed):
     claimed, wrong, hard = case(rng)
     truth = rng.integers(CLASSES, size=ITEMS)
     model = FixedModel((truth + wrong) % CLASSES, claimed)
-    game = Game(
+    pool = SimulatedPool(
         FinishGoal(kind="finish"),
         np.zeros((ITEMS, 1), np.float32),
         truth,
@@ -86,13 +86,13 @@ def run(case, seed):
         learner=lambda rows: model,
         order=list(range(50)),
     )
-    verdict = game.play()
-    machine = game.machine_labels
-    assert verdict.finish.certificate.machine_labels == (machine >= 0).sum()
-    assert ((machine >= 0) | (game.answers >= 0) | game.skipped).all()
+    verdict = pool.run()
+    machine, _ = pool.machine_labels
+    assert verdict.finish.certificate.machine_labels == len(machine)
+    assert len(machine) + len(pool.order) + pool.skipped.sum() == ITEMS
     surest = 50 + np.argsort(claimed[50:])
     trusted = surest[np.cumsum(claimed[surest]) <= ALLOWED]
-    return ((machine >= 0) & (machine != truth)).sum(), wrong[trusted].sum(), (machine < 0).sum()
+    return pool.machine_errors, wrong[trusted].sum(), ITEMS - len(machine)
 
 
 @pytest.mark.parametrize("bet", [0.3, 0.7])

@@ -3,8 +3,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nextpick.schemas.goal_settings import ModelGoal
-from nextpick_tools.simulation.goals import Game
-from nextpick_worker.jobs.goals.accuracy import decide
+from nextpick_engine.goals.model import ModelState, decide
+from nextpick_tools.simulation.goals import SimulatedPool
 from tests.goals.pools import GoalPool
 from tests.support.api import ok
 
@@ -15,7 +15,7 @@ ITEMS = 6000
 class Model:
     answers: np.ndarray
 
-    def probabilities(self, rows):
+    def outputs(self, rows):
         return np.eye(2)[self.answers[rows]]
 
 
@@ -23,7 +23,7 @@ def play(accuracy, error_at, seed):
     """With a model whose error on the whole pool is `error_at` its number of labels."""
     rng = np.random.default_rng(seed)
     truth, hardness = rng.integers(2, size=ITEMS), rng.permutation(ITEMS) / ITEMS
-    game = Game(
+    pool = SimulatedPool(
         ModelGoal(kind="model", accuracy=accuracy),
         np.zeros((ITEMS, 1), np.float32),
         truth,
@@ -33,7 +33,7 @@ def play(accuracy, error_at, seed):
         "random",
         learner=lambda rows: Model(truth ^ (hardness < error_at(len(rows)))),
     )
-    return game.play().model
+    return pool.run().model
 
 
 def test_an_accuracy_that_the_model_lacks_is_seldom_shown():
@@ -64,21 +64,26 @@ def test_labels_from_before_the_goal_do_not_leave_it_an_easy_holdout():
         return Model(truth ^ (hard & ~np.isin(np.arange(1000), rows)))
 
     goal, vectors = ModelGoal(kind="model", accuracy=0.9), np.zeros((1000, 1), np.float32)
-    game = Game(goal, vectors, truth, ["a", "b"], 200, 0, "random", learner=learner, order=list(range(300)))
-    figures = game.play().model
+    pool = SimulatedPool(
+        goal, vectors, truth, ["a", "b"], 200, 0, "random", learner=learner, order=list(range(300))
+    )
+    figures = pool.run().model
     assert figures.stopped_by != "accuracy"
     assert figures.accuracy.low < 0.7 < figures.accuracy.high
 
 
-def test_a_sample_that_new_items_have_cut_short_shows_nothing():
+def test_nothing_is_shown_of_an_upload_that_the_holdout_has_not_reached():
     truth, goal = np.arange(2000) % 2, ModelGoal(kind="model", accuracy=0.7)
-    game = Game(goal, np.zeros((2000, 1)), truth, ["a", "b"], 100, 0, learner=lambda rows: Model(truth))
-    situation = game._situation({}, 0)
-    line, training = situation.holdout_order, np.setdiff1d(np.arange(100), situation.holdout_order)
-    for gaps, state in ((line[40:400:10], "working"), (line[:0], "reached")):
-        answers = np.where(np.isin(np.arange(2000), [*np.setdiff1d(line, gaps), *training]), truth, -1)
-        now = replace(situation, answers=answers, complete=answers >= 0, training=training)
-        assert decide(goal, now).verdict.state == state
+    pool = SimulatedPool(
+        goal, np.zeros((2000, 1)), truth, ["a", "b"], 100, 0, learner=lambda rows: Model(truth)
+    )
+    before = pool.state()
+    line, training = np.flatnonzero(before.held_out), np.flatnonzero(~before.held_out)[:100]
+    for answered, state in ((line[line < 1000], "working"), (line, "reached")):
+        labelled = np.isin(np.arange(2000), [*answered, *training])
+        now = replace(before, answers=truth, labelled=labelled, complete=labelled, training=training)
+        verdict = decide(goal, replace(now, uploads=np.array([1000])), ModelState()).verdict
+        assert (verdict.state, verdict.model.accuracy.value) == (state, 1)
 
 
 def test_the_holdout_needs_no_setting_and_a_higher_aim_reopens_the_goal(embedded):
@@ -86,7 +91,7 @@ def test_the_holdout_needs_no_setting_and_a_higher_aim_reopens_the_goal(embedded
         pool = GoalPool(http, {"kind": "model", "accuracy": 0.7}, 500)
         assert sum(item["holdout"] for item in pool.next(limit=40, wait=30)["data"]) == 8
         pool.label({item: pool.truth[item] for item in pool.take("ann", 12)})
-        assert "has learned from" in pool.goal()["message"]
+        assert pool.goal()["model"]["code"] == "small_holdout"
         assert pool.work(limit=40)
         before, labelled = pool.goal()["model"], pool.labels()
         late = next(item for item in pool.truth if item not in labelled)

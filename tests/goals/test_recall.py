@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nextpick_worker.jobs.goals import recall
+from nextpick_engine.evaluation import recall
 
 
 def reading(*runs):

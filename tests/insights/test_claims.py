@@ -21,43 +21,22 @@ def test_a_class_without_a_label_holds_off_stopping(new_pool):
         pool.label({f"i{n}": "a" for n in range(300, 400)})
 
 
-def test_a_rare_class_holds_off_stopping_until_it_dries_up(new_pool):
-    pool, items = new_pool(classes=["no", "yes"]), blobs(900, classes=1)
-    for item in items[::50]:
-        item["embedding"][1] += 30
-    pool.upload(items)
-    pool.label({f"i{n}": "no" if n % 50 else "yes" for n in range(300)})
-    stopping = fresh(pool, "/report")["stopping"]
-    assert (stopping["advice"], "'yes' is still being found" in stopping["reason"]) == ("continue", True)
-    pool.label({f"i{n}": "no" for n in range(300, 550) if n % 50})
-    stopping = fresh(pool, "/report")["stopping"]
-    assert stopping["advice"] == "stop"
-    assert "overall accuracy: items of the rare class 'yes'" in stopping["reason"]
+def test_without_a_holdout_no_stop_is_advised_and_no_model_is_trained(new_pool):
+    pool = filled(new_pool, 600)
+    label_truly(pool, [f"i{n}" for n in range(400)])
+    report = fresh(pool, "/report")
+    assert (report["stopping"]["advice"], report["stopping"]["code"]) == ("too_early", "no_holdout")
+    assert (report["model"], pool.get("/models")["data"]) == (None, [])
 
 
-def test_a_holdout_that_came_late_gives_no_figure(new_pool):
+def test_a_holdout_that_came_late_gives_a_figure(new_pool):
     pool = filled(new_pool, 300)
     label_round(pool, 100)
-    pool.patch(holdout_share=0.2, control_share=0.2)
+    pool.patch(holdout_share=0.2)
     label_round(pool, 60)
     report = fresh(pool, "/report")
-    assert report["holdout"]["labelled"] > 15
-    assert (report["accuracy"], report["curve"], report["control"]) == (None, [], None)
-    assert [entry["recall"] for entry in report["classes"]] == [None] * 3
-    assert not report["holdout"]["representative"]
-    assert "no accuracy is given" in report["warnings"][0]
-
-
-def test_what_the_holdout_lacks_widens_its_interval(new_pool):
-    pool = filled(new_pool, 600)
-    label_round(pool, 50)
-    pool.patch(holdout_share=0.4)
-    label_round(pool, 100)
-    label_round(pool, 100)
-    report = fresh(pool, "/report")
-    holdout, accuracy = report["holdout"], report["accuracy"]
-    assert accuracy["value"] == 1
-    assert accuracy["low"] < 1 - holdout["missed"] / holdout["labelled"] < 0.96
+    assert 0.85 < report["accuracy"]["low"] < report["accuracy"]["value"] == 1
+    assert (report["holdout"]["representative"], report["warnings"]) == (True, [])
 
 
 def test_a_second_opinion_that_is_due_holds_off_stopping(new_pool):
@@ -73,7 +52,7 @@ def test_the_end_names_retired_items_and_is_taken_back_as_soon_as_work_comes(new
     pool = filled(new_pool, 9, max_skips=1)
     label_truly(pool, [f"i{n}" for n in range(6)], "annotator-1")
     pool.act("skip", "annotator-1", "i6", "i7", "i8")
-    assert "except for 3 items that skips have retired" in fresh(pool, "/report")["stopping"]["reason"]
+    assert "leaves out 3 skipped items" in fresh(pool, "/report")["stopping"]["reason"]
     for change in (lambda: pool.upload(blobs(10)), lambda: pool.patch(max_skips=2)):
         assert fresh(pool, "/report")["stopping"]["advice"] == "stop"
         with service.paused():

@@ -56,7 +56,7 @@ def test_an_export_says_who_labelled_and_why_and_predicts_the_rest(new_pool):
         assert how == [truth(active), "p", "1", "active", "random"]
         assert {item for item, row in found.items() if row["picked_by"] == "holdout"} == {*holdout, *waiting}
         rest = {item: row for item, row in found.items() if row["prediction"]}
-        assert len(rest) == size - 30 - len(waiting)
+        assert len(rest) == size - 30
         assert all(
             r["prediction"] == truth(item) and 0.5 < float(r["confidence"]) <= 1 for item, r in rest.items()
         )

@@ -1,12 +1,12 @@
 import numpy as np
 
-from nextpick_worker.data import sampling_groups
+from nextpick_engine.evaluation import sampling
 from tests.insights.pools import filled, fresh, in_arm, label_round, label_truly
 from tests.support.api import blobs, ok, refused
 
 
 def line(count, seed=0):
-    return [f"i{row}" for row in np.argsort(sampling_groups.random_keys(seed, "holdout", count))]
+    return [f"i{row}" for row in np.argsort(sampling.random_keys(seed, "holdout", count))]
 
 
 def trained_on(pool):
@@ -17,10 +17,7 @@ def test_the_holdout_is_the_head_of_its_line_whatever_the_strategy_wants(new_poo
     pool = new_pool(holdout_share=0.2, control_share=0.1, seed=5, batch_size=20)
     # The strategy wants nothing more than the holdout's items.
     pool.upload(
-        [
-            {"id": f"i{n}", "score": -key}
-            for n, key in enumerate(sampling_groups.random_keys(5, "holdout", 200))
-        ]
+        [{"id": f"i{n}", "score": -key} for n, key in enumerate(sampling.random_keys(5, "holdout", 200))]
     )
     results = [result for _ in range(4) for result in label_round(pool, 13, strategy="score")]
     assert in_arm(results, "holdout") == line(200, seed=5)[:10]
@@ -56,8 +53,9 @@ def test_the_holdout_is_topped_up_as_items_arrive(new_pool):
     old = in_arm(label_round(pool, 40), "holdout")
     pool.upload(blobs(300)[100:])
     report = fresh(pool, "/report")
-    assert report["holdout"]["waiting"] == len(set(line(300)[:20]) - set(old)) > 3
-    assert "still waits" in report["warnings"][0]
+    assert report["holdout"]["waiting"] > 3
+    assert "no sample yet of 67%" in report["warnings"][0]
+    assert report["accuracy"]["low"] < 1 / 3 < report["accuracy"]["value"] == 1
     new = in_arm(label_round(pool, 100, batch_size=100), "holdout")
     assert {*old, *new} == set(line(300)[:70])
     assert fresh(pool, "/report")["warnings"] == []

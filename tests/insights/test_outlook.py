@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from nextpick.schemas.reports import Control, Estimate
-from nextpick_worker.jobs.reports.new_topics import latest_uploads
-from nextpick_worker.jobs.reports.saving import whole_run
+from nextpick_engine.evaluation.new_topics import latest_uploads
+from nextpick_engine.evaluation.saving import whole_run
 from tests.insights.pools import CLASSES, filled, fresh, label_round
 from tests.support.api import ok
 
@@ -31,9 +31,9 @@ def test_a_small_control_shows_no_saving_for_a_long_run():
 
 def test_the_report_gives_the_saving(new_pool):
     pool = filled(new_pool, 200, holdout_share=0.2, control_share=0.3)
-    label_round(pool, 80, batch_size=80)
+    label_round(pool, 120, batch_size=120)
     report = fresh(pool, "/report")
-    assert report["saving"]["labels_spent"] == 80
+    assert report["saving"]["labels_spent"] == 120
     assert report["saving"]["measured_up_to"] == report["control"]["labels"]
 
 

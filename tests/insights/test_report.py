@@ -39,7 +39,7 @@ def test_without_a_holdout_nothing_is_claimed(new_pool):
     label_truly(pool, [f"i{n}" for n in range(10)])
     report = fresh(pool, "/report")
     assert (report["accuracy"], report["curve"], report["control"]) == (None, [], None)
-    assert "holdout_share" in report["warnings"][0]
+    assert report["stopping"]["code"] == "no_holdout"
     counts = [(one["name"], one["labelled"], one["instances"]) for one in pool.get("/classes")["data"]]
     assert counts == [("a", 4, 4), ("b", 3, 3), ("c", 3, 3)]
 
@@ -68,6 +68,6 @@ def test_a_pool_that_can_have_no_report_says_why(new_pool):
     pool.upload([{"id": "bare"}])
     assert "embeddings" in pool.get("/report", wait=60)["error"]
     assert not jobs(pool, "report")
-    other = new_pool(task="regression")
+    other = new_pool(task="detection")
     other.upload(blobs(3))
     refused(other.http.get(f"{other.path}/report"), 409, "unsupported_task")

@@ -65,7 +65,7 @@ def test_likely_mislabels_are_found_outside_the_holdout(new_pool):
     holdout = in_arm(results, "holdout")
     wrong = [result["id"] for result in results if result["id"] not in holdout][:2]
     mistakes = {item: "b" if truth(item) == "a" else "a" for item in [*wrong, holdout[0]]}
-    pool.label(mistakes, "p")
+    pool.label(mistakes)
     found = fresh(pool, "/review")
     assert {item["id"]: item["suggestion"] for item in found["items"]} == {
         item: truth(item) for item in wrong

@@ -5,31 +5,27 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from nextpick.schemas.fields import Extensible
-
-
-class Interval(BaseModel):
-    """With its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-
-class AccuracyPoint(BaseModel):
-    labels: int = Field(description="That the model learned from.")
-    accuracy: Interval
+from nextpick.schemas.reports import Baseline, ClassResult, CurvePoint, Estimate, Metric, StopCode
 
 
 class ModelFigures(BaseModel):
+    metric: Extensible[Metric] = "accuracy"
     training_labels: int
     holdout_labels: int = Field(description="Those on which the accuracy was measured.")
-    accuracy: Interval | None = Field(description="Null until the holdout has a label and there is a model.")
-    curve: list[AccuracyPoint] = Field(description="Each point on the holdout as it was at the time.")
+    accuracy: Estimate | None = Field(
+        description="Null until the holdout has 20 labels and there is a model."
+    )
+    baseline: Baseline | None = None
+    weakest_classes: list[ClassResult] = Field(default_factory=list, description="As in the report.")
+    curve: list[CurvePoint]
+    code: Extensible[StopCode] | None = Field(
+        None, description="Why it goes on or has ended, as in the report."
+    )
     expected_gain: float | None = Field(description="In accuracy, from the next 100 labels.")
     stopped_by: Extensible[Literal["accuracy", "plateau", "no_items"]] | None = Field(
         description="The accuracy was shown, more labels stopped paying, or no item was left."
     )
-    model: int | None = Field(None, description="The version of the model that was stored at the end.")
+    model: int | None = Field(None, description="The stored version that the figures are about.")
 
 
 class AuditFigures(BaseModel):

@@ -1,4 +1,4 @@
-"""The kinds of goal. Each is one class here, and one rule in the worker's `jobs/goals/kinds.py`."""
+"""The kinds of goal. Each is one class here, and one rule in `nextpick_engine.goals.rules`."""
 
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
@@ -30,6 +30,7 @@ class ModelGoal(GoalKind):
     accuracy: float | None = Field(None, gt=0, lt=1, description="To be shown on the holdout, such as 0.9.")
 
     holdout_share: ClassVar[float] = 0.2
+    tasks: ClassVar[tuple[str, ...]] = ("classification", "multilabel", "tokens", "regression")
 
 
 class FinishGoal(GoalKind):
@@ -40,6 +41,8 @@ class FinishGoal(GoalKind):
         0.05, gt=0, lt=1, description="The share of the pool that may get another label than people's."
     )
     confidence: float = Field(0.95, ge=0.5, lt=1, description="The chance that the certificate is true.")
+
+    tasks: ClassVar[tuple[str, ...]] = ("classification", "multilabel", "tokens")
 
 
 class FindGoal(GoalKind):

@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from nextpick.schemas.fields import Extensible, ItemId, Request, Time, example
+from nextpick.schemas.reports import Metric
 
 MOST_ITEMS = 1000
 
@@ -27,11 +28,11 @@ class Model(BaseModel):
     classes: list[str]
     labels: int = Field(description="How many it was trained on. The holdout's are never among them.")
     suggestions: int = Field(0, description="How many it learned from as well.")
-    accuracy: float | None = Field(
-        description="For multi-label and spans, micro-averaged F1. Null for regression, or with few labels."
-    )
-    accuracy_interval: list[float] | None = Field(
-        description="Low and high, at 95%. For classification and spans, on a holdout."
+    metric: Extensible[Metric | Literal["micro_f1"]] = Field("accuracy", description="What `accuracy` is.")
+    accuracy: float | None = Field(description="Null with few labels.")
+    accuracy_interval: list[float] | None = Field(description="Low and high, at 95%, on a holdout.")
+    holdout_labels: int | None = Field(
+        None, description="That it was scored on. The ten newest versions are scored on the same items."
     )
     root_mean_squared_error: float | None = Field(description="For regression.")
     measured_by: Extensible[Literal["holdout", "cross_validation"]] | None = Field(
@@ -64,7 +65,7 @@ class PredictItem(Request):
 
 
 class PredictIn(ModelQuery):
-    model_config = example({"items": [{"id": "t-5", "embedding": [0.9, 0.2]}]})
+    model_config = example({"items": [{"id": "t-5", "text": "Where can I download my invoice?"}]})
 
     items: list[PredictItem] = Field(max_length=MOST_ITEMS, fail_fast=True)
 

@@ -16,6 +16,13 @@ class Estimate(BaseModel):
 Metric = Literal["accuracy", "span_f1", "r_squared"]
 """`accuracy` is the share of items whose whole label is right."""
 
+METRIC_NAMES = {"accuracy": "accuracy", "span_f1": "span F1", "r_squared": "R²"}
+
+
+def score_text(metric: str, value: float) -> str:
+    return f"{value:.3f}" if metric == "r_squared" else f"{value:.1%}"
+
+
 StopCode = Literal[
     "few_labels",
     "no_holdout",
@@ -38,16 +45,16 @@ class Baseline(BaseModel):
 
 
 class Holdout(BaseModel):
-    labelled: int = Field(description="The items that accuracy is measured on.")
-    waiting: int = Field(description="Items that a uniform sample of this size would hold, still unlabelled.")
-    missed: int = Field(description="Those that it cannot have: labelled in another way, or retired.")
+    labelled: int = Field(description="Its items that have a label.")
+    waiting: int = Field(description="Items that its draws have passed and that have no label yet.")
+    missed: int = Field(description="Those that were skipped.")
     representative: bool = Field(
-        True, description="False if too many are waiting or missed. No figure is taken from it then."
+        True, description="False while over 15% of the pool has no sample. The interval allows for that part."
     )
 
 
 class CurvePoint(BaseModel):
-    labels: int = Field(description="How many the head was trained on. The holdout's are not among them.")
+    labels: int = Field(description="How many the model was trained on. The holdout's are not among them.")
     accuracy: Estimate
 
 
@@ -56,8 +63,8 @@ class ClassResult(BaseModel):
     labels: int = Field(description="Trained on.")
     holdout: int
     recall: Estimate | None = Field(description="Null if the holdout has no item of the class.")
-    precision: Estimate | None = Field(description="Null if the head gave the class to no holdout item.")
-    confused_with: str | None = Field(description="What the head most often takes it for.")
+    precision: Estimate | None = Field(description="Null if the model gave the class to no holdout item.")
+    confused_with: str | None = Field(description="What the model most often takes it for.")
 
 
 class Control(BaseModel):
@@ -97,10 +104,10 @@ class Topic(BaseModel):
 
 class Stopping(BaseModel):
     advice: Extensible[Literal["too_early", "continue", "stop"]]
-    code: Extensible[StopCode] = Field("few_labels", description="The reason, for programs.")
+    code: Extensible[StopCode] = Field(description="The reason, for programs.")
     reason: str
     stability: float | None = Field(
-        description="The share of the pool's predictions that the last 100 labels left unchanged."
+        description="The share of the holdout's predictions that are as at the curve's point before."
     )
     coverage: float | None = Field(
         description="The share of the pool that has a labelled item among its near neighbours."
@@ -122,15 +129,11 @@ class SourceResult(BaseModel):
 
 
 class Report(BaseModel):
-    model: str = Field(
-        "head", description="What the figures are about. A stored model has its own, in `GET …/models`."
-    )
-    metric: Extensible[Metric] = Field(
-        "accuracy", description="What each `accuracy` here is."
-    )
-    labels: int = Field(description="Those that the head was trained on.")
+    model: int | None = Field(None, description="The stored version that the figures are about.")
+    metric: Extensible[Metric] = Field("accuracy", description="What each `accuracy` here is.")
+    labels: int = Field(description="Those that the model was trained on.")
     holdout: Holdout
-    accuracy: Estimate | None = Field(description="Of the built-in head. Null without a holdout to trust.")
+    accuracy: Estimate | None = Field(description="Null until the holdout has 20 labels.")
     cross_validated: Estimate | None = Field(
         None, description="For spans, where `accuracy` is null. It is about the labelled texts, not the pool."
     )

@@ -1,7 +1,7 @@
 """The last verdict on a pool's goal, and whether the pool has changed since."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -12,6 +12,17 @@ from nextpick_server.store import embedding_runs
 from nextpick_server.store.pools import PoolRecord
 
 
+class Basis(NamedTuple):
+    """Changes with everything that a verdict depends on. A skip and the end of embedding raise no version."""
+
+    version: int
+    label_version: int
+    edited_version: int
+    skips: int
+    skips_checksum: int
+    embedding: int
+
+
 @dataclass(frozen=True)
 class Progress:
     step: int
@@ -20,7 +31,8 @@ class Progress:
     goal: dict[str, Any]
     basis: list[int] | None
     """What the verdict rests on. None once it has been overruled."""
-    reached: bool
+    state: str
+    """The verdict's."""
     done_count: int
     decided_at: float
 
@@ -37,34 +49,34 @@ def get(conn: Connection, pool: PoolRecord) -> Progress | None:
 
 def details(conn: Connection, pool: PoolRecord) -> tuple[dict[str, Any], dict[str, Any]]:
     """The verdict, and what the goal's rule noted for its next step."""
-    query = sa.select(goals.c.verdict, goals.c.memory).where(goals.c.pool_id == pool.id)
-    verdict, memory = conn.execute(query).one()
-    return verdict, memory
+    query = sa.select(goals.c.verdict, goals.c.rule_state).where(goals.c.pool_id == pool.id)
+    verdict, rule_state = conn.execute(query).one()
+    return verdict, rule_state
 
 
-def basis(conn: Connection, pool: PoolRecord) -> list[int]:
-    """Changes with everything that a verdict depends on. A skip and the end of embedding raise no version."""
+def basis(conn: Connection, pool: PoolRecord) -> Basis:
     checksum = sa.func.coalesce(sa.func.sum(skips.c.key - pool.first_key), 0)
     count, total = conn.execute(sa.select(sa.func.count(), checksum).where(pool.owns(skips.c.key))).one()
     embedding = int(embedding_runs.is_running(conn, pool))
-    return [pool.version, pool.label_version, pool.settings_version, count, int(total), embedding]
-
-
-def is_whole(pool: PoolRecord, found: list[int]) -> bool:
-    """Whether a job's copy of the pool has all its vectors, given a basis that was read later."""
-    return found[0] == pool.version and not found[-1]
+    return Basis(pool.version, pool.label_version, pool.edited_version, count, int(total), embedding)
 
 
 def is_current(conn: Connection, pool: PoolRecord, progress: Progress | None) -> bool:
     if progress is None or progress.basis is None:
         return False
-    versions = [pool.version, pool.label_version, pool.settings_version]
-    return progress.basis[:3] == versions and progress.basis == basis(conn, pool)
+    then = Basis(*progress.basis)
+    # Most changes show in these, which need no query.
+    return (then.version, then.label_version) == (pool.version, pool.label_version) and then == basis(
+        conn, pool
+    )
 
 
-def is_reached(conn: Connection, pool: PoolRecord) -> bool:
+def ending(conn: Connection, pool: PoolRecord) -> str | None:
+    """`reached` or `stopped`, if the goal has ended and the pool has not changed since."""
     progress = None if pool.settings.goal is None else get(conn, pool)
-    return progress is not None and progress.reached and is_current(conn, pool, progress)
+    if progress is None or progress.state == "working" or not is_current(conn, pool, progress):
+        return None
+    return progress.state
 
 
 def save(conn: Connection, pool: PoolRecord, **values: Any) -> None:

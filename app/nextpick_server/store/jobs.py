@@ -64,20 +64,25 @@ class JobRecord(JobBrief):
     """The pool as it was, and the kind's own inputs. Empty once the job has ended."""
 
 
+RANKING_KINDS = ("select", "goal")
+"""The jobs that fill the annotators' queue. Whoever asks for the first of them is given both."""
+
+
+def ranks(kind: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    # Written out, so that the database sees that the index of these jobs applies.
+    return kind.in_([sa.literal_column(f"'{name}'") for name in RANKING_KINDS])
+
+
 RECORD = [jobs.c[field.name] for field in fields(JobRecord)]
 _BRIEF = sa.select(*(jobs.c[field.name] for field in fields(JobBrief)))
 _LIVE = _BRIEF.where(jobs.c.seq == sa.bindparam("seq"))
-_LATEST = (
-    _BRIEF.where(jobs.c.pool_id == sa.bindparam("pool_id"), jobs.c.kind == sa.bindparam("kind"))
-    .order_by(jobs.c.seq.desc())
-    .limit(1)
-)
+_NEWEST = _BRIEF.where(jobs.c.pool_id == sa.bindparam("pool_id")).order_by(jobs.c.seq.desc()).limit(1)
+_OF_KIND = jobs.c.kind == sa.bindparam("kind")
+_LATEST_RANKING = _NEWEST.where(ranks(jobs.c.kind))
 _COMING = _BRIEF.where(
-    jobs.c.pool_id == sa.bindparam("pool_id"),
-    jobs.c.kind == sa.bindparam("kind"),
-    jobs.c.seq > sa.bindparam("after"),
-    jobs.c.state.in_(ACTIVE),
+    jobs.c.pool_id == sa.bindparam("pool_id"), jobs.c.seq > sa.bindparam("after"), jobs.c.state.in_(ACTIVE)
 ).limit(1)
+_COMING_RANKING = _COMING.where(ranks(jobs.c.kind))
 
 
 def records(conn: Connection, statement: sa.Executable) -> list[JobRecord]:
@@ -112,8 +117,8 @@ def lock_if_held(conn: Connection, job: JobRecord) -> PoolRecord | None:
     return pool if is_held else None
 
 
-def latest(conn: Connection, pool_id: int, kind: str) -> JobBrief | None:
-    row = conn.execute(_LATEST, {"pool_id": pool_id, "kind": kind}).first()
+def latest_ranking(conn: Connection, pool_id: int) -> JobBrief | None:
+    row = conn.execute(_LATEST_RANKING, {"pool_id": pool_id}).first()
     return None if row is None else JobBrief(*row)
 
 
@@ -129,8 +134,13 @@ def live_of(conn: Connection, some: Iterable[PoolRecord]) -> dict[int | None, Jo
     return {row.seq: JobBrief(*row) for row in conn.execute(query)}
 
 
-def is_under_way(conn: Connection, pool_id: int, kind: str, *, after: int = 0) -> bool:
-    return conn.execute(_COMING, {"pool_id": pool_id, "kind": kind, "after": after}).first() is not None
+def is_under_way(conn: Connection, pool_id: int, kind: str) -> bool:
+    values = {"pool_id": pool_id, "kind": kind, "after": 0}
+    return conn.execute(_COMING.where(_OF_KIND), values).first() is not None
+
+
+def is_ranking_under_way(conn: Connection, pool_id: int, after: int) -> bool:
+    return conn.execute(_COMING_RANKING, {"pool_id": pool_id, "after": after}).first() is not None
 
 
 def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
@@ -145,7 +155,9 @@ def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
 
 def _next_seed(conn: Connection, pool: PoolRecord, kind: str) -> int:
     """Each job's differs from the last, and the same requests to a pool with the same seed give the same."""
-    last = conn.execute(_LATEST.with_only_columns(jobs.c.seed), {"pool_id": pool.id, "kind": kind}).scalar()
+    last = conn.execute(
+        _NEWEST.where(_OF_KIND).with_only_columns(jobs.c.seed), {"pool_id": pool.id, "kind": kind}
+    ).scalar()
     return random.Random(f"{pool.settings.seed} {kind} {last}").getrandbits(31)
 
 

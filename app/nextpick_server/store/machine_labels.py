@@ -5,8 +5,9 @@ gets a `cut`. Nothing that reads people's labels looks at these tables, so they 
 Every function that writes needs the pool's lock.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -31,7 +32,8 @@ class AuditRecord:
     bet: float
     seed: int
     confidence: float
-    classes: list[str]
+    labels: list[Any]
+    """The distinct ones among the model's answers."""
     version: int
     """Of the pool when the audit began. Its other versions are those at which it was last checked."""
     model: int | None
@@ -60,7 +62,7 @@ def _not_ended(pool: PoolRecord) -> ColumnElement[bool]:
 
 
 def begin(conn: Connection, pool: PoolRecord, audit: AuditRecord, rows: Iterable[tuple[Any, ...]]) -> None:
-    """Each of `rows` is a key, its rank, its class, its chance of being wrong and when it is drawn."""
+    """Each of `rows` is a key, its rank, its label's index, its chance of error and when it is drawn."""
     end(conn, pool)
     conn.execute(audits.insert().values(pool_id=pool.id, created_at=Now(), **asdict(audit)))
     bulk_insert(conn, answers, answers.c.keys(), rows)
@@ -88,7 +90,7 @@ def _rewritten(audit: AuditRecord, version: int) -> ColumnElement[bool]:
 
 def frozen(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> list[tuple[Any, ...]]:
     """Key, rank, class and chance of each answer whose item has been neither erased nor rewritten."""
-    columns = answers.c["key", "rank", "class_index", "chance"]
+    columns = answers.c["key", "rank", "label_index", "chance"]
     return bulk_select(
         conn, sa.select(*columns).where(pool.owns(answers.c.key), ~_rewritten(audit, pool.version))
     )
@@ -99,6 +101,13 @@ def certified(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
     audit = current(conn, pool)
     if audit is None or audit.cut is None or audit.class_epoch != pool.class_epoch or _asks_more(conn, pool):
         return None
+    return audit if is_intact(conn, pool, audit) else None
+
+
+def is_intact(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> bool:
+    """Whether it has a cut, and no label that the cut rests on has changed since that was last checked."""
+    if audit.cut is None:
+        return False
     event = label_events.c
     changed = sa.select(event.id).where(
         event.pool_id == pool.id,
@@ -107,7 +116,29 @@ def certified(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
             answers.c.key == event.key, answers.c.rank < audit.cut, answers.c.drawn_at <= audit.reach
         ),
     )
-    return audit if conn.execute(changed.limit(1)).first() is None else None
+    return conn.execute(changed.limit(1)).first() is None
+
+
+@contextmanager
+def renaming(
+    conn: Connection, pool: PoolRecord, names: Mapping[str, str], classes: Sequence[str]
+) -> Iterator[None]:
+    """Around a change to these `classes`. If it only gives them new `names`, the audit carries on."""
+    audit, renamed = current(conn, pool), sorted(names.get(name, name) for name in pool.classes)
+    if audit is None or audit.class_epoch != pool.class_epoch or renamed != sorted(classes):
+        yield
+        return
+    intact = is_intact(conn, pool, audit)
+    yield
+    following = replace(
+        audit,
+        labels=[pool.task.rename(label, names) for label in audit.labels],
+        class_epoch=pool.class_epoch,
+        settings_version=pool.settings_version,
+        # Renaming rewrites people's labels, which is no change of the evidence.
+        label_version=pool.label_version if intact else audit.label_version,
+    )
+    update(conn, pool, following)
 
 
 def _asks_more(conn: Connection, pool: PoolRecord) -> bool:
@@ -132,12 +163,12 @@ def _given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
     )
 
 
-def of(conn: Connection, pool: PoolRecord, audit: AuditRecord, keys: Iterable[int]) -> dict[int, str]:
+def of(conn: Connection, pool: PoolRecord, audit: AuditRecord, keys: Iterable[int]) -> dict[int, Any]:
     """The machine labels of those items that have one."""
-    query = sa.select(answers.c.key, answers.c.class_index).where(
+    query = sa.select(answers.c.key, answers.c.label_index).where(
         among(conn, answers.c.key, keys), _given(pool, audit)
     )
-    return {key: audit.classes[index] for key, index in conn.execute(query)}
+    return {key: audit.labels[index] for key, index in conn.execute(query)}
 
 
 def total(conn: Connection, pool: PoolRecord) -> int:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection
 from nextpick_server.core.errors import Conflict, NotFound
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import models
-from nextpick_server.store import class_history
+from nextpick_server.store import checkpoints, class_history
 from nextpick_server.store.pools import PoolRecord
 
 _KEPT = models.c.card.is_not(None)
@@ -42,7 +42,7 @@ def add(conn: Connection, seen: PoolRecord, layer_id: int, card: dict[str, Any],
         models.insert().values(
             pool_id=seen.id,
             version=version,
-            card={"pool": seen.name, "version": version, "created_at": created_at} | card,
+            card=card | {"pool": seen.name, "version": version, "created_at": created_at},
             onnx=onnx,
             layer_id=layer_id,
             pool_version=seen.version,
@@ -53,6 +53,16 @@ def add(conn: Connection, seen: PoolRecord, layer_id: int, card: dict[str, Any],
         )
     )
     return version
+
+
+def amend(
+    conn: Connection, seen: PoolRecord, version: int, figures: dict[str, Any], *, has_all_labels: bool = False
+) -> None:
+    """Put new figures on a card. `has_all_labels` says that later labels all went to the holdout."""
+    own = (models.c.pool_id == seen.id) & (models.c.version == version) & _KEPT
+    if (card := conn.execute(sa.select(models.c.card).where(own)).scalar()) is not None:
+        labels = {"label_version": seen.label_version} if has_all_labels else {}
+        conn.execute(models.update().where(own).values(card=card | figures, **labels))
 
 
 def newest_first(
@@ -98,5 +108,6 @@ def erase(conn: Connection, pool: PoolRecord, first_row: int) -> int:
 
     A model learns from unlabelled items too. Its version stays taken, so that it never names another model.
     """
+    checkpoints.erase(conn, pool)
     saw_it = models.update().where(models.c.pool_id == pool.id, models.c.row_count > first_row, _KEPT)
     return conn.execute(saw_it.values(card=None, onnx=None)).rowcount

@@ -34,10 +34,20 @@ def record(conn: Connection, picked: Mapping[int, dict[str, Any]]) -> dict[int, 
         for key, pick in picked.items()
         if (key in drawn or key not in seen if pick["arm"] == "holdout" else key not in drawn)
     }
-    conn.execute(picks.delete().where(among(conn, picks.c.key, allowed)))
-    rows = ((key, p["arm"], json_text({name: p[name] for name in _ORIGIN})) for key, p in allowed.items())
-    bulk_insert(conn, picks, picks.c.keys(), rows)
+    _write(conn, allowed)
     return allowed
+
+
+def hold_out(conn: Connection, copies: Mapping[int, dict[str, Any]]) -> None:
+    """Copies of the holdout's items are its own, even if they have labels. Needs the pool's lock."""
+    if copies:
+        _write(conn, copies)
+
+
+def _write(conn: Connection, picked: Mapping[int, dict[str, Any]]) -> None:
+    conn.execute(picks.delete().where(among(conn, picks.c.key, picked)))
+    rows = ((key, p["arm"], json_text({name: p[name] for name in _ORIGIN})) for key, p in picked.items())
+    bulk_insert(conn, picks, picks.c.keys(), rows)
 
 
 def held_out(conn: Connection, keys: Iterable[int]) -> set[int]:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from nextpick_server.core.sql import one_of
 from nextpick_server.core.tables import embedding_runs, jobs, leases, offers, pools
-from nextpick_server.store.jobs import ACTIVE
+from nextpick_server.store.jobs import ACTIVE, ranks
 from nextpick_server.store.pools import keys_of_row
 from nextpick_server.store.ranking import LIVE
 
@@ -18,7 +18,7 @@ class Pulse(NamedTuple):
     signs: tuple[Any, ...]
 
 
-_RANKINGS = (jobs.c.pool_id == pools.c.id) & (jobs.c.kind == "select")
+_RANKINGS = (jobs.c.pool_id == pools.c.id) & ranks(jobs.c.kind)
 _SIGNS = (
     sa.select(sa.func.max(jobs.c.seq)).where(_RANKINGS),
     sa.select(sa.func.count()).where(_RANKINGS, jobs.c.state.in_(ACTIVE)),

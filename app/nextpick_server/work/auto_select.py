@@ -16,7 +16,7 @@ from nextpick_server.store import ranking
 from nextpick_server.store.jobs import JobBrief
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import goals
-from nextpick_server.work.rankings import SELECT, SelectInputs, is_ranking
+from nextpick_server.work.rankings import SELECT, STEP, SelectInputs, is_ranking
 from nextpick_server.work.strategies import resolve_params
 
 RETRY_SECONDS = 30
@@ -56,7 +56,7 @@ def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False, asked: 
     # A goal is judged once more after the last label.
     if not pool.settings.auto_select or not (pool.item_count if has_goal else pool.remaining):
         return False
-    last = job_store.latest(conn, pool.id, SELECT.name)
+    last = job_store.latest_ranking(conn, pool.id)
     if last is None:
         return True
     if last.state in job_store.ACTIVE or (found_nothing(pool, last) and not has_goal):
@@ -109,7 +109,7 @@ def _trickles(conn: Connection, pool: PoolRecord) -> bool:
     """Whether snapshots alone have started many jobs lately. The next waits for a poll or for `catch_up`."""
     started = sa.select(sa.func.count()).where(
         jobs.c.pool_id == pool.id,
-        jobs.c.kind == SELECT.name,
+        job_store.ranks(jobs.c.kind),
         jobs.c.trigger == "auto",
         jobs.c.version < pool.version,
         jobs.c.label_version == pool.label_version,
@@ -132,7 +132,7 @@ def catch_up(db: Database) -> None:
         due = [
             pool.id
             for pool in found
-            if (last := job_store.latest(conn, pool.id, SELECT.name))
+            if (last := job_store.latest_ranking(conn, pool.id))
             and last.state == "succeeded"
             and not _trickles(conn, pool)
             and is_due(conn, pool)
@@ -171,7 +171,7 @@ def _annotators_during(conn: Connection, pool: PoolRecord, job: JobBrief) -> int
 
 def _start(conn: Connection, pool: PoolRecord) -> None:
     settings = pool.settings
-    SELECT.enqueue(
+    (STEP if settings.goal else SELECT).enqueue(
         conn,
         pool,
         SelectInputs(pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)]),

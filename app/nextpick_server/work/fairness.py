@@ -9,11 +9,13 @@ from sqlalchemy import Connection
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import jobs
 from nextpick_server.store import workers
-from nextpick_server.store.jobs import READY
+from nextpick_server.store.jobs import READY, UNPRUNED
 from nextpick_server.work.kinds import KINDS
 
 RESERVED_SECONDS = 2
 """So long a part waits for the worker that has its rows. Any other would have to fetch them."""
+PATIENCE_SECONDS = 30
+_PATIENT_KINDS = ["report", "review", "map"]
 _BRIEF_KINDS = [name for name, kind in KINDS.items() if kind.brief]
 _LONG = (jobs.c.state == "running") & jobs.c.kind.not_in(_BRIEF_KINDS)
 
@@ -39,7 +41,10 @@ def fairest(conn: Connection, worker: str, queues: Sequence[str], parent: int | 
     """
     mine = jobs.c.queue.in_(queues)
     # Another worker's parts are taken from the end, which it would reach last.
-    first = sa.func.coalesce(sa.func.min(sa.case((_suits(worker), jobs.c.seq))), sa.func.max(jobs.c.seq))
+    # Annotators wait for a ranking, so it passes the jobs that only show or measure, unless they are overdue.
+    urgent = jobs.c.kind.not_in(_PATIENT_KINDS) | (jobs.c.created_at < Now() - PATIENCE_SECONDS)
+    choices = (sa.func.min(sa.case((fits, jobs.c.seq))) for fits in (_suits(worker) & urgent, _suits(worker)))
+    first = sa.func.coalesce(*choices, sa.func.max(jobs.c.seq))
     group = (jobs.c.pool_id, jobs.c.parent)
     query = sa.select(*group, first.label("seq"), sa.func.min(jobs.c.created_at).label("since"))
     query = query.where(open_to(worker), mine).group_by(*group)
@@ -64,5 +69,5 @@ def fairest(conn: Connection, worker: str, queues: Sequence[str], parent: int | 
 
 
 def _last_turns(conn: Connection, owner: Any, moment: Any, owners: set[int]) -> dict[int, float]:
-    query = sa.select(owner, sa.func.max(moment)).where(owner.in_(owners)).group_by(owner)
+    query = sa.select(owner, sa.func.max(moment)).where(UNPRUNED, owner.in_(owners)).group_by(owner)
     return {key: time or 0 for key, time in conn.execute(query)}

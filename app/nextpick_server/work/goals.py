@@ -1,6 +1,6 @@
-"""A goal's steps. Each is a `select` job that judges the goal, and then fills the queue for it."""
+"""A goal's steps. Each is a job that judges the goal, and then fills the queue for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,36 +12,20 @@ from nextpick_server.core.tables import label_events
 from nextpick_server.store import goals as goal_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import ranking
+from nextpick_server.store.goals import Basis
 from nextpick_server.store.jobs import JobBrief, JobRecord
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.job_kind import Picked
-from nextpick_server.work.rankings import SELECT, go_live
+from nextpick_server.work.rankings import go_live
 
 
 @dataclass(frozen=True)
 class Step:
-    after: int
-    """The step whose record the job read."""
-    goal: dict[str, Any]
-    basis: list[int]
+    basis: Basis
     done_count: int
     verdict: Verdict
-    memory: dict[str, Any]
-    picks: Sequence[Picked]
-    kept_rows: Sequence[int]
-    store: Callable[[Connection, PoolRecord], None]
-    """Writes the goal's model and audit, and may add to `verdict`."""
-
-
-def is_step(pool: PoolRecord, job: JobRecord) -> bool:
-    """A caller's job with a strategy, filter or ids of its own only ranks, as in a pool without a goal."""
-    settings = pool.settings
-    return (
-        settings.goal is not None
-        and job.strategy == settings.strategy
-        and SELECT.inputs_of(job).only is None
-        and job.filter == settings.model_dump()["filter"]
-    )
+    state: dict[str, Any]
+    """The rule's own."""
 
 
 def wants_step(conn: Connection, pool: PoolRecord, live: JobBrief, *, starved: bool, asked: bool) -> bool:
@@ -62,7 +46,7 @@ def order_lags(conn: Connection, pool: PoolRecord) -> bool:
     goal = pool.settings.goal
     if goal is None or goal.most_unlearned is None or (live := job_store.live(conn, pool)) is None:
         return False
-    if live.settings_version != pool.settings_version:
+    if live.settings_version < pool.edited_version:
         return True
     if pool.label_version - live.label_version <= goal.most_unlearned:
         return False
@@ -72,27 +56,43 @@ def order_lags(conn: Connection, pool: PoolRecord) -> bool:
     return conn.execute(ahead.limit(1)).first() is not None
 
 
-def publish(conn: Connection, pool: PoolRecord, job: JobRecord, step: Step) -> None:
-    """Of two steps that ran side by side only the first to end counts, so no audit begins twice."""
+def is_overtaken(conn: Connection, pool: PoolRecord, job: JobRecord, after: int) -> bool:
+    """For a job that read the record of the step `after`.
+
+    Of two steps that ran side by side only the first to end counts, so no audit begins twice.
+    """
+    before, seen = goal_store.get(conn, pool), job_store.pinned_pool(job.inputs)
+    return (
+        (before.step if before else 0) != after
+        or (pool.live_job or 0) > job.seq
+        or pool.settings.goal != seen.settings.goal
+        or (pool.class_epoch != seen.class_epoch and pool.edited_version != seen.edited_version)
+    )
+
+
+def publish(
+    conn: Connection,
+    pool: PoolRecord,
+    job: JobRecord,
+    step: Step,
+    picks: Sequence[Picked],
+    kept_rows: Sequence[int],
+    copies: Sequence[int],
+) -> None:
     before = goal_store.get(conn, pool)
-    overtaken = (before.step if before else 0) != step.after or (pool.live_job or 0) > job.seq
-    if overtaken or pool.settings.model_dump(mode="json")["goal"] != step.goal:
-        return
-    step.store(conn, pool)
-    reached = step.verdict.state == "reached"
     goal_store.save(
         conn,
         pool,
         job=job.seq,
-        goal=step.goal,
+        goal=pool.settings.model_dump(mode="json")["goal"],
         basis=step.basis,
-        reached=reached,
+        state=step.verdict.state,
         done_count=step.done_count,
         verdict=step.verdict.model_dump(mode="json"),
-        memory=step.memory,
+        rule_state=step.state,
     )
-    go_live(conn, pool, job, step.picks, step.kept_rows)
-    if reached:
+    go_live(conn, pool, job, picks, kept_rows, copies)
+    if step.verdict.state != "working":
         ranking.close(conn, pool)
-    elif before is not None and before.reached:
+    elif before is not None and before.state != "working":
         ranking.follow_membership(conn, pool)

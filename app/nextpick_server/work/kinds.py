@@ -8,13 +8,14 @@ from nextpick_server.work.embedding.packaging import PACKAGE
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Inputs, JobKind
 from nextpick_server.work.parts import PASS
-from nextpick_server.work.rankings import SELECT, SIMILAR, all_embedded, some_embedded
+from nextpick_server.work.rankings import SELECT, SIMILAR, STEP, all_embedded, some_embedded
 from nextpick_server.work.training import PREDICT, TRAIN
 
 KINDS: Mapping[str, JobKind[Any]] = {
     kind.name: kind
     for kind in (
         SELECT,
+        STEP,
         SIMILAR,
         EMBED,
         PACKAGE,
@@ -22,8 +23,8 @@ KINDS: Mapping[str, JobKind[Any]] = {
         JobKind("map", "maps.job:run_map", Inputs, is_ready=some_embedded),
         TRAIN,
         PREDICT,
-        JobKind("report", "reports.job:run_report", Inputs, is_ready=all_embedded),
-        JobKind("review", "predictions:run_review", Inputs, is_ready=some_embedded),
+        JobKind("report", "report:run_report", Inputs, is_ready=all_embedded),
+        JobKind("review", "review:run_review", Inputs, is_ready=some_embedded),
     )
 }
 AFTER_ANY_JOB = (webhook_messages.announce, auto_select.after_job)

@@ -22,7 +22,7 @@ def check_settings(pool: PoolRecord, settings: PoolSettings, classes: list[str])
         detail = "Only a pool of spans or boxes has a pretrained_model. Others have an embedder."
         raise Invalid("invalid_request", detail, field="pretrained_model")
     if settings.control_share and not settings.holdout_in_effect:
-        detail = "A control is scored on the holdout: set holdout_share too."
+        detail = "A control is scored on the holdout, so the pool needs a holdout too."
         raise Invalid("invalid_request", detail, field="control_share")
     if settings.holdout_share and settings.task == "segmentation":
         raise Invalid("invalid_request", "A segmentation pool has no holdout.", field="holdout_share")
@@ -38,11 +38,11 @@ def check_settings(pool: PoolRecord, settings: PoolSettings, classes: list[str])
 def check_goal(goal: GoalKind, task: str, classes: Sequence[str], *, open_classes: bool) -> None:
     if task not in goal.tasks:
         detail = (
-            f"The goal {goal.kind} needs a {' or '.join(goal.tasks)} pool, "
-            f"and the task of this one is {task}."
+            f"The goal {goal.kind} is for these tasks: {', '.join(goal.tasks)}. "
+            f"The task of this pool is {task}."
         )
         raise Invalid("unsupported_goal", detail, field="goal")
-    if len(classes) == 1 and not open_classes:
+    if task == "classification" and len(classes) == 1 and not open_classes:
         detail = f"The goal {goal.kind} needs two classes or more, and the pool has only {classes[0]!r}."
         raise Invalid("unsupported_goal", detail, field="goal")
     if isinstance(goal, FindGoal) and goal.class_ not in classes:

@@ -1,6 +1,6 @@
 """The jobs that rank items, and how their picks reach the annotators' queue."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,19 +44,43 @@ def some_embedded(conn: Connection, pool: PoolRecord, strategy: str | None, trig
     return run_store.is_ready(conn, pool, "auto")
 
 
-SELECT = JobKind("select", "goals.step:run_select", SelectInputs, is_ready=_can_select)
+SELECT = JobKind("select", "selection:run_selection", SelectInputs, is_ready=_can_select)
+STEP = JobKind("goal", "goals.step:run_step", SelectInputs, is_ready=_can_select)
 SIMILAR = JobKind("similar", "similar:run_similar", SimilarInputs, is_ready=all_embedded)
+
+
+def kind_of_ranking(
+    pool: PoolRecord, strategy: str, filter: Mapping[str, Any] | None, only: Sequence[int] | None
+) -> JobKind[SelectInputs]:
+    """A caller's job with a strategy, filter or ids of its own only ranks, as in a pool without a goal."""
+    settings = pool.settings
+    is_plain = strategy == settings.strategy and filter == settings.model_dump()["filter"] and only is None
+    return STEP if settings.goal and is_plain else SELECT
 
 
 def is_ranking(conn: Connection, pool: PoolRecord) -> bool:
     """Whether a job that is on its way will replace the live ranking. It need not be the latest."""
-    return job_store.is_under_way(conn, pool.id, SELECT.name, after=pool.live_job or 0)
+    return job_store.is_ranking_under_way(conn, pool.id, after=pool.live_job or 0)
+
+
+def is_ranking_queued(conn: Connection, pool: PoolRecord) -> bool:
+    last = job_store.latest_ranking(conn, pool.id)
+    return last is not None and last.state == "queued"
 
 
 def go_live(
-    conn: Connection, pool: PoolRecord, job: JobRecord, picks: Sequence[Picked], kept_rows: Sequence[int]
+    conn: Connection,
+    pool: PoolRecord,
+    job: JobRecord,
+    picks: Sequence[Picked],
+    kept_rows: Sequence[int],
+    copies: Sequence[int] = (),
 ) -> None:
-    """Serve a job's ranking, unless that of a later job is being served already."""
+    """Serve a job's ranking, unless that of a later job is being served already.
+
+    `copies` are rows that join the holdout unoffered, since it has drawn one of their copies.
+    """
+    pick_store.hold_out(conn, _entries(pool, job, [Picked(row, 0, {}, "holdout") for row in copies]))
     if pool.live_job is not None and pool.live_job > job.seq:
         # Its results can still be read and labelled, so its holdout must not be trained on.
         drawn = {key: pick for key, pick in _entries(pool, job, picks).items() if pick["arm"] == "holdout"}

@@ -1,14 +1,15 @@
 """Views of a pool that a worker computes. Reading one starts the job that brings it up to date."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.views import View
-from nextpick_server.core.db import Database
+from nextpick_server.core.db import Database, ReadOnly
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import jobs
@@ -33,11 +34,15 @@ class Kind:
     name: str
     needs_classes: bool = True
     shows_ranking: bool = False
-    takes_spans: bool = False
+    any_trainable_task: bool = False
 
     def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
-        if not (self.takes_spans and pool.task.label == "spans"):
+        if not self.any_trainable_task:
             return obstacle(conn, pool, needs_classes=self.needs_classes)
+        if pool.task.labels_whole_items:
+            return obstacle(conn, pool, needs_classes=False)
+        if pool.task.label != "spans":
+            return Conflict("unsupported_task", f"No model can be trained for a {pool.task.name} pool.")
         layer = layers.current(conn, pool.id, pool.version).get("embedding")
         if run_store.is_running(conn, pool) or (
             layer and (layer.is_of_texts or pool.settings.pretrained_model)
@@ -57,7 +62,12 @@ def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conf
     return None
 
 
-def outcome(job: JobRecord, output: Any, artifact: bytes | None = None) -> Outcome:
+def outcome(
+    job: JobRecord,
+    output: Any,
+    artifact: bytes | None = None,
+    also: Callable[[Connection], None] | None = None,
+) -> Outcome:
     """Of a view's job. Only the newest output is kept, and an erasure removes that too."""
 
     def drop_older(conn: Connection, pool: PoolRecord) -> None:
@@ -65,6 +75,8 @@ def outcome(job: JobRecord, output: Any, artifact: bytes | None = None) -> Outco
         conn.execute(jobs.update().where(older, jobs.c.output.is_not(None)).values(output=None))
         if artifact is not None:
             artifacts.add(conn, job, artifact)
+        if also is not None:
+            also(conn)
 
     return Outcome(
         output=output, commit=drop_older, diagnostics={"class_epoch": job.inputs["pool"]["class_epoch"]}
@@ -95,11 +107,13 @@ class Watch:
             status = self._status(conn, pool_store.get(conn, self._name))
         if not status.due:
             return status
-        with self._db.write() as conn:
+        with suppress(ReadOnly), self._db.write() as conn:
             pool = pool_store.get(conn, self._name, lock=True)
             if self._status(conn, pool).due:
                 KINDS[self._kind.name].enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
             return self._status(conn, pool)
+        # No job can start, so the last result must do.
+        return replace(status, settled=True)
 
     def read(self, present: Callable[[Connection, PoolRecord, Any], T | None]) -> View[T]:
         """`present` turns the job's output, or None if there is none, into the result."""

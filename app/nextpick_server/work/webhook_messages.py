@@ -10,7 +10,7 @@ from nextpick.schemas.fields import Time
 from nextpick.schemas.jobs import FinalState
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import webhook_messages, webhooks
-from nextpick_server.store.jobs import JobRecord
+from nextpick_server.store.jobs import RANKING_KINDS, JobRecord
 from nextpick_server.store.pools import PoolRecord
 
 _WANTED = sa.select(webhooks.c.states, webhooks.c.kinds).where(webhooks.c.pool_id == sa.bindparam("pool_id"))
@@ -36,7 +36,8 @@ class Message(BaseModel):
 def announce(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
     """In the transaction that ends the job, so that there is a message if and only if the job has ended."""
     wanted = conn.execute(_WANTED, {"pool_id": pool.id}).first()
-    if wanted is None or job.state not in wanted.states or job.kind not in wanted.kinds:
+    names = {job.kind, RANKING_KINDS[0]} if job.kind in RANKING_KINDS else {job.kind}
+    if wanted is None or job.state not in wanted.states or names.isdisjoint(wanted.kinds):
         return
     message = Message(
         type=f"job.{job.state}", timestamp=job.finished_at, data=EndedJob(pool=pool.name, **vars(job))

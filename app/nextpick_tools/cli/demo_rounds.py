@@ -92,7 +92,7 @@ def finish_pool(client: Client, digits: Digits, seed: int) -> tuple[Pool, str]:
         labels = 0
         for number in count():
             labels += len(_label_round(client, pool, digits, SHOWN_BATCH, (seed + number) % 2**32))
-            if (status := client.goal(pool, wait=0)).state == "reached":
+            if (status := client.goal(pool, wait=0)).state != "working":
                 break
             update(
                 f"Finishing a pool: {status.phase}",

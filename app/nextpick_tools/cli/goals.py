@@ -3,12 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import BadParameter, Exit, Option
 
 from nextpick_tools.cli import output
 from nextpick_tools.cli.options import AsJson, PoolName, Url, grouped, json_value
 from nextpick_tools.cli.output import counted, note, progress_bar, warn
 from nextpick_tools.cli.service import connect
+
+STOPPED_SHORT = 3
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def goal(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Show where a pool's goal stands, or set one."""
+    """Show where a pool's goal stands, or set one. It exits with 3 if it stopped short of its target."""
     settings = flags.settings()
     with connect(url) as client:
         if settings:
@@ -71,3 +73,5 @@ def goal(
             note(f"`nextpick export --pool {pool} --machine-labels` writes all the labels.")
     # A failed job is in `error` already.
     warn(filter(None, [status.error, *(one.message for one in notices if one.code != "job_failed")]))
+    if status.state == "stopped":
+        raise Exit(STOPPED_SHORT)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for a result that is up to date.")]
 
 _QUIET_SECONDS = 10
-_ADVICE = {"continue": "Go on. ", "stop": "You can stop. "}
+_ADVICE = {"too_early": "Too early to tell. ", "continue": "Go on. ", "stop": "You can stop. "}
 _VERDICTS = {"better": "is better than", "worse": "is worse than", "unclear": "cannot yet be told from"}
 
 
@@ -57,8 +57,12 @@ def report(pool: PoolName, wait: Wait = 600, as_json: AsJson = False, url: Url =
         _print_report(found)
 
 
-def _share(estimate: "Estimate | None") -> str | None:
-    return None if estimate is None else f"{estimate.value:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"
+def _share(estimate: "Estimate | None", metric: str = "accuracy") -> str | None:
+    from nextpick.schemas.reports import score_text
+
+    if estimate is None:
+        return None
+    return "{} ({} to {})".format(*(score_text(metric, one) for one in dict(estimate).values()))
 
 
 def _against_random(control: "Control") -> str:
@@ -73,26 +77,30 @@ def _against_random(control: "Control") -> str:
 
 
 def _print_report(found: "Report") -> None:
-    metric = "Span F1" if found.metric == "span_f1" else "Accuracy"
-    if found.cross_validated:
-        print(f"{metric} by cross-validation on the labelled texts is {_share(found.cross_validated)}.")
+    from nextpick.schemas.reports import METRIC_NAMES, score_text
+
+    name = METRIC_NAMES.get(found.metric, found.metric)
+    about = f"The {name} of model {found.model}"
     if found.accuracy:
         print(
-            f"{metric} is {_share(found.accuracy)} with {counted(found.labels, 'label')}, "
+            f"{about} is {_share(found.accuracy, found.metric)} with {counted(found.labels, 'label')}, "
             f"on a holdout of {found.holdout.labelled:,}. Brackets hold 95% intervals."
         )
-    elif found.holdout.representative:
-        print(f"{counted(found.labels, 'label')}. {metric} needs a labelled holdout: see --holdout-share.")
+    elif found.cross_validated:
+        print(f"{about} by cross-validation on the labelled texts is {_share(found.cross_validated)}.")
     else:
-        print(f"{counted(found.labels, 'label')}. The holdout does not stand for the pool.")
+        print(f"{counted(found.labels, 'label')}. The {name} needs a labelled holdout: see --holdout-share.")
+    if baseline := found.baseline:
+        figure = score_text(found.metric, baseline.accuracy)
+        print(output.printable(f"Always answering {baseline.label!r} would give {figure}."))
+    if weakest := [f"{one.name} ({one.recall.value:.0%})" for one in found.weakest_classes if one.recall]:
+        print(output.printable(f"The classes with the lowest recall are {', '.join(weakest)}."))
     for warning in found.warnings:
         print(output.printable(warning))
     if found.control:
         print(_against_random(found.control))
     if found.saving:
         print(found.saving.message)
-    if found.accuracy and found.model == "head" and found.metric == "accuracy":
-        print("These figures are about the queue's linear head. `nextpick model train` gives a model to use.")
     for topic in found.new_topics:
         print(f"A new topic: {counted(topic.items, 'uploaded item')} unlike all that the pool had, such as")
         output.table(("", example.id, example.text) for example in topic.examples)
@@ -102,7 +110,8 @@ def _print_report(found: "Report") -> None:
         random = {point.labels: point.accuracy for point in found.control.curve} if found.control else {}
         rows: list[tuple[Any, ...]] = [("labels", found.metric, "with random labels")]
         rows += [
-            (point.labels, _share(point.accuracy), _share(random.get(point.labels))) for point in found.curve
+            (point.labels, _share(point.accuracy, found.metric), _share(random.get(point.labels)))
+            for point in found.curve
         ]
         print()
         output.table(row[: 3 if random else 2] for row in rows)

@@ -95,7 +95,7 @@ def simulate(
         goal = _goal(aim, strategies, learner, plots)
         _prepare_outputs(source, json_path, plots)
         # These load torch and scikit-learn, which takes seconds.
-        from nextpick.formats.label_cells import doubts
+        from nextpick.formats.label_cells import unlikely_classes
         from nextpick_tools.simulation.files import load_dataset
         from nextpick_tools.simulation.report import results_json, results_table
         from nextpick_tools.simulation.rounds import Plan
@@ -117,7 +117,7 @@ def simulate(
                 model=model,
                 on_embedding=partial(update, "Embedding"),
             )
-        warn(doubts(dataset.classes))
+        warn(unlikely_classes(dataset.classes))
         if goal is not None:
             _play(dataset, goal, plan, parse_specs(strategies)[0], numbers, json_path)
             return

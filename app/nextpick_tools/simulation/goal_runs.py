@@ -9,16 +9,16 @@ from pydantic import TypeAdapter, ValidationError
 
 from nextpick.schemas.goal_figures import Verdict
 from nextpick.schemas.goal_settings import FindGoal, FinishGoal, Goal, GoalKind, ModelGoal
+from nextpick_engine.models.relevance import Query, query_text
 from nextpick_server.work.pool_checks import check_goal
 from nextpick_tools.simulation.dataset import Dataset
 from nextpick_tools.simulation.distortions import imbalanced_rows, noisy_labels
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.files import embedded
-from nextpick_tools.simulation.goals import Game, Learned
+from nextpick_tools.simulation.goals import PoolModel, SimulatedPool
 from nextpick_tools.simulation.learner import flat
 from nextpick_tools.simulation.rounds import Plan
 from nextpick_tools.simulation.strategy_specs import StrategySpec
-from nextpick_worker.models.relevance import Query, query_text
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def run_goal(
         : plan.pool_size
     ]
     truth = noisy_labels(labels[rows], len(dataset.classes), plan.label_noise, rng)
-    game = Game(
+    pool = SimulatedPool(
         goal,
         flat(inputs[rows]),
         truth,
@@ -72,8 +72,8 @@ def run_goal(
         query=_query(dataset, goal),
         order=list(range(min(plan.initial, len(rows)))),
     )
-    verdict = game.play(lambda now: on_step(len(game.order), now))
-    return Ending(seed, len(rows), len(game.order), *_true_figure(game, dataset), verdict.model_dump())
+    verdict = pool.run(lambda now: on_step(len(pool.order), now))
+    return Ending(seed, len(rows), len(pool.order), *_true_figure(pool, dataset), verdict.model_dump())
 
 
 def _query(dataset: Dataset, goal: GoalKind) -> Query | None:
@@ -85,13 +85,12 @@ def _query(dataset: Dataset, goal: GoalKind) -> Query | None:
     )
 
 
-def _true_figure(game: Game, dataset: Dataset) -> tuple[str, float]:
-    if isinstance(game.goal, FinishGoal):
-        machine = game.machine_labels
-        return "true error", float(((machine >= 0) & (machine != game.truth)).mean())
-    if isinstance(game.goal, FindGoal):
-        sought = game.truth == dataset.classes.index(game.goal.class_)
-        return "true recall", float((game.answers[sought] >= 0).mean())
-    assert isinstance(game.model, Learned)
-    guesses = game.model.trained.predict(flat(dataset.test_inputs)).argmax(axis=1)
+def _true_figure(pool: SimulatedPool, dataset: Dataset) -> tuple[str, float]:
+    if isinstance(pool.goal, FinishGoal):
+        return "true error", pool.machine_errors / len(pool.truth)
+    if isinstance(pool.goal, FindGoal):
+        sought = pool.truth == dataset.classes.index(pool.goal.class_)
+        return "true recall", float(pool.labelled[sought].mean())
+    assert isinstance(pool.model, PoolModel)
+    guesses = pool.model.trained.predict(flat(dataset.test_inputs)).argmax(axis=1)
     return "test accuracy", float((guesses == dataset.test_labels).mean())

@@ -1,9 +1,9 @@
-"""Plays a goal to its end with the service's own rules. The data's labels stand in for the annotators."""
+"""Runs a goal to its end with the service's own rules. The data's labels stand in for the annotators."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,32 +11,47 @@ import torch
 
 from nextpick.schemas.goal_figures import Verdict
 from nextpick.schemas.goal_settings import GoalKind
+from nextpick_engine.evaluation import sampling
+from nextpick_engine.evaluation.copies import find_copies, vector_hashes
+from nextpick_engine.goals.base import Audit, Decision, GoalInput, Search
+from nextpick_engine.goals.rules import RULES
 from nextpick_engine.models.learner.inputs import TrainingSet
+from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.models.learner.training import fit
+from nextpick_engine.models.relevance import Query, Terms, Views
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_engine.select import select
+from nextpick_engine.tasks import TASKS
+from nextpick_engine.tasks.base import Answers, Mask, Model
 from nextpick_tools.simulation.errors import SimulationError
-from nextpick_worker.data import sampling_groups
-from nextpick_worker.data.sampling_groups import Mask
-from nextpick_worker.jobs.goals.kinds import RULES
-from nextpick_worker.jobs.goals.situation import Audit, Decision, Model, Search, Situation
-from nextpick_worker.models.relevance import Query, Terms, Views
+
+_KEPT_MODELS = 32
+
+
+@dataclass(frozen=True)
+class PoolModel:
+    trained: TrainedModel
+    vectors: Floats
+
+    def outputs(self, rows: Rows) -> Floats:
+        return self.trained.predict(self.vectors, rows)
 
 
 @dataclass
-class Game:
+class SimulatedPool:
     goal: GoalKind
     vectors: Floats
-    truth: Rows
-    """What people answer for each row."""
+    truth: Answers
+    """What people answer for each row, as the task encodes it."""
     classes: Sequence[str]
     batch_size: int
     seed: int
     strategy: str = "auto"
     params: Mapping[str, Any] | None = None
+    task_name: str = "classification"
     hard: Mask | None = None
     """The rows that people skip."""
     learner: Callable[[Rows], Model] | None = None
@@ -44,6 +59,7 @@ class Game:
     texts: Sequence[str] | None = None
     query: Query | None = None
     """For a search that starts from the name of its class."""
+    control_share: float = 0
     order: list[int] = field(default_factory=list)
     """The rows that people have labelled."""
     audit: Audit | None = None
@@ -51,70 +67,110 @@ class Game:
     """The last one that the service would have stored."""
 
     def __post_init__(self) -> None:
-        size = len(self.truth)
-        self.answers, self.skipped = np.full(size, -1), np.zeros(size, bool)
-        self.answers[self.order] = self.truth[self.order]
-        self._keys = sampling_groups.random_keys(self.seed, "holdout", size)
-        self._in_line = self._keys < self.goal.holdout_share
-        self._holdout = self._in_line & (self.answers < 0)
-        self._ranked = np.zeros(size, bool)
-        self._rng = np.random.default_rng(self.seed)
+        size, self.task = len(self.truth), TASKS[self.task_name](self.classes)
+        self.holdout_share = self.goal.holdout_share
+        self.skipped, self._ranked = np.zeros(size, bool), np.zeros(size, bool)
+        self.arms: dict[int, str] = {}
+        hashes = vector_hashes(self.vectors, np.arange(size), Monitor())
+        self.copies = find_copies(hashes, hashes != 0)
+        self._rng, self._learned = np.random.default_rng(self.seed), 0
+        self._fit = lru_cache(_KEPT_MODELS)(lambda rows: (self.learner or self._train)(np.array(rows)))
 
-    def play(self, on_step: Callable[[Verdict], None] = lambda _: None) -> Verdict:
-        memory: dict[str, Any] = {}
-        audits = 0
+    def run(self, on_step: Callable[[Verdict], None] = lambda _: None) -> Verdict:
+        rule, audits = RULES[self.goal.kind], 0
+        state = rule.state()
         while True:
-            situation = self._situation(memory, audits)
-            decision = RULES[self.goal.kind](self.goal, situation)
-            memory, self.audit, self.model = decision.memory, decision.audit, decision.model or self.model
+            pool = self.state(audits)
+            decision = rule.decide(self.goal, pool, state)
+            state, self.audit, self.model = decision.state, decision.audit, decision.model or self.model
+            if decision.model and decision.evaluation:
+                self._learned = len(decision.evaluation.training)
             audits = max(audits, self.audit.number if self.audit else 0)
             on_step(decision.verdict)
-            if decision.verdict.state == "reached":
+            if decision.verdict.state != "working":
                 return decision.verdict
-            queue = self._picks(situation, decision) if decision.queue is None else decision.queue
+            if decision.queue is None:
+                queue = self.rank(pool, decision)
+            else:
+                queue = dict.fromkeys((offer.row for offer in decision.queue), "active")
+                self._ranked[[offer.row for offer in decision.queue if offer.sample is None]] = True
             if not queue:
                 raise SimulationError(f"The goal cannot be reached. {decision.verdict.message}")
-            for entry in queue:
-                row = entry if isinstance(entry, int) else entry.row
-                self._ranked[row] = not isinstance(entry, int) and entry.sample is None
-                self._answer(row)
+            self.answer(queue)
 
     @property
-    def machine_labels(self) -> Rows:
-        """By row, and -1 for none."""
-        labels = np.full(len(self.truth), -1)
-        if self.audit is not None and self.audit.cut is not None:
-            labels[self.audit.rows[: self.audit.cut]] = self.audit.answers[: self.audit.cut]
-        return np.where((self.answers < 0) & ~self.skipped, labels, -1)
+    def labelled(self) -> Mask:
+        labelled = np.zeros(len(self.truth), bool)
+        labelled[self.order] = True
+        return labelled
 
-    def _answer(self, row: int) -> None:
-        if self.hard is not None and self.hard[row]:
-            self.skipped[row] = True
-        else:
-            self.answers[row] = self.truth[row]
-            self.order.append(row)
+    @property
+    def machine_labels(self) -> tuple[Rows, Answers]:
+        """The rows that have one, and their labels."""
+        if self.audit is None or self.audit.cut is None:
+            return np.arange(0), self.truth[:0]
+        rows, answers = self.audit.rows[: self.audit.cut], self.audit.answers[: self.audit.cut]
+        given = ~(self.labelled | self.skipped)[rows]
+        return rows[given], answers[given]
 
-    def _situation(self, memory: dict[str, Any], audits: int) -> Situation:
-        everything, order = np.ones(len(self.truth), bool), np.array(self.order, np.int64)
-        seed = int(self._rng.integers(2**31))
-        return Situation(
-            classes=self.classes,
-            answers=self.answers.copy(),
-            training=order[~self._holdout[order]],
+    @property
+    def machine_errors(self) -> int:
+        rows, answers = self.machine_labels
+        return int((~self.task.is_correct(answers, self.truth[rows])).sum())
+
+    def answer(self, queue: Mapping[int, str]) -> None:
+        """`queue` gives each row's arm."""
+        self.arms |= queue
+        for row in queue:
+            if self.hard is not None and self.hard[row]:
+                self.skipped[row] = True
+            else:
+                self.order.append(row)
+
+    def in_arm(self, arm: str) -> Mask:
+        return np.isin(np.arange(len(self.truth)), [row for row, own in self.arms.items() if own == arm])
+
+    def state(self, audits: int = 0) -> GoalInput:
+        labelled, order = self.labelled, np.array(self.order, np.int64)
+        everything, answers = np.ones(len(labelled), bool), self.task.unanswered(len(labelled))
+        answers[labelled] = self.truth[labelled]
+        drawn = self.in_arm("holdout")
+        held_out = sampling.holdout_reserve(self.seed, self.holdout_share, self.copies, drawn, labelled)
+        return GoalInput(
+            task=self.task,
+            answers=answers,
+            labelled=labelled,
+            training=order[~held_out[order]],
             population=everything,
             embedded=everything,
-            complete=self.answers >= 0,
+            complete=labelled,
             skipped=self.skipped.copy(),
-            in_progress=~everything,
-            holdout_order=sampling_groups.draw_order(self._keys, self._in_line, len(self.truth)),
+            held_out=held_out,
+            holdout_share=self.holdout_share,
+            copies=self.copies,
+            uploads=np.arange(0),
+            seed=self.seed,
             batch_size=self.batch_size,
-            seed=seed,
-            learn=self.learner or partial(Learned, self, seed=seed),
+            fit=lambda rows: self._fit(tuple(rows.tolist())),
+            learned=self._learned,
+            in_progress=~everything,
+            step_seed=int(self._rng.integers(2**31)),
             search=self._search,
-            memory=memory,
             audit=self.audit,
             audits=audits,
         )
+
+    def _train(self, rows: Rows) -> PoolModel:
+        data = TrainingSet(
+            self.vectors,
+            np.flatnonzero(sampling.outside_holdout(self.seed, self.holdout_share, self.copies)),
+            rows,
+            self.task.targets(self.truth[rows]),
+            task=self.task.name,
+            class_count=len(self.classes),
+            groups=self.copies[rows],
+        )
+        return PoolModel(fit(data, seed=self.seed), self.vectors)
 
     @cached_property
     def _views(self) -> Views:
@@ -125,43 +181,34 @@ class Game:
     def _search(self, sought: str) -> Search:
         labelled_at = np.zeros(len(self.truth), np.int64)
         labelled_at[self.order] = 1 + np.arange(len(self.order))
-        return Search(
-            self._views, lambda: self.query, False, labelled_at, self._ranked, len(self.order), self.seed
-        )
+        return Search(self._views, lambda: self.query, False, labelled_at, self._ranked, len(self.order))
 
-    def _picks(self, situation: Situation, decision: Decision) -> list[int]:
-        """The strategy's, with the holdout mixed in."""
-        held_out = int((self._holdout & ~situation.wanted).sum())
-        served = Counter(holdout=held_out, active=int((~situation.wanted).sum()) - held_out)
-        share = decision.holdout_share or self.goal.holdout_share
-        arms = sampling_groups.plan({"holdout": share}, served, self.batch_size)
-        line = situation.holdout_order[situation.wanted[situation.holdout_order]][: self.batch_size].tolist()
-        labelled = np.sort(situation.training)
+    def rank(self, state: GoalInput, decision: Decision | None = None) -> dict[int, str]:
+        """The strategy's picks with the random arms mixed in."""
+        shares = {"holdout": self.holdout_share, "control": self.control_share}
+        measuring, shortlist = (decision.measuring, decision.shortlist) if decision else (False, None)
+        arms = sampling.plan(shares, Counter(self.arms.values()), self.batch_size, measuring=measuring)
+        mixer = sampling.Mixer(
+            arms,
+            self.seed,
+            self.copies,
+            free=state.wanted,
+            taken=~state.wanted,
+            held_out=state.held_out,
+            draws=True,
+        )
+        labelled = np.sort(state.training)
         pool = Pool(
-            candidates=np.flatnonzero(situation.wanted & ~self._holdout),
+            candidates=np.flatnonzero(mixer.candidates),
             labelled=labelled,
-            labels=self.answers[labelled],
+            labels=self.task.targets(self.truth[labelled]),
+            task=self.task.name,
             class_count=len(self.classes),
             embeddings=self.vectors,
         )
         choose = partial(
-            select,
-            strategy=self.strategy,
-            batch_size=max(1, self.batch_size - min(len(line), arms.count("holdout"))),
-            params=self.params,
-            seed=situation.seed,
+            select, strategy=self.strategy, batch_size=mixer.wanted, params=self.params, seed=state.step_seed
         )
-        ranking = choose(pool) if decision.shortlist is None else decision.shortlist.rank(pool, choose)
+        ranking = choose(pool) if shortlist is None else shortlist.rank(pool, choose)
         active = [pick.row for pick in ranking.picks]
-        exhausted = len(active) == len(pool.candidates)
-        return list(sampling_groups.interleave(arms, active, {"holdout": line}, exhausted=exhausted))
-
-
-class Learned:
-    def __init__(self, game: Game, rows: Rows, seed: int) -> None:
-        population = np.arange(len(game.vectors))
-        data = TrainingSet(game.vectors, population, rows, game.truth[rows], class_count=len(game.classes))
-        self._vectors, self.trained = game.vectors, fit(data, seed=seed)
-
-    def probabilities(self, rows: Rows) -> Floats:
-        return self.trained.predict(self._vectors, rows)
+        return mixer.mix(active, exhausted=len(active) == len(pool.candidates))

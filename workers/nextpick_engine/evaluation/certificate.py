@@ -20,8 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick_engine.pool import Rows
-
-Numbers = NDArray[np.float64]
+from nextpick_engine.tasks.base import Numbers
 
 FIRST_SHARES = (0.6, 0.25)
 _POWERS, _WEIGHTS = np.array([2, 1, 0.5]), np.array([0.15, 0.7, 0.15])

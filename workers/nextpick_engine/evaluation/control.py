@@ -6,24 +6,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.schemas.reports import Control, CurvePoint, Estimate
-from nextpick_worker.jobs.reports.intervals import Marks, difference, resampled
+from nextpick_engine.evaluation.estimates import difference, resampled
+from nextpick_engine.tasks.base import Mask, Numbers
 
 
 def compare(
-    counts: Sequence[int], marks: Marks, curve: list[CurvePoint], control: Marks, rng: np.random.Generator
+    counts: Sequence[int],
+    correct: Mask,
+    curve: list[CurvePoint],
+    control: Mask,
+    weights: Numbers,
+    rng: np.random.Generator,
 ) -> Control:
-    """`marks` has a row for each of the main curve's `counts`. `control` is for the last point of `curve`."""
+    """`correct` has a row for each of the main curve's `counts`. `control` is for `curve`'s last point."""
     labels = curve[-1].labels
-    both = np.vstack([marks, control])
+    both = np.vstack([correct, control])
     # As in `difference`. Otherwise a side that wins no item of a small holdout would win no resample either.
-    only_control = np.arange(len(both)) == len(marks)
+    only_control = np.arange(len(both)) == len(correct)
     halves = np.column_stack([only_control, ~only_control])
+    padded = np.hstack([both, halves]) * 1.0, np.append(weights, [weights.mean()] * 2)
+    draws = resampled(*padded, rng, np.append(np.ones(len(weights)), [0.5, 0.5]))
     saved, *others = (
         labels - labels_to_reach(counts, accuracies[:-1], accuracies[-1])
-        for accuracies in (both.mean(axis=1), *resampled(both, rng, halves))
+        for accuracies in (np.average(both, axis=1, weights=weights), *draws)
     )
     low, high = np.percentile(others, [2.5, 97.5])
-    advantage = difference(marks[counts.index(labels)], control)
+    advantage = difference(correct[counts.index(labels)], control, weights)
     if advantage.low <= 0 <= advantage.high:
         # The bootstrap is too sure of a small holdout, and must not claim what the exact comparison cannot.
         low, high = min(low, 0), max(high, 0)

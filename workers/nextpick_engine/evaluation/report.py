@@ -1,219 +1,156 @@
-"""From a pool's embeddings and labels to its report."""
+"""A pool's report: its evaluation, the comparison with random labels, and the advice."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-import torch
 
-from nextpick.schemas.reports import ClassResult, CurvePoint, Holdout, Report, Stopping, Topic
-from nextpick_engine.models.head import MOST_LABELS, Classifier
-from nextpick_engine.monitor import Monitor
+from nextpick.schemas.reports import Control, Holdout, Report, Saving, SourceResult, Stopping
+from nextpick_engine.evaluation import sampling
+from nextpick_engine.evaluation.control import compare
+from nextpick_engine.evaluation.estimates import allowing_for, proportion
+from nextpick_engine.evaluation.holdout import MOST_GAPS
+from nextpick_engine.evaluation.saving import whole_run
+from nextpick_engine.evaluation.scoring import Evaluation
+from nextpick_engine.evaluation.stopping import Advice
+from nextpick_engine.evaluation.wording import counted
+from nextpick_engine.numerics.distances import k_nearest_squared, nearest_squared
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.numerics.storage import array_reader
-from nextpick_engine.pool import Floats, Rows
-from nextpick_worker.data import sampling_groups
-from nextpick_worker.data.sampling_groups import Mask
-from nextpick_worker.jobs.reports import stopping
-from nextpick_worker.jobs.reports.control import compare
-from nextpick_worker.jobs.reports.intervals import Marks, allowing_for, proportion
-from nextpick_worker.jobs.reports.saving import whole_run
+from nextpick_engine.pool import Rows
+from nextpick_engine.tasks.base import Answers, Mask
 
-SAMPLE = 2000
-CURVE_POINTS = 14
 FEWEST_CONTROL = 10
-TOLERATED_GAP = 0.15
-"""The share of a uniform sample that the holdout may lack before it no longer stands for the pool."""
-_LADDER = [step * 10**power for power in range(3) for step in (10, 15, 20, 30, 50, 75)]
-_LADDER += [10_000 * 2**power for power in range(12)]
+NEIGHBOURHOOD = 0.02
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """Masks and `answers` have an entry for each row of `embeddings`."""
-
-    embeddings: Floats
-    classes: Sequence[str]
-    answers: Rows
-    """Indexes into `classes`, and -1 for no label."""
-    training: Rows
-    """The labelled rows outside the holdout, in the order in which they got their first labels."""
-    given: int
-    """How many of the first of those came with the pool and not from its queue."""
-    population: Mask
-    """What the report is about."""
-    retired: Mask
-    holdout: Mask
-    """Drawn or reserved for it."""
-    control: Mask
-    """Drawn for it, labelled yet or not."""
-    seed: int
-    unfinished: int = 0
-    """Items that await a further annotator's label."""
-    out_of_reach: int = 0
-    """Items outside the population that need a label."""
-    other_work: str | None = None
-    new_topics: Sequence[Topic] = ()
-
-
-def assess(evidence: Evidence, monitor: Monitor, device: str = "cpu") -> Report:
-    rng = np.random.default_rng(evidence.seed)
-    training, total = evidence.training, len(evidence.training)
-    tested = np.flatnonzero(evidence.holdout & evidence.population & (evidence.answers >= 0))
-    holdout = check_holdout(
-        evidence.seed,
-        evidence.population,
-        evidence.answers >= 0,
-        evidence.retired,
-        evidence.holdout,
-        len(tested),
-    )
-    held = np.bincount(evidence.answers[tested], minlength=len(evidence.classes))
-    if not holdout.representative:
-        tested = tested[:0]
-    truth = evidence.answers[tested]
-    population = np.flatnonzero(evidence.population)
-    sample = np.sort(rng.choice(population, min(SAMPLE, len(population)), replace=False))
-
-    def predict(rows: Rows, *targets: Rows) -> list[Rows]:
-        head = Classifier(
-            evidence.embeddings,
-            rows,
-            evidence.answers[rows],
-            len(evidence.classes),
-            population=population if len(population) else None,
-            device=device,
-            monitor=monitor,
+def report(found: Evaluation, advice: Advice, control: Mask, given: int) -> Report:
+    """`control` is drawn for it. The first `given` training labels came with the pool, not from its queue."""
+    pool, sample = found.pool, found.sample
+    held = int((pool.held_out & pool.labelled & pool.population).sum())
+    is_whole = not len(sample.rows) or sample.unseen <= MOST_GAPS
+    against_random, saving, further = _against_random(found, control, given, held)
+    warnings = []
+    if not is_whole:
+        warnings.append(
+            f"The holdout has no sample yet of {sample.unseen:.0%} of the pool, as after new items arrive. "
+            "The interval allows for those items being all right or all wrong."
         )
-        return [head.probabilities(some).argmax(axis=1) for some in targets]
-
-    random = control_rows(evidence) if len(tested) else training[:0]
-    counts = _counts(total, len(random)) if len(tested) else []
-    guesses, latest = predict(training, tested, sample) if total else (tested[:0], sample[:0])
-    marks = np.array([(guesses if n == total else predict(training[:n], tested)[0]) == truth for n in counts])
-    control = saving = None
-    if len(random):
-        shared = [n for n in counts if evidence.given < n <= len(random)]
-        its_marks = np.array([predict(random[:n], tested)[0] == truth for n in shared])
-        control = compare(counts, marks, _curve(shared, its_marks), its_marks[-1], rng)
-        available = int(evidence.population.sum()) + int((~evidence.population[training]).sum())
-        saving = whole_run(control, total, evidence.given, holdout.labelled, available)
-
-    stability = coverage = None
-    if total > stopping.STEP and len(sample):
-        stability = float((predict(training[: -stopping.STEP], sample)[0] == latest).mean())
-    if total and len(sample):
-        space = Space(array_reader(evidence.embeddings, torch.device(device)), sample, monitor)
-        coverage = stopping.coverage(space, sample, rng.permutation(training)[:MOST_LABELS])
-    classes = _by_class(evidence, held, truth, guesses)
-    presumed = np.where(evidence.answers[sample] >= 0, evidence.answers[sample], latest) if total else latest
-    signs = stopping.Signs(
-        labels=total,
-        class_count=len(classes),
-        unlabelled=int((evidence.population & ~evidence.retired & (evidence.answers < 0)).sum()),
-        unseen_classes=[entry.name for entry in classes if not entry.labels],
-        stability=stability,
-        coverage=coverage,
-        gain=stopping.expected_gain(counts, marks, rng) if counts else None,
-        holdout_lags=not holdout.representative and holdout.waiting >= holdout.missed,
-        rare_classes=stopping.rare_classes(evidence.classes, presumed, evidence.answers[training]),
-        unfinished=evidence.unfinished,
-        out_of_reach=evidence.out_of_reach,
-        retired=int((evidence.population & evidence.retired & (evidence.answers < 0)).sum()),
-        other_work="An upload has brought a new topic: label some of its items."
-        if evidence.new_topics
-        else evidence.other_work,
-    )
-    advice, reason = stopping.advise(signs)
-    curve = _curve(counts, marks)
-    for point in curve:
-        point.accuracy = allowing_for(point.accuracy, (holdout.waiting + holdout.missed) / holdout.labelled)
     return Report(
-        labels=total,
-        holdout=holdout,
-        accuracy=curve[-1].accuracy if curve else None,
-        curve=curve,
-        classes=classes,
-        control=control,
+        metric=pool.task.metric,
+        labels=len(found.training if found.accuracy else pool.training),
+        holdout=Holdout(labelled=held, waiting=sample.waiting, missed=sample.missed, representative=is_whole),
+        accuracy=found.accuracy,
+        baseline=found.baseline,
+        weakest_classes=found.weakest_classes,
+        curve=found.curve(further | found.curve_predictions),
+        classes=found.classes,
+        control=against_random,
         saving=saving,
-        new_topics=list(evidence.new_topics),
         stopping=Stopping(
-            advice=advice,
-            reason=reason,
-            stability=stability,
-            coverage=coverage,
-            expected_gain=signs.gain and signs.gain.expected,
+            advice=advice.advice,
+            code=advice.code,
+            reason=advice.reason,
+            stability=_stability(found),
+            coverage=None,
+            expected_gain=advice.outlook and advice.outlook.gain,
         ),
-        warnings=holdout_warnings(holdout),
+        warnings=warnings,
     )
 
 
-def _counts(total: int, control: int) -> list[int]:
-    """Round numbers, so that a point stays in its place from one report to the next."""
-    return sorted({*[n for n in _LADDER if n < total][-CURVE_POINTS:], control, total} - {0})
-
-
-def control_rows(evidence: Evidence) -> Rows:
-    """Both curves start from the labels that came with the pool, which are not the strategy's doing."""
-    given = evidence.training[: evidence.given]
-    eligible = evidence.population & ~evidence.holdout & ~evidence.retired
-    eligible[given] = False
-    keys = sampling_groups.random_keys(evidence.seed, "control", len(eligible))
-    drawn = sampling_groups.control_sample(keys, eligible, evidence.answers >= 0, evidence.control)
-    return np.concatenate([given, drawn]) if len(drawn) >= FEWEST_CONTROL else given[:0]
-
-
-def _curve(counts: Sequence[int], marks: Marks) -> list[CurvePoint]:
-    return [CurvePoint(labels=n, accuracy=proportion(row)) for n, row in zip(counts, marks, strict=True)]
-
-
-def _by_class(evidence: Evidence, held: Rows, truth: Rows, guesses: Rows) -> list[ClassResult]:
-    size = len(evidence.classes)
-    trained = np.bincount(evidence.answers[evidence.training], minlength=size)
-    truth = truth[: len(guesses)]
-    results = []
-    for index, name in enumerate(evidence.classes):
-        taken_for = guesses[truth == index]
-        wrong = taken_for[taken_for != index]
-        results.append(
-            ClassResult(
-                name=name,
-                labels=trained[index],
-                holdout=held[index],
-                recall=proportion(taken_for == index),
-                precision=proportion(truth[guesses == index] == index),
-                confused_with=evidence.classes[int(np.bincount(wrong).argmax())] if len(wrong) else None,
-            )
+def unless_work_is_due(advice: Advice, found: Evaluation, out_of_reach: int, other: str | None) -> Advice:
+    """A stop is about the model. `out_of_reach` counts the items that need a label and are not offered."""
+    pool = found.pool
+    if advice.advice != "stop" and (pool.wanted & pool.embedded & ~pool.labelled).any():
+        return advice
+    unlearned = [one.name for one in found.classes if not one.labels]
+    if begun := int((pool.wanted & pool.labelled).sum()):
+        other = f"A further annotator's label is still due on {counted(begun, 'item')}."
+    elif advice.code == "no_items" and out_of_reach:
+        other = (
+            f"The queue has run out, but the pool has {counted(out_of_reach, 'item')} left outside its "
+            "filter or without an embedding."
         )
-    return results
+    elif advice.code == "no_items" and unlearned:
+        other = (
+            f"The pool is used up, and the class {unlearned[0]!r} has no label to learn from. "
+            "Upload items of it, or remove the class."
+        )
+    if other and (begun or advice.advice == "stop"):
+        return replace(advice, advice="continue", code="work_due", reason=other)
+    skipped = int((pool.population & pool.skipped).sum()) if advice.code == "no_items" else 0
+    note = f" That leaves out {counted(skipped, 'skipped item')}." if skipped else ""
+    return replace(advice, reason=advice.reason + note)
 
 
-def check_holdout(
-    seed: int, population: Mask, labelled: Mask, retired: Mask, held: Mask, size: int
-) -> Holdout:
-    """Compares the holdout with the first `size` items in its line, which are a uniform sample."""
-    keys = sampling_groups.random_keys(seed, "holdout", len(population))
-    due = sampling_groups.draw_order(keys, population, size)
-    labelled, retired = labelled[due], retired[due]
-    waiting, missed = (~labelled & ~retired).sum(), np.where(labelled, ~held[due], retired).sum()
-    return Holdout(
-        labelled=size,
-        waiting=waiting,
-        missed=missed,
-        representative=waiting + missed <= min(max(3, TOLERATED_GAP * size), size / 2),
+def _stability(found: Evaluation) -> float | None:
+    last = list(found.curve_predictions.values())[-2:]
+    if len(last) < 2 or found.pool.task.metric == "r_squared":
+        return None
+    return float(np.average(found.pool.task.is_correct(*last), weights=found.sample.weights))
+
+
+def control_rows(found: Evaluation, control: Mask, given: int) -> Rows:
+    """Both curves start from the labels that came with the pool, which are not the strategy's doing."""
+    pool, size = found.pool, len(control)
+    eligible = pool.population & pool.embedded & ~pool.skipped & ~found.sample.line
+    eligible &= pool.copies == np.arange(size)
+    start = found.training[:given]
+    eligible[start] = False
+    learned = np.isin(np.arange(size), found.training)
+    drawn = sampling.control_sample(
+        sampling.random_keys(pool.seed, "control", size), eligible, learned, control
+    )
+    return np.append(start[~found.sample.line[start]], drawn) if len(drawn) >= FEWEST_CONTROL else drawn[:0]
+
+
+def _against_random(
+    found: Evaluation, control: Mask, given: int, held: int
+) -> tuple[Control | None, Saving | None, dict[int, Answers]]:
+    """Also the point that the main curve needs at the control's size."""
+    pool = found.pool
+    if found.accuracy is None or not len(random := control_rows(found, control, given)):
+        return None, None, {}
+    given = int((~found.sample.line[found.training[:given]]).sum())
+    further = {len(random): found.predictions_from(found.outside_line[: len(random)])}
+    ours = dict(sorted((further | found.curve_predictions).items()))
+    theirs = {n: found.predictions_from(random[:n]) for n in ours if given < n <= len(random)}
+    correct = np.array([pool.task.is_correct(some, found.truth) for some in ours.values()])
+    compared = compare(
+        list(ours),
+        correct,
+        found.curve(theirs),
+        pool.task.is_correct(theirs[len(random)], found.truth),
+        found.sample.weights,
+        np.random.default_rng(pool.seed),
+    )
+    available = int(pool.population.sum()) + int((~pool.population[found.training]).sum())
+    return compared, whole_run(compared, len(found.training), given, held, available), further
+
+
+def source_result(found: Evaluation, source: str, rows: Rows, suggested: Answers) -> SourceResult:
+    """Only held-out items count for the accuracy, since annotators may have seen the other suggestions."""
+    pool, sample = found.pool, found.sample
+    right, checked = pool.task.is_correct(suggested, pool.answers[rows]), pool.labelled[rows]
+    _, own, theirs = np.intersect1d(rows, sample.rows, return_indices=True)
+    blind = pool.held_out[rows[own]]
+    accuracy = proportion(right[own][blind], sample.weights[theirs][blind])
+    return SourceResult(
+        source=source,
+        suggestions=len(rows),
+        holdout=int(blind.sum()),
+        accuracy=accuracy and allowing_for(accuracy, sample.unseen),
+        labelled=int(checked.sum()),
+        agreement=float(right[checked].mean()) if checked.any() else None,
     )
 
 
-def holdout_warnings(holdout: Holdout) -> list[str]:
-    if holdout.representative:
-        return []
-    lacks = f"of a uniform sample of {holdout.labelled:,}"
-    if holdout.waiting >= holdout.missed:
-        return [
-            f"The holdout still waits for {holdout.waiting:,} items {lacks}, as after new items arrive. "
-            "No accuracy is given until they are labelled."
-        ]
-    return [
-        f"{holdout.missed:,} items {lacks} were labelled outside the holdout, or retired. The rest of the "
-        "pool may be easier, so no accuracy is given. A holdout must be set before labelling starts."
-    ]
+def coverage(space: Space, sample: Rows, labelled: Rows) -> float:
+    """The share of a sample of the pool that has a label among the nearest `NEIGHBOURHOOD` of the pool."""
+    points = space.take(sample)
+    # Each point is its own nearest neighbour.
+    neighbours = 1 + max(5, round(NEIGHBOURHOOD * len(sample)))
+    radius = k_nearest_squared(points, points, neighbours, space.monitor)[:, -1]
+    # The slack is for duplicates, whose distances are rounding errors.
+    return float(
+        (nearest_squared(points, space.take(labelled), space.monitor) <= radius + 1e-5).float().mean()
+    )

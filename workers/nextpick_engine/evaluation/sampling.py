@@ -14,11 +14,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick_engine.evaluation.copies import one_copy_of, with_copies
 from nextpick_engine.pool import Rows
+from nextpick_engine.tasks.base import Mask
 
-Mask = NDArray[np.bool_]
-
-_STREAMS = {"holdout": 1, "control": 2, "map": 3, "head": 4}
+_STREAMS = {"holdout": 1, "control": 2, "map": 3, "head": 4, "order": 5}
 
 
 def random_keys(seed: int, arm: str, row_count: int) -> NDArray[np.float64]:
@@ -36,19 +36,34 @@ def draw_order(keys: NDArray[np.floating], eligible: Mask, count: int) -> Rows:
     return rows[np.argsort(keys[rows])]
 
 
-def plan(shares: Mapping[str, float], served: Mapping[str, int], length: int) -> list[str]:
+def holdout_reserve(seed: int, share: float, copies: Rows, drawn: Mask, seen: Mask) -> Mask:
+    """The rows that only the holdout may offer. An item that was `seen` with a label cannot join it."""
+    in_reserve = ~outside_holdout(seed, share, copies) & ~with_copies(seen, copies)
+    return with_copies(drawn, copies) | in_reserve
+
+
+def outside_holdout(seed: int, share: float, copies: Rows) -> Mask:
+    """The rows whose vectors a model may learn from without a label. The holdout stands for unseen items."""
+    return (random_keys(seed, "holdout", len(copies)) >= share)[copies]
+
+
+def plan(
+    shares: Mapping[str, float], served: Mapping[str, int], length: int, *, measuring: bool = False
+) -> list[str]:
     """The arm of each place in a ranking, given how many items each arm has had.
 
     Only the top of a ranking is labelled before the next one replaces it, so the shares must hold wherever
-    it is cut. An arm that is behind catches up at twice its share.
+    it is cut. An arm that is behind catches up at twice its share, as does the holdout while `measuring`.
     """
     had, placed, arms = Counter(served), Counter[str](), []
     before = had.total()
+    if measuring:
+        had["holdout"] = -length
     for place in range(1, length + 1):
         owed = {
             arm: share * (before + place) - had[arm] - placed[arm]
             for arm, share in shares.items()
-            if placed[arm] < 2 * share * place
+            if placed[arm] < min(2 * share * place, max(1, int(2 * share * length + 1e-9)))
         }
         arm = max(owed, key=owed.__getitem__, default="active")
         arms.append(arm if owed.get(arm, 0) >= 0.5 else "active")
@@ -68,13 +83,57 @@ def interleave(
     picks = iter(active)
     mixed: dict[int, str] = {}
     for planned in arms:
-        for arm in (planned, "active", *(["holdout"] if exhausted else [])):
+        for arm in (planned, "active", *(["holdout", "copies"] if exhausted else [])):
             if (row := next(waiting.get(arm, picks), None)) is not None:
-                mixed[row] = arm
+                mixed[row] = "holdout" if arm == "copies" else arm
                 break
         else:
             break
     return mixed
+
+
+class Mixer:
+    """Lays out one batch: the arms' draws among the strategy's picks, and one copy of an item at a time."""
+
+    def __init__(
+        self,
+        arms: list[str],
+        seed: int,
+        copies: Rows,
+        *,
+        free: Mask,
+        taken: Mask,
+        held_out: Mask,
+        draws: bool,
+    ) -> None:
+        """`arms` are from `plan`. `taken` has a label or is in hand. Without `draws` no arm gets a place."""
+        size, count = len(copies), len(arms)
+        first = one_copy_of(free & ~with_copies(taken, copies), copies)
+        self._arms, self._is_new = arms, first[copies] == np.arange(size)
+        self._lines: dict[str, list[int]] = {}
+        new = self._is_new & ~held_out
+        if draws:
+            lines = {
+                "holdout": self._is_new & held_out,
+                "copies": free & held_out & ~self._is_new,
+                "control": new,
+            }
+            holdout, control = (random_keys(seed, arm, size)[copies] for arm in ("holdout", "control"))
+            for arm, rows in lines.items():
+                self._lines[arm] = draw_order(control if arm == "control" else holdout, rows, count).tolist()
+        spare = arms.count("holdout") - len(self._lines.get("holdout", ()))
+        self.wanted = max(1, arms.count("active") + max(0, spare))
+        """How many picks to ask the strategy for."""
+        self.candidates = new if new.any() else free & ~held_out
+        """What it may pick from."""
+        further = np.flatnonzero(free & ~held_out & ~self.candidates)
+        self.candidates[further[: max(0, self.wanted - int(new.sum()))]] = True
+
+    def mix(self, picks: Sequence[int], *, exhausted: bool) -> dict[int, str]:
+        picks = sorted(picks, key=lambda row: not self._is_new[row])
+        if not self._lines:
+            return dict.fromkeys(picks, "active")
+        return interleave(self._arms, picks, self._lines, exhausted=exhausted)
 
 
 def control_sample(keys: NDArray[np.float64], eligible: Mask, labelled: Mask, drawn: Mask) -> Rows:

@@ -1,184 +1,204 @@
-"""Whether more labels are worth their while."""
+"""The one rule for when to stop labelling, behind both the report's advice and the goal `model`."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from nextpick_engine.numerics.distances import k_nearest_squared, nearest_squared
-from nextpick_engine.numerics.space import Space
-from nextpick_engine.pool import Rows
-from nextpick_worker.jobs.reports.intervals import Marks, resampled
+from nextpick.schemas.reports import StopCode
+from nextpick_engine.evaluation.estimates import resampled
+from nextpick_engine.evaluation.holdout import FEWEST_ITEMS
+from nextpick_engine.evaluation.scoring import Evaluation
+from nextpick_engine.evaluation.wording import counted, named_score, roughly
+from nextpick_engine.tasks.base import Numbers
 
-Advice = Literal["too_early", "continue", "stop"]
-
+Z_TO_STOP = 2.33
+"""One-sided 99%. The holdout is looked at many times, so each look must be strict."""
 STEP = 100
-"""The labels that stability looks back over, and the gain ahead."""
-FEWEST_LABELS = 200
-FEWEST_LABELS_PER_CLASS = 3
-FEWEST_HOLDOUT = 50
+"""The labels that the gain looks ahead."""
 SMALL_GAIN = 0.0025
-STABLE = 0.95
-COVERED = 0.9
-NEIGHBOURHOOD = 0.02
+FEWEST_LABELS, FEWEST_LABELS_PER_CLASS, FEWEST_HOLDOUT = 200, 3, 50
+"""To tell a plateau."""
+MOST_UNSEEN = 0.05
+"""The share of the pool that may be without a sample at a plateau, while the holdout can still grow."""
 RARE = 0.25
-"""A class is rare below this part of an even share of the pool."""
-SEARCH = 200
-SMALL_GROWTH = 0.01
-"""A rare class is still being found while the last `SEARCH` labels hold more than this share of its own."""
+"""A class is rare below this part of an even share of the holdout."""
+PLENTY = 100
+"""A class that is missed with so many labels does not hold off the end at a plateau."""
 
 
 @dataclass(frozen=True)
-class Gain:
-    expected: float
-    at_most: float
+class Outlook:
+    """The power law through the model's error now."""
+
+    labels: int
+    error: float
+    gain: float
+    """From the next `STEP` labels."""
+    gain_at_most: float
     """The 90th percentile over resamples of the holdout."""
 
-
-@dataclass(frozen=True)
-class RareClass:
-    name: str
-    found: int
-    lately: int
+    def error_at(self, factor: float, *, at_best: bool) -> float:
+        """With so many times the labels."""
+        kept = max(1e-9, 1 - (self.gain_at_most if at_best else self.gain) / self.error)
+        return float(self.error * kept ** (math.log(factor) / math.log1p(STEP / self.labels)))
 
 
 @dataclass(frozen=True)
-class Signs:
-    labels: int
-    class_count: int
-    unlabelled: int
-    unseen_classes: Sequence[str]
-    stability: float | None
-    coverage: float | None
-    gain: Gain | None
-    holdout_lags: bool
-    rare_classes: Sequence[RareClass] = ()
-    unfinished: int = 0
-    """Items that have some of their `labels_per_item`."""
-    out_of_reach: int = 0
-    """Items that need a label, and that the queue does not offer."""
-    retired: int = 0
-    """Items that were skipped too often, and have no label."""
-    other_work: str | None = None
-    """A sentence on whatever else is due."""
+class Advice:
+    advice: Literal["too_early", "continue", "stop"]
+    code: StopCode
+    reason: str
+    outlook: Outlook | None = None
+    is_success: bool = False
+    """At a stop: the target is shown, or without one the model is of use."""
 
 
-def coverage(space: Space, sample: Rows, labelled: Rows) -> float:
-    """The share of a sample of the pool that has a label among the nearest `NEIGHBOURHOOD` of the pool."""
-    points = space.take(sample)
-    # Each point is its own nearest neighbour.
-    neighbours = 1 + max(5, round(NEIGHBOURHOOD * len(sample)))
-    radius = k_nearest_squared(points, points, neighbours, space.monitor)[:, -1]
-    # The slack is for duplicates, whose distances are rounding errors.
-    return float(
-        (nearest_squared(points, space.take(labelled), space.monitor) <= radius + 1e-5).float().mean()
-    )
+def advise(found: Evaluation, target: float | None = None, ended: StopCode | None = None) -> Advice:
+    """`ended` is a stop that came before the last labels. They do not call the annotators back."""
+    pool, accuracy = found.pool, found.accuracy
+    has_model = pool.can_learn(found.training)
+    if pool.vectors_coming:
+        return Advice("too_early", "few_labels", "Items are still being embedded.")
+    if target is not None and accuracy is not None:
+        wanted = f"The {named_score(pool.task.metric, target)}"
+        if _is_shown(found, target):
+            return Advice("stop", "accuracy", f"{wanted} is shown.", is_success=True)
+        if ended == "accuracy" and accuracy.high >= target and not _flaw(found):
+            return Advice("stop", ended, f"{wanted} was shown before the last labels came.", is_success=True)
+    if not pool.items_left and pool.labelled.any():
+        return _stop(found, target, "no_items", "No item is left to label.")
+    if not has_model:
+        reason = f"There is no model yet: it needs {pool.task.needs} outside the holdout."
+        if unlearned := [one.name for one in found.classes if not one.labels]:
+            reason += f" The class {unlearned[0]!r} has no label to learn from."
+        return Advice(
+            "continue" if len(found.training) >= FEWEST_LABELS else "too_early", "few_labels", reason
+        )
+    if accuracy is None:
+        if not pool.holdout_share:
+            return Advice("too_early", "no_holdout", "Only a random holdout can show when to stop.")
+        reason = f"The model is tested once the holdout's first {FEWEST_ITEMS} items have labels."
+        return Advice("too_early", "small_holdout", reason)
+    return _on_the_curve(found, target, was_flat=ended == "plateau")
 
 
-def expected_gain(counts: Sequence[int], marks: Marks, rng: np.random.Generator) -> Gain | None:
-    """From the power law error = a · labels^(−b), fitted from a quarter of the labels on."""
-    late = np.array(counts) >= counts[-1] / 4
-    holdout = marks.shape[1]
-    if late.sum() < 3 or holdout < FEWEST_HOLDOUT:
+def _on_the_curve(found: Evaluation, target: float | None, *, was_flat: bool) -> Advice:
+    sample, outlook = found.sample, _outlook(found)
+    lags = sample.unseen > MOST_UNSEEN and sample.waiting > 0 and sample.can_grow
+    if lags and not was_flat:
+        reason = f"The holdout has yet to catch up with {sample.unseen:.0%} of the pool."
+        return Advice("too_early", "small_holdout", reason)
+    if outlook is not None:
+        gain = f"next {STEP} labels should add about {100 * outlook.gain:.2f} points"
+        in_sight = target is not None and 1 - outlook.error_at(2, at_best=True) > target
+        worth_going_on = (in_sight and sample.can_grow and not _flaw(found)) or any(
+            one.labels < PLENTY for one in found.missed_classes
+        )
+        is_flat = outlook.gain_at_most < SMALL_GAIN and not worth_going_on
+        if is_flat and not was_flat and (rare := _rare_class_still_found(found)) is not None:
+            return Advice("continue", "improving", f"The rare class {rare!r} is still being found.", outlook)
+        if was_flat or is_flat:
+            return _stop(found, target, "plateau", f"More labels have stopped paying: the {gain}.", outlook)
+    if flaw := _flaw(found):
+        return Advice("continue", *flaw, outlook)
+    assert found.accuracy is not None
+    if target is not None and found.accuracy.value > target and sample.can_grow:
+        return Advice("too_early", "small_holdout", "More of the holdout is being labelled.", outlook)
+    if outlook is None and len(found.training) < _enough_labels(found):
+        reason = (
+            f"The learning curve needs {_enough_labels(found):,} labels before it shows what more would add."
+        )
+        return Advice("too_early", "few_labels", reason)
+    if outlook is None or outlook.gain < SMALL_GAIN:
+        reason = "The holdout is too small to show what more labels would add."
+        return Advice("too_early", "small_holdout", reason, outlook)
+    return Advice("continue", "improving", f"The {gain}.", outlook)
+
+
+def _rare_class_still_found(found: Evaluation) -> str | None:
+    """The accuracy hardly shows such a class. The last labels hold over 1% of its own."""
+    pool, even_share = found.pool, len(found.truth) / max(1, len(found.classes))
+    lately = pool.task.class_counts(pool.answers[found.training[-2 * STEP :]])
+    for index, one in enumerate(found.classes if even_share >= FEWEST_ITEMS else ()):
+        if one.holdout < RARE * even_share and lately[index] > 0.01 * one.labels:
+            return one.name
+    return None
+
+
+def _is_shown(found: Evaluation, target: float) -> bool:
+    strict = found.estimate(found.predicted, Z_TO_STOP)
+    return strict is not None and strict.low >= target and not _flaw(found)
+
+
+def _flaw(found: Evaluation) -> tuple[StopCode, str] | None:
+    """What a good overall figure can hide."""
+    for one in found.missed_classes:
+        assert one.recall is not None
+        return "class_missed", (
+            f"The model misses most of the class {one.name!r}: it finds {one.recall.value:.0%} of the "
+            f"{one.holdout:,} in the holdout, and has {counted(one.labels, 'label')} of it."
+        )
+    if found.baseline is not None and not found.beats_baseline:
+        figure = named_score(found.pool.task.metric, found.baseline.accuracy)
+        return "baseline", f"The model is not shown to beat one fixed answer, with its {figure}."
+    return None
+
+
+def _stop(
+    found: Evaluation, target: float | None, code: StopCode, reason: str, outlook: Outlook | None = None
+) -> Advice:
+    pool, accuracy, baseline = found.pool, found.accuracy, found.baseline
+    is_of_use = pool.can_learn(found.training) and not found.missed_classes
+    if accuracy is not None and baseline is not None:
+        is_of_use = is_of_use and accuracy.value > baseline.accuracy
+    if target is not None:
+        reason += f" The {named_score(pool.task.metric, target)} has not been shown."
+    if flaw := _flaw(found):
+        reason += f" {flaw[1]}"
+    return Advice("stop", code, reason, outlook, is_success=target is None and is_of_use)
+
+
+def _enough_labels(found: Evaluation) -> int:
+    return max(FEWEST_LABELS, FEWEST_LABELS_PER_CLASS * sum(one.labels > 0 for one in found.classes))
+
+
+def _outlook(found: Evaluation) -> Outlook | None:
+    """From the curve since about a quarter of the labels. None while it is too early."""
+    labels, task, weights = len(found.training), found.pool.task, found.sample.weights
+    if labels < _enough_labels(found) or len(weights) < FEWEST_HOLDOUT:
         return None
-    accuracies = np.vstack([marks[late].mean(axis=1), resampled(marks[late], rng)])
+    late = {count: some for count, some in found.curve_predictions.items() if count > labels / 2**2.5}
+    losses, scales = zip(*(task.losses(some, found.truth, weights) for some in late.values()), strict=True)
+    rng = np.random.default_rng(found.pool.seed)
+    return power_law(list(late), np.array(losses), np.array(scales), weights, rng) if len(late) > 2 else None
+
+
+def power_law(
+    counts: list[int], losses: Numbers, scales: Numbers, weights: Numbers, rng: np.random.Generator
+) -> Outlook:
+    """Fits error = a · labels^(−b). `losses` and `scales` have a row for each count."""
+    both = np.vstack([losses, scales]) / scales.mean()
+    means = np.vstack([np.average(both, axis=1, weights=weights), resampled(both, weights, rng)])
     # Half a mistake keeps the logarithm of a perfect score finite.
-    errors = ((1 - accuracies) * holdout + 0.5) / (holdout + 1)
-    slopes = np.polyfit(np.log(counts)[late], np.log(errors).T, 1)[0]
+    errors = (means[:, : len(counts)] * len(weights) + 0.5) / (means[:, len(counts) :] * len(weights) + 1)
+    slopes = np.polyfit(np.log(counts), np.log(errors).T, 1)[0]
     gains = errors[:, -1] * (1 - (1 + STEP / counts[-1]) ** np.minimum(slopes, 0))
-    return Gain(float(gains[0]), float(np.percentile(gains[1:], 90)))
+    return Outlook(counts[-1], float(errors[0, -1]), float(gains[0]), float(np.percentile(gains[1:], 90)))
 
 
-def rare_classes(names: Sequence[str], presumed: Rows, labels: Rows) -> list[RareClass]:
-    """`presumed` has the label, or else the prediction, of a sample of the pool. `labels` are in order."""
-    size = len(names)
-    rare = np.bincount(presumed, minlength=size) < RARE * len(presumed) / max(1, size)
-    found, lately = (np.bincount(some, minlength=size) for some in (labels, labels[-SEARCH:]))
-    seen = np.flatnonzero(rare & (found > 0)).tolist()
-    return [RareClass(names[i], int(found[i]), int(lately[i])) for i in seen]
-
-
-def advise(signs: Signs) -> tuple[Advice, str]:
-    if not signs.unlabelled and signs.labels:
-        return _after_the_last_item(signs)
-    enough = max(FEWEST_LABELS, FEWEST_LABELS_PER_CLASS * signs.class_count)
-    if signs.labels < enough or signs.stability is None or signs.coverage is None:
-        return (
-            "too_early",
-            f"Too early to tell: advice needs {enough:,} labels to train on, and has {signs.labels:,}.",
-        )
-    if signs.unseen_classes:
-        return "continue", f"The class {signs.unseen_classes[0]!r} has no label to learn from yet."
-    if signs.class_count < 2:
-        return "continue", "All labels name one class, so the model has nothing to tell apart yet."
-    for rare in signs.rare_classes:
-        if rare.lately > SMALL_GROWTH * rare.found:
-            return (
-                "continue",
-                f"The rare class {rare.name!r} is still being found: "
-                f"{rare.lately:,} of its {rare.found:,} items came in the last {SEARCH} labels.",
-            )
-    if signs.coverage < COVERED:
-        return "continue", f"{1 - signs.coverage:.0%} of the pool has no labelled item nearby."
-    advice, reason = _on_accuracy(signs, signs.stability)
-    if advice != "stop":
-        return advice, reason
-    if due := _work_due(signs):
-        return "continue", due
-    scope = "This is about overall accuracy"
-    if signs.rare_classes:
-        scope += f": items of the rare class {signs.rare_classes[0].name!r} may still be unfound"
-    return "stop", f"{reason} {scope}."
-
-
-def _after_the_last_item(signs: Signs) -> tuple[Advice, str]:
-    if due := _work_due(signs):
-        return "continue", due
-    if signs.out_of_reach:
-        return (
-            "continue",
-            f"The queue has run out, but the pool has {_items(signs.out_of_reach)} left outside its filter "
-            "or without an embedding.",
-        )
-    return used_up(signs.unseen_classes, signs.retired)
-
-
-def used_up(unseen_classes: Sequence[str], retired: int) -> tuple[Advice, str]:
-    if unseen_classes:
-        return (
-            "continue",
-            f"The pool is used up, and the class {unseen_classes[0]!r} has no label to learn from. "
-            "Upload items of it, or remove the class.",
-        )
-    but = f", except for {_items(retired)} that skips have retired" if retired else ""
-    return "stop", f"No item is left to label{but}."
-
-
-def _work_due(signs: Signs) -> str | None:
-    if signs.unfinished:
-        return f"A further annotator's label is still due on {_items(signs.unfinished)}."
-    return signs.other_work
-
-
-def _items(count: int) -> str:
-    return f"{count:,} item{'' if count == 1 else 's'}"
-
-
-def _on_accuracy(signs: Signs, stability: float) -> tuple[Advice, str]:
-    changed = f"last {STEP} labels changed {1 - stability:.1%} of the predictions"
-    if stability < STABLE:
-        return "continue", f"The {changed}."
-    if signs.holdout_lags:
-        return "too_early", "Too early to tell: the holdout has yet to catch up with the pool."
-    if 1 - stability < SMALL_GAIN and signs.gain is None:
-        return "stop", f"The {changed}, and accuracy cannot have gained more than that."
-    if signs.gain is None:
-        need = f"a uniform holdout of {FEWEST_HOLDOUT} labels would show whether for the better"
-        return "too_early", f"Too early to tell: the {changed}, and {need}."
-    gain = f"next {STEP} labels should add about {100 * signs.gain.expected:.2f} points of accuracy"
-    if signs.gain.expected >= SMALL_GAIN:
-        return "continue", f"The {gain}."
-    if signs.gain.at_most >= SMALL_GAIN:
-        return "too_early", f"Too early to tell: the {gain}, but the holdout is too small to be sure."
-    return "stop", f"The {gain}, and the {changed}."
+def labels_left(outlook: Outlook, target: float | None, tested: int) -> int:
+    """Until the first of the two stops, if the error keeps to its power law."""
+    for factor in np.geomspace(1.02, 100, 200).tolist():
+        accuracy, later = 1 - outlook.error_at(factor, at_best=False), factor + STEP / outlook.labels
+        kept = outlook.error_at(later, at_best=True) / outlook.error_at(factor, at_best=True)
+        sample = factor * tested
+        if target is not None and accuracy > target:
+            needed = target * (1 - target) * (Z_TO_STOP / (accuracy - target)) ** 2
+            sample = max(sample, min(factor * outlook.labels, needed))
+            if sample >= needed:
+                break
+        elif (1 - accuracy) * (1 - kept) < SMALL_GAIN:
+            break
+    return roughly((factor - 1) * outlook.labels + sample - tested)

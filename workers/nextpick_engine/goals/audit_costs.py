@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick_engine.evaluation.certificate import Test
 from nextpick_engine.pool import Rows
-from nextpick_worker.jobs.goals.certificate import Numbers, Test
+from nextpick_engine.tasks.base import Numbers
 
 BASE_CHANCE = 0.3
 """Answers that are surer than this share of the mean chance are all drawn at the rate 1."""

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from nextpick_engine.evaluation.certificate import certified_cut
+from nextpick_engine.goals import audit_costs
+from nextpick_engine.goals.audit_costs import Forecast
+from nextpick_engine.goals.base import Audit, GoalInput, Offer
+from nextpick_engine.goals.calibration import Calibration
 from nextpick_engine.pool import Rows
-from nextpick_worker.data.sampling_groups import Mask
-from nextpick_worker.jobs.goals import audit_costs
-from nextpick_worker.jobs.goals.audit_costs import Forecast
-from nextpick_worker.jobs.goals.calibration import Calibration
-from nextpick_worker.jobs.goals.certificate import Numbers, certified_cut
-from nextpick_worker.jobs.goals.situation import Audit, Offer, Situation
+from nextpick_engine.tasks.base import Mask, Numbers
 
 FEWEST_DRAWS = 10
 """In one queue. Fewer would keep annotators waiting for the next step."""
@@ -20,11 +20,11 @@ FIRST_DRAWS = 20
 
 
 @dataclass(frozen=True)
-class Standing:
+class AuditProgress:
     """Masks are by rank, unless they say otherwise."""
 
     audit: Audit
-    situation: Situation
+    pool: GoalInput
     prior: Calibration
 
     def _by_rank(self, mask: Mask) -> Mask:
@@ -32,18 +32,18 @@ class Standing:
 
     @cached_property
     def wanted(self) -> Mask:
-        return self._by_rank(self.situation.wanted)
+        return self._by_rank(self.pool.wanted)
 
     @cached_property
     def free(self) -> Mask:
         """Wanted, and nobody has begun on it."""
-        return self.wanted & ~self._by_rank(self.situation.in_progress | (self.situation.answers >= 0))
+        return self.wanted & ~self._by_rank(self.pool.in_progress | self.pool.labelled)
 
     @cached_property
     def _wrong(self) -> Mask:
         """An item that was skipped, was erased or left the pool with no label counts as wrong."""
-        agrees: Mask = self.situation.answers[self.audit.rows] == self.audit.answers
-        return ~self.wanted & ~(self._by_rank(self.situation.complete) & agrees)
+        agrees = self.pool.task.is_correct(self.audit.answers, self.pool.answers[self.audit.rows])
+        return ~self.wanted & ~(self._by_rank(self.pool.complete) & agrees)
 
     def _until(self, mask: Mask) -> Mask:
         """Whether each draw was wrong, up to the first that is in `mask`."""
@@ -56,26 +56,31 @@ class Standing:
         return self._until(self.wanted)
 
     @cached_property
-    def hoped(self) -> Mask:
+    def best_case(self) -> Mask:
         """By draw: the evidence, if the model got right all that annotators hold now."""
         return self._until(self.free)
 
     @cached_property
     def cut(self) -> int:
-        return certified_cut(self.audit.test, self.evidence)
+        return self._cut_by(self.evidence)
+
+    def _cut_by(self, wrong: Mask) -> int:
+        """Erasing a draw takes nothing from what the audit has already shown."""
+        shown = self.audit.cut if self.audit.is_intact else None
+        return max(shown or 0, certified_cut(self.audit.test, wrong))
 
     @cached_property
     def covered(self) -> Mask:
         """By row: the items that the model may label."""
-        chosen = self.wanted & ~self._by_rank(self.situation.answers >= 0)
-        covered = np.zeros(len(self.situation.answers), bool)
+        chosen = self.wanted & ~self._by_rank(self.pool.labelled)
+        covered = np.zeros(len(self.pool.answers), bool)
         covered[self.audit.rows[: self.cut][chosen[: self.cut]]] = True
         return covered
 
     @cached_property
     def outsiders(self) -> Rows:
         """Wanted rows that the audit knows nothing of: new ones, and those whose label was taken back."""
-        outside = self.situation.wanted & (self.situation.answers < 0)
+        outside = self.pool.wanted & ~self.pool.labelled
         outside[self.audit.rows[self.audit.rows >= 0]] = False
         return np.flatnonzero(outside)
 
@@ -93,26 +98,26 @@ class Standing:
     @cached_property
     def forecast(self) -> Forecast:
         test = self.audit.test
-        cut = certified_cut(test, self.hoped)
-        forecast = audit_costs.during_audit(test, self.chances, self.free, self.hoped, cut)
+        cut = self._cut_by(self.best_case)
+        forecast = audit_costs.during_audit(test, self.chances, self.free, self.best_case, cut)
         if forecast.reviews < 2 * FIRST_DRAWS:
             return forecast
-        return replace(forecast, draws=max(forecast.draws, FIRST_DRAWS - len(self.hoped)))
+        return replace(forecast, draws=max(forecast.draws, FIRST_DRAWS - len(self.best_case)))
 
     def queue(self) -> list[Offer]:
         """The audit's draws come first, since they show how many of the others are needed."""
-        audit, situation, forecast = self.audit, self.situation, self.forecast
-        size = situation.batch_size
+        audit, pool, forecast = self.audit, self.pool, self.forecast
+        size = pool.batch_size
         if forecast.draws:
             line = audit.test.draws[self.free[audit.test.draws]]
             drawn = audit.rows[line[: min(size, max(FEWEST_DRAWS, forecast.draws // 2))]]
             reason = "Drawn at random for the audit, which checks the model's labels."
             return [Offer(row, reason, "audit") for row in drawn.tolist()]
-        doubted = "The model is too unsure of it for the certificate."
+        unsure = "The model is too unsure of it for the certificate."
         offers = [
-            Offer(int(audit.rows[rank]), doubted, None, float(audit.chances[rank]), int(audit.answers[rank]))
+            Offer(int(audit.rows[rank]), unsure, None, float(audit.chances[rank]), audit.answers[rank])
             for rank in (forecast.cut + np.flatnonzero(self.free[forecast.cut :]))[::-1][:size]
         ]
-        waiting = situation.in_progress | (~situation.embedded & situation.vectors_coming)
+        waiting = pool.in_progress | (~pool.embedded & pool.vectors_coming)
         outsiders = self.outsiders[~waiting[self.outsiders]][: size - len(offers)]
         return offers + [Offer(row, "The audit does not cover it.") for row in outsiders.tolist()]

@@ -1,25 +1,21 @@
-"""What a goal's rule is told, and what it answers. Masks and `answers` have an entry for each row."""
+"""What a goal's rule is told, and what it answers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nextpick.schemas.goal_figures import Verdict
-from nextpick_engine.pool import Floats, Rows
-from nextpick_worker.data.sampling_groups import Mask
-from nextpick_worker.jobs.goals.certificate import Numbers, Test
-from nextpick_worker.jobs.shortlist import Shortlist
-from nextpick_worker.models.relevance import Query, Views
+from nextpick_engine.evaluation.certificate import Test
+from nextpick_engine.evaluation.pool_state import PoolState
+from nextpick_engine.evaluation.scoring import Evaluation
+from nextpick_engine.goals.shortlist import Shortlist
+from nextpick_engine.models.relevance import Query, Views
+from nextpick_engine.pool import Rows
+from nextpick_engine.tasks.base import Answers, Mask, Model, Numbers
 
-_PROBABILITIES_AT_ONCE = 2**22
 _SHORTLIST = 20_000
-
-
-class Model(Protocol):
-    def probabilities(self, rows: Rows) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -31,13 +27,15 @@ class Audit:
     confidence: float
     rows: Rows
     """-1 for an item that has been erased or rewritten since."""
-    answers: Rows
+    answers: Answers
     chances: Numbers
     """Of being wrong, by the model's own estimate."""
     cut: int | None = None
     """Set while the answers ranked before it are machine labels."""
     drawn: int = 0
     """How many draws the cut rests on."""
+    is_intact: bool = False
+    """No label that the cut rests on has changed, though some may have been erased."""
 
 
 @dataclass(frozen=True)
@@ -53,50 +51,22 @@ class Search:
     ranked: Mask
     """Was offered as one of the likeliest."""
     clock: int
-    seed: int
-    """The same at each step."""
+    class_epoch: int = 0
+    renamed_since: Callable[[int], Mapping[str, str]] = lambda _: {}
+    """What the classes of an earlier epoch are called now, where that differs."""
 
 
-@dataclass(frozen=True)
-class Situation:
-    classes: Sequence[str]
-    answers: Rows
-    """Indexes into `classes`, and -1 for no label."""
-    training: Rows
-    """The labelled rows that have a vector and are outside the holdout, in the order of their labels."""
-    population: Mask
-    """In the pool and within its filter."""
-    embedded: Mask
-    complete: Mask
-    """Has all the labels that it needs."""
-    skipped: Mask
-    """Someone has skipped it, and it is not complete."""
+@dataclass(frozen=True, kw_only=True)
+class GoalInput(PoolState):
     in_progress: Mask
     """Someone holds it, has skipped it or has given one of its labels. It stays in the queue."""
-    holdout_order: Rows
-    """The holdout's items, labelled yet or not, in the order in which it draws them.
-
-    Among them are those that it would draw, had they not been labelled in another way. They are trained on.
-    """
-    batch_size: int
-    seed: int
-    """New at each step."""
-    learn: Callable[[Rows], Model]
-    """Trains on those rows' labels."""
+    step_seed: int
+    """Unlike `seed`, it differs from one step to the next."""
     search: Callable[[str], Search]
-    """For a class."""
-    memory: dict[str, Any] = field(default_factory=dict)
-    """What the rule noted at its last step. It is empty once the kind of goal changes."""
-    vectors_coming: bool = False
-    """Some items are still being embedded, so nothing can be concluded about the whole pool."""
+    """Loads what a search for that class reads."""
     audit: Audit | None = None
     audits: int = 0
     """How many the pool has had."""
-
-    @cached_property
-    def wanted(self) -> Mask:
-        """Still needs a label. A goal does not wait for an item that someone has skipped."""
-        return self.population & ~self.complete & ~self.skipped
 
 
 @dataclass(frozen=True)
@@ -106,55 +76,40 @@ class Offer:
     sample: str | None = None
     """The random sample that drew it."""
     score: float = 0
-    prediction: int | None = None
+    prediction: Any = None
     """Never for a random sample, since people lean towards an answer that they are shown."""
 
 
 @dataclass(frozen=True)
 class Decision:
     verdict: Verdict
+    state: Any
+    """What the rule is given at its next step."""
     queue: Sequence[Offer] | None = None
     """Offered as it is. None has the pool's strategy pick, with the holdout and the control mixed in."""
     shortlist: Shortlist | None = None
     """The only rows that the strategy may pick, with the probabilities that it goes by."""
-    holdout_share: float | None = None
-    """Of the queue, in place of the pool's."""
-    memory: dict[str, Any] = field(default_factory=dict)
-    """JSON that names no item."""
+    measuring: bool = False
+    """The holdout gets twice its share of the queue."""
     audit: Audit | None = None
     """The pool's audit from now on. None ends it, and its machine labels."""
     model: Model | None = None
-    """To be stored as the pool's next version."""
+    """The one that the verdict is about. It is stored as a version, unless it is one already."""
+    evaluation: Evaluation | None = None
 
 
-def likeliest(model: Model, rows: Rows, class_count: int) -> tuple[Rows, Numbers]:
-    """Each row's likeliest class, and the chance that it is wrong."""
-    blocks = np.array_split(rows, 1 + len(rows) * class_count // _PROBABILITIES_AT_ONCE)
-    parts = [(chances.argmax(axis=1), chances.max(axis=1)) for chances in map(model.probabilities, blocks)]
-    classes, confidences = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return classes, (1 - confidences.astype(np.float64)).clip(0, 1)
+def least_certain(model: Model, rows: Rows, chances: Numbers) -> Shortlist | None:
+    """None for a model that gives no probability for each class."""
+    if not isinstance(model.outputs(rows[:1]), np.ndarray):
+        return None
+    chosen = np.sort(rows[np.argsort(-chances, kind="stable")[:_SHORTLIST]])
+    return Shortlist(chosen, model.outputs(chosen))
 
 
-def most_doubted(model: Model, rows: Rows, chances: Numbers) -> Shortlist:
-    doubted = np.sort(rows[np.argsort(-chances, kind="stable")[:_SHORTLIST]])
-    return Shortlist(doubted, model.probabilities(doubted))
-
-
-def without_vectors(situation: Situation) -> list[Offer]:
+def without_vectors(pool: GoalInput) -> list[Offer]:
     """The next items that no model can read, and so no strategy would pick."""
-    rows = np.flatnonzero(
-        situation.wanted & ~situation.embedded & ~situation.in_progress & (situation.answers < 0)
-    )
+    rows = np.flatnonzero(pool.wanted & ~pool.embedded & ~pool.in_progress & ~pool.labelled)
     return [
         Offer(row, "It has no vector, so only a person can label it.")
-        for row in rows[: situation.batch_size].tolist()
+        for row in rows[: pool.batch_size].tolist()
     ]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def roughly(count: float) -> int:
-    """To two significant digits."""
-    return int(float(f"{count:.2g}")) if count >= 100 else round(count)

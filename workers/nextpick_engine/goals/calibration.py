@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_worker.jobs.goals.certificate import Numbers
+from nextpick_engine.tasks.base import Numbers
 
 SPREAD = 0.15
 """The prior's standard deviation for the logarithm of `power`."""

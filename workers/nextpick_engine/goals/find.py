@@ -2,18 +2,20 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from nextpick.schemas.goal_figures import FindFigures, Left, RecallPoint, Verdict
 from nextpick.schemas.goal_settings import FindGoal
+from nextpick_engine.evaluation import recall
+from nextpick_engine.evaluation.sampling import draw_order
+from nextpick_engine.evaluation.wording import counted, roughly
+from nextpick_engine.goals.base import Decision, GoalInput, Offer, Search
+from nextpick_engine.models.relevance import relevance
 from nextpick_engine.pool import Rows
-from nextpick_worker.data.sampling_groups import Mask, draw_order
-from nextpick_worker.jobs.goals import recall
-from nextpick_worker.jobs.goals.situation import Decision, Offer, Search, Situation, counted, roughly
-from nextpick_worker.models.relevance import relevance
+from nextpick_engine.tasks.base import Mask
 
 SAMPLE = "recall-sample"
 BIAS_BEFORE_SAMPLING = 3.0
@@ -24,6 +26,27 @@ HITS_TO_ESTIMATE, MISSES_TO_ESTIMATE = 3, 20
 CURVE_POINTS = 200
 
 Stop = Literal["heuristic", "guaranteed", "no_items"]
+
+
+@dataclass(frozen=True)
+class SampleStart:
+    at: int
+    """The clock of the labels."""
+    rows: int
+    allowed: int
+
+
+@dataclass(frozen=True)
+class FindState:
+    sought: str | None = None
+    classes: int = 0
+    class_epoch: int = 0
+    since: int = 0
+    """The clock of the labels when this reading began."""
+    rows: int = 0
+    """Like `items`: the size of the pool that the reading covers."""
+    items: int = 0
+    sample: SampleStart | None = None
 
 
 @dataclass(frozen=True)
@@ -46,25 +69,25 @@ class Sample:
     next_rows: Rows
 
 
-def decide(goal: FindGoal, situation: Situation) -> Decision:
-    search = situation.search(goal.class_)
-    memory = _continued(goal, situation, search)
-    progress = _progress(goal, situation, search, memory["since"])
-    rows = np.flatnonzero(progress.unread & ~situation.in_progress)
-    queue = _likeliest(goal, situation, search, progress, rows) if len(rows) else []
+def decide(goal: FindGoal, pool: GoalInput, state: FindState) -> Decision:
+    search = pool.search(goal.class_)
+    state = _continued(goal, pool, search, state)
+    progress = _progress(goal, pool, search, state.since)
+    rows = np.flatnonzero(progress.unread & ~pool.in_progress)
+    queue = _likeliest(goal, pool, search, progress, rows) if len(rows) else []
     # Items that came later are no part of the reading until the best of them have been read too.
-    if not queue or queue[0].row < memory["rows"] or not progress.unread[: memory["rows"]].any():
-        memory |= {"rows": len(situation.answers), "items": int(situation.population.sum())}
-    whole = memory["rows"] == len(situation.answers) and not situation.vectors_coming
+    if not queue or queue[0].row < state.rows or not progress.unread[: state.rows].any():
+        state = replace(state, rows=len(pool.answers), items=int(pool.population.sum()))
+    whole = state.rows == len(pool.answers) and not pool.vectors_coming
     unread, sample = int(progress.unread.sum()), None
     can_stop = whole and progress.hits.any()
     most_left = recall.bound_by_ranking(progress.reading, unread)
     if goal.guaranteed and can_stop:
         bold = recall.bound_by_ranking(progress.reading, unread, BIAS_BEFORE_SAMPLING)
-        if "sample" not in memory and bold <= progress.allowed:
-            memory["sample"] = {"at": search.clock, "rows": memory["rows"], "allowed": progress.allowed}
-        if "sample" in memory:
-            sample = _sample(goal, situation, search, memory["sample"])
+        if state.sample is None and bold <= progress.allowed:
+            state = replace(state, sample=SampleStart(search.clock, state.rows, progress.allowed))
+        if state.sample is not None:
+            sample = _sample(goal, pool, search, state.sample)
             most_left = sample.most_left
             if not progress.hits[-FOLLOW_UP:].any():
                 reason = "Drawn at random from the unread items, to bound how many are left."
@@ -72,14 +95,14 @@ def decide(goal: FindGoal, situation: Situation) -> Decision:
     stop: Stop | None = None
     if can_stop and most_left <= progress.allowed and (sample or not goal.guaranteed):
         stop = "guaranteed" if sample else "heuristic"
-    if not unread and situation.population.any():
+    if not unread and pool.population.any():
         stop = "no_items"
-    figures = _figures(situation, progress, most_left, sample, stop)
-    if stop and (begun := int((situation.wanted & (situation.answers >= 0)).sum())):
+    figures = _figures(pool, progress, most_left, sample, stop)
+    if stop and (begun := int((pool.wanted & pool.labelled).sum())):
         message = f"{figures.found:,} found. The goal waits for more labels on {counted(begun, 'item')}."
         figures.stopped_by = None
         verdict = Verdict(phase="waiting", message=message, labels_left=begun, find=figures)
-        return Decision(verdict, [], memory=memory)
+        return Decision(verdict, state, [])
     verdict = Verdict(
         state="reached" if stop else "working",
         phase="done" if stop else "auditing" if sample else "searching",
@@ -87,68 +110,67 @@ def decide(goal: FindGoal, situation: Situation) -> Decision:
         labels_left=0 if stop else _labels_left(goal, progress, figures, sample),
         find=figures,
     )
-    return Decision(verdict, [] if stop else queue, memory=memory)
+    return Decision(verdict, state, [] if stop else queue)
 
 
-def _continued(goal: FindGoal, situation: Situation, search: Search) -> dict[str, Any]:
-    """Another class or a wider filter begins a new reading. New items only call for a new sample."""
-    memory, size = dict(situation.memory), len(situation.answers)
-    sought = {"class": goal.class_, "classes": len(situation.classes)}
-    renamed = memory.get("class") not in situation.classes and memory.get("classes") == sought["classes"]
-    same = renamed or memory.get("class") == goal.class_
-    if not same or situation.population[: memory["rows"]].sum() > memory["items"]:
-        return sought | {"since": search.clock, "rows": size, "items": int(situation.population.sum())}
-    if "sample" in memory and memory["sample"]["rows"] != size:
-        del memory["sample"]
-    return memory | sought
+def _continued(goal: FindGoal, pool: GoalInput, search: Search, state: FindState) -> FindState:
+    """Another class, one merged into it, or a wider filter begins a new reading."""
+    size, classes = len(pool.answers), len(pool.task.classes)
+    names = search.renamed_since(state.class_epoch)
+    same = goal.class_ in (state.sought, names.get(state.sought or ""))
+    merged = classes < state.classes and goal.class_ in names.values()
+    if not same or merged or pool.population[: state.rows].sum() > state.items:
+        state = FindState(since=search.clock, rows=size, items=int(pool.population.sum()))
+    sample = state.sample if state.sample and state.sample.rows == size else None
+    return replace(state, sought=goal.class_, classes=classes, class_epoch=search.class_epoch, sample=sample)
 
 
-def _progress(goal: FindGoal, situation: Situation, search: Search, since: int) -> Progress:
-    answered = np.flatnonzero(situation.population & (situation.answers >= 0))
+def _progress(goal: FindGoal, pool: GoalInput, search: Search, since: int) -> Progress:
+    answered = np.flatnonzero(pool.population & pool.labelled)
     answered = answered[np.argsort(search.labelled_at[answered], kind="stable")]
-    hits = situation.answers[answered] == situation.classes.index(goal.class_)
+    hits = pool.answers[answered] == pool.task.classes.index(goal.class_)
     return Progress(
         answered,
         hits,
         hits[search.ranked[answered] & (search.labelled_at[answered] > since)],
-        situation.wanted & (situation.answers < 0),
+        pool.wanted & ~pool.labelled,
         math.floor(hits.sum() * (1 - goal.recall) / goal.recall + 1e-9),
     )
 
 
 def _likeliest(
-    goal: FindGoal, situation: Situation, search: Search, progress: Progress, rows: Rows
+    goal: FindGoal, pool: GoalInput, search: Search, progress: Progress, rows: Rows
 ) -> list[Offer] | None:
     """None has the pool's strategy explore, for want of an example or of words."""
     # An example outside the pool's filter still shows what is sought.
-    others = np.flatnonzero(~situation.population & (situation.answers >= 0))
-    hits = np.append(situation.answers[others] == situation.classes.index(goal.class_), progress.hits)
+    others = np.flatnonzero(~pool.population & pool.labelled)
+    hits = np.append(pool.answers[others] == pool.task.classes.index(goal.class_), progress.hits)
     query = search.query() if search.described or not hits.any() else None
     scores = relevance(search.views, np.append(others, progress.answered), hits, query, rows)
     if scores is None:
         return None
-    best = draw_order((-scores).astype(np.float64), np.ones(len(rows), bool), situation.batch_size)
+    best = draw_order((-scores).astype(np.float64), np.ones(len(rows), bool), pool.batch_size)
     reason = f"Among the unread items most likely to be {goal.class_}."
     return [Offer(int(rows[at]), reason, score=float(scores[at])) for at in best]
 
 
-def _sample(goal: FindGoal, situation: Situation, search: Search, begun: dict[str, int]) -> Sample:
+def _sample(goal: FindGoal, pool: GoalInput, search: Search, begun: SampleStart) -> Sample:
     """A fixed random order of the items that were unread when it began. A skipped draw counts as missed."""
-    answered = situation.answers >= 0
-    urn = situation.population & ~(answered & (search.labelled_at <= begun["at"]))
-    keys = np.random.PCG64([search.seed, begun["at"], len(urn)]).random_raw(len(urn)) * 2.0**-64
+    answered = pool.labelled
+    urn = pool.population & ~(answered & (search.labelled_at <= begun.at))
+    keys = np.random.PCG64([pool.seed, begun.at, len(urn)]).random_raw(len(urn)) * 2.0**-64
     order = draw_order(keys, urn, len(urn))
-    known = (answered | situation.skipped)[order]
+    known = (answered | pool.skipped)[order]
     drawn = len(order) if known.all() else int(known.argmin())
-    hits = situation.answers == situation.classes.index(goal.class_)
+    hits = pool.answers == pool.task.classes.index(goal.class_)
     seen = int((hits | ~answered)[order[:drawn]].sum())
-    most = recall.bound_by_sample(drawn, seen, len(order), (1 + begun["allowed"]) / 3)
+    most = recall.bound_by_sample(drawn, seen, len(order), (1 + begun.allowed) / 3)
     most_left = min(max(0, most - int((hits & urn).sum())), int((urn & ~answered).sum()))
-    return Sample(drawn, most_left, order[~known & ~situation.in_progress[order]][: situation.batch_size])
+    return Sample(drawn, most_left, order[~known & ~pool.in_progress[order]][: pool.batch_size])
 
 
 def _figures(
-    situation: Situation, progress: Progress, most_left: int, sample: Sample | None, stop: Stop | None
+    pool: GoalInput, progress: Progress, most_left: int, sample: Sample | None, stop: Stop | None
 ) -> FindFigures:
     found, unread = int(progress.hits.sum()), int(progress.unread.sum())
     hits, left = int(progress.reading.sum()), None
@@ -164,7 +186,7 @@ def _figures(
         found=found,
         read=len(progress.hits),
         unread=unread,
-        skipped=int((situation.skipped & situation.population & (situation.answers < 0)).sum()),
+        skipped=int((pool.skipped & pool.population & ~pool.labelled).sum()),
         left=left,
         recall_at_least=found / (found + left.high) if left and found else None,
         curve=[RecallPoint(read=read, found=count) for read, count in curve.items()],
@@ -207,7 +229,7 @@ def _message(goal: FindGoal, figures: FindFigures, *, has_ranking: bool) -> str:
     if left is None:
         if figures.found:
             return f"{found} in {figures.read:,} read. It is too early to say how many are left."
-        start = "" if has_ranking else " Label an example, or describe the class in class_descriptions."
+        start = "" if has_ranking else " Label an example, or give the class a description."
         return f"None found in {figures.read:,} read.{start}"
     counts = f"{found}, about {roughly(left.value):,} left ({left.low:,} to {left.high:,})."
     if figures.stopped_by == "guaranteed":
@@ -218,7 +240,7 @@ def _message(goal: FindGoal, figures: FindFigures, *, has_ranking: bool) -> str:
     if figures.stopped_by == "heuristic":
         return (
             f"{counts} This is a heuristic stop: finds have become so rare that at least {target} have very "
-            f"likely been found. Only the setting guaranteed gives a guarantee.{skipped}"
+            f"likely been found. Only a guaranteed search gives a guarantee.{skipped}"
         )
     doing = "The random sample" if figures.sampled else "Reading"
     return f"{counts} {doing} goes on until it shows that {target} have been found."

@@ -1,27 +1,28 @@
 """The goal `finish`: train while that is the cheaper way, then audit, then have people label what is left."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nextpick.schemas.goal_figures import AuditFigures, Certificate, FinishFigures, Verdict
 from nextpick.schemas.goal_settings import FinishGoal
-from nextpick_engine.pool import Floats, Rows
-from nextpick_worker.jobs.goals import audit_costs
-from nextpick_worker.jobs.goals.audit_costs import Forecast
-from nextpick_worker.jobs.goals.auditing import FEWEST_DRAWS, FIRST_DRAWS, Standing
-from nextpick_worker.jobs.goals.calibration import Calibration
-from nextpick_worker.jobs.goals.certificate import Numbers, Test, allowed_errors, risk_of
-from nextpick_worker.jobs.goals.situation import (
+from nextpick_engine.evaluation.certificate import Test, allowed_errors, risk_of
+from nextpick_engine.evaluation.wording import counted, roughly
+from nextpick_engine.goals import audit_costs
+from nextpick_engine.goals.audit_costs import Forecast
+from nextpick_engine.goals.audit_progress import FEWEST_DRAWS, FIRST_DRAWS, AuditProgress
+from nextpick_engine.goals.base import (
     Audit,
     Decision,
-    Situation,
-    counted,
-    likeliest,
-    most_doubted,
-    roughly,
+    GoalInput,
+    least_certain,
     without_vectors,
 )
+from nextpick_engine.goals.calibration import Calibration
+from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.tasks.base import Numbers
+from nextpick_engine.tasks.classification import Classification
 
 SPARE = 0.005
 """The share of the pool that may leave it before a certificate for the rest needs a new audit."""
@@ -37,12 +38,14 @@ PATIENCE = 200
 
 
 @dataclass(frozen=True)
-class Memory:
+class FinishState:
     power: float = 1
     floor: float = 0
     """The calibration that the audits before the present one have shown."""
     audited_at: int = 0
     """The number of training labels when the last audit began."""
+    certified_for: float | None = None
+    """The `max_error` of the goal that the present audit was last strict enough for."""
 
     @property
     def calibration(self) -> Calibration:
@@ -53,38 +56,39 @@ class Memory:
 class _Unanimous:
     """While all labels name one class, Laplace's rule of succession stands in for a model."""
 
-    situation: Situation
+    pool: GoalInput
 
-    def probabilities(self, rows: Rows) -> Floats:
-        training, count = self.situation.training, len(self.situation.classes)
+    def outputs(self, rows: Rows) -> Floats:
+        training, count = self.pool.training, len(self.pool.task.classes)
         chances = np.full(count, 1 / (len(training) + 2) / count, np.float32)
-        chances[self.situation.answers[training[0]]] = 1 - 1 / (len(training) + 2)
+        chances[self.pool.answers[training[0]]] = 1 - 1 / (len(training) + 2)
         return np.tile(chances, (len(rows), 1))
 
 
-def decide(goal: FinishGoal, situation: Situation) -> Decision:
-    memory, audit = Memory(**situation.memory), situation.audit
-    if audit is None:
-        return _train_or_audit(goal, situation, memory)
-    standing = Standing(audit, situation, memory.calibration)
-    allowed = allowed_errors(goal.max_error, int(situation.population.sum()))
-    strict_enough = audit.test.allowed <= allowed and audit.confidence >= goal.confidence
-    if strict_enough and not _better_to_start_again(goal, standing):
-        return _follow(goal, standing, memory)
-    return _train_or_audit(goal, situation, replace(memory, **vars(standing.calibration)))
+def decide(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
+    if (audit := pool.audit) is None:
+        return _train_or_audit(goal, pool, state)
+    progress = AuditProgress(audit, pool, state.calibration)
+    allows_it = audit.test.allowed <= allowed_errors(goal.max_error, int(pool.population.sum()))
+    # Machine labels stay when items leave the pool. Their certificate then states the larger share.
+    has_shrunk = audit.cut is not None and (state.certified_for or 1) <= goal.max_error
+    strict_enough = (allows_it or has_shrunk) and audit.confidence >= goal.confidence
+    if strict_enough and not _better_to_start_again(goal, progress):
+        return _follow(goal, progress, state)
+    return _train_or_audit(goal, pool, replace(state, **vars(progress.calibration)))
 
 
-def _allowed(goal: FinishGoal, situation: Situation) -> int:
-    return allowed_errors(goal.max_error * (1 - SPARE), int(situation.population.sum()))
+def _allowed(goal: FinishGoal, pool: GoalInput) -> int:
+    return allowed_errors(goal.max_error * (1 - SPARE), int(pool.population.sum()))
 
 
-def _plan(goal: FinishGoal, situation: Situation, chances: Numbers) -> tuple[Test, Forecast]:
+def _plan(goal: FinishGoal, pool: GoalInput, chances: Numbers) -> tuple[Test, Forecast]:
     """Of the pool's next audit."""
-    number = situation.audits + 1
+    number = pool.audits + 1
     # The draws must owe nothing to the model's randomness, nor to those of an earlier audit.
-    seed = int(np.random.SeedSequence(situation.seed, spawn_key=[number]).generate_state(1)[0])
+    seed = int(np.random.SeedSequence(pool.step_seed, spawn_key=[number]).generate_state(1)[0])
     risk = risk_of(number, goal.confidence)
-    return audit_costs.plan(np.sort(chances), _allowed(goal, situation), risk, TRAINING_PRICE, seed)
+    return audit_costs.plan(np.sort(chances), _allowed(goal, pool), risk, TRAINING_PRICE, seed)
 
 
 def _is_time_to_audit(forecast: Forecast) -> bool:
@@ -92,41 +96,41 @@ def _is_time_to_audit(forecast: Forecast) -> bool:
     return forecast.reviews <= EARLY * forecast.draws
 
 
-def _train_or_audit(goal: FinishGoal, situation: Situation, memory: Memory) -> Decision:
-    if not situation.wanted.any():
-        return Decision(_reached(goal, situation, None), [], memory=vars(memory))
-    rows = np.flatnonzero(situation.wanted & situation.embedded & (situation.answers < 0))
-    unread = int((situation.wanted & ~situation.embedded).sum())
-    figures = _figures(goal, situation)
+def _train_or_audit(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
+    if not pool.wanted.any():
+        return Decision(_finished(goal, pool, None), state, [])
+    rows = np.flatnonzero(pool.wanted & pool.embedded & ~pool.labelled)
+    unread = int((pool.wanted & ~pool.embedded).sum())
+    figures = _figures(goal, pool)
     if not len(rows):
-        return replace(_people_only(situation, figures), memory=vars(memory))
-    labels, seen = len(situation.training), len(np.unique(situation.answers[situation.training]))
-    few_left = labels > 0 and len(rows) <= _allowed(goal, situation)
-    if labels < max(FEWEST_LABELS, FEWEST_LABELS_PER_CLASS * seen) and not few_left:
+        return _people_only(pool, figures, state)
+    labels, seen = len(pool.training), len(pool.task.class_counts(pool.answers[pool.training]))
+    can_learn = pool.can_learn(pool.training)
+    few_left = labels > 0 and len(rows) <= _allowed(goal, pool)
+    too_few = labels < max(FEWEST_LABELS, FEWEST_LABELS_PER_CLASS * seen) and not few_left
+    if too_few or not (can_learn or isinstance(pool.task, Classification)):
         message = (
             f"Training the model, which has {counted(labels, 'label')}. It is too early for an estimate."
         )
-        return Decision(Verdict(phase="training", message=message, finish=figures), memory=vars(memory))
+        return Decision(Verdict(phase="training", message=message, finish=figures), state=state)
 
-    model = situation.learn(situation.training) if seen > 1 else _Unanimous(situation)
-    answers, chances = likeliest(model, rows, len(situation.classes))
+    model = pool.fit(pool.training) if can_learn else _Unanimous(pool)
+    answers, chances = pool.task.predict(model, rows)
     # What the last audit showed was about a model with fewer labels.
-    calibration = Calibration(memory.power, memory.floor * min(1, memory.audited_at / labels))
+    calibration = Calibration(state.power, state.floor * min(1, state.audited_at / labels))
     corrected = calibration(chances)
-    test, forecast = _plan(goal, situation, corrected)
-    overdue = labels >= max(2 * memory.audited_at, PATIENCE / goal.max_error)
-    if (_is_time_to_audit(forecast) or overdue) and not situation.vectors_coming:
+    test, forecast = _plan(goal, pool, corrected)
+    overdue = labels >= max(2 * state.audited_at, PATIENCE / goal.max_error)
+    if (_is_time_to_audit(forecast) or overdue) and not pool.vectors_coming:
         order = np.argsort(chances, kind="stable")
-        audit = Audit(
-            situation.audits + 1, test, goal.confidence, rows[order], answers[order], chances[order]
-        )
+        audit = Audit(pool.audits + 1, test, goal.confidence, rows[order], answers[order], chances[order])
         begun = _follow(
-            goal, Standing(audit, situation, calibration), Memory(**vars(calibration), audited_at=labels)
+            goal, AuditProgress(audit, pool, calibration), FinishState(**vars(calibration), audited_at=labels)
         )
-        return replace(begun, model=model)
+        return replace(begun, model=model if can_learn else None)
 
     figures.expected_errors = round(corrected.sum())
-    left = None if situation.vectors_coming else roughly(forecast.cost(TRAINING_PRICE) + unread)
+    left = None if pool.vectors_coming else roughly(forecast.cost(TRAINING_PRICE) + unread)
     message = (
         f"Training the model. It would get about {roughly(corrected.sum()):,} of the rest wrong, "
         f"and {figures.allowed_errors:,} may be."
@@ -136,107 +140,116 @@ def _train_or_audit(goal: FinishGoal, situation: Situation, memory: Memory) -> D
     elif figures.expected_errors <= figures.allowed_errors:
         message += " A wider margin makes the audit cheaper."
     verdict = Verdict(phase="training", message=message, labels_left=left, finish=figures)
-    return Decision(verdict, shortlist=most_doubted(model, rows, chances), memory=vars(memory))
+    return Decision(verdict, shortlist=least_certain(model, rows, chances), state=state)
 
 
-def _people_only(situation: Situation, figures: FinishFigures) -> Decision:
-    if situation.vectors_coming:
+def _people_only(pool: GoalInput, figures: FinishFigures, state: FinishState) -> Decision:
+    if pool.vectors_coming:
         return Decision(
-            Verdict(phase="waiting", message="Waiting for the items' vectors.", finish=figures), []
+            Verdict(phase="waiting", message="Waiting for the items' vectors.", finish=figures), state, []
         )
-    left = int(situation.wanted.sum())
+    left = int(pool.wanted.sum())
     why = "The model cannot read an item that has no vector. " if figures.without_vector else ""
     message = f"{why}People have {counted(left, 'item')} left to label."
     verdict = Verdict(phase="reviewing", message=message, labels_left=left, finish=figures)
-    return Decision(verdict, without_vectors(situation))
+    return Decision(verdict, state, without_vectors(pool))
 
 
-def _better_to_start_again(goal: FinishGoal, standing: Standing) -> bool:
+def _better_to_start_again(goal: FinishGoal, progress: AuditProgress) -> bool:
     """After the model has proved worse than it claimed, many items have come, or the goal was eased."""
-    situation, test, forecast = standing.situation, standing.audit.test, standing.forecast
-    new = len(standing.outsiders)
-    if not situation.vectors_coming:
-        new = int(situation.embedded[standing.outsiders].sum())
-    known = len(standing.evidence) >= FIRST_DRAWS
-    if not (known or new or _allowed(goal, situation) > test.allowed):
+    pool, test, forecast = progress.pool, progress.audit.test, progress.forecast
+    new = len(progress.outsiders)
+    if not pool.vectors_coming:
+        new = int(pool.embedded[progress.outsiders].sum())
+    known = len(progress.evidence) >= FIRST_DRAWS
+    if not (known or new or _allowed(goal, pool) > test.allowed):
         return False
-    chances = standing.chances
-    if not (new or standing.free.any()):
+    chances = progress.chances
+    if not (new or progress.free.any()):
         return False
     like_the_others = chances[np.linspace(0, test.size - 1, new).astype(np.int64)]
-    _, anew = _plan(goal, situation, np.append(chances[standing.free], like_the_others))
+    _, anew = _plan(goal, pool, np.append(chances[progress.free], like_the_others))
     # Retraining pays the more, the more the labels would grow.
-    price = TRAINING_PRICE / (1 + anew.reviews / max(1, len(situation.training)))
+    price = TRAINING_PRICE / (1 + anew.reviews / max(1, len(pool.training)))
     return anew.cost(price) + FEWEST_DRAWS < CLEARLY_CHEAPER * (forecast.cost() + new)
 
 
-def _follow(goal: FinishGoal, standing: Standing, memory: Memory) -> Decision:
-    situation, audit, evidence = standing.situation, standing.audit, standing.evidence
-    if not (situation.wanted & ~standing.covered).any():
-        audit = replace(audit, cut=standing.cut, drawn=len(evidence))
-        return Decision(_reached(goal, situation, standing), [], memory=vars(memory), audit=audit)
+def _follow(goal: FinishGoal, progress: AuditProgress, state: FinishState) -> Decision:
+    pool, audit, evidence = progress.pool, progress.audit, progress.evidence
+    state = replace(state, certified_for=goal.max_error)
+    if not (pool.wanted & ~progress.covered).any():
+        audit = replace(audit, cut=progress.cut, drawn=len(evidence))
+        return Decision(_finished(goal, pool, progress), state, [], audit=audit)
     # Machine labels stay while people label a few new items, but not once their evidence has given way.
-    stands = audit.cut is not None and audit.cut <= standing.cut
+    stands = audit.cut is not None and audit.cut <= progress.cut
     audit = replace(audit, cut=audit.cut if stands else None, drawn=len(evidence))
-    forecast = standing.forecast
-    begun = situation.wanted & (situation.in_progress | (situation.answers >= 0))
-    begun[standing.outsiders] = False
-    left = roughly(max(1, forecast.cost() + len(standing.outsiders) + int(begun.sum())))
+    forecast = progress.forecast
+    begun = pool.wanted & (pool.in_progress | pool.labelled)
+    begun[progress.outsiders] = False
+    left = roughly(max(1, forecast.cost() + len(progress.outsiders) + int(begun.sum())))
     if forecast.draws:
         phase = "auditing"
         so_far = f" Wrong or skipped so far: {int(evidence.sum()):,} of {len(evidence):,}."
         doing = f"Auditing the model on random items.{so_far if len(evidence) else ''}"
     else:
         phase, doing = "reviewing", "People are labelling the last items, which the audit does not cover."
-    verdict = Verdict(
-        phase=phase, message=doing, labels_left=left, finish=_figures(goal, situation, standing)
-    )
-    return Decision(verdict, standing.queue(), memory=vars(memory), audit=audit)
+    verdict = Verdict(phase=phase, message=doing, labels_left=left, finish=_figures(goal, pool, progress))
+    return Decision(verdict, state, progress.queue(), audit=audit)
 
 
-def _figures(goal: FinishGoal, situation: Situation, standing: Standing | None = None) -> FinishFigures:
+def _figures(goal: FinishGoal, pool: GoalInput, progress: AuditProgress | None = None) -> FinishFigures:
     figures = FinishFigures(
-        allowed_errors=allowed_errors(goal.max_error, int(situation.population.sum())),
+        allowed_errors=allowed_errors(goal.max_error, int(pool.population.sum())),
         expected_errors=None,
-        skipped=int((situation.population & situation.skipped & (situation.answers < 0)).sum()),
-        without_vector=int((situation.wanted & ~situation.embedded).sum()),
+        skipped=int((pool.population & pool.skipped & ~pool.labelled).sum()),
+        without_vector=int((pool.wanted & ~pool.embedded).sum()),
         audit=None,
         certificate=None,
     )
-    if standing is not None:
-        audit, cut = standing.audit, standing.forecast.cut
-        figures.expected_errors = round(standing.chances[:cut][standing.wanted[:cut]].sum())
+    if progress is not None:
+        audit, cut = progress.audit, progress.forecast.cut
+        figures.expected_errors = round(progress.chances[:cut][progress.wanted[:cut]].sum())
         figures.audit = AuditFigures(
             number=audit.number,
             risk=audit.test.risk,
             items=audit.test.size,
-            labelled=len(standing.evidence),
-            wrong=int(standing.evidence.sum()),
+            labelled=len(progress.evidence),
+            wrong=int(progress.evidence.sum()),
         )
     return figures
 
 
-def _reached(goal: FinishGoal, situation: Situation, standing: Standing | None) -> Verdict:
-    figures, items = _figures(goal, situation, standing), int(situation.population.sum())
-    by_machine = 0 if standing is None else int(standing.covered.sum())
-    by_people = int((situation.population & (situation.answers >= 0)).sum())
+def _finished(goal: FinishGoal, pool: GoalInput, progress: AuditProgress | None) -> Verdict:
+    figures, items = _figures(goal, pool, progress), int(pool.population.sum())
+    by_machine = 0 if progress is None else int(progress.covered.sum())
+    by_people = int((pool.population & pool.labelled).sum())
+    allowed, max_error = figures.allowed_errors, goal.max_error
+    if progress is not None and (shown := min(progress.audit.test.allowed, by_machine)) > allowed:
+        allowed, max_error = shown, shown / items
     figures.certificate = Certificate(
-        max_error=goal.max_error,
+        max_error=max_error,
         confidence=goal.confidence,
         items=items,
-        allowed_errors=figures.allowed_errors,
+        allowed_errors=allowed,
         machine_labels=by_machine,
         audit=figures.audit and figures.audit.number,
     )
     message = f"Finished. People labelled {counted(by_people, 'item')}"
     if by_machine:
+        percent = 100 * max_error if max_error == goal.max_error else math.ceil(1e4 * max_error) / 100
         message += (
             f" ({by_people / items:.0%}), and the model {by_machine:,}. With {100 * goal.confidence:g}% "
-            f"confidence, at most {100 * goal.max_error:g}% of the pool is labelled otherwise than people "
+            f"confidence, at most {percent:g}% of the pool is labelled otherwise than people "
             "would have."
         )
     else:
         message += ", and the model none."
     if figures.skipped:
         message += f" Skipped, and left without a label: {counted(figures.skipped, 'item')}."
-    return Verdict(state="reached", phase="done", message=message, labels_left=0, finish=figures)
+    if max_error > goal.max_error:
+        message += (
+            f" That is more than {100 * goal.max_error:g}% because items have left the pool. "
+            "Withdraw the machine labels to have a new audit."
+        )
+    outcome = "stopped" if max_error > goal.max_error else "reached"
+    return Verdict(state=outcome, phase="done", message=message, labels_left=0, finish=figures)

@@ -1,13 +1,20 @@
-"""The rule for each kind of goal in `store/goal_settings.py`."""
+"""The rule for each kind of goal in `nextpick.schemas.goal_settings`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from nextpick_worker.jobs.goals import accuracy, find, finish
-from nextpick_worker.jobs.goals.situation import Decision, Situation
+from nextpick_engine.goals import find, finish, model
+from nextpick_engine.goals.base import Decision, GoalInput
 
-RULES: Mapping[str, Callable[[Any, Situation], Decision]] = {
-    "model": accuracy.decide,
-    "finish": finish.decide,
-    "find": find.decide,
+
+class Rule(NamedTuple):
+    state: type
+    """A dataclass of JSON values that name no item. Its defaults are the state before the first step."""
+    decide: Callable[[Any, GoalInput, Any], Decision]
+
+
+RULES: Mapping[str, Rule] = {
+    "model": Rule(model.ModelState, model.decide),
+    "finish": Rule(finish.FinishState, finish.decide),
+    "find": Rule(find.FindState, find.decide),
 }

@@ -31,6 +31,7 @@ class Shortlist:
                 labelled=np.searchsorted(kept, pool.labelled),
                 labels=pool.labels,
                 pending=np.searchsorted(kept, pool.pending),
+                task=pool.task,
                 class_count=probabilities.shape[1],
                 probabilities=probabilities,
                 **{name: array[kept] for name, array in arrays.items() if array is not None},

@@ -4,20 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.head import Classifier
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.tasks.base import Mask
 from nextpick_worker.data import metadata
 from nextpick_worker.data.labels import Labels, encode
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.sampling_groups import Mask
 from nextpick_worker.data.scattered import Passes, load_embeddings
-
-_PROBABILITIES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -59,22 +56,6 @@ class Examples:
                 device=run.device,
                 monitor=run.monitor,
             )
-
-    def predict(self, training: Rows, rows: Rows) -> tuple[Rows, Floats, Floats]:
-        """For each row the likeliest class and its probability, and that of the row's label if it has one."""
-        head, class_count = self.head(training), len(self.run.pool.classes)
-        parts: list[tuple[NDArray[np.int64], Floats, Floats]] = []
-        for block in np.array_split(rows, 1 + len(rows) * class_count // _PROBABILITIES_AT_ONCE):
-            chances = head.probabilities(block)
-            parts.append(
-                (
-                    chances.argmax(axis=1),
-                    chances.max(axis=1),
-                    chances[np.arange(len(block)), self.answers[block]],
-                )
-            )
-        best, confidence, own = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return best, confidence, own
 
 
 def load_examples(run: Run, passes: Passes = "none") -> Examples:

@@ -3,46 +3,36 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import sqlalchemy as sa
-
-from nextpick_server.core.sql import bulk_select
-from nextpick_server.core.tables import item_states, skips
+from nextpick.schemas.goal_figures import Verdict
 from nextpick_server.store import goals, machine_labels
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.goals import Basis
 from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.sampling_groups import Mask
 
 
 @dataclass(frozen=True)
 class GoalState:
     step: int
-    memory: dict[str, Any]
-    basis: list[int]
+    state: dict[str, Any]
+    """The rule's own. It is empty once the kind of goal changes."""
+    basis: Basis
     vectors_coming: bool
-    incomplete: Mask
-    """Has some of its labels."""
-    skipped: Mask
     audits: int
     audit: AuditRecord | None
+    is_intact: bool
     frozen: list[tuple[Any, ...]]
 
 
-def is_open(run: Run) -> bool:
-    """Whether the pool has a goal that is not known to be reached."""
+def ending(run: Run) -> Verdict | None:
+    """If the pool's goal is known to have ended."""
     with run.db.read() as conn:
-        return run.pool.settings.goal is not None and not goals.is_reached(conn, run.pool)
+        return Verdict(**goals.details(conn, run.pool)[0]) if goals.ending(conn, run.pool) else None
 
 
 def read(run: Run) -> GoalState:
-    pool, state = run.pool, item_states.c
+    pool = run.pool
     assert pool.settings.goal is not None
-
-    def mask(query: sa.Select[Any]) -> Mask:
-        rows = np.array([key for (key,) in bulk_select(conn, query)], np.int64) - pool.first_key
-        return np.isin(np.arange(pool.row_count), rows)
-
     with run.db.read() as conn:
         # These come first. Whatever changes after them makes the verdict stale, or has it dropped.
         progress, basis = goals.get(conn, pool), goals.basis(conn, pool)
@@ -50,12 +40,11 @@ def read(run: Run) -> GoalState:
         audit = machine_labels.current(conn, pool)
         return GoalState(
             step=progress.step if progress else 0,
-            memory=goals.details(conn, pool)[1] if same_kind else {},
+            state=goals.details(conn, pool)[1] if same_kind else {},
             basis=basis,
-            vectors_coming=bool(basis[-1]) or pool_store.get(conn, pool.id).version != pool.version,
-            incomplete=mask(sa.select(state.key).where(pool.owns(state.key), ~state.complete)),
-            skipped=mask(sa.select(skips.c.key).where(pool.owns(skips.c.key))),
+            vectors_coming=bool(basis.embedding) or pool_store.get(conn, pool.id).version != pool.version,
             audits=machine_labels.count(conn, pool),
             audit=audit,
+            is_intact=audit is not None and machine_labels.is_intact(conn, pool, audit),
             frozen=[] if audit is None else machine_labels.frozen(conn, pool, audit),
         )

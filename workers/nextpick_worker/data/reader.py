@@ -17,9 +17,9 @@ from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.sql import bulk_select
 from nextpick_server.core.tables import item_facts, item_states, label_events, offers, picks, snapshots
+from nextpick_server.store import class_history, layers, models, suggestions
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import items as item_store
-from nextpick_server.store import layers, models, suggestions
 from nextpick_server.store.embedding_runs import Seen
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
@@ -103,7 +103,7 @@ class PoolReader:
         pool, state = self.pool, item_states.c
         with self._db.read() as conn:
             by_key = label_cache.consensus(self._db, conn, pool)
-            known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
+            known = self._known(state.key)
             idle = bulk_select(
                 conn, sa.select(state.key, state.retired).where(known, state.retired | (state.votes == 0))
             )
@@ -115,27 +115,27 @@ class PoolReader:
         retired = np.array([flag for _, flag in idle], bool)
         return Labels(self._by_row(by_key), rows[retired], rows[~retired], arms)
 
-    def in_order_of_labelling(self, rows: Rows) -> tuple[Rows, NDArray[np.bool_]]:
-        """By each item's first label, which no correction or renaming moves; and whether a job picked it."""
-        pool, event, state = self.pool, label_events.c, item_states.c
-        query = (
-            sa.select(state.key, state.origin.is_not(None))
-            .where(pool.owns(state.key))
-            .order_by(sa.select(sa.func.min(event.since)).where(event.key == state.key).scalar_subquery())
-        )
-        with self._db.read() as conn:
-            keys, picked = np.array(bulk_select(conn, query), np.int64).reshape(-1, 2).T
-        wanted = np.isin(keys - pool.first_key, rows)
-        return keys[wanted] - pool.first_key, picked[wanted] > 0
-
-    def first_labels(self) -> list[tuple[int, int, str | None]]:
-        """Each labelled row, the label version of its first label, and the strategy that picked it."""
+    def first_labels(self) -> tuple[Rows, NDArray[Any]]:
+        """By row: the label version of its first label, which no correction moves, and what picked it."""
         pool, event, state = self.pool, label_events.c, item_states.c
         first = sa.select(sa.func.min(event.since)).where(event.key == state.key).scalar_subquery()
-        known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
+        query = sa.select(state.key, first, state.origin["strategy"].as_string()).where(
+            self._known(state.key)
+        )
+        versions, strategies = np.zeros(pool.row_count, np.int64), np.full(pool.row_count, None, object)
         with self._db.read() as conn:
-            found = conn.execute(sa.select(state.key, first, state.origin).where(known)).all()
-        return [(key - pool.first_key, at, origin and origin["strategy"]) for key, at, origin in found if at]
+            for key, version, strategy in conn.execute(query):
+                versions[key - pool.first_key], strategies[key - pool.first_key] = version or 0, strategy
+        return versions, strategies
+
+    def rewritten_since(self, version: int) -> Rows:
+        """The rows whose data is newer than that version of the pool."""
+        fact, now = item_facts.c, item_store.holds_at(item_facts, self.pool.version)
+        return np.sort(self._rows(fact.key, fact.field == "data", fact.since > version, now))
+
+    def renamed_since(self, epoch: int) -> dict[str, str]:
+        with self._db.read() as conn:
+            return class_history.renamed_since(conn, self.pool, epoch)
 
     def labelled_count_at(self, version: int) -> int:
         query = sa.select(snapshots.c.labelled_count).where(
@@ -144,13 +144,12 @@ class PoolReader:
         with self._db.read() as conn:
             return int(conn.execute(query).scalar_one())
 
-    def unfinished(self) -> Rows:
-        """The rows that now have some of their `labels_per_item`, and await more."""
-        pool, state = self.pool, item_states.c
-        known = state.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
-        query = sa.select(state.key).where(known, state.votes > 0, ~state.complete, ~state.retired)
-        with self._db.read() as conn:
-            return np.array(conn.execute(query).scalars().all(), np.int64) - pool.first_key
+    def incomplete_and_skipped(self) -> NDArray[np.bool_]:
+        """Two masks, as things are now: lacks some of its labels, and has been skipped by someone."""
+        masks = np.zeros((2, self.pool.row_count), bool)
+        masks[0, self._rows(item_states.c.key, ~item_states.c.complete)] = True
+        masks[1, self._rows(tables.skips.c.key)] = True
+        return masks
 
     def arrivals(self) -> Rows:
         """In order, the first row of each upload that added items to those that the pool had."""
@@ -171,7 +170,7 @@ class PoolReader:
     def suggestions(self) -> Suggested:
         """As they are now, of the items in the pool."""
         pool = self.pool
-        known = tables.suggestions.c.key.between(pool.first_key, pool.first_key + pool.row_count - 1)
+        known = self._known(tables.suggestions.c.key)
         with self._db.read() as conn:
             found = sorted(suggestions.find(conn, pool, known), key=lambda one: one[:2])
         labels = encode(pool.task.name, [one.label for one in found], pool.classes)
@@ -221,6 +220,14 @@ class PoolReader:
         keys = range(first + rows.start, first + rows.stop) if isinstance(rows, range) else self._keys(rows)
         with self._db.read() as conn:
             return run_store.due(conn, self.pool, layer_id, keys)
+
+    def _known(self, key: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+        return key.between(self.pool.first_key, self.pool.first_key + self.pool.row_count - 1)
+
+    def _rows(self, key: sa.ColumnElement[int], *where: sa.ColumnElement[bool]) -> Rows:
+        with self._db.read() as conn:
+            found = bulk_select(conn, sa.select(key).where(self._known(key), *where))
+        return np.array([one for (one,) in found], np.int64) - self.pool.first_key
 
     def _keys(self, rows: Iterable[int]) -> list[int]:
         return [self.pool.first_key + int(row) for row in rows]

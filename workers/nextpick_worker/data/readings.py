@@ -11,8 +11,8 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from nextpick_engine.pool import Rows
+from nextpick_engine.tasks.base import Mask
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.sampling_groups import Mask
 
 KEPT_BYTES = 512 * 2**20
 """For all pools together. What was used longest ago goes first."""

@@ -38,9 +38,11 @@ class JobMonitor(Monitor):
             self.progress = max(self.progress, start + (end - start) * min(fraction, 1))
 
     def timings(self) -> dict[str, float]:
-        """Up to this moment, in the middle of a phase too."""
-        self._switch(self.current)
-        return {phase: round(seconds, 6) for phase, seconds in self.seconds.items()}
+        """Up to this moment, in the middle of a phase too. Another thread may ask."""
+        seconds, current, since = dict(self.seconds), self.current, self._since
+        if current is not None:
+            seconds[current] = seconds.get(current, 0.0) + self._clock() - since
+        return {phase: round(time, 6) for phase, time in seconds.items()}
 
 
 @dataclass

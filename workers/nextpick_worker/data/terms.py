@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nextpick_engine.models.relevance import Terms
 from nextpick_engine.numerics.space import subsample
 from nextpick_worker.data.run import Run
 from nextpick_worker.models.embedders.encoding import value_of
-from nextpick_worker.models.relevance import Terms
 
 KEPT_POOLS = 4
 _PAGE_ROWS, _SAMPLE_ROWS = 4096, 32

@@ -1,58 +1,97 @@
 """The `report` job."""
 
-import numpy as np
+from contextlib import suppress
 
+import numpy as np
+from sqlalchemy import Connection
+
+from nextpick.schemas.goal_settings import ModelGoal
 from nextpick.schemas.reports import Report, Topic, TopicExample
+from nextpick_engine.evaluation import new_topics, report, stopping
+from nextpick_engine.evaluation.scoring import Evaluation, evaluate
+from nextpick_engine.numerics.space import subsample
 from nextpick_engine.pool import Rows
+from nextpick_engine.tasks.base import Mask, Model
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
+from nextpick_server.work.rankings import is_ranking_queued
 from nextpick_worker.data import goal_state
-from nextpick_worker.data.examples import Examples, load_examples
+from nextpick_worker.data.examples import Examples
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.sampling_groups import Mask
+from nextpick_worker.jobs.learning.session import Session
 from nextpick_worker.jobs.maps.job import TEXT_LENGTH
-from nextpick_worker.jobs.mixing import reserved
-from nextpick_worker.jobs.reports import new_topics
-from nextpick_worker.jobs.reports.assessment import Evidence, assess
-from nextpick_worker.jobs.reports.sources import assess_sources
-from nextpick_worker.jobs.reports.spans import assess_spans
+
+COVERAGE_SAMPLE, COVERAGE_LABELS = 2000, 5000
+
+
+class _RankingWaits(Exception):
+    pass
 
 
 def run_report(run: Run) -> Outcome:
-    report = assess_spans(run) if run.pool.task.label == "spans" else _assess_classes(run)
-    outcome = views.outcome(run.job, report.model_dump())
+    """Between two models it lets a waiting ranking go first, and later goes on where it was."""
+
+    def give_way() -> None:
+        with run.db.read() as conn:
+            if is_ranking_queued(conn, run.pool):
+                raise _RankingWaits
+
+    session = Session(run)
+    session.before_training = give_way
+    with suppress(_RankingWaits):
+        return _outcome(session)
+    store = session.storing(evaluate(session.pool).model)
+
+    def keep(conn: Connection, _: PoolRecord) -> None:
+        store(conn)
+
+    return Outcome(commit=keep, parts=[])
+
+
+def _outcome(session: Session) -> Outcome:
+    run, found = session.run, evaluate(session.pool)
+    result = _report(session, found)
+    model: Model | None = found.model if found.accuracy else None
+    # The tagger is quick to train, so a pool of spans has a figure even without a holdout.
+    if model is None and run.pool.task.label == "spans" and session.pool.can_learn(found.training):
+        model, result.labels = found.model, len(found.training)
+        result.cross_validated = session.cross_validated(model)
+    store, output = session.storing(model, found), result.model_dump()
+
+    def name_model(conn: Connection) -> None:
+        output["model"] = store(conn)
+
+    outcome = views.outcome(run.job, output, also=name_model)
     outcome.diagnostics["remaining"] = run.pool.remaining
     return outcome
 
 
-def _assess_classes(run: Run) -> Report:
-    examples, size = load_examples(run), run.pool.row_count
-    with run.monitor.phase("load"):
-        training, picked = run.reader.in_order_of_labelling(examples.training)
-        population, retired = examples.within_filter(), np.isin(np.arange(size), examples.labels.retired)
-        due = run.reader.present & ~retired & (examples.answers < 0)
-        evidence = Evidence(
-            embeddings=examples.embeddings,
-            classes=run.pool.classes,
-            answers=examples.answers,
-            training=training,
-            given=int(np.append(picked, True).argmax()),
-            population=population,
-            retired=retired,
-            holdout=reserved(run, examples.labels),
-            control=examples.labels.mask(size, "control"),
-            seed=run.pool.settings.seed,
-            unfinished=int(run.reader.present[run.reader.unfinished()].sum()),
-            out_of_reach=int((due & ~population).sum()),
-            other_work="The pool's goal is not reached yet." if goal_state.is_open(run) else None,
-            new_topics=_new_topics(examples, population),
-        )
-    with run.monitor.phase("train"):
-        report = assess(evidence, run.monitor, run.device)
-    if not run.pool.settings.holdout_in_effect and not report.holdout.labelled:
-        report.warnings.append("Accuracy is measured only on a random holdout: set the pool's holdout_share.")
-    report.sources = assess_sources(run.reader.suggestions(), examples.answers, evidence.holdout)
-    return report
+def _report(session: Session, found: Evaluation) -> Report:
+    run, pool, examples = session.run, session.pool, session.examples
+    assert examples is not None
+    goal, scope, ending = run.pool.settings.goal, pool.population & pool.embedded, goal_state.ending(run)
+    topics = _new_topics(examples, scope) if run.pool.task.label == "class" else []
+    other_work = "The pool's goal is not reached yet." if goal and not ending else None
+    if topics:
+        other_work = "An upload has brought a new topic: label some of its items."
+    stopped_by = ending.model.stopped_by if ending and ending.model else None
+    advice = stopping.advise(found, goal.accuracy if isinstance(goal, ModelGoal) else None, stopped_by)
+    out_of_reach = int((run.reader.present & ~pool.skipped & ~pool.labelled & ~scope).sum())
+    advice = report.unless_work_is_due(advice, found, out_of_reach, other_work)
+    given = int(np.append(session.picked_by[found.training].astype(bool), True).argmax())
+    result = report.report(found, advice, session.labels.mask(len(scope), "control"), given)
+    result.new_topics, result.warnings = topics, result.warnings + run.warnings
+    if not pool.holdout_share and not result.holdout.labelled:
+        result.warnings.append("The model is measured only on a random holdout, and the pool has none.")
+    if len(pool.training) and len(sample := subsample(np.flatnonzero(scope), COVERAGE_SAMPLE)):
+        labelled = subsample(pool.training, COVERAGE_LABELS)
+        result.stopping.coverage = report.coverage(examples.space(sample), sample, labelled)
+    suggested = session.suggested
+    for source in np.unique(suggested.sources).tolist() if run.pool.task.label == "class" else []:
+        own = suggested[suggested.sources == source]
+        result.sources.append(report.source_result(found, source, own.rows, own.labels))
+    return result
 
 
 def _new_topics(examples: Examples, population: Mask) -> list[Topic]:

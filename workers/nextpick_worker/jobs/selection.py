@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.goals.shortlist import Shortlist
 from nextpick_engine.pool import Pool
 from nextpick_engine.ranking import Pick
 from nextpick_engine.select import select
+from nextpick_engine.tasks.base import Mask
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_server.work.rankings import SELECT, go_live
 from nextpick_worker.data import metadata
@@ -19,15 +21,12 @@ from nextpick_worker.data.labels import Labels, encode, rectangles
 from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.scattered import Passes, load_embeddings
-from nextpick_worker.jobs.doubts import doubtful_first
+from nextpick_worker.jobs import mixing
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.heads import ranking as heads
-from nextpick_worker.jobs.mixing import Mixer
 from nextpick_worker.jobs.prelabels import with_prelabels
 from nextpick_worker.jobs.proposals import with_callers_boxes
-from nextpick_worker.jobs.shortlist import Shortlist
-
-Mask = NDArray[np.bool_]
+from nextpick_worker.jobs.suspect_suggestions import suspects_first
 
 
 @dataclass(frozen=True)
@@ -58,11 +57,14 @@ def rank(
     labels: Labels,
     scope: Scope,
     shortlist: Shortlist | None = None,
-    holdout_share: float | None = None,
+    *,
+    measuring: bool = False,
 ) -> Outcome:
     job = run.job
     with run.monitor.phase("load"):
-        mixer = Mixer(run, labels, scope.open & ~scope.in_progress, scope.in_progress, holdout_share)
+        mixer = mixing.new_mixer(
+            run, labels, scope.open & ~scope.in_progress, scope.in_progress, measuring=measuring
+        )
         pool, classes = _engine_pool(run, labels, scope, mixer.candidates)
     choose = partial(
         select,
@@ -79,20 +81,26 @@ def rank(
     else:
         ranking = choose(pool) if shortlist is None else shortlist.rank(pool, choose)
     if shortlist is not None and ranking.diagnostics["probabilities"] == "caller":
-        classes, ranking.diagnostics["probabilities"] = run.pool.classes, "head"
+        classes, ranking.diagnostics["probabilities"] = run.pool.classes, "learner"
     source = ranking.diagnostics["probabilities"]
     picks = [_picked(pick, classes, source) for pick in ranking.picks]
-    picks = doubtful_first(run, pool, picks)
+    picks = suspects_first(run, pool, picks)
     if shortlist is None and source != "caller":
         picks = with_prelabels(run, pool, picks)
     picks = heads.with_proposals(run, head, picks) if head else with_callers_boxes(run, pool, picks)
-    picks = mixer.mix(picks, len(pool.candidates), pool.costs)
+    picks = mixing.mix(run, mixer, picks, len(pool.candidates), pool.costs)
     sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
     return Outcome(
         results=picks,
         warnings=run.warnings + ranking.warnings,
         diagnostics=ranking.diagnostics | {"pool": sizes, "device": run.device},
-        commit=partial(go_live, job=job, picks=picks, kept_rows=scope.kept_rows),
+        commit=partial(
+            go_live,
+            job=job,
+            picks=picks,
+            kept_rows=scope.kept_rows,
+            copies=mixing.undrawn_copies(run, labels, picks),
+        ),
     )
 
 
@@ -122,7 +130,7 @@ def scope_of(run: Run, labels: Labels) -> Scope:
 def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tuple[Pool, list[str]]:
     record, size = run.pool, run.pool.row_count
     task = record.settings.task
-    holdout = labels.mask(size, "holdout")
+    holdout = mixing.reserved(run, labels) & (labels.mask(size) | labels.mask(size, "holdout"))
     labelled, pending = labels.mask(size) & ~holdout, scope.in_progress & ~holdout
     arrays: dict[str, Any] = {"costs": run.reader.scalars("cost")}
     if embeddings := load_embeddings(run, _passes(run)):

@@ -19,7 +19,7 @@ _BLOCK = 500
 _CONSTRAINTS = ("min_distance", "balance_by", "budget")
 
 
-def doubtful_first(run: Run, pool: Pool, picks: list[Picked]) -> list[Picked]:
+def suspects_first(run: Run, pool: Pool, picks: list[Picked]) -> list[Picked]:
     """Gives up to half of `auto`'s places to them. A job with constraints is left as it is."""
     job, count = run.job, (len(picks) + 1) // 2
     if job.strategy != "auto" or any(job.params.get(name) for name in _CONSTRAINTS):
@@ -29,15 +29,15 @@ def doubtful_first(run: Run, pool: Pool, picks: list[Picked]) -> list[Picked]:
     if not len(suggested):
         return picks
     with run.monitor.phase("select"):
-        doubts = rank_doubts(run, pool, suggested)
-    first = {row: _picked(row, doubt) for row, doubt in list(doubts.items())[:count]}
+        suspects = rank_suspects(run, pool, suggested)
+    first = {row: _picked(row, doubt) for row, doubt in list(suspects.items())[:count]}
     own = {pick.row: pick for pick in picks}
     for row in first.keys() & own.keys():
         first[row].details.update(own[row].details | first[row].details)
     return [*first.values(), *(pick for pick in picks if pick.row not in first)][: len(picks)]
 
 
-def rank_doubts(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float]:
+def rank_suspects(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float]:
     """The candidates whose suggestion has less than even support from its source or from its neighbours.
 
     The most doubtful come first. The doubt is 1 - confidence * support.

@@ -10,7 +10,6 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.api.exports.predictions import Predictions
 from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, Page, parsed
 from nextpick_server.core.sql import among, json_text, select_columns, text_size, whole_number
 from nextpick_server.core.tables import item_facts, item_states, items, label_events, picks
@@ -18,6 +17,7 @@ from nextpick_server.store.items import holds_at
 from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.picks import HELD_OUT
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.predictions import Predictions
 
 
 def _chosen(conn: Connection, key: ColumnElement[int], keys: Sequence[int]) -> ColumnElement[bool]:
@@ -45,9 +45,10 @@ def read(
     pool: PoolRecord,
     keys: list[int],
     predictions: Predictions | None,
-    by_machine: Mapping[int, str] | None,
+    by_machine: Mapping[int, Any] | None,
     *,
     holdout: bool,
+    split: bool,
 ) -> Page:
     def fact(field: str) -> list[Any]:
         query = sa.select(item_facts.c.key, item_facts.c.value).where(_facts(conn, pool, keys, field))
@@ -59,19 +60,21 @@ def read(
     rows = np.array(keys)
     named = sa.select(items.c.key, items.c.id).where(_chosen(conn, items.c.key, keys))
     page = {"id": _aligned(keys, *select_columns(conn, named))[0], "data": fact("data")} | _labels(conn, keys)
-    page["metadata"] = _without_own_columns(fact("metadata"), renames_source=by_machine is not None)
+    taken = ["source"] * (by_machine is not None) + ["split"] * split
+    page["metadata"] = _without_own_columns(fact("metadata"), taken)
     held_out = marked(picks.c.key, _chosen(conn, picks.c.key, keys), HELD_OUT)
     for at in np.flatnonzero(held_out).tolist():
         page["picked_by"][at] = "holdout"
+    page["split"] = np.where(held_out, "test", "train").tolist()
     answered = voted = np.array(page["votes"]) > 0
     if by_machine is not None:
         answered = voted | np.isin(rows, list(by_machine))
         page["source"] = np.where(voted, "person", np.where(answered, "machine", np.array(None))).tolist()
-        texts = {name: json_text(name) for name in set(by_machine.values())}
+        texts = {at: json_text(label) for at, label in {id(one): one for one in by_machine.values()}.items()}
         for at in np.flatnonzero(answered & ~voted).tolist():
-            page["label"][at] = texts[by_machine[keys[at]]]
+            page["label"][at] = texts[id(by_machine[keys[at]])]
     if predictions is not None:
-        page["prediction"], page["confidence"] = predictions.of(rows - pool.first_key, ~answered & ~held_out)
+        page["prediction"], page["confidence"] = predictions.of(rows - pool.first_key, ~answered)
     # An erased item is absent and has no votes.
     wanted = (answered | (predictions is not None)) & (holdout | ~held_out)
     wanted &= voted | ~marked(item_facts.c.key, _facts(conn, pool, keys, "absent"))
@@ -132,16 +135,19 @@ def _annotators(conn: Connection, keys: list[int]) -> list[Any]:
     return _aligned(keys, found, names)[0]
 
 
-def _without_own_columns(metadata: list[str | None], *, renames_source: bool) -> list[str | None]:
-    """An export that was uploaded again has left its columns here, and they would clash the next time."""
+def _without_own_columns(metadata: list[str | None], taken: list[str]) -> list[str | None]:
+    """An export that was uploaded again has left its columns here, and they would clash the next time.
+
+    A field of the user's whose name is `taken` by a column gets the prefix `item_`.
+    """
 
     def cleared(text: str) -> str | None:
         fields = {k: v for k, v in json.loads(text).items() if k not in PROVENANCE and k not in PREDICTION}
-        if renames_source and "source" in fields:
-            fields["item_source"] = fields.pop("source")
+        for name in fields.keys() & taken:
+            fields[f"item_{name}"] = fields.pop(name)
         return json_text(fields or None)
 
-    names = [*PROVENANCE, *PREDICTION, *(["source"] if renames_source else [])]
+    names = [*PROVENANCE, *PREDICTION, *taken]
     whole = "".join(filter(None, metadata))
     if any(f'"{name}":' in whole for name in names):
         return [text and cleared(text) for text in metadata]

@@ -23,7 +23,8 @@ def as_parquet(db: Database, name: str) -> Iterator[bytes]:
         pool = pool_store.get(conn, name)
         if refusal := views.obstacle(conn, pool, needs_classes=False):
             raise refusal
-        layer = layers.current(conn, pool.id, pool.version)["embedding"]
+        if (layer := layers.current(conn, pool.id, pool.version).get("embedding")) is None:
+            raise Conflict("computing", "The pool's first items are still being embedded.", retry_after=2)
         wanted, parts = item_store.present(conn, pool), []
         for chunk_id, rows in layers.rows_by_chunk(conn, layer, pool.version):
             parts.append((chunk_id, rows[wanted[rows]]))

@@ -7,8 +7,7 @@ from fastapi.responses import StreamingResponse
 from nextpick.schemas.exports import ExportQuery
 from nextpick.schemas.fields import PoolName
 from nextpick_server.api.exports import archives, embeddings, service
-from nextpick_server.api.exports.predictions import KIND
-from nextpick_server.api.exports.writers import PREDICTION, SOURCE, WRITERS
+from nextpick_server.api.exports.writers import PREDICTION, SOURCE, SPLIT, WRITERS
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.downloads import Download
@@ -42,13 +41,17 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
     headers = {"Content-Disposition": f'attachment; filename="{pool}.{query.format}"'}
     predictions = None
     if query.predictions:
-        computed = await view(call, pool, KIND, query.wait, service.unpack)
+        computed = await view(call, pool, service.PREDICTIONS, query.wait, service.unpack)
         predictions = service.require(computed)
         headers["X-Predictions-Model"] = predictions.model
         headers["X-Predictions-Stale"] = str(computed.stale).lower()
     media_type, write = WRITERS[query.format]
-    pages = service.pages(call.db, record, predictions, holdout=query.holdout, machine=query.machine_labels)
+    split = await call.run(partial(service.has_holdout, call.db, record))
+    pages = service.pages(
+        call.db, record, predictions, holdout=query.holdout, machine=query.machine_labels, split=split
+    )
     further = (SOURCE if query.machine_labels else {}) | (PREDICTION if query.predictions else {})
+    further |= SPLIT if split else {}
     return Download(call, write(pages, record.settings.task, further), headers, media_type)
 
 

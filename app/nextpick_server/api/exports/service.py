@@ -8,18 +8,20 @@ from sqlalchemy import Connection
 
 from nextpick.schemas.views import View
 from nextpick_server.api.exports import columns
-from nextpick_server.api.exports.predictions import Predictions
 from nextpick_server.api.exports.writers import Page
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import select_columns
-from nextpick_server.core.tables import item_states
+from nextpick_server.core.tables import item_states, picks
 from nextpick_server.store import machine_labels
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.machine_labels import AuditRecord
+from nextpick_server.store.picks import HELD_OUT
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.predictions import Predictions
 from nextpick_server.work import views
 
+PREDICTIONS = views.Kind("predict")
 PAGE_ITEMS = 10_000
 _FIRST_PAGE_ITEMS = 32
 _PAGE_SIZE = 2**20
@@ -40,8 +42,20 @@ def require(view: "View[Predictions]") -> Predictions:
     raise Conflict("computing", "The predictions are still being computed.", retry_after=2)
 
 
+def has_holdout(db: Database, pool: PoolRecord) -> bool:
+    drawn = sa.select(picks.c.key).where(pool.owns(picks.c.key), HELD_OUT).limit(1)
+    with db.read() as conn:
+        return bool(pool.settings.holdout_in_effect or conn.execute(drawn).first())
+
+
 def pages(
-    db: Database, start: PoolRecord, predictions: Predictions | None, *, holdout: bool, machine: bool = False
+    db: Database,
+    start: PoolRecord,
+    predictions: Predictions | None,
+    *,
+    holdout: bool,
+    machine: bool = False,
+    split: bool = False,
 ) -> Iterator[Page]:
     with db.read() as conn:
         audit = machine_labels.certified(conn, start) if machine else None
@@ -63,7 +77,7 @@ def pages(
             if size > _PAGE_SIZE and len(keys) > 1:
                 continue
             by_machine = _by_machine(conn, pool, audit, keys) if machine else None
-            page = columns.read(conn, pool, keys, predictions, by_machine, holdout=holdout)
+            page = columns.read(conn, pool, keys, predictions, by_machine, holdout=holdout, split=split)
         if page["id"]:
             yield page
         first = keys[-1] + 1
@@ -84,7 +98,7 @@ def _unchanged(conn: Connection, start: PoolRecord) -> PoolRecord:
 
 def _by_machine(
     conn: Connection, pool: PoolRecord, audit: AuditRecord | None, keys: list[int]
-) -> dict[int, str]:
+) -> dict[int, Any]:
     if audit is None:
         return {}
     if (now := machine_labels.current(conn, pool)) is None or now.number != audit.number:

@@ -27,6 +27,7 @@ PROVENANCE = {
     "strategy": pa.string(),
 }
 PREDICTION = {"prediction": pa.string(), "confidence": pa.float64()}
+SPLIT = {"split": pa.string()}
 SOURCE = {"source": pa.string()}
 Further = Mapping[str, pa.DataType]
 """The columns that were asked for besides the usual ones."""

@@ -9,12 +9,13 @@ from nextpick_server.core.db import Database
 from nextpick_server.core.errors import NotFound
 from nextpick_server.core.tables import jobs
 from nextpick_server.store import goals as goal_store
+from nextpick_server.store import jobs as job_store
 from nextpick_server.store import machine_labels
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.goals import Progress
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
-from nextpick_server.work.rankings import SELECT, is_ranking
+from nextpick_server.work.rankings import is_ranking
 
 
 def status(db: Database, name: str) -> GoalStatus:
@@ -47,7 +48,7 @@ def _status(conn: Connection, pool: PoolRecord) -> GoalStatus:
     if progress is not None and progress.goal != goal.model_dump(mode="json"):
         progress = None
     stale = not goal_store.is_current(conn, pool, progress)
-    last = sa.select(jobs.c.error).where(jobs.c.pool_id == pool.id, jobs.c.kind == SELECT.name)
+    last = sa.select(jobs.c.error).where(jobs.c.pool_id == pool.id, job_store.ranks(jobs.c.kind))
     verdict = _verdict(conn, pool, progress, stale=stale)
     # It spares counting them, which takes seconds in a huge pool.
     certificate = verdict.finish.certificate if verdict.finish else None
@@ -63,11 +64,11 @@ def _status(conn: Connection, pool: PoolRecord) -> GoalStatus:
 
 
 def _verdict(conn: Connection, pool: PoolRecord, progress: Progress | None, *, stale: bool) -> Verdict:
-    how = "" if pool.settings.auto_select else " auto_select is off, so that takes a job."
+    how = "" if pool.settings.auto_select else " The pool does not rank by itself, so that takes a job."
     if progress is None:
         waiting = f"The goal has not been judged yet.{how}" if pool.item_count else "The pool has no items."
         return Verdict(phase="waiting", message=waiting)
-    if progress.reached and stale:
+    if progress.state != "working" and stale:
         return Verdict(phase="waiting", message=f"The pool has changed, and its goal is judged again.{how}")
     verdict = Verdict.model_validate(goal_store.details(conn, pool)[0])
     since = pool.item_count - pool.remaining - progress.done_count

@@ -17,7 +17,7 @@ from nextpick_server.store import ranking
 from nextpick_server.store.keys import Caller
 from nextpick_server.work import lifecycle
 from nextpick_server.work.parts import PASS
-from nextpick_server.work.rankings import SELECT, SelectInputs
+from nextpick_server.work.rankings import SELECT, SelectInputs, kind_of_ranking
 from nextpick_server.work.strategies import resolve_params
 
 WITH_POOL = jobs.join(
@@ -38,7 +38,8 @@ def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Jo
     params = resolve_params(strategy, inherited | (body.params or {}), settings.task)
     keys = None if body.ids is None else item_store.require_keys(conn, pool, body.ids, "ids")
     job_store.refuse_if_backed_up(conn, pool, max_queued)
-    job_id = SELECT.enqueue(
+    filter = (settings if body.filter is None else body).model_dump(include={"filter"})["filter"]
+    job_id = kind_of_ranking(pool, strategy, filter, keys).enqueue(
         conn,
         pool,
         SelectInputs(
@@ -50,7 +51,7 @@ def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Jo
         batch_size=body.batch_size
         or (MAX_BATCH if (body.params or {}).get("budget") else settings.batch_size),
         seed=body.seed,
-        filter=(settings if body.filter is None else body).model_dump(include={"filter"})["filter"],
+        filter=filter,
         queue=body.queue,
     )
     return get(conn, job_id, caller)
@@ -86,9 +87,11 @@ def matching(filters: JobFilters, caller: Caller) -> list[ColumnElement[bool]]:
         pools.c.name: filters.pool,
         jobs.c.state: filters.state,
         jobs.c.strategy: filters.strategy,
-        jobs.c.kind: filters.kind,
+        jobs.c.kind: None if filters.kind == SELECT.name else filters.kind,
     }
     where = [column == value for column, value in equal.items() if value is not None]
+    if filters.kind == SELECT.name:
+        where.append(job_store.ranks(jobs.c.kind))
     if filters.pool is not None:
         caller.need_pool(filters.pool)
     if caller.pools is not None:

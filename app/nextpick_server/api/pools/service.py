@@ -124,12 +124,17 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
     class_history.confirm(conn, pool, [*body.add, *removed, *body.descriptions])
     epoch = pool.class_epoch
     if names or classes != pool.classes:
-        pool_store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)
-        # Two classes that swap names leave the set as it was.
-        pool_store.save(
-            conn, pool, settings=settings, class_epoch=epoch + 1, settings_version=pool.settings_version + 1
-        )
-        label_writer.rename_classes(conn, pool, names, key_name)
+        with machine_labels.renaming(conn, pool, names, classes):
+            pool_store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)
+            # Two classes that swap names leave the set as it was.
+            pool_store.save(
+                conn,
+                pool,
+                settings=settings,
+                class_epoch=epoch + 1,
+                settings_version=pool.settings_version + 1,
+            )
+            label_writer.rename_classes(conn, pool, names, key_name)
     elif settings != pool.settings:
         pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + 1)
     auto_select.consider(conn, pool)

@@ -14,7 +14,7 @@ from nextpick_server.store import notices, ranking
 from nextpick_server.store.leasing import OPEN_TO_ANNOTATOR
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
-from nextpick_server.work.rankings import SELECT, is_ranking
+from nextpick_server.work.rankings import is_ranking
 
 RETRY_SECONDS: dict[Reason, float] = {
     "computing": 1,
@@ -40,9 +40,10 @@ def explain(
     def exists(query: sa.Executable, **values: str | None) -> bool:
         return conn.execute(query, {"pool_id": pool.id, **values}).first() is not None
 
-    if goal_store.is_reached(conn, pool):
+    if ending := goal_store.ending(conn, pool):
         return dict.fromkeys(
-            annotators, empty(conn, pool, "exhausted").model_copy(update={"goal_reached": True})
+            annotators,
+            empty(conn, pool, "exhausted").model_copy(update={"goal_reached": ending == "reached"}),
         )
     reason = _why_no_ranking(conn, pool)
     if reason or not exists(_ANY_OFFER):
@@ -60,7 +61,7 @@ def _why_no_step(conn: Connection, pool: PoolRecord) -> Reason | None:
     """None if the goal's last step has seen the pool as it is, and waits for the items on offer."""
     if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
         return "computing"
-    last = job_store.latest(conn, pool.id, SELECT.name)
+    last = job_store.latest_ranking(conn, pool.id)
     if last is not None and last.state == "failed":
         return "failed"
     waits = (
@@ -75,7 +76,7 @@ def _why_no_ranking(conn: Connection, pool: PoolRecord) -> Reason | None:
     if pool.settings.goal is not None and pool.item_count:
         return _why_no_step(conn, pool)
     if pool.remaining > ranking.tally(conn, pool).offered:
-        last = job_store.latest(conn, pool.id, SELECT.name)
+        last = job_store.latest_ranking(conn, pool.id)
         if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
             return "computing"
         if last is not None and last.state == "failed":

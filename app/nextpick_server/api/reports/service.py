@@ -12,7 +12,7 @@ from nextpick_server.core.tables import item_states, jobs
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
-KIND = views.Kind("report", takes_spans=True)
+KIND = views.Kind("report", any_trainable_task=True)
 
 
 def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
@@ -22,8 +22,8 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
         return None
     report = Report.model_validate(output)
     if report.stopping.advice == "stop" and _more_may_be_due(conn, pool):
-        report.stopping.advice = "too_early"
-        report.stopping.reason = "Too early to tell: the pool has changed, and more labels may be due."
+        report.stopping.advice, report.stopping.code = "too_early", "work_due"
+        report.stopping.reason = "The pool has changed, and more labels may be due."
     return report
 
 

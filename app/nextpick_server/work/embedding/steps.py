@@ -24,7 +24,6 @@ from nextpick_server.store.layers import Chunk, Layer
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.snapshot_writer import exclusive_writer
 from nextpick_server.work.embedding import runs as embedding
-from nextpick_server.work.rankings import SELECT
 
 _WRITER_PATIENCE_SECONDS = 5
 
@@ -69,7 +68,7 @@ def rows_in_line(conn: Connection, job: JobRecord, start: int, count: int) -> li
 def next_round(conn: Connection, pool: PoolRecord, handed_out: int) -> None:
     run_store.save(conn, pool, handed_out=handed_out)
     if run_store.is_ready(conn, pool, "auto", ranks=True):
-        job_store.release(conn, pool, jobs.c.kind == SELECT.name, jobs.c.trigger == "auto")
+        job_store.release(conn, pool, job_store.ranks(jobs.c.kind), jobs.c.trigger == "auto")
 
 
 def nothing_to_embed(conn: Connection, pool: PoolRecord) -> None:

@@ -1,1 +1,1 @@
-"""Goals. The rules see only a `Situation`, so that a simulation can run the same code as the service."""
+"""The job that takes a goal one step on, and what it reads and stores for the rule of the goal."""

@@ -3,18 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
+from sqlalchemy import Connection
 
+from nextpick_engine.evaluation.certificate import Test
+from nextpick_engine.goals.base import Audit
+from nextpick_engine.tasks.base import Task
+from nextpick_server.store import machine_labels
 from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.views import names_changed
 from nextpick_worker.data.goal_state import GoalState
-from nextpick_worker.jobs.goals.certificate import Test
-from nextpick_worker.jobs.goals.situation import Audit
-
-_NO_CLASS = -2
 
 
-def load(pool: PoolRecord, state: GoalState) -> Audit | None:
+def load(pool: PoolRecord, task: Task, state: GoalState) -> Audit | None:
     """None if the classes have changed, since people may now answer otherwise.
 
     A class that a label brings in during the audit only makes that draw a wrong one.
@@ -25,16 +26,34 @@ def load(pool: PoolRecord, state: GoalState) -> Audit | None:
     if record.cut is not None and record.class_epoch != pool.class_epoch:
         return None
     test = Test(record.strata, record.allowed, record.risk, record.bet, record.seed)
-    keys, ranks, classes = (np.array([row[n] for row in state.frozen], np.int64) for n in range(3))
-    index = {name: position for position, name in enumerate(pool.classes)}
-    rows, answers, chances = np.full(test.size, -1), np.full(test.size, _NO_CLASS), np.zeros(test.size)
-    rows[ranks] = keys - pool.first_key
-    answers[ranks] = np.array([index.get(name, _NO_CLASS) for name in record.classes])[classes]
+    keys, ranks, indexes = (np.array([row[n] for row in state.frozen], np.int64) for n in range(3))
+    distinct = task.unanswered(len(record.labels))
+    for index, label in enumerate(record.labels):
+        if all(name in task.index for name in pool.task.classes_of(label)):
+            distinct[index] = task.encode_one(label)
+    rows, answers, chances = np.full(test.size, -1), task.unanswered(test.size), np.zeros(test.size)
+    rows[ranks], answers[ranks] = keys - pool.first_key, distinct[indexes]
     chances[ranks] = [row[3] for row in state.frozen]
-    return Audit(record.number, test, record.confidence, rows, answers, chances, record.cut, record.drawn)
+    return Audit(
+        record.number,
+        test,
+        record.confidence,
+        rows,
+        answers,
+        chances,
+        record.cut,
+        record.drawn,
+        state.is_intact,
+    )
 
 
-def record_of(pool: PoolRecord, audit: Audit, before: AuditRecord | None) -> AuditRecord:
+def save(
+    conn: Connection, pool: PoolRecord, task: Task, state: GoalState, audit: Audit | None, model: int | None
+) -> int | None:
+    """`pool` is as the job saw it. Gives the version of the model whose answers are audited."""
+    if audit is None:
+        machine_labels.end(conn, pool)
+        return None
     test = audit.test
     record = AuditRecord(
         number=audit.number,
@@ -44,9 +63,9 @@ def record_of(pool: PoolRecord, audit: Audit, before: AuditRecord | None) -> Aud
         bet=test.bet,
         seed=test.seed,
         confidence=audit.confidence,
-        classes=pool.classes,
+        labels=[],
         version=pool.version,
-        model=None,
+        model=model,
         class_epoch=pool.class_epoch,
         settings_version=pool.settings_version,
         label_version=pool.label_version,
@@ -54,18 +73,14 @@ def record_of(pool: PoolRecord, audit: Audit, before: AuditRecord | None) -> Aud
         drawn=audit.drawn,
         reach=test.time_after(audit.drawn),
     )
-    if before is None or before.number != audit.number:
-        return record
-    return replace(record, classes=before.classes, version=before.version, model=before.model)
-
-
-def rows_of(pool: PoolRecord, audit: Audit) -> list[tuple[int, int, int, float, float]]:
-    ranks = np.argsort(audit.rows)
-    columns = (
-        pool.first_key + audit.rows,
-        np.arange(len(ranks)),
-        audit.answers,
-        audit.chances,
-        audit.test.times,
-    )
-    return list(zip(*(column[ranks].tolist() for column in columns), strict=True))
+    if (before := state.audit) is not None and before.number == audit.number:
+        record = replace(record, labels=before.labels, version=before.version, model=before.model)
+        machine_labels.update(conn, pool, record)
+        return record.model
+    distinct: dict[object, int] = {}
+    indexes = np.array([distinct.setdefault(answer, len(distinct)) for answer in audit.answers.tolist()])
+    columns = pool.first_key + audit.rows, np.arange(test.size), indexes, audit.chances, test.times
+    by_key = np.argsort(audit.rows)
+    rows = zip(*(column[by_key].tolist() for column in columns), strict=True)
+    machine_labels.begin(conn, pool, replace(record, labels=list(map(task.decode, distinct))), rows)
+    return model

@@ -5,21 +5,19 @@ from functools import partial
 import numpy as np
 
 from nextpick_engine.errors import SelectionError
-from nextpick_worker.data.examples import Examples
+from nextpick_engine.goals.base import Search
+from nextpick_engine.models.relevance import Query, Views, query_text
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.terms import load_terms
 from nextpick_worker.data.words import embed_texts
-from nextpick_worker.jobs.goals.situation import Search
-from nextpick_worker.models.relevance import Query, Views, query_text
+from nextpick_worker.jobs.learning.session import Session
 
 
-def load(run: Run, examples: Examples | None, sought: str) -> Search:
+def load(session: Session, sought: str) -> Search:
+    run, examples = session.run, session.examples
     pool, size = run.pool, run.pool.row_count
     with run.monitor.phase("load"):
         terms = load_terms(run)
-        labelled_at, ranked = np.zeros(size, np.int64), np.zeros(size, bool)
-        for row, version, strategy in run.reader.first_labels():
-            labelled_at[row], ranked[row] = version, strategy == "find"
     embedded = examples.embedded & run.reader.present if examples else np.zeros(size, bool)
     space = examples.space(np.flatnonzero(embedded)) if examples and embedded.any() else None
     descriptions = pool.settings.class_descriptions
@@ -27,10 +25,11 @@ def load(run: Run, examples: Examples | None, sought: str) -> Search:
         views=Views(terms, space, embedded),
         query=partial(_query, run, query_text(sought, descriptions), has_texts=terms is not None),
         described=bool(descriptions.get(sought)),
-        labelled_at=labelled_at,
-        ranked=ranked,
+        labelled_at=session.labelled_at,
+        ranked=session.picked_by == "find",
         clock=pool.label_version,
-        seed=pool.settings.seed,
+        class_epoch=pool.class_epoch,
+        renamed_since=run.reader.renamed_since,
     )
 
 

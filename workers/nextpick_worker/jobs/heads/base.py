@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from nextpick.embedders.files import ModelFiles
+from nextpick_engine.evaluation import sampling
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.store import pinned_models
 from nextpick_server.tasks.task import Label
-from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.readings import Readings, T
 from nextpick_worker.data.run import Run
@@ -64,7 +64,7 @@ def training_rows(run: Run, labels: Labels) -> Rows:
     """In a random order that stays as labels come, so that a sample of too many stays in memory."""
     size = run.pool.row_count
     rows = np.flatnonzero(labels.mask(size) & ~labels.mask(size, "holdout") & run.reader.present)
-    return rows[np.argsort(sampling_groups.random_keys(run.pool.settings.seed, "head", size)[rows])]
+    return rows[np.argsort(sampling.random_keys(run.pool.settings.seed, "head", size)[rows])]
 
 
 def read_labelled(readings: Readings[T], rows: Rows, rounds: float = math.inf) -> dict[int, T]:

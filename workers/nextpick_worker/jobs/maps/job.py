@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from nextpick_engine.evaluation import sampling
 from nextpick_engine.pool import Rows
+from nextpick_engine.tasks.base import Mask
 from nextpick_server.core.sql import slices
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
-from nextpick_worker.data import sampling_groups
 from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.maps.projection import project
@@ -23,7 +24,7 @@ def run_map(run: Run) -> Outcome:
     predictions: dict[int, str] = {}
     if len(np.unique(examples.answers[examples.training])) > 1:
         open_rows = rows[~reserved(run, examples.labels)[rows]]
-        classes = examples.predict(examples.training, open_rows)[0]
+        classes = examples.head(examples.training).likeliest(open_rows)[:, 0].astype(int)
         predictions = {
             row: run.pool.classes[index] for row, index in zip(open_rows.tolist(), classes, strict=True)
         }
@@ -38,13 +39,13 @@ def run_map(run: Run) -> Outcome:
     return views.outcome(run.job, {"items": int(shown.sum()), "points": points})
 
 
-def _sample(run: Run, examples: Examples, shown: sampling_groups.Mask) -> Rows:
+def _sample(run: Run, examples: Examples, shown: Mask) -> Rows:
     """By fixed random keys, so that the next map has mostly the same items."""
     pool = run.pool
-    keys = sampling_groups.random_keys(pool.settings.seed, "map", pool.row_count)
+    keys = sampling.random_keys(pool.settings.seed, "map", pool.row_count)
     picked = run.reader.front_of_queue(PICKED)
-    labelled = sampling_groups.draw_order(keys, shown & examples.labels.mask(pool.row_count), LABELLED)
-    chosen = np.concatenate([sampling_groups.draw_order(keys, shown, UNIFORM), labelled, picked])
+    labelled = sampling.draw_order(keys, shown & examples.labels.mask(pool.row_count), LABELLED)
+    chosen = np.concatenate([sampling.draw_order(keys, shown, UNIFORM), labelled, picked])
     return np.intersect1d(chosen, np.flatnonzero(shown))
 
 

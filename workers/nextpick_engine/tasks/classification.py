@@ -1,0 +1,26 @@
+"""One class for each item. An answer is the class's index."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from nextpick_engine.pool import Floats
+from nextpick_engine.tasks.base import Answers, Numbers, Part, Task
+
+
+class Classification(Task):
+    name = "classification"
+    dtype = np.int64
+    needs = "labels of at least two classes"
+
+    def encode_one(self, label: str) -> int:
+        return self.index[label]
+
+    def decode(self, answer: int) -> str:
+        return self.classes[answer]
+
+    def decide(self, outputs: Floats) -> tuple[Answers, Numbers]:
+        return outputs.argmax(axis=1), 1 - outputs.max(axis=1).astype(np.float64)
+
+    def parts(self, answer: int) -> Collection[Part]:
+        return [(answer,)]

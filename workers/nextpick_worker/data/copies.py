@@ -1,0 +1,62 @@
+"""Which of a pool's items are copies of one another. It is kept between jobs, since every ranking asks."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick_engine.evaluation.copies import find_copies, vector_hashes
+from nextpick_engine.pool import Rows
+from nextpick_worker.data.run import Run
+from nextpick_worker.data.scattered import load_embeddings
+from nextpick_worker.models.embedders.encoding import value_of
+
+KEPT_POOLS = 8
+_PAGE_ROWS = 4096
+
+
+class Contents(NamedTuple):
+    hashes: Rows
+    """Of each row's text or vector, and 0 for a row that has neither."""
+    copies: Rows
+
+
+_kept: dict[str, tuple[tuple[int, int], Contents]] = {}
+"""By layer, with the pool's version and the number of vectors. The last one used comes last."""
+
+
+def load_contents(run: Run) -> Contents:
+    size, layer = run.pool.row_count, run.reader.layers.get("embedding")
+    if layer is None:
+        return Contents(np.zeros(size, np.int64), np.arange(size))
+    # One text can get slightly different vectors in different batches, so texts are compared themselves.
+    embeddings = None if layer.is_of_texts else load_embeddings(run, "short")
+    stamp = run.pool.version, int(embeddings.has.sum()) if embeddings else 0
+    before, contents = _kept.pop(layer.uid, ((-1, 0), None))
+    if contents is None or before != stamp:
+        hashes = np.zeros(size, np.int64)
+        if embeddings is None:
+            since = before[0] if contents is not None and before < stamp else -1
+            if contents is not None and since >= 0:
+                hashes[: len(contents.hashes)] = contents.hashes
+            _hash_texts(run, run.reader.rewritten_since(since), hashes)
+        elif len(rows := np.flatnonzero(embeddings.has)):
+            hashes[rows] = vector_hashes(embeddings.values, rows, run.monitor)
+        contents = Contents(hashes, find_copies(hashes, hashes != 0))
+    _kept[layer.uid] = stamp, contents
+    for old in list(_kept)[:-KEPT_POOLS]:
+        del _kept[old]
+    return contents
+
+
+def _hash_texts(run: Run, rows: Rows, hashes: Rows) -> None:
+    for start in range(0, len(rows), _PAGE_ROWS):
+        run.monitor.tick()
+        page = rows[start : start + _PAGE_ROWS].tolist()
+        texts = (value_of(data, "text") for group in run.reader.data_in_groups(page) for data in group)
+        hashes[page] = [_hash(text) if text else 0 for text in texts]
+
+
+def _hash(text: str) -> int:
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

@@ -1,0 +1,93 @@
+"""Trains the learner on one vector for each item."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from nextpick.formats.encoding import Encoding
+from nextpick.inference import Card
+from nextpick_engine.evaluation import sampling
+from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
+from nextpick_engine.models.learner.model import CPU
+from nextpick_engine.models.learner.training import fit
+from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
+from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.tasks.base import Answers, Mask, Task
+from nextpick_worker.data import words
+from nextpick_worker.data.examples import Examples
+from nextpick_worker.data.suggestions import Suggested
+from nextpick_worker.jobs.learning.base import Fitted, Outputs
+from nextpick_worker.models.onnx_file import to_onnx
+from nextpick_worker.models.scores import StoredModel
+
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass
+class VectorTrainer:
+    examples: Examples
+    task: Task
+    copies: Rows
+    held_out: Mask
+    suggested: Suggested
+
+    @cached_property
+    def class_vectors(self) -> Floats | None:
+        return words.class_vectors(self.examples.run)
+
+    def fit(self, rows: Rows, answers: Answers) -> Fitted:
+        run, vectors = self.examples.run, self.examples.embeddings
+        settings, meta = run.pool.settings, run.reader.layers["embedding"].meta
+        visible = sampling.outside_holdout(settings.seed, settings.holdout_in_effect, self.copies)
+        visible &= run.reader.present & self.examples.embedded & ~self.held_out
+        population = np.flatnonzero(visible)
+        visible[rows] = True
+        # Those on labelled items tell the learner how far to trust the rest.
+        suggested, table = self.suggested[visible[self.suggested.rows]], Encoding.of_space(meta)
+        data = TrainingSet(
+            embeddings=vectors,
+            population=population,
+            rows=rows,
+            labels=self.task.targets(answers),
+            task=self.task.name,
+            class_count=len(self.task.classes),
+            class_vectors=self.class_vectors,
+            suggestions=Suggestions(suggested.rows, suggested.labels, suggested.confidences)
+            if len(suggested)
+            else None,
+            tabular=table is not None,
+            groups=self.copies[rows],
+        )
+        with run.monitor.phase("train"):
+            model = fit(data, seed=settings.seed, device=run.device, monitor=run.monitor)
+        card = Card(
+            task=self.task.name,
+            classes=self.task.classes,
+            dimension=model.dimension,
+            table=table and table.to_json(),
+        )
+        about = {"embedder": meta.get("embedder"), "suggestions": len(suggested), "method": model.method}
+        return Fitted(
+            lambda some: model.predict(vectors, some, run.monitor),
+            card.model_dump() | about,
+            partial(to_onnx, model),
+            lambda: model.out_of_fold,
+        )
+
+    def open(self, onnx: bytes, card: dict[str, Any]) -> Outputs:
+        work = Pass(StoredModel(onnx, Card.model_validate(card).model_dump_json()).outputs, _ROWS_AT_ONCE)
+        read = array_reader(self.examples.embeddings, CPU)
+
+        def outputs(rows: Rows) -> Floats:
+            own: Floats = run_pass(read, work, rows, self.examples.run.monitor).cpu().numpy()
+            if card["classes"] == self.task.classes:
+                return own
+            # Classes may have been added, reordered or merged since.
+            aligned = np.zeros((len(self.task.classes), len(rows)), np.float32)
+            merge = np.add if self.task.name == "classification" else np.maximum
+            merge.at(aligned, [self.task.index[name] for name in card["classes"]], own.T)
+            return aligned.T
+
+        return outputs
