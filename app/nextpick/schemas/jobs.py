@@ -26,7 +26,7 @@ class JobIn(Request):
     """A field left out is taken from the pool."""
 
     model_config = example(
-        {"pool": "example", "strategy": "dw-mala", "params": {"alpha": 0.5}, "batch_size": 2}
+        {"pool": "tickets", "strategy": "dw-mala", "params": {"alpha": 0.5}, "batch_size": 2}
     )
 
     pool: PoolName
