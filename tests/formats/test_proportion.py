@@ -21,17 +21,17 @@ POOLS = {}
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
+    ("name", "content", "count"),
     [
-        ("x.conll", f"# a{' ' * LONG}b\nHi\tO\n"),
-        ("x.csv", f"text,note\na,{'1' * LONG}x\n"),
-        ("x.csv", f'id,code\na,"A{"1" * LONG}\nx"\n'),
-        ("x.ris", "TY  - JOUR\nAB  - a\n" + "b\n" * 300_000 + "ER  - \n"),
+        ("x.conll", f"# a{' ' * LONG}b\nHi\tO\n", 1),
+        ("x.csv", f"text,{'1' * LONG}x\na,b\n", 1),
+        ("x.csv", f'id,code\nb,1\na,"A{"1" * LONG}\nx"\n', 2),
+        ("x.ris", "TY  - JOUR\nAB  - a\n" + "b\n" * 300_000 + "ER  - \n", 1),
     ],
     ids=["comment", "digits", "code", "continued"],
 )
-def test_a_long_run_of_one_thing_is_read(tmp_path, name, content):
-    assert len(read(write(tmp_path, {name: content}) / name, number_rows=True)) == 1
+def test_a_long_run_of_one_thing_is_read(tmp_path, name, content, count):
+    assert len(read(write(tmp_path, {name: content}) / name, number_rows=True)) == count
 
 
 @pytest.mark.parametrize("name", ["x.json.gz", "x.jsonl.gz", "x.csv.gz"])

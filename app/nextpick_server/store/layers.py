@@ -40,7 +40,7 @@ class Layer:
     kind: str
     uid: str
     meta: dict[str, Any]
-    """An entry's `shape`; `space`, `scaler`, `embedder` for embeddings; `classes`, `class_epoch` by class."""
+    """An entry's `shape`; `space`, `table`, `embedder` for embeddings; `classes`, `class_epoch` by class."""
 
     @property
     def shape(self) -> tuple[int, ...]:
