@@ -23,10 +23,11 @@ def download(name: str, revision: str | None, patterns: Sequence[str]) -> Path:
 
 def _snapshot(name: str, revision: str | None, patterns: Sequence[str]) -> Path:
     from huggingface_hub import get_cached_repo_tree, snapshot_download
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError, LocalEntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
-    with suppress(OSError, ValueError):
+    with suppress(CachedRepoTreeNotFoundError, LocalEntryNotFoundError):
         # Without the list of its files, a copy that another library made could lack some unnoticed.
         get_cached_repo_tree(name, revision=revision)
         return Path(
