@@ -41,7 +41,7 @@ class TableRows:
         self._new_space = query.embedding_space not in (None, meta.get("space"))
         self._names_embedder = pool.settings.embedder not in (None, AUTO)
         self._encoding = None if self._names_embedder or self._new_space else Encoding.of_space(meta)
-        self.made_by: dict[str, Any] = {key: meta[key] for key in ("table", "scaler") if key in meta}
+        self.made_by: dict[str, Any] = {"table": meta["table"]} if "table" in meta else {}
         """What the vectors' layer says of the encoding."""
         self._left_out = self._encoding.left_out if self._encoding else {}
         self._decided = False
