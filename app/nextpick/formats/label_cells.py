@@ -107,6 +107,3 @@ def unlikely_classes(new: Iterable[str], known: Collection[str] = ()) -> list[st
 def check_new_classes(new: Iterable[str], known: Collection[str]) -> None:
     for reason in unlikely_classes(new, known):
         raise FormatError(reason, code="ambiguous_file", field="label")
-
-
-doubts = unlikely_classes

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nextpick.formats.batch import Batch, FormatError
-from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit, items_per_batch
+from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit, items_per_batch
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.table import read_arrow_table
 
@@ -36,7 +36,8 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[B
                 if not group.num_rows:
                     continue
                 check_limit(size // group.num_rows, limits.item_bytes, "bytes in a row")
-                for batch in _joined(_read_group(source, file, index, size, limits)):
+                step = items_per_batch(size / group.num_rows)
+                for batch in _joined(_read_group(source, file, index, size, limits), step):
                     batch.validate(full=True)
                     count += batch.num_rows
                     yield batch
@@ -117,14 +118,14 @@ def _longest_entries(array: pa.Array) -> int:
     return int(pc.max(pc.binary_length(array.dictionary)).as_py() or 0)
 
 
-def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _joined(batches: Iterator[pa.RecordBatch], step: int) -> Iterator[pa.RecordBatch]:
     """Batches that were cut short for a long string that they turned out not to hold."""
     held: list[pa.RecordBatch] = []
     size = rows = 0
     for batch in batches:
         held.append(batch)
         size, rows = size + batch.get_total_buffer_size(), rows + batch.num_rows
-        if 2 * size >= BATCH_BYTES or 2 * rows >= BATCH_ITEMS:
+        if 2 * size >= BATCH_BYTES or 2 * rows >= step:
             yield from pa.Table.from_batches(held).combine_chunks().to_batches()
             held, size, rows = [], 0, 0
     if held:
