@@ -115,6 +115,12 @@ def test_named_columns_are_joined_in_their_order(file, tmp_path):
     assert texts(file("x.csv", 'id,"Who, why"\na,b\n'), text_column="Who, why") == ["b"]
 
 
+def test_what_an_export_says_of_its_labels_is_no_feature(file):
+    path = file("x.csv", "id,size,votes,labelled_at,picked_by,split\na,2,1,2026-01-01,holdout,test\n")
+    (batch,) = batches(path)
+    assert (batch.table.cells.schema.names, batch.metadata[0]["split"]) == (["size"], "test")
+
+
 def test_a_persons_title_is_no_text(file):
     assert texts(file("x.csv", "Title,Age\nMr,30\nMs,40\n")) == [None, None]
 

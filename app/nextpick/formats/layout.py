@@ -24,6 +24,9 @@ _ABSTRACTS = ("abstract", "abstract note", "notes abstract", "abstract text", "a
 _OF_A_REFERENCE = {"doi", "pmid", "item doi", "journal", "source title", "publication title"}
 # What pandas calls a data frame's index, once it has been through a file.
 INDEX_NAMES = ("unnamed: ", "__index_level_")
+# What our own exports say of each label. It tells nothing of the item, or gives the label away.
+_PROVENANCE = {"annotator", "votes", "labelled_at", "round", "picked_by", "strategy", "source", "split"}
+_PROVENANCE |= {"prediction", "confidence"}
 _ID_WORDS = {"id", "uid", "uuid", "guid", "idx", "rowid", "rownames", "serial"}
 _COUNTER_WORDS = {"no", "nr", "num", "number", "key", "index", "row", "ticket", "code", "ref", "#"}
 
@@ -185,6 +188,8 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
     visible = features
     if not CONTENT & fields.keys():
         headed = [i for i in others if header[i].strip() and not folded(header[i]).startswith(INDEX_NAMES)]
+        if positions.keys() >= {"votes", "labelled_at", "picked_by"}:
+            headed = [index for index in headed if folded(names[index]) not in _PROVENANCE]
         visible = sorted({*headed, *features, *typed})
     candidates, joined = features if chosen else visible, texts if len(texts) > 1 else []
     return Layout(names, fields, others, candidates, chosen, visible, options.column_types, joined)
