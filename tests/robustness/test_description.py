@@ -12,6 +12,7 @@ from tests.support.manual import ROOT
 from tests.support.openapi import example_pool, operations
 
 
+@pytest.mark.slow
 def test_every_example_works(embedded):
     with embedded.client() as http:
         described = operations(http)
@@ -20,7 +21,7 @@ def test_every_example_works(embedded):
             if operation.path.endswith(("/predict", "/models/export")):
                 job = ok(http.post("/pools/tickets/models"))
                 ok(http.get(f"/jobs/{job['id']}", params={"wait": 60}))
-            if operation.path.endswith("/embeddings"):
+            if operation.path.endswith(("/embeddings", "/embedding/renew")):
                 ApiPool(http, "tickets").run_job()
             answer = http.request(**operation.request(**ids))
             if name.endswith("/webhook") and not answer.is_success:
