@@ -1,11 +1,9 @@
 """The pages say nothing that is not so."""
 
-import shlex
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.api import blobs, ok
+from tests.support.api import blobs
 
 pytestmark = pytest.mark.browser
 BOX = {"x": 0, "y": 0, "width": 1, "height": 1}
@@ -82,14 +80,3 @@ def test_every_strategy_has_a_colour_of_its_own(visit):
     assert (
         len(set(swatches.evaluate_all("all => all.map(one => getComputedStyle(one).backgroundColor)"))) == 20
     )
-
-
-def test_the_snapshot_example_works_when_tried_first(visit, http):
-    http.delete("/pools/tickets")
-    visit.load("docs#post_snapshot")
-    for command in visit.page.locator("#post_snapshot pre").inner_text().replace("\\\n", "").splitlines():
-        words = shlex.split(command)
-        body = words[-1] if "-d" in words else None
-        ok(http.request(words[2], words[3], content=body, headers={"Content-Type": "application/json"}))
-    assert ok(http.get("/pools/tickets"))["counts"]["items"] == 4
-    http.delete("/pools/tickets")

@@ -11,9 +11,10 @@ def test_a_page_needs_no_key_and_has_a_strict_policy(service, image_host, path):
         response = http.get(path)
     policy = dict(rule.split(" ", 1) for rule in response.headers["content-security-policy"].split("; "))
     assert response.status_code == 200
-    assert policy.pop("img-src") == f"data: {image_host}"
+    assert policy.pop("img-src") == {"/": f"data: {image_host}", "/docs": "data:"}[path]
+    assert policy.pop("require-trusted-types-for", None) == {"/": "'script'", "/docs": None}[path]
     assert policy["default-src"] == policy["frame-ancestors"] == "'none'"
-    assert set(policy.values()) == {"'none'", "'self'", "'script'"}
+    assert set(policy.values()) == {"'none'", "'self'"}
 
 
 def test_files_are_revalidated_and_data_needs_a_key(service):
@@ -28,7 +29,8 @@ def test_files_are_revalidated_and_data_needs_a_key(service):
 
 def test_a_key_learns_what_it_may_do(http):
     scopes = ["read", "annotate", "write", "admin"]
-    assert ok(http.get("/keys/current")) == {"name": "NEXTPICK_ADMIN_KEY", "scopes": scopes, "pools": None}
+    unset = dict.fromkeys(["id", "pools", "annotator"])
+    assert ok(http.get("/keys/current")) == {"name": "NEXTPICK_ADMIN_KEY", "scopes": scopes, **unset}
 
 
 def test_image_origins_are_tidied(monkeypatch):

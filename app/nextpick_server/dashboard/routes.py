@@ -14,12 +14,12 @@ from starlette.types import Scope
 from nextpick_server.web.call import service_of
 
 _FOLDER = Path(__file__).parent
-# Images from this origin are left out: an item could name a route of the API as its image.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src {images}; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'; trusted-types 'none'"
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
+# Not for the API's page: Swagger UI writes the descriptions as HTML.
+_NO_HTML_FROM_STRINGS = "; require-trusted-types-for 'script'; trusted-types 'none'"
 
 
 class _Files(StaticFiles):
@@ -36,23 +36,23 @@ def mount(app: FastAPI) -> None:
     app.add_api_route("/", _dashboard, methods=["GET", "HEAD"], include_in_schema=False)
     app.add_api_route("/docs", _reference, methods=["GET", "HEAD"], include_in_schema=False)
     app.mount("/dashboard", _Files(directory=_FOLDER / "static"))
+    app.mount("/swagger", _Files(packages=[("fastapi_offline", "static")]))
 
 
 def _dashboard(request: Request) -> HTMLResponse:
-    return _page(request, "main.js")
-
-
-def _reference(request: Request) -> HTMLResponse:
-    return _page(request, "reference/main.js")
-
-
-def _page(request: Request, script: str) -> HTMLResponse:
     service = service_of(request)
     origins = service.settings.image_origins
     html = Template((_FOLDER / "page.html").read_text("utf-8")).substitute(
-        script=script,
         keys="required" if service.authenticator.has_keys() else "none",
         image_origins=escape(" ".join(origins)),
     )
-    policy = _POLICY.format(images=" ".join(["data:", *origins]))
+    # Images from this origin are left out: an item could name a route of the API as its image.
+    return _page(html, _POLICY.format(images=" ".join(["data:", *origins])) + _NO_HTML_FROM_STRINGS)
+
+
+def _reference() -> HTMLResponse:
+    return _page((_FOLDER / "reference.html").read_text("utf-8"), _POLICY.format(images="data:"))
+
+
+def _page(html: str, policy: str) -> HTMLResponse:
     return HTMLResponse(html, headers={"Content-Security-Policy": policy, "Referrer-Policy": "same-origin"})

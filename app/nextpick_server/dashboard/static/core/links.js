@@ -14,11 +14,11 @@ export function navigation(links, current) {
   return links.filter(Boolean).map(link);
 }
 
-export function showMainNavigation(current, { reads = true, page = "" } = {}) {
+export function showMainNavigation(current, { reads = true } = {}) {
   const links = [
-    ["Pools", `${page}#/`],
-    reads && ["Jobs", page + jobsLink()],
-    reads && ["Timings", page + timingsLink()],
+    ["Pools", "#/"],
+    reads && ["Jobs", jobsLink()],
+    reads && ["Timings", timingsLink()],
     ["API", "docs"],
   ];
   fill(document.querySelector(".top nav"), navigation(links, current));
