@@ -94,8 +94,9 @@ class Visit:
         expect(self.item).to_be_visible()
 
     def press(self, *keys, on):
-        """Waits until the item `on` is the one shown."""
+        """Waits until the item `on` is the one shown, and has been for a glance."""
         expect(self.item).to_have_text(on)
+        self.page.wait_for_timeout(220)
         for key in keys:
             self.page.keyboard.press(key)
 
@@ -117,6 +118,13 @@ class Visit:
 
     def click(self, button):
         self.page.get_by_role("button", name=button).first.click()
+
+    def undo(self):
+        self.after_a_look()
+        self.click("Undo")
+
+    def agree(self, answer):
+        self.page.get_by_role("dialog").get_by_role("button", name=answer).click()
 
     def card(self, title):
         return self.page.get_by_role("region", name=title, exact=True)

@@ -29,7 +29,8 @@ def test_thirty_labels_by_keyboard_bring_a_new_ranking_with_timings(visit, embed
         for _ in range(30):
             item = visit.item.inner_text()
             given[item] = true_class(item)
-            page.keyboard.press(str(CLASSES.index(given[item]) + 1))
+            visit.press(str(CLASSES.index(given[item]) + 1), on=item)
+            expect(visit.item).not_to_have_text(item)
         visit.sees("All saved")
         assert len(given) == 30
         assert pool.labels() == given
@@ -51,16 +52,16 @@ def test_search_skip_and_undo(visit, new_pool):
     visit.start_labelling(pool)
     visit.press(*"arr car", "Enter", on="i0")
     visit.press(*"cafe", "Enter", on="i1")
-    visit.press("ArrowRight", on="i2")
+    visit.press("Control+k", on="i2")
     visit.press(*"29", "ArrowDown", "Enter", on="i3")
     visit.sees("Nothing left to label")
     visit.sees("All saved")
     assert pool.labels() == {"i0": "card_arrival", "i1": "Café_closed", "i3": "topic_290"}
     assert (pool.take("annotator-1"), pool.take("annotator-2")) == ([], ["i2"])
 
-    visit.page.keyboard.press("ArrowLeft")
-    visit.press("Control+z", on="i3")
-    visit.press("ArrowLeft", on="i2")
+    for item in ("i3", "i2", "i1"):
+        visit.undo()
+        expect(visit.item).to_have_text(item)
     visit.press(*"topic 7", "Enter", on="i1")
     visit.sees("All saved")
     assert pool.labels() == {"i0": "card_arrival", "i1": "topic_7"}
@@ -78,7 +79,7 @@ def test_a_held_key_labels_one_item_and_leases_are_renewed(visit, new_pool):
 
     pool.label({"i1": "2", "i2": "2"}, "annotator-2")
     visit.sees("someone else may have labelled it")
-    visit.press("ArrowRight", on="i1")
+    visit.press("Control+k", on="i1")
     visit.sees("Nothing left to label")
 
 
@@ -97,9 +98,11 @@ def test_labels_outlive_a_failing_service_and_a_reload(visit, new_pool):
     visit.sees("1 answer not saved yet")
     page.route("**/labels", lambda route: route.fulfill(status=503, body="A proxy's page"))
     # Sent again as something new, the label whose answer was lost would undo this correction.
-    pool.label({"i0": "other"}, "reviewer-1")
+    pool.label({"i0": "other"}, "annotator-1")
     visit.press("2", on="i1")
-    visit.press("3", "ArrowLeft", "1", on="i2")
+    visit.press("3", on="i2")
+    visit.undo()
+    visit.press("1", on="i2")
     page.reload()
     visit.sees("5 answers not saved yet")
     expect(visit.item).to_have_text("i3")
@@ -144,7 +147,8 @@ def test_the_wait_for_embeddings_shows_how_far_they_are(visit, new_pool):
     state = pool.get("") | {"embedding": embedding}
     visit.page.route(f"**{pool.path}", lambda route: route.fulfill(json=state))
     visit.page.route(
-        "**/queries/next?*", lambda route: route.fulfill(json={"data": [], "reason": "computing"})
+        "**/queries/next?*",
+        lambda route: route.fulfill(json={"data": [], "reason": "computing", "notices": []}),
     )
     visit.open(f"#{pool.path}/label", annotator="annotator-1")
     visit.sees("64 of 5,000 items")
@@ -158,7 +162,8 @@ def test_a_pool_without_classes_gets_them_from_the_keyboard(visit, new_pool):
     visit.sees("This pool has no classes yet")
     visit.press(*"urgent", "Enter", "Enter", *"billing", "Enter", "Enter", "Enter", on="i0")
     visit.until(lambda: pool.get()["classes"] == ["billing", "urgent"])
-    visit.press("1", "Enter", on="i1")
+    expect(visit.page.get_by_role("option")).to_have_text(["2urgent", "1billing"])
+    visit.press("2", "Enter", "Enter", on="i1")
     visit.sees("All saved")
     assert pool.labels() == {"i0": ["billing", "urgent"], "i1": ["urgent"]}
 
@@ -231,7 +236,7 @@ def test_what_holds_a_pool_up_is_shown_and_so_is_a_reached_goal(visit, new_pool)
     visit.open(f"#{pool.path}/label", annotator="annotator-1")
     visit.until(lambda: pool.next()["notices"])
     visit.sees(pool.next()["notices"][0]["message"])
-    reached = {"data": [], "reason": "exhausted", "goal_reached": True}
+    reached = {"data": [], "reason": "exhausted", "goal_reached": True, "notices": []}
     visit.page.route("**/queries/next?*", lambda route: route.fulfill(json=reached))
     visit.sees("The goal is reached")
     expect(visit.page.locator(".notice")).to_have_count(0)
@@ -247,7 +252,7 @@ def test_a_number_is_typed_checked_and_taken_back(visit, new_pool):
     visit.press(*"-3e2", "ArrowLeft", "Enter", on="i2")
     visit.sees("All saved")
     assert pool.labels() == {"i0": 1.25, "i1": 0, "i2": -300}
-    visit.page.keyboard.press("ArrowLeft")
+    visit.page.keyboard.press("Control+z")
     expect(visit.page.get_by_label("Value")).to_have_value("-300")
     visit.press("7", "Enter", on="i2")
     visit.until(lambda: pool.labels().get("i2") == 7)

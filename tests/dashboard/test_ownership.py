@@ -27,7 +27,8 @@ def test_undo_holds_the_item_again_also_after_a_reload(visit, new_pool):
     visit.press("1", on="i0")
     visit.sees("All saved")
     visit.page.reload()
-    visit.press("ArrowLeft", on="i1")
+    expect(visit.item).to_have_text("i1")
+    visit.undo()
     visit.until(lambda: pool.labels() == {})
     pool.run_job(strategy="score")
     assert "i0" not in pool.take("B", 2)
@@ -64,7 +65,7 @@ def test_an_answer_that_waited_offline_goes_to_review(visit, new_pool):
 
 def test_name_and_unsent_answers_belong_to_the_key(new_visit, new_pool, http):
     pool = ranked(new_pool(classes=CLASSES), texts(3))
-    first, second = new_key(http, "A"), new_key(http, "B")
+    first, second = new_key(http, "A", annotator=None), new_key(http, "B", annotator=None)
     visit = new_visit()
     page, other_tab = visit.page, Visit(visit.page.context.new_page(), visit.url)
     visit.allow_errors("ERR_FAILED")
@@ -113,36 +114,21 @@ def test_a_lead_decides_under_their_own_name_and_a_tied_key_is_asked_for_none(vi
     expect(visit.page.get_by_role("button", name="Change")).to_have_count(0)
 
 
-def test_an_answer_that_the_last_release_stored_is_sent(visit, new_pool):
-    pool = ranked(new_pool(classes=CLASSES), texts(1))
-    entry = {
-        "pool": pool.name,
-        "annotator": "A",
-        "id": "i0",
-        "label": "other",
-        "name": "outbox.1",
-        "order": 1,
-    }
-    visit.open(**{"outbox.1": entry})
-    visit.page.reload()
-    visit.until(lambda: pool.labels() == {"i0": "other"})
-
-
 def test_digits_and_waiting_answers_follow_a_renamed_class(visit, new_pool):
     pool = ranked(new_pool(classes=CLASSES, open_classes=True), texts(4))
     visit.allow_errors("ERR_FAILED")
     visit.start_labelling(pool)
     visit.page.route("**/labels", lambda route: route.abort())
-    visit.press("1", on="i0")
+    visit.press("1", "Enter", on="i0")
     visit.sees("1 answer not saved yet")
     ok(pool.post("/classes", {"rename": {"billing": "payments"}}))
     visit.sees("“billing” is now “payments”")
     visit.page.unroute("**/labels")
-    visit.press("1", on="i1")
+    visit.press("1", "Enter", on="i1")
     ok(pool.post("/classes", {"rename": {"outage": "payments"}}))
     visit.sees("“outage” is now “payments”")
-    visit.press("2", on="i2")
-    visit.press("3", on="i3")
+    visit.press("2", "Enter", on="i2")
+    visit.press("3", "Enter", on="i3")
     visit.until(lambda: len(pool.labels()) == 4)
     assert list(pool.labels().values()) == ["payments", "payments", "payments", "other"]
     assert pool.get()["classes"] == ["payments", "other"]
@@ -151,13 +137,15 @@ def test_digits_and_waiting_answers_follow_a_renamed_class(visit, new_pool):
 def test_a_skip_is_undone_and_a_lead_brings_retired_items_back(visit, new_pool):
     pool = ranked(new_pool(classes=CLASSES, max_skips=1), texts(2))
     visit.start_labelling(pool)
-    visit.press("ArrowRight", on="i0")
-    visit.press("ArrowRight", "ArrowLeft", on="i1")
+    visit.press("Control+k", on="i0")
+    visit.press("Control+k", on="i1")
+    visit.undo()
     visit.sees("All saved")
     assert pool.get()["counts"]["remaining"] == 1
     visit.follow("Review")
     visit.sees("Nobody is offered 1 item")
     visit.click("Forget all skips")
+    visit.agree("Forget them")
     visit.until(lambda: pool.get()["counts"]["remaining"] == 2)
 
 

@@ -35,8 +35,8 @@ def test_a_typed_class_is_the_one_that_is_stored(new_visit, new_pool):
     for n, name in enumerate(["2fa problem", "fund", "card", "12 months"]):
         with visit.at_once():
             visit.press(*name, "Enter", "Enter", on=f"i{n}")
-    visit.press(*"ref", "Enter", on="i4")
-    visit.press("2", on="i5")
+    visit.press(*"ref", "ArrowDown", "Enter", on="i4")
+    visit.press("2", "Enter", on="i5")
     expect(visit.item).to_have_text("i6")
     visit.sees("All saved")
     assert list(pool.labels().values()) == [
@@ -48,7 +48,8 @@ def test_a_typed_class_is_the_one_that_is_stored(new_visit, new_pool):
         "card_arrival",
     ]
 
-    visit.press(*["ArrowLeft"] * 3, on="i6")
+    for _ in range(3):
+        visit.undo()
     expect(visit.page.locator(".class bdi")).to_have_text(
         ["refund", "card_arrival", "2fa problem", "fund", "card"]
     )

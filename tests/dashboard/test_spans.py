@@ -84,15 +84,15 @@ def test_proposals_are_corrected_and_each_step_can_be_undone(visit, new_pool):
     visit.press("Space", "1", "Space", "Shift+ArrowRight", "2", "Space", "Delete", on="i0")
     expect(tags).to_have_text(["person", "place"])
     visit.click("Remove all")
-    visit.press("Control+z", "PageDown", on="i0")
+    visit.press("Control+z", "Control+k", on="i0")
     expect(page.locator(".stage p")).to_have_text(HOSTILE)
-    visit.press("Control+z", on="i1")
+    visit.undo()
     visit.sees("All saved")
     page.reload()
     visit.press("Enter", on="i0")
     visit.until(pool.labels)
     assert pool.labels() == {"i0": [span("bama", "person"), span("New York City", "place")]}
-    visit.press("Control+z", on="i1")
+    visit.undo()
     expect(tags).to_have_text(["person", "place"])
     visit.until(lambda: pool.labels() == {})
 

@@ -9,7 +9,7 @@ export class ApiError extends Error {
   /** `status` is 0 when no answer came. */
   constructor(status, problem) {
     super(problem.detail ?? `The service answered with status ${status}.`);
-    Object.assign(this, { status, code: problem.code, requestId: problem.request_id });
+    Object.assign(this, { status, problem, code: problem.code, requestId: problem.request_id });
   }
 
   /** Whether the same request could succeed later. Only the service's own refusals have a code. */

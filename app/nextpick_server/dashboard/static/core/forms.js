@@ -58,12 +58,17 @@ export function form(submitText, work, ...body) {
       submit.disabled = false;
     }
   }
-  return h(
+  const element = h(
     "form.flow",
     { onsubmit, oninput: () => fill(done) },
     body,
     h("div.action", submit, refusal, done),
   );
+  // A browser cannot point at an invalid field that is folded away, and would refuse the form without a word.
+  element.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), {
+    capture: true,
+  });
+  return element;
 }
 
 /** Loads once, unlike `watch`, so that what someone has typed is never drawn over. */

@@ -6,6 +6,7 @@ import { enlarge } from "./zoom.js";
 
 const ORIGINS = document.documentElement.dataset.imageOrigins.split(" ").filter(Boolean);
 const SMALL_IMAGE_PIXELS = 128;
+const LONG_TEXT_CHARACTERS = 400;
 
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
@@ -56,7 +57,7 @@ export function itemView(data, { brief = false, frame = brief ? (image) => image
   const hasMain = text != null || image != null;
   return h(
     "div.item",
-    { class: brief && "brief" },
+    { class: brief ? "brief" : JSON.stringify([text, rest]).length > LONG_TEXT_CHARACTERS && "long" },
     image != null && picture(asText(image), frame),
     text != null && h("p", { dir: "auto" }, clip(text)),
     others.length > 0 && !(brief && hasMain) && facts(brief ? others.slice(0, 3) : others),

@@ -17,6 +17,8 @@ export function renamed(label, names) {
 }
 
 export function inWords(label) {
+  // A mean of votes, such as that of 0.1 and 0.2, has the noise of binary fractions.
+  if (typeof label === "number") return String(Number(label.toPrecision(15)));
   if (!Array.isArray(label)) return String(label);
   if (!label.some(isPart)) return label.join(", ") || "none";
   const byClass = Map.groupBy(label, (part) => part.label ?? "mask");

@@ -4,7 +4,8 @@ import { ApiError, authorization, refusal, UNREACHABLE } from "./api.js";
 import { h } from "./dom.js";
 
 const TOO_LARGE = {
-  detail: "A proxy in front of the service refused a file of this size. Use `nextpick upload`.",
+  detail:
+    "A proxy in front of the service refused a file of this size. The command “nextpick upload” sends it in parts.",
 };
 
 /** Unlike `fetch`, this reports how much has gone out. */

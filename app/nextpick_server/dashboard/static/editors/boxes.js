@@ -1,4 +1,5 @@
-// The editor for boxes: drag to draw one, then choose its class if it differs from the last.
+// The editor for boxes. A class that is chosen is for the boxes to come, unless a box is waiting for one: it was
+// drawn with no class at hand, or has just been selected.
 
 import { fill, h, say } from "../core/dom.js";
 import { counted } from "../core/format.js";
@@ -17,16 +18,18 @@ const DRAG_PIXELS = { mouse: 4, pen: 4, touch: 9 };
 const STEPS_ACROSS = 200;
 
 export function boxEditor({ stage, pool, change, refuse }) {
-  const picker = classPicker(chooseClass, { colours: true });
+  const picker = classPicker(pool(), chooseClass, { colours: true });
   const status = h("p.selection", { role: "status" });
   const [removeButton, clearButton] = [button("Remove", remove), button("Remove all", () => change([]))];
   const zoomButton = button("", () => setZoom(ZOOMS[(ZOOMS.indexOf(zoom) + 1) % ZOOMS.length]));
   let [data, surface, boxes, proposed] = [null, null, [], []];
-  let [selected, lastClass, drag, zoom] = [undefined, undefined, null, 1];
+  let [selected, waiting, atHand, drag, zoom] = [undefined, false, undefined, null, 1];
 
   const image = () => surface?.isConnected && surface.querySelector("img");
   const extent = () => (image() && image().naturalWidth ? extentOf(pool(), data, image()) : null);
-  const nextClass = () => (picker.classes().includes(lastClass) ? lastClass : picker.classes()[0]);
+  const onlyClass = () =>
+    picker.classes().length === 1 && !pool().open_classes ? picker.classes()[0] : undefined;
+  const nextClass = () => (picker.classes().includes(atHand) || pool().open_classes ? atHand : onlyClass());
   const tidy = (box) => ({ ...rounded(box, DECIMALS[pool().box_unit] ?? 0), label: box.label });
   const look = (box) => ({
     colour: colourOf(picker.classes(), box.label),
@@ -37,17 +40,30 @@ export function boxEditor({ stage, pool, change, refuse }) {
   function put(box, old, options) {
     if (!area(tidy(box))) return select(old);
     selected = tidy(box);
+    if (!old) waiting = box.label === undefined;
     change(old ? boxes.map((one) => (one === old ? selected : one)) : [...boxes, selected], options);
   }
 
   function chooseClass(label) {
-    lastClass = label;
-    if (selected) put({ ...selected, label }, selected);
-    else select(undefined);
+    const isForBox = selected && waiting;
+    waiting = false;
+    if (isForBox) return put({ ...selected, label }, selected);
+    atHand = label;
+    select(undefined);
+  }
+
+  /** Selects a box at the user's wish, so that the next class is for it. */
+  function pick(box) {
+    waiting = true;
+    select(box);
+  }
+
+  function putDown() {
+    atHand = undefined;
+    select(undefined);
   }
 
   function remove() {
-    picker.settle();
     if (selected) change(boxes.filter((box) => box !== selected));
   }
 
@@ -64,9 +80,13 @@ export function boxEditor({ stage, pool, change, refuse }) {
   function select(box) {
     selected = box;
     if (surface) fill(surface.querySelector(".marks"), marks());
-    const chosen = selected ? selected.label : nextClass();
-    const which = selected && `Box ${boxes.indexOf(selected) + 1} of ${boxes.length}`;
-    say(status, surface ? `${which ?? "Drag on the image to draw a box"}: ${chosen ?? "no class"}` : "");
+    const isForBox = selected && waiting;
+    const chosen = isForBox ? selected.label : nextClass();
+    const which = isForBox ? `Box ${boxes.indexOf(selected) + 1} of ${boxes.length}` : "The next box";
+    say(
+      status,
+      surface ? `${which}: ${chosen ?? (isForBox ? "choose its class" : "drag on the image")}` : "",
+    );
     [removeButton.disabled, clearButton.disabled] = [!selected, !boxes.length];
     picker.reset({ chosen: new Set([chosen]) });
   }
@@ -127,7 +147,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
     if (element) return put(box, old);
     // The smallest first, and a further click reaches the one behind it.
     const under = boxes.filter((one) => covers(one, from)).sort((a, b) => area(a) - area(b));
-    select(under[under.indexOf(selected) + 1]);
+    pick(under[under.indexOf(selected) + 1]);
   }
 
   function cancelDrag() {
@@ -149,10 +169,11 @@ export function boxEditor({ stage, pool, change, refuse }) {
     if (!extent()) return false;
     if (key in ARROWS && selected) nudge(event);
     else if (key === " ")
-      select(boxes.at(selected ? (boxes.indexOf(selected) + (shiftKey ? -1 : 1)) % boxes.length : 0));
+      pick(boxes.at(selected ? (boxes.indexOf(selected) + (shiftKey ? -1 : 1)) % boxes.length : 0));
     else if (key === "Delete" || key === "Backspace") remove();
     else if (key === "Escape" && drag) cancelDrag();
     else if (key === "Escape" && selected) select(undefined);
+    else if (key === "Escape" && atHand !== undefined) putDown();
     else if (key === "+") {
       const { width, height } = extent();
       put({ x: 0.4 * width, y: 0.4 * height, width: 0.2 * width, height: 0.2 * height, label: nextClass() });
@@ -175,7 +196,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
     saveText: (label) => `Save ${counted(label.length, "box", "boxes")}`,
     isTyping: () => picker.input.value !== "",
     keys: () => [
-      [[picker.hasDigits() && "0–9", "a–z"].filter(Boolean), "class"],
+      ...picker.keys("class"),
       [["+"], "new box"],
       [["Space"], "next box"],
       [["←", "→", "↑", "↓"], "move"],
@@ -191,7 +212,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
       [data, surface, selected, drag] = [item?.data, view?.querySelector(".canvas"), undefined, null];
       setZoom(1);
     },
-    rename: (names) => (lastClass = names.get(lastClass) ?? lastClass),
+    rename: (names) => (atHand = names.get(atHand) ?? atHand),
     press,
     draw(label, guess) {
       [boxes, proposed, drag] = [label, guess?.label ?? [], null];
@@ -201,10 +222,12 @@ export function boxEditor({ stage, pool, change, refuse }) {
       if (!image()) return refuse("This item has no image to mark. Skip it.");
       if (!extent()) return refuse("The image is still loading.");
       if (!pool().box_unit && proposed.length && proposed.every((box) => box.width <= 1 && box.height <= 1)) {
-        return refuse("The model's boxes are not in pixels. The pool's owner must set its box_unit.");
+        return refuse(
+          "The model's boxes are not in pixels. The pool's owner must say which unit they are in.",
+        );
       }
       const nameless = boxes.find((box) => box.label === undefined);
-      if (nameless) select(nameless);
+      if (nameless) pick(nameless);
       if (nameless) return refuse("The selected box has no class yet.");
       // A model's boxes may reach beyond the image.
       const inside = (box) => (pool().box_unit ? cropped(box, extent()) : box);

@@ -8,13 +8,17 @@ function plain(text) {
     .trim();
 }
 
-/** How well a class matches: by its whole name, by the starts of its words, or only inside a word. */
-const FITS = ["whole", "whole", "start", "start", "inside"];
+const WHOLE_GRADES = 2;
 
-/** The `names` that match, and the `fit` of the first. */
-export function search(classes, typed) {
+/**
+ * The `names` that match, and whether the first `isWhole`ly what was typed. Among equally good matches, those of
+ * `preferred` come first, in its order.
+ */
+export function search(classes, typed, preferred) {
   if (!typed) return { names: classes };
   const query = plain(typed);
+  // A sign alone would otherwise be the start of every name.
+  if (!query) return { names: classes.filter((name) => name === typed), isWhole: classes.includes(typed) };
   const terms = query.split(" ");
   const tests = [
     (_, name) => name === typed,
@@ -27,9 +31,10 @@ export function search(classes, typed) {
     const text = plain(name);
     return { name, grade: tests.findIndex((test) => test(text, name)) };
   };
+  const place = ({ name }) => (preferred.includes(name) ? preferred.indexOf(name) : preferred.length);
   const found = classes
     .map(grade)
     .filter((match) => match.grade >= 0)
-    .sort((a, b) => a.grade - b.grade || a.name.length - b.name.length);
-  return { names: found.map((match) => match.name), fit: FITS[found[0]?.grade] };
+    .sort((a, b) => a.grade - b.grade || place(a) - place(b) || a.name.length - b.name.length);
+  return { names: found.map((match) => match.name), isWhole: found[0]?.grade < WHOLE_GRADES };
 }

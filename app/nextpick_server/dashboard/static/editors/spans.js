@@ -13,8 +13,8 @@ const overlap = (a, b) => a.start < b.end && b.start < a.end;
 const contains = (a, b) => a.start <= b.start && b.end <= a.end;
 const same = (a, b) => contains(a, b) && contains(b, a);
 
-export function spanEditor({ stage, change, refuse }) {
-  const picker = classPicker(mark, { colours: true });
+export function spanEditor({ stage, pool, change, refuse }) {
+  const picker = classPicker(pool(), mark, { colours: true });
   const status = h("p.selection", { role: "status" });
   const removeButton = button("Remove", remove);
   const clearButton = button("Remove all", () => change([]));
@@ -57,7 +57,6 @@ export function spanEditor({ stage, change, refuse }) {
   }
 
   function remove() {
-    picker.settle();
     const doomed = current() ? [current()] : spans.filter((span) => anchor && overlap(span, range()));
     if (doomed.length) change(spans.filter((span) => !doomed.includes(span)));
   }
@@ -180,7 +179,7 @@ export function spanEditor({ stage, change, refuse }) {
     keys: () => [
       [["←", "→", "↑", "↓"], "move"],
       [["Shift"], "extend"],
-      [[picker.hasDigits() && "0–9", "a–z"].filter(Boolean), "class"],
+      ...picker.keys("class"),
       [["Space"], "next span"],
       [["Del"], "remove"],
       [["Enter"], "save"],

@@ -3,30 +3,31 @@
 // An editor has its `side` panel, its `keys()`, `isTyping()`, and `draw(label, guess)`. It calls `answer` with a
 // finished label. One that builds a label step by step calls `change` instead, and has a `blank` label and a
 // `saveText`; its `read()` may `refuse` to save. One that works `onItem` has `open(item, view)` and takes the arrow
-// keys, and its edits can be undone one by one.
+// keys.
 
 import { fill, h, say } from "../core/dom.js";
 import { itemView } from "../core/item.js";
 import { classesOf, renamed } from "../core/label.js";
+import { taskOf } from "../core/tasks.js";
 import { button } from "../core/widgets.js";
 import { boxEditor } from "./boxes.js";
 import { oneClassEditor, severalClassesEditor } from "./classes.js";
-import { listen } from "./keys.js";
+import { endsItem, listen } from "./keys.js";
 import { numberEditor } from "./number.js";
 import { spanEditor } from "./spans.js";
 
 const EDITORS = {
-  classification: oneClassEditor,
-  multilabel: severalClassesEditor,
-  regression: numberEditor,
-  tokens: spanEditor,
-  detection: boxEditor,
+  class: oneClassEditor,
+  classes: severalClassesEditor,
+  number: numberEditor,
+  spans: spanEditor,
+  boxes: boxEditor,
 };
 
-export const canEdit = (pool) => pool.task in EDITORS;
+export const canEdit = (pool) => taskOf(pool).label in EDITORS;
 
-/** `onUndo` comes once the item has no edit left to undo. `otherClasses()` are not known to the pool yet. */
-export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, otherClasses }) {
+/** `onBack` and `onForward` move through earlier answers. `otherClasses()` are not known to the pool yet. */
+export function workbench(signal, pool, { onAnswer, onEdit, onBack, onForward, onSkip, otherClasses }) {
   const stage = h("div.stage", {
     "aria-live": "polite",
     tabindex: 0,
@@ -34,7 +35,7 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
     "aria-label": "The item",
   });
   const remark = h("p.remark", { role: "status" });
-  const editor = EDITORS[pool.task]({
+  const editor = EDITORS[taskOf(pool).label]({
     stage,
     pool: () => pool,
     answer,
@@ -69,7 +70,6 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
   }
 
   function save({ byKey = false } = {}) {
-    editor.picker?.settle();
     if (!item) return;
     const doubt = byKey && !doubted && editor.doubt?.(label);
     if (doubt) return say(remark, (doubted = doubt));
@@ -78,20 +78,18 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
   }
 
   function undo() {
-    editor.picker?.settle();
-    if (!editor.onItem || !edits.length) return onUndo?.();
+    if (!edits.length) return;
     label = edits.pop();
     draw();
   }
 
   function skip() {
-    editor.picker?.settle();
     if (item) onSkip?.();
   }
 
   function drawClasses(names = new Map()) {
     const added = pool.open_classes ? [...(otherClasses?.() ?? []), ...classesOf(label)] : [];
-    editor.picker?.setClasses([...pool.classes, ...added], pool.open_classes, names, pool.class_descriptions);
+    editor.picker?.setClasses([...pool.classes, ...added], pool, names);
   }
 
   function draw() {
@@ -111,6 +109,7 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
     fill(stage, prepare(item));
     stage.scrollTo(0, 0);
     stage.classList.toggle("pictured", item.data?.image != null);
+    editor.picker?.nextItem();
     editor.open?.(item, prepare(item));
     draw();
   }
@@ -135,9 +134,14 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
   listen(signal, {
     editor,
     stage,
-    commands: { undo, skip, save: saveButton && (() => save({ byKey: true })) },
+    commands: {
+      undo: () => (edits.length ? undo() : onBack?.()),
+      back: onBack,
+      forward: onForward,
+      skip,
+      save: saveButton && (() => save({ byKey: true })),
+    },
   });
-  stage.addEventListener("pointerdown", () => editor.picker?.settle(), { capture: true });
   return {
     stage,
     remark,
@@ -145,10 +149,10 @@ export function workbench(signal, pool, { onAnswer, onEdit, onUndo, onSkip, othe
     side: editor.side,
     keys: editor.keys,
     onItem: editor.onItem,
-    settle: () => editor.picker?.settle(),
+    endsItem: (event) => endsItem(editor, event),
     /** The label so far, if it has been worked on. */
     draft: () => (edits.length ? label : undefined),
-    hasEdits: () => editor.onItem && edits.length > 0,
+    hasEdits: () => edits.length > 0,
     prepare,
     show,
     showInstead,

@@ -10,8 +10,9 @@ import { repeat } from "../core/live.js";
 import { guardRepeats } from "../core/repeats.js";
 import { may } from "../core/session.js";
 import { lasting } from "../core/storage.js";
+import { taskOf } from "../core/tasks.js";
 import { button, notice, toggle } from "../core/widgets.js";
-import { keepsFocus, keyLegend } from "../editors/keys.js";
+import { chord, keepsFocus, keyLegend } from "../editors/keys.js";
 import { workbench } from "../editors/workbench.js";
 import { inBrief } from "../pools/goal.js";
 import { noticeList } from "../pools/notices.js";
@@ -25,11 +26,11 @@ const LOST =
   "Your hold on this item ran out, so someone else may have labelled it. Your answer will not replace theirs.";
 
 /** The model's class sways people, so it is shown only when asked for. Spans and boxes are work saved. */
-function guessFor(item, { classes, task }, hints) {
+function guessFor(item, pool, hints) {
   if (item.suggestion) return { label: item.suggestion.label, by: item.suggestion.source };
   // A ranking may be older than a change of classes, and must not bring an old name back.
-  const proposal = item.proposal?.filter((part) => classes.includes(part.label ?? part));
-  if (proposal && (hints || task !== "multilabel")) return { label: proposal };
+  const proposal = item.proposal?.filter((part) => pool.classes.includes(part.label ?? part));
+  if (proposal && (hints || taskOf(pool).hasParts)) return { label: proposal };
   return hints && item.prediction != null ? { label: item.prediction } : null;
 }
 
@@ -44,46 +45,65 @@ export function desk(signal, pool, annotator) {
   const [news, notices] = [h("div", { role: "status" }), h("div.flow.tight", { role: "status" })];
   /** Classes that were added here. The service learns of one only when its first label arrives. */
   const added = new Set();
-  const acted = guardRepeats(signal);
-  const history = openHistory(signal, pool, annotator, () => (bench.settle(), keepDraft()));
+  const history = openHistory(signal, pool, annotator, keepDraft);
   const bench = workbench(signal, pool, {
     onAnswer: (label) => answer({ label }),
-    onSkip: () => answer({ skip: true }),
-    onUndo: undo,
+    onSkip: () => earlier || answer({ skip: true }),
+    onBack: () => look(-1),
+    onForward: () => look(1),
     onEdit: drawControls,
     otherClasses: () => added,
   });
+  const acted = guardRepeats(signal, bench.endsItem);
   const feed = openFeed({ signal, pool, annotator, onChange: draw });
-  const [undoButton, skipButton] = [button("Undo", bench.undo), button("Skip", bench.skip)];
+  const backButton = button("‹", () => look(-1), { "aria-label": "Look back" });
+  const forwardButton = button("›", () => look(1), { "aria-label": "Forward" });
+  const undoButton = button("Undo", () => (bench.hasEdits() ? bench.undo() : withdraw()));
+  const skipButton = button("Skip", bench.skip);
   let [labelled, shown, noticed, hints] = [0, undefined, undefined, lasting.get("hints") ?? false];
   /** Where the goal stands, and the item that the news is about. */
   let [standing, overruled] = [null, null];
+  /** The entry of the history that is being looked back at. */
+  let earlier;
 
   const send = (item, given) =>
     submit({ pool: pool.name, annotator, id: item.id, class_epoch: pool.class_epoch, ...given });
 
+  /** What is changed while looking back counts only once it is saved. */
   function keepDraft() {
-    if (bench.draft() !== undefined) history.drafts.set(shown.id, bench.draft());
+    if (!earlier && bench.draft() !== undefined) history.drafts.set(shown.id, bench.draft());
+  }
+
+  function look(step) {
+    const place = (earlier ? history.answers.indexOf(earlier) : history.answers.length) + step;
+    if (place < 0 || place > history.answers.length) return;
+    keepDraft();
+    earlier = history.answers[place];
+    draw();
   }
 
   function answer(given) {
     keepDraft();
-    const item = feed.take();
+    const { item, given: before } = earlier ?? { item: feed.take() };
     if (!given.skip) history.drafts.delete(item.id);
-    history.add(item, given);
+    if (earlier) earlier.given = given;
+    else history.add(item, given);
+    earlier = undefined;
     for (const name of classesOf(given.label)) if (!pool.classes.includes(name)) added.add(name);
-    labelled += given.skip ? 0 : 1;
-    send(item, given);
+    labelled += !given.skip && (!before || before.skip) ? 1 : 0;
+    if (before?.skip) send(item, { unskip: true });
+    if (JSON.stringify(given) !== JSON.stringify(before)) send(item, given);
     say(last, `${item.id}: ${describe(given)}`);
     draw();
     acted();
   }
 
-  function undo() {
-    if (!history.answers.length) return;
+  /** Takes back the answer that is being looked at, or else the last one, and holds its item again. */
+  function withdraw() {
     keepDraft();
-    const { item, given } = history.answers.pop();
-    const inUse = new Set(history.answers.flatMap((earlier) => classesOf(earlier.given.label)));
+    const [{ item, given }] = history.answers.splice(earlier ? history.answers.indexOf(earlier) : -1, 1);
+    earlier = undefined;
+    const inUse = new Set(history.answers.flatMap((other) => classesOf(other.given.label)));
     for (const name of added) if (!inUse.has(name)) added.delete(name);
     if (!given.skip) history.drafts.set(item.id, given.label);
     labelled = Math.max(0, labelled - (given.skip ? 0 : 1));
@@ -92,17 +112,36 @@ export function desk(signal, pool, annotator) {
     send(item, given.skip ? { unskip: true } : { label: null });
     say(last, `Undone. ${item.id} was: ${describe(given)}`);
     draw();
+    acted();
+  }
+
+  function startOf(item) {
+    const draft = history.drafts.get(item.id);
+    if (!earlier) return { draft, guess: guessFor(item, pool, hints) };
+    const { label } = earlier.given;
+    return { draft: label ?? draft, guess: typeof label === "string" ? { label, by: "your answer" } : null };
+  }
+
+  function itemNotice(item) {
+    if (!earlier) return item?.lost && notice("warn", LOST);
+    const given = earlier.given.skip
+      ? "You skipped this item"
+      : ["You answered ", h("bdi", describe(earlier.given))];
+    return notice(
+      "busy",
+      h("div", h("strong", "Looking back. "), given, ". That stands unless you answer again."),
+    );
   }
 
   function draw() {
     feed.items.forEach(bench.prepare);
-    const [item] = feed.items;
+    const item = earlier?.item ?? feed.items[0];
     const { reason, error, goalReached } = feed;
     const state = item ?? [reason, goalReached, error?.message, pool.counts.items > 0, activity(pool)].join();
     if (state !== shown) {
       const first = item && typeof shown === "string";
       shown = state;
-      if (item) bench.show(item, { draft: history.drafts.get(item.id), guess: guessFor(item, pool, hints) });
+      if (item) bench.show(item, startOf(item));
       else bench.showInstead(withoutItem(feed, pool));
       // The page's heading may have pushed a part of the desk off the screen.
       if (first) bench.stage.closest(".desk").scrollIntoView({ block: "nearest" });
@@ -114,7 +153,7 @@ export function desk(signal, pool, annotator) {
       !item?.suggestion && item?.proposal?.[0]?.label && h("span", "Dashed marks are the model's proposals"),
       hints && item?.explanation.reason && h("span", item.explanation.reason),
     );
-    fill(warning, item?.lost && notice("warn", LOST));
+    fill(warning, itemNotice(item));
     drawNotices();
     drawControls();
     drawProgress();
@@ -123,14 +162,16 @@ export function desk(signal, pool, annotator) {
   function drawNotices() {
     if (JSON.stringify(feed.notices) === noticed) return;
     noticed = JSON.stringify(feed.notices);
-    fill(notices, noticeList(feed.notices));
+    fill(notices, noticeList(feed.notices, pool.name));
   }
 
   function drawControls() {
+    backButton.disabled = !history.answers.length || earlier === history.answers[0];
+    forwardButton.disabled = !earlier;
     undoButton.disabled = !history.answers.length && !bench.hasEdits();
-    skipButton.disabled = !feed.items.length;
-    const [skipKey, undoKey] = bench.onItem ? ["PgDn", "Ctrl+Z"] : ["→", "←"];
-    fill(legend, keyLegend([...bench.keys(), [[skipKey], "skip"], [[undoKey], "undo"]]));
+    skipButton.disabled = !feed.items.length || Boolean(earlier);
+    const looking = taskOf(pool).hasClasses && !bench.onItem ? ["←", "→"] : [chord("Z"), chord("Shift+Z")];
+    fill(legend, keyLegend([...bench.keys(), [[chord("K")], "skip"], [looking, "look back and return"]]));
   }
 
   function drawProgress() {
@@ -197,13 +238,15 @@ export function desk(signal, pool, annotator) {
   repeat(signal, 5, followGoal);
   outbox.addEventListener("change", drawProgress, { signal });
   outbox.addEventListener("overruled", onOverruled, { signal });
-  const footer = keepsFocus(h("footer", last, undoButton, skipButton, bench.saveButton));
+  const footer = keepsFocus(
+    h("footer", last, backButton, forwardButton, undoButton, skipButton, bench.saveButton),
+  );
   return [
     h(
       "div.desk",
       { class: pool.task },
       h("section.card.work", { "aria-label": "Item" }, caption, warning, bench.stage, bench.remark, footer),
-      h("section.card", { "aria-label": pool.task === "regression" ? "Label" : "Classes" }, bench.side),
+      h("section.card", { "aria-label": taskOf(pool).hasClasses ? "Classes" : "Label" }, bench.side),
     ),
     // Below the desk, since a notice that came above it would move the classes under the pointer.
     h("div.desk-notices", news, notices),

@@ -10,7 +10,9 @@ const RENEWAL_SECONDS = 30;
 
 export function openFeed({ signal, pool, annotator, onChange }) {
   const feed = { items: [], reason: null, error: null, notices: [], goalReached: false };
-  const leaseOf = (items) => ({ pool: pool.name, annotator, ids: items.map((item) => item.id) });
+  // The same annotator may hold an item in another tab, which must keep it when this one closes.
+  const session = crypto.getRandomValues(new Uint32Array(2)).join("-");
+  const leaseOf = (items) => ({ pool: pool.name, annotator, session, ids: items.map((item) => item.id) });
   const unsent = () => waiting().filter((entry) => entry.pool === pool.name && entry.annotator === annotator);
   let gone = new Set();
   let pause = 1;
@@ -21,12 +23,12 @@ export function openFeed({ signal, pool, annotator, onChange }) {
     gone = new Set(unsent().map((entry) => entry.id));
     const limit = HELD + Math.min(gone.size, 4 * HELD);
     try {
-      const next = await get("queries/next", { pool: pool.name, annotator, limit });
+      const next = await get("queries/next", { pool: pool.name, annotator, session, limit });
       if (signal.aborted) return release(next.data);
       const known = new Set([...gone, ...feed.items.map((item) => item.id)]);
       feed.items.push(...next.data.filter((item) => !known.has(item.id)));
       [feed.reason, feed.error] = [next.reason, null];
-      [feed.notices, feed.goalReached] = [next.notices ?? [], next.goal_reached ?? false];
+      [feed.notices, feed.goalReached] = [next.notices, next.goal_reached];
       pause = Math.min(next.retry_after_seconds ?? 2, LONGEST_PAUSE_SECONDS);
     } catch (error) {
       [feed.error, pause] = [error, 3];

@@ -1,9 +1,9 @@
-// What an annotator can take back, and the labels that they have begun. Both outlive a reload.
+// The answers that an annotator can look back at, and the labels that they have begun. Both outlive a reload.
 
 import { renamed } from "../core/label.js";
 import { keepOnLeaving, newestThatFit, thisTab } from "../core/storage.js";
 
-const UNDO_DEPTH = 200;
+const MOST_KEPT = 200;
 
 const entryName = (pool, annotator) => `work.${JSON.stringify([pool.name, pool.created_at, annotator])}`;
 
@@ -23,7 +23,7 @@ export function openHistory(signal, pool, annotator, beforeKeeping) {
 
   keepOnLeaving(signal, entryName(pool, annotator), () => {
     beforeKeeping();
-    return { epoch, answers: newestThatFit(answers), drafts: newestThatFit([...drafts].slice(-UNDO_DEPTH)) };
+    return { epoch, answers: newestThatFit(answers), drafts: newestThatFit([...drafts].slice(-MOST_KEPT)) };
   });
   return {
     /** Oldest first, each an `item` and what was `given`. */
@@ -32,7 +32,7 @@ export function openHistory(signal, pool, annotator, beforeKeeping) {
     drafts,
     add(item, given) {
       answers.push({ item, given });
-      answers.splice(0, answers.length - UNDO_DEPTH);
+      answers.splice(0, answers.length - MOST_KEPT);
     },
     follow({ class_epoch, renamed: names }) {
       epoch = class_epoch;

@@ -28,9 +28,9 @@ function entries() {
 function isOwn(entry) {
   const caller = session.caller ?? session.lapsed;
   if (!caller) return false;
-  return caller.annotator
-    ? caller.annotator === entry.annotator
-    : !entry.owner || entry.owner === ownerOf(caller);
+  if (caller.annotator) return caller.annotator === entry.annotator;
+  // An answer from before the service had keys belongs to none in particular.
+  return entry.owner === null || entry.owner === ownerOf(caller);
 }
 
 export const waiting = () => entries().filter((entry) => isOwn(entry) && !entry.refusal);
@@ -67,9 +67,9 @@ async function send({ name, pool, annotator, id, label, skip, unskip, class_epoc
   const options = { headers: { "Idempotency-Key": name }, keepalive };
   if (skip || unskip)
     return post(`queries/${skip ? "skip" : "unskip"}`, { pool, annotator, ids: [id] }, options);
-  const body = { labels: [{ id, label, annotator }], own_only: true, class_epoch };
+  const body = { labels: [{ id, label, annotator }], class_epoch };
   const { overruled } = await post(`${poolPath(pool)}/labels`, body, options);
-  if (overruled?.length) outbox.dispatchEvent(new CustomEvent("overruled", { detail: { pool, id } }));
+  if (overruled.length) outbox.dispatchEvent(new CustomEvent("overruled", { detail: { pool, id } }));
 }
 
 export async function flush() {
@@ -94,9 +94,7 @@ async function deliver(entry) {
   } catch (error) {
     outbox.trouble = error.passing ? error.message : null;
     const replaced = () => entries().findLast((other) => sameItem(other, entry))?.name !== entry.name;
-    // An earlier version of this page has delivered it, in other words.
-    const delivered = error.code === "idempotency_key_reused";
-    if (!error.passing && (delivered || replaced())) lasting.remove(entry.name);
+    if (!error.passing && replaced()) lasting.remove(entry.name);
     else if (!error.passing) lasting.set(entry.name, { ...entry, refusal: error.message });
   }
   if (!waiting().length) outbox.trouble = null;

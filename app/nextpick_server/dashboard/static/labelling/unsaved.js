@@ -3,8 +3,9 @@
 import { fill, h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { inWords } from "../core/label.js";
+import { askFirst } from "../core/question.js";
 import { session } from "../core/session.js";
-import { button, notice } from "../core/widgets.js";
+import { action, button, notice } from "../core/widgets.js";
 import { countOfOthers, discard, flush, isStored, outbox, refused, retry, waiting } from "./outbox.js";
 
 const RETURN = "They go out when the same key signs in here, or a key tied to the same annotator.";
@@ -41,6 +42,14 @@ function delayNotice(entries) {
 }
 
 function refusalNotice(entries) {
+  async function discardAll() {
+    await askFirst(
+      `Discard ${counted(entries.length, "answer")}?`,
+      "There is no other copy.",
+      "Discard them",
+    );
+    entries.forEach(discard);
+  }
   const line = (entry) => h("li", `${entry.pool} · ${entry.id} · ${describe(entry)}: ${entry.refusal}`);
   return notice(
     "bad",
@@ -53,7 +62,7 @@ function refusalNotice(entries) {
       "div.actions",
       button("Send again", () => entries.forEach(retry)),
       downloadButton(),
-      button("Discard", () => entries.forEach(discard)),
+      action("Discard", discardAll),
     ),
   );
 }

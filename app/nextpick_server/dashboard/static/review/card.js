@@ -1,25 +1,28 @@
 // One item under review. It keeps its place and size when it is settled, so no other slips under the pointer.
 
+import { DIGITS } from "../core/digits.js";
 import { fill, h, say } from "../core/dom.js";
 import { percent } from "../core/format.js";
 import { itemView } from "../core/item.js";
 import { inWords, renamed } from "../core/label.js";
 import { may } from "../core/session.js";
+import { taskOf } from "../core/tasks.js";
 import { badge, button, facts } from "../core/widgets.js";
 import { canEdit } from "../editors/workbench.js";
 import { correct } from "./correction.js";
-import { hasParts, partsEvidence } from "./parts.js";
+import { focusNextOpen } from "./keys.js";
+import { partsEvidence } from "./parts.js";
 
 const REASONS = { disagreement: "Annotators disagree", likely_mislabel: "Likely mislabelled" };
 
 function evidence(pool, item) {
-  if (hasParts(pool)) return partsEvidence(pool, item);
+  if (taskOf(pool).hasParts) return partsEvidence(pool, item);
   const { data, votes, suggestion, confidence } = item;
   return [
     itemView(data),
     facts([
       ...votes.map((vote) => [h("bdi", vote.annotator ?? "Label"), inWords(vote.label)]),
-      suggestion !== null && ["The model", `${suggestion} (${percent(confidence)})`],
+      suggestion !== null && ["The model", `${inWords(suggestion)} (${percent(confidence)})`],
     ]),
   ];
 }
@@ -29,15 +32,25 @@ function candidates(pool, { label, votes, suggestion }) {
   const given = [label, ...votes.map((vote) => vote.label), suggestion].filter((one) => one !== null);
   const distinct = [...new Map(given.map((one) => [JSON.stringify(one), one])).values()];
   const giver = (one) => votes.find((vote) => JSON.stringify(vote.label) === JSON.stringify(one))?.annotator;
-  const name = (one) => (hasParts(pool) && giver(one) ? `${giver(one)}’s` : inWords(one));
+  const name = (one) => (taskOf(pool).hasParts && giver(one) ? `${giver(one)}’s` : inWords(one));
   return distinct.map((one, index) => [`${index ? "Change to" : "Keep"} ${name(one)}`, one]);
 }
+
+/** The key presses the button while its card has the focus. */
+const keyed = (key, text, onclick) => button(text, onclick, { "aria-keyshortcuts": key });
 
 /** `decide(id, label, pool)` settles the item, or with a null label takes that back. */
 export function reviewCard({ signal, pool, decide, acted }, item, decision) {
   const [header, body, footer] = [h("header"), h("div.evidence"), h("footer")];
   const refusal = h("p.refusal", { role: "alert" });
-  const element = h("article.card.review", { "aria-label": item.id }, header, body, refusal, footer);
+  const element = h(
+    "article.card.review",
+    { "aria-label": item.id, tabindex: -1 },
+    header,
+    body,
+    refusal,
+    footer,
+  );
   let [busy, listed] = [false, true];
 
   async function settle(label, seen = pool()) {
@@ -50,6 +63,7 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
       listed = true;
       say(refusal, "");
       drawState();
+      if (decision !== undefined && document.activeElement === element) focusNextOpen(element);
       acted();
     } catch (error) {
       say(refusal, error.message);
@@ -64,8 +78,8 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
       correct(signal, seen, item, item.label, (label) => settle(label, seen));
     }
     return [
-      candidates(pool(), item).map(([text, label]) => button(text, () => settle(label))),
-      canEdit(pool()) && button("Other…", other),
+      candidates(pool(), item).map(([text, label], index) => keyed(DIGITS[index], text, () => settle(label))),
+      canEdit(pool()) && keyed("e", "Other…", other),
     ];
   }
 

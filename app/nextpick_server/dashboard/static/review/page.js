@@ -4,12 +4,15 @@ import { get, poolPath, post } from "../core/api.js";
 import { followPool, withRenames } from "../core/classes.js";
 import { fill, h } from "../core/dom.js";
 import { counted } from "../core/format.js";
+import { askFirst } from "../core/question.js";
 import { guardRepeats } from "../core/repeats.js";
 import { annotatorName, may, session } from "../core/session.js";
 import { keepOnLeaving, newestThatFit, thisTab } from "../core/storage.js";
 import { action, button, failure, loading, notice } from "../core/widgets.js";
+import { keyLegend } from "../editors/keys.js";
 import { computed, freshness, poolFrame, watchComputed } from "../pools/frame.js";
 import { reviewCard } from "./card.js";
+import { listen, settlesItem } from "./keys.js";
 
 const MOST_SHOWN = 24;
 
@@ -22,7 +25,12 @@ function summary({ disagreements, likely_mislabels, items }) {
 }
 
 function retiredNotice(name, retired, refresh) {
-  const bringBack = () => post(`${poolPath(name)}/skips/clear`, {}).then(refresh);
+  async function bringBack() {
+    const text = "Every skipped item is offered again, also to those who skipped it.";
+    await askFirst("Forget all skips?", text, "Forget them");
+    await post(`${poolPath(name)}/skips/clear`, {});
+    refresh();
+  }
   return notice(
     "warn",
     h("div", `Nobody is offered ${counted(retired, "item")} that too many annotators skipped.`),
@@ -34,13 +42,13 @@ function queue(signal, pool) {
   const source = watchComputed(signal, pool.name, "review", { limit: MOST_SHOWN });
   const reviewer = annotatorName() ?? session.caller.name;
   const keptAs = `decisions.${JSON.stringify([pool.name, pool.created_at, reviewer])}`;
-  const shared = { signal, pool: () => pool, decide, acted: guardRepeats(signal) };
+  const shared = { signal, pool: () => pool, decide, acted: guardRepeats(signal, settlesItem) };
   const cards = new Map();
   const [tiles, earlier] = [h("div.tiles"), h("div.tiles")];
   const archive = h("details.earlier", { hidden: true });
 
   async function decide(id, label, { class_epoch }) {
-    const body = { decisions: [{ id, label }], reviewer, own_only: true, class_epoch };
+    const body = { decisions: [{ id, label }], reviewer, class_epoch };
     await post(`${poolPath(pool.name)}/review`, body).finally(() => source.refresh());
   }
 
@@ -89,7 +97,16 @@ function queue(signal, pool) {
     { quiet: true },
   );
   const tidy = h("div.tidy", button("Put finished items away", putAway));
-  return [h("div.flow.reviews", head, tiles, tidy, retired, archive), freshness(source)];
+  const keys = [
+    [["←", "→"], "go to an item"],
+    may("write") && [["1–9"], "settle it"],
+    may("write") && [["E"], "open the editor"],
+  ];
+  listen(signal, tiles);
+  return [
+    h("div.flow.reviews", head, h("div.legend-keys", keyLegend(keys)), tiles, tidy, retired, archive),
+    freshness(source),
+  ];
 }
 
 export function reviewPage({ signal, name }) {

@@ -4,10 +4,9 @@ import { fill, h } from "../core/dom.js";
 import { itemView } from "../core/item.js";
 import { inWords } from "../core/label.js";
 import { boxMark, canvas, colourOf, extentOf, markedText } from "../core/marks.js";
+import { taskOf } from "../core/tasks.js";
 
 const LEAST_OVERLAP = 0.5;
-
-export const hasParts = (pool) => ["tokens", "detection"].includes(pool.task);
 
 const asBox = (part) =>
   "start" in part ? { x: part.start, width: part.end - part.start, y: 0, height: 1 } : part;
@@ -21,7 +20,7 @@ function overlap(a, b) {
 }
 
 function marked(pool, data, parts, look) {
-  if (pool.task === "detection") {
+  if (taskOf(pool).label === "boxes") {
     const marks = (image) => parts.map((box) => boxMark(box, extentOf(pool, data, image), look));
     return itemView(data, { frame: (image) => canvas(image, () => marks(image)) });
   }
