@@ -113,7 +113,7 @@ def test_from_a_csv_file_to_a_model(browser, empty_service, tmp_path):
 
     browser.click("Results")
     browser.click("Train on the labels so far")
-    browser.type("Texts", "down town out")
+    browser.type("Text", "down town out")
     browser.click("Predict")
     browser.find('//*[@aria-label="Predictions"]//td[.="outage"]')
     browser.click("Download the model")

@@ -77,7 +77,7 @@ def test_a_refused_file_can_be_read_in_another_way(visit, new_pool):
     visit.allow_errors("422")
     visit.open(f"#{pool.path}/items")
     drop_file(visit, "twice.csv", f"a,a\ntext,{HOSTILE.replace(chr(34), '')}\nhello,1\n")
-    visit.sees("Header row”")
+    visit.sees("header_row")
     expect(visit.page.get_by_role("button", name="Add the items")).to_be_disabled()
     visit.page.get_by_label("Header row").fill("2")
     visit.page.keyboard.press("Enter")
@@ -179,7 +179,7 @@ def test_a_new_pool_of_spans_keeps_to_its_classes_and_learns_early(visit, new_po
     visit.click("Add the items")
     visit.page.get_by_label("Names of the classes").fill("person")
     visit.click("Start")
-    visit.sees("Label as many as you need")
+    visit.sees("Goal: A model")
     assert (pool.get()["open_classes"], pool.get()["batch_size"]) == (False, 20)
 
 
@@ -216,7 +216,6 @@ def test_the_first_invitation_keeps_the_inviter_in(tab, start_service):
     service = start_service(worker=False)
     with service.client() as http, tab.context.browser.new_context() as profile:
         pool, visit = ApiPool(http), Visit(profile.new_page(), service.url)
-        visit.page.on("dialog", lambda dialog: dialog.accept())
         visit.load(f"#{pool.path}/team")
         visit.page.evaluate("localStorage.setItem('nextpick.annotator', JSON.stringify('lead-1'))")
         visit.page.get_by_label("Name").fill("annotator-1")
@@ -236,6 +235,7 @@ def test_the_first_invitation_keeps_the_inviter_in(tab, start_service):
 
         visit.load(f"#{pool.path}/team")
         visit.click("Revoke the key of annotator-1")
+        visit.agree("Revoke")
         visit.sees("revoked")
         visit.follow("Label")
         visit.sees("Labelling as lead-1")

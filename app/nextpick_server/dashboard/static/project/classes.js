@@ -1,12 +1,20 @@
 // Adds, renames, describes, merges and removes classes.
 
-import { get, patch, poolPath, post } from "../core/api.js";
+import { poolPath, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { field, linesIn } from "../core/forms.js";
+import { askFirst } from "../core/question.js";
 import { button } from "../core/widgets.js";
+import { consentToEndMachineLabels } from "./consent.js";
 
 const MOST_NAMED = 12;
+const [LONGEST_NAME, LONGEST_MEANING] = [200, 2000];
+
+function explained(error) {
+  if (error.code !== "class_in_use") return error;
+  return new Error(`Labels use “${error.problem.class}”. Keep it, or give it another class's name.`);
+}
 
 /** A `brief` one only adds classes. */
 export function classesEditor(pool, { brief = false } = {}) {
@@ -20,6 +28,7 @@ export function classesEditor(pool, { brief = false } = {}) {
     const name = h("input", { value: old, required: true, dir: "auto", "aria-label": `Name of ${old}` });
     const meaning = h("input", {
       value: described,
+      maxlength: LONGEST_MEANING,
       dir: "auto",
       placeholder: "What it means",
       "aria-label": `Meaning of ${old}`,
@@ -43,47 +52,42 @@ export function classesEditor(pool, { brief = false } = {}) {
   const kept = () => rows.filter((row) => !row.name.disabled);
   const names = () => [...new Set([...kept().map((row) => row.renamed()), ...linesIn(added)])];
 
-  /** Each step starts from the pool as it is now, since an annotator may have added a class. */
+  async function consent({ add, remove }) {
+    const merged = [...Map.groupBy(kept(), (row) => row.renamed()).values()].filter(
+      (same) => same.length > 1,
+    );
+    const listed = merged.map((same) => same.map((row) => `“${row.old}”`).join(" and ")).join("; ");
+    if (merged.length) await askFirst(`Merge ${listed}?`, "Their labels cannot be parted again.", "Merge");
+    if (merged.length || add.length || remove.length) {
+      await consentToEndMachineLabels(pool.name, "Adding, removing or merging classes");
+    }
+  }
+
+  /** Sends only what was changed, in one request: an annotator may have added a class, and a refusal leaves all as it was. */
   async function save() {
-    const merged = [...Map.groupBy(kept(), (row) => row.renamed()).values()].find((same) => same.length > 1);
-    if (
-      merged &&
-      !confirm(`Merge ${merged.map((row) => row.old).join(" and ")}? Their labels cannot be parted again.`)
-    ) {
-      throw new Error("Nothing was changed.");
-    }
-    let latest = await get(path);
-    const gone = rows.filter((row) => row.name.disabled).map((row) => row.old);
-    if (gone.length) {
-      const classes = latest.classes.filter((name) => !gone.includes(name));
-      latest = await patch(path, { classes, open_classes: latest.open_classes }).catch((error) => {
-        throw new Error(
-          error.message.replace(
-            /Rename or merge it with POST .*/,
-            "Keep it, or give it another class's name.",
-          ),
-        );
-      });
-    }
-    const rename = kept()
-      .filter((row) => row.renamed() !== row.old)
-      .map((row) => [row.old, row.renamed()]);
-    const add = [...new Set(linesIn(added))].filter((name) => !latest.classes.includes(name));
-    if (rename.length || add.length)
-      latest = await post(`${path}/classes`, { rename: Object.fromEntries(rename), add }, { patient: true });
-    const reworded = kept().filter((row) => row.meaning.value !== row.described);
-    if (reworded.length) {
-      const all = {
-        ...latest.class_descriptions,
-        ...Object.fromEntries(reworded.map((row) => [row.renamed(), row.meaning.value.trim()])),
-      };
-      latest = await patch(path, {
-        class_descriptions: Object.fromEntries(Object.entries(all).filter(([, text]) => text)),
-      });
-    }
-    [pool, added.value] = [latest, ""];
+    const unfit = names().find((name) => !name || [...name].length > LONGEST_NAME);
+    if (unfit !== undefined) throw new Error(`A class's name needs 1 to ${LONGEST_NAME} characters.`);
+    const pairs = (some, pair) => Object.fromEntries(kept().filter(some).map(pair));
+    const changes = {
+      add: names().filter((name) => !kept().some((row) => row.renamed() === name)),
+      remove: rows.filter((row) => row.name.disabled).map((row) => row.old),
+      rename: pairs(
+        (row) => row.renamed() !== row.old,
+        (row) => [row.old, row.renamed()],
+      ),
+      descriptions: pairs(
+        (row) => row.meaning.value !== row.described,
+        (row) => [row.renamed(), row.meaning.value.trim()],
+      ),
+    };
+    if (Object.values(changes).every((part) => !Object.keys(part).length)) return pool;
+    await consent(changes);
+    pool = await post(`${path}/classes`, changes, { patient: true }).catch((error) =>
+      Promise.reject(explained(error)),
+    );
+    added.value = "";
     draw();
-    return latest;
+    return pool;
   }
 
   draw();

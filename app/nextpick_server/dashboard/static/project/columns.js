@@ -7,6 +7,7 @@ import { disclosure, field, form, select } from "../core/forms.js";
 import { lasting } from "../core/storage.js";
 import { sendFile } from "../core/transfer.js";
 import { card, loading, notice, table, toggle } from "../core/widgets.js";
+import { consentToUpload } from "./consent.js";
 
 const FIELDS = { text: "The text to label", label: "Its label", id: "Its id" };
 const TYPES = {
@@ -37,14 +38,9 @@ const COLUMN_OPTIONS = Object.keys(FIELDS).map((use) => [
   "Its name",
 ]);
 const CONTENT = ["text", "image", "data"];
+// What becomes of changed items is asked when they are added.
+const PREVIEW = { dry_run: true, changed: "keep_labels" };
 const MOST_COLUMNS = 200;
-
-/** The service's messages name each option for the API and the command line. */
-const plainly = (message) =>
-  message
-    .replace(/Add it with POST \S+/, "Add it under Settings first.")
-    .replaceAll(/name it with the option \w+_column \(--[\w-]+\)/g, "choose that for it")
-    .replaceAll(/the option (\w+) \(--[\w-]+\)/g, (_, name) => `“${words(name)}”`);
 
 function queryOf(corrections) {
   const [query, types] = [{}, []];
@@ -58,7 +54,7 @@ function queryOf(corrections) {
 function outcome({ added, updated, labels_applied }) {
   return [
     counted(added, "new item"),
-    updated > 0 && `${count(updated)} that the pool has already, which will be changed`,
+    updated > 0 && `${count(updated)} that the pool has already`,
     labels_applied ? counted(labels_applied, "label") : "no labels",
   ]
     .filter(Boolean)
@@ -70,11 +66,11 @@ const hasUse = (columns, use) => columns.some((column) => column.use === use);
 /** Columns that the service left unused, and that are likely to hold the text or the id. */
 function likelyFields(columns) {
   const isTable = columns.filter(({ use }) => use === "number").length > 2;
-  const first = (use, pattern) => {
-    const found = !hasUse(columns, use) && columns.find(({ reason }) => pattern.test(reason ?? ""));
+  const first = (use) => {
+    const found = !hasUse(columns, use) && columns.find(({ likely }) => likely === use);
     return found && [found.name, use];
   };
-  return [!isTable && first("text", /free text/), first("id", /like an id/)].filter(Boolean);
+  return [!isTable && first("text"), first("id")].filter(Boolean);
 }
 
 function learnsFrom(columns) {
@@ -93,16 +89,18 @@ export function fileForm(pool, { file }, signal, onadded) {
   const [status, columnsBox, apartBox] = [h("div.flow.tight", { "aria-live": "polite" }), h("div"), h("div")];
   let [columns, attempt, checked, apart] = [[], new AbortController(), false, undefined];
 
-  function upload(dry_run, ownSignal, doing) {
-    // Rows that are numbered from 0 again would take the places of the first file's.
-    const id_prefix = apart ? `upload-${pool.version + 1}-` : null;
+  // Rows that are numbered from 0 again would take the places of the first file's.
+  const asNew = { id_prefix: `upload-${pool.version + 1}-` };
+  let overlaps = false;
+
+  function upload(more, ownSignal, doing) {
     const query = {
       ...typed,
       ...queryOf(corrections),
       filename: file.name,
       number_rows: true,
-      id_prefix,
-      dry_run,
+      ...(apart && asNew),
+      ...more,
     };
     const onprogress = (share) => fill(status, loading(share < 1 ? `Sending ${percent(share)}` : doing));
     onprogress(0);
@@ -171,8 +169,8 @@ export function fileForm(pool, { file }, signal, onadded) {
     const own = (attempt = new AbortController());
     submit.disabled = true;
     try {
-      const found = await upload(true, AbortSignal.any([signal, own.signal]), "Reading the file…");
-      columns = found.columns;
+      const found = await upload(PREVIEW, AbortSignal.any([signal, own.signal]), "Reading the file…");
+      [columns, overlaps] = [found.columns, found.updated > 0];
       if (guess(found)) return check();
       drawColumns();
       const blank = columns.length > 0 && !CONTENT.some((use) => hasUse(columns, use));
@@ -181,13 +179,13 @@ export function fileForm(pool, { file }, signal, onadded) {
         status,
         h("p", h("strong", outcome(found))),
         learnsFrom(columns) || null,
-        found.warnings.map((text) => notice("warn", plainly(text))),
+        found.warnings.map((text) => notice("warn", text)),
       );
       submit.disabled = false;
     } catch (error) {
       if (own.signal.aborted) return;
-      fill(status, h("div", { role: "alert" }, notice("bad", plainly(error.message))));
-      more.open ||= !columns.length;
+      fill(status, h("div", { role: "alert" }, notice("bad", error.message)));
+      more.open ||= !columns.length || error.code === "ambiguous_file";
     }
   }
 
@@ -202,8 +200,12 @@ export function fileForm(pool, { file }, signal, onadded) {
 
   async function add() {
     try {
+      const dryRun = (query) => upload({ ...query, dry_run: true }, signal, "Comparing the items…");
+      const query = overlaps
+        ? await consentToUpload(dryRun, [[asNew, "Add as new items"]])
+        : { check_unlabelled: true };
       // Its warnings were read in the dry run.
-      onadded({ ...(await upload(false, signal, "Adding the items…")), warnings: [] });
+      onadded({ ...(await upload(query, signal, "Adding the items…")), warnings: [] });
       if (columns.length)
         lasting.set(
           memory,
@@ -211,7 +213,7 @@ export function fileForm(pool, { file }, signal, onadded) {
         );
     } catch (error) {
       fill(status);
-      throw new Error(plainly(error.message));
+      throw error;
     }
   }
 

@@ -2,12 +2,19 @@
 
 import { fill, h } from "../core/dom.js";
 import { field, percentInput, select, shareIn } from "../core/forms.js";
+import { metricOf } from "../core/metrics.js";
+import { taskOf } from "../core/tasks.js";
 import { toggle } from "../core/widgets.js";
+import { consentToEndMachineLabels } from "./consent.js";
 
-function model({ accuracy }) {
+function model({ accuracy }, { pool }) {
   const input = percentInput(accuracy, { min: 1, max: 99.99 });
   return {
-    fields: field("Accuracy to reach, in %", input, "Leave it empty to go on while labels help"),
+    fields: field(
+      `${metricOf(taskOf(pool).metric).title} to reach, in %`,
+      input,
+      "Leave it empty to go on while labels help",
+    ),
     value: () => ({ accuracy: shareIn(input) }),
   };
 }
@@ -24,7 +31,7 @@ function finish({ max_error = 0.05, confidence = 0.95 }) {
   };
 }
 
-function find({ class: wanted, recall = 0.95, guaranteed = false }, classNames, inWords) {
+function find({ class: wanted, recall = 0.95, guaranteed = false }, { classNames, inWords }) {
   const list = select([], wanted, { required: true });
   function refresh() {
     const [names, current] = [classNames(), list.value || wanted];
@@ -61,12 +68,12 @@ const KINDS = [
 ];
 
 /** `classNames()` gives the classes as they stand, saved or not. `inWords` lets a search be described. */
-export function goalEditor(goal, classNames, { inWords = false } = {}) {
+export function goalEditor(pool, goal, classNames, { inWords = false } = {}) {
   const details = h("div.fields");
   let kind, own;
   function choose([name, , , make]) {
     kind = name;
-    own = make?.(goal?.kind === name ? goal : {}, classNames, inWords);
+    own = make?.(goal?.kind === name ? goal : {}, { pool, classNames, inWords });
     fill(details, own?.fields);
   }
   function option(entry) {
@@ -76,11 +83,20 @@ export function goalEditor(goal, classNames, { inWords = false } = {}) {
     const radio = h("input", { type: "radio", name: "goal", checked, onchange: () => choose(entry) });
     return h("label.option", radio, h("strong", title), h("span.muted", text));
   }
-  const options = h("div.options", { role: "radiogroup", "aria-label": "Goal" }, KINDS.map(option));
+  const offered = KINDS.filter(([name]) => name === "none" || taskOf(pool).goals.includes(name));
+  const options = h("div.options", { role: "radiogroup", "aria-label": "Goal" }, offered.map(option));
+  const value = () => (own ? { kind, ...own.value() } : null);
+  function isStricter(wanted, { kind: before, max_error, confidence }) {
+    if (wanted?.kind !== "finish") return false;
+    return before !== "finish" || wanted.max_error < max_error || wanted.confidence > confidence;
+  }
   return {
     element: h("div.flow", options, details),
-    value: () => (own ? { kind, ...own.value() } : null),
-    descriptions: (pool) => ({ ...pool.class_descriptions, ...own?.description?.() }),
+    value,
+    consent: async () =>
+      isStricter(value(), pool.goal ?? {}) &&
+      consentToEndMachineLabels(pool.name, "A goal that is stricter than the one they met"),
+    descriptions: (latest) => ({ ...latest.class_descriptions, ...own?.description?.() }),
     refresh: () => own?.refresh?.(),
   };
 }

@@ -4,8 +4,10 @@ import { poolPath, post, send, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
 import { form } from "../core/forms.js";
+import { taskOf } from "../core/tasks.js";
 import { sendFile } from "../core/transfer.js";
 import { card, meter, notice, toggle } from "../core/widgets.js";
+import { consentToUpload } from "./consent.js";
 
 const INLINE_BYTES = 100_000;
 const INLINE_SIDE = 1024;
@@ -92,11 +94,8 @@ export function imagesForm(pool, { images, others }, signal, onadded) {
           ),
       });
       if (!parts) throw new Error("This browser can read none of the images.");
-      const { updated } = pool.counts.items ? await commit(parts, { dry_run: true }) : {};
-      if (updated && !confirm(`Replace ${counted(updated, "image")} of the same name? Their labels stay.`)) {
-        throw new Error("Nothing was added. Rename the images, or put them in a folder of their own.");
-      }
-      const snapshot = await commit(parts, {});
+      const dryRun = (query) => commit(parts, { ...query, dry_run: true });
+      const snapshot = await commit(parts, pool.counts.items ? await consentToUpload(dryRun) : {});
       if (damaged.length) {
         snapshot.warnings.push(
           `${counted(damaged.length, "image")} could not be read, such as ${damaged[0]}.`,
@@ -122,7 +121,7 @@ export function imagesForm(pool, { images, others }, signal, onadded) {
           "warn",
           `Left out: ${counted(others, "other file")}. To bring annotation files along, use nextpick upload.`,
         ),
-      folders.length > 1 && pool.task === "classification" && asLabels,
+      folders.length > 1 && taskOf(pool).label === "class" && asLabels,
       progress,
     ),
   );

@@ -5,7 +5,9 @@ import { fill, h } from "../core/dom.js";
 import { ago, count, counted, figure, percent } from "../core/format.js";
 import { field, form, loaded, select } from "../core/forms.js";
 import { watch } from "../core/live.js";
+import { score } from "../core/metrics.js";
 import { may } from "../core/session.js";
+import { taskOf } from "../core/tasks.js";
 import { download } from "../core/transfer.js";
 import { action, badge, card, command, empty, loading, notice, table, toggle } from "../core/widgets.js";
 import { ended } from "../jobs/parts.js";
@@ -13,14 +15,6 @@ import { poolFrame } from "../pools/frame.js";
 import { trialCard } from "./trial.js";
 
 const TABLES = { csv: "CSV", jsonl: "JSON Lines", parquet: "Parquet" };
-const FOR_TRAINERS = {
-  classification: { huggingface: "Hugging Face data set", folders: "A folder for each class" },
-  multilabel: { huggingface: "Hugging Face data set" },
-  regression: { huggingface: "Hugging Face data set" },
-  tokens: { huggingface: "Hugging Face data set", conll: "CoNLL" },
-  detection: { huggingface: "Hugging Face data set", coco: "COCO", yolo: "YOLO", voc: "Pascal VOC" },
-};
-const WITH_MODELS = ["classification", "multilabel", "regression", "tokens"];
 
 export function downloadLabels(name, query) {
   const file = query.format in TABLES ? `labels.${query.format}` : `${query.format}.zip`;
@@ -30,8 +24,10 @@ export function downloadLabels(name, query) {
 export const downloadModel = (name, model) =>
   download(withQuery(`${poolPath(name)}/models/export`, { model }), `${name}-model-${model}.zip`);
 
-function labelsCard({ name, task, goal, counts, holdout_share }, machineLabels) {
-  const format = select(Object.entries({ ...TABLES, ...FOR_TRAINERS[task] }));
+function labelsCard(pool) {
+  const [{ name, goal, counts }, task] = [pool, taskOf(pool)];
+  const machineLabels = counts.machine_labelled;
+  const format = select(Object.entries({ ...TABLES, ...task.formats }));
   const options = {
     machine_labels:
       (machineLabels > 0 || goal?.kind === "finish") &&
@@ -42,11 +38,8 @@ function labelsCard({ name, task, goal, counts, holdout_share }, machineLabels) 
         true,
       ),
     predictions:
-      task === "classification" && toggle("Add the unlabelled items, each with a prediction", false),
-    holdout:
-      // An earlier goal or setting may have left one.
-      (holdout_share > 0 || task === "classification") &&
-      toggle("Include the holdout, if any: test items that no model should train on", true),
+      task.exportsPredictions && toggle("Add the unlabelled items, with the model's predictions", false),
+    holdout: task.hasModel && toggle("Include the holdout, if any. Its rows are marked as test items", true),
   };
   format.addEventListener("change", () => {
     if (!options.predictions) return;
@@ -69,10 +62,9 @@ function labelsCard({ name, task, goal, counts, holdout_share }, machineLabels) 
   );
 }
 
-function score({ task, accuracy, root_mean_squared_error: error }) {
-  if (error != null) return `${figure(error)} root mean squared error`;
-  if (accuracy == null) return "Too few labels to measure";
-  return `${percent(accuracy, 1)} ${{ multilabel: "F1", tokens: "span F1" }[task] ?? "accuracy"}`;
+function quality({ metric, accuracy, root_mean_squared_error: error }) {
+  if (accuracy != null) return score(accuracy, metric);
+  return error == null ? "Too few labels to measure" : `${figure(error)} root mean squared error`;
 }
 
 function measurement({ measured_by, accuracy_interval: range }) {
@@ -88,7 +80,7 @@ function versions(name, models) {
   const columns = [
     ["Version", (one) => count(one.version)],
     ["Labels", (one) => count(one.labels), "number"],
-    ["Measured", score, "wraps"],
+    ["Measured", quality, "wraps"],
     ["Trained", (one) => ago(one.created_at), "number extra"],
     [
       "File",
@@ -129,7 +121,7 @@ function modelCards(name, example, signal) {
       "div.flow.tight",
       h(
         "p.verdict",
-        score(newest),
+        quality(newest),
         newest.measured_by === "cross_validation" && h("small.muted", " on its own labels"),
         " ",
         newest.stale && badge("the pool has changed since", "warn"),
@@ -143,8 +135,10 @@ function modelCards(name, example, signal) {
         "div",
         action("Download the model", () => downloadModel(name, newest.version), { class: "primary" }),
       ),
-      h("p.muted", "It is an ONNX file and a model card. Unpacked, they predict with no service:"),
-      command(`import nextpick\nmodel = nextpick.load("${folder}")\nmodel.predict(inputs)`),
+      h("p.muted", "It is an ONNX file and a model card. They predict with no service:"),
+      command(
+        `import shutil, nextpick\nshutil.unpack_archive("${folder}.zip", "${folder}")\nmodel = nextpick.load("${folder}")\nmodel.predict(inputs)`,
+      ),
       versions(name, earlier),
     );
   }
@@ -157,18 +151,18 @@ export function resultsPage({ signal, name }) {
       get(poolPath(name)),
       get(`${poolPath(name)}/items`, { limit: 1 }),
     ]);
-    return { pool, example: data[0]?.data, status: pool.goal && (await get(`${poolPath(name)}/goal`)) };
+    return { pool, example: data[0]?.data };
   }
-  function render({ pool, example, status }) {
-    const labels = labelsCard(pool, status?.machine_labels);
-    const model = WITH_MODELS.includes(pool.task)
+  function render({ pool, example }) {
+    const labels = labelsCard(pool);
+    const model = taskOf(pool).hasModel
       ? modelCards(name, example, signal)
       : card(
           "Model",
           null,
           h("p.muted", "None is stored for this kind of pool. Train your own on the labels."),
         );
-    const labelsFirst = ["finish", "find"].includes(pool.goal?.kind) || !WITH_MODELS.includes(pool.task);
+    const labelsFirst = ["finish", "find"].includes(pool.goal?.kind) || !taskOf(pool).hasModel;
     return h("div.flow.narrow", labelsFirst ? [labels, model] : [model, labels]);
   }
   return [poolFrame(name, "Results"), loaded(load, render)];

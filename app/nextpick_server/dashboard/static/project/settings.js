@@ -5,6 +5,7 @@ import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { field, form, loaded, numberIn, numberInput, percentInput, shareIn } from "../core/forms.js";
 import { may } from "../core/session.js";
+import { taskOf } from "../core/tasks.js";
 import { card, toggle } from "../core/widgets.js";
 import { poolFrame } from "../pools/frame.js";
 import { classesEditor } from "./classes.js";
@@ -33,7 +34,7 @@ function flag(pool, name, label) {
 
 function settingsForms([pool, strategies]) {
   const path = poolPath(pool.name);
-  const isClassification = pool.task === "classification";
+  const task = taskOf(pool);
 
   /** Sends only what was changed here, and so keeps what someone else has changed meanwhile. */
   async function save(values) {
@@ -64,8 +65,12 @@ function settingsForms([pool, strategies]) {
     );
   }
 
-  const classes = pool.task !== "regression" && classesEditor(pool);
-  const goal = isClassification && goalEditor(pool.goal, () => pool.classes);
+  const classes = task.hasClasses && classesEditor(pool);
+  const goal = task.goals.length > 0 && goalEditor(pool, pool.goal, () => pool.classes);
+  async function saveGoal() {
+    await goal.consent();
+    return save({ goal: goal.value() });
+  }
   async function saveClasses() {
     pool.classes = (await classes.save()).classes;
     if (goal) goal.refresh();
@@ -74,12 +79,7 @@ function settingsForms([pool, strategies]) {
 
   return h(
     "div.flow.narrow",
-    goal &&
-      card(
-        "Goal",
-        null,
-        form("Save", () => save({ goal: goal.value() }), goal.element),
-      ),
+    goal && card("Goal", null, form("Save", saveGoal, goal.element)),
     classes &&
       card("Classes", "To merge two, give them one name", form("Save", saveClasses, classes.element)),
     section("Annotators", null, [
@@ -93,8 +93,8 @@ function settingsForms([pool, strategies]) {
       whole(pool, "lease_seconds", "Seconds to hold an item", "Then it goes to someone else"),
       classes && flag(pool, "open_classes", "Annotators may add classes"),
     ]),
-    (isClassification || pool.task === "tokens") &&
-      section("Measuring", "Set these before labelling starts", [
+    task.hasModel &&
+      section("Measuring", null, [
         share(
           pool,
           "holdout_share",
@@ -102,7 +102,7 @@ function settingsForms([pool, strategies]) {
           50,
           "Random items that only measure accuracy. The goal “A model” has its own",
         ),
-        isClassification &&
+        task.hasControl &&
           share(
             pool,
             "control_share",

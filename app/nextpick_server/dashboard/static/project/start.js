@@ -5,6 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
 import { field, form, loaded, select } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
+import { offeredTasks, taskOf } from "../core/tasks.js";
 import { card, heading, notice, toggle } from "../core/widgets.js";
 import { poolFrame } from "../pools/frame.js";
 import { classesEditor } from "./classes.js";
@@ -13,16 +14,7 @@ import { dropZone } from "./files.js";
 import { goalEditor } from "./goal.js";
 import { imagesForm } from "./images.js";
 
-export const TASKS = {
-  classification: "One class",
-  multilabel: "Any number of classes",
-  regression: "A number",
-  tokens: "Spans in its text",
-  detection: "Boxes in its image",
-};
 const STEPS = ["Choose the data", "Check it", "Classes and goal"];
-// Proposals come with a ranking, and one starts after half a batch of labels. These labels are slow to give.
-const BATCHES = { tokens: 20, detection: 10 };
 const DEFAULT_BATCH = 100;
 
 /** What one step leaves for the next, by pool. A file cannot go through the address. */
@@ -42,7 +34,7 @@ const steps = (current) =>
 
 const taskField = (control) =>
   field("What does each item get?", control, "A file of spans or boxes sets this by itself");
-const taskSettings = (task) => ({ task, box_unit: task === "detection" ? "pixels" : null });
+const taskSettings = (task) => ({ task, box_unit: taskOf({ task }).boxUnit });
 
 function nameFrom(fileName) {
   const stem = fileName
@@ -65,7 +57,7 @@ export function newProjectForm() {
     pattern: "[A-Za-z0-9][\\w.\\-]*",
     autocapitalize: "off",
   });
-  const task = select(Object.entries(TASKS), "classification");
+  const task = select(offeredTasks());
   let source, suggested;
 
   function onchosen(found) {
@@ -140,7 +132,7 @@ function itemsForm(pool, signal) {
   }
 
   read(source);
-  const task = select(Object.entries({ [pool.task]: pool.task, ...TASKS }), pool.task, {
+  const task = select([...new Map([[pool.task, pool.task], ...offeredTasks()])], pool.task, {
     onchange: changeTask,
   });
   return h(
@@ -166,36 +158,35 @@ export function itemsPage({ signal, name }) {
   ];
 }
 
+/** With no classes at all, annotators name them as they go. */
 function whyTooFew(names, goal) {
-  if (names.length >= (goal ? 2 : 1) || goal === null) return null;
-  if (!goal) return "Name at least one class.";
-  return goal.kind === "find" && names.length
+  if (!goal || names.length > 1 || (!names.length && goal.kind !== "find")) return null;
+  return goal.kind === "find"
     ? "Name a second class for all the other items, such as “other”."
-    : "Name at least two classes.";
+    : "Name a second class, or none and add them as you label.";
 }
 
 function setupForm([pool, { data }]) {
   const added = taken(remarks, pool.name);
   // A pool without declared classes is open, which is nobody's choice if it was only just made.
   const open = toggle("Annotators may add classes", pool.open_classes && !added);
-  const classes = pool.task !== "regression" && classesEditor(pool, { brief: true });
+  const classes = taskOf(pool).hasClasses && classesEditor(pool, { brief: true });
   const goal =
-    pool.task === "classification" &&
-    goalEditor(pool.goal ?? { kind: "model" }, classes.names, {
+    taskOf(pool).goals.length > 0 &&
+    goalEditor(pool, pool.goal ?? { kind: "model" }, classes.names, {
       inWords: Boolean(pool.embedding && data[0]?.data?.text),
     });
-  if (goal) classes.element.addEventListener("input", goal.refresh);
+  if (goal && classes) classes.element.addEventListener("input", goal.refresh);
   async function start() {
     const refusal = classes && whyTooFew(classes.names(), goal && goal.value());
     if (refusal) throw new Error(refusal);
-    if (classes) {
-      const saved = await classes.save();
-      await patch(poolPath(pool.name), {
-        open_classes: open.control.checked || !saved.classes.length,
-        batch_size: added && pool.batch_size === DEFAULT_BATCH ? BATCHES[pool.task] : undefined,
-        ...(goal && { goal: goal.value(), class_descriptions: goal.descriptions(saved) }),
-      });
-    }
+    if (goal) await goal.consent();
+    const saved = classes ? await classes.save() : pool;
+    await patch(poolPath(pool.name), {
+      open_classes: classes ? open.control.checked || !saved.classes.length : undefined,
+      batch_size: added && pool.batch_size === DEFAULT_BATCH ? taskOf(pool).batchSize : undefined,
+      ...(goal && { goal: goal.value(), class_descriptions: goal.descriptions(saved) }),
+    });
     location.hash = poolLink(pool.name);
   }
   return h(
@@ -206,12 +197,12 @@ function setupForm([pool, { data }]) {
       "Start",
       start,
       classes
-        ? card("Classes", "You can change them later", h("div.flow.tight", classes.element, open))
-        : card(
-            "Nothing more to set",
-            null,
-            h("p.muted", "Each item gets a number, so there are no classes to name."),
-          ),
+        ? card(
+            "Classes",
+            "You can change them later, or name none now and add them as you label",
+            h("div.flow.tight", classes.element, open),
+          )
+        : h("p.muted", "Each item gets a number, so there are no classes to name."),
       goal && card("What do you want in the end?", null, goal.element),
     ),
   );

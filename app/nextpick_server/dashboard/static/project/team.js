@@ -5,6 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { ago } from "../core/format.js";
 import { field, form, loaded, select } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
+import { askFirst } from "../core/question.js";
 import { annotatorName, remember, session, setAnnotatorName } from "../core/session.js";
 import { save } from "../core/transfer.js";
 import { action, badge, button, card, command, notice, table } from "../core/widgets.js";
@@ -15,6 +16,7 @@ const ROLES = {
   read: "Viewer: sees and downloads everything",
   write: "Lead: also reviews, uploads and changes settings",
 };
+const SCOPES = { annotate: "label", read: "see", write: "lead", admin: "administer" };
 const THIS_MACHINE = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
 function secretCard(title, text, secret, fileName, ...more) {
@@ -56,15 +58,26 @@ function invitation(pool, { name, scopes, secret }) {
   );
 }
 
+async function makeKey(key) {
+  try {
+    return await post("keys", key);
+  } catch (error) {
+    if (error.code !== "annotator_taken") throw error;
+  }
+  await askFirst(
+    `${key.name} has a key already`,
+    "Whoever labels under one name counts as one person, and changes that name's answers. " +
+      "Invite anyone else under another name.",
+    "It is the same person",
+  );
+  return post("keys", { ...key, same_person: true });
+}
+
 function keysCard(pool, keys, refresh) {
   const shown = keys.filter(({ pools }) => !pools || pools.includes(pool));
   async function revoke({ id, name, pools }) {
-    if (
-      !confirm(
-        `Revoke the key of ${name}${pools?.length === 1 ? "" : ", for all its pools"}? Their labels stay.`,
-      )
-    )
-      return;
+    const reach = pools?.length === 1 ? "" : " It stops working for all its pools.";
+    await askFirst(`Revoke the key of ${name}?`, `Their labels stay.${reach}`, "Revoke");
     await send("DELETE", `keys/${id}`);
     refresh();
   }
@@ -75,7 +88,7 @@ function keysCard(pool, keys, refresh) {
   }
   const columns = [
     ["Name", (key) => h("bdi", key.name), "wraps"],
-    ["May", (key) => key.scopes.join(", ")],
+    ["May", (key) => key.scopes.map((scope) => SCOPES[scope] ?? scope).join(", ")],
     ["Pools", (key) => key.pools?.join(", ") ?? "All", "wraps extra"],
     ["Made", (key) => ago(key.created_at), "number extra"],
     ["Key", state, "number"],
@@ -117,10 +130,7 @@ export function teamPage({ name: pool }) {
       if (ownName) setAnnotatorName(ownName);
       session.dispatchEvent(new Event("change"));
     }
-    const annotator = role.value === "annotate" ? name : null;
-    secrets.append(
-      invitation(pool, await post("keys", { name, scopes: [role.value], pools: [pool], annotator })),
-    );
+    secrets.append(invitation(pool, await makeKey({ name, scopes: [role.value], pools: [pool] })));
     person.value = "";
     refresh();
   }

@@ -4,6 +4,7 @@ import { poolPath, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { figure, percent } from "../core/format.js";
 import { field, form, linesIn } from "../core/forms.js";
+import { taskOf } from "../core/tasks.js";
 import { card, table } from "../core/widgets.js";
 import { imageData } from "./images.js";
 
@@ -11,7 +12,7 @@ import { imageData } from "./images.js";
 
 function texts() {
   const box = h("textarea", { rows: 3, required: true, dir: "auto" });
-  return [field("Texts", box, "One on each line"), () => linesIn(box).map((text) => [text, { text }])];
+  return [field("Text", box), () => [[box.value, { text: box.value }]]];
 }
 
 function images() {
@@ -75,11 +76,11 @@ export function trialCard(name, model, example) {
     const items = given.map(([, item], index) => ({ id: String(index + 1), ...item }));
     const { data } = await post(`${poolPath(name)}/predict`, { items }, { patient: true });
     const inWords = ({ id, label }) =>
-      model.task === "tokens" ? spansText(label, given[id - 1][0]) : labelText(label);
+      taskOf(model).hasParts ? spansText(label, given[id - 1][0]) : labelText(label);
     const columns = [
       ["Input", (one) => h("bdi", given[one.id - 1][0]), "wraps"],
       ["Label", (one) => h("strong", h("bdi", inWords(one))), "wraps"],
-      model.task !== "regression" && ["Confidence", (one) => percent(one.confidence), "number"],
+      taskOf(model).hasClasses && ["Confidence", (one) => percent(one.confidence), "number"],
     ];
     fill(answers, table("Predictions", columns, data));
   }
