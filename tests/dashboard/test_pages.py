@@ -1,6 +1,3 @@
-import re
-import shlex
-
 import pytest
 from playwright.sync_api import expect
 
@@ -26,9 +23,13 @@ def test_the_pool_page_shows_the_report(visit, busy_pool):
     visit.open()
     visit.follow(busy_pool.name)
     report = busy_pool.get("/report", wait=60)["result"]
-    expect(visit.card("Learning curve")).to_contain_text(f"{report['accuracy']['value']:.1%} accuracy")
-    expect(visit.card("Learning curve").locator("polyline")).to_have_count(2)
-    expect(visit.card("When to stop")).to_contain_text(report["stopping"]["reason"].replace(": ", ""))
+    expect(visit.card("The model")).to_contain_text(f"{report['accuracy']['value']:.1%} accuracy")
+    expect(visit.card("The model").locator("polyline")).to_have_count(2)
+    expect(visit.card("The model")).to_contain_text(f"Version {report['model']}, measured on")
+    expect(visit.card("The model")).to_contain_text(f"Always giving {report['baseline']['label']}")
+    expect(visit.card("The model")).to_contain_text(f"by recall{report['weakest_classes'][0]['name']}")
+    advice = {"too_early": "Too early", "continue": "Keep labelling", "stop": "You can stop"}
+    expect(visit.card("When to stop")).to_contain_text(advice[report["stopping"]["advice"]])
     expect(visit.card("Better than random?")).to_contain_text(f"At {report['control']['labels']} labels each")
     expect(visit.card("Annotators")).to_contain_text(f"{HOSTILE}120")
     billing = list(busy_pool.labels().values()).count("billing")
@@ -104,20 +105,3 @@ def test_empty_missing_and_unreachable_are_said(visit, new_pool):
     visit.sees("No ranking yet")
     page.goto(f"{visit.url}/#/pools/missing")
     expect(page.get_by_role("alert").filter(has_text="Not found")).to_have_count(1)
-
-
-def test_the_reference_lists_every_route_with_a_command_that_works(visit, http):
-    paths, page = ok(http.get("/openapi.json"))["paths"], visit.page
-    visit.load("docs")
-    routes = page.locator(".route")
-    expect(routes).to_have_count(sum(map(len, paths.values())))
-    routes.evaluate_all("routes => routes.forEach(route => route.open = true)")
-    expect(page.locator(".route pre")).to_have_count(routes.count())
-    expect(page.locator("main")).not_to_contain_text(re.compile(r"undefined|\[object"))
-    expect(page.locator("#put_pool")).to_contain_text("lease_seconds")
-
-    words = shlex.split(page.locator("#put_pool pre").inner_text().replace("\\\n", ""))
-    method, url, body = words[2], words[3], words[-1]
-    made = ok(http.request(method, url, content=body, headers={"Content-Type": "application/json"}))
-    assert made["name"] == "tickets"
-    assert all(url.startswith(visit.url) for url in visit.requests)

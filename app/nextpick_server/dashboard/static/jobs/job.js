@@ -124,6 +124,7 @@ function describe({ job, picks }, refresh) {
       ),
       listed("Parameters", job.params, "div.columns"),
       picks.length > 0 && picksCard(picks, job.result_count),
+      job.pruned && job.result_count > 0 && h("p.muted", "Its picks have made way for those of newer jobs."),
     ),
   ];
 }
@@ -131,7 +132,8 @@ function describe({ job, picks }, refresh) {
 export function jobPage({ signal, name }) {
   async function load() {
     const job = await get(`jobs/${name}`);
-    const picks = job.result_count ? (await get(`jobs/${name}/results`, { limit: PICKS_SHOWN })).data : [];
+    const picks =
+      job.result_count && !job.pruned ? (await get(`jobs/${name}/results`, { limit: PICKS_SHOWN })).data : [];
     return { job, picks };
   }
   const source = watch(signal, (latest) => (latest && isActive(latest.job) ? 0.5 : 600), load);

@@ -18,6 +18,11 @@ const PERIODS = new Map([
   ["month", { text: "Last 30 days", seconds: 2_592_000, bucket: 43_200 }],
 ]);
 const WHOLE = { run: "whole run", queued: "queue wait" };
+const spread = ["p50", "p95", "max"].map((name) => [
+  name,
+  (row) => duration(row[`${name}_seconds`]),
+  "number",
+]);
 
 function clock(time) {
   const date = new Date(time);
@@ -56,13 +61,23 @@ function strategyCard(strategy, rows) {
       ({ phase }) => (phase in WHOLE ? h("strong", WHOLE[phase]) : [swatch(phaseColour(phase)), phase]),
     ],
     ["Jobs", (row) => count(row.count), "number extra"],
-    ...["p50", "p95", "max"].map((name) => [name, (row) => duration(row[`${name}_seconds`]), "number"]),
+    ...spread,
   ];
   return card(
     strategy,
     counted(whole[0].count, "job"),
     table(`Times of ${strategy}`, columns, [...whole, ...phases]),
   );
+}
+
+function comparison(totals) {
+  const runs = totals.filter((row) => row.phase === "run").toSorted((a, b) => a.p50_seconds - b.p50_seconds);
+  const columns = [
+    ["Strategy", (row) => row.strategy, "wraps"],
+    ["Jobs", (row) => count(row.count), "number"],
+    ...spread,
+  ];
+  return card("Strategies", "Run time, fastest first", table("Strategies by run time", columns, runs));
 }
 
 function describe([totals, periods]) {
@@ -75,7 +90,7 @@ function describe([totals, periods]) {
       periods.filter((row) => row.phase === phase),
       strategies,
     );
-  return h(
+  const details = h(
     "div.pair",
     periods.length > 0 && [chart("Run time", "run"), chart("Queue wait", "queued")],
     strategies.map((name) =>
@@ -85,6 +100,7 @@ function describe([totals, periods]) {
       ),
     ),
   );
+  return h("div.flow", strategies.length > 1 && comparison(totals), details);
 }
 
 export function timingsPage({ signal, filters }) {

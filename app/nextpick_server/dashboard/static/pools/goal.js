@@ -9,19 +9,25 @@ import { ago, count, counted } from "../core/format.js";
 import { inPercent } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
+import { metricOf } from "../core/metrics.js";
 import { may } from "../core/session.js";
+import { taskOf } from "../core/tasks.js";
 import { action, badge, card, facts, meter, notice } from "../core/widgets.js";
 import { downloadLabels, downloadModel } from "../project/results.js";
-import { accuracyChart } from "./report.js";
 
 const share = (value) => `${inPercent(value)}%`;
 const TITLES = {
-  model: ({ accuracy }) =>
-    accuracy ? `A model with ${share(accuracy)} accuracy` : "A model, until more labels stop helping",
+  model: ({ accuracy }, { metric }) =>
+    accuracy
+      ? `A model with ${share(accuracy)} ${metricOf(metric).unit}`
+      : "A model, until more labels stop helping",
   finish: ({ max_error }) => `All items labelled, with at most ${share(max_error)} wrong`,
   find: (goal) => `Find ${share(goal.recall)} of “${goal.class}”`,
 };
-export const goalTitle = (goal) => TITLES[goal.kind]?.(goal) ?? goal.kind;
+export const goalTitle = (goal, pool) => TITLES[goal.kind]?.(goal, taskOf(pool)) ?? goal.kind;
+
+/** The states in which a goal asks for no more labels, each with its text and tone. */
+export const ENDINGS = { reached: ["reached", "good"], stopped: ["stopped short", "warn"] };
 
 const link = (text, name, tab, primary) =>
   h("a.button", { href: poolLink(name, tab), class: primary && "primary" }, text);
@@ -37,7 +43,7 @@ function lead(title, state, ...body) {
 
 function figures({ state, finish, find, labels_left: left, machine_labels }) {
   const rows = [
-    find && state !== "reached" && left != null && ["Labels until the stop", `About ${count(left)}`],
+    find && !(state in ENDINGS) && left != null && ["Labels until the stop", `About ${count(left)}`],
     machine_labels > 0 && ["Labelled by the machine", count(machine_labels)],
     finish && ["Wrong labels allowed", count(finish.allowed_errors)],
     finish?.audit?.labelled > 0 && [
@@ -49,7 +55,7 @@ function figures({ state, finish, find, labels_left: left, machine_labels }) {
 }
 
 function nextSteps(name, { state, goal, model }) {
-  if (state !== "reached")
+  if (!(state in ENDINGS))
     return [may("annotate") && link("Label", name, "label", true), link("Results so far", name, "results")];
   const labels = () => downloadLabels(name, { format: "csv", machine_labels: goal.kind === "finish" });
   return [
@@ -57,17 +63,11 @@ function nextSteps(name, { state, goal, model }) {
       action("Download the model", () => downloadModel(name, model.model), { class: "primary" }),
     action("Download the labels", labels, { class: !model?.model && "primary" }),
     link(model ? "Try the model" : "All results", name, "results"),
+    state === "stopped" && may("write") && link("Change the goal", name, "settings"),
   ];
 }
 
-function chartCard({ model, find }) {
-  if (model?.curve.length > 1) {
-    return card(
-      "The model's accuracy",
-      "With 95% intervals",
-      accuracyChart([["The model", model.curve]], 220),
-    );
-  }
+function findsCard({ find }) {
   if (!(find?.curve.length > 1)) return null;
   const points = find.curve.map(({ read, found }) => ({ x: read, y: found, text: count(found) }));
   const chart = lineChart({
@@ -82,27 +82,25 @@ function chartCard({ model, find }) {
 
 /** Where a goal stands, in a few words. Null while nothing can be said of it. */
 export function inBrief({ state, labels_left: left, find }) {
-  const reached = state === "reached";
+  const ended = state in ENDINGS;
   if (find) {
     const { value, low, high } = find.left ?? {};
-    const rest =
-      find.left && !reached ? `, about ${count(value)} left (${count(low)} to ${count(high)})` : "";
+    const rest = find.left && !ended ? `, about ${count(value)} left (${count(low)} to ${count(high)})` : "";
     return `${count(find.found)} found${rest}`;
   }
-  return reached || left == null ? null : `About ${counted(left, "label")} left`;
+  return ended || left == null ? null : `About ${counted(left, "label")} left`;
 }
 
 function verdict(status, labelled) {
   const labels = counted(labelled, "label");
+  if (status.state === "stopped") return `Stopped short of the goal, with ${labels}`;
   if (status.state !== "reached") return inBrief(status) ?? `${labels} so far`;
   return status.find ? `Done: ${inBrief(status)}, with ${labels}` : `Done, with ${labels}`;
 }
 
 /** A goal is judged with each ranking, so what it says can be older than the labels that the page counts. */
 function explanation(status, { counts }) {
-  const { model, stale, decided_at } = status;
-  // The line above has said that.
-  const message = status.message.replace(`${inBrief(status)}. `, "");
+  const { model, stale, decided_at, message } = status;
   if (!stale || !decided_at) return h("p", message);
   if (model?.training_labels === 0 && counts.labelled > 0)
     return h("p", "The model is first measured at the next ranking, which starts as more labels come in.");
@@ -112,40 +110,35 @@ function explanation(status, { counts }) {
 function standing({ status, pool }) {
   const { name, counts, auto_select } = pool;
   const { goal, state, labels_left: left, error } = status;
-  const reached = state === "reached";
+  const [ended, [ending, tone] = ["under way", "busy"]] = [state in ENDINGS, ENDINGS[state]];
   const summary = lead(
-    `Goal: ${goalTitle(goal)}`,
-    reached ? badge("reached", "good") : badge("under way", "busy"),
-    h("p.verdict", { class: reached && "good" }, verdict(status, counts.labelled)),
-    !reached && left != null && meter(counts.labelled / (counts.labelled + left), "Progress to the goal"),
+    `Goal: ${goalTitle(goal, pool)}`,
+    badge(ending, tone),
+    h("p.verdict", { class: ended && tone }, verdict(status, counts.labelled)),
+    !ended && left != null && meter(counts.labelled / (counts.labelled + left), "Progress to the goal"),
     explanation(status, pool),
     error && notice("bad", `The goal could not be judged. ${error}`),
-    !auto_select && !reached && notice("warn", "The pool does not rank by itself. Turn that on in Settings."),
+    !auto_select && !ended && notice("warn", "The pool does not rank by itself. Turn that on in Settings."),
     figures(status),
     h("div.actions", nextSteps(name, status)),
   );
-  const chart = chartCard(status);
+  const chart = findsCard(status);
   return chart ? h("div.pair", summary, chart) : summary;
 }
 
-function withoutGoal({ name, task, counts, classes }) {
+function withoutGoal(pool) {
+  const { name, counts } = pool;
   const step = (title, text, ...links) => lead(title, null, h("p.muted", text), h("div.actions", links));
   if (!may("write")) return null;
   if (!counts.items)
     return step("No items yet", "Add a file or images to begin.", link("Add items", name, "items", true));
   const results = (primary) => link(primary ? "Results" : "Results so far", name, "results", primary);
   if (!counts.remaining) return step("Every item is done", "Take the labels with you.", results(true));
-  if (task !== "classification" && (classes.length || task === "regression")) {
+  if (!taskOf(pool).goals.length) {
     const text =
       "This kind of pool takes no goal. Its queue goes on until you stop, or every item has a label.";
     return step("Label as many as you need", text, link("Label", name, "label", true), results(false));
   }
-  if (task !== "classification")
-    return step(
-      "No classes yet",
-      "Annotators choose among them.",
-      link("Name the classes", name, "setup", true),
-    );
   return step(
     "No goal yet",
     "With a goal, the queue works towards a model, a finished data set or the rare items, and says when you are done.",
@@ -160,8 +153,8 @@ export function goalView(signal, name) {
     const pool = await get(path);
     return { pool, status: pool.goal && pool.counts.items ? await get(`${path}/goal`) : null };
   }
-  const shown = ({ pool: { name, task, counts, classes, auto_select }, status }) => ({
-    pool: { name, task, counts: { ...counts, leased: null }, classes, auto_select },
+  const shown = ({ pool: { name, task, counts, auto_select }, status }) => ({
+    pool: { name, task, counts: { ...counts, leased: null }, auto_select },
     status: status && { ...status, computing: null },
   });
   const render = (latest) => (latest.status ? standing(latest) : withoutGoal(latest.pool));

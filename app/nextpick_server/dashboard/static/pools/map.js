@@ -118,7 +118,8 @@ function drawMap({ points, items }, view) {
         show();
         view.open(point);
       };
-      return h("li", button(text, onclick, { onmouseenter: show, onfocus: show, "data-key": point.id }));
+      // Not on entering: opening an item scrolls the page, and with it this list under a pointer that rests.
+      return h("li", button(text, onclick, { onpointermove: show, onfocus: show, "data-key": point.id }));
     };
     fill(picksList, tour.length ? tour.map(entry) : h("li", empty("No picks", "The live ranking is empty.")));
   }

@@ -1,9 +1,11 @@
 // What keeps a pool from working.
 
+import { poolPath, post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { jobLink } from "../core/links.js";
+import { askFirst } from "../core/question.js";
 import { may } from "../core/session.js";
-import { badge, notice } from "../core/widgets.js";
+import { action, badge, notice } from "../core/widgets.js";
 
 const KINDS = {
   job_failed: ["ranking failed", "bad"],
@@ -15,7 +17,17 @@ const kindOf = ({ code }) => KINDS[code] ?? [code.replaceAll("_", " "), "warn"];
 
 export const noticeBadges = (notices) => notices.map((one) => badge(...kindOf(one)));
 
-export function noticeList(notices) {
+async function embedAgain(name) {
+  const text =
+    "People's labels stay. Models, the machine's labels and their certificate have to be made again.";
+  await askFirst("Embed all texts again?", text, "Embed them again");
+  await post(`${poolPath(name)}/embedding/renew`);
+}
+
+/** `name` is the pool's. */
+export function noticeList(notices, name) {
+  const remedy = ({ code }) =>
+    code === "cut_texts" && may("write") && action("Read the texts whole", () => embedAgain(name));
   const link = ({ job }) => job && may("read") && [" ", h("a", { href: jobLink(job) }, "See the job")];
-  return notices.map((one) => notice(kindOf(one)[1], h("div", one.message, link(one))));
+  return notices.map((one) => notice(kindOf(one)[1], h("div", one.message, link(one)), remedy(one)));
 }

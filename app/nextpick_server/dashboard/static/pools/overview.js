@@ -6,24 +6,26 @@ import { ago, count, counted, percent } from "../core/format.js";
 import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
+import { taskOf } from "../core/tasks.js";
 import { badge, empty, facts, heading, meter } from "../core/widgets.js";
 import { newProjectForm } from "../project/start.js";
-import { goalTitle } from "./goal.js";
+import { ENDINGS, goalTitle } from "./goal.js";
 import { noticeBadges } from "./notices.js";
 
 /** The items in the pool that need no further label. `labelled` is no part of `items`: some may have left. */
-export const doneCount = ({ items, remaining }) => items - remaining;
+export const doneCount = ({ items, remaining, machine_labelled }) => items - remaining + machine_labelled;
 export const doneShare = (counts) => (counts.items ? doneCount(counts) / counts.items : 0);
 
-/** Only a pool whose queue is empty can have reached its goal, so the others are not asked. */
+/** Only a pool whose queue is empty can have ended its goal, so the others are not asked. */
 async function withGoalState(pool) {
   if (!pool.goal || pool.ranking?.depth !== 0 || !may("read")) return pool;
   const { state } = await get(`${poolPath(pool.name)}/goal`).catch(() => ({}));
-  return { ...pool, reached: state === "reached" };
+  return { ...pool, state };
 }
 
-function poolCard({ name, task, classes, counts, ranking, strategy, embedding, notices, goal, reached }) {
-  const finished = reached || (counts.items > 0 && !counts.remaining);
+function poolCard(pool) {
+  const { name, task, classes, counts, ranking, strategy, embedding, notices, goal, state } = pool;
+  const finished = state in ENDINGS || (counts.items > 0 && !counts.remaining);
   const share = doneShare(counts);
   return h(
     "article.card.pool",
@@ -31,12 +33,12 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding, n
       "header",
       h("h2", h("a", { href: poolLink(name, may("read") ? "" : "label") }, name)),
       embedding?.state === "running" && badge("embedding", "busy"),
-      reached && badge("goal reached", "good"),
+      state in ENDINGS && badge(`goal ${ENDINGS[state][0]}`, ENDINGS[state][1]),
       noticeBadges(notices),
     ),
     h(
       "p.muted",
-      [task, classes.length && counted(classes.length, "class", "classes"), strategy]
+      [taskOf(pool).title ?? task, classes.length && counted(classes.length, "class", "classes"), strategy]
         .filter(Boolean)
         .join(" · "),
     ),
@@ -47,12 +49,13 @@ function poolCard({ name, task, classes, counts, ranking, strategy, embedding, n
     ),
     meter(share, `Progress of ${name}`),
     facts([
-      goal && ["Goal", goalTitle(goal)],
+      goal && ["Goal", goalTitle(goal, pool)],
       [
         "Live ranking",
         ranking ? [`${count(ranking.depth)} ready · `, ago(ranking.published_at)] : "None yet",
       ],
-      counts.labelled !== doneCount(counts) && ["Items with a label", count(counts.labelled)],
+      counts.labelled !== doneCount(counts) && ["Labelled by people", count(counts.labelled)],
+      counts.machine_labelled > 0 && ["Labelled by the machine", count(counts.machine_labelled)],
       ["Being labelled", count(counts.leased)],
     ]),
     h(

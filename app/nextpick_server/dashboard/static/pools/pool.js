@@ -7,6 +7,7 @@ import { ago, count, counted, duration, figure, percent } from "../core/format.j
 import { jobLink, poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
+import { taskOf } from "../core/tasks.js";
 import { action, badge, card, empty, facts, meter, stats, table } from "../core/widgets.js";
 import { embeddingCard } from "./embedding.js";
 import { poolFrame } from "./frame.js";
@@ -17,7 +18,7 @@ import { hasReport, report } from "./report.js";
 
 // Below this, counts that lag would show, and counting again is cheap.
 const FEW_LABELS = 10_000;
-const PARTS = { detection: ["box", "boxes"], tokens: ["span"], segmentation: ["region"] };
+const BARS_IN_VIEW = 8;
 
 function whyNoRanking({ auto_select, notices }) {
   if (notices.length) return "Held up: see above";
@@ -56,14 +57,14 @@ function countsNote({ counts }) {
   return h(
     "p.muted",
     `${counted(counts.labelled, "item has", "items have")} a label, counting any that have left the pool. `,
-    "An item of the pool is done once it has all its labels, or was retired after skips.",
+    "An item of the pool is done once it has all its labels or one from the machine, or was retired after skips.",
   );
 }
 
-function classBalance(classes, task) {
+function classBalance(classes, { unit }) {
   const total = classes.reduce((sum, one) => sum + one.instances, 0);
-  const unit = PARTS[task] ?? [task === "multilabel" ? "tag" : "item"];
   const unseen = classes.filter((one) => !one.labelled).length;
+  const isLong = classes.length > BARS_IN_VIEW;
   const row = ({ name, instances }) => ({
     name,
     value: instances,
@@ -73,8 +74,13 @@ function classBalance(classes, task) {
   return card(
     "Class balance",
     `${counted(total, ...unit)} in ${counted(classes.length, "class", "classes")}` +
-      (unseen ? `, ${count(unseen)} without a label` : ""),
-    barList("Labels by class", classes.toSorted((a, b) => b.instances - a.instances).map(row)),
+      (unseen ? `, ${count(unseen)} without a label` : "") +
+      (isLong ? ", rarest first" : ""),
+    // A long list scrolls, and the rare classes are those that need attention.
+    barList(
+      "Labels by class",
+      classes.toSorted((a, b) => (isLong ? 1 : -1) * (a.instances - b.instances)).map(row),
+    ),
   );
 }
 
@@ -98,7 +104,7 @@ function throughput({ data, agreement, kappa }) {
 function settings(pool) {
   const space = pool.embedding_space;
   return facts([
-    ["Task", pool.task],
+    ["Each item gets", taskOf(pool).title ?? pool.task],
     ["Strategy", pool.strategy],
     ["Batch size", count(pool.batch_size)],
     ["Labels for each item", count(pool.labels_per_item)],
@@ -119,11 +125,11 @@ export function poolPage({ signal, name }) {
   const path = poolPath(name);
   const pool = watch(signal, 2, () => get(path));
   const below = h("div.flow");
-  let tallies = [];
+  let [tallies, drawnFor, drawing] = [[], undefined, new AbortController()];
 
   /** The rest waits for the pool, so that a missing one is said once. */
-  function details(first) {
-    const classes = first.task !== "regression" && watch(signal, 10, () => getAll(`${path}/classes`));
+  function details(first, signal) {
+    const classes = taskOf(first).hasClasses && watch(signal, 10, () => getAll(`${path}/classes`));
     const annotators = watch(signal, 10, () => get(`${path}/annotators`));
     tallies = [classes, annotators].filter(Boolean);
     const [summary, byClass] = hasReport(first) ? report(signal, first) : [];
@@ -132,7 +138,7 @@ export function poolPage({ signal, name }) {
       classes
         ? h(
             "div.pair",
-            classes.view((all) => classBalance(all, first.task)),
+            classes.view((all) => classBalance(all, taskOf(first))),
             annotators.view(throughput),
           )
         : annotators.view(throughput),
@@ -142,14 +148,23 @@ export function poolPage({ signal, name }) {
 
   const top = pool.view((latest) => {
     if (!latest.version) return null;
-    if (!below.hasChildNodes()) fill(below, details(latest));
-    else if (latest.counts.labelled < FEW_LABELS) for (const tally of tallies) tally.refresh();
+    // What is shown below depends on these, and someone else may change them.
+    const basis = JSON.stringify([latest.goal, latest.holdout_share, hasReport(latest)]);
+    if (basis !== drawnFor) {
+      drawing.abort();
+      [drawnFor, drawing] = [basis, new AbortController()];
+      fill(below, details(latest, AbortSignal.any([signal, drawing.signal])));
+    } else if (latest.counts.labelled < FEW_LABELS) for (const tally of tallies) tally.refresh();
     return h("div.flow", headline(latest), countsNote(latest), embeddingCard(latest, pool.refresh));
   });
   const foot = pool.view((latest) => card("Settings", null, h("div.columns", settings(latest))), undefined, {
     quiet: true,
   });
-  const notices = pool.view(noticeList, (latest) => latest.notices, { quiet: true });
+  const notices = pool.view(
+    (all) => noticeList(all, name),
+    (latest) => latest.notices,
+    { quiet: true },
+  );
   const other = h("a.button", { href: poolLink(name, "rank") }, "Rank with…");
   const rank = async () => (location.hash = jobLink((await post("jobs", { pool: name })).id));
   return [

@@ -5,8 +5,11 @@ import { lineChart } from "../charts/line.js";
 import { roundTicks } from "../charts/scales.js";
 import { h } from "../core/dom.js";
 import { count, counted, percent } from "../core/format.js";
+import { inWords } from "../core/label.js";
 import { poolLink } from "../core/links.js";
+import { interval, metricOf, score } from "../core/metrics.js";
 import { may } from "../core/session.js";
+import { taskOf } from "../core/tasks.js";
 import { card, empty, facts, notice, table } from "../core/widgets.js";
 import { labelNext } from "../project/search.js";
 import { computed, freshness, watchComputed } from "./frame.js";
@@ -15,6 +18,17 @@ const ADVICE = {
   too_early: ["Too early to tell", "plain"],
   continue: ["Keep labelling", "busy"],
   stop: ["You can stop", "good"],
+};
+const REASONS = {
+  few_labels: () => "There are too few labels to judge a model.",
+  no_holdout: () => "Without a holdout, nothing measures the model on the pool.",
+  small_holdout: () => "The holdout needs more labels before it stands for the whole pool.",
+  baseline: () => "The model is not yet better than always giving the same label.",
+  class_missed: ({ weakest_classes: [weakest] }) => `The model still misses most of “${weakest.name}”.`,
+  improving: () => "More labels still make the model better.",
+  accuracy: () => "The holdout shows that the model is as good as was asked.",
+  plateau: () => "More labels have stopped making the model better.",
+  no_items: () => "No item is left to label.",
 };
 const VERDICTS = {
   better: ["Yes", "good"],
@@ -25,17 +39,8 @@ const VERDICTS = {
 const points = (share) => `${share > 0 ? "+" : ""}${(100 * share).toFixed(1)}`;
 const verdict = ([text, tone]) => h("p.verdict", { class: tone }, text);
 
-export function interval(estimate, format, unit = "") {
-  if (!estimate) return "–";
-  return [
-    format(estimate.value),
-    unit,
-    h("small.muted", ` (${format(estimate.low)} to ${format(estimate.high)})`),
-  ];
-}
-
 /** Each of `curves` is a name and its points. Those after the first are dashed. */
-export function accuracyChart(curves, height, metric = "Accuracy") {
+function accuracyChart(curves, metric) {
   const point = ({ labels, accuracy: { value, low, high } }) => {
     const text = `${percent(value, 1)} (${percent(low)} to ${percent(high)})`;
     return { x: labels, y: value, low, high, text };
@@ -55,7 +60,7 @@ export function accuracyChart(curves, height, metric = "Accuracy") {
       ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1),
     },
     y: { format: (share) => percent(share) },
-    height,
+    height: 280,
   });
 }
 
@@ -63,27 +68,41 @@ function settingHint(name, text) {
   return [text, may("write") && [" ", h("a", { href: poolLink(name, "settings") }, "Open the settings")]];
 }
 
-function curveCard(result, { name, holdout_share }) {
-  const { accuracy, cross_validated, curve, control, holdout, metric, warnings } = result;
-  const [title, unit] = metric === "span_f1" ? ["Span F1", "span F1"] : ["Accuracy", "accuracy"];
-  if (!curve.length) {
-    const why = !holdout.representative
-      ? warnings
-      : holdout_share
-        ? ["It is measured once items of the random holdout have labels."]
-        : [settingHint(name, "It is measured on a holdout: random items that are never trained on.")];
-    const own = cross_validated && [interval(cross_validated, percent, ` ${unit}`), " by cross-validation"];
-    return card("Learning curve", null, own && h("p", own), empty(`No ${unit} yet`, ...why));
+function comparisons({ baseline, weakest_classes: weakest, metric }) {
+  const named = weakest
+    .filter((one) => one.recall)
+    .map((one) => [h("bdi", one.name), ` ${percent(one.recall.value)}`]);
+  const rows = [
+    baseline && [["Always giving ", h("bdi", inWords(baseline.label))], score(baseline.accuracy, metric)],
+    named.length > 0 && ["Weakest classes, by recall", named.map((one, index) => [index > 0 && ", ", one])],
+  ];
+  return rows.some(Boolean) && facts(rows);
+}
+
+/** The overview's only accuracy and only learning curve. A goal is judged by the same evaluation. */
+function modelCard(result, { name, holdout_share, goal }) {
+  const { accuracy, cross_validated, curve, control, holdout, metric, model } = result;
+  const { title, unit } = metricOf(metric);
+  if (!accuracy && !cross_validated) {
+    const why =
+      holdout_share || goal?.kind === "model"
+        ? "It is measured once items of the random holdout have labels."
+        : settingHint(name, "It is measured on a holdout: random items that are never trained on.");
+    return card("The model", null, empty(`${title} is not measured yet`, why));
   }
-  const curves = [["The queue", curve], control?.curve.length > 0 && ["Random control", control.curve]];
+  const basis = accuracy
+    ? counted(holdout.labelled, "holdout item")
+    : "the labelled items, by cross-validation";
+  const curves = [
+    [model ? `Up to version ${model}` : "The model", curve],
+    control?.curve.length > 0 && ["Random control", control.curve],
+  ];
   return card(
-    "Learning curve",
-    `The queue's own model on ${counted(holdout.labelled, "holdout item")}, with 95% intervals`,
-    h(
-      "p.verdict",
-      interval(accuracy, (share) => percent(share, 1), ` ${unit}`),
-    ),
-    accuracyChart(curves.filter(Boolean), 330, title),
+    "The model",
+    `${model ? `Version ${model}, measured` : "Measured"} on ${basis}, with 95% intervals`,
+    h("p.verdict", interval(accuracy ?? cross_validated, undefined, ` ${unit}`)),
+    comparisons(result),
+    curve.length > 0 && accuracyChart(curves.filter(Boolean), title),
   );
 }
 
@@ -122,12 +141,13 @@ function sourcesCard(sources) {
   );
 }
 
-function stoppingCard({ advice, reason, stability, coverage, expected_gain }) {
+function stoppingCard(result) {
+  const { advice, code, reason, stability, coverage, expected_gain } = result.stopping;
   return card(
     "When to stop",
-    "For overall accuracy",
+    null,
     verdict(ADVICE[advice]),
-    h("p.muted.sentence", reason.replace(`${ADVICE[advice][0]}: `, "")),
+    h("p.muted", REASONS[code]?.(result) ?? reason),
     facts([
       ["Stable predictions", percent(stability, 1)],
       ["Pool covered", percent(coverage, 1)],
@@ -136,19 +156,14 @@ function stoppingCard({ advice, reason, stability, coverage, expected_gain }) {
   );
 }
 
-function controlCard({ control, saving, holdout }, { name }) {
+function controlCard({ control, saving }, { name }) {
   const title = "Better than random?";
   if (!control) {
     return card(
       title,
       null,
       verdict(["Not measured", "plain"]),
-      h(
-        "p.muted",
-        holdout.representative === false
-          ? "That takes a holdout that stands for the pool."
-          : settingHint(name, "That takes a control: random items to compare with."),
-      ),
+      h("p.muted", settingHint(name, "That takes a control: random items to compare with.")),
     );
   }
   return card(
@@ -163,7 +178,7 @@ function controlCard({ control, saving, holdout }, { name }) {
   );
 }
 
-function classesCard(classes) {
+function classesCard({ classes, model }) {
   if (!classes.some((one) => one.recall)) return null;
   const columns = [
     ["Class", (one) => h("bdi", one.name), "wraps"],
@@ -176,24 +191,26 @@ function classesCard(classes) {
   const weakestFirst = classes.toSorted((a, b) => (a.recall?.value ?? 2) - (b.recall?.value ?? 2));
   return card(
     "Results by class",
-    `${counted(classes.length, "class", "classes")}, by the queue's own model, lowest recall first`,
+    `${counted(classes.length, "class", "classes")}, ${model ? `by version ${model}, ` : ""}lowest recall first`,
     h("div.short", table("Results by class", columns, weakestFirst)),
   );
 }
 
-/** A goal has its own figures and its own end, so beside one only the comparison with random labels shows. */
+/** A goal says by itself when to stop, and those other than `model` need no accuracy. */
 function measures(result, pool) {
-  if (pool.goal && !result.control) return null;
-  if (result.metric === "span_f1") return curveCard(result, pool);
-  return h(
-    "div.wide-narrow",
-    curveCard(result, pool),
-    h("div.flow", controlCard(result, pool), !pool.goal && stoppingCard(result.stopping)),
-  );
+  if (pool.goal && pool.goal.kind !== "model" && !result.accuracy) return null;
+  const beside = [
+    (result.control || (!pool.goal && taskOf(pool).hasControl)) && controlCard(result, pool),
+    !pool.goal && stoppingCard(result),
+  ].filter(Boolean);
+  return beside.length
+    ? h("div.wide-narrow", modelCard(result, pool), h("div.flow", beside))
+    : modelCard(result, pool);
 }
 
-export const hasReport = ({ task, embedding }) =>
-  task === "classification" || (task === "tokens" && embedding);
+/** A model for spans learns from the texts, so it needs an embedder. */
+export const hasReport = (pool) =>
+  taskOf(pool).hasModel && (!taskOf(pool).hasParts || Boolean(pool.embedding));
 
 /** Two parts of the page: the summary, and the results by class. */
 export function report(signal, pool) {
@@ -207,14 +224,14 @@ export function report(signal, pool) {
     ].flat();
     return parts.some(Boolean) && h("div.flow", parts);
   };
+  const quietly = (draw) =>
+    source.view(
+      (result) => result && draw(result),
+      (view) => view.result,
+      { quiet: true },
+    );
   return [
-    pool.goal
-      ? source.view(
-          (result) => result && render(result),
-          (view) => view.result,
-          { quiet: true },
-        )
-      : h("div", computed(source, "report", render), freshness(source)),
-    source.view(classesCard, (view) => view.result?.classes ?? [], { quiet: true }),
+    pool.goal ? quietly(render) : h("div", computed(source, "report", render), freshness(source)),
+    quietly(classesCard),
   ];
 }
