@@ -179,7 +179,7 @@ def test_a_new_pool_of_spans_keeps_to_its_classes_and_learns_early(visit, new_po
     visit.click("Add the items")
     visit.page.get_by_label("Names of the classes").fill("person")
     visit.click("Start")
-    visit.sees("Goal: A model")
+    visit.sees("Label as many as you need")
     assert (pool.get()["open_classes"], pool.get()["batch_size"]) == (False, 20)
 
 

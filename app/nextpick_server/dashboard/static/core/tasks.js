@@ -78,6 +78,10 @@ const TASKS = {
 /** Of a pool, or of a model. */
 export const taskOf = ({ task }) => ({ ...DEFAULTS, ...TASKS[task] });
 
+/** Whether the service trains a model for the pool. One for spans learns from the texts, so it needs an embedder. */
+export const trainsModel = (pool) =>
+  taskOf(pool).hasModel && (!taskOf(pool).hasParts || Boolean(pool.embedding));
+
 /** Pairs of a task's name and its title. */
 export const offeredTasks = () =>
   Object.entries(TASKS).flatMap(([name, { title }]) => (title ? [[name, title]] : []));

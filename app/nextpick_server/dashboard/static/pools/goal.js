@@ -11,7 +11,7 @@ import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { metricOf } from "../core/metrics.js";
 import { may } from "../core/session.js";
-import { taskOf } from "../core/tasks.js";
+import { taskOf, trainsModel } from "../core/tasks.js";
 import { action, badge, card, facts, meter, notice } from "../core/widgets.js";
 import { downloadLabels, downloadModel } from "../project/results.js";
 
@@ -134,9 +134,8 @@ function withoutGoal(pool) {
     return step("No items yet", "Add a file or images to begin.", link("Add items", name, "items", true));
   const results = (primary) => link(primary ? "Results" : "Results so far", name, "results", primary);
   if (!counts.remaining) return step("Every item is done", "Take the labels with you.", results(true));
-  if (!taskOf(pool).goals.length) {
-    const text =
-      "This kind of pool takes no goal. Its queue goes on until you stop, or every item has a label.";
+  if (!trainsModel(pool)) {
+    const text = "This pool takes no goal. Its queue goes on until you stop, or every item has a label.";
     return step("Label as many as you need", text, link("Label", name, "label", true), results(false));
   }
   return step(

@@ -7,14 +7,14 @@ import { ago, count, counted, duration, figure, percent } from "../core/format.j
 import { jobLink, poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
-import { taskOf } from "../core/tasks.js";
+import { taskOf, trainsModel } from "../core/tasks.js";
 import { action, badge, card, empty, facts, meter, stats, table } from "../core/widgets.js";
 import { embeddingCard } from "./embedding.js";
 import { poolFrame } from "./frame.js";
 import { goalView } from "./goal.js";
 import { noticeList } from "./notices.js";
 import { doneCount, doneShare } from "./overview.js";
-import { hasReport, report } from "./report.js";
+import { report } from "./report.js";
 
 // Below this, counts that lag would show, and counting again is cheap.
 const FEW_LABELS = 10_000;
@@ -132,7 +132,7 @@ export function poolPage({ signal, name }) {
     const classes = taskOf(first).hasClasses && watch(signal, 10, () => getAll(`${path}/classes`));
     const annotators = watch(signal, 10, () => get(`${path}/annotators`));
     tallies = [classes, annotators].filter(Boolean);
-    const [summary, byClass] = hasReport(first) ? report(signal, first) : [];
+    const [summary, byClass] = trainsModel(first) ? report(signal, first) : [];
     return [
       summary,
       classes
@@ -149,7 +149,7 @@ export function poolPage({ signal, name }) {
   const top = pool.view((latest) => {
     if (!latest.version) return null;
     // What is shown below depends on these, and someone else may change them.
-    const basis = JSON.stringify([latest.goal, latest.holdout_share, hasReport(latest)]);
+    const basis = JSON.stringify([latest.goal, latest.holdout_share, trainsModel(latest)]);
     if (basis !== drawnFor) {
       drawing.abort();
       [drawnFor, drawing] = [basis, new AbortController()];

@@ -208,10 +208,6 @@ function measures(result, pool) {
     : modelCard(result, pool);
 }
 
-/** A model for spans learns from the texts, so it needs an embedder. */
-export const hasReport = (pool) =>
-  taskOf(pool).hasModel && (!taskOf(pool).hasParts || Boolean(pool.embedding));
-
 /** Two parts of the page: the summary, and the results by class. */
 export function report(signal, pool) {
   const source = watchComputed(signal, pool.name, "report");

@@ -5,7 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
 import { field, form, loaded, select } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
-import { offeredTasks, taskOf } from "../core/tasks.js";
+import { offeredTasks, taskOf, trainsModel } from "../core/tasks.js";
 import { card, heading, notice, toggle } from "../core/widgets.js";
 import { poolFrame } from "../pools/frame.js";
 import { classesEditor } from "./classes.js";
@@ -172,13 +172,13 @@ function setupForm([pool, { data }]) {
   const open = toggle("Annotators may add classes", pool.open_classes && !added);
   const classes = taskOf(pool).hasClasses && classesEditor(pool, { brief: true });
   const goal =
-    taskOf(pool).goals.length > 0 &&
+    trainsModel(pool) &&
     goalEditor(pool, pool.goal ?? { kind: "model" }, classes.names, {
       inWords: Boolean(pool.embedding && data[0]?.data?.text),
     });
   if (goal && classes) classes.element.addEventListener("input", goal.refresh);
   async function start() {
-    const refusal = classes && whyTooFew(classes.names(), goal && goal.value());
+    const refusal = taskOf(pool).label === "class" && whyTooFew(classes.names(), goal.value());
     if (refusal) throw new Error(refusal);
     if (goal) await goal.consent();
     const saved = classes ? await classes.save() : pool;
