@@ -80,7 +80,13 @@ def test_a_hundred_requests_take_no_more_statements_than_one(service, ranked):
         counts.append(len(seen))
     # The second may renew the notices that polls share.
     assert 10 < counts[1] <= counts[0] + 1 <= 25
-    assert pool.get()["counts"] == {"items": 120, "labelled": 101, "leased": 1, "remaining": 19}
+    assert pool.get()["counts"] == {
+        "items": 120,
+        "labelled": 101,
+        "leased": 1,
+        "machine_labelled": 0,
+        "remaining": 19,
+    }
 
 
 def test_waiting_polls_share_one_look_and_all_get_their_items(service, new_pool, monkeypatch):
