@@ -30,7 +30,7 @@ class ImageNetwork:
         as_vit = whole.config.model_type.startswith("dinov3")
         processor = transformers.ViTImageProcessorPil if as_vit else transformers.AutoImageProcessor
         self.processor = processor.from_pretrained(files.folder, trust_remote_code=remote_code)
-        self.probes = [self.prepare(probe_image((90, 60)))]
+        self.probes = [self.prepare(probe_image((400, 300)))]
         self.dimension: int = self(self.probes).shape[1]
 
     def prepare(self, image: "Image") -> Tensor:

@@ -15,7 +15,7 @@ from nextpick.embedders.placement import is_out_of_memory, moved
 log = logging.getLogger(__name__)
 
 LEAST_COSINE = 0.9995
-"""To the float32 vectors, on the network's probes. Other inputs then stay above 0.999."""
+"""To the float32 vectors, on the network's probes. It leaves other inputs some room above 0.999."""
 # A smaller model spends its time in Python.
 _FEWEST_WEIGHTS = 1_000_000
 _PLAIN_ATTENTION = {"bert", "distilbert", "roberta", "xlm-roberta", "dinov2", "vit"}

@@ -14,7 +14,7 @@ from nextpick.schemas.notices import Notice
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import embedding_runs, jobs, layers, pools, workers
 from nextpick_server.store.embedding_runs import partial_notice
-from nextpick_server.store.jobs import ACTIVE
+from nextpick_server.store.jobs import ACTIVE, ranks
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.workers import SILENT
 
@@ -96,7 +96,7 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
     ids, job, run, other = [pool.id for pool in some], jobs.c, embedding_runs.c, jobs.alias("other").c
     last_ranking = (
         sa.select(other.seq)
-        .where(other.pool_id == pools.c.id, other.kind == "select", other.state.in_(("succeeded", "failed")))
+        .where(other.pool_id == pools.c.id, ranks(other.kind), other.state.in_(("succeeded", "failed")))
         .order_by(other.seq.desc())
         .limit(1)
         .scalar_subquery()

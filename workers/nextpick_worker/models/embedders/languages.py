@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from nextpick.embedders.files import require_extra
 from nextpick.embedders.networks import Network
-from nextpick.embedders.placement import TURN
+from nextpick.embedders.text_network import TextNetwork
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
 
 T = TypeVar("T")
@@ -19,6 +19,7 @@ CHARACTERS = 300
 _ENOUGH = 0.1
 # How many times likelier than English another language has to be.
 _ODDS = 300
+_ONLY_ENGLISH = re.compile("the|and|you|your|with|that|this|what|why|how|not|from|were|my|please", re.I)
 _LAST_LATIN = "\u024f"
 
 
@@ -53,12 +54,13 @@ def _share(flags: Sequence[bool]) -> float:
 
 def _is_unknown(network: Network, text: str) -> bool:
     """Whether half of its tokens are not in the model's vocabulary."""
-    tokenizer: Any = getattr(network, "tokenizer", None)
-    if (unknown := getattr(tokenizer, "unk_token", None)) is None:
+    if not isinstance(network, TextNetwork) or network.splitter is None:
         return False
-    with TURN:
-        tokens = tokenizer(text, add_special_tokens=False)["input_ids"]
-    return _share([token == tokenizer.convert_tokens_to_ids(unknown) for token in tokens]) >= 0.5
+    tokens, unknown = (
+        network.splitter.encode(text, add_special_tokens=False).ids,
+        network.tokenizer.unk_token_id,
+    )
+    return _share([token == unknown for token in tokens]) >= 0.5
 
 
 def _is_foreign(text: str) -> bool:
@@ -67,6 +69,9 @@ def _is_foreign(text: str) -> bool:
         return True
     # A name or a code is in no language.
     if len(set(words)) < 3:
+        return False
+    # The identifier takes as long as embedding the text does.
+    if len({word.lower() for word in words if _ONLY_ENGLISH.fullmatch(word)}) >= 2:
         return False
     chances = dict(_identifier().rank(text))
     return bool(max(chances.values()) > _ODDS * chances["en"])
