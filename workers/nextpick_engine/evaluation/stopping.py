@@ -62,7 +62,7 @@ def advise(found: Evaluation, target: float | None = None, ended: StopCode | Non
     if pool.vectors_coming:
         return Advice("too_early", "few_labels", "Items are still being embedded.")
     if target is not None and accuracy is not None:
-        wanted = f"The {named_score(pool.task.metric, target)}"
+        wanted = f"The {named_score(pool.task.metric, target, 'at least ')}"
         if _is_shown(found, target):
             return Advice("stop", "accuracy", f"{wanted} is shown.", is_success=True)
         if ended == "accuracy" and accuracy.high >= target and not _flaw(found):

@@ -12,5 +12,5 @@ def roughly(count: float) -> int:
     return int(float(f"{count:.2g}")) if count >= 100 else round(count)
 
 
-def named_score(metric: Metric, value: float) -> str:
-    return f"{METRIC_NAMES[metric]} of {score_text(metric, value)}"
+def named_score(metric: Metric, value: float, bound: str = "") -> str:
+    return f"{METRIC_NAMES[metric]} of {bound}{score_text(metric, value).replace('.0%', '%')}"

@@ -8,7 +8,7 @@ import numpy as np
 from nextpick_engine.evaluation.copies import find_copies, vector_hashes
 from nextpick_engine.pool import Rows
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.scattered import load_embeddings
+from nextpick_worker.data.sharded_embeddings import load_embeddings
 from nextpick_worker.models.embedders.encoding import value_of
 
 KEPT_POOLS = 8

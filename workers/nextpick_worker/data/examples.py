@@ -14,7 +14,7 @@ from nextpick_engine.tasks.base import Mask
 from nextpick_worker.data import metadata
 from nextpick_worker.data.labels import Labels, encode
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.scattered import Passes, load_embeddings
+from nextpick_worker.data.sharded_embeddings import Passes, load_embeddings
 
 
 @dataclass(frozen=True)

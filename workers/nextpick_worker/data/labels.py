@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nextpick.tasks import TASK_SPECS
 from nextpick_engine.pool import Rectangle, Rows
+from nextpick_engine.tasks import TASKS
 from nextpick_server.tasks.task import Label
 
 
@@ -32,19 +33,11 @@ class Labels:
 
 
 def encode(task: str, labels: Sequence[Label], classes: Sequence[str]) -> NDArray[Any] | None:
-    """Labels as the engine takes them."""
-    index = {name: position for position, name in enumerate(classes)}
-    kind = TASK_SPECS[task].label
-    if kind == "class":
-        return np.array([index[label] for label in labels], np.int64)
-    if kind == "number":
-        return np.array(labels, np.float64)
-    if kind == "classes":
-        chosen = np.zeros((len(labels), len(classes)), bool)
-        for row, names in enumerate(labels):
-            chosen[row, [index[name] for name in names]] = True
-        return chosen
-    return None
+    """Labels as the engine's models take them. None for a task whose labels are not of whole items."""
+    if not TASK_SPECS[task].labels_whole_items:
+        return None
+    own = TASKS[task](classes)
+    return own.targets(own.encode(labels))
 
 
 def rectangles(regions: Label) -> list[Rectangle]:

@@ -19,7 +19,7 @@ from nextpick_engine.monitor import Monitor
 _PACKAGES = ("nextpick_engine.", "nextpick_worker.models.")
 
 
-class NotPortable(Exception):
+class NotSendable(Exception):
     """Such as a lambda, which has no name to be found by."""
 
 
@@ -106,18 +106,18 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
 def _name(code: Any) -> str:
     name = f"{code.__module__}:{code.__qualname__}"
     if not name.startswith(_PACKAGES) or "<" in name:
-        raise NotPortable(name)
+        raise NotSendable(name)
     return name
 
 
 def _find(name: str) -> Any:
     module, _, path = name.partition(":")
     if not module.startswith(_PACKAGES):
-        raise NotPortable(name)
+        raise NotSendable(name)
     found: Any = import_module(module)
     for step in path.split("."):
         found = vars(found)[step]
     # One of our modules also has the names that it imports.
     if not isinstance(found, FunctionType | type) or _name(found) != name:
-        raise NotPortable(name)
+        raise NotSendable(name)
     return found

@@ -22,7 +22,7 @@ from nextpick_server.store.layers import Layer
 from nextpick_server.work import fairness, lifecycle, parts
 from nextpick_server.work.job_kind import Part
 from nextpick_server.work.parts import PASS, PassInputs
-from nextpick_worker.data import portable
+from nextpick_worker.data import remote_calls
 from nextpick_worker.data.chunk_index import ChunkIndex
 from nextpick_worker.data.run import Run
 
@@ -55,8 +55,8 @@ def load_embeddings(run: Run, passes: Passes = "none") -> Embeddings | None:
         return None
     size = run.pool.row_count
     if not _fits(run, layer) or _is_worth_splitting(run, layer, passes):
-        scattered = ScatteredEmbeddings(run, layer)
-        return Embeddings(cast(Floats, scattered), scattered.index.has, None)
+        sharded = ShardedEmbeddings(run, layer)
+        return Embeddings(cast(Floats, sharded), sharded.index.has, None)
     copy = run.reader.copy_of("embedding")
     assert copy is not None
     return Embeddings(copy.dense(size), copy.has(size), f"{layer.uid}:{size}:{copy.last_chunk}")
@@ -73,7 +73,7 @@ def _is_worth_splitting(run: Run, layer: Layer, passes: Passes) -> bool:
     return run.pool.row_count * layer.entry_bytes >= least and len(run.workers) > 1
 
 
-class ScatteredEmbeddings(Scattered):
+class ShardedEmbeddings(Scattered):
     ndim, dtype = 2, np.dtype(np.float32)
 
     def __init__(self, run: Run, layer: Layer) -> None:
@@ -128,8 +128,8 @@ class ScatteredEmbeddings(Scattered):
         if few or (self._whole is not None and not work.long):
             return None
         try:
-            content = portable.pack(work)
-        except portable.NotPortable:
+            content = remote_calls.pack(work)
+        except remote_calls.NotSendable:
             return None
         if len(content) > _LARGEST_WORK:
             return None

@@ -14,15 +14,15 @@ from nextpick_engine.pool import Rows
 from nextpick_server.store import artifacts
 from nextpick_server.work.job_kind import Outcome
 from nextpick_server.work.parts import PASS
-from nextpick_worker.data import portable
+from nextpick_worker.data import remote_calls
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.scattered import unpack_rows
+from nextpick_worker.data.sharded_embeddings import unpack_rows
 
 
 def run_part(run: Run) -> Outcome:
     inputs, file = PASS.inputs_of(run.job), io.BytesIO()
     arrays = run.cache.work_of(inputs.round, partial(_read_work, run))
-    work: Pass = portable.rebuild(arrays, run.device, run.monitor)
+    work: Pass = remote_calls.rebuild(arrays, run.device, run.monitor)
     with torch.no_grad():
         pieces = [_of_shard(run, work, chunk_ids, unpack_rows(rows)) for chunk_ids, rows in inputs.shards]
     np.save(file, torch.cat(pieces).cpu().numpy())
@@ -34,7 +34,7 @@ def _read_work(run: Run) -> dict[str, Any]:
     with run.db.read() as conn:
         if (content := artifacts.find(conn, run.job.parent)) is None:
             raise Cancelled
-    return portable.unpack(content)
+    return remote_calls.unpack(content)
 
 
 def _of_shard(run: Run, work: Pass, chunk_ids: list[int], rows: Rows) -> Tensor:

@@ -20,7 +20,7 @@ from nextpick_worker.data import metadata
 from nextpick_worker.data.labels import Labels, encode, rectangles
 from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.scattered import Passes, load_embeddings
+from nextpick_worker.data.sharded_embeddings import Passes, load_embeddings
 from nextpick_worker.jobs import mixing
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.heads import ranking as heads

@@ -1,6 +1,5 @@
 """What a pass over a pool asks of each item. These are here so that parts can find them by name."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,12 +14,6 @@ def nearest_direction(directions: Tensor, points: Tensor) -> Tensor:
     """(rows, 2): the largest cosine, and the direction that has it."""
     cosine, index = (unit_length(points) @ directions.T).max(1)
     return torch.stack([cosine.clamp_(-1, 1), index.float()], 1)
-
-
-def likeliest(probabilities: Callable[[Tensor], Tensor], vectors: Tensor) -> Tensor:
-    """(rows, 2): the likeliest class and its probability."""
-    confidence, index = probabilities(vectors).max(1)
-    return torch.stack([index.float(), confidence], 1)
 
 
 @dataclass

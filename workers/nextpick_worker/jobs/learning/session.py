@@ -26,7 +26,7 @@ from nextpick_worker.data import metadata
 from nextpick_worker.data.copies import load_contents
 from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.scattered import Passes
+from nextpick_worker.data.sharded_embeddings import Passes
 from nextpick_worker.jobs.heads.spans import load_texts
 from nextpick_worker.jobs.learning.base import Fitted, Trainer
 from nextpick_worker.jobs.learning.spans import SpanTrainer
