@@ -33,7 +33,7 @@ def test_the_demo_compares_strategies_and_leaves_a_pool_to_serve(nextpick, tmp_p
         assert client.next("demo", "ann").data[0].data["image"].startswith("data:image/png;base64,")
         assert client.map("demo", wait=0).result.points
         report = nextpick("report", "-p", "demo", "--url", url).out
-    assert re.search(r"Accuracy is \d+\.\d% \(.*\n.*the queue .* random", report)
+    assert re.search(r"accuracy of model \d+ is \d+\.\d% \(.*\n(.*\n)+.*the queue .* random", report)
     assert "with random labels" in report
 
 

@@ -50,7 +50,9 @@ def test_export(nextpick, client, labelled):
 
 
 def test_a_report_without_a_holdout_claims_no_accuracy(nextpick, labelled):
-    assert nextpick("report", "-p", labelled).out.startswith("60 labels. Accuracy needs a labelled holdout")
+    assert nextpick("report", "-p", labelled).out.startswith(
+        "60 labels. The accuracy needs a labelled holdout"
+    )
 
 
 def test_a_report_that_cannot_be_made_says_why(nextpick, client, pool):

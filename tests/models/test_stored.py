@@ -95,7 +95,7 @@ def test_accuracy_is_measured_on_a_holdout_that_is_not_trained_on(local):
 @pytest.mark.parametrize(
     ("task", "trained", "tested", "figure", "value"),
     [
-        ("multilabel", [["a"], ["b"], ["c"]], [["a", "b"], ["b", "c"], ["a", "c"]], "accuracy", 2 / 3),
+        ("multilabel", [["a"], ["b"], ["c"]], [["a", "b"], ["b", "c"], ["a", "c"]], "accuracy", 0),
         ("regression", [0, 1, 2], [100, 101, 102], "root_mean_squared_error", 100),
     ],
 )

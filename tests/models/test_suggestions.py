@@ -40,8 +40,7 @@ def test_they_are_no_labels_and_yet_start_a_model(new_pool):
     assert (pool.labels(), pool.get()["counts"]["remaining"]) == ({}, 120)
     assert len(pool.http.get(f"{pool.path}/export").text.splitlines()) == 1
     answer = pool.http.get(f"{pool.path}/export", params={"predictions": True})
-    assert answer.headers["X-Predictions-Model"] == "warm_start"
-    train(pool)
+    assert answer.headers["X-Predictions-Model"] == "model 1"
     (model,) = pool.get("/models")["data"]
     assert (model["labels"], model["suggestions"], model["accuracy"]) == (0, 120, None)
     assert predicted(pool, blobs(3, seed=1)) == ["a", "b", "c"]

@@ -20,7 +20,7 @@ from nextpick_server.core.tables import artifacts, jobs
 from nextpick_server.store import layers
 from nextpick_server.store import pools as pool_store
 from nextpick_server.work import fairness, lifecycle
-from nextpick_worker.data import portable
+from nextpick_worker.data import remote_calls
 from nextpick_worker.data.chunk_index import ChunkIndex
 from nextpick_worker.jobs.handlers import HANDLERS
 from nextpick_worker.runtime.runner import Runner
@@ -275,15 +275,15 @@ def test_rows_are_fetched_right_after_housekeeping_has_moved_them(start_service,
 
 @pytest.mark.parametrize("name", ["os:system", "nextpick_engine.numerics.space:partial"])
 def test_a_part_runs_no_code_but_ours(name, monkeypatch):
-    ours = portable.rebuild(
-        portable.unpack(portable.pack(partial(unit_length, torch.ones(1, 4)))), "cpu", Monitor()
+    ours = remote_calls.rebuild(
+        remote_calls.unpack(remote_calls.pack(partial(unit_length, torch.ones(1, 4)))), "cpu", Monitor()
     )
     assert ours().tolist() == [[0.5] * 4]
     with monkeypatch.context() as patch:
-        patch.setattr(portable, "_name", lambda _: name)
-        forged = portable.pack(unit_length)
-    with pytest.raises(portable.NotPortable):
-        portable.rebuild(portable.unpack(forged), "cpu", Monitor())
+        patch.setattr(remote_calls, "_name", lambda _: name)
+        forged = remote_calls.pack(unit_length)
+    with pytest.raises(remote_calls.NotSendable):
+        remote_calls.rebuild(remote_calls.unpack(forged), "cpu", Monitor())
 
 
 @pytest.mark.parametrize("victim", ["helper", "parent"])
