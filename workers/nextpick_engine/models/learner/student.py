@@ -23,8 +23,8 @@ from nextpick_engine.numerics.products import fast_dtype, products
 
 HIDDEN = 384
 BATCH = 256
-EPOCHS = 60
-LEAST_STEPS, MOST_STEPS = 60, 600
+LEAST_EPOCHS, MOST_EPOCHS = 15, 60
+LEAST_STEPS, USUAL_STEPS, MOST_STEPS = 60, 600, 1200
 MOST_PRODUCTS = 4e10
 """Multiplications in all of training."""
 RATE = 0.014
@@ -71,7 +71,9 @@ class Student:
         self._parameters = [each.requires_grad_() for each in starts]
         self._rates = [(slice(1), 0.3), (slice(1, 2), min(1, 6 / math.sqrt(count))), (slice(2, None), 1.0)]
         affordable = MOST_PRODUCTS / (BATCH * (2 * sum(map(torch.numel, starts)) + HIDDEN * outputs))
-        self.steps = int(max(LEAST_STEPS, min(EPOCHS * len(points) / BATCH, MOST_STEPS, affordable)))
+        epoch = len(points) / BATCH
+        wanted = min(max(USUAL_STEPS, LEAST_EPOCHS * epoch), MOST_EPOCHS * epoch)
+        self.steps = int(max(LEAST_STEPS, min(wanted, MOST_STEPS, affordable)))
 
     def fit(self, weights: NDArray[np.float64], steps: int, rate: float = 1.0) -> None:
         """Adam on rows drawn in proportion to `weights`. Its rate rises briefly, then falls to zero."""
