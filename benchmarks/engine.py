@@ -1,7 +1,7 @@
 """Time and memory of each strategy on synthetic pools of several sizes. Needs only Linux, torch and numpy.
 
     python -m benchmarks.engine --items 100000,1000000
-    PYTHONPATH=workers python -m benchmarks.engine --device cuda --items 1000000 --strategies auto,dw-mala
+    PYTHONPATH=app:workers python -m benchmarks.engine --device cuda --strategies auto,dw-mala
 
 No probabilities are given, so the times include training the built-in head where a strategy needs it.
 """
@@ -59,7 +59,7 @@ def synthetic_pool(items: int, dimensions: int, labelled: int) -> Pool:
     )
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
     every = [name for name, strategy in STRATEGIES.items() if "classification" in strategy.tasks]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", default="cpu")
@@ -69,11 +69,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--batch", type=int, default=100)
     parser.add_argument("--strategies", default=",".join(every))
     parser.add_argument("--clock", choices=CLOCKS, default="wall", help="cpu suits a busy machine")
-    return parser.parse_args()
+    return parser.parse_args(arguments)
 
 
-def main() -> None:
-    args = parse_arguments()
+def main(arguments: list[str] | None = None) -> None:
+    args = parse_arguments(arguments)
     sizes, clock = sorted(map(int, args.items.split(","))), CLOCKS[args.clock]
     pool = synthetic_pool(sizes[-1], args.dimensions, args.labelled)
 

@@ -6,9 +6,13 @@ import numpy as np
 import pytest
 import torch
 
+from nextpick_engine.models.discriminant import discriminant
+from nextpick_engine.models.learner.inputs import TrainingSet
+from nextpick_engine.models.learner.training import fit
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics import storage
 from nextpick_engine.numerics.kde import KernelDensity
+from nextpick_engine.strategies import dw_mala
 from tests.engine.samples import CLASSIFIERS, blobs, make_pool, random_probabilities, rows_of, run
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
@@ -37,6 +41,28 @@ def test_the_same_density_as_on_the_cpu():
     on_cpu = KernelDensity(points[:2000], 0.3, Monitor()).log_density(points)
     on_gpu = KernelDensity(points[:2000].cuda(), 0.3, Monitor()).log_density(points.cuda())
     np.testing.assert_allclose(on_gpu.cpu(), on_cpu, atol=1e-3)
+
+
+def test_screening_in_half_precision_gives_the_exact_sums_picks(monkeypatch):
+    monkeypatch.setattr(dw_mala, "SCREEN_ABOVE", 1000)
+    screened, exact = (
+        rows_of(run(POOL, "dw-mala", 40, {"samples": 4000, "density": density}, device="cuda"))
+        for density in ("auto", "exact")
+    )
+    assert len(set(screened) & set(exact)) >= 38
+
+
+def test_the_discriminant_is_repeatable():
+    points, labels = torch.tensor(POINTS).cuda(), torch.tensor(LABELS).cuda()
+    assert torch.equal(discriminant(points, labels, 3)[0], discriminant(points, labels, 3)[0])
+
+
+def test_the_learner_is_repeatable_and_as_accurate_as_on_the_cpu():
+    points, labels = blobs(2000, width=32, classes=5, apart=0.5)
+    data = TrainingSet(points, np.arange(2000), np.arange(100), labels[:100])
+    first, second, on_cpu = (fit(data, device=device).predict(points) for device in ("cuda", "cuda", "cpu"))
+    assert np.array_equal(first, second)
+    assert np.mean(first.argmax(1) == labels) == pytest.approx(np.mean(on_cpu.argmax(1) == labels), abs=0.02)
 
 
 def test_the_sampler_adapts():
