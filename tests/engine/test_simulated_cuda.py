@@ -9,7 +9,11 @@ import torch
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
 from nextpick_engine.models.learner.training import fit
-from nextpick_engine.numerics import storage
+from nextpick_engine.numerics import kde, storage
+from nextpick_engine.numerics.products import products
+from nextpick_engine.picking import farthest
+from nextpick_engine.strategies import dw_mala
+from nextpick_engine.strategies.shared import screening
 from tests.engine.samples import CLASSIFIERS, blobs, make_pool, random_probabilities, rows_of, run
 from tests.engine.simulated_cuda import DeviceMismatch, SimulatedCuda
 from tests.engine.tasks.pools import with_outputs
@@ -85,7 +89,6 @@ def test_fitting_the_head_waits_once_a_step_and_not_for_each_product():
     given, fitted = SimulatedCuda(), SimulatedCuda()
     on_device(GIVEN, "auto", 8, device=given)
     on_device(POOL, "auto", 8, device=fitted)
-    print(given.waits, fitted.waits)
     assert fitted.waits - given.waits < 200
 
 
@@ -116,6 +119,24 @@ def test_the_learner_fits_and_predicts_on_the_device(task):
         assert model.outputs(torch.tensor(points)).is_cuda
         predicted = model.predict(points)
     assert np.abs(predicted - fit(data).predict(points)).mean() < 0.02
+
+
+@pytest.mark.parametrize("labelled", [0, 100])
+def test_dw_mala_screens_in_half_precision_and_reports_exact_densities(monkeypatch, labelled):
+    monkeypatch.setattr(dw_mala, "SCREEN_ABOVE", 500)
+    monkeypatch.setattr(screening, "PROBES", 50)
+    monkeypatch.setattr(farthest, "SHORTLIST", 32)
+    pool, kinds = make_pool(*blobs(1000, width=24, apart=1), labelled=labelled), []
+    monkeypatch.setattr(kde, "products", lambda a, *more: kinds.append(a.dtype) or products(a, *more))
+    with SimulatedCuda():
+        screened, exact = (
+            run(pool, "dw-mala", 10, {"samples": 4000, "density": density}, device="cuda")
+            for density in ("auto", "exact")
+        )
+    assert kinds[0] == torch.bfloat16
+    assert rows_of(screened) == rows_of(exact)
+    for rough, summed in zip(screened.picks, exact.picks, strict=True):
+        assert rough.explanation["log_density"] == pytest.approx(summed.explanation["log_density"], abs=1e-4)
 
 
 def test_the_pool_is_copied_to_the_device_once():

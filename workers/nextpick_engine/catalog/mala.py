@@ -41,7 +41,7 @@ class DwMalaParams(GreedyParams):
     )
     density: Literal["auto", "exact"] = option(
         "auto",
-        "Above 100,000 candidates on a CPU, auto estimates the density, and sums it exactly only for "
+        "Above 100,000 candidates, auto estimates the density, and sums it exactly only for "
         "the items that can still be picked. exact sums it for every item.",
     )
 

@@ -9,9 +9,16 @@ from torch import Tensor
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import map_blocks
 from nextpick_engine.numerics.distances import nearest_squared, squared_norms, tile_shape
-from nextpick_engine.numerics.products import products
+from nextpick_engine.numerics.products import fast_dtype, products
 
 PROBES = 256
+NARROWEST_ROUGH = 0.1
+"""Under this bandwidth the exponents pass 100, and bfloat16 would round a term by a quarter or more."""
+
+
+def rough_dtype(bandwidth: float, device: torch.device) -> torch.dtype:
+    """The precision in which to estimate a density."""
+    return fast_dtype(device) if bandwidth >= NARROWEST_ROUGH else torch.float32
 
 
 class KernelDensity:
@@ -37,18 +44,28 @@ class KernelDensity:
         factor = self._precision / math.log(2)
         return samples * factor, squared_norms(samples) * (factor / -2)
 
+    @cached_property
+    def _rough_tiles(self) -> list[tuple[Tensor, Tensor]]:
+        dtype = rough_dtype(self.bandwidth, self.samples.device)
+        return [(scaled.to(dtype), offsets.to(dtype)) for scaled, offsets in self._tiles]
+
     def log_density(self, points: Tensor) -> Tensor:
         """In float64, since the normalising constant can dwarf the differences between points."""
-        return map_blocks(
-            lambda block: self._log_sum(points[block]), len(points), self._height, self._monitor
-        )
+        return self._log_sums(points, self._tiles)
 
-    def _log_sum(self, points: Tensor) -> Tensor:
-        logs = []
-        for tile in self._tiles:
-            self._monitor.tick()
-            logs.append(log_sum_exp2(products(points, *tile)))
-        return self.normalised(torch.stack(logs).logsumexp(0), points)
+    def rough_log_density(self, points: Tensor) -> Tensor:
+        """The whole sum, with products in `rough_dtype`."""
+        return self._log_sums(points, self._rough_tiles)
+
+    def _log_sums(self, points: Tensor, tiles: list[tuple[Tensor, Tensor]]) -> Tensor:
+        def compute(block: slice) -> Tensor:
+            part, logs = points[block].to(tiles[0][0].dtype), []
+            for tile in tiles:
+                self._monitor.tick()
+                logs.append(log_sum_exp2(products(part, *tile).float()))
+            return self.normalised(torch.stack(logs).logsumexp(0), points[block])
+
+        return map_blocks(compute, len(points), self._height, self._monitor)
 
 
 def _normalised(precision: float, constant: float, log_sums: Tensor, points: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from torch import Tensor
 from nextpick_engine.catalog.mala import DwMalaParams
 from nextpick_engine.context import Context
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.numerics.kde import rough_dtype
 from nextpick_engine.numerics.space import Space, subsample, unit_length
 from nextpick_engine.picking.farthest import Objective, distances_to, mean_distance, pick_farthest, pick_top
 from nextpick_engine.strategies.shared.density import fit_density, rows_to_fit
@@ -56,15 +57,13 @@ def select(context: Context, params: DwMalaParams) -> None:
         if not batch.picks:
             return
     combine = _combination(context, diversity, density, params)
-    # On a CPU, the only device that screens, this shares the values that are refined later.
-    densities = log_density.cpu().numpy()
 
     def describe(position: int, distance: float, score: float) -> dict[str, Any]:
         return {
             "score": score,
             "reason": "It best combines distance from what is labelled with a dense neighbourhood.",
             "diversity": diversity.factor * distance**diversity.power,
-            "log_density": float(densities[position]),
+            "log_density": float(density.on_host[position]),
         }
 
     objective = Objective(
@@ -84,7 +83,7 @@ def _density(context: Context, space: Space, params: DwMalaParams) -> CandidateD
     density = fit_density(
         context, points, samples=params.samples, bandwidth=params.bandwidth, scale=space.scale
     )
-    screen = _screens(context, params)
+    screen = _screens(context, params, density.bandwidth)
     if screen:
         context.warn(
             "The density was estimated, and summed exactly only for the items that could still be picked, "
@@ -97,11 +96,12 @@ def _density(context: Context, space: Space, params: DwMalaParams) -> CandidateD
     return candidates
 
 
-def _screens(context: Context, params: DwMalaParams) -> bool:
+def _screens(context: Context, params: DwMalaParams, bandwidth: float) -> bool:
     # Constraints can send top_k to any depth of its order, which would all have to be exact.
     deep = params.batch == "top_k" and context.batch.constrained
     large = len(context.candidates) > SCREEN_ABOVE and params.samples >= LEAST_SAMPLES_TO_SCREEN
-    return params.density == "auto" and context.device.type == "cpu" and large and not deep
+    cheaper = context.device.type == "cpu" or rough_dtype(bandwidth, context.device) != torch.float32
+    return params.density == "auto" and cheaper and large and not deep
 
 
 def _diversity(space: Space, params: DwMalaParams) -> Diversity:

@@ -1,9 +1,11 @@
 """The candidates' kernel density, summed exactly only for those that can still be picked."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.context import Context
@@ -13,7 +15,7 @@ from nextpick_engine.numerics.space import Space
 from nextpick_engine.pool import Rows
 
 PROBES = 1024
-COVERAGE = 0.99
+COVERAGE = 0.97
 """The share of the probes whose exact density the raised estimate reaches."""
 
 
@@ -28,13 +30,15 @@ class CandidateDensity:
             if not screen:
                 self.values = space.map(density.log_density, self._rows, progress=True) - self._units
                 return
-            cells = CellDensity(density, context.rng, context.monitor)
-            size = max(PROBES, BLOCK_VALUES // max(space.width, 64))
-            estimates = space.map(cells.log_density, self._rows, progress=True, size=size) - self._units
+            estimates = self._estimates(context) - self._units
             probes = context.sample(np.arange(len(self._rows)), PROBES, None)
             exact = self._exact(probes)
             self.values = estimates + (exact - estimates[probes]).quantile(COVERAGE).clamp_min(0)
             self.values[probes], self.exact[probes] = exact, True
+
+    @cached_property
+    def on_host(self) -> NDArray[np.float64]:
+        return self.values.cpu().numpy()
 
     def refine(self, positions: Rows) -> Rows:
         """Sum those candidates' densities exactly, and give the positions that this changed."""
@@ -43,6 +47,7 @@ class CandidateDensity:
             with self._space.monitor.phase("kde"):
                 self.values[rough] = self._exact(rough)
             self.exact[rough] = True
+            vars(self).pop("on_host", None)
         return rough
 
     def refine_best(self, count: int, penalties: Tensor | float = 0) -> None:
@@ -50,6 +55,14 @@ class CandidateDensity:
         count = min(count, len(self._rows))
         while len(self.refine(torch.topk(self.values - penalties, count).indices.cpu().numpy())):
             pass
+
+    def _estimates(self, context: Context) -> Tensor:
+        """A GPU does better with a few large products than with one for each cell."""
+        if context.device.type != "cpu":
+            return self._space.map(self._density.rough_log_density, self._rows, progress=True)
+        cells = CellDensity(self._density, context.rng, context.monitor)
+        size = max(PROBES, BLOCK_VALUES // max(self._space.width, 64))
+        return self._space.map(cells.log_density, self._rows, progress=True, size=size)
 
     def _exact(self, positions: Rows) -> Tensor:
         return self._space.map(self._density.log_density, self._rows[positions]) - self._units
