@@ -22,7 +22,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cpu":
         native = torch.cpu._is_avx512_bf16_supported()
     else:
-        native = torch.cuda.get_device_properties(device).major >= 8
+        native = device.type == "cuda" and torch.cuda.get_device_properties(device).major >= 8
     return torch.bfloat16 if native else torch.float32
 
 
