@@ -20,7 +20,7 @@ ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
 def fast_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the device has instructions for it. Without them it is slower than float32."""
     if device.type == "cpu":
-        native = torch.cpu._is_avx512_bf16_supported()
+        native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     else:
         native = device.type == "cuda" and torch.cuda.get_device_properties(device).major >= 8
     return torch.bfloat16 if native else torch.float32
