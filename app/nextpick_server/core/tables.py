@@ -76,6 +76,14 @@ pools = Table(
     sqlite_autoincrement=True,
 )
 
+# Apart from `pools`, which every poll reads, since a table may have thousands of columns.
+pool_columns = Table(
+    "pool_columns",
+    metadata,
+    Column("pool_id", Integer, primary_key=True, autoincrement=False),
+    required("description", Json),
+)
+
 items = Table(
     "items",
     metadata,
