@@ -38,14 +38,17 @@ def train(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
 
 
 def _quality(model: "Model") -> str:
-    if model.root_mean_squared_error is not None:
-        figure = f"Its root mean squared error is {model.root_mean_squared_error:.4g}"
-    elif model.accuracy is not None:
-        figure = f"Its {'accuracy' if model.task == 'classification' else 'F1'} is {model.accuracy:.1%}"
-    else:
+    from nextpick.schemas.reports import METRIC_NAMES, score_text
+
+    if model.accuracy is None:
         return "There are too few to measure it."
+    figure = (
+        f"Its {METRIC_NAMES.get(model.metric, model.metric)} is {score_text(model.metric, model.accuracy)}"
+    )
     if model.accuracy_interval:
-        figure += " ({:.1%} to {:.1%})".format(*model.accuracy_interval)
+        figure += " ({} to {})".format(*(score_text(model.metric, end) for end in model.accuracy_interval))
+    if model.root_mean_squared_error is not None:
+        figure += f", and its root mean squared error {model.root_mean_squared_error:.4g},"
     if model.measured_by == "holdout":
         return f"{figure} on the holdout."
     return f"{figure} by cross-validation, which is pessimistic where a strategy picked the hard items."
@@ -58,10 +61,10 @@ def list_models(pool: PoolName, as_json: AsJson = False, url: Url = None) -> Non
         output.listing(
             client.models(pool),
             as_json,
-            "version labels accuracy error measured_by method stale created",
+            "version labels accuracy error measured_by holdout method stale created",
             lambda m: (
                 *(m.version, m.labels, m.accuracy, m.root_mean_squared_error),
-                *(m.measured_by, m.method, m.stale, m.created_at),
+                *(m.measured_by, m.holdout_labels, m.method, m.stale, m.created_at),
             ),
         )
 

@@ -27,6 +27,7 @@ from nextpick_worker.data.copies import load_contents
 from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.sharded_embeddings import Passes
+from nextpick_worker.data.suggestions import Suggested
 from nextpick_worker.jobs.heads.spans import load_texts
 from nextpick_worker.jobs.learning.base import Fitted, Trainer
 from nextpick_worker.jobs.learning.spans import SpanTrainer
@@ -46,7 +47,6 @@ class Session:
             self.examples = load_examples(run, passes) if "embedding" in run.reader.layers else None
             self.labels = self.examples.labels if self.examples else run.reader.labels()
             self.labelled_at, self.picked_by = run.reader.first_labels()
-            self.suggested = run.reader.suggestions()
             self._contents = load_contents(run)
             self.pool = self._pool_state()
             self.pool = replace(self.pool, learned=self._learned())
@@ -84,6 +84,10 @@ class Session:
         )
 
     @cached_property
+    def suggested(self) -> Suggested:
+        return self.run.reader.suggestions()
+
+    @cached_property
     def trainer(self) -> Trainer:
         if self.examples is None:
             raise SelectionError("The pool has no embeddings.")
@@ -107,12 +111,10 @@ class Session:
         ]
 
     def _learned(self) -> int:
-        card = self._versions[0].card if self._versions else None
-        return (
-            int(card["labels"])
-            if card and card.get("digest") == self._digest(self.pool.training[: card["labels"]])
-            else 0
-        )
+        if not self._versions:
+            return 0
+        count, digest = self._versions[0].card["labels"], self._versions[0].card.get("digest")
+        return int(count) if digest == self._digest(self.pool.training[:count]) else 0
 
     def _digest(self, rows: Rows) -> str:
         """Of what a model of those rows learns from. Unlabelled items and a few suggestions do not count."""
