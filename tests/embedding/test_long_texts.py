@@ -27,7 +27,7 @@ def test_windows_hold_every_word_once_and_fit_the_model(models):
     windows = network.split(text, "document")
     assert (" ".join(windows.texts), windows.is_cut) == (text, False)
     assert [len(network.tokenizer(one)["input_ids"]) - 2 for one in windows.texts] == windows.tokens
-    assert 500 < max(windows.tokens) <= 510
+    assert 470 < max(windows.tokens) <= 510
 
 
 def test_a_text_is_read_up_to_the_limit_and_the_pool_says_if_one_goes_on(start_service, models):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,9 @@ from nextpick.client.errors import Conflict
 from nextpick.embedders import files, networks
 from nextpick.embedders.packaging import write_onnx
 from nextpick.images import inline_image
+from nextpick.inference import Embedder
+from nextpick.standalone.runtime import unit_rows
+from nextpick.standalone.texts import text_encoder
 from tests.embedding import tiny
 from tests.embedding.test_sentence_transformers import saved_model
 from tests.support.in_process import InProcess
@@ -128,6 +132,13 @@ def test_an_export_says_why_its_embedder_cannot_be_had(client, models, tmp_path)
     shutil.rmtree(model)
     with pytest.raises(Conflict, match="is no model's folder"):
         client.export_model("gone", tmp_path)
+
+
+def test_a_space_that_cuts_texts_is_exported_as_it_is(models, tmp_path):
+    embedder = Embedder(model=models.narrow, field="text", pooling="plain")
+    network, texts = networks.load(files.ModelFiles(embedder, Path(models.narrow)), False), ["a b " * 900]
+    assert write_onnx(network, tmp_path)
+    np.testing.assert_allclose(text_encoder(tmp_path)(texts), unit_rows(network(texts).numpy()), atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["combined", "dense", "prompt", "t5"])

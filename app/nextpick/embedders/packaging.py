@@ -74,6 +74,7 @@ def _write_text(network: TextNetwork, folder: Path) -> float:
         "length": network.length,
         "window": network.window("document"),
         "max_tokens": network.embedder.max_tokens,
+        "closing_tokens": network.splitter.encode("a").special_tokens_mask[::-1].index(0),
         "padding": network.tokenizer.pad_token_id,
     }
     _write(network, forward, inputs, {0: "texts", 1: "tokens"}, settings, folder)

@@ -1,6 +1,7 @@
 """Reads a text in windows that fit the encoder, and joins their vectors into one."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from nextpick.standalone.runtime import ENCODER_FILE, PREPROCESSING_FILE, Encode
 TOKENIZER_FILE = "tokenizer.json"
 # A tokenizer reads the whole text before it cuts it, at some hundred bytes of memory a character.
 CHARACTERS_PER_TOKEN = 32
+_FEW_WORDS = re.compile(r".{1,40}(?=\s|$)|.{1,40}", re.DOTALL)
 
 
 class Windows(NamedTuple):
@@ -26,18 +28,20 @@ def split_text(tokenizer: Any, size: int, max_tokens: int | None, text: str) -> 
     """Into windows of at most `size` tokens. Without `max_tokens` there is one, which the encoder cuts."""
     # The encoder's own tokens take a part of its length, so one window needs some characters to spare.
     start = text[: max(max_tokens or 0, 2 * size) * CHARACTERS_PER_TOKEN]
-    encoding = tokenizer.encode(start, add_special_tokens=False)
-    count = min(len(encoding), max(max_tokens or 0, size))
-    is_cut = count < len(encoding) or len(start) < len(text)
-    if count <= size:
-        return Windows([start], [max(count, 1)], is_cut)
-    offsets, words, cuts = encoding.offsets, encoding.word_ids, [0]
-    while (end := cuts[-1] + size) < count:
-        cuts.append(next((at for at in range(end, end - size // 4, -1) if words[at] != words[at - 1]), end))
-    starts = [0, *(offsets[cut][0] for cut in cuts[1:])]
-    ends = [*starts[1:], offsets[count - 1][1]]
-    pieces = [start[first:last].strip() for first, last in zip(starts, ends, strict=True)]
-    return Windows(pieces, np.diff([*cuts, count]).tolist(), is_cut)
+    texts, tokens, is_cut = [""], [0], len(start) < len(text)
+    # Since version 1, tokenizers does not say where a token lies. So a few words are counted at a time.
+    for words in _FEW_WORDS.findall(start):
+        count = len(tokenizer.encode(words, add_special_tokens=False))
+        if sum(tokens) + count > max(max_tokens or 0, size):
+            is_cut = True
+            break
+        if tokens[-1] + count > size and tokens[-1]:
+            texts, tokens = [*texts, ""], [*tokens, 0]
+        texts[-1] += words
+        tokens[-1] += count
+    if len(texts) == 1:
+        return Windows([start], [max(tokens[0], 1)], is_cut)
+    return Windows([window.strip() for window in texts], tokens, is_cut)
 
 
 def join_windows(split: Sequence[Windows], run: Encoder, batch_tokens: int) -> NDArray[np.float32]:
@@ -59,18 +63,20 @@ def text_encoder(folder: Path) -> Encoder:
 
     settings = json.loads((folder / PREPROCESSING_FILE).read_bytes())
     tokenizer, model = Tokenizer.from_file(str(folder / TOKENIZER_FILE)), open_session(folder / ENCODER_FILE)
+    if hasattr(tokenizer, "compile"):
+        tokenizer = tokenizer.compile()
     split = partial(split_text, tokenizer, settings["window"], settings["max_tokens"])
 
     def run(windows: Sequence[str]) -> NDArray[np.float32]:
         rows = []
         for window in windows:
-            encoding = tokenizer.encode(settings["prompt"] + window, add_special_tokens=False)
-            encoding.truncate(settings["length"] - tokenizer.num_special_tokens_to_add(False))
-            rows.append(tokenizer.post_process(encoding).ids)
+            ids = tokenizer.encode(settings["prompt"] + window).ids
+            end = len(ids) - settings["closing_tokens"]
+            rows.append(ids[: min(end, settings["length"] - settings["closing_tokens"])] + ids[end:])
         mask = np.arange(max(map(len, rows))) < np.array([[len(row)] for row in rows])
-        ids = np.full(mask.shape, settings["padding"], np.int64)
-        ids[mask] = np.concatenate(rows)
-        return np.asarray(model.run(None, {"input_ids": ids, "attention_mask": mask.astype(np.int64)})[0])
+        padded = np.full(mask.shape, settings["padding"], np.int64)
+        padded[mask] = np.concatenate(rows)
+        return np.asarray(model.run(None, {"input_ids": padded, "attention_mask": mask.astype(np.int64)})[0])
 
     return lambda texts: join_windows([split(text) for text in checked_texts(texts)], run, 1024)
 
