@@ -116,11 +116,12 @@ def test_from_a_csv_file_to_a_model(browser, empty_service, tmp_path):
     browser.type("Text", "down town out")
     browser.click("Predict")
     browser.find('//*[@aria-label="Predictions"]//td[.="outage"]')
-    browser.click("Download the model")
-    browser.click("Download the labels")
-
     model, labels = tmp_path / "tickets-2026-model-1.zip", tmp_path / "tickets-2026-labels.csv"
-    wait_until(lambda: zipfile.is_zipfile(model) and labels.exists() and labels.stat().st_size, "the files")
+    # One after the other, since Chromium allows one download after a click and asks about any more.
+    browser.click("Download the model")
+    wait_until(lambda: zipfile.is_zipfile(model), "the model")
+    browser.click("Download the labels")
+    wait_until(lambda: labels.exists() and labels.stat().st_size, "the labels")
     shutil.unpack_archive(model, tmp_path / "model")
     assert list(nextpick.load(tmp_path / "model").predict(["ill bills lib", "out down"])) == list(WORDS)
     exported = csv.DictReader(labels.read_text("utf-8-sig").splitlines())

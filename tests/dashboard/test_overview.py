@@ -46,6 +46,8 @@ def test_a_goal_that_ends_short_is_not_shown_as_reached(visit, new_pool):
     expect(visit.page.locator(".pool", has_text=pool.name)).to_contain_text("goal stopped short")
     visit.follow(pool.name)
     expect(visit.card("Goal").locator(".verdict")).to_contain_text("Stopped short of the goal")
+    weakest = pool.get("/report", wait=60)["result"]["weakest_classes"][0]
+    expect(visit.card("The model")).to_contain_text(f"Weakest classes, by recall{weakest['name']}")
 
 
 def test_a_goal_that_is_set_elsewhere_takes_the_place_of_the_advice(visit, new_pool):

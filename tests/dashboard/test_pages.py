@@ -27,7 +27,6 @@ def test_the_pool_page_shows_the_report(visit, busy_pool):
     expect(visit.card("The model").locator("polyline")).to_have_count(2)
     expect(visit.card("The model")).to_contain_text(f"Version {report['model']}, measured on")
     expect(visit.card("The model")).to_contain_text(f"Always giving {report['baseline']['label']}")
-    expect(visit.card("The model")).to_contain_text(f"by recall{report['weakest_classes'][0]['name']}")
     advice = {"too_early": "Too early", "continue": "Keep labelling", "stop": "You can stop"}
     expect(visit.card("When to stop")).to_contain_text(advice[report["stopping"]["advice"]])
     expect(visit.card("Better than random?")).to_contain_text(f"At {report['control']['labels']} labels each")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import CLASSES, PIXEL, tickets, true_class
+from tests.dashboard.pages import CLASSES, PIXEL, ranked, texts, tickets, true_class
 from tests.dashboard.test_project import drop_file, items
 from tests.embedding.tiny import noise, saved
 from tests.support.api import ok
@@ -106,6 +106,22 @@ def test_a_finished_pool_counts_as_done_and_keeps_its_machine_labels_unless_told
         CLASSES,
         0.2,
     )
+
+
+def test_an_answer_in_a_finished_pool_is_changed_only_after_a_question(visit, new_pool):
+    pool = ranked(new_pool(classes=CLASSES), texts(2))
+    finished = pool.get()
+    finished["counts"]["machine_labelled"] = 7
+    visit.page.route(f"**{pool.path}", lambda route: route.fulfill(json=finished))
+    visit.start_labelling(pool)
+    visit.press("1", on="i0")
+    visit.undo()
+    visit.sees("ends the machine's 7 labels")
+    visit.agree("Cancel")
+    visit.press("ArrowLeft", "2", on="i1")
+    visit.agree("Change it")
+    visit.until(lambda: pool.labels() == {"i0": "outage"})
+    assert len(pool.get("/labels/history")["data"]) == 2
 
 
 def test_a_refused_save_of_the_classes_changes_none_and_speaks_plainly(visit, new_pool):

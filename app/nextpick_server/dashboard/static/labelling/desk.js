@@ -16,6 +16,7 @@ import { chord, keepsFocus, keyLegend } from "../editors/keys.js";
 import { workbench } from "../editors/workbench.js";
 import { inBrief } from "../pools/goal.js";
 import { noticeList } from "../pools/notices.js";
+import { consentToChangeLabel } from "../project/consent.js";
 import { openFeed } from "./feed.js";
 import { openHistory, renameItem } from "./history.js";
 import { outbox, refused, submit, waiting } from "./outbox.js";
@@ -47,7 +48,7 @@ export function desk(signal, pool, annotator) {
   const added = new Set();
   const history = openHistory(signal, pool, annotator, keepDraft);
   const bench = workbench(signal, pool, {
-    onAnswer: (label) => answer({ label }),
+    onAnswer: (label) => (corrects({ label }) ? withConsent(() => answer({ label })) : answer({ label })),
     onSkip: () => earlier || answer({ skip: true }),
     onBack: () => look(-1),
     onForward: () => look(1),
@@ -58,7 +59,7 @@ export function desk(signal, pool, annotator) {
   const feed = openFeed({ signal, pool, annotator, onChange: draw });
   const backButton = button("‹", () => look(-1), { "aria-label": "Look back" });
   const forwardButton = button("›", () => look(1), { "aria-label": "Forward" });
-  const undoButton = button("Undo", () => (bench.hasEdits() ? bench.undo() : withdraw()));
+  const undoButton = button("Undo", () => (bench.hasEdits() ? bench.undo() : withConsent(withdraw)));
   const skipButton = button("Skip", bench.skip);
   let [labelled, shown, noticed, hints] = [0, undefined, undefined, lasting.get("hints") ?? false];
   /** Where the goal stands, and the item that the news is about. */
@@ -68,6 +69,10 @@ export function desk(signal, pool, annotator) {
 
   const send = (item, given) =>
     submit({ pool: pool.name, annotator, id: item.id, class_epoch: pool.class_epoch, ...given });
+
+  const corrects = (given) => earlier && JSON.stringify(given) !== JSON.stringify(earlier.given);
+  // A question that is cancelled needs no further word.
+  const withConsent = (change) => consentToChangeLabel(pool).then(change, () => {});
 
   /** What is changed while looking back counts only once it is saved. */
   function keepDraft() {
@@ -84,6 +89,7 @@ export function desk(signal, pool, annotator) {
 
   function answer(given) {
     keepDraft();
+    const isNews = !earlier || corrects(given);
     const { item, given: before } = earlier ?? { item: feed.take() };
     if (!given.skip) history.drafts.delete(item.id);
     if (earlier) earlier.given = given;
@@ -92,7 +98,7 @@ export function desk(signal, pool, annotator) {
     for (const name of classesOf(given.label)) if (!pool.classes.includes(name)) added.add(name);
     labelled += !given.skip && (!before || before.skip) ? 1 : 0;
     if (before?.skip) send(item, { unskip: true });
-    if (JSON.stringify(given) !== JSON.stringify(before)) send(item, given);
+    if (isNews) send(item, given);
     say(last, `${item.id}: ${describe(given)}`);
     draw();
     acted();

@@ -53,3 +53,13 @@ export async function consentToEndMachineLabels(name, change) {
     "Remove them",
   );
 }
+
+/** Resolves at once where the pool has no machine labels. */
+export async function consentToChangeLabel({ counts: { machine_labelled: standing } }) {
+  if (!standing) return;
+  await askFirst(
+    "Change a label in a finished pool?",
+    `If the audit counted on it, that ends the machine's ${counted(standing, "label")} until they are checked again.`,
+    "Change it",
+  );
+}

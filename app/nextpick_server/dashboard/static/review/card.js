@@ -9,6 +9,7 @@ import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
 import { badge, button, facts } from "../core/widgets.js";
 import { canEdit } from "../editors/workbench.js";
+import { consentToChangeLabel } from "../project/consent.js";
 import { correct } from "./correction.js";
 import { focusNextOpen } from "./keys.js";
 import { partsEvidence } from "./parts.js";
@@ -58,6 +59,7 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
     busy = true;
     acted();
     try {
+      if (JSON.stringify(label) !== JSON.stringify(item.label)) await consentToChangeLabel(seen);
       await decide(item.id, label, seen);
       decision = label ?? undefined;
       listed = true;
