@@ -271,6 +271,7 @@ skips = Table(
     Column("key", BigInteger, primary_key=True),
     Column("annotator", Text, primary_key=True),
     required("created_at", Double),
+    Column("note", Text),
 )
 
 offers = Table(
