@@ -34,9 +34,9 @@ class LabellingCalls(Connection):
                 return found
         return self._call(NextItems, "GET", "/queries/next", query=query) if own else found
 
-    def skip(self, pool: str, annotator: str, ids: Iterable[Id]) -> Skipped:
-        """Give items back, and never be offered them again."""
-        return self._on_leases(Skipped, "skip", pool, annotator, ids)
+    def skip(self, pool: str, annotator: str, ids: Iterable[Id], *, note: str | None = None) -> Skipped:
+        """Give items back, and never be offered them again. The `note` is for the lead."""
+        return self._on_leases(Skipped, "skip", pool, annotator, ids, note=note)
 
     def unskip(self, pool: str, annotator: str, ids: Iterable[Id]) -> Unskipped:
         """Take the annotator's skips back, and hold the items again."""
@@ -54,8 +54,10 @@ class LabellingCalls(Connection):
     def renew(self, pool: str, annotator: str, ids: Iterable[Id]) -> Renewed:
         return self._on_leases(Renewed, "renew", pool, annotator, ids)
 
-    def _on_leases(self, model: type[A], verb: str, pool: str, annotator: str, ids: Iterable[Id]) -> A:
-        body = {"pool": pool, "annotator": annotator, "ids": id_list(ids)}
+    def _on_leases(
+        self, model: type[A], verb: str, pool: str, annotator: str, ids: Iterable[Id], **further: Any
+    ) -> A:
+        body = {"pool": pool, "annotator": annotator, "ids": id_list(ids)} | given(further)
         return self._call(model, "POST", f"/queries/{verb}", body)
 
     def add_labels(

@@ -93,6 +93,15 @@ class LeaseRequest(Request):
     session: Session = None
 
 
+class SkipRequest(LeaseRequest):
+    note: str | None = Field(
+        None,
+        max_length=2000,
+        pattern=r"^[^\x00]*$",
+        description="Why, for the lead. No annotator sees another's.",
+    )
+
+
 class Skipped(BaseModel):
     skipped: list[str]
     retired: list[str] = Field(description="Those that nobody will be offered again.")

@@ -243,10 +243,16 @@ def next_items(
     )
 
 
-def skip(ids: Ids, pool: PoolName, annotator: Holder, url: Url = None) -> None:
+def skip(
+    ids: Ids,
+    pool: PoolName,
+    annotator: Holder,
+    why: Annotated[str | None, typer.Option("--note", help="Why, for the lead.")] = None,
+    url: Url = None,
+) -> None:
     """Give items back, and never be offered them again."""
     with connect(url) as client:
-        note(f"Skipped {counted(len(client.skip(pool, annotator, ids).skipped), 'item')}.")
+        note(f"Skipped {counted(len(client.skip(pool, annotator, ids, note=why).skipped), 'item')}.")
 
 
 def unskip(

@@ -13,6 +13,7 @@ from nextpick.schemas.queries import (
     Released,
     Renewed,
     Skipped,
+    SkipRequest,
     SkipsCleared,
     Unskipped,
 )
@@ -53,7 +54,7 @@ async def _poll(call: Call, query: NextQuery) -> polls.Served:
 
 
 @router.post("/queries/skip")
-def skip_items(body: LeaseRequest, call: AsAnnotator) -> Skipped:
+def skip_items(body: SkipRequest, call: AsAnnotator) -> Skipped:
     """Give items back, and never be offered them again."""
     _check(call, body)
     return call.write(Skipped, lambda conn: service.skip(conn, body))

@@ -11,6 +11,7 @@ from nextpick.schemas.queries import (
     Released,
     Renewed,
     Skipped,
+    SkipRequest,
 )
 from nextpick_server.core.sql import Now, among, now, upsert
 from nextpick_server.core.tables import leases, offers, skips
@@ -53,12 +54,16 @@ def renew(conn: Connection, body: LeaseRequest) -> Renewed:
     )
 
 
-def skip(conn: Connection, body: LeaseRequest) -> Skipped:
+def skip(conn: Connection, body: SkipRequest) -> Skipped:
     pool, ids = _locked_items(conn, body)
     if not ids:
         return Skipped(skipped=[], retired=[])
-    insert = upsert(conn, skips).values(annotator=body.annotator, created_at=Now()).on_conflict_do_nothing()
-    conn.execute(insert, [{"key": key} for key in ids])
+    insert = upsert(conn, skips).values(annotator=body.annotator, created_at=Now(), note=body.note)
+    noted = {"note": sa.func.coalesce(insert.excluded.note, skips.c.note)}
+    conn.execute(
+        insert.on_conflict_do_update(index_elements=["key", "annotator"], set_=noted),
+        [{"key": key} for key in ids],
+    )
     conn.execute(leases.delete().where(_own(conn, body, ids)))
     conn.execute(offers.update().where(among(conn, offers.c.key, ids)).values(skipped=True))
     often = sa.select(skips.c.key).where(among(conn, skips.c.key, ids)).group_by(skips.c.key)

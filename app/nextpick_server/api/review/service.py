@@ -1,7 +1,5 @@
 """The queue of labels that need a second look, and the decisions that settle them."""
 
-from collections import defaultdict
-from statistics import fmean
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +8,7 @@ from sqlalchemy import Connection
 from nextpick.schemas.labels import LabelIn, LabelsAccepted, LabelsIn
 from nextpick.schemas.review import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
 from nextpick_server.api.labels import intake
-from nextpick_server.api.review.votes import compared, is_settled, of_contested_items
+from nextpick_server.api.review.votes import find_disputed, is_settled, of_contested_items
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, label_events
@@ -26,7 +24,7 @@ KIND = views.Kind("review")
 
 
 def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any) -> ReviewQueue:
-    disputed = _disputed(conn, pool)
+    disputed = find_disputed(conn, pool, of_contested_items(pool))
     doubts = _doubts(conn, pool, output or [])
     undisputed = doubts.keys() - set(disputed)
     queue = dict.fromkeys(disputed, "disagreement") | {
@@ -55,20 +53,6 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
         retired=skips.count_retired(conn, pool),
         items=items,
     )
-
-
-def _disputed(conn: Connection, pool: PoolRecord) -> list[int]:
-    """Those with the least agreement first."""
-    if pool.task.agreement is not None:
-        unsettled = of_contested_items(pool).where(~is_settled(label_events.c.key))
-        scores = defaultdict(list)
-        for pair in compared(conn, unsettled, pool.task.agreement):
-            scores[pair.key].append(pair.agreement)
-        return sorted((key for key in scores if min(scores[key]) < 1), key=lambda key: fmean(scores[key]))
-    votes = of_contested_items(pool).subquery()
-    opinions = sa.func.count(votes.c.label.distinct())
-    query = sa.select(votes.c.key).where(~is_settled(votes.c.key)).group_by(votes.c.key).having(opinions > 1)
-    return list(conn.execute(query.order_by(sa.func.count() - opinions, votes.c.key)).scalars())
 
 
 def _doubts(conn: Connection, pool: PoolRecord, found: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:

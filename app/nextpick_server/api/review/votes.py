@@ -1,8 +1,10 @@
 """The annotators' standing labels as SQL. Equal labels are stored as equal text."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import combinations, groupby
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -47,3 +49,17 @@ def compared(
         given = [(row.annotator, json.loads(row.label)) for row in some]
         for (first, one), (second, other) in combinations(given, 2):
             yield Comparison(key, (first, second), agreement(one, other))
+
+
+def find_disputed(conn: Connection, pool: PoolRecord, among: sa.Select[*tuple[Any, ...]]) -> list[int]:
+    """The unsettled items of some `VOTES` that disagree, those with the least agreement first."""
+    if pool.task.agreement is not None:
+        unsettled = among.where(~is_settled(_EVENT.key))
+        scores = defaultdict(list)
+        for pair in compared(conn, unsettled, pool.task.agreement):
+            scores[pair.key].append(pair.agreement)
+        return sorted((key for key in scores if min(scores[key]) < 1), key=lambda key: fmean(scores[key]))
+    votes = among.subquery()
+    opinions = sa.func.count(votes.c.label.distinct())
+    query = sa.select(votes.c.key).where(~is_settled(votes.c.key)).group_by(votes.c.key).having(opinions > 1)
+    return list(conn.execute(query.order_by(sa.func.count() - opinions, votes.c.key)).scalars())
