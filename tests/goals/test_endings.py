@@ -76,9 +76,10 @@ def test_a_missed_target_is_not_reached(http):
 
 
 def test_merging_a_class_into_the_sought_one_reopens_the_search(http):
-    pool = GoalPool(http, {"kind": "find", "class": "c0"}, 240)
+    pool = GoalPool(http, {"kind": "find", "class": "c0"}, 240, classes=["c0", "c1", "c2", "unmet"])
     assert pool.work(limit=30)
-    ok(pool.post("/classes", {"rename": {"c1": "c0"}}))
+    # No label changes, but the unread items may now hold more of what is sought.
+    ok(pool.post("/classes", {"rename": {"unmet": "c0"}}))
     assert pool.goal()["state"] == "working"
 
 
