@@ -59,7 +59,7 @@ class Student:
         width, outputs = inputs.shape[1], scores.shape[1]
         some = slice(None, None, 1 + len(points) // 1000)
         gaps = inputs[some] - inputs[views.neighbours[some, 0]]
-        noise = self._normal(min(NOISE_ROWS, 16 * len(points)), width) * (
+        noise = self._normal(min(NOISE_ROWS, max(16 * len(points), 2 * BATCH)), width) * (
             NOISE[link] * gaps.square().mean(0).sqrt()
         )
         weights, bias = _least_squares(inputs, scores)
@@ -77,7 +77,7 @@ class Student:
 
     def fit(self, weights: NDArray[np.float64], steps: int, rate: float = 1.0) -> None:
         """Adam on rows drawn in proportion to `weights`. Its rate rises briefly, then falls to zero."""
-        size, parameters = min(BATCH, 4 * len(weights)), self._parameters
+        size, parameters = min(BATCH, max(4 * len(weights), 64)), self._parameters
         drawn = self._rng.choice(len(weights), (steps, size), p=weights / weights.sum())
         means, squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
         counts = [self._scores.new_zeros(()) for _ in parameters]
