@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -42,6 +41,9 @@ class ExportedModel:
         self._model = model
         self._folder = folder.resolve()
         self._device = device
+        # The folder may be replaced or deleted once it is loaded. Only torch is slow enough to put off.
+        is_quick = self.card.table is not None or self.card.encoder == "onnx"
+        self._encoder = self._open_encoder() if is_quick else None
 
     def predict(self, inputs: Any, *, min_confidence: float = 0) -> list[Any]:
         """A label for each input, or None where the model's confidence is under `min_confidence`."""
@@ -76,12 +78,12 @@ class ExportedModel:
             return items
         are_vectors = isinstance(items[0], list | tuple | np.ndarray)
         if table is not None and (not are_vectors or are_rows(items, len(table["features"]))):
-            return self._encoder(items)
+            return self._encode(items)
         if are_vectors:
             return items
         if embedder is not None:
             values = [item.get(embedder.field) if isinstance(item, Mapping) else item for item in items]
-            return self._encoder(values if embedder.field == "text" else list(map(_file_of, values)))
+            return self._encode(values if embedder.field == "text" else list(map(_file_of, values)))
         if hasattr(inputs, "columns"):
             return np.asarray(inputs)
         raise ValueError(
@@ -89,8 +91,11 @@ class ExportedModel:
             f"of {self.card.dimension:,} numbers, made in the same way."
         )
 
-    @cached_property
-    def _encoder(self) -> Encoder:
+    def _encode(self, inputs: Sequence[Any]) -> NDArray[np.float32]:
+        self._encoder = self._encoder or self._open_encoder()
+        return self._encoder(inputs)
+
+    def _open_encoder(self) -> Encoder:
         # Each is imported only for the model that needs it. torch alone takes seconds.
         if self.card.embedder is None:
             from nextpick.standalone.tables import row_encoder

@@ -1,6 +1,7 @@
 """The span head through the service. The encoder is random, so each entity is a letter of its own."""
 
 import io
+import json
 import zipfile
 
 import numpy as np
@@ -157,7 +158,7 @@ def test_the_report_is_in_span_f1_and_the_holdout_is_never_learned(posts):
     assert report["accuracy"]["low"] < 0.5 < report["accuracy"]["high"]
     assert report["classes"][0]["recall"]["value"] == pytest.approx(0.5, abs=0.03)
     train(pool)
-    (model,) = pool.get("/models")["data"]
+    model = pool.get("/models")["data"][0]
     assert model["measured_by"] == "holdout"
     assert model["accuracy"] == pytest.approx(0.5, abs=0.03)
 
@@ -208,3 +209,25 @@ def test_a_pretrained_model_that_does_not_fit_is_named(posts, new_pool, models):
 )
 def test_words_end_where_a_name_can(text, expected):
     assert [text[start:end] for start, end in words.split_words(text)] == expected
+
+
+def test_a_pool_of_spans_is_finished(posts):
+    pool = posts(count=200, labelled=45, goal={"kind": "finish", "max_error": 0.2}, auto_select=True)
+    while not (answer := pool.next("ann", 50, wait=60))["goal_reached"]:
+        assert answer["reason"] != "failed", pool.get("/goal")
+        if answer["data"]:
+            pool.label({item["id"]: truth(item["data"]["text"]) for item in answer["data"]}, "ann")
+    lines = pool.http.get(
+        f"{pool.path}/export", params={"machine_labels": True, "format": "jsonl"}
+    ).iter_lines()
+    rows = [row for row in map(json.loads, lines) if row["metadata"]["source"] == "machine"]
+    assert sum(row["label"] != truth(row["data"]["text"]) for row in rows) <= 40 < len(rows)
+
+
+def test_a_card_and_the_report_give_one_figure_and_say_how_it_was_measured(posts):
+    pool = posts(count=70, labelled=70)
+    for settings, measure in (({}, "cross_validated"), ({"holdout_share": 0.4}, "accuracy")):
+        ok(pool.patch(**settings))
+        report, [model] = pool.get("/report", wait=60)["result"], pool.get("/models")["data"]
+        assert (report["model"], report[measure]["value"]) == (model["version"], model["accuracy"])
+        assert model["measured_by"] == "cross_validation"

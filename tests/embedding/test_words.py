@@ -55,12 +55,13 @@ def test_descriptions_predict_before_any_label_and_each_prediction_names_its_mod
     right = {(name, name) for name in LETTERS}
     assert prelabels(pool) == {"words"}
     assert exported(pool) == ("model 1", right)
+    train(pool)
     assert predicted(pool, NEW) == list(LETTERS)
-    assert prelabels(pool) == {"model 1"}
-    assert exported(pool) == ("model 1", right)
+    assert prelabels(pool) == {"model 2"}
+    assert exported(pool) == ("model 2", right)
     pool.label({f"{name} {count}": name for name in LETTERS for count in range(45, 55)})
     assert prelabels(pool) == {"head"}
-    assert exported(pool)[0] == "model 2"
+    assert exported(pool)[0] == "model 3"
 
 
 def test_a_prediction_waits_for_no_job_and_agrees_with_the_export(pool, service, tmp_path):

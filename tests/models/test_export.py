@@ -98,6 +98,7 @@ def test_classes_that_were_merged_add_up(tmp_path):
 def test_an_array_for_a_table_holds_its_rows_and_not_their_vectors(tmp_path):
     table = Encoding([Feature(name, "number", mean=-5000, scale=2) for name in "abcdef"])
     model = exported(tmp_path, trained("classification"), table=table.to_json())
+    (tmp_path / "card.json").unlink()
     rows, labels = 2 * POINTS[:60] - 5000, [NAMES[index] for index in CLASSES[:60]]
     assert model.predict(rows) == model.predict(rows.tolist()) == labels
 
