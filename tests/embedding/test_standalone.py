@@ -162,3 +162,13 @@ def test_a_convnext_is_exported_and_has_a_vector_for_each_patch(tmp_path):
     )
     (tmp_path / "export").mkdir()
     assert write_onnx(networks.load(found, False), tmp_path / "export")
+
+
+def test_an_encoder_of_several_parts_comes_whole_from_postgres(
+    start_service, postgres, models, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("nextpick_server.store.encoders.PART_BYTES", 10_000)
+    texts = ["ab", "xy z"]
+    with nextpick.Client(start_service(postgres, embedders=models.wide).url) as client:
+        trained(client, "parts", "text", [f"{texts[n % 2]} {n}" for n in range(20)], models.wide)
+        assert_as_served(client, "parts", client.export_model("parts", tmp_path), texts, texts, texts)

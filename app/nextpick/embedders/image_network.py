@@ -1,14 +1,15 @@
 """Runs a Hugging Face model on images."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from nextpick.embedders.files import ModelFiles
 from nextpick.embedders.weights import load_whole
-from nextpick.standalone.images import limit_aspect
+from nextpick.standalone.images import image_pixels, limit_aspect
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -30,10 +31,13 @@ class ImageNetwork:
         as_vit = whole.config.model_type.startswith("dinov3")
         processor = transformers.ViTImageProcessorPil if as_vit else transformers.AutoImageProcessor
         self.processor = processor.from_pretrained(files.folder, trust_remote_code=remote_code)
+        self._settings = _exact_settings(self.processor)
         self.probes = [self.prepare(probe_image((400, 300)))]
         self.dimension: int = self(self.probes).shape[1]
 
     def prepare(self, image: "Image") -> Tensor:
+        if self._settings is not None:
+            return torch.from_numpy(image_pixels(image, self._settings))
         pixels: Tensor = self.processor(images=limit_aspect(image), return_tensors="pt")["pixel_values"][0]
         return pixels
 
@@ -47,6 +51,41 @@ class ImageNetwork:
     def __call__(self, prepared: Sequence[Tensor]) -> Tensor:
         weights = next(self.model.parameters())
         return self.vectors(torch.stack(list(prepared)).to(weights.device, weights.dtype))
+
+
+def _exact_settings(processor: Any) -> dict[str, Any] | None:
+    """With these, `image_pixels` gives what the processor does, and spares its copies of the whole image."""
+    try:
+        settings = image_settings(processor)
+    except (AttributeError, KeyError, TypeError):
+        return None
+    for image in map(probe_image, [(401, 299), (37, 90)]):
+        ours, theirs = (
+            image_pixels(image, settings),
+            processor(images=image, return_tensors="pt")["pixel_values"],
+        )
+        if ours.shape != theirs.shape[1:] or not np.allclose(ours, theirs[0].numpy(), atol=1e-5):
+            return None
+    return settings
+
+
+def image_settings(processor: Any) -> dict[str, Any]:
+    size, crop = processor.size, None
+    resize = size.get("shortest_edge") or [size["width"], size["height"]]
+    if getattr(processor, "do_center_crop", None):
+        crop = [processor.crop_size["width"], processor.crop_size["height"]]
+    if (share := getattr(processor, "crop_pct", None)) and isinstance(resize, int):
+        # ConvNeXt's and ResNet's processor crops a small size, and squeezes to a large one.
+        crop = [resize, resize]
+        resize = int(resize / share) if resize < 384 else crop
+    return {
+        "resize": resize,
+        "resample": int(processor.resample),
+        "crop": crop,
+        "rescale": processor.rescale_factor if processor.do_rescale else 1,
+        "mean": np.asarray(processor.image_mean if processor.do_normalize else 0).tolist(),
+        "deviation": np.asarray(processor.image_std if processor.do_normalize else 1).tolist(),
+    }
 
 
 def probe_image(size: tuple[int, int]) -> "Image":

@@ -9,12 +9,11 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from nextpick.embedders.files import ModelFiles
-from nextpick.embedders.image_network import ImageNetwork, probe_image
+from nextpick.embedders.image_network import ImageNetwork, image_settings, probe_image
 from nextpick.embedders.networks import Network
 from nextpick.embedders.placement import TURN
 from nextpick.embedders.text_network import TextNetwork
@@ -86,32 +85,13 @@ def _write_text(network: TextNetwork, folder: Path) -> float:
 
 def _write_image(network: ImageNetwork, folder: Path) -> float:
     inputs = {"pixel_values": torch.stack(2 * network.probes)}
-    _write(network, network.vectors, inputs, {0: "images"}, _image_settings(network.processor), folder)
+    _write(network, network.vectors, inputs, {0: "images"}, image_settings(network.processor), folder)
     images, files = [probe_image(size) for size in ((401, 299), (150, 333), (40, 40))], []
     for image in images:
         image.save(content := BytesIO(), "PNG")
         files.append(content.getvalue())
     expected = placed(network, "cpu", fast=False)([network.prepare(image) for image in images]).numpy()
     return float((image_encoder(folder)(files) * unit_rows(expected)).sum(1).min())
-
-
-def _image_settings(processor: Any) -> dict[str, Any]:
-    size, crop = processor.size, None
-    resize = size.get("shortest_edge") or [size["width"], size["height"]]
-    if getattr(processor, "do_center_crop", None):
-        crop = [processor.crop_size["width"], processor.crop_size["height"]]
-    if (share := getattr(processor, "crop_pct", None)) and isinstance(resize, int):
-        # ConvNeXt's and ResNet's processor crops a small size, and squeezes to a large one.
-        crop = [resize, resize]
-        resize = int(resize / share) if resize < 384 else crop
-    return {
-        "resize": resize,
-        "resample": int(processor.resample),
-        "crop": crop,
-        "rescale": processor.rescale_factor if processor.do_rescale else 1,
-        "mean": np.asarray(processor.image_mean if processor.do_normalize else 0).tolist(),
-        "deviation": np.asarray(processor.image_std if processor.do_normalize else 1).tolist(),
-    }
 
 
 class _Traced(torch.nn.Module):
