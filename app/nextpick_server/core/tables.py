@@ -435,7 +435,7 @@ models = Table(
     metadata,
     Column("pool_id", Integer, primary_key=True),
     Column("version", Integer, primary_key=True),
-    Column("card", Json),  # Null once erased, like `onnx`.
+    Column("card", Json),  # Null once removed, like the other large columns.
     Column("onnx", LargeBinary),
     required("layer_id", BigInteger),
     required("pool_version", BigInteger),
@@ -443,6 +443,18 @@ models = Table(
     required("settings_version", BigInteger),
     required("class_epoch", BigInteger),
     required("row_count", BigInteger),
+    Column("erased_at", Double),  # When an item that it has seen was erased.
+    Column("training_labels", LargeBinary),
+    Column("tuned", Text),  # A digest of `tuned_weights`.
+    Column("tuned_weights", LargeBinary),
+)
+
+live_models = Table(
+    "live_models",
+    metadata,
+    Column("pool_id", Integer, primary_key=True, autoincrement=False),
+    required("version", Integer),
+    required("promoted", Boolean),
 )
 
 pinned_models = Table(
@@ -533,6 +545,7 @@ webhooks = Table(
     counter("delivered"),
     counter("abandoned"),
     Column("last_error", Text),
+    Column("events", Json),
 )
 
 webhook_messages = Table(
@@ -540,7 +553,7 @@ webhook_messages = Table(
     metadata,
     Column("id", Text, primary_key=True),
     required("pool_id", Integer),
-    required("job_id", Text),
+    required("job_id", Text),  # Empty for what no job did.
     required("body", Text),
     counter("failures"),
     required("due_at", Double),
