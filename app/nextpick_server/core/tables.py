@@ -420,6 +420,7 @@ suggestions = Table(
     required("label", Text),  # JSON, with the names of `class_epoch`.
     Column("confidence", Double),
     required("class_epoch", BigInteger),
+    Column("error", Text),  # Why `label` is JSON's null.
 )
 
 artifacts = Table(
