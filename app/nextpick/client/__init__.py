@@ -2,6 +2,7 @@
 
 from nextpick.client.goals import GoalCalls
 from nextpick.client.insights import InsightCalls
+from nextpick.client.items import ItemCalls
 from nextpick.client.jobs import JobCalls
 from nextpick.client.keys import KeyCalls
 from nextpick.client.labelling import LabellingCalls
@@ -21,6 +22,7 @@ class Client(
     SuggestionCalls,
     ModelCalls,
     JobCalls,
+    ItemCalls,
     InsightCalls,
     KeyCalls,
 ):

@@ -13,7 +13,7 @@ from typing import IO, Any
 import httpx
 from pydantic import BaseModel, Field
 
-from nextpick.client.connection import A, Connection, Id, Query, given, id_list, polls, pool_path
+from nextpick.client.connection import A, Connection, Id, Query, given, id_list, json_bytes, polls, pool_path
 from nextpick.client.errors import BadArgument, Conflict
 from nextpick.schemas.fields import Page
 from nextpick.schemas.jobs import Job
@@ -43,6 +43,15 @@ class Export(BaseModel):
     """What made them: `head`, `warm_start`, or such as `model 3`."""
     warnings: list[str] = Field(default_factory=list)
     """What a trainer's format could not hold."""
+
+
+def as_conditions(conditions: Mapping[str, Any]) -> dict[str, Any]:
+    """Conditions on items, as a query has them."""
+    metadata = conditions.get("filter")
+    return {
+        **conditions,
+        "filter": json_bytes(metadata).decode() if isinstance(metadata, Mapping) else metadata,
+    }
 
 
 class InsightCalls(Connection):
@@ -118,6 +127,7 @@ class InsightCalls(Connection):
         holdout: bool = True,
         machine_labels: bool = False,
         images: str | PathLike[str] | None = None,
+        where: Mapping[str, Any] | None = None,
         wait: float = 600,
     ) -> Export:
         """Write the labels as csv, jsonl or parquet. A path is replaced only once all has come.
@@ -126,9 +136,11 @@ class InsightCalls(Connection):
 
         The formats huggingface, conll, spacy, coco, yolo, voc and folders fill a new folder, with the holdout
         as the test split. `images` is the folder that was uploaded, to copy the original images from.
+
+        `where` has conditions as `items` takes them. A table then has every item that meets them.
         """
         query = {"format": format, "predictions": predictions, "holdout": holdout}
-        query["machine_labels"] = machine_labels or None
+        query |= {"machine_labels": machine_labels or None, **as_conditions(where or {})}
         if not isinstance(to, str | PathLike):
             if format in _DATA_SETS:
                 raise BadArgument(f"{format} is written to a folder. Name one (--output).")

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
-from nextpick.client.connection import Connection, Id, given, id_list, pool_path
+from nextpick.client.connection import Id, given, id_list, pool_path
+from nextpick.client.items import ItemCalls
 from nextpick.schemas.embedding import SkippedItem
 from nextpick.schemas.fields import Page
-from nextpick.schemas.items import Erasure, Item
+from nextpick.schemas.items import Erasure
 from nextpick.schemas.pools import Pool
 from nextpick.schemas.webhooks import Webhook
 
 # Ids of up to 512 bytes travel in the query string.
-_IDS_PER_REQUEST = 20
 _ERASURE_SECONDS = 3600
 
 
@@ -40,7 +40,7 @@ class PoolSettings(TypedDict, total=False):
     box_unit: Literal["pixels", "fraction", "percent"] | None
 
 
-class PoolCalls(Connection):
+class PoolCalls(ItemCalls):
     def put_pool(self, pool: str, **settings: Unpack[PoolSettings]) -> Pool:
         """Create a pool, or change the settings given of one that exists."""
         return self._call(Pool, "PUT", pool_path(pool), settings)
@@ -64,16 +64,6 @@ class PoolCalls(Connection):
         """Classes that are renamed to one name are merged. Labels follow."""
         body = {"add": add, "rename": rename or {}}
         return self._call(Pool, "POST", pool_path(pool, "/classes"), body)
-
-    def items(self, pool: str, ids: Iterable[Id] | None = None, *, with_data: bool = True) -> Iterator[Item]:
-        """All items, or those of `ids` that the pool knows."""
-        path, query = pool_path(pool, "/items"), {"with_data": with_data}
-        if ids is None:
-            yield from self._pages(Page[Item], path, query | {"limit": 1000})
-            return
-        wanted = list(dict.fromkeys(map(str, id_list(ids))))
-        for start in range(0, len(wanted), _IDS_PER_REQUEST):
-            yield from self._pages(Page[Item], path, query | {"id": wanted[start : start + _IDS_PER_REQUEST]})
 
     def not_embedded(self, pool: str) -> Iterator[SkippedItem]:
         """The items that the embedder skipped, such as broken images."""

@@ -15,6 +15,7 @@ from nextpick.schemas.snapshots import SnapshotIn
 from nextpick_server.api.embedding import routes as embedding
 from nextpick_server.api.exports import routes as exports
 from nextpick_server.api.goals import routes as goals
+from nextpick_server.api.groups import routes as groups
 from nextpick_server.api.items import routes as items
 from nextpick_server.api.jobs import routes as jobs
 from nextpick_server.api.keys import routes as keys
@@ -50,6 +51,7 @@ ROUTERS = (
     labels.router,
     suggestions.router,
     items.router,
+    groups.router,
     similar.router,
     exports.router,
     models.router,

@@ -15,7 +15,7 @@ from nextpick_server.work.kinds import KINDS
 RESERVED_SECONDS = 2
 """So long a part waits for the worker that has its rows. Any other would have to fetch them."""
 PATIENCE_SECONDS = 30
-_PATIENT_KINDS = ["report", "review", "map"]
+_PATIENT_KINDS = ["report", "review", "map", "groups"]
 _BRIEF_KINDS = [name for name, kind in KINDS.items() if kind.brief]
 _LONG = (jobs.c.state == "running") & jobs.c.kind.not_in(_BRIEF_KINDS)
 

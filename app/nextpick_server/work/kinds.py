@@ -21,6 +21,7 @@ KINDS: Mapping[str, JobKind[Any]] = {
         PACKAGE,
         PASS,
         JobKind("map", "maps.job:run_map", Inputs, is_ready=some_embedded),
+        JobKind("groups", "groups:run_groups", Inputs, is_ready=all_embedded),
         TRAIN,
         PREDICT,
         JobKind("report", "report:run_report", Inputs, is_ready=all_embedded),

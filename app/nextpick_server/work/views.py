@@ -1,8 +1,8 @@
 """Views of a pool that a worker computes. Reading one starts the job that brings it up to date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -35,6 +35,10 @@ class Kind:
     needs_classes: bool = True
     shows_ranking: bool = False
     any_trainable_task: bool = False
+    reads_labels: bool = True
+    """If not, only a change of the items makes it stale."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Of its job. A result that was computed with others is stale."""
 
     def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
         if not self.any_trainable_task:
@@ -110,7 +114,9 @@ class Watch:
         with suppress(ReadOnly), self._db.write() as conn:
             pool = pool_store.get(conn, self._name, lock=True)
             if self._status(conn, pool).due:
-                KINDS[self._kind.name].enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
+                KINDS[self._kind.name].enqueue(
+                    conn, pool, trigger="auto", params=self._kind.params, seed=pool.settings.seed
+                )
             return self._status(conn, pool)
         # No job can start, so the last result must do.
         return replace(status, settled=True)
@@ -138,19 +144,19 @@ class Watch:
             # For another task nothing is missing: the view is refused, or is whole without a worker's part.
             error = None if refusal.code == "unsupported_task" else refusal.detail
             return Status(None, error is not None, None, error, settled=True, due=False)
-        newest = (
-            sa.select(*job_store.RECORD)
-            .where(jobs.c.pool_id == pool.id, jobs.c.kind == self._kind.name)
-            .order_by(jobs.c.seq.desc())
-            .limit(1)
-        )
+        newest = _newest(pool, self._kind.name)
         last = next(iter(job_store.records(conn, newest)), None)
         done = next(iter(job_store.records(conn, newest.where(jobs.c.output.is_not(None)))), None)
-        if done is not None and names_changed(pool, done.diagnostics["class_epoch"], done.settings_version):
-            done = None
-        stale = done is None or not self._is_current(conn, pool, done)
+        if done and self._kind.reads_labels:
+            done = (
+                None if names_changed(pool, done.diagnostics["class_epoch"], done.settings_version) else done
+            )
+        as_asked = done if done and self._kind.params.items() <= done.params.items() else None
+        # Without labels to follow, a job is under way only because someone has asked for another result.
+        awaited = not self._kind.reads_labels and last is not None and last.state in job_store.ACTIVE
+        stale = as_asked is None or awaited or not self._is_current(conn, pool, as_asked)
         # While labels keep coming no result is ever current, so one as new as the request must do.
-        settled = not stale or (done is not None and done.created_at > self._since)
+        settled = not stale or (as_asked is not None and as_asked.created_at > self._since)
         if last is None:
             return Status(done, stale, None, None, settled, due=True)
         if last.state in job_store.ACTIVE:
@@ -160,14 +166,28 @@ class Watch:
             return Status(done, stale, None, last.error or "The job was cancelled.", settled=True, due=False)
         rested = time >= ended + REST * (ended - (last.started_at or ended))
         return Status(
-            done, stale, None, None, settled, due=not settled and (self._waiting or rested or not done)
+            done, stale, None, None, settled, due=not settled and (self._waiting or rested or not as_asked)
         )
 
     def _is_current(self, conn: Connection, pool: PoolRecord, job: JobRecord) -> bool:
+        if not self._kind.reads_labels:
+            return job.version == pool.version
         live = job_store.live(conn, pool) if self._kind.shows_ranking else None
         return auto_select.is_current(pool, job) and (
             live is None or (live.finished_at or 0) <= job.created_at
         )
+
+
+def _newest(pool: PoolRecord, kind: str) -> sa.Select[*tuple[Any, ...]]:
+    of_kind = sa.select(*job_store.RECORD).where(jobs.c.pool_id == pool.id, jobs.c.kind == kind)
+    return of_kind.order_by(jobs.c.seq.desc()).limit(1)
+
+
+def last_result(conn: Connection, pool: PoolRecord, kind: str) -> tuple[JobRecord, Any] | None:
+    """The job and its output, however stale. It starts no job."""
+    for job in job_store.records(conn, _newest(pool, kind).where(jobs.c.output.is_not(None))):
+        return job, conn.execute(sa.select(jobs.c.output).where(jobs.c.seq == job.seq)).scalar_one()
+    return None
 
 
 def names_changed(pool: PoolRecord, class_epoch: int, settings_version: int) -> bool:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nextpick_tools.cli import output
+from nextpick_tools.cli.items import Conditions
 from nextpick_tools.cli.labelling import label_in_cell
-from nextpick_tools.cli.options import AsJson, PoolName, Url
+from nextpick_tools.cli.options import AsJson, PoolName, Url, grouped
 from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn
 from nextpick_tools.cli.service import connect, follow
 
@@ -133,6 +134,7 @@ def _print_report(found: "Report") -> None:
         )
 
 
+@grouped
 def export(
     pool: PoolName,
     to: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
@@ -155,9 +157,14 @@ def export(
     images: Annotated[
         Path | None, typer.Option(help="The folder that was uploaded, to copy the original images from.")
     ] = None,
+    *,
+    where: Conditions,
     url: Url = None,
 ) -> None:
-    """Write the labels to a file, with who gave each and why."""
+    """Write the labels to a file, with who gave each and why.
+
+    With conditions, such as --state or --job, it has the items that meet them, labelled or not.
+    """
     if to is None and format == "parquet" and sys.stdout.isatty():
         raise Failure("Parquet is not for a terminal. Name a file with --output.")
     with connect(url) as client, progress_bar() as update:
@@ -171,6 +178,7 @@ def export(
             holdout=holdout,
             machine_labels=machine_labels,
             images=images,
+            where=where.given(),
         )
     warn(done.warnings)
     if done.model:

@@ -10,7 +10,9 @@ from nextpick_tools.cli import (
     backups,
     demo,
     goals,
+    groups,
     insights,
+    items,
     jobs,
     keys,
     label_studio,
@@ -37,7 +39,8 @@ for command in (demo.demo, select.select, simulate.simulate, operate.serve, uplo
     app.command()(command)
 app.command("next")(labelling.next_items)
 for command in (
-    *(labelling.skip, labelling.unskip, labelling.release, pools.items, pools.erase),
+    *(labelling.skip, labelling.unskip, labelling.release, pools.erase),
+    *(items.items, items.item, items.offer, items.answers),
     *(insights.report, insights.export, insights.review, insights.settle, labelling.reopen, insights.similar),
     *(insights.annotators, jobs.strategies, jobs.timings, jobs.workers, operate.worker, operate.migrate),
     *(backups.backup, backups.restore, backups.move),
@@ -45,6 +48,7 @@ for command in (
     app.command()(command)
 app.add_typer(pools.app, name="pools")
 app.add_typer(pools.classes_app, name="classes")
+app.add_typer(groups.app, name="groups")
 app.add_typer(labelling.app, name="labels")
 app.add_typer(suggestions.app, name="suggestions")
 app.add_typer(model.app, name="model")

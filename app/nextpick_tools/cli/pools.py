@@ -1,6 +1,5 @@
 """Commands for pools, their classes and their items."""
 
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from nextpick_tools.cli import output
 from nextpick_tools.cli.goals import GoalFlags
-from nextpick_tools.cli.options import AsJson, Limit, PoolFlags, PoolName, Url, Yes, grouped
+from nextpick_tools.cli.options import AsJson, PoolFlags, PoolName, Url, Yes, grouped
 from nextpick_tools.cli.output import Failure, counted, note
 from nextpick_tools.cli.questions import confirm
 from nextpick_tools.cli.service import connect
@@ -123,15 +122,6 @@ def merge(
     with connect(url) as client:
         classes = client.change_classes(pool, rename=dict.fromkeys(names, into)).classes
     note(f"Merged into {into!r}. Classes in {pool}: {len(classes):,}.")
-
-
-def items(
-    pool: PoolName, ids: Ids = None, limit: Limit = None, as_json: AsJson = False, url: Url = None
-) -> None:
-    """Show a pool's items, or the ones named."""
-    with connect(url) as client:
-        found = islice(client.items(pool, ids or None), limit)
-        output.listing(found, as_json, "id label item", lambda i: (i.id, i.label, output.preview(i.data)))
 
 
 def erase(

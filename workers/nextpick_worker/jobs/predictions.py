@@ -1,4 +1,4 @@
-"""The `predict` job: what the learner makes of the unlabelled items."""
+"""The `predict` job: what the learner makes of the unlabelled items, and of those that measure it."""
 
 from typing import Any
 
@@ -28,6 +28,8 @@ def run_prediction(run: Run) -> Outcome:
         return views.outcome(run.job, output, artifact=pack(classes, 1 - chances))
     if len(rows := np.flatnonzero(run.reader.present & pool.embedded & ~pool.labelled)):
         classes[rows], chances[rows] = pool.task.predict(found.model, rows)
+    if found.predicted is not None:
+        classes[found.sample.rows] = found.predicted
 
     def name_model(conn: Connection) -> None:
         output["model"] = f"model {store(conn)}"

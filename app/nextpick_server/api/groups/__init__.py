@@ -1,0 +1,1 @@
+"""A pool as groups of like items, which a lead can name."""

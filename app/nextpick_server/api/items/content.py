@@ -1,0 +1,113 @@
+"""Finds items by the words of their data, and by their metadata.
+
+Both are stored as JSON text. The database sifts that text with a cheap test that lets too much through, and
+the few items that pass are parsed and judged. No index is kept, so uploads cost nothing more, and a word is
+found inside another, as scripts without spaces need.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Connection
+from sqlalchemy.dialects.postgresql import JSONB
+
+from nextpick.schemas.filters import matches
+from nextpick_server.core.sql import is_postgres, json_text
+from nextpick_server.core.tables import item_facts
+
+_TEXT = item_facts.c.value
+_PHRASE_OR_WORD = re.compile(r'"([^"]+)"|(\S+)')
+_MOST_SIFTED_VALUES = 20
+_WRITTEN_IN_DIGITS = 2**53
+
+
+def words_in(query: str) -> list[str]:
+    return list(dict.fromkeys(phrase or word for phrase, word in _PHRASE_OR_WORD.findall(query)))
+
+
+def has_words(words: Sequence[str], data: Mapping[str, Any]) -> bool:
+    text = "\n".join(_texts({name: value for name, value in data.items() if name != "image"})).casefold()
+    return all(word.casefold() in text for word in words)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+    elif value is not None:
+        yield value if isinstance(value, str) else _written(value)
+
+
+def _written(value: Any) -> str:
+    return json_text(value) or "null"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\%_]", r"\\\g<0>", text)
+
+
+def _like(text: ColumnElement[str], pattern: str) -> ColumnElement[bool]:
+    return text.like(pattern, escape="\\")
+
+
+def may_have_word(conn: Connection, word: str) -> ColumnElement[bool]:
+    """After the first colon, since the first field's name is in every item."""
+    stored = _written(word)[1:-1]
+    if all(letter.isascii() or letter.lower() == letter.upper() for letter in stored):
+        # Folding by a locale takes several times as long. SQLite's LIKE folds ASCII by itself.
+        text = sa.func.lower(_TEXT.collate("C")) if is_postgres(conn) else _TEXT
+        return _like(text, f"%:%{_escaped(stored.lower())}%")
+    if is_postgres(conn):
+        return _TEXT.regexp_match("".join(_any_case(letter) or re.escape(letter) for letter in stored))
+    pattern = "".join(
+        _any_case(letter) or (f"[{letter}]" if letter in "*?[" else letter) for letter in stored
+    )
+    return _TEXT.op("GLOB", is_comparison=True)(f"*{pattern}*")
+
+
+def _any_case(letter: str) -> str | None:
+    forms = {letter, letter.lower(), letter.upper(), letter.casefold(), *("ς" if letter in "σΣ" else "")}
+    return f"[{''.join(sorted(form for form in forms if len(form) == 1))}]" if len(forms) > 1 else None
+
+
+def meets(conditions: Mapping[str, Any], metadata: Mapping[str, Any]) -> bool:
+    return all(matches(metadata.get(field), condition) for field, condition in conditions.items())
+
+
+def may_meet(conn: Connection, field: str, condition: Any) -> ColumnElement[bool] | None:
+    """None if an item without the field meets the condition."""
+    if matches(None, condition):
+        return None
+    start = _escaped(_written(field) + ":")
+    values = condition if isinstance(condition, list) else [condition]
+    if isinstance(condition, dict) or len(values) > _MOST_SIFTED_VALUES:
+        return sa.and_(_like(_TEXT, f"%{start}%"), *_within_bounds(conn, field, condition))
+    return sa.or_(sa.false(), *(_may_equal(start, _escaped(_beginning(value))) for value in values))
+
+
+def _within_bounds(conn: Connection, field: str, condition: Any) -> Iterator[ColumnElement[bool]]:
+    """Only for numbers, since Postgres would order texts by its locale."""
+    if is_postgres(conn) and isinstance(condition, dict):
+        for name, sign in (("gt", ">="), ("gte", ">="), ("lt", "<="), ("lte", "<=")):
+            if type(bound := condition.get(name)) in (int, float):
+                value = sa.cast(_TEXT, JSONB).op("->")(sa.cast(field, sa.Text))
+                yield value.op(sign, is_comparison=True)(sa.cast(sa.literal(_written(bound)), JSONB))
+
+
+def _may_equal(start: str, value: str) -> ColumnElement[bool]:
+    return _like(_TEXT, f"%{value}%") & (_like(_TEXT, f"%{start}{value}%") | _like(_TEXT, f"%{start}[%"))
+
+
+def _beginning(value: Any) -> str:
+    """Of every way in which the value may be written: 5 equals 5.0, and 0 equals -0.0."""
+    if isinstance(value, bool | str):
+        return _written(value)
+    if not 0 < abs(value) < _WRITTEN_IN_DIGITS:
+        return ""
+    return _written(int(value) if value == int(value) else value)
+
+
+def may_name(label: ColumnElement[str], name: str) -> ColumnElement[bool]:
+    return _like(label, f"%{_escaped(_written(name))}%")
