@@ -151,7 +151,8 @@ def _asks_more(conn: Connection, pool: PoolRecord) -> bool:
     return goal.max_error < judged.max_error or goal.confidence > judged.confidence
 
 
-def _given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
+def given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
+    """Whether an answer is a machine label."""
     key = answers.c.key
     return sa.and_(
         answers.c.rank < audit.cut,
@@ -166,7 +167,7 @@ def _given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
 def of(conn: Connection, pool: PoolRecord, audit: AuditRecord, keys: Iterable[int]) -> dict[int, Any]:
     """The machine labels of those items that have one."""
     query = sa.select(answers.c.key, answers.c.label_index).where(
-        among(conn, answers.c.key, keys), _given(pool, audit)
+        among(conn, answers.c.key, keys), given(pool, audit)
     )
     return {key: audit.labels[index] for key, index in conn.execute(query)}
 
@@ -174,5 +175,5 @@ def of(conn: Connection, pool: PoolRecord, audit: AuditRecord, keys: Iterable[in
 def total(conn: Connection, pool: PoolRecord) -> int:
     if (audit := certified(conn, pool)) is None:
         return 0
-    query = sa.select(sa.func.count()).where(pool.owns(answers.c.key), _given(pool, audit))
+    query = sa.select(sa.func.count()).where(pool.owns(answers.c.key), given(pool, audit))
     return conn.execute(query).scalar_one()

@@ -39,6 +39,9 @@ class PoolModel:
     def outputs(self, rows: Rows) -> Floats:
         return self.trained.predict(self.vectors, rows)
 
+    def out_of_fold(self) -> tuple[Rows, Floats] | None:
+        return self.trained.out_of_fold
+
 
 @dataclass
 class SimulatedPool:

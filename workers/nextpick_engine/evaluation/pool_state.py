@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from nextpick_engine.labels.votes import Votes
 from nextpick_engine.pool import Rows
 from nextpick_engine.tasks.base import Answers, Mask, Model, Task
 
@@ -39,6 +42,14 @@ class PoolState:
     """How many of the first of `training` the newest stored model has learned, if it still fits the pool."""
     vectors_coming: bool = False
     """Some items are still being embedded, so nothing can be concluded about the whole pool."""
+    load_votes: Callable[[], Votes] | None = None
+    """Without it, each label counts as one answer from the same person."""
+
+    @cached_property
+    def votes(self) -> Votes:
+        if self.load_votes is not None:
+            return self.load_votes()
+        return Votes.of_one(np.flatnonzero(self.labelled), self.answers[self.labelled])
 
     @cached_property
     def wanted(self) -> Mask:

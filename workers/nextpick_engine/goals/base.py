@@ -11,6 +11,7 @@ from nextpick_engine.evaluation.certificate import Test
 from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.goals.shortlist import Shortlist
+from nextpick_engine.labels.assessment import Assessment
 from nextpick_engine.models.relevance import Query, Views
 from nextpick_engine.pool import Rows
 from nextpick_engine.tasks.base import Answers, Mask, Model, Numbers
@@ -78,6 +79,11 @@ class Offer:
     score: float = 0
     prediction: Any = None
     """Never for a random sample, since people lean towards an answer that they are shown."""
+    again: bool = False
+    """It has its label, and is offered for one more answer, if possible to someone who has given none."""
+    prefer: tuple[str, ...] = ()
+    """Who should answer, if they are around."""
+    experts_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,10 @@ class Decision:
     model: Model | None = None
     """The one that the verdict is about. It is stored as a version, unless it is one already."""
     evaluation: Evaluation | None = None
+    assessment: Assessment | None = None
+    """What is believed of annotators and labels from now on."""
+    second_opinions: Sequence[Offer] = ()
+    """Go among the strategy's picks."""
 
 
 def least_certain(model: Model, rows: Rows, chances: Numbers) -> Shortlist | None:

@@ -64,6 +64,9 @@ class _Unanimous:
         chances[self.pool.answers[training[0]]] = 1 - 1 / (len(training) + 2)
         return np.tile(chances, (len(rows), 1))
 
+    def out_of_fold(self) -> None:
+        return None
+
 
 def decide(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
     if (audit := pool.audit) is None:

@@ -26,11 +26,16 @@ class Model(Protocol):
     def outputs(self, rows: Rows) -> Any:
         """For each row, what the task's `decide` reads: probabilities, a value, or spans."""
 
+    def out_of_fold(self) -> tuple[Rows, Any] | None:
+        """Rows that it learned from, and its outputs for each without that item's label or a copy's."""
+
 
 class Task(ABC):
     name: ClassVar[str]
     metric: ClassVar[Metric] = "accuracy"
     dtype: ClassVar[type] = object
+    has_votes: ClassVar[bool] = True
+    """Two careful people give the same answer, so a second one can confirm the first."""
     needs: ClassVar[str]
     """What `can_learn` asks for, in words."""
 
@@ -66,9 +71,24 @@ class Task(ABC):
     def can_learn(self, answers: Answers) -> bool:
         return bool((answers != answers[:1]).any())
 
+    @property
+    def answer_count(self) -> int:
+        """How many answers an item could plausibly have."""
+        return 12
+
+    def likeliest(self, outputs: Any) -> tuple[Answers, Numbers]:
+        """Both (items, choices): a model's best answers, the best first, and the chance of each."""
+        answers, doubts = self.decide(outputs)
+        return answers[:, None], 1 - doubts[:, None].astype(np.float64)
+
+    def blocks(self, rows: Rows) -> list[Rows]:
+        """Few enough at a time that their outputs fit in memory."""
+        size = max(1, _OUTPUTS_AT_ONCE // max(1, len(self.classes)))
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
     def predict(self, model: Model, rows: Rows) -> tuple[Answers, Numbers]:
         """`decide`, for any number of rows."""
-        blocks = np.array_split(rows, 1 + len(rows) * len(self.classes) // _OUTPUTS_AT_ONCE)
+        blocks = self.blocks(rows) or [rows]
         answers, chances = zip(*(self.decide(model.outputs(block)) for block in blocks), strict=True)
         return np.concatenate(answers), np.concatenate(chances).astype(np.float64).clip(0, 1)
 

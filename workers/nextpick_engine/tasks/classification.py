@@ -7,6 +7,8 @@ import numpy as np
 from nextpick_engine.pool import Floats
 from nextpick_engine.tasks.base import Answers, Numbers, Part, Task
 
+_CHOICES = 5
+
 
 class Classification(Task):
     name = "classification"
@@ -21,6 +23,14 @@ class Classification(Task):
 
     def decide(self, outputs: Floats) -> tuple[Answers, Numbers]:
         return outputs.argmax(axis=1), 1 - outputs.max(axis=1).astype(np.float64)
+
+    @property
+    def answer_count(self) -> int:
+        return max(2, len(self.classes))
+
+    def likeliest(self, outputs: Floats) -> tuple[Answers, Numbers]:
+        best = np.argsort(-outputs, axis=1, kind="stable")[:, :_CHOICES].copy()
+        return best, np.take_along_axis(outputs, best, 1).astype(np.float64)
 
     def parts(self, answer: int) -> Collection[Part]:
         return [(answer,)]

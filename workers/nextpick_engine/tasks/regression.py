@@ -10,6 +10,7 @@ from nextpick_engine.tasks.base import Answers, Numbers, Part, Task
 
 class Regression(Task):
     name = "regression"
+    has_votes = False
     metric = "r_squared"
     dtype = np.float64
     needs = "two labels that differ"

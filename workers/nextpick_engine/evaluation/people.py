@@ -1,0 +1,56 @@
+"""Holds a pool's votes against what its model would have said without them."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from nextpick_engine.evaluation.pool_state import PoolState
+from nextpick_engine.labels import assessment
+from nextpick_engine.labels.assessment import Assessment
+from nextpick_engine.labels.sources import Source
+from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.tasks.base import Mask, Model
+
+M = TypeVar("M", bound=Model)
+
+NOISY = 0.04
+"""With a smaller share of doubtful labels, training again with weights is not worth its time."""
+
+
+def assess(pool: PoolState, model: Model | None, others: Sequence[Source] = ()) -> Assessment:
+    """`model` has learned from all of the pool's training labels."""
+    learner = [] if model is None else [as_source(pool, model, pool.training, pool.labelled)]
+    return assessment.assess(pool.votes, [*learner, *others], pool.task.answer_count)
+
+
+def as_source(pool: PoolState, model: Model, training: Rows, wanted: Mask) -> Source:
+    """Its guesses for the `wanted` rows. Of those in `training` it gives only the ones made out of fold."""
+    unseen = np.flatnonzero(wanted & pool.embedded & ~np.isin(pool.copies, pool.copies[training]))
+    parts = [(block, pool.task.likeliest(model.outputs(block))) for block in pool.task.blocks(unseen)]
+    if (folds := model.out_of_fold()) is not None:
+        parts.append((folds[0], pool.task.likeliest(folds[1])))
+    rows = np.concatenate([training[:0], *(block for block, _ in parts)])
+    if not len(rows):
+        return Source(rows, pool.task.unanswered(0)[:, None], np.zeros((0, 1)), is_learner=True)
+    # Copies share a guess, so that none is judged by a model that has seen another.
+    places = np.full(len(pool.copies), -1)
+    places[pool.copies[rows]] = np.arange(len(rows))
+    known = np.flatnonzero(wanted & (places[pool.copies] >= 0))
+    answers, chances = (
+        np.concatenate(each)[places[pool.copies[known]]]
+        for each in zip(*(guesses for _, guesses in parts), strict=True)
+    )
+    return Source(known, answers, chances, is_learner=True)
+
+
+def discounting(pool: PoolState, rows: Rows, fit: Callable[[Floats | None], M]) -> M:
+    """Fits the labels of `rows`. If many are doubtful, it fits again with each weighed by its confidence."""
+    model = fit(None)
+    if not pool.task.has_votes or len(rows) < 2 * assessment.FEWEST_LABELS or model.out_of_fold() is None:
+        return model
+    wanted = np.isin(np.arange(len(pool.answers)), rows)
+    votes = pool.votes.about(wanted)
+    found = assessment.assess(votes, [as_source(pool, model, rows, wanted)], pool.task.answer_count)
+    weights = 1 - found.doubts(pool.answers)[rows]
+    return fit(weights.astype(np.float32)) if weights.mean() < 1 - NOISY else model

@@ -1,0 +1,111 @@
+"""People's answers, and the rules that need no model: whose weigh more, and when an item is settled."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextpick_engine.pool import Rows
+
+T = TypeVar("T", bound=Hashable)
+
+USUAL_ERROR = 0.05
+"""Stands in for an error rate that is not known yet."""
+WRONG_ANSWERS = 3
+"""About so many answers share the slips on one item."""
+FAR_WORSE = 0.1
+"""An annotator is reliable unless their error rate exceeds the lowest by this much."""
+MOST_ANSWERS = 5
+"""Nobody is asked about an item that has so many."""
+
+
+@dataclass(frozen=True)
+class Votes:
+    """The first three have an entry for each answer, the oldest first. The others have one for each name."""
+
+    rows: Rows
+    annotators: Rows
+    """Indexes into `names`."""
+    answers: NDArray[Any]
+    names: Sequence[str]
+    experts: NDArray[np.bool_]
+    error_rates: NDArray[np.float64]
+    """As last estimated, or NaN."""
+    final: NDArray[np.bool_] | None = None
+    """For each answer: it is a reviewer's decision."""
+
+    @classmethod
+    def of_one(cls, rows: Rows, answers: NDArray[Any]) -> Self:
+        """One answer for each row, from someone with no name."""
+        return cls(rows, np.zeros_like(rows), answers, [""], np.zeros(1, bool), np.full(1, np.nan))
+
+    def about(self, wanted: NDArray[np.bool_]) -> Self:
+        """Only those on the `wanted` rows."""
+        own = wanted[self.rows]
+        entries = {name: getattr(self, name)[own] for name in ("rows", "annotators", "answers")}
+        return replace(self, **entries, final=None if self.final is None else self.final[own])
+
+    @cached_property
+    def decisive(self) -> NDArray[np.bool_]:
+        """For each answer: it settles its item."""
+        return np.asarray(self.experts[self.annotators] | (self.final is not None and self.final))
+
+    @cached_property
+    def reliable(self) -> NDArray[np.bool_]:
+        rates = np.nan_to_num(self.error_rates, nan=USUAL_ERROR)
+        lowest = min(self.error_rates[~np.isnan(self.error_rates)], default=USUAL_ERROR)
+        return np.asarray(self.experts | (rates <= lowest + FAR_WORSE))
+
+    @cached_property
+    def expert_names(self) -> tuple[str, ...]:
+        return tuple(sorted(name for name, is_one in zip(self.names, self.experts, strict=True) if is_one))
+
+    @cached_property
+    def preferred(self) -> tuple[str, ...]:
+        """Who should get a hard item. Empty if anyone will do."""
+        if self.experts.any() or self.reliable.all():
+            return self.expert_names
+        return tuple(name for name, is_one in zip(self.names, self.reliable, strict=True) if is_one)
+
+    def counts(self, size: int) -> Rows:
+        return np.bincount(self.rows, minlength=size)
+
+    def settled(self, labels: NDArray[Any], guessed: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
+        """By row: whether its label needs no further answer to count as the reference.
+
+        Where there are experts, it takes one's answer. Otherwise it takes a majority of at least two, where
+        an unreliable annotator counts half. One answer is enough if a model `guessed` the same without it.
+        """
+        size = len(labels)
+        decided = np.bincount(self.rows, self.decisive, size) > 0
+        if self.experts.any():
+            return decided
+        weights = np.where(self.reliable, 1, 0.5)[self.annotators]
+        support = np.bincount(self.rows, weights * (self.answers == labels[self.rows]), size)
+        against = np.bincount(self.rows, weights, size) - support
+        confirmed = guessed is not None and guessed & (support >= 1) & (against == 0)
+        majority = (support >= 1.5) & (support > against)
+        return np.asarray(decided | confirmed | majority | (self.counts(size) >= MOST_ANSWERS))
+
+
+def weigh(
+    answers: Sequence[T], error_rates: Sequence[float | None], experts: Sequence[bool]
+) -> tuple[T, float]:
+    """One item's label and the chance that it is right, from its votes, the oldest first.
+
+    The newest answer of an expert stands. Otherwise each vote weighs the logarithm of its odds.
+    """
+    if by_experts := [answer for answer, is_expert in zip(answers, experts, strict=True) if is_expert]:
+        return by_experts[-1], 1.0
+    scores: dict[T, float] = defaultdict(float)
+    for answer, rate in zip(reversed(answers), reversed(error_rates), strict=True):
+        error = min(0.7, max(0.005, USUAL_ERROR if rate is None else rate))
+        scores[answer] += math.log(WRONG_ANSWERS * (1 - error) / error)
+    best = max(scores, key=scores.__getitem__)
+    others = [0.0] * max(0, 1 + WRONG_ANSWERS - len(scores))
+    return best, 1 / sum(math.exp(score - scores[best]) for score in [*scores.values(), *others])
