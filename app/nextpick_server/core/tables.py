@@ -73,6 +73,7 @@ pools = Table(
     Column("live_job", BigInteger),
     required("created_at", Double),
     counter("edited_version"),  # The `settings_version` of the last change that was not a suggestion.
+    counter("consensus_epoch"),  # Rises when items' labels change although their votes do not.
     sqlite_autoincrement=True,
 )
 
@@ -231,9 +232,47 @@ label_events = Table(
     Column("until", BigInteger),
     # A vote that came when another had taken the item's one place. It waits for review.
     required("late", Boolean, server_default=sa.false()),
+    required("further", Boolean, server_default=sa.false()),  # The queue asked about a labelled item again.
+    Column("snapshot", BigInteger),  # The pool version that imported it, or 0 if that was not recorded.
     Index("label_events_by_item", "key"),
     Index("label_events_by_pool", "pool_id", "since"),
     sqlite_autoincrement=True,
+)
+
+withdrawals = Table(
+    "withdrawals",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("annotator", Text),
+    Column("snapshot", BigInteger),
+    required("labels", BigInteger),
+    required("since", BigInteger),  # The votes that it ended have `since < until <= last`.
+    required("last", BigInteger),
+    required("class_epoch", BigInteger),
+    required("created_at", Double),
+    Column("undone_at", Double),
+)
+
+reliabilities = Table(
+    "reliabilities",
+    metadata,
+    Column("pool_id", Integer, primary_key=True),
+    Column("annotator", Text, primary_key=True),  # Empty for the labels that name nobody.
+    required("value", Double),  # The error rate, with its interval.
+    required("low", Double),
+    required("high", Double),
+    required("far_worse", Boolean),
+    required("confusions", Json),
+    required("class_epoch", BigInteger),
+)
+
+assessments = Table(
+    "assessments",
+    metadata,
+    Column("pool_id", Integer, primary_key=True, autoincrement=False),
+    required("label_version", BigInteger),
+    required("confidences", LargeBinary),  # Little-endian float16 by row, NaN where there is none.
 )
 
 class_renames = Table(
@@ -284,8 +323,14 @@ offers = Table(
     required("voted", Boolean),
     required("skipped", Boolean),
     required("pick", Json),
+    required("again", Boolean, server_default=sa.false()),  # For one more answer on a labelled item.
+    required("experts_only", Boolean, server_default=sa.false()),
+    Column("prefer", Json),  # Annotators who get it while they are at work.
     Index("offers_in_order", "pool_id", "position"),
 )
+
+# Labelled items that a poll without an annotator was shown. The next label of one is a further vote.
+shown_again = Table("shown_again", metadata, item_key())
 
 picks = Table(
     "picks",
