@@ -50,11 +50,13 @@ def test_another_files_rows_do_not_take_over_numbered_items(nextpick, client, po
     Path("numbers.csv").write_text("x,y\n1,2\n3,4\n5,7\n")
     nextpick("upload", "first.csv", *flags)
     nextpick("upload", "longer.csv", *flags)
-    nextpick("upload", "other.csv", *flags, fails="--changed relabel")
+    nextpick("upload", "other.csv", *flags, "--number-rows", fails="--changed relabel")
+    nextpick("upload", "other.csv", *flags)
     nextpick("upload", "numbers.csv", *flags, fails="--number-rows")
-    assert [item.data["text"] for item in client.items(pool)] == ["red", "blue", "green"]
+    texts = {item.id: item.data["text"] for item in client.items(pool)}
+    assert texts == {"0": "red", "1": "blue", "2": "green", "upload-3-0": "ice"}
     nextpick("upload", "numbers.csv", *flags, "--number-rows")
-    assert client.pool(pool).embedding_space.dimension == 2
+    assert next(client.items(pool)).metadata == {"x": 1, "y": 2}
 
 
 def test_texts_under_another_heading_do_not_go_unnoticed(nextpick, client, pool):
@@ -63,10 +65,8 @@ def test_texts_under_another_heading_do_not_go_unnoticed(nextpick, client, pool)
     Path("shops.csv").write_text("Size,Shop\n1,north shop\n2,south shop\n")
     for name in ("tickets", "shops"):
         for command in (["select", "-k", 1], ["upload", "--pool", f"{pool}-{name}", "--no-wait"]):
-            warnings = [
-                line for line in nextpick(*command, f"{name}.csv").err.splitlines() if "--text" in line
-            ]
-            assert ["'Message'" in line for line in warnings] == [True] * (name == "tickets")
+            notes = [line for line in nextpick(*command, f"{name}.csv").err.splitlines() if "--text" in line]
+            assert ["the text: Message" in line for line in notes] == [True] * (name == "tickets")
 
 
 def test_the_command_asks_before_it_replaces_an_item(nextpick, client, pool, monkeypatch):

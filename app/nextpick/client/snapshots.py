@@ -14,6 +14,8 @@ from nextpick.client.connection import Connection, Id, given, pool_path
 from nextpick.client.errors import BadArgument, TooLarge
 from nextpick.client.parts import Part, json_part, record_parts
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
+from nextpick.schemas.columns import Columns, ColumnUse, Use
+from nextpick.schemas.notices import Notice
 from nextpick.schemas.snapshots import Changed, Snapshot, Upload
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ class UploadOptions(TypedDict, total=False):
     """What to do where a labelled item comes back as something else. By default that is refused."""
     check_unlabelled: bool
     """Refuse it for items without a label too."""
+    correct_labels: bool
+    """The upload's labels replace those that differ. By default it only fills items that never had one."""
     classes: Iterable[str | int] | None
     """The names of the probability columns. They default to the pool's classes."""
     embedding_space: str | None
@@ -106,9 +110,9 @@ class SnapshotCalls(Connection):
         Images that the service has to embed are sent along, unless `image_paths` says that it can read them.
         """
         from nextpick.client.local_images import with_images
-        from nextpick.formats.read import read_file
+        from nextpick.formats.for_pool import read_for_pool
 
-        batches = read_file(Path(path), format, read)
+        batches = read_for_pool(Path(path), format, read, self.columns(pool))
         if format == "coco":
             from nextpick.client.matching import results_on_known_images
 
@@ -116,6 +120,23 @@ class SnapshotCalls(Connection):
         if not image_paths:
             batches = with_images(batches, Path(path))
         return self._upload_batches(pool, batches, options)
+
+    def columns(self, pool: str) -> list[ColumnUse]:
+        """What each of the pool's columns is used for. Later files are read in that way."""
+        return self._call(Columns, "GET", pool_path(pool, "/columns")).data
+
+    def change_columns(
+        self,
+        pool: str,
+        uses: Mapping[str, Use],
+        *,
+        unlabelled: str | None = None,
+        correct_labels: bool = False,
+    ) -> Snapshot:
+        """Give columns other uses. The items, their vectors and the model follow, and the labels stay."""
+        path, body = pool_path(pool, "/columns"), {"uses": dict(uses)}
+        query = given({"unlabelled": unlabelled, "correct_labels": correct_labels})
+        return self._noted(pool, self._call(Snapshot, "PATCH", path, body, query, patience=_APPLY_SECONDS))
 
     def _upload_batches(self, pool: str, batches: Iterable["Batch"], options: UploadOptions) -> Snapshot:
         from nextpick.client.arrow import batch_parts
@@ -129,6 +150,7 @@ class SnapshotCalls(Connection):
 
         snapshot = self._upload(pool, batch_parts(noted(), _classes(options)), options)
         snapshot.warnings[:0] = warnings
+        snapshot.notices[:0] = [Notice(code="file_remark", message=message) for message in warnings]
         return snapshot
 
     def _upload(self, pool: str, parts: Iterator[Part], options: UploadOptions) -> Snapshot:

@@ -97,6 +97,12 @@ class Batch:
     settings: dict[str, Any] = field(default_factory=dict)
     """What the file says of a pool that is made from it, such as the task."""
     warnings: list[str] = field(default_factory=list)
+    numbered: bool = False
+    """The ids are only places in the file."""
+    choices: dict[str, str] = field(default_factory=dict)
+    """By folded name, the use that the caller asked for, or `feature`, `no_feature` or `proposed`."""
+    relayed: bool = False
+    """The client has read the user's file, and sent what it found."""
 
     @property
     def features(self) -> Features | None:

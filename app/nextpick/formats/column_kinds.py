@@ -13,7 +13,7 @@ from nextpick.formats.arrow_values import is_number
 from nextpick.formats.batch import FormatError, Table, mean_and_scale
 from nextpick.formats.cells import DAY_AND_MONTH, TRUTHS, as_category, as_moment
 from nextpick.formats.encoding import DAY, Cells, Encoding, Feature, listed, quantities
-from nextpick.formats.layout import column_types, folded, is_id_name
+from nextpick.formats.layout import column_types, folded, is_id_name, name_words
 from nextpick.formats.limits import DEFAULT_LIMITS, check_limit
 from nextpick.formats.options import option
 from nextpick.formats.values import shown
@@ -24,6 +24,27 @@ ENOUGH_ROWS = 10
 WORDS_OF_A_TEXT = 4
 LIKE_AN_ID = "looks like an id"
 FREE_TEXT = "holds free text"
+_AMBIGUOUS_DATE = (
+    f"could have the day or the month first: give date_dmy or date_mdy in {option('column_types')}"
+)
+_LONELY = "has another value in most rows, like an id"
+REASON_CODES = {
+    LIKE_AN_ID: "like_an_id",
+    _LONELY: "like_an_id",
+    FREE_TEXT: "free_text",
+    _AMBIGUOUS_DATE: "ambiguous_date",
+    "is empty": "empty",
+    "has one value": "one_value",
+    "not asked for": "chosen",
+}
+_ROWS_TO_FIND_A_TEXT = 1000
+_WORDS_OF_A_LONG_TEXT = 8
+_TEXT_NAMES = {"text", "message", "body", "content", "comment", "review", "tweet", "sentence", "utterance"}
+_TEXT_NAMES |= {"question", "query", "feedback", "narrative", "post", "comments"}
+_HEADLINE_NAMES = ("subject", "title", "headline", "summary")
+# Thai, Lao, Japanese and Chinese have no spaces, and about two characters to a word.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d+)?")
 _CYCLES = (365.2425 * DAY, 7.0 * DAY)
 
@@ -40,34 +61,84 @@ def fit_encoding(table: Table) -> Encoding:
             left_out[name] = "not asked for"
             continue
         if kind is None:
-            kind, doubt = _guess(name, cells, table.count)
+            kind, doubt = guess_kind(name, cells, table.count)
             if doubt and chosen is None:
                 left_out[name] = doubt
                 continue
-        features.append(_fitted(name, kind, cells))
+        features.append(fit_feature(name, kind, cells))
     if not features:
         # Numbers that count up are still better than nothing to go by.
         numbers = [n for n, why in left_out.items() if why == LIKE_AN_ID and is_number(columns[n].type)]
-        features = [_fitted(name, "number", columns[name]) for name in numbers]
+        features = [fit_feature(name, "number", columns[name]) for name in numbers]
         left_out = {name: why for name, why in left_out.items() if name not in numbers}
     encoding = Encoding(features, left_out)
     check_limit(encoding.dimension, DEFAULT_LIMITS.dimensions, "dimensions once the columns are encoded")
     return encoding
 
 
-def follows(encoding: Encoding, table: Table) -> bool:
-    """Whether the encoding is what the caller has asked for, if anything."""
-    kinds: Mapping[str, str] = {folded(feature.name): feature.kind for feature in encoding.features}
+def fit_to_rows(uses: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -> list[Feature]:
+    """`uses` are those of a pool's feature columns, and `rows` a sample of its items' `data`."""
+    cells = [{folded(name): cell for name, cell in row.items()} for row in rows]
+    return [
+        fit_feature(name, kind_of(use), [row.get(folded(name)) for row in cells])
+        for name, use in uses.items()
+    ]
+
+
+def use_of(kind: str) -> str:
+    return "words" if kind == "text" else kind
+
+
+def kind_of(use: str) -> str:
+    """As `column_types` names it."""
+    return {"words": "text", "unused": "ignore"}.get(use, use)
+
+
+def likely_text(table: Table) -> list[str]:
+    """The columns to join, if the file is one of texts and not a table that happens to have a remark."""
     asked = {folded(name): kind for name, kind in column_types(table.types).items()}
-    if any(kinds.get(name, "ignore") != kind.partition("_")[0] for name, kind in asked.items()):
-        return False
-    orders = {folded(f.name): "date_mdy" if f.day_first else "date_dmy" for f in encoding.features}
-    if any(orders.get(name) == kind for name, kind in asked.items()):
-        return False
-    return table.chosen is None or not (set(map(folded, table.chosen)) ^ kinds.keys()) - {*asked, "text"}
+    sample = table.sample.take(np.arange(0, len(table.sample), 1 + len(table.sample) // _ROWS_TO_FIND_A_TEXT))
+    words, kinds = {}, []
+    for name, cells in zip(sample.schema.names, sample.columns, strict=True):
+        if folded(name) in asked:
+            kinds += [asked[folded(name)]] * (asked[folded(name)] != "ignore")
+            continue
+        kind, doubt = guess_kind(name, cells, table.count)
+        texts = [] if kind not in ("category", "text") else [c for c in listed(cells) if isinstance(c, str)]
+        length = sum(len(_WORD.findall(text[:500])) for text in texts) / max(1, len(texts))
+        varied = 2 * len({*texts}) > len(texts) and any(map(str.isalpha, "".join(texts[:100])))
+        if (
+            doubt != LIKE_AN_ID
+            and (varied or length >= WORDS_OF_A_TEXT)
+            and _may_be_text(name, length, doubt)
+        ):
+            words[name] = length
+        elif doubt is None:
+            kinds.append(kind)
+        elif doubt == _LONELY and varied:
+            words[name] = 0
+    if not words:
+        return []
+    best = max(words, key=lambda name: (_is_text_name(name), words[name]))
+    named, long = _is_text_name(best), words[best] >= _WORDS_OF_A_LONG_TEXT
+    few_numbers, few_features = kinds.count("number") <= 2, len(kinds) <= 2
+    if kinds and not (
+        words[best] and ((named and long) or (few_numbers and (named or long or few_features)))
+    ):
+        return []
+    headlines = [name for name in sample.schema.names if folded(name) in _HEADLINE_NAMES and name in words]
+    return list(dict.fromkeys([*headlines[:1], best]))
 
 
-def _guess(name: str, cells: pa.ChunkedArray, count: int) -> tuple[str, str | None]:
+def _is_text_name(name: str) -> bool:
+    return not _TEXT_NAMES.isdisjoint(name_words(name)[-1:])
+
+
+def _may_be_text(name: str, length: float, doubt: str | None) -> bool:
+    return _is_text_name(name) or length >= (WORDS_OF_A_TEXT if doubt else _WORDS_OF_A_LONG_TEXT)
+
+
+def guess_kind(name: str, cells: pa.ChunkedArray, count: int) -> tuple[str, str | None]:
     """The column's kind, and why it is better left out."""
     if is_number(cells.type):
         return _guess_numbers(name, quantities(Feature(name, "number"), cells, None), count)
@@ -85,10 +156,7 @@ def _guess(name: str, cells: pa.ChunkedArray, count: int) -> tuple[str, str | No
     if all(map(_PLAIN_NUMBER.fullmatch, values)) and (len(values) > ENOUGH_ROWS or "." in "".join(values)):
         return _guess_numbers(name, quantities(Feature(name, "number"), cells, None), count)
     if order := _date_order(list(values)):
-        doubt = (
-            f"could have the day or the month first: give date_dmy or date_mdy in {option('column_types')}"
-        )
-        return order, doubt if order == "date" else None
+        return order, _AMBIGUOUS_DATE if order == "date" else None
     # At least half of the cells stand alone.
     lonely = 2 * sum(number == 1 for number in values.values()) > filled
     if lonely and sum(len(value.split()) for value in values) >= WORDS_OF_A_TEXT * len(values):
@@ -96,7 +164,7 @@ def _guess(name: str, cells: pa.ChunkedArray, count: int) -> tuple[str, str | No
     if is_id_name(name) and (lonely or len(values) > MOST_CATEGORIES):
         return "category", LIKE_AN_ID
     if lonely and filled >= ENOUGH_ROWS:
-        return "category", "has another value in most rows, like an id"
+        return "category", _LONELY
     return "category", "has one value" if len(values) == 1 and not gaps else None
 
 
@@ -129,7 +197,7 @@ def _date_order(values: Sequence[str]) -> str | None:
     return next(iter(readings), None)
 
 
-def _fitted(name: str, kind: Any, cells: Cells) -> Feature:
+def fit_feature(name: str, kind: Any, cells: Cells) -> Feature:
     if kind == "text":
         return Feature(name, kind)
     if kind == "category":

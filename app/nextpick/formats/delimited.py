@@ -84,7 +84,7 @@ def _read(
         ("text", "id", "label") if {*header.names} >= _OWN_EXPORT or header.names == _OWN_PICKS else ("text",)
     )
     verbatim = {layout.fields.get(field) for field in exact}
-    if len(layout.names) == 1 and "text" in layout.fields and options.delimiter is None:
+    if len(layout.names) == 1 and layout.fields.keys() <= {"text"} and options.delimiter is None:
         source = replace(source, delimiter=NO_DELIMITER)
     tallies = {index: Tally() for index in columns_to_tally(layout)}
     if tallies:

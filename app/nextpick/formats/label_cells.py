@@ -78,7 +78,9 @@ def is_mark(label: Any, marks: str | None) -> bool:
     return marks is not None and _folded(str(label)) in map(_folded, marks.split(","))
 
 
-def unlikely_classes(new: Iterable[str], known: Collection[str] = ()) -> list[str]:
+def unlikely_classes(
+    new: Iterable[str], known: Collection[str] = (), *, in_python: bool = False
+) -> list[str]:
     """Why some of the labels that nobody has declared were hardly meant as classes."""
     plain = {name: _folded(name) for name in sorted(new)}
     every = {*plain.values(), *map(_folded, known)}
@@ -87,19 +89,20 @@ def unlikely_classes(new: Iterable[str], known: Collection[str] = ()) -> list[st
     # Among codes such as EU and AS, it is North America.
     if len(every) > 1 and all(re.fullmatch("[A-Z]{2}", name) for name in (*plain, *known)):
         meant.add("na")
-    declare = "If it is a class, declare the pool's classes first (--classes)."
+    how = "classes=" if in_python else "--classes"
+    declare = f"If it is a class, declare the pool's classes first ({how})."
     reasons = []
     if gaps := [name for name in plain if name == "None" or plain[name] in _NO_LABEL - meant]:
+        remedy = "replace it with NaN" if in_python else f"set {option('unlabelled')} to {','.join(gaps)}"
         reasons.append(
-            f"The label {gaps[0]!r} may mean that an item has no label. If so, set {option('unlabelled')} "
-            f"to {','.join(gaps)}. {declare}"
+            f"The label {gaps[0]!r} may mean that an item has no label. If so, {remedy}. {declare}"
         )
     for name in [name for name in plain if names_in(name) or re.search(r"\w#\w", name)][:1]:
         reasons.append(f"The label {name!r} looks like several. If so, set the task to multilabel. {declare}")
     if (count := sum(map(bool, map(_FRACTION.fullmatch, plain.values())))) > _MOST_GRADES:
         reasons.append(
             f"The labels are {count:,} different fractions. If they are quantities, set the task to "
-            "regression. If they are classes, declare them first (--classes)."
+            f"regression. If they are classes, declare them first ({how})."
         )
     return reasons
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from nextpick.formats.batch import FormatError
@@ -11,9 +12,11 @@ from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.records import FIELDS
 from nextpick.formats.values import UNSTORABLE, shown
+from nextpick.schemas.columns import PLAIN_USES, text_parts
 from nextpick.schemas.snapshots import COLUMN_TYPES
 
 PLURALS = {"ids": "id", "labels": "label", "embeddings": "embedding"}
+_NAMED_FIELDS = ("id", "label", "text", "image", "embedding")
 # With one of these, an item has something better to be known by than the table's numbers.
 CONTENT = {"text", "image", "embedding", "boxes", "token_probabilities", "cell_embeddings"}
 # A spreadsheet may well have a price or a date under one of these.
@@ -25,8 +28,8 @@ _OF_A_REFERENCE = {"doi", "pmid", "item doi", "journal", "source title", "public
 # What pandas calls a data frame's index, once it has been through a file.
 INDEX_NAMES = ("unnamed: ", "__index_level_")
 # What our own exports say of each label. It tells nothing of the item, or gives the label away.
-_PROVENANCE = {"annotator", "votes", "labelled_at", "round", "picked_by", "strategy", "source", "split"}
-_PROVENANCE |= {"prediction", "confidence"}
+PROVENANCE = {"annotator", "votes", "labelled_at", "round", "picked_by", "strategy", "source", "split"}
+PROVENANCE |= {"prediction", "confidence"}
 _ID_WORDS = {"id", "uid", "uuid", "guid", "idx", "rowid", "rownames", "serial"}
 _COUNTER_WORDS = {"no", "nr", "num", "number", "key", "index", "row", "ticket", "code", "ref", "#"}
 
@@ -47,12 +50,17 @@ class Layout:
     """The option `column_types`."""
     joined: list[int]
     """Where several columns make up the text. They are also kept one by one, as metadata."""
+    no_numbers: frozenset[str] = frozenset()
+    """The folded names of the columns that the pool knows, and does not read as numbers."""
 
     @property
     def headings(self) -> dict[str, str | None]:
         fields = {index: field for field, index in self.fields.items()}
         fields |= dict.fromkeys(self.joined, "text")
-        return {name: fields.get(index) for index, name in enumerate(self.names)}
+        # The parts of a text stand in the order in which they are joined.
+        places = dict(zip(sorted(self.joined), self.joined, strict=True))
+        order = (places.get(index, index) for index in range(len(self.names)))
+        return {self.names[index]: fields.get(index) for index in order}
 
     def without(self, fields: Collection[str]) -> "Layout":
         """With these fields' columns as metadata."""
@@ -62,13 +70,18 @@ class Layout:
         )
 
 
+@lru_cache(2**15)
 def folded(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def name_words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).casefold())
+
+
 def is_id_name(name: str, *, surely: bool = False) -> bool:
     """Such as `PassengerId`. `Ticket No` is one too, but not surely: so is `Room number`."""
-    words = re.findall(r"[a-z]+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).casefold())
+    words = name_words(name)
     return bool(words) and (
         words[-1] in _ID_WORDS or words[0] in _ID_WORDS or (not surely and words[-1] in _COUNTER_WORDS)
     )
@@ -78,13 +91,18 @@ def numbering_note(names: Sequence[str]) -> list[str]:
     """For a file whose rows are numbered."""
     likely = [name for name in names if is_id_name(name, surely=True)] or list(filter(is_id_name, names))
     return [
-        f"The file has no column 'id', so its rows are numbered from 0. If {shown(name)} holds the ids, "
+        f"The file has no column 'id', so its rows are numbered. If {shown(name)} holds the ids, "
         f"name it with {option('id_column')}."
         for name in likely[:1]
     ]
 
 
 def column_types(text: str | None) -> dict[str, str]:
+    """To a reader, a column that is only shown is like one that is ignored."""
+    return {name: "ignore" if kind == "shown" else kind for name, kind in asked_types(text).items()}
+
+
+def asked_types(text: str | None) -> dict[str, str]:
     types = {}
     for entry in re.finditer(r"([^:]*|.*?):\s*+(\w*+)\s*+(,|$)|.+", text or "", re.DOTALL):
         if entry[2] not in COLUMN_TYPES:
@@ -97,12 +115,50 @@ def column_types(text: str | None) -> dict[str, str]:
     return types
 
 
+def split_names(given: str, names: Collection[str]) -> list[str]:
+    """At the commas, except those within one of `names`."""
+    pieces, found = given.split(","), []
+    whole = {folded(name) for name in names if "," in name}
+    widths = sorted({name.count(",") + 1 for name in whole}, reverse=True)
+    while pieces:
+        width = next((n for n in widths if folded(",".join(pieces[:n])) in whole), 1)
+        found.append(",".join(pieces[:width]).strip())
+        del pieces[:width]
+    return found
+
+
+def following_pool(names: Collection[str], options: ReadOptions) -> ReadOptions:
+    """With the fields that the pool has settled, for a file of these columns."""
+    if not options.pool_columns:
+        return options
+    named = [part for given in options.named_columns().values() for part in split_names(given, names)]
+    asked = {*map(folded, [*named, *_feature_names(options), *column_types(options.column_types)])}
+    free = {*map(folded, names)} - asked
+    columns = [column for column in options.pool_columns if folded(column.name) in free]
+    settled = {f"{c.use}_column": c.name for c in reversed(columns) if c.use in _NAMED_FIELDS}
+    others = [column.name for column in columns if column.use == "text" and folded(column.name) != "text"]
+    if parts := text_parts(columns) or others:
+        # An abstract that comes later joins its title.
+        usual, known = text_columns(names, options), {folded(c.name) for c in options.pool_columns}
+        grown = {folded(name) for name in usual if folded(name) not in known} | {*map(folded, parts)}
+        settled["text_column"] = ",".join(usual if {*map(folded, usual)} == grown else parts)
+    return replace(options, **{key: name for key, name in settled.items() if getattr(options, key) is None})  # type: ignore[arg-type]
+
+
+def no_fields(options: ReadOptions) -> set[str]:
+    """The folded names of the columns that are not the field that they are named like."""
+    ignored = [name for name, kind in column_types(options.column_types).items() if kind == "ignore"]
+    settled = [c.name for c in options.pool_columns if c.use in PLAIN_USES and c.code == "chosen"]
+    return {*map(folded, ignored + settled)} - {"text"}
+
+
 def text_columns(names: Collection[str], options: ReadOptions) -> list[str]:
     """Those that the caller names, or else a reference's title and abstract if there is no column `text`."""
     if (given := options.text_column) is not None:
-        return [given] if folded(given) in map(folded, names) else [name.strip() for name in given.split(",")]
+        return split_names(given, names)
     taken = {*map(folded, [*options.named_columns().values(), *_feature_names(options)])}
     taken |= {*map(folded, column_types(options.column_types))}
+    taken |= {folded(column.name) for column in options.pool_columns if column.use in PLAIN_USES} - {"text"}
     free = {folded(name.replace("_", " ")): name for name in names if folded(name) not in taken}
     title, abstract = ([free[name] for name in usual if name in free][:1] for usual in (_TITLES, _ABSTRACTS))
     # Alone, a title may be a person's, and a table of baseball has a column AB.
@@ -133,6 +189,7 @@ def fits_field(field: str, value: Any) -> bool:
 
 def known_names(options: ReadOptions) -> set[str]:
     named = [*options.named_columns().values(), *text_columns((), options), *_feature_names(options)]
+    named += [column.name for column in options.pool_columns if column.use in _NAMED_FIELDS]
     return {*FIELDS, *PLURALS, "abstract", *map(folded, named)}
 
 
@@ -140,6 +197,7 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
     check_limit(len(header), limits.dimensions + len(FIELDS), "columns")
     names = [" ".join(name.split()) or f"column {index + 1}" for index, name in enumerate(header)]
     names = _distinct(names, options, limits)
+    options = following_pool(names, options)
     positions = {folded(name): index for index, name in enumerate(names)}
 
     def position(name: str, setting: str) -> int:
@@ -158,7 +216,7 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
     types = {
         position(name, "column_types"): kind for name, kind in column_types(options.column_types).items()
     }
-    ignored = [index for index, kind in types.items() if kind == "ignore" and folded(names[index]) != "text"]
+    ignored = [positions[name] for name in no_fields(options) & positions.keys()]
     taken = {*fields.values(), *texts, *features, *ignored}
     for name, field in ({field: field for field in FIELDS} | PLURALS).items():
         if name in positions and positions[name] not in taken:
@@ -189,10 +247,14 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
     if not CONTENT & fields.keys():
         headed = [i for i in others if header[i].strip() and not folded(header[i]).startswith(INDEX_NAMES)]
         if positions.keys() >= {"votes", "labelled_at", "picked_by"}:
-            headed = [index for index in headed if folded(names[index]) not in _PROVENANCE]
+            headed = [index for index in headed if folded(names[index]) not in PROVENANCE]
         visible = sorted({*headed, *features, *typed})
     candidates, joined = features if chosen else visible, texts if len(texts) > 1 else []
-    return Layout(names, fields, others, candidates, chosen, visible, options.column_types, joined)
+    settled = {folded(column.name) for column in options.pool_columns if column.use != "number"}
+    no_numbers = frozenset(settled.difference(folded(names[index]) for index in features))
+    return Layout(
+        names, fields, others, candidates, chosen, visible, options.column_types, joined, no_numbers
+    )
 
 
 def _feature_names(options: ReadOptions) -> list[str]:

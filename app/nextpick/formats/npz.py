@@ -95,7 +95,7 @@ def _batches(arrays: dict[str, StoredArray], options: ReadOptions, limits: Limit
             given = zip(_plain(rows.pop("label")), ids, strict=True)
             labels = [checked_label(label, item, limits) for label, item in given]
         columns = {field: checked_column(field, rows[field], ids, np.arange(len(ids))) for field in rows}
-        yield Batch(ids, columns, labels, classes=classes, embedding_space=space)
+        yield Batch(ids, columns, labels, classes=classes, embedding_space=space, numbered="id" not in arrays)
 
 
 def _checked_length(arrays: dict[str, StoredArray], classes: list[str] | None, limits: Limits) -> int:

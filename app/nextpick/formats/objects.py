@@ -13,12 +13,13 @@ from nextpick.formats.features import row_cells, row_columns, sampled
 from nextpick.formats.layout import (
     CONTENT,
     PLURALS,
-    column_types,
     doubtful_fields,
     find_layout,
     fits_field,
     folded,
+    following_pool,
     joined_text,
+    no_fields,
     numbering_note,
     text_columns,
 )
@@ -52,6 +53,7 @@ def in_runs(records: Iterable[Any], size: Callable[[Any], int] = lambda r: len(t
 def read_records(records: Iterable[Record], options: ReadOptions, limits: Limits) -> Iterator[Batch]:
     """For a reader that has made fields of everything. Records without an id are numbered."""
     for run in in_runs(records):
+        numbered = all(record.get("id") is None for record in run.values())
         for place, record in run.items():
             if record.get("id") is None:
                 if not options.number_rows:
@@ -61,7 +63,7 @@ def read_records(records: Iterable[Record], options: ReadOptions, limits: Limits
                         field="id",
                     )
                 record["id"] = place
-        yield batch_from_records(list(run.values()), limits, places=list(run))
+        yield replace(batch_from_records(list(run.values()), limits, places=list(run)), numbered=numbered)
 
 
 def read_objects(
@@ -73,6 +75,7 @@ def read_objects(
     begun = runs()
     first = list(islice(begun, 1))
     keys = {key: None for run in first for one in run.values() if isinstance(one, dict) for key in one}
+    options = following_pool(keys, options)
     if texts := text_columns(keys, options):
         options = replace(options, text_column=",".join(texts))
     fields = _fields(keys, texts, runs, options)
@@ -98,11 +101,10 @@ def read_objects(
             records.append(record)
         batch = batch_from_records(records, limits, places=list(split), unit=unit)
         warnings = [dropped_note(dropped)] if dropped else []
-        if "id" not in headings.values():
+        if numbered := "id" not in headings.values():
             warnings += numbering_note(further)
-        yield replace(
-            batch, table=rows and rows(split), headings=dict(headings) if further else {}, warnings=warnings
-        )
+        own = _in_joined_order(headings, texts) if further or options.named_columns() else {}
+        yield replace(batch, table=rows and rows(split), headings=own, warnings=warnings, numbered=numbered)
     named = [pair for pair in options.named_columns().items() if pair[0] != "text"]
     for field, name in named + [("text", name) for name in texts]:
         if folded(name) not in map(folded, headings):
@@ -110,6 +112,12 @@ def read_objects(
                 f"No item has the field {shown(name)}, which {option(f'{field}_column')} names.",
                 code="invalid_file",
             )
+
+
+def _in_joined_order(headings: dict[str, str | None], texts: list[str]) -> dict[str, str | None]:
+    order = {folded(name): place for place, name in enumerate(texts)}
+    parts = iter(sorted((name for name in headings if folded(name) in order), key=lambda n: order[folded(n)]))
+    return {next(parts) if folded(name) in order else name: field for name, field in headings.items()}
 
 
 def is_useless(box: Any) -> bool:
@@ -126,8 +134,7 @@ def _fields(
     keys: Iterable[str], texts: list[str], runs: Callable[[], Iterator[Run]], options: ReadOptions
 ) -> dict[str, str]:
     """The field that each key holds, by its folded name."""
-    ignored = {folded(name) for name, kind in column_types(options.column_types).items() if kind == "ignore"}
-    names = {field: field for field in FIELDS if field not in ignored - {"text"}} | options.named_columns()
+    names = {field: field for field in {*FIELDS} - no_fields(options)} | options.named_columns()
     fields = {folded(name): field for field, name in names.items()} | dict.fromkeys(
         map(folded, texts), "text"
     )

@@ -1,6 +1,10 @@
 """What a caller can say about a file that the file does not say itself."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nextpick.schemas.columns import ColumnUse
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class ReadOptions:
     image_column: str | None = None
     votes: bool = False
     """Where a tool's export has several annotators' answers, repeat the item for each."""
+    pool_columns: "tuple[ColumnUse, ...]" = ()
+    """What the pool has settled. It holds for the columns that the file has and no option names."""
 
     def named_columns(self) -> dict[str, str]:
         """The caller's name for each field that has one."""

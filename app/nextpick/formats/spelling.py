@@ -101,7 +101,7 @@ def spellings(
         index
         for index in layout.candidates
         if index not in types and 2 * tallies[index].numeric >= tallies[index].filled
-        if not _holds_codes(tallies[index])
+        if not _holds_codes(tallies[index]) and folded(layout.names[index]) not in layout.no_numbers
     }
     required = {*_number_fields(layout)} - {layout.fields[name] for name in doubtful_fields(layout.fields)}
     required |= candidates if layout.chosen else set()

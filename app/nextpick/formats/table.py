@@ -42,7 +42,7 @@ from nextpick.formats.values import checked_classes, checked_ids, invalid, parse
 CLASSES_KEY = "nextpick.classes"
 """In a schema's metadata: the names of the probability columns."""
 SOURCE_KEY = "nextpick.source"
-"""The `headings`, `settings` and `label_classes` of the file that the client has made this table from."""
+"""What the client found in the file that it has made this table from, as in `Batch`."""
 VECTOR_FIELDS = ("embedding", "probabilities")
 JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
 _BYTES = (pa.binary(), pa.large_binary())
@@ -59,6 +59,8 @@ class _Source(BaseModel):
     headings: dict[str, str | None]
     settings: dict[str, str]
     label_classes: list[str] | None
+    numbered: bool = False
+    choices: dict[str, str] = {}
 
 
 def read_arrow_table(
@@ -80,7 +82,8 @@ def read_arrow_table(
     pictures = [at for at, field in enumerate(schema) if hugging_face.holds_images(field.type)]
     if pictures and not options.image_column and "image" not in map(folded, names):
         names[pictures[0]] = "image"
-    layout = find_layout(names, options, limits)
+    source = _source(schema, limits)
+    layout = find_layout(names, replace(options, pool_columns=()) if source else options, limits)
     notes: dict[str, Any] = {"classes": _classes(schema, limits)}
     declared = None
     if "label" in layout.fields:
@@ -88,7 +91,7 @@ def read_arrow_table(
         if declared := hugging_face.class_names(schema, label.name, limits):
             notes["label_classes"] = declared
             notes |= {"settings": {"task": "multilabel"}} if isinstance(label.type, LISTS) else {}
-    notes |= _source(schema, limits)
+    notes |= source
     for batch in read_table(schema, layout, rows, limits):
         if declared and batch.labels:
             labels = list(map(partial(hugging_face.named, declared), batch.labels, batch.ids))
@@ -124,7 +127,7 @@ def _source(schema: pa.Schema, limits: Limits) -> dict[str, Any]:
     source = _Source.model_validate_json(text)
     if any(field not in (None, *FIELDS) for field in source.headings.values()):
         raise FormatError(f"{SOURCE_KEY} must give each column's field, not {shown(source.headings)}.")
-    return dict(source)
+    return dict(source) | {"relayed": True}
 
 
 def _classes(schema: pa.Schema, limits: Limits) -> list[str] | None:
@@ -164,7 +167,8 @@ def read_table(
                 error.args = (f"{error} If the column {column} means something else, rename it.",)
             raise
         own = table and replace(table, cells=row_cells(cells, row, layout, ids))
-        yield replace(batch, table=own, headings=layout.headings, warnings=warnings)
+        numbered = "id" not in layout.fields
+        yield replace(batch, table=own, headings=layout.headings, warnings=warnings, numbered=numbered)
 
 
 def _fits(field: str, rows: Callable[[], Iterator[Rows]], layout: Layout, limits: Limits) -> bool:

@@ -2,7 +2,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from nextpick.schemas.columns import ColumnUse
 from nextpick.schemas.fields import ItemId, Name, Request, example
+from nextpick.schemas.notices import Notice
 from nextpick.schemas.pool_settings import Classes
 
 Mode = Literal["merge", "replace"]
@@ -11,7 +13,7 @@ Vector = list[float]
 
 MAX_PARTS = 100_000
 
-COLUMN_TYPES = ("number", "category", "boolean", "date", "date_dmy", "date_mdy", "text", "ignore")
+COLUMN_TYPES = ("number", "category", "boolean", "date", "date_dmy", "date_mdy", "text", "shown", "ignore")
 
 
 class PredictedBox(Request):
@@ -92,7 +94,11 @@ class FileOptions(Request):
     unlabelled: str | None = Field(
         None, max_length=2000, description='Labels that mean "no label", with commas between, such as `-1`.'
     )
-    number_rows: bool = Field(False, description="Where the file has no ids, number its items from 0.")
+    number_rows: bool = Field(
+        False,
+        description="Where the file has no ids, its rows are the items 0, 1, … By default the service makes "
+        "ids, and recognises rows that it has.",
+    )
 
 
 class SnapshotQuery(FileOptions):
@@ -103,6 +109,7 @@ class SnapshotQuery(FileOptions):
         "text, another image, or other values in most feature columns. `refuse` gives 409 `item_changed`. "
         "With `relabel` its labels end, and it is offered again.",
     )
+    correct_labels: bool = Field(False, description="The file's labels replace those that differ.")
     check_unlabelled: bool = Field(False, description="`refuse` holds for items without a label too.")
     embedding_space: Name | None = None
     classes: Classes | None = Field(
@@ -115,14 +122,10 @@ class SnapshotQuery(FileOptions):
     dry_run: bool = Field(False, description="Check everything and answer as usual, but change nothing.")
 
 
-class ColumnUse(BaseModel):
-    name: str
-    use: str = Field(
-        description="A field such as `id`, `label` or `text`; a feature's type: `number`, `category`, "
-        "`boolean`, `date` or `words`; or `unused` for a column that is only kept."
-    )
-    reason: str | None = Field(None, description="Why it is unused.")
-    likely: Literal["text", "id"] | None = Field(None, description="What an unused column seems to hold.")
+class ColumnsQuery(Request):
+    unlabelled: str | None = Field(None, max_length=2000, description="For a column that becomes the label.")
+    correct_labels: bool = Field(False, description="That column's labels replace those that differ.")
+    dry_run: bool = Field(False, description="Check everything and answer as usual, but change nothing.")
 
 
 class Snapshot(BaseModel):
@@ -135,7 +138,11 @@ class Snapshot(BaseModel):
     relabelled: int = Field(0, description="Replaced by something else, so that their labels ended.")
     labels_applied: int
     labels_ignored: int = Field(description="Left alone, because their items have had a label before.")
+    labels_differing: int = Field(
+        0, description="Those of `labels_ignored` that `correct_labels` would apply."
+    )
     warnings: list[str]
+    notices: list[Notice] = Field(default_factory=list, description="The warnings again, each with a code.")
     columns: list[ColumnUse] = Field(default_factory=list, description="How a table's columns were read.")
 
 

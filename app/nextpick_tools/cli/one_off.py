@@ -90,7 +90,7 @@ def _checked(order: Order) -> tuple[PoolIn, JobIn]:
 
 def _apply(db: Database, settings: Settings, batches: Iterator[Batch], mode: Mode) -> None:
     query = SnapshotQuery(mode=mode)
-    snapshot = snapshots.apply(db, snapshots.Order(_POOL, query, None, settings.folder()), batches)
+    snapshot = snapshots.apply(db, snapshots.Submission(_POOL, query, None, settings.folder()), batches)
     note_columns(snapshot.columns)
     warn(snapshot.warnings)
 

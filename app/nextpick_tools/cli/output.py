@@ -29,6 +29,8 @@ _FEATURE_TYPES = {
     "category": "categories",
     "boolean": "booleans",
     "date": "dates",
+    "date_dmy": "dates",
+    "date_mdy": "dates",
     "words": "words",
 }
 
@@ -66,7 +68,9 @@ def note_columns(columns: Iterable[Any]) -> None:
     features: dict[str, list[str]] = {}
     unused: dict[str, list[str]] = {}
     for column in columns:
-        if column.use in _FEATURE_TYPES:
+        if column.use == "text" and column.code == "by_content":
+            note(f"Used as the text: {column.name}. --text-column names another.")
+        elif column.use in _FEATURE_TYPES:
             features.setdefault(_FEATURE_TYPES[column.use], []).append(column.name)
         elif column.reason:
             unused.setdefault(column.reason, []).append(column.name)

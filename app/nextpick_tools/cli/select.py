@@ -46,7 +46,7 @@ def select(
 
     Needs no service and keeps nothing. Prints CSV: rank,id,score. Rows with a label count as labelled.
     """
-    from nextpick.formats.read import read_file
+    from nextpick.formats.for_pool import read_for_pool
     from nextpick_tools.cli.one_off import Order, pick
 
     file_format, parameters = file.file_format, pairs(params, "--param")
@@ -64,7 +64,7 @@ def select(
             "filter": json_value(filter, "--filter"),
         },
     )
-    batches = read_file(source, file_format, file.read_options(number_rows=True, allow_extra=True))
+    batches = read_for_pool(source, file_format, file.read_options(allow_extra=True), ())
     with cleaning_up_on_signals(), output.progress_bar() as update:
         results = pick(order, batches, update)
     if len(results) < batch_size and (parameters or {}).get("budget") is None:

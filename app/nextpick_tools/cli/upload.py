@@ -1,11 +1,13 @@
 """`nextpick upload`: from a file to a ranked pool."""
 
 import dataclasses
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import typer
 from typer import Option
 
 from nextpick_tools.cli import output
@@ -17,9 +19,11 @@ from nextpick_tools.cli.service import WORKER_PATIENCE_SECONDS, connect, follow
 
 if TYPE_CHECKING:
     from nextpick.client import Client
+    from nextpick.client.snapshots import UploadOptions
     from nextpick.schemas.pools import Pool
-    from nextpick.schemas.snapshots import Changed, Snapshot
+    from nextpick.schemas.snapshots import Snapshot
 
+_BEARING_ON_FILES = {"task", "classes", "open_classes", "box_unit", "embedder"}
 _NOT_EMBEDDED = "The pool has neither an embedder nor embeddings, so the picks are random."
 
 
@@ -41,7 +45,10 @@ def upload(
         bool, Option("--image-paths", help="Send paths and no images, where the workers may read them.")
     ] = False,
     number_rows: Annotated[
-        bool, Option("--number-rows", help="The file has no ids, and its rows are those uploaded before.")
+        bool, Option("--number-rows", help="The file has no ids, and its rows are the items 0, 1, ...")
+    ] = False,
+    correct_labels: Annotated[
+        bool, Option("--correct-labels", help="The file's labels replace those that differ. Default: ask.")
     ] = False,
     dry_run: Annotated[
         bool,
@@ -58,7 +65,6 @@ def upload(
     The pool is created if need be. The file is applied whole or not at all.
     """
     from nextpick.client.errors import Conflict
-    from nextpick_tools.cli.row_numbers import refuse_mixed_up_rows
 
     wanted = settings.settings() | aim.settings()
     # The class to find may be one that only the file's labels bring.
@@ -66,34 +72,37 @@ def upload(
     if source.is_dir() and settings.task not in (None, "detection") and not file.file_format:
         file = dataclasses.replace(file, format="images")
     with connect(url) as client:
+        options: UploadOptions = {
+            "mode": "replace" if replace else "merge",
+            "changed": changed or "refuse",
+            "check_unlabelled": changed in (None, "refuse"),
+            "correct_labels": correct_labels,
+            "embedding_space": embedding_space,
+        }
 
-        def send(changed: "Changed", check_unlabelled: bool) -> "Snapshot":
-            with progress_bar() as update:
-                update("Uploading", 0, None)
-                return client.upload_file(
-                    pool,
-                    source,
-                    file.file_format,
-                    file.read_options(number_rows=True),
-                    image_paths=image_paths,
-                    mode="replace" if replace else "merge",
-                    changed=changed,
-                    check_unlabelled=check_unlabelled,
-                    embedding_space=embedding_space,
-                    dry_run=dry_run,
-                    progress=lambda sent: update(f"Uploading: {counted(sent, 'item')}", 0, None),
-                )
-
-        with _pool_for_upload(client, pool, wanted, file, dry_run=dry_run) as before:
-            if not number_rows and changed != "keep_labels":
-                refuse_mixed_up_rows(client, before, source, file)
+        def send(dry_run: bool) -> "Snapshot":
+            read = file.read_options(number_rows=number_rows)
             try:
-                snapshot = send(changed or "refuse", changed in (None, "refuse"))
+                with progress_bar() as update:
+                    update("Uploading", 0, None)
+                    options["progress"] = lambda sent: update(f"Uploading: {counted(sent, 'item')}", 0, None)
+                    options["dry_run"] = dry_run
+                    return client.upload_file(
+                        pool, source, file.file_format, read, image_paths=image_paths, **options
+                    )
             except Conflict as refusal:
-                if refusal.code != "item_changed" or changed is not None:
+                if refusal.code != "item_changed" or changed is not None or not options["check_unlabelled"]:
                     raise
                 _ask_to_replace(pool, refusal.problem)
-                snapshot = send("relabel" if refusal.problem["labelled"] else "refuse", False)
+                options["changed"] = "relabel" if refusal.problem["labelled"] else "refuse"
+                options["check_unlabelled"] = False
+                return send(dry_run)
+
+        with _pool_for_upload(client, pool, wanted, file, send, dry_run=dry_run) as before:
+            snapshot = send(dry_run)
+        if snapshot.labels_differing and not dry_run and _wants_corrections(snapshot.labels_differing):
+            options["correct_labels"] = True
+            snapshot = _with_corrections(snapshot, send(False))
         if as_json:
             output.json_lines([snapshot])
         note(_summary(pool, snapshot, "Would upload" if dry_run else "Uploaded"))
@@ -124,27 +133,64 @@ def _ask_to_replace(pool: str, problem: dict[str, Any]) -> None:
     )
 
 
+def _wants_corrections(count: int) -> bool:
+    question = f"The file has another label for {counted(count, 'item')}. Take the file's?"
+    return sys.stdin.isatty() and typer.confirm(question, err=True)
+
+
+def _with_corrections(first: "Snapshot", second: "Snapshot") -> "Snapshot":
+    notices = [notice for notice in first.notices if notice.code != "labels_differ"]
+    return first.model_copy(
+        update={
+            "version": second.version,
+            "labels_applied": first.labels_applied + second.labels_applied,
+            "labels_ignored": first.labels_ignored - second.labels_applied,
+            "labels_differing": 0,
+            "notices": notices,
+            "warnings": [notice.message for notice in notices],
+        }
+    )
+
+
 @contextmanager
 def _pool_for_upload(
-    client: "Client", name: str, settings: dict[str, Any], file: FileFlags, *, dry_run: bool
+    client: "Client",
+    name: str,
+    settings: dict[str, Any],
+    file: FileFlags,
+    send: Callable[[bool], object],
+    *,
+    dry_run: bool,
 ) -> Iterator["Pool"]:
-    """A refused file leaves no empty pool behind, and neither does a dry run."""
-    from nextpick.client.errors import NextpickError, NotFound, Unreachable
+    """A refused file leaves no empty pool behind, and an old pool as it was. So does a dry run."""
+    from nextpick.client.errors import Invalid, NextpickError, NotFound, Unreachable
+    from nextpick.schemas.pools import PoolIn
 
-    existed = False
+    old = None
     with suppress(NotFound):
-        existed = bool(client.pool(name))
-    if not existed and file.file_format == "coco":
+        old = client.pool(name)
+    if old is None and file.file_format == "coco":
         settings = {"task": "detection"} | settings
-    pool = client.pool(name) if existed and dry_run else client.put_pool(name, **settings)
+    was = {} if old is None else old.model_dump(mode="json")
+    changes = {key for key, value in settings.items() if was.get(key) != value}
+    if old is not None and old.version and changes and not dry_run:
+        # Some settings end a goal or begin an embedding, which to set them back would not undo.
+        with suppress(*[Invalid] * bool(changes & _BEARING_ON_FILES)):
+            send(True)
+    pool = old if old is not None and dry_run else client.put_pool(name, **settings)
     try:
         yield pool
     except Exception as error:
         with suppress(NextpickError):
-            if not existed and not isinstance(error, Unreachable) and not client.pool(name).version:
+            if old is None and not isinstance(error, Unreachable) and not client.pool(name).version:
                 client.delete_pool(name)
+            elif old is not None and not isinstance(error, Unreachable):
+                now = pool.model_dump(mode="json")
+                client.update_pool(
+                    name, **{key: was[key] for key in PoolIn.model_fields if was[key] != now[key]}
+                )
         raise
-    if dry_run and not existed and not client.pool(name).version:
+    if dry_run and old is None and not client.pool(name).version:
         client.delete_pool(name)
 
 
@@ -167,7 +213,7 @@ def _warn_of_standing_marks(client: "Client", pool: str, marks: str) -> None:
 
     found = [one for one in client.labels(pool) if not one.annotators and is_mark(one.label, marks)]
     warn(
-        f"An upload never changes a label, so {one.label} from before stands on "
+        f"An upload never withdraws a label, so {one.label} from before stands on "
         f"{counted(len(found), 'item')}, such as {one.id!r}. Delete the pool and upload again, "
         "or use `nextpick labels retract`."
         for one in found[:1]

@@ -34,7 +34,7 @@ class Estimator:
     def raw(self, data: Any) -> Any:
         if not self._takes_texts:
             return data.drop(columns=self._items.targets, errors="ignore") if is_frame(data) else data
-        texts = data[self._items.text] if is_frame(data) else data
+        texts = self._items.texts(data) if is_frame(data) else data
         return [text if isinstance(text, str) else "" for text in texts]
 
     def inputs(self, positions: Sequence[int]) -> Any:

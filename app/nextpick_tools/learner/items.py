@@ -11,9 +11,11 @@ import pyarrow.parquet
 
 from nextpick.client import Client
 from nextpick.client.errors import BadArgument
+from nextpick.formats.layout import folded, joined_text
 from nextpick.formats.options import ReadOptions
 from nextpick.images import image_data
 from nextpick.loading import are_rows
+from nextpick.schemas.columns import features, text_parts
 from nextpick.schemas.snapshots import Changed, Snapshot
 
 _ID = "nextpick id"
@@ -42,7 +44,9 @@ class Items:
             raise BadArgument("Give a data frame, a list of texts, or an array with a row for each item.")
         if not len(data):
             raise BadArgument("There are no items.")
-        self.data, self.text, self.image = data, text, image
+        self.data, self.image = data, image
+        self.text = text if isinstance(text, list) else [] if text is None else [text]
+        """The columns that are joined into the text."""
         self.features = [features] if isinstance(features, str) else list(features or ())
         self.index = list(data.index if hasattr(data, "iloc") else range(len(data)))
         self.ids = [str(key) for key in self.index]
@@ -50,7 +54,9 @@ class Items:
         if len(self.position) < len(self.ids):
             twice = next(item for at, item in enumerate(self.ids) if self.position[item] != at)
             raise BadArgument(f"The index has {twice} more than once. Call reset_index() first.")
-        self._is_table = self._uses_all_columns = False
+        self._uses_all_columns = False
+        self._inputs: list[Any] = []
+        """The columns that the model reads, as the pool has settled them."""
         self.targets = [] if label_column is None else [label_column]
         """Columns that hold the answers."""
         self._ids_by_key = dict(zip(self.index, self.ids, strict=True))
@@ -61,10 +67,10 @@ class Items:
 
     def _choose_columns(self, label_column: Any) -> None:
         columns = list(self.data.columns)
-        self._require(self.data, [self.text, self.image, label_column, *self.features])
-        if self.text is None and self.image is None and not self.features:
-            self.text = next((name for name in columns if str(name).strip().lower() == "text"), None)
-            if self.text is None:
+        self._require(self.data, [*self.text, self.image, label_column, *self.features])
+        if not self.text and self.image is None and not self.features:
+            self.text = [name for name in columns if str(name).strip().lower() == "text"][:1]
+            if not self.text:
                 self._uses_all_columns = True
                 self.features = [
                     name for name in columns if name != label_column and str(name).lower() not in _ANSWERS
@@ -111,25 +117,26 @@ class Items:
 
     def as_inputs(self, data: Any) -> Any:
         """These items or new ones, as an exported model takes them."""
-        if self._is_table and isinstance(data, list | np.ndarray) and are_rows(data, len(self.features)):
-            data = type(self.data)(data, columns=self.features)
+        if self._inputs and isinstance(data, list | np.ndarray):
+            names = next((own for own in (self.features, self._inputs) if are_rows(data, len(own))), None)
+            data = type(self.data)(data, columns=names) if names else data
         if not is_frame(data) or not is_frame(self.data):
             return data
-        self._require(data, [self.text, self.image, *self.features])
-        if not self.features:
-            return data[self.image if self.text is None else self.text].tolist()
-        return self._table(data).to_pylist()
+        self._require(data, self._inputs or [*self.text, self.image, *self.features])
+        if self._inputs or not (self.text or self.image is not None):
+            return _table(data, self._inputs or self.features).to_pylist()
+        return data[self.image].tolist() if not self.text else self.texts(data)
 
-    def _table(self, frame: Any) -> pa.Table:
-        named = {str(name): name for name in self.features} | (
-            {} if self.text is None else {"text": self.text}
-        )
-        return pa.table({name: _column(frame[source]) for name, source in named.items()})
+    def texts(self, frame: Any) -> list[str | None]:
+        if len(self.text) == 1:
+            return [text if isinstance(text, str) else None for text in frame[self.text[0]]]
+        return [joined_text(row.values()) for row in _table(frame, self.text).to_pylist()]
 
     def upload(self, client: Client, pool: str, embeddings: Any, changed: Changed) -> Snapshot:
-        self._is_table = bool(self.features) and embeddings is None
-        if self._is_table:
-            return self._upload_table(client, pool, changed)
+        if embeddings is None and (self.features or (self.text and self.image is None)):
+            snapshot = self._upload_table(client, pool, changed)
+            self._follow(client, pool)
+            return snapshot
         shown = self._shown()
         if shown is None:
             return client.upload_arrays(
@@ -150,25 +157,42 @@ class Items:
             return map(_text, self.data) if has_texts else None
         if self.image is not None:
             return (image_data(Path(path).read_bytes()) for path in self.data[self.image])
-        if self.text is not None:
-            return map(_text, self.data[self.text])
+        if self.text:
+            return map(_text, self.texts(self.data))
         return self.data[self.features].astype(str).rename(columns=str).to_dict("records")  # type: ignore[no-any-return]
 
     def _upload_table(self, client: Client, pool: str, changed: Changed) -> Snapshot:
         """As a file, so that its columns are read as those of any other table."""
-        table = self._table(self.data).append_column(_ID, pa.array(self.ids))
-        named = None if self.text is None else ",".join(map(str, self.features))
+        table = _table(self.data, [*self.text, *self.features]).append_column(_ID, pa.array(self.ids))
+        if len(self.text) == 1:
+            table = table.set_column(0, str(self.text[0]), pa.array(self.texts(self.data), pa.string()))
+        text, named = (",".join(map(str, names)) or None for names in (self.text, self.features))
         # Only a whole new table takes a column out of the features that the pool has.
         whole = self.targets and all(item.id in self.position for item in client.items(pool, with_data=False))
+        chosen = not self._uses_all_columns and text is not None
         with tempfile.TemporaryDirectory() as folder:
             pyarrow.parquet.write_table(table, path := Path(folder, "items.parquet"))
             return client.upload_file(
                 pool,
                 path,
-                read=ReadOptions(id_column=_ID, feature_columns=named),
-                mode="replace" if whole else "merge",
+                read=ReadOptions(id_column=_ID, text_column=text, feature_columns=named if chosen else None),
+                mode="replace" if whole and not text else "merge",
                 changed=changed,
             )
+
+    def _follow(self, client: Client, pool: str) -> None:
+        columns, own = client.columns(pool), {folded(str(name)): name for name in self.data.columns}
+        parts, others = (
+            [own[folded(name)] for name in names if folded(name) in own]
+            for names in (text_parts(columns), features(columns))
+        )
+        self.text = parts or self.text
+        self._inputs = [*self.text, *others] if others else []
+        self.features = [name for name in self.features if name not in self.text]
+
+
+def _table(frame: Any, names: Iterable[Any]) -> pa.Table:
+    return pa.table({str(name): _column(frame[name]) for name in names})
 
 
 def _text(value: Any) -> dict[str, str] | None:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from nextpick.client import Client
 from nextpick.client.errors import BadArgument
+from nextpick.formats.label_cells import unlikely_classes
 from nextpick.loading import ExportedModel, load
 from nextpick.schemas.goals import GoalStatus
 from nextpick.schemas.labels import CurrentLabel
@@ -41,10 +42,11 @@ class Learner:
     """Picks the rows of `data` that are most worth a label, and learns from your answers.
 
     `data` is a data frame, a list of texts or an array of vectors. `text`, `image` and `features` name a
-    frame's columns; without them a column called text is used, or else all columns. `labels` are those that
-    you have already, or the name of their column. Every label is stored at once in `folder`, by default a
-    new one, and a later `Learner` or `nextpick serve --data-dir` goes on from it. `changed` says what to do
-    where a labelled row of the folder is now something else. Other keywords are pool settings.
+    frame's columns, and several for `text` are joined. Without them the frame is read like an uploaded file.
+    `labels` are those that you have already, or the name of their column. Every label is stored at once in
+    `folder`, by default a new one, and a later `Learner` or `nextpick serve --data-dir` goes on from it.
+    `changed` says what to do where a labelled row of the folder is now something else. Other keywords are
+    pool settings.
     """
 
     def __init__(
@@ -170,13 +172,13 @@ class Learner:
         """Take a Series or mapping, by the data's index. None withdraws a label, and NaN is passed over."""
         if not hasattr(labels, "items") or hasattr(labels, "columns"):
             raise BadArgument("Give the labels as a Series or a mapping, from the index to the label.")
-        entries = iter(
-            [
-                (self._items.id_of(key), self._names.to_service(label))
-                for key, label in labels.items()
-                if not _is_gap(label)
-            ]
-        )
+        given = [
+            (self._items.id_of(key), self._names.to_service(label))
+            for key, label in labels.items()
+            if not _is_gap(label)
+        ]
+        self._check_classes([label for _, label in given])
+        entries = iter(given)
         self._model, self._is_fitted, self._is_uploaded = None, False, False
         if self._items.leave_out_target(labels):
             self._note_change()
@@ -192,6 +194,12 @@ class Learner:
                 "Yours is kept as a vote, for `nextpick review`."
                 for item in overruled[:1]
             )
+
+    def _check_classes(self, labels: list[Any]) -> None:
+        if self._task != "classification" or not (pool := self.client.pool(self.pool)).open_classes:
+            return
+        for reason in unlikely_classes({*labels} - {None, *pool.classes}, pool.classes, in_python=True):
+            raise BadArgument(reason)
 
     def skip(self, index: Any) -> None:
         """Never offer this row, or these rows, again."""

@@ -52,14 +52,17 @@ class FileLabels:
         return {"task": file.task, "box_unit": pool.settings.box_unit or file.box_unit}
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> dict[str, str]:
+        """Each with its code."""
         task = self.pool.settings.task
-        warnings = [
-            f"The label {name!r} became a class. If it means no label, set {option('unlabelled')}."
+        advice = f"If it means no label, set {option('unlabelled')}."
+        warnings = {
+            f"The label {name!r} became a class. {advice}": "mark_as_class"
             for name in sorted(self._new_classes.intersection(("-1", "NA")).difference(self._declared))
-        ]
+        }
         if self._dropped:
-            warnings.append(f"The boxes that came with the images were left out: the pool's task is {task}.")
+            message = f"The boxes that came with the images were left out: the pool's task is {task}."
+            warnings[message] = "boxes_left_out"
         return warnings
 
     def has_a_place(self) -> bool:
@@ -90,6 +93,18 @@ class FileLabels:
         self._new_classes |= new_classes(pool, entries)
         check_new_classes(self._new_classes - self._meant, [*pool.classes, *self._declared])
         return entries
+
+    def differing(self, given: Mapping[int, tuple[str, Any]], standing: Mapping[int, Any]) -> set[int]:
+        """Of the items with a label. One that cannot be read differs too, and refuses nothing."""
+        task, found, read = self.pool.task, set(), {}
+        for key in given.keys() & standing.keys():
+            item, label = given[key]
+            try:
+                read[key] = task.read(item, label, None, cell=True) if label != standing[key] else label
+            except Invalid:
+                found.add(key)
+        names = respelled((name for one in read.values() for name in task.classes_of(one)), self.pool.classes)
+        return found | {key for key, one in read.items() if task.rename(one, names) != standing[key]}
 
     def _lacking(self, pool: PoolRecord) -> list[str]:
         """The file's declared classes that the pool has in no spelling. Among themselves they stay apart."""

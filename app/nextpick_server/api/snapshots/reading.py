@@ -8,15 +8,19 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from nextpick.formats.batch import Batch
+from nextpick.formats.for_pool import read_for_pool
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.read import MEDIA_TYPES, adjusted, format_of_name, read_file
+from nextpick.formats.read import MEDIA_TYPES, adjusted, format_of_name
 from nextpick.formats.records import batch_from_records
 from nextpick.schemas.fields import MAX_CLASSES
 from nextpick.schemas.snapshots import FileOptions, SnapshotHead, SnapshotQuery
 from nextpick_server.core import memory
+from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Invalid, UnsupportedMediaType
 from nextpick_server.core.settings import MIB, Settings
+from nextpick_server.store import pool_columns
+from nextpick_server.store import pools as pool_store
 from nextpick_server.web.bodies import parse_json
 
 ANY_FILE = "file"
@@ -60,7 +64,9 @@ def is_plain_text(start: bytes) -> bool:
     return not start.startswith((b"\x1f\x8b", b"PK", b"PAR1", b"ARROW1")) and b"\0" not in start
 
 
-def batches(path: Path, format: str, query: SnapshotQuery, settings: Settings) -> Iterator[Batch]:
+def batches(
+    db: Database, pool: str | int, path: Path, format: str, query: SnapshotQuery, settings: Settings
+) -> Iterator[Batch]:
     is_body = format == "json" and query.format is None
     format = _chosen(format, query)
     binary = format in _BINARY
@@ -75,7 +81,9 @@ def batches(path: Path, format: str, query: SnapshotQuery, settings: Settings) -
         return (
             adjusted(batch, options, limits) for batch in _from_json(path, limits, settings.max_json_bytes)
         )
-    return read_file(path, format, options, limits)
+    with db.read() as conn:
+        columns = pool_columns.described(conn, pool_store.get(conn, pool))
+    return read_for_pool(path, format, options, columns, limits)
 
 
 def _chosen(format: str, query: SnapshotQuery) -> str:

@@ -15,14 +15,15 @@ from nextpick.schemas.snapshots import (
     SnapshotQuery,
     Upload,
 )
-from nextpick_server.api.snapshots import reading, service, upload_buffer, uploads
-from nextpick_server.api.snapshots.service import Order
+from nextpick_server.api.snapshots import column_routes, reading, service, upload_buffer, uploads
+from nextpick_server.api.snapshots.service import Submission
 from nextpick_server.core import tables
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsWriter, Call
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("snapshots")
+router.include_router(column_routes.router)
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _SNAPSHOT_BODY = {
@@ -44,15 +45,15 @@ async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()]
     """Add or update items, all or none. A field left out keeps its value."""
     pool_id = await run_in_threadpool(_pool_id, call, pool)
     async with upload_buffer.buffered(call.request, call.settings) as body:
-        order = Order(
+        submission = Submission(
             pool_id,
             query,
             call.caller.name,
             upload_buffer.folder(call.settings),
             call.receipt_for(body.digest),
         )
-        batches = reading.batches(body.path, body.format, query, call.settings)
-        return await call.run_alone(lambda: service.apply(call.db, order, batches), body.memory)
+        batches = partial(reading.batches, call.db, pool_id, body.path, body.format, query, call.settings)
+        return await call.run_alone(lambda: service.apply(call.db, submission, batches()), body.memory)
 
 
 @router.post("/pools/{pool}/uploads", status_code=201)
@@ -95,13 +96,17 @@ async def commit_upload(
         if earlier := _find_upload(call, pool, upload):
             return earlier
         mark = partial(uploads.mark_committed, upload_id=upload)
-        order = Order(pool, query, call.caller.name, upload_buffer.folder(call.settings), on_commit=mark)
+        submission = Submission(
+            pool, query, call.caller.name, upload_buffer.folder(call.settings), on_commit=mark
+        )
         with upload_buffer.scratch_file(call.settings) as path:
             formats = uploads.fetch_files(call.db, upload, body.parts, path, call.settings)
             batches = (
-                batch for format in formats for batch in reading.batches(path, format, query, call.settings)
+                batch
+                for format in formats
+                for batch in reading.batches(call.db, pool, path, format, query, call.settings)
             )
-            snapshot = service.apply(call.db, order, batches)
+            snapshot = service.apply(call.db, submission, batches)
         if not query.dry_run:
             uploads.drop_parts(call.db, upload)
         return snapshot

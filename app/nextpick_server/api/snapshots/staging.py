@@ -95,6 +95,11 @@ class ItemStaging:
         after = sent if replace else sent | before
         return after, after & ~before, before & ~after
 
+    def unseen(self) -> list[int]:
+        """The pool's rows that the snapshot has not brought."""
+        rows: list[int] = np.flatnonzero(~self._seen).tolist()
+        return rows
+
     def stage_returns(self, conn: Connection, rows: Sequence[int]) -> None:
         self._end_facts(conn, "absent", [self.pool.first_key + row for row in rows])
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch
 from nextpick.formats.limits import check_limit
+from nextpick_server.core import tables
 from nextpick_server.core.errors import Invalid, invalid_item
 from nextpick_server.store import items as item_store
 from nextpick_server.store import layers
@@ -30,12 +31,12 @@ class _Target:
     first_item: str
 
 
-class Columns:
+class Numbers:
     def __init__(
         self, conn: Connection, pool: PoolRecord, classes: list[str] | None, space: str | None
     ) -> None:
         self.pool = pool
-        self.warnings: list[str] = []
+        self.warnings: dict[str, str] = {}
         self.classes = classes
         """The names of the probability columns, once known."""
         self.embedded_rows: list[NDArray[np.int64]] = []
@@ -90,6 +91,10 @@ class Columns:
             ordered[..., order] = piece.numbers
             layers.append(conn, layer, self.pool.version + 1, replace(piece, numbers=ordered))
 
+    def drop_embeddings(self, conn: Connection) -> None:
+        ended = tables.layers.update().where(tables.layers.c.id == self._old.pop("embedding").id)
+        conn.execute(ended.values(until=self.pool.version + 1))
+
     def finish(self, conn: Connection, present: NDArray[np.bool_], arrived: NDArray[np.bool_]) -> None:
         """Refuse a snapshot that would leave an item in the pool outside the pool's embedding space."""
         for kind, chunks in self._empty.items():
@@ -122,9 +127,8 @@ class Columns:
         pool = self.pool
         if self.classes is None and not pool.classes:
             self.classes = [str(number) for number in range(width)]
-            self.warnings.append(
-                f"No classes were named, so the probability columns are '0' to '{width - 1}'."
-            )
+            message = f"No classes were named, so the probability columns are '0' to '{width - 1}'."
+            self.warnings[message] = "classes_numbered"
         if self.classes is None and not pool.classes_ordered:
             cause = "name the probability columns in `classes`: the pool's came from labels, in no order."
             raise invalid_item("classes_needed", item, "classes", cause)

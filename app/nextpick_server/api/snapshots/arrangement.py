@@ -1,0 +1,106 @@
+"""Which of a row's cells go into an item's `data`, which annotators see, and which into its `metadata`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextpick.formats.arrow_values import json_values
+from nextpick.formats.batch import Batch, Table
+from nextpick.formats.encoding import Encoding
+from nextpick.formats.layout import INDEX_NAMES, PROVENANCE, folded, joined_text
+from nextpick.schemas.columns import FEATURE_USES, PLAIN_USES, ColumnUse, features, has_content, text_parts
+from nextpick_server.store.pool_columns import Row, whole_row
+
+WIDEST_ROW = 200
+"""More numeric columns than this are pixels or an embedding, which nobody reads."""
+
+
+class Arrangement:
+    def __init__(self, columns: Sequence[ColumnUse]) -> None:
+        self.columns, self.parts = columns, text_parts(columns)
+        self.is_table = bool(features(columns)) and not has_content(columns)
+        self.visible = {folded(c.name) for c in columns if self._is_visible(c)}
+        self._cells = {
+            folded(c.name): c.name
+            for c in columns
+            if c.use in (*PLAIN_USES, "label") or c.code == "named_later" or c.name in self.parts
+        }
+
+    def _is_visible(self, column: ColumnUse) -> bool:
+        if column.use == "unused" and self.is_table:
+            name = folded(column.name)
+            return not name.startswith(INDEX_NAMES) and (
+                column.code not in ("kept", "new") or name not in PROVENANCE
+            )
+        return column.use in (*FEATURE_USES, "shown")
+
+    def moves_cells_of(self, before: "Arrangement") -> bool:
+        """Whether an item that was stored under `before` would now be stored otherwise."""
+        known = before._cells.keys()
+        parts = [part for part in self.parts if folded(part) in known]
+        return self.visible & known != before.visible or (
+            bool(parts or before.parts) and self.parts != before.parts
+        )
+
+    def rearranged(self, data: Row, metadata: Row, before: "Arrangement") -> tuple[Row, Row]:
+        row = whole_row(data, metadata, before.columns)
+        # Where a pool has no text, its items may still have one of their own.
+        moved = before._cells.keys() | ({"text"} if before.parts else set())
+        cells = {
+            name: row[key] for key, name in self._cells.items() if key in moved and row.get(key) is not None
+        }
+        data = {name: cell for name, cell in data.items() if folded(name) not in moved}
+        data |= {
+            name: cell for name, cell in cells.items() if folded(name) in self.visible and name != "text"
+        }
+        if text := self.text_of(cells):
+            data = {"text": text} | {name: cell for name, cell in data.items() if name != "text"}
+        if len(self.parts) == 1:
+            cells.pop(self.parts[0], None)
+        return data, cells | {name: cell for name, cell in metadata.items() if folded(name) not in moved}
+
+    def text_of(self, cells: Mapping[str, Any]) -> str | None:
+        parts = list(map({folded(name): cell for name, cell in cells.items()}.get, map(folded, self.parts)))
+        # Spans count from a text's first character, so a text of one column keeps its padding.
+        return parts[0] if len(parts) == 1 and isinstance(parts[0], str) else joined_text(parts)
+
+
+def is_wide(table: Table) -> bool:
+    return len(table.numeric) > WIDEST_ROW
+
+
+def each(batch: Batch, field: str) -> list[Row | None]:
+    return getattr(batch, field) or [None] * len(batch.ids)
+
+
+def merged(old: Row, new: Row, replaced: set[str]) -> Row:
+    """The old row's order and spelling of names stay."""
+    names = {folded(name): name for name in old}
+    new = {names.get(folded(name), name): value for name, value in new.items()}
+    return {name: value for name, value in old.items() if name in new or folded(name) not in replaced} | new
+
+
+def vectors(encoding: Encoding, rows: Iterable[Row | None], ids: Sequence[str]) -> NDArray[np.float32]:
+    """A stored row lacks its empty cells, which may be all of them."""
+    gaps = {encoding.names[0]: None}
+    return encoding.encode((gaps | (row or {}) for row in rows), ids)
+
+
+def table_cells(batch: Batch) -> list[Row]:
+    """The cells of the batch's table, in the file's order."""
+    rows: list[Row] = [{} for _ in batch.ids]
+    if (table := batch.table) is None:
+        return rows
+    skipped = {"text", *(table.numeric if is_wide(table) else ())}
+    for name, array in zip(table.cells.schema.names, table.cells.columns, strict=True):
+        for position, value in ({} if name in skipped else json_values(array, name)).items():
+            whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+            rows[position][name] = int(value) if whole else value
+    # An everyday table may have a column of these names, and its values must not vanish.
+    for field in batch.columns.keys() & {"score", "cost"}:
+        column = batch.columns[field]
+        for position, value in zip(column.at.tolist(), column.values.astype(str).tolist(), strict=True):
+            rows[position][field] = float(value)
+    return rows

@@ -1,0 +1,47 @@
+"""`nextpick columns`: what a pool's columns are used for."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from nextpick_tools.cli import output
+from nextpick_tools.cli.options import AsJson, PoolName, Url
+from nextpick_tools.cli.output import Failure, counted, note, warn
+from nextpick_tools.cli.service import connect
+
+_USES = "id, text, label, number, category, boolean, date, date_dmy, date_mdy, words, shown or unused"
+
+
+def columns(
+    pool: PoolName,
+    changes: Annotated[
+        list[str] | None, Argument(metavar="[NAME=USE]...", help=f"A column's new use: {_USES}.")
+    ] = None,
+    unlabelled: Annotated[
+        str | None, Option(help='In a column that becomes the label, the cells that mean "no label".')
+    ] = None,
+    correct_labels: Annotated[
+        bool, Option("--correct-labels", help="That column's labels replace those that differ.")
+    ] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show what each column is used for, or change it. The vectors and the model follow."""
+    uses: dict[str, Any] = {}
+    for change in changes or ():
+        name, _, use = change.rpartition("=")
+        if not name:
+            raise Failure(f"Give NAME=USE, not {change!r}. A use is {_USES}.")
+        uses[name] = use
+    with connect(url) as client:
+        if uses:
+            done = client.change_columns(pool, uses, unlabelled=unlabelled, correct_labels=correct_labels)
+            warn(done.warnings)
+            if done.labels_applied:
+                note(f"Took {counted(done.labels_applied, 'label')}.")
+        output.listing(
+            client.columns(pool),
+            as_json,
+            "column use why",
+            lambda one: (one.name, one.use, "gives the label away" if one.gives_label_away else one.code),
+        )
