@@ -51,6 +51,8 @@ class Card(BaseModel):
         None, description="In an export: what runs the embedder's files. Without them, it is fetched by name."
     )
     table: dict[str, Any] | None = Field(None, description="How a table's row becomes a vector.")
+    beside: dict[str, Any] | None = Field(None, description="How further columns join the embedding.")
+    input_columns: list[str] = Field(default_factory=list, description="Those that hold the text or image.")
 
     @model_validator(mode="before")
     @classmethod

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nextpick.images import unpack_data_uri
 from nextpick.inference import CARD_FORMAT, Card, OnnxModel, Prediction
+from nextpick.standalone.columns import input_of, joined_vectors
 from nextpick.standalone.images import image_encoder
 from nextpick.standalone.runtime import CARD_FILE, MODEL_FILE, Encoder
 from nextpick.standalone.texts import text_encoder
@@ -82,14 +83,18 @@ class ExportedModel:
         if are_vectors:
             return items
         if embedder is not None:
-            values = [item.get(embedder.field) if isinstance(item, Mapping) else item for item in items]
-            return self._encode(values if embedder.field == "text" else list(map(_file_of, values)))
+            values = self._inputs(items, embedder.field)
+            vectors = self._encode(values if embedder.field == "text" else list(map(_file_of, values)))
+            return joined_vectors(vectors, self.card.beside, items)
         if hasattr(inputs, "columns"):
             return np.asarray(inputs)
         raise ValueError(
             f"The pool's vectors were uploaded, not made by nextpick, so the model takes only vectors "
             f"of {self.card.dimension:,} numbers, made in the same way."
         )
+
+    def _inputs(self, items: Sequence[Any], field: str) -> list[Any]:
+        return [input_of(item, field, self.card.input_columns) for item in items]
 
     def _encode(self, inputs: Sequence[Any]) -> NDArray[np.float32]:
         self._encoder = self._encoder or self._open_encoder()
@@ -110,7 +115,7 @@ class ExportedModel:
     def _spans(self, items: Sequence[Any]) -> list[Prediction]:
         from nextpick.embedders.exported import predict_spans
 
-        texts: list[Any] = [item.get("text") if isinstance(item, Mapping) else item for item in items]
+        texts = self._inputs(items, "text")
         for position, text in enumerate(texts):
             if not isinstance(text, str):
                 raise ValueError(f"The input at position {position} is no text.")

@@ -43,7 +43,8 @@ def test_annotators_filters_and_exports_see_the_row(send, client, pool):
     assert (list(first.data.items()), first.metadata) == (list(row.items()), row)
     assert sorted(send.api.picks(strategy="random", filter={"year": 2021})) == ["b4", "b8"]
     client.export(pool, exported := io.BytesIO())
-    assert '"mass_g":3200' in next(csv.DictReader(io.StringIO(exported.getvalue().decode())))["data"]
+    cells = next(csv.DictReader(io.StringIO(exported.getvalue().decode())))
+    assert (cells["mass_g"], cells["data"], cells["metadata"]) == ("3200", "", "")
 
 
 def test_a_dry_run_tells_the_columns_and_a_correction_changes_them(send, client, pool):

@@ -36,9 +36,9 @@ def row_columns(schema: pa.Schema, layout: Layout, limits: Limits) -> list[int]:
             )
     kinds = [schema.field(index).type for index in layout.candidates]
     asked = layout.chosen or layout.types
-    if not kinds or (
-        _RANKED_OTHERWISE & layout.fields.keys() and not asked and not any(map(is_number, kinds))
-    ):
+    # Our own export always has a column `data`.
+    ranked = _RANKED_OTHERWISE & layout.fields.keys() - ({"data"} if "picked_by" in layout.names else set())
+    if not kinds or (ranked and not asked and not any(map(is_number, kinds))):
         return []
     columns = [index for index in layout.visible if _is_scalar(schema.field(index).type)]
     check_limit(len(columns), limits.dimensions, "feature columns")

@@ -60,6 +60,13 @@ def encode_rows(
     return encode_columns(features, ([row.get(key) for row in cells] for key in keys), ids)
 
 
+def encode_sparse_rows(
+    features: Sequence[Feature], rows: Iterable[Mapping[Any, Any] | None], ids: Sequence[str] | None = None
+) -> NDArray[np.float32]:
+    """For rows that leave out their empty cells, which may be all of them."""
+    return encode_rows(features, ({features[0].name: None, **(row or {})} for row in rows), ids)
+
+
 def _cells_of(row: Any, names: list[str]) -> dict[str, Any]:
     if isinstance(row, list | tuple | np.ndarray) and len(row) == len(names):
         row = dict(zip(names, np.array(row, object).tolist(), strict=True))

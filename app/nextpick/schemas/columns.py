@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field
@@ -46,6 +46,16 @@ def text_parts(columns: Iterable[ColumnUse]) -> list[str]:
 
 def features(columns: Iterable[ColumnUse]) -> dict[str, str]:
     return {column.name: column.use for column in columns if column.use in FEATURE_USES}
+
+
+def features_beside(columns: Sequence[ColumnUse]) -> dict[str, str]:
+    """Those that are joined with the embedding of a text or an image."""
+    return features(columns) if has_content(columns) else {}
+
+
+def input_columns(columns: Sequence[ColumnUse]) -> list[str]:
+    """What a file calls the text, or else the image."""
+    return text_parts(columns) or [column.name for column in columns if column.use == "image"][:1]
 
 
 def has_content(columns: Iterable[ColumnUse]) -> bool:

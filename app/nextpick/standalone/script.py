@@ -50,10 +50,18 @@ if __name__ == "__main__":
 
 
 @cache
-def script(inputs: str) -> str:
-    """`inputs` is `text`, `image`, `table` or `vector`."""
+def script(inputs: str, *, beside: bool = False) -> str:
+    """`inputs` is `text`, `image`, `table` or `vector`. `beside` says that further columns go with the first two."""
     kind, found = _KINDS[inputs], dict[str, str]()
-    for module, name in (kind.module, kind.encoder), ("runtime", "predictor"), ("runtime", "main"):
+    encoder = f"{kind.encoder}(FOLDER)" if kind.encoder else "list"
+    needed = [(kind.module, kind.encoder), ("runtime", "predictor"), ("runtime", "main")]
+    for wrapper in ["by_name"] * (inputs in ("text", "image")) + ["with_features"] * beside:
+        encoder = f"{wrapper}(FOLDER, {encoder})"
+        needed.append(("columns", wrapper))
+    if beside:
+        kind = kind._replace(parse="row_or_plain", argument=_KINDS["table"].argument)
+        needed.append(("columns", kind.parse))
+    for module, name in needed:
         if name is not None:
             _gather(f"{__package__}.{module}", name, found)
     imports = [source for source in found.values() if source.startswith(("import ", "from "))]
@@ -62,7 +70,7 @@ def script(inputs: str) -> str:
         usage=f"python {SCRIPT_FILE} {kind.argument} ...",
         imports="\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))),
         definitions=_spaced([source for source in dict.fromkeys(found.values()) if source not in imports]),
-        encoder=f"{kind.encoder}(FOLDER)" if kind.encoder else "list",
+        encoder=encoder,
     )
 
 

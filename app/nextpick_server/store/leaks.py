@@ -96,4 +96,6 @@ def _tells(cells: Sequence[Any], labels: Sequence[str], *, ordered: bool) -> boo
 
 def _rises_with(cells: Sequence[Any], labels: Sequence[float]) -> bool:
     ranks = [np.unique(values, return_inverse=True)[1] for values in (_numbers(cells), labels)]
-    return all(rank.any() for rank in ranks) and bool(abs(np.asarray(np.corrcoef(ranks))[0, 1]) >= _RANK_CORRELATION)
+    return all(rank.any() for rank in ranks) and bool(
+        abs(np.asarray(np.corrcoef(ranks))[0, 1]) >= _RANK_CORRELATION
+    )

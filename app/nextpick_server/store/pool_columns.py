@@ -10,7 +10,8 @@ from nextpick.formats.column_kinds import REASON_CODES, use_of
 from nextpick.formats.encoding import Encoding
 from nextpick.formats.layout import folded, joined_text
 from nextpick.images import SIZE_KEYS
-from nextpick.schemas.columns import ColumnUse, text_parts
+from nextpick.schemas.columns import ColumnUse, input_columns, text_parts
+from nextpick_server.core import tables
 from nextpick_server.core.sql import upsert
 from nextpick_server.core.tables import pool_columns
 from nextpick_server.store import items as item_store
@@ -59,6 +60,12 @@ def described(conn: Connection, pool: PoolRecord) -> list[ColumnUse]:
             use = name if is_content else "unused" if encoding else use
             columns.append(ColumnUse(name=name, use=use, code="by_name" if is_content else "kept"))
     return columns
+
+
+def for_card(conn: Connection, pool_id: int, layer_id: int) -> dict[str, Any]:
+    """What lets a model of that layer take its inputs under the pool's own names."""
+    beside = next((one.meta.get("beside") for one in layers.find(conn, tables.layers.c.id == layer_id)), None)
+    return {"beside": beside, "input_columns": input_columns(stored(conn, pool_id))}
 
 
 def facts(conn: Connection, version: int, keys: Sequence[int]) -> Iterator[list[tuple[int, Row, Row]]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from nextpick.standalone.columns import joined_vectors
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.learner.inputs import class_texts
 from nextpick_engine.pool import Floats
@@ -20,7 +21,7 @@ def embed_texts(run: Run, texts: Sequence[str]) -> Floats:
         )
     for position, cause in embedded.skipped.items():
         raise SelectionError(f"Text {position + 1} could not be embedded. {cause}")
-    return embedded.vectors
+    return joined_vectors(embedded.vectors, layer.meta.get("beside"), texts)
 
 
 def class_vectors(run: Run) -> Floats | None:

@@ -11,17 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.embedders.files import ModelFiles
+from nextpick.schemas.columns import features_beside
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
 from nextpick_server.core.sql import slices
+from nextpick_server.store import pool_columns
 from nextpick_server.store.embedding_runs import partial_notice
 from nextpick_server.store.layers import Layer
 from nextpick_server.work.embedding import steps
 from nextpick_server.work.embedding.models import AUTO
-from nextpick_server.work.embedding.runs import EMBED, EmbedInputs
+from nextpick_server.work.embedding.runs import EMBED, EmbedInputs, uses_beside
 from nextpick_server.work.job_kind import Outcome, Part
 from nextpick_worker.data.run import Run
+from nextpick_worker.jobs import embedding_columns
 from nextpick_worker.jobs.embedding_part import embed_part
 from nextpick_worker.models.embedders import languages, pinned
 from nextpick_worker.models.embedders.encoding import Data, default_model, value_of
@@ -62,8 +65,11 @@ def _plan(run: Run, state: Any) -> Outcome:
         model = state.model or _choose_model(run)
         if model is None:
             return Outcome(commit=steps.nothing_to_embed)
-        layer, found = _layer_to_go_on_with(run, _for_the_language(run, model), state.purpose == "change")
-        meta = _new_meta(run, found) if layer is None else layer.meta
+        with run.db.read() as conn:
+            uses = features_beside(pool_columns.stored(conn, pool.id))
+        model = _for_the_language(run, model)
+        layer, found = _layer_to_go_on_with(run, model, uses, state.purpose == "change")
+        meta = _new_meta(run, found, uses) if layer is None else layer.meta
         layer_id = None if layer is None else layer.id
         order = _due_rows(run, layer_id)
         total = max(run.reader.count_to_embed(), len(order))
@@ -177,7 +183,9 @@ def _for_the_language(run: Run, model: str) -> str:
     return model
 
 
-def _layer_to_go_on_with(run: Run, model: str, afresh: bool) -> tuple[Layer | None, ModelFiles]:
+def _layer_to_go_on_with(
+    run: Run, model: str, uses: dict[str, str], afresh: bool
+) -> tuple[Layer | None, ModelFiles]:
     """A space stays with the description and the revision that it began with, unless it is made `afresh`.
 
     A changed folder is a new model.
@@ -186,11 +194,19 @@ def _layer_to_go_on_with(run: Run, model: str, afresh: bool) -> tuple[Layer | No
     for layer in [*run.reader.unfinished_layers(), *run.reader.layers.values()]:
         made_by = layer.meta.get("embedder", {})
         found = pinned.locate_again(made_by, run.settings) if made_by.get("model") == model else None
-        if found is not None and new in (None, found):
+        if found is not None and new in (None, found) and uses_beside(layer) == uses:
             return layer, found
     return None, new or pinned.locate_allowed(model, run.settings)
 
 
-def _new_meta(run: Run, found: ModelFiles) -> dict[str, Any]:
+def _new_meta(run: Run, found: ModelFiles, uses: dict[str, str]) -> dict[str, Any]:
     dimension = pinned.load(found, run.settings).dimension
-    return {"shape": [dimension], "space": found.name, "embedder": found.embedder.model_dump()}
+    meta: dict[str, Any] = {
+        "shape": [dimension],
+        "space": found.name,
+        "embedder": found.embedder.model_dump(),
+    }
+    if uses:
+        beside = embedding_columns.fitted(run, uses)
+        meta |= {"shape": [dimension + len(beside["means"])], "beside": beside}
+    return meta

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from nextpick_server.work.embedding import steps
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data.run import Run
+from nextpick_worker.jobs import embedding_columns
 from nextpick_worker.models.embedders import pinned
 from nextpick_worker.models.embedders.encoding import Data, Embedded, encode, value_of
 
@@ -32,7 +34,7 @@ def embed_part(run: Run) -> Outcome:
     parts: list[Embedded] = []
     with run.monitor.phase("embed"):
         for data in run.reader.data_in_groups([entry.key - first_key for entry in due]):
-            findings, embedded = _embed_changed(run, found, due, len(seen), data)
+            findings, embedded = _embed_changed(run, found, layer.meta.get("beside"), due, len(seen), data)
             seen += findings
             parts.append(embedded)
     rows = np.array([due[at].key - first_key for part in parts for at in part.at], np.int64)
@@ -45,14 +47,23 @@ def embed_part(run: Run) -> Outcome:
 
 
 def _embed_changed(
-    run: Run, found: ModelFiles, due: Sequence[Seen], start: int, data: Sequence[Data]
+    run: Run,
+    found: ModelFiles,
+    beside: dict[str, Any] | None,
+    due: Sequence[Seen],
+    start: int,
+    data: Sequence[Data],
 ) -> tuple[list[Seen], Embedded]:
     """`data` is that of the items of `due` from `start` on. The result's `at` are positions in `due`."""
     entries, values = (
         due[start : start + len(data)],
         [value_of(entry, found.embedder.field) for entry in data],
     )
-    digests = [value and hashlib.blake2b(value.encode(), digest_size=16).hexdigest() for value in values]
+    contents = (
+        value and value + embedding_columns.cells(own, beside)
+        for value, own in zip(values, data, strict=True)
+    )
+    digests = [one and hashlib.blake2b(one.encode(), digest_size=16).hexdigest() for one in contents]
     # Other fields of an item's data may be all that has changed.
     changed = [
         at for at, entry in enumerate(entries) if entry.cause or not values[at] or entry.digest != digests[at]
@@ -66,6 +77,7 @@ def _embed_changed(
         lambda done, total: run.monitor.tick((start + len(data) * done / total) / len(due)),
         fast=True,
     )
+    embedded = embedding_columns.joined(embedded, beside, [data[at] for at in changed])
     causes = {changed[position]: cause for position, cause in embedded.skipped.items()}
     seen = [entry._replace(digest=digests[at], cause=causes.get(at)) for at, entry in enumerate(entries)]
     return seen, replace(embedded, at=start + np.array(changed, np.int64)[embedded.at])

@@ -6,8 +6,9 @@ from fastapi.responses import StreamingResponse
 
 from nextpick.schemas.exports import ExportQuery
 from nextpick.schemas.fields import PoolName
-from nextpick_server.api.exports import archives, embeddings, service
-from nextpick_server.api.exports.writers import PREDICTION, SOURCE, SPLIT, WRITERS
+from nextpick_server.api.exports import archives, embeddings, row_columns, service
+from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, SOURCE, SPLIT, WRITERS
+from nextpick_server.store import pool_columns
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.downloads import Download
@@ -52,7 +53,14 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
     )
     further = (SOURCE if query.machine_labels else {}) | (PREDICTION if query.predictions else {})
     further |= SPLIT if split else {}
-    return Download(call, write(pages, record.settings.task, further), headers, media_type)
+
+    def own_columns() -> row_columns.RowColumns:
+        with call.db.read() as conn:
+            columns = pool_columns.described(conn, record)
+        return row_columns.of_pool(columns, PROVENANCE | PREDICTION | SOURCE | SPLIT)
+
+    content = write(pages, record.settings.task, further, await call.run(own_columns))
+    return Download(call, content, headers, media_type)
 
 
 @router.get(

@@ -12,6 +12,7 @@ from pydantic_core import from_json
 
 from nextpick.formats.formulas import guarded
 from nextpick.schemas.exports import Format
+from nextpick_server.api.exports.row_columns import RowColumns, spread
 from nextpick_server.core.sql import json_text
 from nextpick_server.tasks import TASKS
 
@@ -38,10 +39,11 @@ _LABEL_TYPES = {
 }
 
 
-def _schema(task: str, further: Further) -> pa.Schema:
+def _schema(task: str, further: Further, row: RowColumns) -> pa.Schema:
     text = pa.large_string()
-    head = {"id": text, "label": _LABEL_TYPES.get(TASKS[task].label, text), "text": text}
-    return pa.schema(head | PROVENANCE | dict(further) | {"data": text, "metadata": text})
+    head = {"id": text, "label": _LABEL_TYPES.get(TASKS[task].label, text)}
+    head |= {"text": text} if row.has_text else {}
+    return pa.schema(head | row.types | PROVENANCE | dict(further) | {"data": text, "metadata": text})
 
 
 def parsed(texts: list[str | None]) -> list[Any]:
@@ -49,8 +51,11 @@ def parsed(texts: list[str | None]) -> list[Any]:
     return values
 
 
-def _flat(page: Page) -> Page:
-    """With the text in a column of its own."""
+def _flat(page: Page, row: RowColumns) -> Page:
+    """With the text and the row's cells in columns of their own."""
+    page = spread(page, row)
+    if not row.has_text:
+        return page
     texts: list[str | None] = [None] * len(page["data"])
     rest = texts.copy()
     for at, own in enumerate(page["data"]):
@@ -101,15 +106,15 @@ def _label_cell(text: str | None) -> str:
     return _cell(text if text is None or text[0] in "[{" else from_json(text))
 
 
-def write_csv(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
+def write_csv(pages: Iterable[Page], task: str, further: Further, row: RowColumns) -> Iterator[bytes]:
     def column(name: str, values: list[Any]) -> list[str]:
         if name in ("id", "text", "labelled_at", "data", "metadata"):
             return _cells(values)
         return _each(_label_cell if name == "label" else _cell, values)
 
-    names = _schema(task, further).names
-    yield f"{','.join(names)}\r\n".encode()
-    for page in map(_flat, pages):
+    names = _schema(task, further, row).names
+    yield f"{','.join(_cells(names))}\r\n".encode()
+    for page in (_flat(page, row) for page in pages):
         rows = zip(*(column(name, page[name]) for name in names), strict=True)
         yield "\r\n".join([*map(",".join, rows), ""]).encode()
 
@@ -118,7 +123,9 @@ def _json(value: Any) -> str:
     return encode_basestring(value) if isinstance(value, str) else "null" if value is None else _number(value)
 
 
-def write_jsonl(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
+def write_jsonl(
+    pages: Iterable[Page], task: str, further: Further, _: RowColumns | None = None
+) -> Iterator[bytes]:
     """The further columns go into `metadata`, where a table's end up too when it is uploaded."""
     names = [*PROVENANCE, *further]
     line = (
@@ -145,17 +152,17 @@ class Outlet(io.BytesIO):
         return written
 
 
-def write_parquet(pages: Iterable[Page], task: str, further: Further) -> Iterator[bytes]:
-    schema, outlet = _schema(task, further), Outlet()
+def write_parquet(pages: Iterable[Page], task: str, further: Further, row: RowColumns) -> Iterator[bytes]:
+    schema, outlet = _schema(task, further, row), Outlet()
     with pq.ParquetWriter(outlet, schema) as writer:
         for page in pages:
             labels = parsed(page["label"]) if TASKS[task].labels_whole_items else page["label"]
-            writer.write_table(pa.Table.from_pydict(_flat(page) | {"label": labels}, schema))
+            writer.write_table(pa.Table.from_pydict(_flat(page, row) | {"label": labels}, schema))
             yield outlet.drain()
     yield outlet.drain()
 
 
-WRITERS: dict[Format, tuple[str, Callable[[Iterable[Page], str, Further], Iterator[bytes]]]] = {
+WRITERS: dict[Format, tuple[str, Callable[[Iterable[Page], str, Further, RowColumns], Iterator[bytes]]]] = {
     "csv": ("text/csv", write_csv),
     "jsonl": ("application/x-ndjson", write_jsonl),
     "parquet": ("application/vnd.apache.parquet", write_parquet),

@@ -13,9 +13,10 @@ from nextpick_server.store.layers import Layer
 def forget(conn: Connection, pool_id: int, rows: NDArray[np.int64]) -> None:
     """Call it while the rows still have their vectors. A value's dimension stays, and is zero from now on."""
     for layer in layers.find(conn, tables.layers.c.pool_id == pool_id):
-        if "table" not in layer.meta:
+        if (key := "beside" if "beside" in layer.meta else "table") not in layer.meta:
             continue
-        encoding, start = Encoding.from_json(layer.meta["table"]), 0
+        encoding = Encoding.from_json(layer.meta[key])
+        start = layer.shape[0] - encoding.dimension
         places: dict[int, tuple[Feature, int]] = {}
         for feature in encoding.features:
             places |= {start + n: (feature, n) for n in range(len(feature.categories))}
@@ -24,7 +25,7 @@ def forget(conn: Connection, pool_id: int, rows: NDArray[np.int64]) -> None:
             for dimension in unused:
                 feature, position = places[dimension]
                 feature.categories[position] = f"(erased {position})"
-            meta = layer.meta | {"table": layer.meta["table"] | encoding.to_json()}
+            meta = layer.meta | {key: layer.meta[key] | encoding.to_json()}
             conn.execute(tables.layers.update().where(tables.layers.c.id == layer.id).values(meta=meta))
 
 

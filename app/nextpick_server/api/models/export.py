@@ -91,7 +91,7 @@ class Export:
                 archive.writestr(MODEL_FILE, network)
                 archive.writestr(CARD_FILE, json.dumps(card, indent=2, ensure_ascii=False) + "\n")
                 if card["encoder"] != "torch":
-                    archive.writestr(SCRIPT_FILE, script(_inputs(card)))
+                    archive.writestr(SCRIPT_FILE, script(_inputs(card), beside=bool(card.get("beside"))))
                 if encoder is not None:
                     self._add(archive, encoder)
             on_failure.pop_all()

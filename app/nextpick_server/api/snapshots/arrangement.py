@@ -1,14 +1,10 @@
 """Which of a row's cells go into an item's `data`, which annotators see, and which into its `metadata`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from nextpick.formats.arrow_values import json_values
 from nextpick.formats.batch import Batch, Table
-from nextpick.formats.encoding import Encoding
 from nextpick.formats.layout import INDEX_NAMES, PROVENANCE, folded, joined_text
 from nextpick.schemas.columns import FEATURE_USES, PLAIN_USES, ColumnUse, features, has_content, text_parts
 from nextpick_server.store.pool_columns import Row, whole_row
@@ -80,12 +76,6 @@ def merged(old: Row, new: Row, replaced: set[str]) -> Row:
     names = {folded(name): name for name in old}
     new = {names.get(folded(name), name): value for name, value in new.items()}
     return {name: value for name, value in old.items() if name in new or folded(name) not in replaced} | new
-
-
-def vectors(encoding: Encoding, rows: Iterable[Row | None], ids: Sequence[str]) -> NDArray[np.float32]:
-    """A stored row lacks its empty cells, which may be all of them."""
-    gaps = {encoding.names[0]: None}
-    return encoding.encode((gaps | (row or {}) for row in rows), ids)
 
 
 def table_cells(batch: Batch) -> list[Row]:

@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from nextpick.formats.batch import Batch
 from nextpick.formats.label_cells import without_unlabelled
 from nextpick.formats.options import option
-from nextpick.schemas.columns import features
+from nextpick.schemas.columns import features, features_beside
 from nextpick.schemas.notices import Notice
 from nextpick.schemas.snapshots import Snapshot, SnapshotQuery
 from nextpick_server.api.labels.intake import new_classes
@@ -236,7 +236,8 @@ class _Staging:
         )
         if self.submission.on_commit is not None:
             self.submission.on_commit(conn, summary)
-        embedding.follow(conn, pool, new_data=self.has_data or added > 0)
+        beside = [features_beside(one.columns) for one in (self.table.before, self.table.after)]
+        embedding.follow(conn, pool, new_data=self.has_data or added > 0, new_columns=beside[0] != beside[1])
         if self.table.changes_inputs:
             _train_again(conn, pool)
         auto_select.consider_unhurried(conn, pool)

@@ -10,9 +10,10 @@ from nextpick.formats.column_kinds import fit_to_rows, use_of
 from nextpick.formats.encoding import Encoding, Feature
 from nextpick.formats.layout import folded
 from nextpick.formats.limits import DEFAULT_LIMITS, check_limit, items_per_batch
+from nextpick.formats.row_vectors import encode_sparse_rows
 from nextpick.formats.values import check_json
 from nextpick.schemas.columns import ColumnUse, features
-from nextpick_server.api.snapshots.arrangement import Arrangement, each, vectors
+from nextpick_server.api.snapshots.arrangement import Arrangement, each
 from nextpick_server.api.snapshots.table_rows import TableRows
 from nextpick_server.core.errors import Conflict, Invalid
 from nextpick_server.core.sql import slices
@@ -119,5 +120,7 @@ def encoded(writer: Writer, encoding: Encoding, row_count: int) -> Iterator[tupl
         data = each(batch, "data")
         for some in slices(range(len(rows)), items_per_batch(4 * encoding.dimension)):
             ids = [batch.ids[at] for at in some]
-            column = Column(np.arange(len(ids)), vectors(encoding, (data[at] for at in some), ids))
+            column = Column(
+                np.arange(len(ids)), encode_sparse_rows(encoding.features, (data[at] for at in some), ids)
+            )
             yield Batch(ids, {"embedding": column}), rows[list(some)]

@@ -14,12 +14,13 @@ from nextpick.formats.encoding import Encoding, Feature
 from nextpick.formats.layout import column_types, folded
 from nextpick.formats.limits import DEFAULT_LIMITS, items_per_batch
 from nextpick.formats.options import option
+from nextpick.formats.row_vectors import encode_sparse_rows
 from nextpick.formats.values import check_json, shown
 from nextpick.images import SIZE_KEYS
 from nextpick.schemas.columns import PLAIN_USES, features, has_content
 from nextpick.schemas.snapshots import SnapshotQuery
 from nextpick_server.api.snapshots import description
-from nextpick_server.api.snapshots.arrangement import Arrangement, each, is_wide, merged, table_cells, vectors
+from nextpick_server.api.snapshots.arrangement import Arrangement, each, is_wide, merged, table_cells
 from nextpick_server.api.snapshots.description import Columns
 from nextpick_server.core.errors import Invalid, invalid_item
 from nextpick_server.store import items as item_store
@@ -281,7 +282,7 @@ class TableRows:
             if table and not lacking and len(self.after.parts) < 2:
                 found = encoding.encode_table(table.cells.take(at), ids)
             else:
-                found = vectors(encoding, (data[position] for position in at), ids)
+                found = encode_sparse_rows(encoding.features, (data[position] for position in at), ids)
             yield Batch(ids, {"embedding": Column(np.arange(len(ids)), found)}), rows[at]
 
     def _check_cells(self, batch: Batch) -> None:
@@ -292,7 +293,7 @@ class TableRows:
             if use in ("number", "boolean", "date_dmy", "date_mdy")
         ]
         if strict and batch.data:
-            vectors(Encoding(strict), batch.data, batch.ids)
+            encode_sparse_rows(strict, batch.data, batch.ids)
 
     def _completes_rows(self, encoding: Encoding, batch: Batch, rows: NDArray[np.int64]) -> bool:
         """Whether the items' `data` can stand in for the columns that the file lacks."""

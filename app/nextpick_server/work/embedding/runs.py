@@ -12,12 +12,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.columns import features_beside
 from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import embedding_runs, item_facts, jobs
-from nextpick_server.store import artifacts, layers
+from nextpick_server.store import artifacts, layers, pool_columns
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
@@ -29,13 +30,16 @@ from nextpick_server.work.embedding.models import AUTO
 from nextpick_server.work.job_kind import Inputs, JobKind
 
 
-def follow(conn: Connection, pool: PoolRecord, *, new_data: bool = False) -> None:
-    """Bring the run in line with the pool, after a snapshot or a change of settings."""
+def follow(conn: Connection, pool: PoolRecord, *, new_data: bool = False, new_columns: bool = False) -> None:
+    """Bring the run in line with the pool, after a snapshot or a change of settings.
+
+    `new_columns` says that the embeddings are to be joined with other features than before.
+    """
     run, live = run_store.get(conn, pool), layers.current(conn, pool.id, pool.version)
     if not _is_wanted(conn, pool, live, started=run is not None):
         if run is not None:
             stop(conn, pool)
-    elif run is None or run.embedder != pool.settings.embedder:
+    elif run is None or run.embedder != pool.settings.embedder or new_columns:
         start(conn, pool, None)
     elif new_data and run.step in run_store.RUNNING:
         run_store.save(conn, pool, again=True)
@@ -55,6 +59,11 @@ def renew(conn: Connection, pool: PoolRecord) -> None:
     if pool.settings.embedder is None or live is None or "embedder" not in live.meta:
         raise Conflict("not_embedded", "The service does not embed this pool's items. Set its embedder.")
     start(conn, pool, None, afresh=True)
+
+
+def uses_beside(layer: Layer) -> dict[str, str]:
+    """The feature columns that its embeddings are joined with."""
+    return dict(layer.meta.get("beside", {}).get("uses", {}))
 
 
 def _is_wanted(conn: Connection, pool: PoolRecord, live: dict[str, Layer], *, started: bool) -> bool:
@@ -80,6 +89,7 @@ def start(conn: Connection, pool: PoolRecord, earlier: Any, *, afresh: bool = Fa
     live = layers.current(conn, pool.id, pool.version).get("embedding")
     made_by = live.meta.get("embedder", {}) if live else {}
     embedder = pool.settings.embedder
+    afresh |= live is not None and uses_beside(live) != features_beside(pool_columns.stored(conn, pool.id))
     model = DEFAULT_EMBEDDERS.get(made_by.get("field", "")) if embedder == AUTO else embedder
     if embedder == AUTO and made_by.get("model") == MULTILINGUAL_EMBEDDER:
         model = MULTILINGUAL_EMBEDDER
