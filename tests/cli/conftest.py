@@ -2,11 +2,13 @@ import json
 import sys
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
 from nextpick import Client
 from nextpick_tools.cli.main import main
+from tests.support.api import ApiPool, ok
 
 
 @dataclass
@@ -66,3 +68,25 @@ def points(tmp_path):
     rows = (f"{n:03},{100 * (n % 3) + n / 10},{n % 3 % 2},{'NA' * (n in (0, 3))}\n" for n in range(30))
     (tmp_path / "points.csv").write_text("ID,x,y,Label\n" + "".join(rows))
     return "points.csv"
+
+
+@pytest.fixture(params=["command", "route"])
+def send(request, nextpick, client, pool, embedded):
+    """Uploads a CSV file, or that text, and gives the answer."""
+    with embedded.client() as http:
+        api = ApiPool(http, pool, embedder=None)
+
+        def upload(source, **options):
+            text = source.read_text() if isinstance(source, Path) else source
+            if request.param == "route":
+                return ok(
+                    api.post("/snapshots", content=text, headers={"Content-Type": "text/csv"}, params=options)
+                )
+            Path("sent.csv").write_text(text)
+            flags = [f"--{k.replace('_', '-')}" + ("" if v is True else f"={v}") for k, v in options.items()]
+            return nextpick(
+                "upload", "sent.csv", "-p", pool, "--json", "--no-auto-select", "--no-wait", *flags
+            ).objects()[0]
+
+        upload.api = api
+        yield upload

@@ -7,29 +7,11 @@ from pathlib import Path
 import pytest
 
 from nextpick.client.errors import Invalid
-from tests.support.api import ApiPool, ok, refused
+from tests.support.api import refused
 
 CASES = Path(__file__).parents[1] / "formats" / "cases"
 QUIET = ["--no-auto-select", "--no-wait"]
 CSV = {"Content-Type": "text/csv"}
-
-
-@pytest.fixture(params=["command", "route"])
-def send(request, nextpick, client, pool, embedded):
-    """Uploads a CSV file, or that text, and gives the answer."""
-    with embedded.client() as http:
-        api = ApiPool(http, pool, embedder=None)
-
-        def upload(source, **options):
-            text = source.read_text() if isinstance(source, Path) else source
-            if request.param == "route":
-                return ok(api.post("/snapshots", content=text, headers=CSV, params=options))
-            Path("sent.csv").write_text(text)
-            flags = [f"--{k.replace('_', '-')}" + ("" if v is True else f"={v}") for k, v in options.items()]
-            return nextpick("upload", "sent.csv", "-p", pool, "--json", *QUIET, *flags).objects()[0]
-
-        upload.api = api
-        yield upload
 
 
 def uses(answer):

@@ -51,7 +51,7 @@ if __name__ == "__main__":
 
 @cache
 def script(inputs: str, *, beside: bool = False) -> str:
-    """`inputs` is `text`, `image`, `table` or `vector`. `beside` says that further columns go with the first two."""
+    """`inputs` is `text`, `image`, `table` or `vector`. With `beside`, further columns go with it."""
     kind, found = _KINDS[inputs], dict[str, str]()
     encoder = f"{kind.encoder}(FOLDER)" if kind.encoder else "list"
     needed = [(kind.module, kind.encoder), ("runtime", "predictor"), ("runtime", "main")]

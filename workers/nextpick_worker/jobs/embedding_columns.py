@@ -21,7 +21,7 @@ from nextpick_worker.models.embedders.encoding import Data, Embedded
 
 _SAMPLE_ROWS = 20_000
 _WEIGHT = 0.25
-"""Beside an embedding of length 1: enough for a column to be learned, too little for a useless one to harm."""
+"""Beside an embedding of length 1: enough to learn from a column, too little for a useless one to harm."""
 _COLUMNS_AT_FULL_WEIGHT = 2
 
 

@@ -45,7 +45,7 @@ def after_file(before: Columns, batch: Batch) -> Columns:
             if old is None or old.use != field:
                 code = "by_content" if choice == "proposed" else "chosen" if choice else "by_name"
                 after[key] = _as_field(name, field, code, old)
-        elif choice in PLAIN_USES:
+        elif choice and choice in PLAIN_USES:
             after[key] = column(name, _exact(choice, old), "chosen")
         elif choice == "feature":
             use = old.use if old and old.use in FEATURE_USES else _guessed(name, batch)

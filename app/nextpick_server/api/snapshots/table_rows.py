@@ -17,7 +17,7 @@ from nextpick.formats.options import option
 from nextpick.formats.row_vectors import encode_sparse_rows
 from nextpick.formats.values import check_json, shown
 from nextpick.images import SIZE_KEYS
-from nextpick.schemas.columns import PLAIN_USES, features, has_content
+from nextpick.schemas.columns import PLAIN_USES, features, features_beside, has_content
 from nextpick.schemas.snapshots import SnapshotQuery
 from nextpick_server.api.snapshots import description
 from nextpick_server.api.snapshots.arrangement import Arrangement, each, is_wide, merged, table_cells
@@ -44,6 +44,8 @@ class TableRows:
         self.encoding = None if self._names_embedder or self._new_space else Encoding.of_space(meta)
         self.made_by: dict[str, Any] = {"table": meta["table"]} if "table" in meta else {}
         """What the vectors' layer says of the encoding."""
+        may_have = pool.row_count and (self._space is None or "embedder" in meta)
+        self._beside = features_beside(pool_columns.stored(conn, pool.id)) if may_have else {}
         self.before = self.after = Arrangement([])
         self.is_described = False
         """Nothing is read or written of the description unless the snapshot has columns."""
@@ -287,9 +289,10 @@ class TableRows:
 
     def _check_cells(self, batch: Batch) -> None:
         """A worker encodes the features beside a text, when it is too late to refuse the file."""
+        uses = features(self.after.columns) if self.is_described else self._beside
         strict = [
             Feature(name, use.partition("_")[0], day_first=use == "date_dmy")  # type: ignore[arg-type]
-            for name, use in features(self.after.columns).items()
+            for name, use in uses.items()
             if use in ("number", "boolean", "date_dmy", "date_mdy")
         ]
         if strict and batch.data:
