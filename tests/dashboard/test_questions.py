@@ -39,7 +39,7 @@ def test_a_file_with_the_same_ids_replaces_nothing_unasked(visit, new_pool):
     drop_file(visit, "other.csv", OTHER)
     visit.click("Add the items")
     visit.agree("label them again")
-    visit.sees("changed 2")
+    visit.sees("updated 2")
     assert (texts_of(pool)["1"], pool.labels()) == ("Where do you ship parcels to", {})
 
 
@@ -50,7 +50,7 @@ def test_an_edited_text_is_updated_after_a_question(visit, new_pool):
     drop_file(visit, "edited.csv", f"id,text\n1,{FIRST['1']}!")
     visit.click("Add the items")
     visit.agree("Update")
-    visit.sees("changed 1")
+    visit.sees("updated 1")
     assert (texts_of(pool), pool.labels()) == ({"1": f"{FIRST['1']}!"}, {"1": "billing"})
 
 

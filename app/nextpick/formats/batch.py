@@ -18,6 +18,8 @@ class FormatError(ValueError):
     ) -> None:
         super().__init__(message)
         self.code, self.item, self.field = code, item, field
+        self.facts: dict[str, Any] = {}
+        """Further fields for the service's answer."""
 
 
 @dataclass(frozen=True)

@@ -78,21 +78,26 @@ def is_mark(label: Any, marks: str | None) -> bool:
     return marks is not None and _folded(str(label)) in map(_folded, marks.split(","))
 
 
+def _marks(new: Collection[str], known: Collection[str]) -> list[str]:
+    """Those that may mean that an item has no label."""
+    every = set(map(_folded, [*new, *known]))
+    # These are the ends of a scale.
+    meant = {"-1"} if every <= {"-1", "0", "1", "+1"} or "-2" in every else {"-"} if "+" in every else set()
+    # Among codes such as EU and AS, it is North America.
+    if len(every) > 1 and all(re.fullmatch("[A-Z]{2}", name) for name in (*new, *known)):
+        meant.add("na")
+    return sorted(name for name in new if name == "None" or _folded(name) in _NO_LABEL - meant)
+
+
 def unlikely_classes(
     new: Iterable[str], known: Collection[str] = (), *, in_python: bool = False
 ) -> list[str]:
     """Why some of the labels that nobody has declared were hardly meant as classes."""
     plain = {name: _folded(name) for name in sorted(new)}
-    every = {*plain.values(), *map(_folded, known)}
-    # These are the ends of a scale.
-    meant = {"-1"} if every <= {"-1", "0", "1", "+1"} or "-2" in every else {"-"} if "+" in every else set()
-    # Among codes such as EU and AS, it is North America.
-    if len(every) > 1 and all(re.fullmatch("[A-Z]{2}", name) for name in (*plain, *known)):
-        meant.add("na")
     how = "classes=" if in_python else "--classes"
     declare = f"If it is a class, declare the pool's classes first ({how})."
     reasons = []
-    if gaps := [name for name in plain if name == "None" or plain[name] in _NO_LABEL - meant]:
+    if gaps := _marks(plain, known):
         remedy = "replace it with NaN" if in_python else f"set {option('unlabelled')} to {','.join(gaps)}"
         reasons.append(
             f"The label {gaps[0]!r} may mean that an item has no label. If so, {remedy}. {declare}"
@@ -108,5 +113,7 @@ def unlikely_classes(
 
 
 def check_new_classes(new: Iterable[str], known: Collection[str]) -> None:
-    for reason in unlikely_classes(new, known):
-        raise FormatError(reason, code="ambiguous_file", field="label")
+    for reason in unlikely_classes(new := list(new), known):
+        error = FormatError(reason, code="ambiguous_file", field="label")
+        error.facts = {"marks": marks} if (marks := _marks(new, known)) else {}
+        raise error

@@ -87,16 +87,6 @@ def is_id_name(name: str, *, surely: bool = False) -> bool:
     )
 
 
-def numbering_note(names: Sequence[str]) -> list[str]:
-    """For a file whose rows are numbered."""
-    likely = [name for name in names if is_id_name(name, surely=True)] or list(filter(is_id_name, names))
-    return [
-        f"The file has no column 'id', so its rows are numbered. If {shown(name)} holds the ids, "
-        f"name it with {option('id_column')}."
-        for name in likely[:1]
-    ]
-
-
 def column_types(text: str | None) -> dict[str, str]:
     """To a reader, a column that is only shown is like one that is ignored."""
     return {name: "ignore" if kind == "shown" else kind for name, kind in asked_types(text).items()}
@@ -147,9 +137,8 @@ def following_pool(names: Collection[str], options: ReadOptions) -> ReadOptions:
 
 def no_fields(options: ReadOptions) -> set[str]:
     """The folded names of the columns that are not the field that they are named like."""
-    ignored = [name for name, kind in column_types(options.column_types).items() if kind == "ignore"]
     settled = [c.name for c in options.pool_columns if c.use in PLAIN_USES and c.code == "chosen"]
-    return {*map(folded, ignored + settled)} - {"text"}
+    return {*map(folded, [*column_types(options.column_types), *settled])} - {"text"}
 
 
 def text_columns(names: Collection[str], options: ReadOptions) -> list[str]:

@@ -20,7 +20,6 @@ from nextpick.formats.layout import (
     following_pool,
     joined_text,
     no_fields,
-    numbering_note,
     text_columns,
 )
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
@@ -101,8 +100,7 @@ def read_objects(
             records.append(record)
         batch = batch_from_records(records, limits, places=list(split), unit=unit)
         warnings = [dropped_note(dropped)] if dropped else []
-        if numbered := "id" not in headings.values():
-            warnings += numbering_note(further)
+        numbered = "id" not in headings.values()
         own = _in_joined_order(headings, texts) if further or options.named_columns() else {}
         yield replace(batch, table=rows and rows(split), headings=own, warnings=warnings, numbered=numbered)
     named = [pair for pair in options.named_columns().items() if pair[0] != "text"]

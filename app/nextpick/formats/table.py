@@ -29,7 +29,6 @@ from nextpick.formats.layout import (
     find_layout,
     fits_field,
     folded,
-    numbering_note,
 )
 from nextpick.formats.limits import BATCH_VALUES, DEFAULT_LIMITS, Limits, check_limit, count_values
 from nextpick.formats.numeric import AXES
@@ -150,7 +149,7 @@ def read_table(
     # A table may have thousands of numeric features, which stay in Arrow.
     numeric = {index for index in {*row} & {*layout.candidates} if is_number(schema.field(index).type)}
     extras = sorted({*layout.others, *layout.joined} - numeric)
-    warnings = [] if "id" in layout.fields else numbering_note([layout.names[at] for at in layout.others])
+    warnings = []
     for index in [index for index in extras if _holds_files(schema.field(index).type)]:
         extras.remove(index)
         warnings.append(f"The column {shown(layout.names[index])} holds files, which are not kept.")

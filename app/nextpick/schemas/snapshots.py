@@ -146,6 +146,20 @@ class Snapshot(BaseModel):
     columns: list[ColumnUse] = Field(default_factory=list, description="How a table's columns were read.")
 
 
+class ImageIn(Request):
+    model_config = example(
+        {"image": "data:image/gif;base64,R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUwAOw=="}
+    )
+
+    image: str = Field(description="A `data:` URI.")
+
+
+class ImageData(BaseModel):
+    image: str = Field(description="A `data:` URI.")
+    image_width: int | None = Field(None, description="Of the original, if this may be smaller.")
+    image_height: int | None = None
+
+
 class Upload(BaseModel):
     id: str
 

@@ -87,7 +87,7 @@ def _as_refusal(error: Exception) -> Refusal | None:
         return error
     if isinstance(error, FormatError):
         kind = TooLarge if error.code == "limit_exceeded" and error.item is None else Invalid
-        return kind(error.code, str(error), item=error.item, field=error.field)
+        return kind(error.code, str(error), item=error.item, field=error.field, facts=error.facts)
     if isinstance(error, RequestValidationError):
         return _invalid_request(error)
     if isinstance(error, ClientDisconnect):

@@ -1,15 +1,14 @@
 from typing import Annotated
 
-from fastapi import Depends, Query
+from fastapi import Query
 
 from nextpick.schemas.columns import ColumnChanges, Columns
 from nextpick.schemas.fields import PoolName
-from nextpick.schemas.keys import Scope
 from nextpick.schemas.snapshots import ColumnsQuery, Snapshot, SnapshotQuery
 from nextpick_server.api.snapshots import service, upload_buffer
 from nextpick_server.store import leaks, pool_columns
 from nextpick_server.store import pools as pool_store
-from nextpick_server.web.call import AsWriter, Call, Needs
+from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("columns")
@@ -18,7 +17,7 @@ _WORKING_BYTES = 256 * 2**20
 
 
 @router.get("/pools/{pool}/columns")
-def get_columns(pool: PoolName, call: Annotated[Call, Depends(Needs(Scope.READ, Scope.WRITE))]) -> Columns:
+def get_columns(pool: PoolName, call: AsReader) -> Columns:
     """What each column is used for, and why. Later files are read in this way."""
     with call.db.read() as conn:
         record = pool_store.get(conn, pool)

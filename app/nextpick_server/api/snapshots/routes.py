@@ -15,7 +15,14 @@ from nextpick.schemas.snapshots import (
     SnapshotQuery,
     Upload,
 )
-from nextpick_server.api.snapshots import column_routes, reading, service, upload_buffer, uploads
+from nextpick_server.api.snapshots import (
+    column_routes,
+    image_routes,
+    reading,
+    service,
+    upload_buffer,
+    uploads,
+)
 from nextpick_server.api.snapshots.service import Submission
 from nextpick_server.core import tables
 from nextpick_server.store import pools as pool_store
@@ -24,6 +31,7 @@ from nextpick_server.web.route import guarded_router
 
 router = guarded_router("snapshots")
 router.include_router(column_routes.router)
+router.include_router(image_routes.router)
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _SNAPSHOT_BODY = {

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from nextpick.formats.batch import Batch, Column, Table
 from nextpick.formats.column_kinds import FREE_TEXT, fit_encoding, kind_of
 from nextpick.formats.encoding import Encoding, Feature
-from nextpick.formats.layout import column_types, folded
+from nextpick.formats.layout import column_types, folded, is_id_name
 from nextpick.formats.limits import DEFAULT_LIMITS, items_per_batch
 from nextpick.formats.options import option
 from nextpick.formats.row_vectors import encode_sparse_rows
@@ -80,6 +80,7 @@ class TableRows:
             if batch.table and not batch.headings:
                 batch = replace(batch, headings=dict.fromkeys(batch.table.cells.schema.names))
             self._settle(description.after_file(self.columns, batch), batch)
+            self._point_to_an_id(batch)
         elif new := {name: f for name, f in batch.headings.items() if name not in self._headings}:
             # In JSON a key may first come in a later item.
             new = {
@@ -87,6 +88,17 @@ class TableRows:
             }
             self.after = Arrangement(description.after_file(self.columns, replace(batch, headings=new)))
         self._headings |= batch.headings
+
+    def _point_to_an_id(self, batch: Batch) -> None:
+        names = [
+            name
+            for name, field in batch.headings.items()
+            if field is None and "id" not in batch.headings.values()
+        ]
+        likely = [name for name in names if is_id_name(name, surely=True)] or list(filter(is_id_name, names))
+        for name in likely[:1]:
+            advice = f"If {shown(name)} holds the ids, name it with {option('id_column')}."
+            self.warnings[f"The file has no column 'id', so its rows are numbered. {advice}"] = "likely_id"
 
     def correct(self, conn: Connection, uses: Mapping[str, str]) -> None:
         self._load(conn)

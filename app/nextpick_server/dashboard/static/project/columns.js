@@ -3,23 +3,13 @@
 import { poolPath, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { count, counted, percent, words } from "../core/format.js";
-import { disclosure, field, form, select } from "../core/forms.js";
-import { lasting } from "../core/storage.js";
+import { disclosure, field, form } from "../core/forms.js";
 import { sendFile } from "../core/transfer.js";
-import { card, loading, notice, table, toggle } from "../core/widgets.js";
+import { action, button, card, loading, notice, toggle } from "../core/widgets.js";
+import { drawColumns, FIELDS, hasUse, learnsFrom } from "./column_table.js";
 import { consentToUpload } from "./consent.js";
+import { askOfMarks } from "./pool_columns.js";
 
-const FIELDS = { text: "The text to label", label: "Its label", id: "Its id" };
-const TYPES = {
-  number: "Feature: number",
-  category: "Feature: category",
-  boolean: "Feature: yes or no",
-  date: "Feature: date",
-  date_dmy: "Feature: date, day first",
-  date_mdy: "Feature: date, month first",
-  words: "Feature: words",
-  unused: "Not used",
-};
 const TYPE_NAMES = { words: "text", unused: "ignore" };
 const OPTIONS = [
   ["header_row", "Header row", "Counted from 1. With 0 there is none"],
@@ -31,21 +21,24 @@ const OPTIONS = [
   ["quote", "Quote", "One character, or none"],
   ["format", "Format", "If the file's name does not tell it"],
 ];
+// With another of these the file has other columns.
+const OF_THE_HEADER = ["header_row", "delimiter", "encoding", "sheet", "format"];
 // For a file that is refused before its columns are known.
 const COLUMN_OPTIONS = Object.keys(FIELDS).map((use) => [
   `${use}_column`,
   `${words(use)} column`,
   "Its name",
 ]);
-const CONTENT = ["text", "image", "data"];
 // What becomes of changed items is asked when they are added.
 const PREVIEW = { dry_run: true, changed: "keep_labels" };
-const MOST_COLUMNS = 200;
+// The table of columns, or a choice below it, says these.
+const SHOWN_OTHERWISE = ["labels_differ", "unread_text", "likely_id"];
 
 function queryOf(corrections) {
   const [query, types] = [{}, []];
   for (const [name, use] of corrections) {
-    if (use in FIELDS) query[`${use}_column`] = name;
+    const option = `${use}_column`;
+    if (use in FIELDS) query[option] = option in query ? `${query[option]},${name}` : name;
     else types.push(`${name}:${TYPE_NAMES[use] ?? use}`);
   }
   return { ...query, column_types: types.join(",") || null };
@@ -55,53 +48,20 @@ function outcome({ added, updated, labels_applied }) {
   return [
     counted(added, "new item"),
     updated > 0 && `${count(updated)} that the pool has already`,
-    labels_applied ? counted(labels_applied, "label") : "no labels",
+    labels_applied ? counted(labels_applied, "label") : updated ? "no new labels" : "no labels",
   ]
     .filter(Boolean)
     .join(" · ");
 }
 
-const hasUse = (columns, use) => columns.some((column) => column.use === use);
-
-/** Columns that the service left unused, and that are likely to hold the text or the id. */
-function likelyFields(columns) {
-  const isTable = columns.filter(({ use }) => use === "number").length > 2;
-  const first = (use) => {
-    const found = !hasUse(columns, use) && columns.find(({ likely }) => likely === use);
-    return found && [found.name, use];
-  };
-  return [!isTable && first("text"), first("id")].filter(Boolean);
-}
-
-function learnsFrom(columns) {
-  const read = columns.filter(
-    ({ use }) => use !== "unused" && (use in TYPES || ["text", "image"].includes(use)),
-  );
-  const what =
-    read.length > 3 ? counted(read.length, "column") : read.map(({ name }) => `“${name}”`).join(", ");
-  return what && h("p.muted", `The model learns from ${what}.`);
-}
-
 export function fileForm(pool, { file }, signal, onadded) {
   const [corrections, typed] = [new Map(), {}];
-  // A pool's next file most likely has the same columns.
-  const memory = `columns.${pool.name}.${pool.created_at}`;
-  const [status, columnsBox, apartBox] = [h("div.flow.tight", { "aria-live": "polite" }), h("div"), h("div")];
-  let [columns, attempt, checked, apart] = [[], new AbortController(), false, undefined];
-
-  // Rows that are numbered from 0 again would take the places of the first file's.
+  const [status, columnsBox] = [h("div.flow.tight", { "aria-live": "polite" }), h("div")];
+  let [columns, attempt, overlaps, correcting] = [[], new AbortController(), false, null];
   const asNew = { id_prefix: `upload-${pool.version + 1}-` };
-  let overlaps = false;
 
   function upload(more, ownSignal, doing) {
-    const query = {
-      ...typed,
-      ...queryOf(corrections),
-      filename: file.name,
-      number_rows: true,
-      ...(apart && asNew),
-      ...more,
-    };
+    const query = { ...typed, ...queryOf(corrections), filename: file.name, ...more };
     const onprogress = (share) => fill(status, loading(share < 1 ? `Sending ${percent(share)}` : doing));
     onprogress(0);
     const path = withQuery(`${poolPath(pool.name)}/snapshots`, query);
@@ -109,59 +69,35 @@ export function fileForm(pool, { file }, signal, onadded) {
   }
 
   function correct(name, use) {
-    for (const [other, its] of corrections) if (its === use && use in FIELDS) corrections.delete(other);
-    // Choosing again what the file says by itself takes the correction back.
-    if (use === "unused" && corrections.get(name) in FIELDS) corrections.delete(name);
-    else corrections.set(name, use);
+    // The text stays as it is shown, whatever else is corrected.
+    for (const column of columns) {
+      if (column.use === "text" && !corrections.has(column.name)) corrections.set(column.name, "text");
+    }
+    for (const [other, its] of corrections) {
+      if (its === use && use in FIELDS && use !== "text") corrections.delete(other);
+    }
+    corrections.delete(name);
+    corrections.set(name, use);
     check();
   }
 
-  function drawColumns() {
-    const focused = columnsBox.contains(document.activeElement) && document.activeElement.ariaLabel;
-    const uses = { ...FIELDS, ...TYPES };
-    const chooser = ({ name, use }) =>
-      select(
-        Object.entries(use in uses ? uses : { [use]: words(use), ...uses }),
-        corrections.get(name) ?? use,
-        {
-          "aria-label": `Use of ${name}`,
-          onchange: ({ target }) => correct(name, target.value),
-        },
-      );
-    const titled = [
-      [
-        "Column",
-        ({ name, reason }) => [h("bdi", name), reason && h("small.muted.reason", `It ${reason}`)],
-        "wraps",
-      ],
-      ["Read as", chooser, "number"],
-    ];
-    fill(
-      columnsBox,
-      columns.length > 0 && table("Columns", titled, columns.slice(0, MOST_COLUMNS)),
-      columns.length > MOST_COLUMNS && h("p.muted", `And ${count(columns.length - MOST_COLUMNS)} more.`),
-    );
-    [...columnsBox.querySelectorAll("select")].find((one) => one.ariaLabel === focused)?.focus();
+  function readWith(query) {
+    Object.assign(typed, query);
+    check();
   }
 
-  /** Makes the choices that nearly everyone would. True if the file must be read again. */
-  function guess({ updated }) {
-    if (!checked) {
-      const earlier = (lasting.get(memory) ?? []).filter(([name]) =>
-        columns.some((one) => one.name === name),
-      );
-      for (const [name, use] of earlier.length ? earlier : likelyFields(columns)) corrections.set(name, use);
-      checked = true;
-      if (corrections.size) return true;
+  function remedies({ code, problem }) {
+    if (problem?.marks) {
+      return action("Say what it means", async () => readWith(await askOfMarks(pool.name, problem.marks)));
     }
-    if (!updated || apart !== undefined) return false;
-    const numbered = columns.length ? !hasUse(columns, "id") : /\.txt(\.gz)?$/i.test(file.name);
-    const choose = (value) => {
-      apart = value;
-      check();
-    };
-    fill(apartBox, toggle("Add all rows as new items, also those whose ids the pool has", numbered, choose));
-    return (apart = numbered);
+    return (
+      code === "ids_needed" &&
+      h(
+        "div.actions",
+        button("They are new items", () => readWith(asNew)),
+        button("They are the pool's items, in order", () => readWith({ number_rows: true })),
+      )
+    );
   }
 
   async function check() {
@@ -170,49 +106,54 @@ export function fileForm(pool, { file }, signal, onadded) {
     submit.disabled = true;
     try {
       const found = await upload(PREVIEW, AbortSignal.any([signal, own.signal]), "Reading the file…");
-      [columns, overlaps] = [found.columns, found.updated > 0];
-      if (guess(found)) return check();
-      drawColumns();
-      const blank = columns.length > 0 && !CONTENT.some((use) => hasUse(columns, use));
-      if (pool.embedding && found.added && blank) throw new Error("Choose the column that holds the text.");
+      const differing = found.labels_differing;
+      columns = found.columns;
+      // The service finds a row without an id by its cells, so it replaces nothing.
+      overlaps = found.updated > 0 && (!columns.length || hasUse(columns, "id") || "number_rows" in typed);
+      correcting =
+        differing > 0 && toggle(`Take the file's label for the ${counted(differing, "item")} where it differs`);
+      drawColumns(columnsBox, columns, corrections, correct);
       fill(
         status,
         h("p", h("strong", outcome(found))),
-        learnsFrom(columns) || null,
-        found.warnings.map((text) => notice("warn", text)),
+        learnsFrom(columns),
+        found.notices
+          .filter(({ code }) => !SHOWN_OTHERWISE.includes(code))
+          .map(({ message }) => notice("warn", message)),
+        correcting && notice("warn", h("p", "The file has other labels than the pool."), correcting),
       );
       submit.disabled = false;
     } catch (error) {
       if (own.signal.aborted) return;
-      fill(status, h("div", { role: "alert" }, notice("bad", error.message)));
-      more.open ||= !columns.length || error.code === "ambiguous_file";
+      const offered = remedies(error);
+      fill(status, h("div", { role: "alert" }, notice("bad", error.message)), offered);
+      more.open ||= !offered && (!columns.length || error.code === "ambiguous_file");
     }
   }
 
   function option([name, label, hint]) {
     function onchange({ target }) {
-      typed[name] = target.value || null;
-      if (!name.endsWith("_column")) corrections.clear();
-      check();
+      if (OF_THE_HEADER.includes(name)) corrections.clear();
+      readWith({ [name]: target.value || null });
     }
     return field(label, h("input", { onchange, autocapitalize: "off" }), hint);
   }
 
   async function add() {
+    const shown = [...status.childNodes];
     try {
+      const labels = { correct_labels: Boolean(correcting && correcting.control.checked) };
       const dryRun = (query) => upload({ ...query, dry_run: true }, signal, "Comparing the items…");
+      // Whoever takes the file's labels has said that its items are the pool's.
+      const compared = (query) =>
+        dryRun(query).then((found) => (labels.correct_labels ? { ...found, updated: 0 } : found));
       const query = overlaps
-        ? await consentToUpload(dryRun, [[asNew, "Add as new items"]])
+        ? await consentToUpload(compared, [[asNew, "Add as new items"]])
         : { check_unlabelled: true };
       // Its warnings were read in the dry run.
-      onadded({ ...(await upload(query, signal, "Adding the items…")), warnings: [] });
-      if (columns.length)
-        lasting.set(
-          memory,
-          [...corrections].filter(([, use]) => use in FIELDS),
-        );
+      onadded({ ...(await upload({ ...query, ...labels }, signal, "Adding the items…")), warnings: [] });
     } catch (error) {
-      fill(status);
+      fill(status, shown);
       throw error;
     }
   }
@@ -221,7 +162,7 @@ export function fileForm(pool, { file }, signal, onadded) {
     "More ways to read the file",
     h("div.fields", [...COLUMN_OPTIONS, ...OPTIONS].map(option)),
   );
-  const body = form("Add the items", add, columnsBox, status, apartBox, more);
+  const body = form("Add the items", add, columnsBox, status, more);
   const submit = body.querySelector("button.primary");
   // Enter in an option would add the items as they were read before it.
   more.addEventListener("keydown", (event) => {

@@ -4,7 +4,7 @@ import { fill, h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { button } from "../core/widgets.js";
 
-const IMAGE = /\.(jpe?g|png|webp|gif|bmp|avif)$/i;
+const IMAGE = /\.(jpe?g|png|webp|gif|bmp|avif|tiff?)$/i;
 const HIDDEN = /(^|\/)(\.|__MACOSX|Thumbs\.db$|desktop\.ini$)/i;
 
 async function filesUnder(entry) {

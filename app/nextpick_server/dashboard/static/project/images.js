@@ -51,14 +51,27 @@ export async function imageData(file) {
   }
 }
 
+/** Few browsers read TIFF, so the service does. */
+async function anyImageData(pool, file) {
+  if (!/\.tiff?$/i.test(file.name)) return imageData(file);
+  const image = await dataUri(file);
+  const data = await post(`${poolPath(pool.name)}/images`, { image }, { patient: true }).catch((error) => {
+    if (error.status === 413) error.message = `${file.name} is too large here. Send it with nextpick upload.`;
+    throw error;
+  });
+  return data.image_width ? data : { image: data.image };
+}
+
 const folderOf = ({ path }) => path.split("/").at(-2);
 
 /** Sends the parts, and returns how many there were. */
-async function sendParts(path, images, { labelled, signal, onprogress, ondamaged }) {
+async function sendParts(path, images, { pool, labelled, signal, onprogress, ondamaged }) {
   let [lines, parts] = ["", 0];
   for (const [index, image] of images.entries()) {
     signal.throwIfAborted();
-    const data = await imageData(image.file).catch(() => ondamaged(image.path));
+    const data = await anyImageData(pool, image.file).catch((error) =>
+      "status" in error && error.code !== "invalid_file" ? Promise.reject(error) : ondamaged(image.path),
+    );
     if (data)
       lines += `${JSON.stringify({ id: image.path, data, label: labelled ? folderOf(image) : undefined })}\n`;
     if (lines.length > PART_BYTES || (lines && index === images.length - 1)) {
@@ -83,6 +96,7 @@ export function imagesForm(pool, { images, others }, signal, onadded) {
     const damaged = [];
     try {
       const parts = await sendParts(path, images, {
+        pool,
         labelled: asLabels.control.checked,
         signal,
         ondamaged: (name) => void damaged.push(name),

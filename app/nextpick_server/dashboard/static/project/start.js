@@ -13,6 +13,7 @@ import { fileForm } from "./columns.js";
 import { dropZone } from "./files.js";
 import { goalEditor } from "./goal.js";
 import { imagesForm } from "./images.js";
+import { columnsCard } from "./pool_columns.js";
 
 const STEPS = ["Choose the data", "Check it", "Classes and goal"];
 const DEFAULT_BATCH = 100;
@@ -94,15 +95,16 @@ export function newProjectForm() {
 
 export const newProjectPage = () => [heading("New pool"), newProjectForm()];
 
-function itemsForm(pool, signal) {
+function itemsForm(pool, columns, signal) {
   const [preview, isFirst] = [h("div"), !pool.version];
   let [source, reading] = [taken(chosen, pool.name), new AbortController()];
 
-  function onadded({ added, updated, labels_applied, warnings }) {
+  function onadded({ added, updated, labels_applied, labels_differing, warnings }) {
     const said = [
       `Added ${counted(added, "item")}`,
-      updated > 0 && `changed ${count(updated)}`,
+      updated > 0 && `updated ${count(updated)} that the pool had`,
       labels_applied > 0 && `took ${counted(labels_applied, "label")}`,
+      labels_differing > 0 && `kept the pool's label for ${count(labels_differing)}`,
     ];
     const notes = [
       notice("good", `${said.filter(Boolean).join(", ")}.`),
@@ -118,7 +120,11 @@ function itemsForm(pool, signal) {
     reading.abort();
     reading = new AbortController();
     const reader = source?.images ? imagesForm : fileForm;
-    fill(preview, source && reader(pool, source, AbortSignal.any([signal, reading.signal]), onadded));
+    const stored = () => columns.some(({ code }) => code !== "by_name") && columnsCard(pool, columns);
+    fill(
+      preview,
+      source ? reader(pool, source, AbortSignal.any([signal, reading.signal]), onadded) : stored(),
+    );
   }
 
   async function changeTask({ target }) {
@@ -152,8 +158,8 @@ export function itemsPage({ signal, name }) {
   return [
     poolFrame(name, "Add items"),
     loaded(
-      () => get(poolPath(name)),
-      (pool) => itemsForm(pool, signal),
+      () => Promise.all([get(poolPath(name)), get(`${poolPath(name)}/columns`)]),
+      ([pool, { data }]) => itemsForm(pool, data, signal),
     ),
   ];
 }
