@@ -36,6 +36,7 @@ class PoolRecord:
     live_job: int | None
     created_at: float
     edited_version: int = 0
+    consensus_epoch: int = 0
 
     @property
     def task(self) -> Task:

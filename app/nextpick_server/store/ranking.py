@@ -130,7 +130,7 @@ def _offer(
         (key, pool.id, position, quota, False, key in skipped, json_text(pick))
         for position, (key, pick) in enumerate(picks.items(), start)
     )
-    bulk_insert(conn, offers, offers.c.keys(), rows)
+    bulk_insert(conn, offers, offers.c.keys()[:7], rows)
 
 
 def withdraw(conn: Connection, keys: Collection[int]) -> None:
