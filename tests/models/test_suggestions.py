@@ -35,8 +35,8 @@ def local(embedded):
 def test_they_are_no_labels_and_yet_start_a_model(new_pool):
     pool = new_pool()
     pool.upload(blobs(120))
-    assert ok(suggest(pool, guesses(120, WRONG))) == {"recorded": 120, "unchanged": 0}
-    assert ok(suggest(pool, guesses(120))) == {"recorded": 4, "unchanged": 116}
+    assert ok(suggest(pool, guesses(120, WRONG))) == {"recorded": 120, "unchanged": 0, "errors": 0}
+    assert ok(suggest(pool, guesses(120))) == {"recorded": 4, "unchanged": 116, "errors": 0}
     assert (pool.labels(), pool.get()["counts"]["remaining"]) == ({}, 120)
     assert len(pool.http.get(f"{pool.path}/export").text.splitlines()) == 1
     answer = pool.http.get(f"{pool.path}/export", params={"predictions": True})
@@ -102,7 +102,6 @@ def test_a_model_learns_nothing_of_the_holdout_from_them(local):
 def test_a_bad_one_refuses_them_all(local):
     pool = local(3, classes=["a", "b"], strategy="random")
     pool.run_job()
-    refused(suggest(pool, {"i0": "a", "i1": "z"}), 422, "unknown_class")
     refused(suggest(pool, {"i0": "a", "nobody": "a"}), 422, "unknown_item")
     refused(suggest(pool, {"i0": "a", "i1": ["a"]}), 422, "invalid_label")
     refused(suggest(pool, {"i0": "a"}, i0=90), 422, "invalid_request")

@@ -27,6 +27,7 @@ class PoolSettings(TypedDict, total=False):
     labels_per_item: int
     open_classes: bool
     class_descriptions: Mapping[str, str]
+    guidelines: str
     probability_source: Literal["auto", "caller", "head"]
     stale_share: float
     filter: Mapping[str, Any] | None

@@ -1,11 +1,13 @@
 """Labels that a language model or a rule proposes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from nextpick.client.connection import Connection, pool_path
-from nextpick.schemas.suggestions import SuggestionsAccepted
+from nextpick.schemas.fields import Page
+from nextpick.schemas.jobs import Job
+from nextpick.schemas.suggestions import StoredSuggestion, SuggestionsAccepted
 
 _PER_REQUEST = 10_000
 
@@ -14,19 +16,30 @@ class SuggestionCalls(Connection):
     def add_suggestions(
         self, pool: str, source: str, suggestions: Mapping[Any, Any] | Iterable[Mapping[str, Any]]
     ) -> SuggestionsAccepted:
-        """`{id: label}`, or entries with `id`, `label` and maybe `confidence`. None withdraws one.
+        """`{id: label}`, or entries with `id`, `label` and maybe `confidence` or `error`.
 
-        They go 10,000 at a time, and sending them again after an error is safe.
+        None withdraws one. They go 10,000 at a time, and sending them again after an error is safe.
         """
         if isinstance(suggestions, Mapping):
             suggestions = ({"id": item, "label": label} for item, label in suggestions.items())
-        rest, total = iter(suggestions), SuggestionsAccepted(recorded=0, unchanged=0)
+        rest, total = iter(suggestions), SuggestionsAccepted(recorded=0, unchanged=0, errors=0)
         while some := list(islice(rest, _PER_REQUEST)):
             body = {"source": source, "suggestions": some}
             answer = self._call(SuggestionsAccepted, "POST", pool_path(pool, "/suggestions"), body)
             total.recorded += answer.recorded
             total.unchanged += answer.unchanged
+            total.errors += answer.errors
         return total
+
+    def suggestions(self, pool: str, source: str) -> Iterator[StoredSuggestion]:
+        """All that a source has answered, its errors included."""
+        query = {"source": source, "limit": 1000}
+        return self._pages(Page[StoredSuggestion], pool_path(pool, "/suggestions"), query)
+
+    def start_asking(self, pool: str, source: str, limit: int = 100, *, strategy: str = "auto") -> Job:
+        """A job that picks the items to ask a source about next, each with its nearest labelled examples."""
+        body = {"source": source, "limit": limit, "strategy": strategy}
+        return self._call(Job, "POST", pool_path(pool, "/suggestions/next"), body)
 
     def delete_suggestions(self, pool: str, source: str) -> SuggestionsAccepted:
         """Withdraw all of a source's."""

@@ -128,6 +128,9 @@ class Result(BaseModel):
         None, description="`caller` for your probabilities, `head`, `words`, or such as `model 3`."
     )
     holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")
+    examples: list[str] | None = Field(
+        None, description="From a job of kind `ask`: the nearest labelled items that a prompt may show."
+    )
 
 
 class StrategyInfo(BaseModel):

@@ -58,6 +58,9 @@ class PlainSettings(Request):
         default_factory=dict,
         description="What each class means, in words. In a pool of texts they predict before any label.",
     )
+    guidelines: str = Field(
+        "", max_length=20_000, description="How to label, for annotators and for a language model's prompt."
+    )
     probability_source: Extensible[Literal["auto", "caller", "head"]] = Field(
         "auto", description="`auto` takes the caller's while they are complete and fresh, else the head's."
     )

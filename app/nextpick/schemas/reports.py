@@ -120,6 +120,7 @@ class SourceResult(BaseModel):
 
     source: str
     suggestions: int
+    errors: int = Field(0, description="Those that were no class, such as refusals. They count as wrong.")
     holdout: int = Field(description="Those on labelled holdout items, where nobody saw them.")
     accuracy: Estimate | None = Field(description="On the holdout. Null without one.")
     labelled: int = Field(description="Those on any labelled item.")

@@ -77,7 +77,9 @@ def _unused(conn: Connection, pool: PoolRecord, names: set[str], since: int) -> 
     labels = sa.select(sa.cast(event.label, sa.Text)).where(
         event.pool_id == pool.id, event.since > since, event.until.is_(None), event.label.is_not(None)
     )
-    suggested = sa.select(suggestions.c.label).where(pool.owns(suggestions.c.key))
+    suggested = sa.select(suggestions.c.label).where(
+        pool.owns(suggestions.c.key), suggestions.c.error.is_(None)
+    )
     unused = names - {getattr(pool.settings.goal, "class_", None)}
     for query, place in ((labels, event.since), (suggested, suggestions.c.key)):
         if len(unused) == 1:

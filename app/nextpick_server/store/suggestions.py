@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.sql import among, bulk_insert, bulk_select, json_text
@@ -21,10 +20,16 @@ class Suggestion(NamedTuple):
     source: str
     label: Label
     confidence: float | None
+    error: str | None = None
+    """Why the source's answer is no label."""
 
 
 def find(conn: Connection, pool: PoolRecord, *where: ColumnElement[bool]) -> Iterator[Suggestion]:
-    """With the classes under their present names, and without those of a class that has gone."""
+    return (one for one in with_errors(conn, pool, *where) if one.error is None)
+
+
+def with_errors(conn: Connection, pool: PoolRecord, *where: ColumnElement[bool]) -> Iterator[Suggestion]:
+    """With the classes under their present names. One that names a class that has gone is an error."""
     renamed = cache(lambda epoch: class_history.renamed_since(conn, pool, epoch))
 
     classes = set(pool.classes)
@@ -34,10 +39,11 @@ def find(conn: Connection, pool: PoolRecord, *where: ColumnElement[bool]) -> Ite
         label = pool.task.rename(json.loads(text), renamed(epoch))
         return label if classes.issuperset(pool.task.classes_of(label)) else None
 
-    query = sa.select(*suggestions.c["key", "source", "label", "confidence", "class_epoch"]).where(*where)
-    for key, source, text, confidence, epoch in bulk_select(conn, query):
-        if (label := as_now(text, epoch)) is not None:
+    for key, source, text, confidence, epoch, error in bulk_select(conn, suggestions.select().where(*where)):
+        if error is None and (label := as_now(text, epoch)) is not None:
             yield Suggestion(key, source, label, confidence)
+        else:
+            yield Suggestion(key, source, None, None, error or "The pool no longer has its class.")
 
 
 def to_show(conn: Connection, pool: PoolRecord, keys: Sequence[int]) -> dict[int, Suggestion]:
@@ -48,18 +54,22 @@ def to_show(conn: Connection, pool: PoolRecord, keys: Sequence[int]) -> dict[int
 
 
 def put(conn: Connection, pool: PoolRecord, source: str, given: Sequence[Suggestion]) -> int:
-    """Replace the source's suggestions for these items, and count the changes. A label of None withdraws."""
+    """Replace the source's suggestions for these items, and count the changes.
+
+    One with neither a label nor an error withdraws.
+    """
     own = suggestions.c.source == source
-    before = {s.key: s for s in find(conn, pool, own, among(conn, suggestions.c.key, [s.key for s in given]))}
-    changed = [s for s in given if before.get(s.key) != (None if s.label is None else s)]
+    standing = with_errors(conn, pool, own, among(conn, suggestions.c.key, [s.key for s in given]))
+    before, after = {s.key: s for s in standing}, {s.key: s for s in given if s.label is not None or s.error}
+    changed = [s for s in given if before.get(s.key) != after.get(s.key)]
     if changed:
         conn.execute(
             suggestions.delete().where(own, among(conn, suggestions.c.key, [s.key for s in changed]))
         )
         rows = (
-            (s.key, source, json_text(s.label), s.confidence, pool.class_epoch)
+            (s.key, source, json_text(s.label) or "null", s.confidence, pool.class_epoch, s.error)
             for s in changed
-            if s.label is not None
+            if s.key in after
         )
         bulk_insert(conn, suggestions, suggestions.c.keys(), rows)
         _outdate(conn, pool)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nextpick_server.work import auto_select, webhook_messages
+from nextpick_server.work.asking import ASK
 from nextpick_server.work.embedding.packaging import PACKAGE
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Inputs, JobKind
@@ -17,6 +18,7 @@ KINDS: Mapping[str, JobKind[Any]] = {
         SELECT,
         STEP,
         SIMILAR,
+        ASK,
         EMBED,
         PACKAGE,
         PASS,

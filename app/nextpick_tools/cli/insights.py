@@ -121,8 +121,16 @@ def _print_report(found: "Report") -> None:
         output.listing(
             found.sources,
             False,
-            "source suggestions holdout accuracy labelled agreement",
-            lambda s: (s.source, s.suggestions, s.holdout, _share(s.accuracy), s.labelled, s.agreement),
+            "source suggestions errors holdout accuracy labelled agreement",
+            lambda s: (
+                s.source,
+                s.suggestions,
+                s.errors,
+                s.holdout,
+                _share(s.accuracy),
+                s.labelled,
+                s.agreement,
+            ),
         )
     if found.classes:
         print()

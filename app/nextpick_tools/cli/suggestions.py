@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from nextpick_tools.cli.labelling import label_in_cell
-from nextpick_tools.cli.options import FileFlags, PoolName, Url, grouped
-from nextpick_tools.cli.output import Failure, counted, note, progress_bar
+from nextpick_tools.cli.options import AsJson, FileFlags, PoolName, Url, grouped
+from nextpick_tools.cli.output import Failure, counted, listing, note, progress_bar, warn
 from nextpick_tools.cli.service import connect
 
-app = typer.Typer(help="Add and remove a model's or a rule's guesses.", no_args_is_help=True)
+app = typer.Typer(help="Add, list and remove a model's or a rule's guesses.", no_args_is_help=True)
 
 Source = Annotated[str, typer.Option(help="A name for the model or rule that made them.")]
 
@@ -41,6 +41,8 @@ def add(
         update("Sending suggestions", 0, None)
         done = client.add_suggestions(pool, source, entries)
     note(f"Recorded {counted(done.recorded, 'suggestion')}; {done.unchanged:,} stood already.")
+    if done.errors:
+        warn([f"{done.errors:,} of them named no class of the pool, and are stored as the source's errors."])
 
 
 def _read(path: Path, file: FileFlags, task: str) -> Iterator[dict[str, Any]]:
@@ -57,7 +59,19 @@ def _read(path: Path, file: FileFlags, task: str) -> Iterator[dict[str, Any]]:
             if label is not None:
                 cells = {folded(name): value for name, value in (beside or {}).items()}
                 confidence = _confidence(item, cells.get("confidence"))
-                yield {"id": item, "label": label_in_cell(task, item, label), "confidence": confidence}
+                yield {"id": item, "label": _label(task, item, label), "confidence": confidence}
+
+
+def _label(task: str, item: str, cell: Any) -> Any:
+    """A sentence in place of a class is left for the service to count as an error."""
+    from nextpick_server.core.errors import Invalid
+
+    try:
+        return label_in_cell(task, item, cell)
+    except Invalid:
+        if task == "classification" and isinstance(cell, str):
+            return cell
+        raise
 
 
 def _confidence(item: str, cell: Any) -> float | None:
@@ -69,6 +83,14 @@ def _confidence(item: str, cell: Any) -> float | None:
     except (TypeError, ValueError):
         pass
     raise Failure(f"Item {item!r}: its confidence must be a number from 0 to 1, not {cell!r}.")
+
+
+@app.command("list")
+def list_source(pool: PoolName, source: Source, as_json: AsJson = False, url: Url = None) -> None:
+    """Show a source's suggestions and errors."""
+    with connect(url) as client:
+        found = client.suggestions(pool, source)
+        listing(found, as_json, "ID LABEL CONFIDENCE ERROR", lambda s: (s.id, s.label, s.confidence, s.error))
 
 
 @app.command()

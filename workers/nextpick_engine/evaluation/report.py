@@ -127,16 +127,21 @@ def _against_random(
     return compared, whole_run(compared, len(found.training), given, held, available), further
 
 
-def source_result(found: Evaluation, source: str, rows: Rows, suggested: Answers) -> SourceResult:
+def source_result(
+    found: Evaluation, source: str, rows: Rows, suggested: Answers, errors: Rows
+) -> SourceResult:
     """Only held-out items count for the accuracy, since annotators may have seen the other suggestions."""
     pool, sample = found.pool, found.sample
-    right, checked = pool.task.is_correct(suggested, pool.answers[rows]), pool.labelled[rows]
+    right = np.append(pool.task.is_correct(suggested, pool.answers[rows]), np.zeros(len(errors), bool))
+    rows = np.append(rows, errors)
+    checked = pool.labelled[rows]
     _, own, theirs = np.intersect1d(rows, sample.rows, return_indices=True)
     blind = pool.held_out[rows[own]]
     accuracy = proportion(right[own][blind], sample.weights[theirs][blind])
     return SourceResult(
         source=source,
         suggestions=len(rows),
+        errors=len(errors),
         holdout=int(blind.sum()),
         accuracy=accuracy and allowing_for(accuracy, sample.unseen),
         labelled=int(checked.sum()),

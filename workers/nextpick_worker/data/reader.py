@@ -20,6 +20,7 @@ from nextpick_server.core.tables import item_facts, item_states, label_events, o
 from nextpick_server.store import class_history, layers, models, suggestions
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import items as item_store
+from nextpick_server.store import picks as pick_store
 from nextpick_server.store.embedding_runs import Seen
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
@@ -181,6 +182,26 @@ class PoolReader:
             np.array([one.confidence for one in found], np.float32),
         )
         return suggested[self.present[suggested.rows]]
+
+    def source_errors(self) -> dict[str, list[int]]:
+        """By source, the rows in the pool for which its answer was no label."""
+        found: dict[str, list[int]] = {}
+        with self._db.read() as conn:
+            for one in suggestions.with_errors(conn, self.pool, self._known(tables.suggestions.c.key)):
+                if one.error is not None and self.present[row := one.key - self.pool.first_key]:
+                    found.setdefault(one.source, []).append(row)
+        return found
+
+    def drawn_at_random(self) -> NDArray[np.bool_]:
+        """The rows that the holdout, the control or an audit has drawn."""
+        drawn = np.zeros(self.pool.row_count, bool)
+        with self._db.read() as conn:
+            # A label keeps its origin when its item is picked again.
+            for table in (picks, item_states):
+                query = sa.select(table.c.key, table.c.origin).where(self._known(table.c.key))
+                for key, origin in conn.execute(query):
+                    drawn[key - self.pool.first_key] |= bool(origin) and pick_store.is_random_sample(origin)
+        return drawn
 
     def recent_model(self, lag: int) -> tuple[int, OnnxModel] | None:
         """The newest model with its version, if it fits the vectors and has missed at most `lag` labels."""

@@ -87,10 +87,10 @@ def _report(session: Session, found: Evaluation) -> Report:
     if len(pool.training) and len(sample := subsample(np.flatnonzero(scope), COVERAGE_SAMPLE)):
         labelled = subsample(pool.training, COVERAGE_LABELS)
         result.stopping.coverage = report.coverage(examples.space(sample), sample, labelled)
-    suggested = session.suggested
-    for source in np.unique(suggested.sources).tolist() if run.pool.task.label == "class" else []:
-        own = suggested[suggested.sources == source]
-        result.sources.append(report.source_result(found, source, own.rows, own.labels))
+    suggested, errors = session.suggested, run.reader.source_errors()
+    for source in sorted({*suggested.sources, *errors}) if run.pool.task.label == "class" else []:
+        own, failed = suggested[suggested.sources == source], np.array(errors.get(source, []), np.int64)
+        result.sources.append(report.source_result(found, source, own.rows, own.labels, failed))
     return result
 
 

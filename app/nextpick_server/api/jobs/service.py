@@ -131,7 +131,14 @@ def list_results(conn: Connection, job_id: str, paging: Paging, caller: Caller) 
     )
     found = conn.execute(select.order_by(results.c.rank).limit(paging.limit + 1)).all()
     rows, cursor = split_page(found, paging.limit, lambda row: row.rank)
-    page = [Result(id=row.id, rank=row.rank, score=row.score, **row.details) for row in rows]
+    # Examples are stored by their keys, since an id would outlive its item's erasure.
+    ids = item_store.find_ids(conn, {key for row in rows for key in row.details.get("examples", ())})
+    page = []
+    for row in rows:
+        details = dict(row.details)
+        if "examples" in details:
+            details["examples"] = [ids[key] for key in details["examples"] if key in ids]
+        page.append(Result(id=row.id, rank=row.rank, score=row.score, **details))
     return Page(data=page, next_cursor=cursor)
 
 

@@ -1,46 +1,116 @@
-"""Takes suggestions in, and takes a source's away."""
+"""Takes suggestions in, lists and removes a source's, and picks the items to ask it about."""
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.formats.label_cells import respelled
-from nextpick.schemas.suggestions import SuggestionsAccepted, SuggestionsIn
-from nextpick_server.api.labels.intake import new_classes
-from nextpick_server.core.errors import Conflict, invalid_item
+from nextpick.schemas.fields import Page, split_page
+from nextpick.schemas.jobs import Job
+from nextpick.schemas.suggestions import (
+    AskIn,
+    StoredSuggestion,
+    SuggestionIn,
+    SuggestionsAccepted,
+    SuggestionsIn,
+    SuggestionsQuery,
+    error_text,
+)
+from nextpick_server.api.jobs import service as jobs
+from nextpick_server.core import tables
+from nextpick_server.core.errors import Conflict, Invalid, invalid_item
+from nextpick_server.core.sql import among
 from nextpick_server.store import class_history, suggestions
 from nextpick_server.store import items as item_store
+from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store.label_rules import Entry
+from nextpick_server.store.keys import Caller
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.suggestions import Suggestion
 from nextpick_server.work import auto_select
+from nextpick_server.work.asking import ASK, AskInputs
 
 
 def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted:
+    pool = _taking_suggestions(conn, name)
+    keys = item_store.require_keys(conn, pool, [given.id for given in body.suggestions])
+    by_key: dict[int, Suggestion] = {}
+    for key, given in zip(keys, body.suggestions, strict=True):
+        if key in by_key:
+            raise invalid_item("repeated_item", given.id, "id", "it has two suggestions in this request.")
+        by_key[key] = _read(pool, key, body.source, given)
+    found = list(by_key.values())
+    if names := respelled((name for one in found for name in _classes_of(pool, one)), pool.classes):
+        found = [
+            one if one.label is None else one._replace(label=pool.task.rename(one.label, names))
+            for one in found
+        ]
+    unknown = {name for one in found for name in _classes_of(pool, one)}.difference(pool.classes)
+    if pool.settings.open_classes:
+        pool_store.learn_classes(conn, pool, unknown)
+        class_history.note_provisional(conn, pool, unknown)
+    else:
+        for place, one in enumerate(found):
+            if invented := unknown.intersection(_classes_of(pool, one)):
+                found[place] = _no_class(one.key, body.source, min(invented))
+    if recorded := suggestions.put(conn, pool, body.source, found):
+        if any(one.label is None for one in found):
+            class_history.drop_unused(conn, pool, pool.classes)
+        auto_select.consider(conn, pool)
+    errors = sum(one.error is not None for one in found)
+    return SuggestionsAccepted(recorded=recorded, unchanged=len(found) - recorded, errors=errors)
+
+
+def _taking_suggestions(conn: Connection, name: str) -> PoolRecord:
     pool = pool_store.get(conn, name, lock=True)
     if not pool.task.labels_whole_items:
         raise Conflict("unsupported_task", f"A {pool.task.name} pool takes no suggestions.")
-    keys = item_store.require_keys(conn, pool, [given.id for given in body.suggestions])
-    found: dict[str, Suggestion] = {}
-    for key, given in zip(keys, body.suggestions, strict=True):
-        if given.id in found:
-            raise invalid_item("repeated_item", given.id, "id", "it has two suggestions in this request.")
-        label = None if given.label is None else pool.task.read(given.id, given.label, None)
-        found[given.id] = Suggestion(key, body.source, label, given.confidence)
-    named = (
-        name for one in found.values() if one.label is not None for name in pool.task.classes_of(one.label)
-    )
-    if names := respelled(named, pool.classes):
-        for item, one in found.items():
-            label = None if one.label is None else pool.task.rename(one.label, names)
-            found[item] = Suggestion(one.key, body.source, label, one.confidence)
-    entries = (Entry(one.key, item, one.label, None, False) for item, one in found.items())
-    added = new_classes(pool, entries)
-    pool_store.learn_classes(conn, pool, added)
-    class_history.note_provisional(conn, pool, added)
-    if recorded := suggestions.put(conn, pool, body.source, list(found.values())):
-        if any(one.label is None for one in found.values()):
-            class_history.drop_unused(conn, pool, pool.classes)
-        auto_select.consider(conn, pool)
-    return SuggestionsAccepted(recorded=recorded, unchanged=len(found) - recorded)
+    return pool
+
+
+def _read(pool: PoolRecord, key: int, source: str, given: SuggestionIn) -> Suggestion:
+    if given.label is None:
+        return Suggestion(key, source, None, None, given.error)
+    try:
+        return Suggestion(key, source, pool.task.read(given.id, given.label, None), given.confidence)
+    except Invalid:
+        # A text that cannot be a name, such as a refusal's paragraph, is the source's fault. A wrong shape
+        # is the caller's.
+        names = given.label if pool.task.name == "multilabel" else [given.label]
+        if pool.task.name == "regression" or not isinstance(names, list):
+            raise
+        if not all(isinstance(name, str) for name in names):
+            raise
+        return _no_class(key, source, ", ".join(names))
+
+
+def _no_class(key: int, source: str, answer: str) -> Suggestion:
+    return Suggestion(key, source, None, None, error_text(f"Not a class: {answer}"))
+
+
+def _classes_of(pool: PoolRecord, one: Suggestion) -> list[str]:
+    return [] if one.label is None else list(pool.task.classes_of(one.label))
+
+
+def list_source(conn: Connection, name: str, query: SuggestionsQuery) -> Page[StoredSuggestion]:
+    pool, column = pool_store.get(conn, name), tables.suggestions.c
+    own = column.source == query.source
+    later = column.key - pool.first_key >= sa.literal(int(query.cursor or 0), sa.BigInteger)
+    select = sa.select(column.key).where(pool.owns(column.key), own, later).order_by(column.key)
+    found = conn.execute(select.limit(query.limit + 1)).scalars().all()
+    keys, cursor = split_page(found, query.limit, lambda key: key - pool.first_key + 1)
+    ids = item_store.find_ids(conn, keys)
+    page = [
+        StoredSuggestion(id=ids[one.key], label=one.label, confidence=one.confidence, error=one.error)
+        for one in sorted(suggestions.with_errors(conn, pool, own, among(conn, column.key, keys)))
+    ]
+    return Page(data=page, next_cursor=cursor)
+
+
+def start_asking(conn: Connection, name: str, body: AskIn, caller: Caller, max_queued: int) -> Job:
+    pool = _taking_suggestions(conn, name)
+    job_store.refuse_if_backed_up(conn, pool, max_queued)
+    job_id = ASK.enqueue(conn, pool, AskInputs(body.source), strategy=body.strategy, batch_size=body.limit)
+    return jobs.get(conn, job_id, caller)
 
 
 def remove(conn: Connection, name: str, source: str) -> SuggestionsAccepted:
@@ -48,4 +118,4 @@ def remove(conn: Connection, name: str, source: str) -> SuggestionsAccepted:
     if recorded := suggestions.drop_source(conn, pool, source):
         class_history.drop_unused(conn, pool, pool.classes)
         auto_select.consider(conn, pool)
-    return SuggestionsAccepted(recorded=recorded, unchanged=0)
+    return SuggestionsAccepted(recorded=recorded, unchanged=0, errors=0)
