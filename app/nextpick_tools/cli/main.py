@@ -17,6 +17,7 @@ from nextpick_tools.cli import (
     keys,
     label_studio,
     labelling,
+    llm,
     model,
     operate,
     pools,
@@ -51,6 +52,7 @@ app.add_typer(pools.classes_app, name="classes")
 app.add_typer(groups.app, name="groups")
 app.add_typer(labelling.app, name="labels")
 app.add_typer(suggestions.app, name="suggestions")
+app.add_typer(llm.app, name="llm")
 app.add_typer(model.app, name="model")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(keys.app, name="keys")
