@@ -17,8 +17,8 @@ def test_counts_agree_with_their_percentages(visit, new_pool):
     visit.open()
     expect(visit.page.locator(".pool", has_text=pool.name)).to_contain_text("11 done of 2055.0%")
     visit.follow(pool.name)
-    expect(visit.page.locator(".stats")).to_contain_text("Done1155.0% of 20 items")
-    visit.sees("1 item has a label")
+    expect(visit.page.locator(".stats")).to_contain_text("Items2055.0% doneLabelled by people1Still open9")
+    visit.sees("skipped too often")
 
 
 def test_a_pool_that_is_held_up_says_why(visit, new_pool):

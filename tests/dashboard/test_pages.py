@@ -33,7 +33,7 @@ def test_the_pool_page_shows_the_report(visit, busy_pool):
     expect(visit.card("Annotators")).to_contain_text(f"{HOSTILE}120")
     billing = list(busy_pool.labels().values()).count("billing")
     expect(visit.card("Class balance")).to_contain_text(f"billing{billing} ·")
-    expect(visit.page.locator(".stats")).to_contain_text("In the queue40")
+    expect(visit.page.locator(".columns")).to_contain_text("In the queue40")
 
     visit.page.set_viewport_size({"width": 360, "height": 700})
     expect(visit.page.locator("html")).to_have_js_property("scrollWidth", 360)
@@ -91,6 +91,7 @@ def test_empty_missing_and_unreachable_are_said(visit, new_pool):
     visit.open(f"#{pool.path}")
     visit.sees("No items yet")
     pool.upload(tickets(3))
+    page.get_by_text("The queue and its settings").click()
     for text in ("No goal yet", "No ranking yet", "No labels yet", "No annotators yet"):
         visit.sees(text)
     assert visit.unexpected_errors() == []

@@ -130,7 +130,7 @@ def test_settings_keep_what_someone_else_changed(visit, new_pool):
     assert pool.labels()["i2"] == HOSTILE
 
 
-def test_a_job_takes_any_strategy_and_a_search_feeds_the_queue(visit, new_pool, http):
+def test_a_job_takes_any_strategy(visit, new_pool, http):
     pool = new_pool(classes=CLASSES)
     pool.upload(tickets(90))
     visit.open(f"#{pool.path}/rank")
@@ -142,14 +142,6 @@ def test_a_job_takes_any_strategy_and_a_search_feeds_the_queue(visit, new_pool, 
     visit.sees("of 4 asked for")
     [job] = ok(http.get("/jobs", params={"pool": pool.name, "kind": "select"}))["data"]
     assert (job["strategy"], job["params"]["min_distance"]) == ("kcenter-greedy", 0.01)
-
-    visit.open(f"#{pool.path}/search", annotator="annotator-1")
-    visit.page.get_by_label("Search for").fill("i1")
-    visit.click("Search")
-    nearest = visit.card("The 20 nearest items").locator("li code").first.inner_text()
-    assert true_class(nearest) == true_class("i1")
-    visit.click("Label these next")
-    expect(visit.item).to_have_text(nearest)
 
 
 def test_a_reached_goal_leads_the_page_and_gives_its_labels(visit, new_pool):

@@ -110,6 +110,7 @@ class Item(BaseModel):
         description="It awaits a label for the holdout or another random sample, so no model's answer and "
         "no suggestion is shown."
     )
+    suggestion: Suggestion | None = Field(description="The surest source's.")
     prediction: str | None = Field(description="Of a model that has not learned this item's label.")
     confidence: float | None
 

@@ -46,6 +46,7 @@ def _describe(
     disputed = set(disputed_among(conn, pool, [key for key, state in known.items() if state.votes > 1]))
     audit = machine_labels.certified(conn, pool)
     by_machine = machine_labels.of(conn, pool, audit, keys) if audit else {}
+    suggested = {key: Suggestion(**s._asdict()) for key, s in suggestions.to_show(conn, pool, keys).items()}
     predicted = confidences = [None] * len(keys)
     if predictions is not None:
         rows = np.array(keys, np.int64) - pool.first_key
@@ -69,6 +70,7 @@ def _describe(
             skips=skipped[key],
             machine_label=by_machine.get(key),
             blind=key in blind and key not in by_machine,
+            suggestion=suggested.get(key),
             prediction=prediction,
             confidence=confidence,
         )

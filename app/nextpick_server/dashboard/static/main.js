@@ -6,16 +6,18 @@ import { showMainNavigation } from "./core/links.js";
 import { forget, may, session, signedOutElsewhere } from "./core/session.js";
 import { lasting } from "./core/storage.js";
 import { button, empty, failure, heading, loading } from "./core/widgets.js";
+import { groupsPage } from "./groups/page.js";
+import { browsePage } from "./items/page.js";
 import { jobPage } from "./jobs/job.js";
 import { jobsPage } from "./jobs/list.js";
 import { timingsPage } from "./jobs/timings.js";
+import { answersPage } from "./labelling/answers.js";
 import { labellingPage } from "./labelling/page.js";
 import { unsavedBanner } from "./labelling/unsaved.js";
 import { mapPage } from "./pools/map.js";
 import { poolsPage } from "./pools/overview.js";
 import { poolPage } from "./pools/pool.js";
 import { resultsPage } from "./project/results.js";
-import { searchPage } from "./project/search.js";
 import { settingsPage } from "./project/settings.js";
 import { itemsPage, newProjectPage, setupPage } from "./project/start.js";
 import { rankPage } from "./project/strategy.js";
@@ -34,7 +36,9 @@ const ROUTES = [
   { path: /^\/pools\/([\w.-]+)\/setup$/, section: "Pools", page: setupPage, scope: "write" },
   { path: /^\/pools\/([\w.-]+)\/settings$/, section: "Pools", page: settingsPage, scope: "write" },
   { path: /^\/pools\/([\w.-]+)\/rank$/, section: "Pools", page: rankPage, scope: "write" },
-  { path: /^\/pools\/([\w.-]+)\/search$/, section: "Pools", page: searchPage, scope: "write" },
+  { path: /^\/pools\/([\w.-]+)\/browse$/, section: "Pools", page: browsePage, scope: "read" },
+  { path: /^\/pools\/([\w.-]+)\/groups$/, section: "Pools", page: groupsPage, scope: "read" },
+  { path: /^\/pools\/([\w.-]+)\/answers$/, section: "Pools", page: answersPage, scope: "annotate" },
   { path: /^\/pools\/([\w.-]+)\/results$/, section: "Pools", page: resultsPage, scope: "read" },
   { path: /^\/pools\/([\w.-]+)\/team$/, section: "Pools", page: teamPage, scope: "admin" },
   { path: /^\/jobs$/, section: "Jobs", page: jobsPage, scope: "read" },

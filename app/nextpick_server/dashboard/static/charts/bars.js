@@ -2,13 +2,13 @@ import { h } from "../core/dom.js";
 
 const width = (share) => `${100 * share}%`;
 
-/** A row has `name`, `value`, `text` and perhaps `paint`. */
+/** A row has `name`, `value`, `text` and perhaps `paint` and `href`. */
 export function barList(label, rows) {
   const most = rows.reduce((largest, row) => Math.max(largest, row.value), 0) || 1;
-  const bar = ({ name, value, text, paint }) =>
+  const bar = ({ name, value, text, paint, href }) =>
     h(
       "li",
-      h("bdi", { title: name }, name),
+      h("bdi", { title: name }, href ? h("a", { href }, name) : name),
       h(
         "span.track",
         h("span", { style: { width: width(value / most), ...(paint && { background: paint }) } }),

@@ -5,6 +5,7 @@ import { followWidth, onArrows, onPointing, tooltip } from "./frame.js";
 import { linear } from "./scales.js";
 
 const PADDING = 16;
+const LEAST_DRAG = 12;
 const LOOKS = {
   faint: { radius: 2.6, alpha: 0.32, pull: 0 },
   solid: { radius: 3.8, alpha: 1, pull: 2 },
@@ -15,12 +16,14 @@ const LOOKS = {
  * A point has `x` and `y` from 0 to 1, a `look` and a `paint`; later ones are drawn on top.
  * `describe(point)` gives its tooltip, and the arrow keys go through the points of `tour`.
  * `open(point)` is called for a click, a tap or Enter. `place.id` is the point in hand, and outlives the chart.
+ * `enclose(corners)` is called when a rectangle has been dragged with the mouse.
  */
-export function scatter({ label, points, tour, describe, open, place, signal }) {
+export function scatter({ label, points, tour, describe, open, enclose, place, signal }) {
   const [canvas, halo, tip] = [h("canvas"), h("div.halo", { hidden: true }), tooltip()];
+  const region = h("div.region", { hidden: true });
   const attributes = { tabindex: 0, role: "group", "aria-label": label, "data-key": "scatter" };
-  const chart = h("div.chart.scatter", attributes, canvas, halo, tip.element);
-  let toX, toY, active;
+  const chart = h("div.chart.scatter", attributes, canvas, halo, region, tip.element);
+  let toX, toY, active, from;
 
   function draw() {
     const { clientWidth: width, clientHeight: height } = chart;
@@ -65,6 +68,34 @@ export function scatter({ label, points, tour, describe, open, place, signal }) 
     activate(found);
   }
 
+  function located({ clientX, clientY }) {
+    const box = chart.getBoundingClientRect();
+    return [clientX - box.left, clientY - box.top];
+  }
+
+  function drag(event) {
+    if (!from || !event.buttons) return;
+    const [x, y] = located(event);
+    const [width, height] = [Math.abs(x - from[0]), Math.abs(y - from[1])];
+    region.hidden = Math.min(width, height) < LEAST_DRAG;
+    const sides = { left: Math.min(x, from[0]), top: Math.min(y, from[1]), width, height };
+    for (const [side, pixels] of Object.entries(sides)) region.style[side] = `${pixels}px`;
+    if (!region.hidden) chart.setPointerCapture(event.pointerId);
+  }
+
+  function drop(event) {
+    const shareOf = (pixels, to) => (pixels - to(0)) / (to(1) - to(0));
+    if (!region.hidden) {
+      activate(undefined);
+      enclose([from, located(event)].flatMap(([x, y]) => [shareOf(x, toX), shareOf(y, toY)]));
+    }
+    [from, region.hidden] = [null, true];
+  }
+
+  // A finger that drags scrolls the page.
+  chart.addEventListener("pointerdown", (event) => (from = event.pointerType === "mouse" && located(event)));
+  chart.addEventListener("pointermove", drag);
+  chart.addEventListener("pointerup", drop);
   // A chart that is being replaced loses the focus too, so the verdict waits until it has gone.
   const leave = () => queueMicrotask(() => chart.isConnected && activate(undefined));
   chart.addEventListener("click", () => active && open(active));

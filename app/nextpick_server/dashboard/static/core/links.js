@@ -4,6 +4,12 @@ import { withQuery } from "./api.js";
 import { fill, h } from "./dom.js";
 
 export const poolLink = (name, tab) => `#/pools/${encodeURIComponent(name)}${tab ? `/${tab}` : ""}`;
+/** Empty `filters` are left out. */
+export const itemsLink = (name, filters = {}) =>
+  withQuery(
+    poolLink(name, "browse"),
+    Object.fromEntries(Object.entries(filters).filter(([, value]) => value !== "")),
+  );
 export const jobLink = (id) => `#/jobs/${encodeURIComponent(id)}`;
 export const jobsLink = (filters = {}) => withQuery("#/jobs", filters);
 export const timingsLink = (filters = {}) => withQuery("#/timings", filters);

@@ -18,6 +18,8 @@ const DEFAULTS = {
   hasModel: false,
   hasControl: false,
   exportsPredictions: false,
+  /** Whether a class can be suggested for a whole group. */
+  namesGroups: false,
   /** The formats that training tools read. */
   formats: {},
   /** For a new pool. Proposals come with a ranking, so labels that are slow to give get a small batch. */
@@ -33,12 +35,14 @@ const TASKS = {
     hasModel: true,
     hasControl: true,
     exportsPredictions: true,
+    namesGroups: true,
     formats: { ...DATA_SET, folders: "A folder for each class" },
   },
   multilabel: {
     label: "classes",
     title: "Any number of classes",
     unit: ["tag"],
+    namesGroups: true,
     goals: ["model", "finish"],
     hasModel: true,
     formats: DATA_SET,

@@ -57,6 +57,24 @@ export function card(title, hint, ...body) {
   return h("section.card", { "aria-label": title }, h("header", h("h2", title), hint && h("p", hint)), body);
 }
 
+/** Opens a dialog whose `body` scrolls. It is removed once it is closed. */
+export function sheet(title, body, footer) {
+  const dialog = h(
+    "dialog.sheet",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    h(
+      "header",
+      h("h2", title),
+      button("Close", () => dialog.close()),
+    ),
+    h("div.scrolls", { tabindex: 0 }, body),
+    h("footer", footer),
+  );
+  document.querySelector("main").append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
 /** Each of `entries` is a name, a value and, if wanted, a line below. */
 export function stats(entries) {
   const stat = ([name, value, below]) =>

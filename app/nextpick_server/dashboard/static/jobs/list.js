@@ -25,7 +25,7 @@ const PAGE_SIZE = 25;
 const KINDS = [
   ["", "Rankings"],
   ["all", "All"],
-  ...["embed", "train", "similar", "report", "map", "review"].map((kind) => [kind, words(kind)]),
+  ...["embed", "train", "similar", "report", "map", "groups", "review"].map((kind) => [kind, words(kind)]),
 ];
 
 function course(job) {

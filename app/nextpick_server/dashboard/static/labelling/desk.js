@@ -5,7 +5,7 @@ import { followPool } from "../core/classes.js";
 import { fill, h, say } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { classesOf } from "../core/label.js";
-import { jobLink } from "../core/links.js";
+import { jobLink, poolLink } from "../core/links.js";
 import { repeat } from "../core/live.js";
 import { guardRepeats } from "../core/repeats.js";
 import { may } from "../core/session.js";
@@ -19,6 +19,7 @@ import { noticeList } from "../pools/notices.js";
 import { consentToChangeLabel } from "../project/consent.js";
 import { openFeed } from "./feed.js";
 import { openHistory, renameItem } from "./history.js";
+import { askForNote } from "./note.js";
 import { outbox, refused, submit, waiting } from "./outbox.js";
 import { activity, withoutItem } from "./states.js";
 import { describe } from "./unsaved.js";
@@ -61,6 +62,14 @@ export function desk(signal, pool, annotator) {
   const forwardButton = button("›", () => look(1), { "aria-label": "Forward" });
   const undoButton = button("Undo", () => (bench.hasEdits() ? bench.undo() : withConsent(withdraw)));
   const skipButton = button("Skip", bench.skip);
+  const noteButton = button("Note for the lead…", skipWithNote, { class: "link" });
+  const guidelines = h("p", { dir: "auto" });
+  const guidance = h(
+    "section.card.guidelines",
+    { "aria-label": "Guidelines", tabindex: 0 },
+    h("h2", "Guidelines"),
+    guidelines,
+  );
   let [labelled, shown, noticed, hints] = [0, undefined, undefined, lasting.get("hints") ?? false];
   /** Where the goal stands, and the item that the news is about. */
   let [standing, overruled] = [null, null];
@@ -102,6 +111,16 @@ export function desk(signal, pool, annotator) {
     say(last, `${item.id}: ${describe(given)}`);
     draw();
     acted();
+  }
+
+  function skipWithNote() {
+    const [item] = feed.items;
+    askForNote((note) => {
+      // The queue may have moved on while the note was written.
+      if (feed.items[0] === item) answer({ skip: true, note });
+      else send(item, { skip: true, note });
+      bench.stage.focus({ preventScroll: true });
+    });
   }
 
   /** Takes back the answer that is being looked at, or else the last one, and holds its item again. */
@@ -175,7 +194,7 @@ export function desk(signal, pool, annotator) {
     backButton.disabled = !history.answers.length || earlier === history.answers[0];
     forwardButton.disabled = !earlier;
     undoButton.disabled = !history.answers.length && !bench.hasEdits();
-    skipButton.disabled = !feed.items.length || Boolean(earlier);
+    skipButton.disabled = noteButton.disabled = !feed.items.length || Boolean(earlier);
     const looking = taskOf(pool).hasClasses && !bench.onItem ? ["←", "→"] : [chord("Z"), chord("Shift+Z")];
     fill(legend, keyLegend([...bench.keys(), [[chord("K")], "skip"], [looking, "look back and return"]]));
   }
@@ -214,6 +233,8 @@ export function desk(signal, pool, annotator) {
     for (const name of added) if (pool.classes.includes(name) || pool.renamed.has(name)) added.delete(name);
     if (pool.renamed.size) tell(renaming(pool.renamed));
     for (const item of feed.items) renameItem(item, pool.renamed);
+    say(guidelines, pool.guidelines ?? "");
+    guidance.hidden = !pool.guidelines;
     history.follow(pool);
     bench.follow(pool);
     const text = pool.ranking ? `Round ${pool.ranking.round}` : "";
@@ -253,13 +274,19 @@ export function desk(signal, pool, annotator) {
       { class: pool.task },
       h("section.card.work", { "aria-label": "Item" }, caption, warning, bench.stage, bench.remark, footer),
       h("section.card", { "aria-label": taskOf(pool).hasClasses ? "Classes" : "Label" }, bench.side),
+      guidance,
     ),
     // Below the desk, since a notice that came above it would move the classes under the pointer.
     h("div.desk-notices", news, notices),
     h(
       "div.desk-status",
       h("div", saved, tally, ranking),
-      toggle("Show the model's guess and reason", hints, showHints),
+      h(
+        "div",
+        noteButton,
+        h("a", { href: poolLink(pool.name, "answers") }, "Your answers"),
+        toggle("Show the model's guess and reason", hints, showHints),
+      ),
     ),
     legend,
   ];

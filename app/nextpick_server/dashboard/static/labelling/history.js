@@ -10,6 +10,13 @@ const entryName = (pool, annotator) => `work.${JSON.stringify([pool.name, pool.c
 /** Its `epoch` is that of the class names in it. */
 export const keptWork = (pool, annotator) => thisTab.get(entryName(pool, annotator));
 
+/** After an answer was corrected on another page. */
+export function amendKeptWork(pool, annotator, id, label) {
+  const kept = keptWork(pool, annotator);
+  for (const answer of kept?.answers ?? []) if (answer.item.id === id) answer.given = { label };
+  if (kept) thisTab.set(entryName(pool, annotator), kept);
+}
+
 export function renameItem(item, names) {
   for (const field of ["prediction", "proposal"]) item[field] = renamed(item[field], names);
   item.suggestion &&= { ...item.suggestion, label: renamed(item.suggestion.label, names) };

@@ -38,7 +38,7 @@ export const refused = () => entries().filter((entry) => isOwn(entry) && entry.r
 export const countOfOthers = () => entries().filter((entry) => !isOwn(entry)).length;
 export const isStored = (entry) => lasting.holds(entry.name);
 
-/** `answer` has `pool`, `annotator`, `id`, and `skip`, `unskip` or a `label`, which is null to retract. */
+/** `answer` has `pool`, `annotator`, `id`, and `skip` with any `note`, `unskip` or a `label`, which is null to retract. */
 export function submit(answer) {
   const all = entries();
   for (const entry of refused()) if (sameItem(entry, answer)) lasting.remove(entry.name);
@@ -61,12 +61,12 @@ export function discard(entry) {
   changed();
 }
 
-async function send({ name, pool, annotator, id, label, skip, unskip, class_epoch }) {
+async function send({ name, pool, annotator, id, label, skip, note, unskip, class_epoch }) {
   // A browser refuses to keep a large request alive.
   const keepalive = JSON.stringify(label ?? null).length < KEEPALIVE_CHARACTERS;
   const options = { headers: { "Idempotency-Key": name }, keepalive };
   if (skip || unskip)
-    return post(`queries/${skip ? "skip" : "unskip"}`, { pool, annotator, ids: [id] }, options);
+    return post(`queries/${skip ? "skip" : "unskip"}`, { pool, annotator, ids: [id], note }, options);
   const body = { labels: [{ id, label, annotator }], class_epoch };
   const { overruled } = await post(`${poolPath(pool)}/labels`, body, options);
   if (overruled.length) outbox.dispatchEvent(new CustomEvent("overruled", { detail: { pool, id } }));

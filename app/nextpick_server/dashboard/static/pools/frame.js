@@ -3,28 +3,41 @@
 import { get, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { ago } from "../core/format.js";
-import { jobsLink, navigation, poolLink } from "../core/links.js";
+import { navigation, poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
 import { empty, heading, loading, notice } from "../core/widgets.js";
 
+/** Each tab has one page or several. A page is its title, its address and the scope that it needs. */
+const TABS = {
+  Overview: [["Overview", "", "read"]],
+  Label: [["Label", "label", "annotate"]],
+  Items: [
+    ["List", "browse", "read"],
+    ["Map", "map", "read"],
+  ],
+  Groups: [["Groups", "groups", "read"]],
+  Review: [["Review", "review", "read"]],
+  Results: [["Results", "results", "read"]],
+  Settings: [
+    ["Settings", "settings", "write"],
+    ["Team", "team", "admin"],
+  ],
+};
+
+/** `current` is the title of a page. */
 export function poolFrame(name, current, actions) {
-  const [reads, writes] = [may("read"), may("write")];
-  const tabs = [
-    reads && ["Overview", poolLink(name)],
-    may("annotate") && ["Label", poolLink(name, "label")],
-    reads && ["Results", poolLink(name, "results")],
-    reads && ["Review", poolLink(name, "review")],
-    writes && ["Search", poolLink(name, "search")],
-    reads && ["Map", poolLink(name, "map")],
-    writes && ["Add items", poolLink(name, "items")],
-    writes && ["Settings", poolLink(name, "settings")],
-    may("admin") && ["Team", poolLink(name, "team")],
-    reads && ["Jobs", jobsLink({ pool: name })],
-  ];
+  const link = ([title, page]) => [title, poolLink(name, page)];
+  const tabs = Object.entries(TABS)
+    .map(([tab, pages]) => [tab, pages.filter(([, , scope]) => may(scope)).map(link)])
+    .filter(([, pages]) => pages.length);
+  const [open, views = []] = tabs.find(([, pages]) => pages.some(([title]) => title === current)) ?? [];
+  const add = may("write") && h("a.button", { href: poolLink(name, "items") }, "Add items");
+  const firstPages = tabs.map(([tab, [[, href]]]) => [tab, href]);
   return [
-    heading(name, { actions }),
-    reads && h("nav.tabs", { "aria-label": "Pool" }, navigation(tabs, current)),
+    heading(name, { actions: actions ?? add }),
+    may("read") && h("nav.tabs", { "aria-label": "Pool" }, navigation(firstPages, open)),
+    views.length > 1 && h("nav.views", { "aria-label": open }, navigation(views, current)),
   ];
 }
 

@@ -146,16 +146,31 @@ function withoutGoal(pool) {
   );
 }
 
+const withoutClasses = ({ name }) =>
+  notice(
+    "busy",
+    h(
+      "div",
+      h("strong", "No classes yet. "),
+      "Name groups of like items to make some, or add them as you label.",
+    ),
+    link("Find the classes in groups", name, "groups", true),
+  );
+
 export function goalView(signal, name) {
   const path = poolPath(name);
   async function load() {
     const pool = await get(path);
     return { pool, status: pool.goal && pool.counts.items ? await get(`${path}/goal`) : null };
   }
-  const shown = ({ pool: { name, task, counts, auto_select }, status }) => ({
+  const shown = ({ pool: { name, task, counts, auto_select, classes }, status }) => ({
+    lacksClasses: !classes.length && counts.items > 0 && taskOf({ task }).namesGroups && may("write"),
     pool: { name, task, counts: { ...counts, leased: null }, auto_select },
     status: status && { ...status, computing: null },
   });
-  const render = (latest) => (latest.status ? standing(latest) : withoutGoal(latest.pool));
+  function render(latest) {
+    const goal = latest.status ? standing(latest) : withoutGoal(latest.pool);
+    return latest.lacksClasses ? h("div.flow", withoutClasses(latest.pool), goal) : goal;
+  }
   return watch(signal, 2, load).view(render, shown, { quiet: true });
 }

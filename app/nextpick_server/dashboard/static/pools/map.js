@@ -4,9 +4,10 @@ import { legend, spreadColour } from "../charts/frame.js";
 import { scatter } from "../charts/scatter.js";
 import { get, poolPath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, counted } from "../core/format.js";
+import { count } from "../core/format.js";
 import { itemView } from "../core/item.js";
 import { inWords } from "../core/label.js";
+import { itemsLink } from "../core/links.js";
 import { button, card, choice, empty, failure } from "../core/widgets.js";
 import { computed, freshness, poolFrame, watchComputed } from "./frame.js";
 
@@ -17,6 +18,10 @@ const STATES = {
 };
 const NO_CLASS = "var(--muted)";
 const LINGER_MS = 120;
+const NEARBY = 0.05;
+
+const regionLink = (name, corners) =>
+  itemsLink(name, { region: corners.map((share) => Math.min(1, Math.max(0, share)).toFixed(4)).join() });
 
 const classOf = (point) => (typeof point.label === "string" ? point.label : point.prediction);
 
@@ -46,7 +51,11 @@ function reader(name) {
     );
     if (latest !== point) return;
     const close = button("Close", () => fill(element));
-    fill(element, card("Item", close, h("div.flow.tight", content))).scrollIntoView({ block: "nearest" });
+    const around = [-NEARBY, NEARBY].flatMap((step) => [point.x + step, point.y + step]);
+    const nearby = h("div", h("a", { href: regionLink(name, around) }, "List the items around it"));
+    fill(element, card("Item", close, h("div.flow.tight", content, nearby))).scrollIntoView({
+      block: "nearest",
+    });
   }
   return { element, open };
 }
@@ -94,6 +103,7 @@ function drawMap({ points, items }, view) {
       tour,
       describe: view.describe,
       open: view.open,
+      enclose: view.enclose,
       place: view.place,
       signal: view.signal,
     });
@@ -138,10 +148,17 @@ function drawMap({ points, items }, view) {
     "div.wide-narrow",
     card(
       "Map",
-      points.length < items
-        ? `${count(points.length)} of ${count(items)} items, with extra labelled and picked ones`
-        : "Similar items lie close together. Click one to read it",
-      h("div.flow.tight", classes.length > 0 && choice("Colour by", options, view.colouring, recolour), plot),
+      "Similar items lie close together. Click one to read it, or drag around some to list them",
+      h(
+        "div.flow.tight",
+        classes.length > 0 && choice("Colour by", options, view.colouring, recolour),
+        plot,
+        points.length < items &&
+          h(
+            "small.muted",
+            `It shows ${count(points.length)} of ${count(items)} items, with extra labelled and picked ones.`,
+          ),
+      ),
     ),
     card("Just picked", "Best first", picksList),
   );
@@ -150,7 +167,8 @@ function drawMap({ points, items }, view) {
 export function mapPage({ signal, name }) {
   const source = watchComputed(signal, name, "map");
   const { element, open } = reader(name);
-  const view = { signal, colouring: "state", describe: describer(name), open, place: {} };
+  const enclose = (corners) => (location.hash = regionLink(name, corners));
+  const view = { signal, enclose, colouring: "state", describe: describer(name), open, place: {} };
   const map = computed(source, "map", (result) => drawMap(result, view));
   return [poolFrame(name, "Map"), map, element, freshness(source)];
 }

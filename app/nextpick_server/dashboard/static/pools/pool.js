@@ -4,7 +4,8 @@ import { get, getAll, poolPath, post } from "../core/api.js";
 import { barList } from "../charts/bars.js";
 import { fill, h } from "../core/dom.js";
 import { ago, count, counted, duration, figure, percent } from "../core/format.js";
-import { jobLink, poolLink } from "../core/links.js";
+import { disclosure } from "../core/forms.js";
+import { itemsLink, jobLink, jobsLink, poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
 import { taskOf, trainsModel } from "../core/tasks.js";
@@ -25,48 +26,68 @@ function whyNoRanking({ auto_select, notices }) {
   return `Jobs start ${auto_select ? "by themselves" : "on request"}`;
 }
 
-function headline(pool) {
-  const { counts, ranking } = pool;
-  const share = doneShare(counts);
-  const live = ranking && [
-    h("a", { href: jobLink(ranking.job) }, `Round ${ranking.round}`),
-    ` · ${ranking.strategy} `,
+/** Where the items stand. Each count leads to its items. */
+function progress({ name, counts, filter }) {
+  const byMachine = counts.machine_labelled;
+  const open = counts.items - doneCount(counts);
+  const part = (title, value, state, below) => [
+    title,
+    h("a", { href: itemsLink(name, { state }) }, count(value)),
+    below,
   ];
   return stats([
-    [
-      counts.labelled === doneCount(counts) ? "Labelled" : "Done",
-      count(doneCount(counts)),
-      [meter(share, "Progress"), `${percent(share, 1)} of ${counted(counts.items, "item")}`],
-    ],
-    [
-      pool.goal ? "Not labelled by people" : "Left to label",
-      count(counts.remaining),
-      `${count(counts.leased)} with annotators now${pool.filter ? ". Only those within the filter are offered" : ""}`,
-    ],
-    ["In the queue", count(ranking?.depth), ranking ? "ready to hand out" : "No ranking yet"],
-    [
-      "Last ranked",
-      ago(ranking?.published_at),
-      ranking ? [live, ranking.stale && badge("stale", "warn")] : whyNoRanking(pool),
-    ],
+    part("Items", counts.items, null, [
+      meter(doneShare(counts), "Progress"),
+      `${percent(doneShare(counts), 1)} done`,
+    ]),
+    part("Labelled by people", counts.labelled, "labelled"),
+    byMachine > 0 && part("Labelled by the machine", byMachine, "machine"),
+    part(
+      "Still open",
+      open,
+      "unlabelled",
+      [
+        counts.leased > 0 && `${count(counts.leased)} with annotators now`,
+        filter && "Only those within the filter are offered",
+      ]
+        .filter(Boolean)
+        .join(". "),
+    ),
   ]);
 }
 
-function countsNote({ counts }) {
-  if (counts.labelled === doneCount(counts)) return null;
+function countsNote({ name, counts }) {
+  if (counts.labelled + counts.machine_labelled === doneCount(counts)) return null;
   return h(
     "p.muted",
-    `${counted(counts.labelled, "item has", "items have")} a label, counting any that have left the pool. `,
-    "An item of the pool is done once it has all its labels or one from the machine, or was retired after skips.",
+    "An item is done once it has all its labels or one from the machine, or has been ",
+    h("a", { href: itemsLink(name, { state: "skipped" }) }, "skipped"),
+    " too often. Labelled items count even if they have left the pool.",
   );
 }
 
-function classBalance(classes, { unit }) {
+function queue(pool) {
+  const { ranking } = pool;
+  const live = ranking && [
+    h("a", { href: jobLink(ranking.job) }, `Round ${ranking.round}`),
+    ", ",
+    ago(ranking.published_at),
+    ranking.stale && [" ", badge("stale", "warn")],
+  ];
+  return [
+    ["In the queue", ranking ? count(ranking.depth) : "No ranking yet"],
+    ["Last ranked", live || whyNoRanking(pool)],
+  ];
+}
+
+function classBalance(classes, pool) {
+  const { unit } = taskOf(pool);
   const total = classes.reduce((sum, one) => sum + one.instances, 0);
   const unseen = classes.filter((one) => !one.labelled).length;
   const isLong = classes.length > BARS_IN_VIEW;
   const row = ({ name, instances }) => ({
     name,
+    href: itemsLink(pool.name, { label: name }),
     value: instances,
     text: `${count(instances)} · ${percent(instances / total)}`,
   });
@@ -84,15 +105,16 @@ function classBalance(classes, { unit }) {
   );
 }
 
-function throughput({ data, agreement, kappa }) {
+function throughput({ data, agreement, kappa }, pool) {
   if (!data.length)
     return card("Annotators", null, empty("No annotators yet", "Labels that name one are counted here."));
+  const link = (text, { name }, state) => h("a", { href: itemsLink(pool, { annotator: name, state }) }, text);
   const columns = [
-    ["Name", (one) => h("bdi", one.name), "wraps"],
+    ["Name", (one) => link(h("bdi", one.name), one), "wraps"],
     ["Labels", (one) => count(one.labels), "number"],
-    ["Last hour", (one) => count(one.labels_last_hour), "number"],
+    ["Last hour", (one) => count(one.labels_last_hour), "number extra"],
     ["Per label", (one) => duration(one.median_seconds), "number"],
-    ["Skips", (one) => count(one.skipped), "number extra"],
+    ["Skips", (one) => (one.skipped ? link(count(one.skipped), one, "skipped") : "0"), "number"],
     agreement !== null && ["Agrees", (one) => percent(one.agreement), "number"],
     ["Last label", (one) => ago(one.last_label_at), "number extra"],
   ];
@@ -104,6 +126,7 @@ function throughput({ data, agreement, kappa }) {
 function settings(pool) {
   const space = pool.embedding_space;
   return facts([
+    ...queue(pool),
     ["Each item gets", taskOf(pool).title ?? pool.task],
     ["Strategy", pool.strategy],
     ["Batch size", count(pool.batch_size)],
@@ -138,10 +161,10 @@ export function poolPage({ signal, name }) {
       classes
         ? h(
             "div.pair",
-            classes.view((all) => classBalance(all, taskOf(first))),
-            annotators.view(throughput),
+            classes.view((all) => classBalance(all, first)),
+            annotators.view((all) => throughput(all, name)),
           )
-        : annotators.view(throughput),
+        : annotators.view((all) => throughput(all, name)),
       byClass,
     ];
   }
@@ -155,9 +178,9 @@ export function poolPage({ signal, name }) {
       [drawnFor, drawing] = [basis, new AbortController()];
       fill(below, details(latest, AbortSignal.any([signal, drawing.signal])));
     } else if (latest.counts.labelled < FEW_LABELS) for (const tally of tallies) tally.refresh();
-    return h("div.flow", headline(latest), countsNote(latest), embeddingCard(latest, pool.refresh));
+    return h("div.flow", progress(latest), countsNote(latest), embeddingCard(latest, pool.refresh));
   });
-  const foot = pool.view((latest) => card("Settings", null, h("div.columns", settings(latest))), undefined, {
+  const foot = pool.view((latest) => h("div.columns", settings(latest)), undefined, {
     quiet: true,
   });
   const notices = pool.view(
@@ -167,8 +190,10 @@ export function poolPage({ signal, name }) {
   );
   const other = h("a.button", { href: poolLink(name, "rank") }, "Rank with…");
   const rank = async () => (location.hash = jobLink((await post("jobs", { pool: name })).id));
-  return [
-    poolFrame(name, "Overview", may("write") && [action("Rank now", rank), other]),
-    h("div.flow", notices, goalView(signal, name), top, below, foot),
-  ];
+  const jobs = h("a.button", { href: jobsLink({ pool: name }) }, "This pool's jobs");
+  const workings = disclosure(
+    "The queue and its settings",
+    h("div.card.flow", foot, h("div.actions", may("write") && [action("Rank now", rank), other], jobs)),
+  );
+  return [poolFrame(name, "Overview"), h("div.flow", notices, goalView(signal, name), top, below, workings)];
 }

@@ -6,12 +6,12 @@ import { roundTicks } from "../charts/scales.js";
 import { h } from "../core/dom.js";
 import { count, counted, percent } from "../core/format.js";
 import { inWords } from "../core/label.js";
-import { poolLink } from "../core/links.js";
+import { itemsLink, poolLink } from "../core/links.js";
 import { interval, metricOf, score } from "../core/metrics.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
 import { card, empty, facts, notice, table } from "../core/widgets.js";
-import { labelNext } from "../project/search.js";
+import { labelNext } from "../items/similar.js";
 import { computed, freshness, watchComputed } from "./frame.js";
 
 const ADVICE = {
@@ -178,15 +178,20 @@ function controlCard({ control, saving }, { name }) {
   );
 }
 
-function classesCard({ classes, model }) {
+function classesCard({ classes, model }, pool) {
   if (!classes.some((one) => one.recall)) return null;
+  const link = (text, filters) => h("a", { href: itemsLink(pool.name, filters) }, h("bdi", text));
+  const confusion = ({ name, confused_with: other }) =>
+    other === null
+      ? "–"
+      : link(other, { label: name, prediction: taskOf(pool).exportsPredictions ? other : null });
   const columns = [
-    ["Class", (one) => h("bdi", one.name), "wraps"],
+    ["Class", (one) => link(one.name, { label: one.name }), "wraps"],
     ["Trained on", (one) => count(one.labels), "number extra"],
     ["Holdout", (one) => count(one.holdout), "number extra"],
     ["Recall", (one) => interval(one.recall, percent), "number"],
-    ["Precision", (one) => interval(one.precision, percent), "number"],
-    ["Most often taken for", (one) => h("bdi", one.confused_with ?? "–"), "wraps extra"],
+    ["Precision", (one) => interval(one.precision, percent), "number extra"],
+    ["Most often taken for", confusion, "wraps"],
   ];
   const weakestFirst = classes.toSorted((a, b) => (a.recall?.value ?? 2) - (b.recall?.value ?? 2));
   return card(
@@ -228,6 +233,6 @@ export function report(signal, pool) {
     );
   return [
     pool.goal ? quietly(render) : h("div", computed(source, "report", render), freshness(source)),
-    quietly(classesCard),
+    quietly((result) => classesCard(result, pool)),
   ];
 }

@@ -27,6 +27,12 @@ function share(pool, name, label, max, hint) {
   return [name, field(label, input, hint), () => shareIn(input)];
 }
 
+function guidelines(pool) {
+  const text = h("textarea.wide", { dir: "auto" }, pool.guidelines);
+  const hint = "They stand beside each item that is labelled";
+  return ["guidelines", field("Guidelines", text, hint), () => text.value];
+}
+
 function flag(pool, name, label) {
   const box = toggle(label, pool[name]);
   return [name, box, () => box.control.checked];
@@ -83,6 +89,7 @@ function settingsForms([pool, strategies]) {
     classes &&
       card("Classes", "To merge two, give them one name", form("Save", saveClasses, classes.element)),
     section("Annotators", null, [
+      guidelines(pool),
       whole(
         pool,
         "labels_per_item",

@@ -10,7 +10,7 @@ import { taskOf } from "../core/tasks.js";
 import { badge, button, facts } from "../core/widgets.js";
 import { canEdit } from "../editors/workbench.js";
 import { consentToChangeLabel } from "../project/consent.js";
-import { correct } from "./correction.js";
+import { chooseLabel } from "./correction.js";
 import { focusNextOpen } from "./keys.js";
 import { partsEvidence } from "./parts.js";
 
@@ -75,9 +75,10 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
   }
 
   function choices() {
-    function other() {
+    async function other() {
       const seen = pool();
-      correct(signal, seen, item, item.label, (label) => settle(label, seen));
+      const label = await chooseLabel(signal, seen, item, item.label);
+      if (label !== undefined) settle(label, seen);
     }
     return [
       candidates(pool(), item).map(([text, label], index) => keyed(DIGITS[index], text, () => settle(label))),

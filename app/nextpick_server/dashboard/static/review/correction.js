@@ -1,17 +1,21 @@
-// Gives an item under review any label, with the labelling page's editor.
+// Gives an item any label, with the labelling page's editor.
 
 import { h } from "../core/dom.js";
 import { button } from "../core/widgets.js";
 import { keepsFocus, keyLegend } from "../editors/keys.js";
 import { workbench } from "../editors/workbench.js";
 
-/** Starts from the label `draft`. The `pool` is not followed: a label is sent with the epoch that it was made in. */
-export function correct(signal, pool, item, draft, onAnswer) {
+/**
+ * Starts from the label `draft`, and resolves to the new one, or to undefined if none is given. The `pool` is not
+ * followed: a label is sent with the epoch that it was made in.
+ */
+export function chooseLabel(signal, pool, item, draft) {
   const open = new AbortController();
+  const { promise, resolve } = Promise.withResolvers();
   const bench = workbench(AbortSignal.any([signal, open.signal]), pool, {
     onAnswer(label) {
+      resolve(label);
       close();
-      onAnswer(label);
     },
   });
   const footer = h(
@@ -45,6 +49,7 @@ export function correct(signal, pool, item, draft, onAnswer) {
   }
 
   function close() {
+    resolve(undefined);
     open.abort();
     dialog.close();
     dialog.remove();
@@ -54,4 +59,5 @@ export function correct(signal, pool, item, draft, onAnswer) {
   dialog.showModal();
   bench.show(item, { draft });
   legend.append(...keyLegend(bench.keys()));
+  return promise;
 }

@@ -4,6 +4,7 @@ import { get, poolPath, post } from "../core/api.js";
 import { followPool, withRenames } from "../core/classes.js";
 import { fill, h } from "../core/dom.js";
 import { counted } from "../core/format.js";
+import { itemsLink } from "../core/links.js";
 import { askFirst } from "../core/question.js";
 import { guardRepeats } from "../core/repeats.js";
 import { annotatorName, may, session } from "../core/session.js";
@@ -34,6 +35,7 @@ function retiredNotice(name, retired, refresh) {
   return notice(
     "warn",
     h("div", `Nobody is offered ${counted(retired, "item")} that too many annotators skipped.`),
+    h("a", { href: itemsLink(name, { state: "skipped" }) }, "See the skipped items"),
     may("write") && action("Forget all skips", bringBack),
   );
 }
