@@ -2,12 +2,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from nextpick.schemas.fields import Request
+from nextpick.schemas.items import ItemFilter
 
 Format = Literal["csv", "jsonl", "parquet"]
 
 
-class ExportQuery(Request):
+class ExportQuery(ItemFilter):
+    """With any condition, a table has the items that meet it, labelled or not."""
+
     format: Literal[Format, "huggingface", "conll", "coco", "yolo", "voc", "folders"] = Field(
         "csv", description="All but the first three are a ZIP file, with the holdout as the test split."
     )

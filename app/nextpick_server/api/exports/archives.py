@@ -11,6 +11,7 @@ from nextpick.formats.writers.write import check_fit, examples_in, write_data_se
 from nextpick.schemas.exports import ExportQuery
 from nextpick_server.api.exports import service
 from nextpick_server.api.exports.writers import SOURCE, write_jsonl
+from nextpick_server.api.items.selection import Keys
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import MIB
 from nextpick_server.store import pools as pool_store
@@ -23,7 +24,7 @@ MEMORY_BYTES = 256 * MIB
 
 
 def build(
-    db: Database, pool: PoolRecord, query: ExportQuery, checkpoint: Callable[[], None]
+    db: Database, pool: PoolRecord, query: ExportQuery, only: Keys | None, checkpoint: Callable[[], None]
 ) -> Iterator[bytes]:
     """The whole file is made before this returns, so that a refusal comes in time."""
 
@@ -34,7 +35,7 @@ def build(
 
     format, task, unit = query.format, pool.settings.task, pool.settings.box_unit
     check_fit(format, task, unit, predictions=query.predictions)
-    pages = service.pages(db, pool, None, holdout=query.holdout, machine=query.machine_labels)
+    pages = service.pages(db, pool, None, holdout=query.holdout, machine=query.machine_labels, only=only)
     with tempfile.TemporaryFile() as export, tempfile.TemporaryDirectory() as name:
         export.writelines(write_jsonl(checked(pages), task, SOURCE if query.machine_labels else {}))
         with db.read() as conn:

@@ -49,6 +49,7 @@ def read(
     *,
     holdout: bool,
     split: bool,
+    unlabelled: bool,
 ) -> Page:
     def fact(field: str) -> list[Any]:
         query = sa.select(item_facts.c.key, item_facts.c.value).where(_facts(conn, pool, keys, field))
@@ -76,7 +77,7 @@ def read(
     if predictions is not None:
         page["prediction"], page["confidence"] = predictions.of(rows - pool.first_key, ~answered)
     # An erased item is absent and has no votes.
-    wanted = (answered | (predictions is not None)) & (holdout | ~held_out)
+    wanted = (answered | unlabelled) & (holdout | ~held_out)
     wanted &= voted | ~marked(item_facts.c.key, _facts(conn, pool, keys, "absent"))
     if wanted.all():
         return page

@@ -8,6 +8,7 @@ from nextpick.schemas.exports import ExportQuery
 from nextpick.schemas.fields import PoolName
 from nextpick_server.api.exports import archives, embeddings, row_columns, service
 from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, SOURCE, SPLIT, WRITERS
+from nextpick_server.api.items import predictions
 from nextpick_server.store import pool_columns
 from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsReader
@@ -31,25 +32,33 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
             return pool_store.get(conn, pool)
 
     record = await call.run(find)
+    predicted, stale = None, False
+    if query.needs_predictions or (query.predictions and query.format in WRITERS):
+        computed = await view(call, pool, predictions.KIND, query.wait, predictions.unpack)
+        predicted, stale = predictions.require(computed), computed.stale
+    only = await call.run(partial(service.selected, call.db, record, query, predicted))
     if query.format not in WRITERS:
         pieces = await call.run_long_read(
-            partial(archives.build, call.db, record, query), archives.MEMORY_BYTES
+            partial(archives.build, call.db, record, query, only), archives.MEMORY_BYTES
         )
         name = f"{pool}-{query.format}.zip"
         return Download(
             call, pieces, {"Content-Disposition": f'attachment; filename="{name}"'}, archives.MEDIA_TYPE
         )
     headers = {"Content-Disposition": f'attachment; filename="{pool}.{query.format}"'}
-    predictions = None
-    if query.predictions:
-        computed = await view(call, pool, service.PREDICTIONS, query.wait, service.unpack)
-        predictions = service.require(computed)
-        headers["X-Predictions-Model"] = predictions.model
-        headers["X-Predictions-Stale"] = str(computed.stale).lower()
+    if shown := predicted if query.predictions else None:
+        headers |= {"X-Predictions-Model": shown.model, "X-Predictions-Stale": str(stale).lower()}
     media_type, write = WRITERS[query.format]
     split = await call.run(partial(service.has_holdout, call.db, record))
     pages = service.pages(
-        call.db, record, predictions, holdout=query.holdout, machine=query.machine_labels, split=split
+        call.db,
+        record,
+        shown,
+        holdout=query.holdout,
+        machine=query.machine_labels,
+        split=split,
+        only=only,
+        unlabelled=query.predictions or query.is_given,
     )
     further = (SOURCE if query.machine_labels else {}) | (PREDICTION if query.predictions else {})
     further |= SPLIT if split else {}

@@ -6,9 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.views import View
+from nextpick.schemas.items import ItemFilter
 from nextpick_server.api.exports import columns
 from nextpick_server.api.exports.writers import Page
+from nextpick_server.api.items.selection import Keys, Selection
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import select_columns
@@ -21,25 +22,20 @@ from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.predictions import Predictions
 from nextpick_server.work import views
 
-PREDICTIONS = views.Kind("predict")
 PAGE_ITEMS = 10_000
 _FIRST_PAGE_ITEMS = 32
 _PAGE_SIZE = 2**20
 """Of the data, metadata and labels in it, as text."""
 
 
-def unpack(conn: Connection, pool: PoolRecord, output: Any) -> Predictions | None:
-    if refusal := views.obstacle(conn, pool, needs_classes=True):
-        raise refusal
-    return output and Predictions(conn, output)
-
-
-def require(view: "View[Predictions]") -> Predictions:
-    if view.result is not None:
-        return view.result
-    if view.error is not None:
-        raise Conflict("no_results", f"There are no predictions. {view.error}")
-    raise Conflict("computing", "The predictions are still being computed.", retry_after=2)
+def selected(
+    db: Database, pool: PoolRecord, query: ItemFilter, predictions: Predictions | None
+) -> Keys | None:
+    """None if the export is of the whole pool."""
+    if not query.is_given:
+        return None
+    with db.read() as conn:
+        return Selection(conn, _unchanged(conn, pool), query, predictions).all()
 
 
 def has_holdout(db: Database, pool: PoolRecord) -> bool:
@@ -56,19 +52,22 @@ def pages(
     holdout: bool,
     machine: bool = False,
     split: bool = False,
+    only: Keys | None = None,
+    unlabelled: bool = False,
 ) -> Iterator[Page]:
     with db.read() as conn:
         audit = machine_labels.certified(conn, start) if machine else None
-    everything = predictions is not None or audit is not None
+    everything = unlabelled or audit is not None
     first, end, count = start.first_key, start.first_key + start.row_count, _FIRST_PAGE_ITEMS
     while first < end:
         with db.read() as conn:
             pool = _unchanged(conn, start)
-            keys = (
-                list(range(first, min(first + count, end)))
-                if everything
-                else _labelled(conn, first, end, count)
-            )
+            if only is not None:
+                keys = only[only.searchsorted(first) :][:count].tolist()
+            elif everything:
+                keys = list(range(first, min(first + count, end)))
+            else:
+                keys = _labelled(conn, first, end, count)
             if not keys:
                 return
             size = columns.size(conn, pool, keys)
@@ -77,7 +76,9 @@ def pages(
             if size > _PAGE_SIZE and len(keys) > 1:
                 continue
             by_machine = _by_machine(conn, pool, audit, keys) if machine else None
-            page = columns.read(conn, pool, keys, predictions, by_machine, holdout=holdout, split=split)
+            page = columns.read(
+                conn, pool, keys, predictions, by_machine, holdout=holdout, split=split, unlabelled=unlabelled
+            )
         if page["id"]:
             yield page
         first = keys[-1] + 1

@@ -25,7 +25,10 @@ const PAGE_SIZE = 25;
 const KINDS = [
   ["", "Rankings"],
   ["all", "All"],
-  ...["embed", "train", "similar", "report", "map", "groups", "review"].map((kind) => [kind, words(kind)]),
+  ...["embed", "train", "similar", "ask", "report", "map", "groups", "review"].map((kind) => [
+    kind,
+    words(kind),
+  ]),
 ];
 
 function course(job) {
