@@ -90,6 +90,7 @@ class LabelEvent(BaseModel):
     label: Any = Field(description="Null is a retraction.")
     annotator: str | None
     key_name: str | None = Field(description="The API key that sent it.")
-    source: Extensible[Literal["labels", "snapshot", "class_change", "review"]]
+    source: Extensible[Literal["labels", "snapshot", "class_change", "review", "withdrawal", "restoration"]]
+    further: bool = Field(False, description="A second opinion that the queue asked for.")
     created_at: Time
     current: bool = Field(description="False once corrected or retracted.")

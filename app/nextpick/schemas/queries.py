@@ -74,6 +74,7 @@ class QueryItem(BaseModel):
         None, description="The surest source's. Never given for the holdout or another random sample."
     )
     holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")
+    again: bool = Field(False, description="It has a label already. Your answer is one more vote beside it.")
 
 
 class NextItems(BaseModel):

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.sql import among, bulk_select, one_of, slices
 from nextpick_server.core.tables import item_states, label_events
+from nextpick_server.store.consensus import Consensus, Vote
 from nextpick_server.store.items import holds_at
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks.task import Label
@@ -18,21 +18,10 @@ from nextpick_server.tasks.task import Label
 STANDING = label_events.c.until.is_(None) & label_events.c.label.is_not(None)
 
 
-@dataclass(frozen=True, slots=True)
-class Vote:
-    """A label that stands."""
-
-    label: Label
-    annotator: str | None
-    event_id: int
-    final: bool
-    late: bool = False
-
-
 _VOTES = sa.select(
     label_events.c.key,
     sa.cast(label_events.c.label, sa.Text),
-    *label_events.c["annotator", "id", "final", "late"],
+    *label_events.c["annotator", "id", "final", "late", "further", "snapshot"],
 ).order_by(label_events.c.id)
 _STANDING_VOTES = _VOTES.where(one_of(label_events.c.key), STANDING)
 
@@ -51,12 +40,6 @@ def _by_item(rows: Iterable[Any]) -> dict[int, list[Vote]]:
     for key, text, *rest in rows:
         found[key].append(Vote(json.loads(text), *rest))
     return found
-
-
-def consensus_of(pool: PoolRecord, some: Sequence[Vote]) -> Label:
-    """A decision comes before the votes, and a late vote counts only when it is the first that is left."""
-    deciding = [v for v in some if v.final] or [v for v in some if not v.late] or some[:1]
-    return pool.task.consensus([vote.label for vote in deciding])
 
 
 def _stood(pool: PoolRecord) -> ColumnElement[bool]:
@@ -89,13 +72,34 @@ def consensus_at(conn: Connection, pool: PoolRecord, keys: Collection[int] | Non
     )
     if len(single := dict(pairs)) == len(pairs):
         return single
-    grouped = defaultdict(list)
-    for key, label in pairs:
-        grouped[key].append(label)
-    unequal = conn.execute(sa.select(event.key).where(stood, event.final | event.late)).scalars()
-    their_votes = votes(conn, stood, among(conn, event.key, set(unequal)))
-    decided = {key: consensus_of(pool, some) for key, some in their_votes.items()}
-    return {key: pool.task.consensus(labels) for key, labels in grouped.items()} | decided
+    differing = {key for key, label in pairs if label != single[key]}
+    return single | _weighed(conn, pool, differing)
+
+
+def _weighed(conn: Connection, pool: PoolRecord, keys: set[int]) -> dict[int, Label]:
+    """The stored labels, since a model may have broken their ties. Newer votes leave only the old ones."""
+    if not keys:
+        return {}
+    moved = changed_since(conn, pool, pool.label_version) & keys
+    state, consensus = item_states.c, Consensus(conn, pool)
+    stored = conn.execute(sa.select(state.key, state.label).where(among(conn, state.key, keys - moved)))
+    old = votes(conn, _stood_for(conn, pool.label_version, moved))
+    return dict(stored.all()) | {key: consensus.label(some) for key, some in old.items()}
+
+
+def changed_since(conn: Connection, pool: PoolRecord, version: int) -> set[int]:
+    event = label_events.c
+    query = sa.select(event.key).where(event.pool_id == pool.id, event.since > version)
+    return set(conn.execute(query).scalars())
+
+
+def votes_at(conn: Connection, pool: PoolRecord) -> list[tuple[int, str | None, Label, bool]]:
+    """The key, annotator, label and finality of every vote at the pool's label version, oldest first."""
+    event = label_events.c
+    query = sa.select(event.key, event.annotator, sa.cast(event.label, sa.Text), event.final)
+    rows = bulk_select(conn, query.where(_stood(pool)).order_by(event.since))
+    labels = json.loads(f"[{','.join(row[2] for row in rows)}]")
+    return [(key, who, label, bool(final)) for (key, who, _, final), label in zip(rows, labels, strict=True)]
 
 
 def advance(conn: Connection, pool: PoolRecord, consensus: dict[int, Label], version: int) -> bool:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from nextpick_server.core.errors import Conflict, invalid_item
 from nextpick_server.core.sql import json_text
 from nextpick_server.store import region_owners
-from nextpick_server.store.label_history import Vote, consensus_of
+from nextpick_server.store.consensus import Consensus, Vote
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks.task import Label
 
@@ -24,10 +24,25 @@ class Entry:
     """Of the API key that sent it."""
     own_only: bool = False
     """It ends nothing that someone else gave, and as a retraction it holds the item for its annotator."""
+    further: bool = False
+    """It answers the queue's request for a second opinion, and so ends no vote."""
+    snapshot: int | None = None
+    """The version of the pool that imported it."""
+
+    def as_vote(self) -> Vote:
+        return Vote(self.label, self.annotator, 0, self.final, self.late, self.further, self.snapshot)
+
+
+def written_again(key: int, vote: Vote, key_name: str | None) -> Entry:
+    return Entry(
+        key, "", vote.label, vote.annotator, vote.final, vote.late, key_name, False, vote.further, vote.snapshot
+    )
 
 
 def resolve(conn: Connection, pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entry, list[Vote]]:
     """The entry as it is recorded, and the votes that it ends."""
+    if entry.further:
+        return entry, []
     if not entry.own_only:
         return _latest_stands(pool, entry, before)
     if pool.task.extend is None:
@@ -53,6 +68,9 @@ def _own_label(pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entr
     """A label is late if the item's one place has been taken. Both then stand, until review settles them."""
     peers = [vote for vote in before if vote.final == entry.final]
     own = [vote for vote in peers if vote.annotator == entry.annotator]
+    if any(vote.further for vote in own):
+        # Undoing a second answer leaves the first, while a correction is its annotator's last word.
+        return (entry, own[-1:]) if entry.label is None else (replace(entry, further=True), own)
     if entry.label is None or own == peers:
         return entry, own
     if entry.final:
@@ -85,14 +103,15 @@ def repeats(entry: Entry, ending: list[Vote]) -> bool:
     if entry.label is None:
         return not ending
     peers = [vote for vote in ending if vote.final == entry.final]
-    in_time = [vote for vote in peers if not vote.late] or peers
+    in_time = peers[-1:] if peers and peers[-1].further else [v for v in peers if not v.late] or peers
     return [(vote.label, vote.annotator) for vote in in_time] == [(entry.label, entry.annotator)]
 
 
-def is_overruled(pool: PoolRecord, entry: Entry, some: list[Vote]) -> bool:
+def is_overruled(consensus: Consensus, entry: Entry, some: list[Vote]) -> bool:
     """Whether it is only a vote, because a decision or an earlier answer gives the item another label."""
-    contested = entry.label is not None and any(vote.final or vote.late for vote in some)
-    return contested and consensus_of(pool, some) != entry.label
+    if entry.label is None or entry.further:
+        return False
+    return bool(consensus.settling(some) or any(v.late for v in some)) and consensus.label(some) != entry.label
 
 
 def _extended(pool: PoolRecord, entry: Entry, ending: list[Vote]) -> Entry:

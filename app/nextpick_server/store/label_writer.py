@@ -3,9 +3,10 @@
 Every function needs the pool's lock.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -16,10 +17,15 @@ from nextpick_server.core.tables import item_states, label_events, offers
 from nextpick_server.store import class_history, label_rules, picks, ranking
 from nextpick_server.store import item_states as states
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.consensus import Consensus, Vote
 from nextpick_server.store.item_states import UNTOUCHED, State
-from nextpick_server.store.label_history import Vote, consensus_of, standing_votes, votes_in_turn
+from nextpick_server.store.label_history import STANDING, standing_votes, votes_in_turn
 from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.tasks.task import Label
+
+
+_FLAGS = attrgetter("final", "late", "further", "snapshot")
 
 
 class Outcome(NamedTuple):
@@ -31,29 +37,36 @@ class Outcome(NamedTuple):
 def record(conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str) -> list[Outcome]:
     """Add labels, corrections and retractions."""
     standing = standing_votes(conn, {entry.key for entry in entries})
+    consensus = Consensus(conn, pool)
     added: list[Entry] = []
+    reopened: list[Entry] = []
     ended: list[Vote] = []
     recorded = []
     for given in entries:
         before = standing[given.key]
         entry, ending = label_rules.resolve(conn, pool, given, before)
+        if source == "snapshot" and entry.label is not None:
+            entry = replace(entry, snapshot=pool.version)
         recorded.append(not label_rules.repeats(entry, ending))
         if recorded[-1]:
             added.append(entry)
             ended += ending
             standing[entry.key] = after = [vote for vote in before if vote not in ending]
             if entry.label is not None:
-                after.append(Vote(entry.label, entry.annotator, 0, entry.final, entry.late))
+                after.append(entry.as_vote())
+            elif after and _is_undo(entry) and ending[-1].further:
+                reopened.append(entry)
     withdrawn: set[int] = set()
     if added:
         time = now(conn)
         _append(conn, pool, added, [vote.event_id for vote in ended], source, time)
         undone = [e for e in compress(entries, recorded) if _is_undo(e) and not e.final]
-        withdrawn = _settle(conn, pool, {e.key: standing[e.key] for e in added}, source, time, undone)
+        withdrawn = _settle(conn, pool, consensus, {e.key: standing[e.key] for e in added}, time, undone)
+        ranking.ask_again(conn, pool, reopened)
         class_history.drop_unused(conn, pool, {name for v in ended for name in pool.task.classes_of(v.label)})
     ranking.end_leases(conn, [e for e in entries if e.key not in withdrawn and not _is_undo(e)])
     return [
-        Outcome(changed, label_rules.is_overruled(pool, entry, standing[entry.key]))
+        Outcome(changed, label_rules.is_overruled(consensus, entry, standing[entry.key]))
         for entry, changed in zip(entries, recorded, strict=True)
     ]
 
@@ -75,9 +88,9 @@ def _append(
     if ended:
         conn.execute(label_events.update().where(among(conn, label_events.c.id, ended)).values(until=last))
     shared = ("pool_id", "key_name", "source", "created_at")
-    columns = (*shared, "since", "key", "label", "annotator", "final", "late")
+    columns = (*shared, "since", "key", "label", "annotator", "final", "late", "further", "snapshot")
     rows = (
-        (pool.id, e.key_name, source, time, version, e.key, json_text(e.label), e.annotator, e.final, e.late)
+        (pool.id, e.key_name, source, time, version, e.key, json_text(e.label), e.annotator, *_FLAGS(e))
         for version, e in enumerate(added, first)
     )
     bulk_insert(conn, label_events, columns, rows)
@@ -87,8 +100,8 @@ def _append(
 def _settle(
     conn: Connection,
     pool: PoolRecord,
-    standing: dict[int, list[Vote]],
-    source: str,
+    consensus: Consensus,
+    standing: Mapping[int, list[Vote]],
     time: float,
     undone: Sequence[Entry],
 ) -> set[int]:
@@ -97,14 +110,15 @@ def _settle(
     The items of `undone` go back to their annotators, unless they need no label. Returns the items that
     have lost their offers and leases.
     """
-    # A snapshot's labels are given truth, and ask for no second opinion.
-    quota = 1 if source == "snapshot" else pool.settings.labels_per_item
+    quota = pool.settings.labels_per_item
     old, origins = states.load(conn, standing), picks.origins(conn, standing)
     new: dict[int, State] = {}
     for key, some in standing.items():
         before = old.get(key, UNTOUCHED)
-        label = consensus_of(pool, some) if some else None
-        complete = (len(some) >= quota or any(vote.final for vote in some)) and pool.task.is_whole(label)
+        label = consensus.label(some) if some else None
+        # An imported label asks for no further ones, and only a finished item gets a second opinion.
+        enough = len(some) >= quota or any(vote.further or vote.snapshot is not None for vote in some[-1:])
+        complete = bool(enough or consensus.settling(some)) and pool.task.is_whole(label)
         origin = before.origin or origins.get(key)
         new[key] = State(label, len(some), complete, before.retired, time if some else None, origin)
     absent = states.save(conn, pool, old, new)
@@ -135,9 +149,47 @@ def follow_quota(conn: Connection, pool: PoolRecord) -> None:
         states.save(conn, pool, old, {key: replace(before, complete=True) for key, before in old.items()})
         ranking.withdraw(conn, keys)
     conn.execute(
-        offers.update().where(offers.c.pool_id == pool.id).values(wanted=pool.settings.labels_per_item)
+        offers.update().where(offers.c.pool_id == pool.id, ~offers.c.again).values(wanted=pool.settings.labels_per_item)
     )
     ranking.follow_membership(conn, pool)
+
+
+def follow_experts(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
+    """After these annotators have become experts, or have ceased to be."""
+    event, consensus = label_events.c, Consensus(conn, pool)
+    theirs = sa.select(event.key).where(event.pool_id == pool.id, among(conn, event.annotator, names), STANDING)
+    for keys in slices(sorted(set(conn.execute(theirs).scalars()))):
+        old, standing = states.load(conn, keys), standing_votes(conn, keys)
+        settled = {key for key in keys if consensus.settling(standing[key]) and pool.task.extend is None}
+        new = {
+            key: replace(state, label=consensus.label(standing[key]), complete=state.complete or key in settled)
+            for key, state in old.items()
+        }
+        states.save(conn, pool, old, new)
+        ranking.withdraw(conn, settled)
+    pool_store.save(conn, pool, consensus_epoch=pool.consensus_epoch + 1)
+
+
+def relabel(conn: Connection, pool: PoolRecord, labels: Mapping[int, Label]) -> None:
+    """Give items the label of another of their votes."""
+    if labels:
+        old = states.load(conn, labels)
+        states.save(conn, pool, old, {key: replace(state, label=labels[key]) for key, state in old.items()})
+        pool_store.save(conn, pool, consensus_epoch=pool.consensus_epoch + 1)
+
+
+def replace_votes(
+    conn: Connection,
+    pool: PoolRecord,
+    entries: Sequence[Entry],
+    ending: Sequence[Vote],
+    source: str,
+) -> None:
+    """Write exactly these events, with no rule applied."""
+    time = now(conn)
+    _append(conn, pool, entries, [vote.event_id for vote in ending], source, time)
+    found = standing_votes(conn, keys := {entry.key for entry in entries})
+    _settle(conn, pool, Consensus(conn, pool), {key: found[key] for key in keys}, time, [])
 
 
 def rename_classes(
@@ -147,7 +199,7 @@ def rename_classes(
     if not names:
         return
     class_history.note_renaming(conn, pool, names)
-    time = now(conn)
+    time, consensus = now(conn), Consensus(conn, pool)
     for standing in votes_in_turn(conn, pool):
         keys = [
             key
@@ -155,13 +207,24 @@ def rename_classes(
             if any(name in names for vote in some for name in pool.task.classes_of(vote.label))
         ]
         # All of an item's votes are written again, since their order breaks ties.
-        renamed = {k: [replace(v, label=pool.task.rename(v.label, names)) for v in standing[k]] for k in keys}
         added = [
-            Entry(key, "", v.label, v.annotator, v.final, v.late, key_name)
+            label_rules.written_again(key, replace(vote, label=pool.task.rename(vote.label, names)), key_name)
             for key in keys
-            for v in renamed[key]
+            for vote in standing[key]
         ]
         ended = [vote.event_id for key in keys for vote in standing[key]]
         _append(conn, pool, added, ended, "class_change", time)
         old = states.load(conn, keys)
-        states.save(conn, pool, old, {k: replace(old[k], label=consensus_of(pool, renamed[k])) for k in keys})
+        new = {key: replace(state, label=pool.task.rename(state.label, names)) for key, state in old.items()}
+        # Votes for classes that are merged now count together.
+        several = (key for key in keys if len(standing[key]) > 1)
+        merged = [key for key in several if _opinions(pool, standing[key], names) < _opinions(pool, standing[key], {})]
+        for key, some in standing_votes(conn, merged).items():
+            new[key] = replace(old[key], label=consensus.label(some))
+        states.save(conn, pool, old, new)
+
+
+def _opinions(pool: PoolRecord, some: Sequence[Vote], names: Mapping[str, str]) -> int:
+    """How many labels and classes the votes tell apart, once renamed."""
+    labels = [pool.task.rename(vote.label, names) for vote in some]
+    return len({*map(json_text, labels)}) + len({name for one in labels for name in pool.task.classes_of(one)})

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import sqlalchemy as sa
@@ -11,6 +12,8 @@ from sqlalchemy import Connection
 from nextpick_server.core.sql import bulk_insert, json_text, now, one_of
 from nextpick_server.core.tables import label_events, leases, offers, skips
 from nextpick_server.store import items as item_store
+from nextpick_server.store import second_opinions
+from nextpick_server.store.audiences import Audience, Audiences
 from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.pools import PoolRecord
 
@@ -36,12 +39,15 @@ _HELD = sa.select(leases.c.annotator, leases.c.key, leases.c.expires_at, leases.
     _LIVE,
 )
 _FREE = (
-    sa.select(offers.c.key, offers.c.position, _ROOM, offers.c.voted | offers.c.skipped)
+    sa.select(offers.c.key, offers.c.position, _ROOM, offers.c.voted | offers.c.skipped, *offers.c[Audience._fields])
     .where(offers.c.pool_id == sa.bindparam("pool_id"), _ROOM > 0)
     .order_by(offers.c.position, offers.c.key)
     .limit(sa.bindparam("limit"))
 )
 _FREE_FOR_ONE = _FREE.where(OPEN_TO_ANNOTATOR)
+_RESTRICTED = sa.select(sa.func.count()).where(
+    offers.c.pool_id == sa.bindparam("pool_id"), offers.c.again | offers.c.experts_only | offers.c.prefer.is_not(None)
+)
 _ANSWERED = sa.union_all(
     sa.select(skips.c.key, skips.c.annotator).where(one_of(skips.c.key)),
     sa.select(label_events.c.key, label_events.c.annotator).where(
@@ -76,6 +82,8 @@ class Deal:
         self._conn, self._pool, self._time = conn, pool, now(conn)
         self._expiry = self._time + pool.settings.lease_seconds
         self._positions: dict[int, int] = {}
+        self._audiences = Audiences(conn, pool)
+        self._again: set[int] = set()
         self._sessions: dict[tuple[int, str], list[str]] = {}
         self.joined: set[tuple[int, str]] = set()
         """Leases, old or new, whose item is shown in a further session."""
@@ -88,8 +96,12 @@ class Deal:
         self._is_all = len(self._front) < self._most
         self._answered = self._answers([key for key, (_, seen) in self._front.items() if seen])
         self.hands = [self._deal(wish) for wish in wishes]
+        looked = (key for wish, hand in zip(wishes, self.hands, strict=True) if wish.annotator is None for key in hand)
+        self.shown = second_opinions.not_yet_shown(conn, self._again.intersection(looked))
+        """Second opinions that a poll without an annotator sees for the first time."""
 
     def lease(self) -> None:
+        second_opinions.note_shown(self._conn, self.shown)
         if self.new:
             # Once an item has gone to someone else, its lapsed lease must not be renewable.
             self._conn.execute(_DROP_LAPSED, {"keys": self._taken.keys(), "time": self._time})
@@ -118,7 +130,16 @@ class Deal:
         values = {"pool_id": self._pool.id, "time": self._time, "annotator": annotator, "limit": limit}
         rows = self._conn.execute(query, values).all()
         self._positions |= {row.key: row.position for row in rows}
-        return {key: (room, seen) for key, _, room, seen in rows}
+        self._again.update(row.key for row in rows if row.again)
+        self._audiences.add({row.key: Audience(*row[4:]) for row in rows if any(row[4:])})
+        return {row.key: (row[2], row[3]) for row in rows}
+
+    @cached_property
+    def _restricted(self) -> int:
+        """How many offers may turn out to be for others."""
+        if self._pool.settings.goal is None and not self._pool.settings.experts:
+            return 0
+        return self._conn.execute(_RESTRICTED, {"pool_id": self._pool.id}).scalar_one()
 
     def _answers(self, keys: list[int]) -> set[tuple[int, str | None]]:
         found = self._conn.execute(_ANSWERED, {"keys": keys, "same": keys}) if keys else ()
@@ -129,8 +150,8 @@ class Deal:
         wanted = max(0, wish.limit - len(held))
         free = self._choose(wish, self._front, wanted)
         if len(free) < wanted and not self._is_all:
-            # The front of the ranking is taken up by items that this annotator has skipped or voted on.
-            own = self._free(_FREE_FOR_ONE, wish.annotator, wish.limit + len(self._taken))
+            # The front of the ranking is taken up by items that are not for this annotator.
+            own = self._free(_FREE_FOR_ONE, wish.annotator, wish.limit + len(self._taken) + self._restricted)
             free = self._choose(wish, own, wanted)
         keys = [*sorted(held, key=lambda key: (self._positions[key], key)), *free][: wish.limit]
         if wish.limit > item_store.ALWAYS_FITTING:
@@ -155,6 +176,11 @@ class Deal:
         open_to_them = (
             key
             for key, (room, _) in offered.items()
-            if room > taken.get(key, 0) and key not in held and (key, wish.annotator) not in self._answered
+            if room > taken.get(key, 0) and key not in held and self._is_open(key, wish.annotator)
         )
         return list(islice(open_to_them, count))
+
+    def _is_open(self, key: int, annotator: str | None) -> bool:
+        if key in self._audiences:
+            return self._audiences.admits(key, annotator)
+        return (key, annotator) not in self._answered

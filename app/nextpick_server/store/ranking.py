@@ -6,13 +6,14 @@ Every function that writes needs the pool's lock.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, Protocol
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core.sql import Now, among, bulk_insert, json_text, one_of, upsert
-from nextpick_server.core.tables import item_states, label_events, leases, offers, pools, skips
+from nextpick_server.core.tables import item_states, label_events, leases, offers, pools, shown_again, skips
 from nextpick_server.store import item_states as states
 from nextpick_server.store import items as item_store
 from nextpick_server.store import picks as pick_store
@@ -24,6 +25,7 @@ HOLDERS = (
 )
 _HELD = sa.exists().where(leases.c.key == offers.c.key, LIVE)
 _IN_PROGRESS = offers.c.voted | offers.c.skipped | _HELD
+_HINTS = ("prediction", "proposal", "predicted_by")
 _POSITIONS_PER_ROUND = 2**20
 _WITHDRAW = [table.delete().where(one_of(table.c.key)) for table in (offers, leases)]
 _END_LEASE = leases.delete().where(
@@ -115,22 +117,55 @@ def put_first(
 def _offer(
     conn: Connection, pool: PoolRecord, picks: Mapping[int, dict[str, Any]], label_version: int, start: int
 ) -> None:
+    asks = {key: pick["ask"] for key, pick in picks.items() if "ask" in pick}
+    again = {key for key, ask in asks.items() if ask.get("again")}
     # The job saw the pool as it was. These have moved on since.
-    event = label_events.c
+    event, state = label_events.c, item_states.c
     overtaken = sa.union(
         sa.select(offers.c.key).where(offers.c.pool_id == pool.id),
         sa.select(event.key).where(event.pool_id == pool.id, event.since > label_version),
-        sa.select(item_states.c.key).where(among(conn, item_states.c.key, picks), states.DONE),
+        sa.select(state.key).where(among(conn, state.key, picks.keys() - again), states.DONE),
+        sa.select(state.key).where(among(conn, state.key, again), state.retired),
     )
     out = {*conn.execute(overtaken).scalars(), *item_store.absent_keys(conn, pool.version, picks.keys())}
     skipped = set(conn.execute(sa.select(skips.c.key).where(among(conn, skips.c.key, picks))).scalars())
-    picks = pick_store.record(conn, {key: pick for key, pick in picks.items() if key not in out})
-    quota = pool.settings.labels_per_item
-    rows = (
-        (key, pool.id, position, quota, False, key in skipped, json_text(pick))
-        for position, (key, pick) in enumerate(picks.items(), start)
-    )
-    bulk_insert(conn, offers, offers.c.keys()[:7], rows)
+    # A second opinion leaves the record of how its item was first picked.
+    allowed = pick_store.record(conn, {key: picks[key] for key in picks.keys() - out - again})
+    offered = [key for key in picks if key in allowed or (key in again and key not in out)]
+
+    def row(position: int, key: int) -> tuple[Any, ...]:
+        ask, pick = asks.get(key, {}), {name: one for name, one in picks[key].items() if name != "ask"}
+        if key in again:
+            pick = {name: one for name, one in pick.items() if name not in _HINTS} | {"again": True}
+        wanted = 1 if key in again else pool.settings.labels_per_item
+        for_experts = bool(ask.get("experts_only")) or pick["arm"] == "holdout"
+        audience = key in again, for_experts, json_text(ask.get("prefer") or None)
+        return key, pool.id, position, wanted, False, key in skipped, json_text(pick), *audience
+
+    bulk_insert(conn, offers, offers.c.keys(), starmap(row, enumerate(offered, start)))
+
+
+def ask_again(conn: Connection, pool: PoolRecord, undone: Sequence[Labelled]) -> None:
+    """Hold items for those who took a second opinion back."""
+    for one in undone:
+        withdraw(conn, [one.key])
+        offer = {"position": 0, "wanted": 1, "voted": False, "skipped": False, "pick": {"again": True}}
+        audience = {"again": True, "experts_only": one.annotator in pool.settings.experts}
+        conn.execute(offers.insert().values(key=one.key, pool_id=pool.id, **offer, **audience))
+        expiry = Now() + pool.settings.lease_seconds
+        conn.execute(leases.insert().values(key=one.key, annotator=one.annotator, expires_at=expiry))
+
+
+def is_all_restricted(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether the live ranking has offers, and none of them is for everybody."""
+    restricted = offers.c.again | offers.c.prefer.is_not(None)
+    if pool.settings.experts:
+        restricted |= offers.c.experts_only
+    elif pool.settings.goal is None:
+        return False
+    ranked = offers.c.pool_id == pool.id, offers.c.position >= pool.round * _POSITIONS_PER_ROUND
+    count, some = conn.execute(sa.select(sa.func.count(), sa.func.count().filter(restricted)).where(*ranked)).one()
+    return bool(0 < count == some)
 
 
 def withdraw(conn: Connection, keys: Collection[int]) -> None:
@@ -143,6 +178,14 @@ def close(conn: Connection, pool: PoolRecord) -> None:
     """Withdraw every offer, held or not, but those that someone put first."""
     ranked = sa.select(offers.c.key).where(offers.c.pool_id == pool.id, offers.c.position >= 0)
     withdraw(conn, conn.execute(ranked).scalars().all())
+    conn.execute(shown_again.delete().where(pool.owns(shown_again.c.key)))
+
+
+def end_second_opinions(conn: Connection, pool: PoolRecord) -> None:
+    """The goal that asked for them is gone."""
+    asked = sa.select(offers.c.key).where(offers.c.pool_id == pool.id, offers.c.again, ~_HELD)
+    withdraw(conn, conn.execute(asked).scalars().all())
+    conn.execute(shown_again.delete().where(pool.owns(shown_again.c.key)))
 
 
 def ask_for_more(conn: Connection, pool: PoolRecord, wanted: Mapping[int, int]) -> None:
@@ -155,7 +198,7 @@ def _keep_on_offer(conn: Connection, pool: PoolRecord, rows: Sequence[Mapping[st
         key = sa.bindparam("item", type_=sa.BigInteger)
         skipped = sa.exists().where(skips.c.key == key)
         insert = upsert(conn, offers).values(key=key, pool_id=pool.id, position=0, skipped=skipped, pick={})
-        update = {"wanted": insert.excluded.wanted, "voted": insert.excluded.voted}
+        update = {"wanted": insert.excluded.wanted, "voted": insert.excluded.voted, "again": False}
         conn.execute(insert.on_conflict_do_update(index_elements=["key"], set_=update), rows)
 
 

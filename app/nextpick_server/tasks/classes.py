@@ -1,9 +1,9 @@
 """One class for an item, or any number of them."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, TypeAdapter
@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from nextpick.formats.label_cells import names_in
 from nextpick.schemas.fields import MAX_CLASSES, ClassName
-from nextpick_server.tasks.task import Label, LabelRules
+from nextpick_server.tasks.task import ErrorRates, Label, LabelRules, weighed
 
 
 def _class_in_cell(cell: Any) -> Any:
@@ -32,9 +32,13 @@ ONE_CLASS = LabelRules(
 )
 
 
-def _chosen_by_half(labels: Sequence[Label]) -> Label:
-    votes = Counter(name for label in labels for name in label)
-    return sorted(name for name, count in votes.items() if 2 * count >= len(labels))
+def _chosen_by_half(labels: Sequence[Label], rates: ErrorRates) -> Label:
+    def is_chosen(name: str) -> bool:
+        # A class is kept in a tie, which the last vote wins.
+        votes = sorted(zip((name in label for label in labels), rates, strict=True), key=itemgetter(0))
+        return bool(weighed(*zip(*votes, strict=True)))
+
+    return sorted(filter(is_chosen, {name for label in labels for name in label}))
 
 
 def _names_in_cell(cell: Any) -> Any:

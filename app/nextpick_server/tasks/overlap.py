@@ -7,7 +7,7 @@ from itertools import combinations
 from math import fsum
 from typing import Any, NamedTuple
 
-from nextpick_server.tasks.task import Label
+from nextpick_server.tasks.task import ErrorRates, Label, weighed
 
 LEAST_OVERLAP = 0.5
 # Keeps the work linear where thousands of parts lie on top of each other.
@@ -46,10 +46,10 @@ def f1(as_part: AsPart, one: Label, other: Label) -> float:
     return 2 * (equal.total() + len(ours_paired)) / (len(one) + len(other))
 
 
-def most_agreed(as_part: AsPart, labels: Sequence[Label]) -> Label:
+def most_agreed(as_part: AsPart, labels: Sequence[Label], rates: ErrorRates) -> Label:
     """The label that agrees best with the others. They come oldest first, and the newest wins a tie."""
     if len(labels) <= 2:
-        return labels[-1]
+        return weighed(labels, rates)
     scores = defaultdict(list)
     for pair in combinations(range(len(labels)), 2):
         score = f1(as_part, labels[pair[0]], labels[pair[1]])

@@ -26,6 +26,6 @@ NUMBER = LabelRules(
     adapter=TypeAdapter(Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]),
     classes_of=lambda _: [],
     rename=lambda label, _: label,
-    consensus=median,
+    consensus=lambda labels, _: median(labels),
     from_cell=_number_in_cell,
 )

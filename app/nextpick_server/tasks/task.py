@@ -1,6 +1,5 @@
 """How one kind of label is read, renamed and agreed on."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
+from nextpick_engine.labels.votes import weigh
 from nextpick_server.core.errors import invalid_item
 from nextpick_server.core.sql import json_text
 
@@ -15,11 +15,14 @@ Label = Any
 """A JSON value in the task's shape."""
 
 
-def majority(labels: Sequence[Label]) -> Label:
-    """The most common of the labels, which come oldest first. The newest wins a tie."""
-    texts = [json_text(label) for label in labels]
-    votes = Counter(texts)
-    return labels[max(range(len(labels)), key=lambda index: (votes[texts[index]], index))]
+ErrorRates = Sequence[float | None]
+"""Of the annotators who gave some labels, in their order. None is not known."""
+
+
+def weighed(labels: Sequence[Label], rates: ErrorRates) -> Label:
+    """The likeliest of the labels, which come oldest first. The newest wins among equals."""
+    by_text = {json_text(label): label for label in labels}
+    return by_text[weigh([json_text(label) for label in labels], rates, [False] * len(labels))[0]]
 
 
 def json_in_cell(cell: Any) -> Any:
@@ -41,7 +44,7 @@ class LabelRules:
     adapter: TypeAdapter[Any]
     classes_of: Callable[[Label], Sequence[str]] = classes_of_parts
     rename: Callable[[Label, Mapping[str, str]], Label] = rename_parts
-    consensus: Callable[[Sequence[Label]], Label] = majority
+    consensus: Callable[[Sequence[Label], ErrorRates], Label] = weighed
     agreement: Callable[[Label, Label], float] | None = None
     """From 0 to 1, where labels can agree without being equal."""
     from_cell: Callable[[Any], Any] = json_in_cell

@@ -50,6 +50,13 @@ def found_nothing(pool: PoolRecord, job: JobBrief) -> bool:
     )
 
 
+def waits_for_others(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether another job would only offer again what is meant for certain annotators."""
+    if not ranking.is_all_restricted(conn, pool):
+        return False
+    return (live := job_store.live(conn, pool)) is not None and is_current(pool, live)
+
+
 def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False, asked: bool = False) -> bool:
     """`starved` says that an annotator has just got nothing, and `asked` that someone waits for the goal."""
     has_goal = pool.settings.goal is not None

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from nextpick_server.core.db import Database
 from nextpick_server.store import items as item_store
 from nextpick_server.store import label_history
+from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks.task import Label
 
@@ -16,8 +17,8 @@ _MOST_POOLS = 4
 
 class _Kept(NamedTuple):
     label_version: int
-    erasures: int
-    """An erasure removes labels without a new version of them."""
+    epochs: tuple[int, int]
+    """Erasing and weighing change labels without a new version of them."""
     by_key: dict[int, Label]
 
 
@@ -26,18 +27,19 @@ _kept: WeakKeyDictionary[Database, dict[int, _Kept]] = WeakKeyDictionary()
 
 def consensus(db: Database, conn: Connection, pool: PoolRecord) -> dict[int, Label]:
     """As `label_history.consensus_at` gives it. The next call changes the result."""
-    pools, erasures = _kept.setdefault(db, {}), item_store.count_erased(conn, pool.id)
+    pools = _kept.setdefault(db, {})
+    epochs = item_store.count_erased(conn, pool.id), pool_store.get(conn, pool.id).consensus_epoch
     old = pools.pop(pool.id, None)
     if (
         old is not None
-        and old.erasures == erasures
+        and old.epochs == epochs
         and 0 <= pool.label_version - old.label_version <= len(old.by_key) // 4
         and label_history.advance(conn, pool, old.by_key, old.label_version)
     ):
         by_key = old.by_key
     else:
         by_key = label_history.consensus_at(conn, pool)
-    pools[pool.id] = _Kept(pool.label_version, erasures, by_key)
+    pools[pool.id] = _Kept(pool.label_version, epochs, by_key)
     if len(pools) > _MOST_POOLS:
         del pools[next(iter(pools))]
     return by_key

@@ -15,14 +15,14 @@ from nextpick.schemas.labels import LabelsAccepted, LabelsIn
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Invalid, Refusal, invalid_item
 from nextpick_server.core.sql import NOT_UNIQUE
-from nextpick_server.store import class_history, idempotency, label_writer
+from nextpick_server.store import class_history, idempotency, label_writer, second_opinions
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.idempotency import Receipt
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work import auto_select
+from nextpick_server.work import assessments, auto_select
 
 _REFUSED = (Refusal, FormatError)
 
@@ -46,8 +46,13 @@ def add(conn: Connection, name: str, post: Post) -> LabelsAccepted:
     keys = item_store.find_keys(conn, pool.id, [given.id for given in post.body.labels])
     answer = _record(conn, pool, {post: _accept(conn, pool, post, keys)})[post]
     if answer.recorded:
-        auto_select.consider(conn, pool)
+        _start_jobs(conn, pool, pool.label_version - answer.recorded)
     return answer
+
+
+def _start_jobs(conn: Connection, pool: PoolRecord, label_version: int) -> None:
+    auto_select.consider(conn, pool)
+    assessments.consider(conn, pool, label_version)
 
 
 def add_all(db: Database, name: str, posts: list[Post]) -> list[LabelsAccepted | Exception]:
@@ -92,7 +97,7 @@ def _add_together(conn: Connection, name: str, posts: list[Post]) -> dict[Post, 
         idempotency.keep(conn, {post.receipt: answer for post, answer in recorded.items() if post.receipt})
         answers |= recorded
     if pool.label_version > label_version:
-        auto_select.consider(conn, pool)
+        _start_jobs(conn, pool, label_version)
     return answers
 
 
@@ -151,7 +156,7 @@ def _accept(conn: Connection, pool: PoolRecord, post: Post, found: Mapping[str, 
     pool_store.learn_classes(conn, pool, added)
     if all(entry.own_only for entry in entries):
         class_history.note_provisional(conn, pool, added)
-    return entries
+    return entries if post.final or body.own_only is False else second_opinions.marked(conn, pool, entries)
 
 
 def _record(

@@ -47,7 +47,7 @@ def history(conn: Connection, pool: PoolRecord, query: HistoryQuery) -> Page[Lab
         sa.select(
             event.since.label("sequence"),
             items.c.id,
-            *event["label", "annotator", "key_name", "source", "created_at"],
+            *event["label", "annotator", "key_name", "source", "further", "created_at"],
             label_history.STANDING.label("current"),
         )
         .join(items, items.c.key == event.key)

@@ -64,9 +64,13 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     }
     more_skips = settings.max_skips > pool.settings.max_skips
     quota_changed = settings.labels_per_item != pool.settings.labels_per_item
+    other_experts = set(settings.experts) ^ set(pool.settings.experts)
     goal_changed = settings.goal != pool.settings.goal
     pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
+    if other_experts:
+        label_writer.follow_experts(conn, pool, other_experts)
     if goal_changed:
+        ranking.end_second_opinions(conn, pool)
         # A goal that was reached has withdrawn the items that wait for a further opinion.
         ranking.follow_membership(conn, pool)
     if quota_changed:

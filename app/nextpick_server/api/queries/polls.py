@@ -16,7 +16,7 @@ from nextpick_server.core.sql import one_of
 from nextpick_server.core.tables import item_facts, items, offers, suggestions
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import notices, pulses
+from nextpick_server.store import audiences, notices, pulses
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import suggestions as suggestion_store
 from nextpick_server.store.leasing import Deal, Hand, Wish
@@ -101,6 +101,8 @@ def _serve(
 ) -> list[Served] | None:
     """None if it takes the lock."""
     pool = pool_store.get(conn, name, lock=locked)
+    for query in queries:
+        audiences.note_poll(pool, query.annotator)
     ranked = _ranked_version(conn, pool) if any(query.min_version for query in queries) else 0
     if any((query.min_version or 0) > ranked for query in queries):
         if locked:
@@ -115,12 +117,13 @@ def _serve(
     deal = Deal(conn, pool, [Wish(query.annotator, query.limit, query.session) for query in ready.values()])
     hands = dict(zip(ready, deal.hands, strict=True))
     starved = {ready[at].annotator for at, hand in hands.items() if not hand}
+    wants_more = bool(starved) and not auto_select.waits_for_others(conn, pool)
     if locked:
         deal.lease()
-        auto_select.consider(conn, pool, starved=bool(starved))
+        auto_select.consider(conn, pool, starved=wants_more)
         if deal.new:
             _leasing.add(name)
-    elif deal.new or deal.joined or (may_rank and auto_select.is_due(conn, pool, starved=bool(starved))):
+    elif deal.new or deal.joined or deal.shown or (may_rank and auto_select.is_due(conn, pool, starved=wants_more)):
         return None
     return _answers(conn, pool, queries, hands, starved)
 
@@ -154,7 +157,7 @@ def _answers(
 def _offers(conn: Connection, pool: PoolRecord, keys: Collection[int]) -> dict[int, Offer]:
     rows = conn.execute(_OFFERS, {"keys": keys, "version": pool.version}).all() if keys else ()
     found = {row.key: Offer(*row[:-1]) for row in rows}
-    if suggested := [row.key for row in rows if row.suggested]:
+    if suggested := [row.key for row in rows if row.suggested and not row.pick.get("again")]:
         for key, shown in suggestion_store.to_show(conn, pool, suggested).items():
             found[key].fields["suggestion"] = shown._asdict()
     return found

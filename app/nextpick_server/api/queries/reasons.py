@@ -45,6 +45,8 @@ def explain(
             annotators,
             empty(conn, pool, "exhausted").model_copy(update={"goal_reached": ending == "reached"}),
         )
+    if not is_ranking(conn, pool) and auto_select.waits_for_others(conn, pool):
+        return dict.fromkeys(annotators, empty(conn, pool, "all_leased"))
     reason = _why_no_ranking(conn, pool)
     if reason or not exists(_ANY_OFFER):
         return dict.fromkeys(annotators, empty(conn, pool, reason or "exhausted"))

@@ -1,0 +1,106 @@
+"""Keeps the estimates of annotators' error rates up to date, and lets them decide contested labels."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from nextpick_engine.labels.votes import FAR_WORSE
+from nextpick_server.core.errors import Conflict
+from nextpick_server.core.sql import slices
+from nextpick_server.core.tables import jobs, label_events
+from nextpick_server.store import item_states, label_history, label_writer, machine_labels, reliabilities
+from nextpick_server.store import jobs as job_store
+from nextpick_server.store.consensus import Consensus
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.reliabilities import Confidences, Reliability
+from nextpick_server.tasks.task import Label
+from nextpick_server.work import views
+from nextpick_server.work.kinds import KINDS
+
+FEWEST_LABELS = 20
+FIRST_UNASKED, GROWTH = 200, 1.5
+"""Nobody need ask for an assessment at so many labels, and whenever they have grown by this factor."""
+
+
+class _Kind(views.Kind):
+    def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
+        """Votes can be held against each other even without vectors."""
+        if pool.task.label in ("class", "classes") and pool.label_version >= FEWEST_LABELS:
+            return None
+        return Conflict("unsupported_task", "Error rates need labels that are classes.")
+
+
+KIND = _Kind("review")
+
+
+def is_outdated(conn: Connection, pool: PoolRecord, by_share: float) -> bool:
+    """Whether the labels have grown by more than that share since they were assessed."""
+    assessed = reliabilities.assessed_version(conn, pool)
+    return KIND.obstacle(conn, pool) is None and pool.label_version > assessed * (1 + by_share)
+
+
+def consider(conn: Connection, pool: PoolRecord, label_version: int) -> None:
+    """After a team's labels have brought the pool on from `label_version`. Needs the pool's lock."""
+    if _stage(pool.label_version) == _stage(label_version) or not pool.settings.auto_select:
+        return
+    if pool.settings.goal is not None or not is_outdated(conn, pool, 0):
+        return
+    event = label_events.c
+    names = sa.select(sa.func.count(event.annotator.distinct())).where(
+        event.pool_id == pool.id, event.since > pool.label_version // 2
+    )
+    running = sa.select(jobs.c.seq).where(
+        jobs.c.pool_id == pool.id, jobs.c.kind == KIND.name, jobs.c.state.in_(job_store.ACTIVE)
+    )
+    if conn.execute(names).scalar_one() > 1 and conn.execute(running).first() is None:
+        KINDS[KIND.name].enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
+
+
+def _stage(label_version: int) -> int:
+    return math.floor(math.log(label_version / FIRST_UNASKED, GROWTH)) if label_version >= FIRST_UNASKED else -1
+
+
+def is_far_worse(name: str, rates: Mapping[str, Sequence[float]], labels: Mapping[str, int]) -> bool:
+    """Each rate is a value and its interval. The others' mean has to lie below that interval, too."""
+    others = [other for other in rates if other != name]
+    if not others:
+        return False
+    usual = np.average([rates[other][0] for other in others], weights=[labels[other] for other in others])
+    value, low, _ = rates[name]
+    return bool(low > usual and value >= max(2 * usual, usual + FAR_WORSE))
+
+
+def publish(
+    conn: Connection,
+    pool: PoolRecord,
+    seen: PoolRecord,
+    annotators: Sequence[Reliability],
+    confidences: NDArray[np.float16],
+    likeliest: Mapping[int, Label],
+    *,
+    relabel: bool,
+) -> None:
+    """`pool` is locked, and `seen` is as the job saw it. `likeliest` has the items whose votes differ."""
+    if seen.label_version < reliabilities.assessed_version(conn, pool):
+        return
+    reliabilities.save(conn, pool, annotators)
+    consensus, new = Consensus(conn, pool), {}
+    for keys in slices(sorted(likeliest.keys() - label_history.changed_since(conn, pool, seen.label_version))):
+        states = item_states.load(conn, keys)
+        differing = [key for key, state in states.items() if state.label != likeliest[key]]
+        for key, some in label_history.standing_votes(conn, differing).items():
+            if relabel and likeliest[key] in (vote.label for vote in consensus.counted(some)):
+                new[key] = likeliest[key]
+            else:
+                confidences[key - pool.first_key] = np.nan
+    label_writer.relabel(conn, pool, new)
+    reliabilities.save_confidences(conn, pool, Confidences(seen.label_version, confidences))
+
+
+def may_relabel(conn: Connection, pool: PoolRecord) -> bool:
+    """Outside a goal's own steps. A verdict or a certificate is about the labels as they are."""
+    return pool.task.label == "class" and pool.settings.goal is None and not machine_labels.current(conn, pool)
