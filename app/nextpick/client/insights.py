@@ -96,8 +96,13 @@ class InsightCalls(Connection):
         body = given({"decisions": entries, "reviewer": reviewer, "own_only": own_only})
         return self._call(LabelsAccepted, "POST", pool_path(pool, "/review"), body)
 
-    def annotators(self, pool: str) -> Annotators:
-        return self._call(Annotators, "GET", pool_path(pool, "/annotators"))
+    def annotators(self, pool: str, *, wait: float = 60) -> Annotators:
+        """Each one's pace, agreement and error rate. Waits for error rates that are out of date."""
+        for poll in polls(wait):
+            found = self._call(Annotators, "GET", pool_path(pool, "/annotators"), query={"wait": poll}, patience=poll)
+            if not found.computing:
+                break
+        return found
 
     def class_counts(self, pool: str) -> list[ClassCount]:
         return list(self._pages(Page[ClassCount], pool_path(pool, "/classes"), {}))

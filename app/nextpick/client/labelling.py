@@ -7,6 +7,7 @@ from nextpick.client.connection import A, Connection, Id, given, id_list, polls,
 from nextpick.schemas.fields import Page
 from nextpick.schemas.labels import CurrentLabel, LabelEvent, LabelsAccepted, Renames
 from nextpick.schemas.queries import NextItems, Released, Renewed, Skipped, SkipsCleared, Unskipped
+from nextpick.schemas.withdrawals import Restored, Withdrawal, Withdrawals
 
 
 class LabellingCalls(Connection):
@@ -79,6 +80,18 @@ class LabellingCalls(Connection):
         body = {"labels": [{"annotator": annotator, **entry} for entry in labels]}
         options = given({"own_only": own_only, "class_epoch": class_epoch})
         return self._call(LabelsAccepted, "POST", pool_path(pool, "/labels"), body | options)
+
+    def withdraw(self, pool: str, annotator: str | None = None, *, snapshot: int | None = None) -> Withdrawal:
+        """Take back every label of one annotator, or of the upload with that version."""
+        body = given({"annotator": annotator, "snapshot": snapshot})
+        return self._call(Withdrawal, "POST", pool_path(pool, "/withdrawals"), body)
+
+    def undo_withdrawal(self, pool: str, number: int) -> Restored:
+        return self._call(Restored, "POST", pool_path(pool, f"/withdrawals/{number:d}/undo"))
+
+    def withdrawals(self, pool: str) -> Withdrawals:
+        """Those so far, and the imports whose labels stand."""
+        return self._call(Withdrawals, "GET", pool_path(pool, "/withdrawals"))
 
     def class_renames(self, pool: str, since: int = 0) -> Renames:
         """The classes with their epoch, and what became of the names of the epoch `since`."""

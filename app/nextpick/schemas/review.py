@@ -4,9 +4,22 @@ from pydantic import BaseModel, Field
 
 from nextpick.schemas.fields import MAX_BATCH, ItemId, Name, Request, Time, example
 from nextpick.schemas.labels import ClassEpoch
+from nextpick.schemas.reports import Estimate
 from nextpick.schemas.views import ViewQuery
 
 Reason = Literal["disagreement", "likely_mislabel"]
+
+
+class Example(BaseModel):
+    id: str
+    text: str | None = Field(description="The start of the item's text.")
+
+
+class Confusion(BaseModel):
+    said: Any
+    meant: Any = Field(description="What those items most likely are.")
+    count: int
+    examples: list[Example]
 
 
 class Annotator(BaseModel):
@@ -23,6 +36,16 @@ class Annotator(BaseModel):
         description="The share of those pairs that are equal. For spans and boxes, their mean F1 by overlap."
     )
     kappa: float | None = Field(description="Agreement beyond chance (Cohen), in a classification pool.")
+    expert: bool = False
+    error_rate: Estimate | None = Field(
+        None, description="The share of their labels that are wrong. Null with too few labels."
+    )
+    far_worse: bool = Field(False, description="They err far more often than the others.")
+    confusions: list[Confusion] = Field(default_factory=list, description="Their commonest mistakes.")
+
+
+class AnnotatorsQuery(Request):
+    wait: float = Field(20, ge=0, le=60, description="Seconds to wait for error rates that are out of date.")
 
 
 class Annotators(BaseModel):
@@ -30,6 +53,10 @@ class Annotators(BaseModel):
     next_cursor: None = None
     agreement: float | None = Field(description="Over all pairs of labels on one item.")
     kappa: float | None
+    unnamed_error_rate: Estimate | None = Field(
+        None, description="Of the labels that name nobody, such as imported ones."
+    )
+    computing: bool = Field(False, description="Newer error rates are on their way.")
 
 
 class ReviewQuery(ViewQuery):

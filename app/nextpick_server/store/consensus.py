@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -25,13 +24,6 @@ class Vote:
     late: bool = False
     further: bool = False
     snapshot: int | None = None
-
-
-class Ruling(NamedTuple):
-    confidence: float
-    deciding: list[Vote]
-    """Those that the label comes from."""
-    disputed: bool
 
 
 class Consensus:
@@ -64,15 +56,14 @@ class Consensus:
             return labels[0]
         return self._pool.task.consensus(labels, self._rates_of(counted))
 
-    def ruling(self, some: Sequence[Vote], label: Label) -> Ruling:
-        """On the `label` that the item has. Its confidence is what the votes alone give."""
-        if settling := self.settling(some):
-            return Ruling(1.0, settling, False)
-        agreeing = [vote for vote in some if vote.label == label]
+    def confidence(self, some: Sequence[Vote], label: Label) -> float | None:
+        """The chance that the item's label is right, by its votes alone. Only classes are right or wrong."""
+        if self.settling(some):
+            return 1.0
+        if self._pool.task.label not in ("class", "classes"):
+            return None
         best, chance = weigh([json_text(v.label) for v in some], self._rates_of(some), [False] * len(some))
-        confidence = chance if best == json_text(label) else min(chance, 1 - chance)
-        # Two votes for every one against settle a disagreement.
-        return Ruling(confidence, agreeing or list(some), 3 * len(agreeing) < 2 * len(some))
+        return chance if best == json_text(label) else min(chance, 1 - chance)
 
     def _rates_of(self, some: Sequence[Vote]) -> list[float | None]:
         return [self._rates.get(vote.annotator or "") for vote in some]

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from nextpick.schemas.notices import Notice
 from nextpick_server.core.sql import among
-from nextpick_server.core.tables import embedding_runs, jobs, layers, pools, workers
+from nextpick_server.core.tables import embedding_runs, jobs, layers, offers, pools, reliabilities, workers
 from nextpick_server.store.embedding_runs import partial_notice
 from nextpick_server.store.jobs import ACTIVE, ranks
 from nextpick_server.store.pools import PoolRecord
@@ -21,6 +21,8 @@ from nextpick_server.store.workers import SILENT
 STAND_IN = "the built-in head stands in"
 """How a ranking's warning says that the caller's outputs were set aside."""
 REUSE_SECONDS = 2
+FOR_LEADS = "unreliable_annotator"
+"""The code of the notice that annotators are not shown."""
 
 
 def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, list[Notice]]:
@@ -49,6 +51,16 @@ def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, l
             if STAND_IN in warning:
                 message = f"{warning} Picks and predictions are not your model's until you send new ones."
                 found[pool_id].append(Notice(code="stand_in", message=message, job=job))
+    for _, pool_id, rate, name in facts["unreliable"]:
+        whose = f"The labels of {name!r}" if name else "The labels that name no annotator"
+        message = (
+            f"{whose} are wrong far more often than the others', about {float(rate):.0%} of the time. "
+            "Look at their mistakes on the team page or with “nextpick annotators”."
+        )
+        found[pool_id].append(Notice(code=FOR_LEADS, message=message))
+    for _, pool_id, _, _ in facts["experts"]:
+        message = "Every item in the queue is for the pool's experts. The others wait until one of them answers."
+        found[pool_id].append(Notice(code="waiting_for_experts", message=message))
     return found
 
 
@@ -75,7 +87,7 @@ def for_poll(conn: Connection, pool: PoolRecord, reason: str | None) -> list[Not
     state = (pool.id, pool.created_at, pool.version, pool.settings_version, pool.live_job, reason)
     shared = _slot((*state, time.monotonic() // REUSE_SECONDS))
     if not shared:
-        shared.append(of_pool(conn, pool))
+        shared.append([notice for notice in of_pool(conn, pool) if notice.code != FOR_LEADS])
     return shared[0]
 
 
@@ -103,7 +115,15 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
     )
     last_rankings = sa.select(last_ranking).select_from(pools).where(among(conn, pools.c.id, ids))
     live = [pool.live_job for pool in some if pool.live_job is not None]
+    with_experts, rate = [pool.id for pool in some if pool.settings.experts], reliabilities.c
     return sa.union_all(
+        fact("unreliable", rate.pool_id, rate.value, rate.annotator).where(
+            among(conn, rate.pool_id, ids), rate.far_worse
+        ),
+        fact("experts", offers.c.pool_id, sa.null(), sa.null())
+        .where(among(conn, offers.c.pool_id, with_experts))
+        .group_by(offers.c.pool_id)
+        .having(sa.func.count().filter(~offers.c.experts_only) == 0),
         fact("worker", sa.null(), sa.null(), workers.c.queues).where(~SILENT),
         fact("waiting", job.pool_id, sa.func.min(job.id), job.queue)
         .where(job.state.in_(ACTIVE), among(conn, job.pool_id, ids))

@@ -8,11 +8,13 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from nextpick_engine.labels.assessment import FEWEST_LABELS
 from nextpick_engine.labels.votes import FAR_WORSE
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import slices
-from nextpick_server.core.tables import jobs, label_events
-from nextpick_server.store import item_states, label_history, label_writer, machine_labels, reliabilities
+from nextpick_server.core.tables import item_states, jobs, label_events
+from nextpick_server.store import item_states as states
+from nextpick_server.store import label_history, label_writer, machine_labels, reliabilities
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store.consensus import Consensus
 from nextpick_server.store.pools import PoolRecord
@@ -21,7 +23,7 @@ from nextpick_server.tasks.task import Label
 from nextpick_server.work import views
 from nextpick_server.work.kinds import KINDS
 
-FEWEST_LABELS = 20
+TOLERATED_GROWTH = 0.02
 FIRST_UNASKED, GROWTH = 200, 1.5
 """Nobody need ask for an assessment at so many labels, and whenever they have grown by this factor."""
 
@@ -37,17 +39,28 @@ class _Kind(views.Kind):
 KIND = _Kind("review")
 
 
-def is_outdated(conn: Connection, pool: PoolRecord, by_share: float) -> bool:
-    """Whether the labels have grown by more than that share since they were assessed."""
+def is_wanted(conn: Connection, pool: PoolRecord, *, only_if_contested: bool = False) -> bool:
+    """Whether labels have come that could change what a reader is shown.
+
+    A few more leave the error rates as they were, but any of them can be a tie for the model to break.
+    """
     assessed = reliabilities.assessed_version(conn, pool)
-    return KIND.obstacle(conn, pool) is None and pool.label_version > assessed * (1 + by_share)
+    if KIND.obstacle(conn, pool) is not None or pool.label_version == assessed:
+        return False
+    if not only_if_contested:
+        return pool.label_version > assessed * (1 + TOLERATED_GROWTH)
+    event, state = label_events.c, item_states.c
+    contested = sa.select(event.key).where(
+        event.pool_id == pool.id, event.since > assessed, sa.exists().where(state.key == event.key, state.votes > 1)
+    )
+    return may_relabel(conn, pool) and conn.execute(contested.limit(1)).first() is not None
 
 
 def consider(conn: Connection, pool: PoolRecord, label_version: int) -> None:
     """After a team's labels have brought the pool on from `label_version`. Needs the pool's lock."""
     if _stage(pool.label_version) == _stage(label_version) or not pool.settings.auto_select:
         return
-    if pool.settings.goal is not None or not is_outdated(conn, pool, 0):
+    if pool.settings.goal is not None or not is_wanted(conn, pool):
         return
     event = label_events.c
     names = sa.select(sa.func.count(event.annotator.distinct())).where(
@@ -90,8 +103,8 @@ def publish(
     reliabilities.save(conn, pool, annotators)
     consensus, new = Consensus(conn, pool), {}
     for keys in slices(sorted(likeliest.keys() - label_history.changed_since(conn, pool, seen.label_version))):
-        states = item_states.load(conn, keys)
-        differing = [key for key, state in states.items() if state.label != likeliest[key]]
+        known = states.load(conn, keys)
+        differing = [key for key, state in known.items() if state.label != likeliest[key]]
         for key, some in label_history.standing_votes(conn, differing).items():
             if relabel and likeliest[key] in (vote.label for vote in consensus.counted(some)):
                 new[key] = likeliest[key]

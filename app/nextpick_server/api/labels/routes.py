@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Path, Query
 
 from nextpick.schemas.fields import Page, Paging, PoolName
 from nextpick.schemas.labels import (
@@ -12,9 +12,10 @@ from nextpick.schemas.labels import (
     Renames,
     RenamesQuery,
 )
-from nextpick_server.api.labels import intake, service
+from nextpick.schemas.withdrawals import Restored, Withdrawal, WithdrawalIn, Withdrawals
+from nextpick_server.api.labels import intake, service, withdrawals
 from nextpick_server.store import pools as pool_store
-from nextpick_server.web.call import AsAnnotator, AsAnyone, AsReader
+from nextpick_server.web.call import AsAnnotator, AsAnyone, AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("labels")
@@ -48,3 +49,22 @@ def class_renames(pool: PoolName, query: Annotated[RenamesQuery, Query()], call:
     """The classes with their epoch, and what became of earlier names. A labelling page follows them by it."""
     with call.db.read() as conn:
         return service.renames(conn, pool_store.get(conn, pool), query.since)
+
+
+@router.get("/pools/{pool}/withdrawals")
+def list_withdrawals(pool: PoolName, call: AsReader) -> Withdrawals:
+    """The withdrawals so far, and the imports whose labels stand."""
+    with call.db.read() as conn:
+        return withdrawals.list_all(conn, pool_store.get(conn, pool))
+
+
+@router.post("/pools/{pool}/withdrawals")
+def withdraw_labels(pool: PoolName, body: WithdrawalIn, call: AsWriter) -> Withdrawal:
+    """Take back every label of one annotator or one import. Items that are left with none are open again."""
+    return call.write(Withdrawal, lambda conn: withdrawals.withdraw(conn, pool, body, call.caller.name))
+
+
+@router.post("/pools/{pool}/withdrawals/{number}/undo")
+def undo_withdrawal(pool: PoolName, number: Annotated[int, Path(ge=1, lt=2**31)], call: AsWriter) -> Restored:
+    """Let a withdrawal's labels stand again, beside those that have come since."""
+    return call.write(Restored, lambda conn: withdrawals.undo(conn, pool, number, call.caller.name))

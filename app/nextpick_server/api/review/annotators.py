@@ -1,4 +1,4 @@
-"""How fast each annotator works, and how often they agree with the others."""
+"""How fast each annotator works, how often they agree with the others, and how often they err."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -8,15 +8,20 @@ from statistics import median
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.review import Annotator, Annotators
+from nextpick.schemas.reports import Estimate
+from nextpick.schemas.review import Annotator, Annotators, Confusion, Example
 from nextpick_server.api.review.votes import VOTES, compared, of_contested_items
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import label_events, leases, skips
+from nextpick_server.store import class_history, reliabilities
+from nextpick_server.store import items as item_store
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.ranking import LIVE
+from nextpick_server.store.reliabilities import Reliability
 
 BREAK_SECONDS = 300
 LATEST_EVENTS = 10_000
+EXAMPLE_CHARACTERS = 200
 
 _LATER = label_events.alias("later").c
 # A label that someone else has corrected was still work done.
@@ -72,8 +77,8 @@ def describe(conn: Connection, pool: PoolRecord) -> Annotators:
         times[name][created_at] += 1
     skipped, leased = _count_by_annotator(conn, pool, skips), _count_by_annotator(conn, pool, leases, LIVE)
     pairs, everyone = _pairs(conn, pool)
-    data = []
-    for name in sorted({*work, *skipped, *leased}):
+    known, data = reliabilities.of_pool(conn, pool), []
+    for name in sorted({*work, *skipped, *leased, *pool.settings.experts}):
         labels, last_hour, last_day, last_label_at = work.get(name, (0, 0, 0, None))
         data.append(
             Annotator(
@@ -88,9 +93,35 @@ def describe(conn: Connection, pool: PoolRecord) -> Annotators:
                 compared=pairs[name].count,
                 agreement=pairs[name].agreement,
                 kappa=pairs[name].kappa,
+                expert=name in pool.settings.experts,
+                error_rate=_estimate(known.get(name)),
+                far_worse=name in known and known[name].far_worse,
+                confusions=_confusions(conn, pool, known[name]) if name in known else [],
             )
         )
-    return Annotators(data=data, agreement=everyone.agreement, kappa=everyone.kappa)
+    return Annotators(data=data, agreement=everyone.agreement, kappa=everyone.kappa, unnamed_error_rate=_estimate(known.get("")))
+
+
+def _estimate(found: Reliability | None) -> Estimate | None:
+    return found and Estimate(value=found.value, low=found.low, high=found.high)
+
+
+def _confusions(conn: Connection, pool: PoolRecord, found: Reliability) -> list[Confusion]:
+    """In the classes' present names, and without the examples that have been erased."""
+    names, confusions = class_history.renamed_since(conn, pool, found.class_epoch), []
+    for one in found.confusions:
+        ids = item_store.find_ids(conn, keys := [pool.first_key + row for row in one["rows"]])
+        keys = keys[: item_store.fitting(conn, pool.version, keys, ("data",))]
+        texts = {key: data.get("text") for key, data in item_store.facts(conn, "data", pool.version, keys).items()}
+        examples = [
+            Example(id=ids[key], text=text[:EXAMPLE_CHARACTERS] if isinstance(text := texts.get(key), str) else None)
+            for key in keys
+            if key in ids
+        ]
+        said, meant = (pool.task.rename(one[side], names) for side in ("said", "meant"))
+        if examples and said != meant:
+            confusions.append(Confusion(said=said, meant=meant, count=one["count"], examples=examples))
+    return confusions
 
 
 def _count_by_annotator(

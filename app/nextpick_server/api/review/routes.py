@@ -5,10 +5,11 @@ from fastapi import Query
 
 from nextpick.schemas.fields import PoolName
 from nextpick.schemas.labels import LabelsAccepted
-from nextpick.schemas.review import Annotators, DecisionsIn, ReviewQuery, ReviewQueue
+from nextpick.schemas.review import Annotators, AnnotatorsQuery, DecisionsIn, ReviewQuery, ReviewQueue
 from nextpick.schemas.views import View
 from nextpick_server.api.review import annotators, service
 from nextpick_server.store import pools as pool_store
+from nextpick_server.web import assessing
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
@@ -17,10 +18,15 @@ router = guarded_router("review")
 
 
 @router.get("/pools/{pool}/annotators")
-def list_annotators(pool: PoolName, call: AsReader) -> Annotators:
-    """Each annotator's throughput, and their agreement with the others."""
-    with call.db.read() as conn:
-        return annotators.describe(conn, pool_store.get(conn, pool))
+async def list_annotators(pool: PoolName, query: Annotated[AnnotatorsQuery, Query()], call: AsReader) -> Annotators:
+    """Each annotator's throughput, agreement with the others, error rate and commonest mistakes."""
+
+    def describe() -> Annotators:
+        with call.db.read() as conn:
+            return annotators.describe(conn, pool_store.get(conn, pool))
+
+    computing = await assessing.refresh(call, pool, query.wait)
+    return (await call.run(describe)).model_copy(update={"computing": computing})
 
 
 @router.get("/pools/{pool}/review")

@@ -28,10 +28,12 @@ def of_contested_items(pool: PoolRecord) -> sa.Select[*tuple[Any, ...]]:
     return VOTES.where(_EVENT.key.in_(several))
 
 
-def is_settled(key: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+def is_settled(pool: PoolRecord, key: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    """By a reviewer or an expert."""
     decision = label_events.alias("decision").c
     stands = decision.until.is_(None) & decision.label.is_not(None)
-    return sa.exists().where(decision.key == key, stands, decision.final)
+    settles = sa.or_(decision.final, *([decision.annotator.in_(pool.settings.experts)] if pool.settings.experts else []))
+    return sa.exists().where(decision.key == key, stands, settles)
 
 
 class Comparison(NamedTuple):
@@ -54,12 +56,12 @@ def compared(
 def find_disputed(conn: Connection, pool: PoolRecord, among: sa.Select[*tuple[Any, ...]]) -> list[int]:
     """The unsettled items of some `VOTES` that disagree, those with the least agreement first."""
     if pool.task.agreement is not None:
-        unsettled = among.where(~is_settled(_EVENT.key))
+        unsettled = among.where(~is_settled(pool, _EVENT.key))
         scores = defaultdict(list)
         for pair in compared(conn, unsettled, pool.task.agreement):
             scores[pair.key].append(pair.agreement)
         return sorted((key for key in scores if min(scores[key]) < 1), key=lambda key: fmean(scores[key]))
     votes = among.subquery()
     opinions = sa.func.count(votes.c.label.distinct())
-    query = sa.select(votes.c.key).where(~is_settled(votes.c.key)).group_by(votes.c.key).having(opinions > 1)
+    query = sa.select(votes.c.key).where(~is_settled(pool, votes.c.key)).group_by(votes.c.key).having(opinions > 1)
     return list(conn.execute(query.order_by(sa.func.count() - opinions, votes.c.key)).scalars())
