@@ -99,7 +99,9 @@ class InsightCalls(Connection):
     def annotators(self, pool: str, *, wait: float = 60) -> Annotators:
         """Each one's pace, agreement and error rate. Waits for error rates that are out of date."""
         for poll in polls(wait):
-            found = self._call(Annotators, "GET", pool_path(pool, "/annotators"), query={"wait": poll}, patience=poll)
+            found = self._call(
+                Annotators, "GET", pool_path(pool, "/annotators"), query={"wait": poll}, patience=poll
+            )
             if not found.computing:
                 break
         return found

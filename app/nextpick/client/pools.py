@@ -25,6 +25,7 @@ class PoolSettings(TypedDict, total=False):
     lease_seconds: float
     max_skips: int
     labels_per_item: int
+    experts: Iterable[str]
     open_classes: bool
     class_descriptions: Mapping[str, str]
     guidelines: str

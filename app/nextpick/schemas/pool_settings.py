@@ -50,6 +50,10 @@ class PlainSettings(Request):
     lease_seconds: float = Field(600, gt=0, le=30 * 86_400)
     max_skips: int = Field(3, ge=1, le=100, description="An item retires once so many annotators skip it.")
     labels_per_item: int = Field(1, ge=1, le=20, description="How many annotators label each item.")
+    experts: Annotated[list[Name], Field(max_length=1000), AfterValidator(_distinct)] = Field(
+        default_factory=list,
+        description="Annotators whose answer settles an item. Only they are asked in audits and the holdout.",
+    )
     open_classes: bool = Field(
         True,
         description="A label may name a new class. Declaring `classes` turns this off unless it is given.",

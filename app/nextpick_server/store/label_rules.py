@@ -35,7 +35,16 @@ class Entry:
 
 def written_again(key: int, vote: Vote, key_name: str | None) -> Entry:
     return Entry(
-        key, "", vote.label, vote.annotator, vote.final, vote.late, key_name, False, vote.further, vote.snapshot
+        key,
+        "",
+        vote.label,
+        vote.annotator,
+        vote.final,
+        vote.late,
+        key_name,
+        False,
+        vote.further,
+        vote.snapshot,
     )
 
 
@@ -111,7 +120,9 @@ def is_overruled(consensus: Consensus, entry: Entry, some: list[Vote]) -> bool:
     """Whether it is only a vote, because a decision or an earlier answer gives the item another label."""
     if entry.label is None or entry.further:
         return False
-    return bool(consensus.settling(some) or any(v.late for v in some)) and consensus.label(some) != entry.label
+    return (
+        bool(consensus.settling(some) or any(v.late for v in some)) and consensus.label(some) != entry.label
+    )
 
 
 def _extended(pool: PoolRecord, entry: Entry, ending: list[Vote]) -> Entry:

@@ -24,7 +24,6 @@ from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks.task import Label
 
-
 _FLAGS = attrgetter("final", "late", "further", "snapshot")
 
 
@@ -149,7 +148,9 @@ def follow_quota(conn: Connection, pool: PoolRecord) -> None:
         states.save(conn, pool, old, {key: replace(before, complete=True) for key, before in old.items()})
         ranking.withdraw(conn, keys)
     conn.execute(
-        offers.update().where(offers.c.pool_id == pool.id, ~offers.c.again).values(wanted=pool.settings.labels_per_item)
+        offers.update()
+        .where(offers.c.pool_id == pool.id, ~offers.c.again)
+        .values(wanted=pool.settings.labels_per_item)
     )
     ranking.follow_membership(conn, pool)
 
@@ -157,12 +158,16 @@ def follow_quota(conn: Connection, pool: PoolRecord) -> None:
 def follow_experts(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     """After these annotators have become experts, or have ceased to be."""
     event, consensus = label_events.c, Consensus(conn, pool)
-    theirs = sa.select(event.key).where(event.pool_id == pool.id, among(conn, event.annotator, names), STANDING)
+    theirs = sa.select(event.key).where(
+        event.pool_id == pool.id, among(conn, event.annotator, names), STANDING
+    )
     for keys in slices(sorted(set(conn.execute(theirs).scalars()))):
         old, standing = states.load(conn, keys), standing_votes(conn, keys)
         settled = {key for key in keys if consensus.settling(standing[key]) and pool.task.extend is None}
         new = {
-            key: replace(state, label=consensus.label(standing[key]), complete=state.complete or key in settled)
+            key: replace(
+                state, label=consensus.label(standing[key]), complete=state.complete or key in settled
+            )
             for key, state in old.items()
         }
         states.save(conn, pool, old, new)
@@ -218,7 +223,11 @@ def rename_classes(
         new = {key: replace(state, label=pool.task.rename(state.label, names)) for key, state in old.items()}
         # Votes for classes that are merged now count together.
         several = (key for key in keys if len(standing[key]) > 1)
-        merged = [key for key in several if _opinions(pool, standing[key], names) < _opinions(pool, standing[key], {})]
+        merged = [
+            key
+            for key in several
+            if _opinions(pool, standing[key], names) < _opinions(pool, standing[key], {})
+        ]
         for key, some in standing_votes(conn, merged).items():
             new[key] = replace(old[key], label=consensus.label(some))
         states.save(conn, pool, old, new)
@@ -227,4 +236,6 @@ def rename_classes(
 def _opinions(pool: PoolRecord, some: Sequence[Vote], names: Mapping[str, str]) -> int:
     """How many labels and classes the votes tell apart, once renamed."""
     labels = [pool.task.rename(vote.label, names) for vote in some]
-    return len({*map(json_text, labels)}) + len({name for one in labels for name in pool.task.classes_of(one)})
+    return len({*map(json_text, labels)}) + len(
+        {name for one in labels for name in pool.task.classes_of(one)}
+    )

@@ -39,14 +39,17 @@ _HELD = sa.select(leases.c.annotator, leases.c.key, leases.c.expires_at, leases.
     _LIVE,
 )
 _FREE = (
-    sa.select(offers.c.key, offers.c.position, _ROOM, offers.c.voted | offers.c.skipped, *offers.c[Audience._fields])
+    sa.select(
+        offers.c.key, offers.c.position, _ROOM, offers.c.voted | offers.c.skipped, *offers.c[Audience._fields]
+    )
     .where(offers.c.pool_id == sa.bindparam("pool_id"), _ROOM > 0)
     .order_by(offers.c.position, offers.c.key)
     .limit(sa.bindparam("limit"))
 )
 _FREE_FOR_ONE = _FREE.where(OPEN_TO_ANNOTATOR)
 _RESTRICTED = sa.select(sa.func.count()).where(
-    offers.c.pool_id == sa.bindparam("pool_id"), offers.c.again | offers.c.experts_only | offers.c.prefer.is_not(None)
+    offers.c.pool_id == sa.bindparam("pool_id"),
+    offers.c.again | offers.c.experts_only | offers.c.prefer.is_not(None),
 )
 _ANSWERED = sa.union_all(
     sa.select(skips.c.key, skips.c.annotator).where(one_of(skips.c.key)),
@@ -96,7 +99,12 @@ class Deal:
         self._is_all = len(self._front) < self._most
         self._answered = self._answers([key for key, (_, seen) in self._front.items() if seen])
         self.hands = [self._deal(wish) for wish in wishes]
-        looked = (key for wish, hand in zip(wishes, self.hands, strict=True) if wish.annotator is None for key in hand)
+        looked = (
+            key
+            for wish, hand in zip(wishes, self.hands, strict=True)
+            if wish.annotator is None
+            for key in hand
+        )
         self.shown = second_opinions.not_yet_shown(conn, self._again.intersection(looked))
         """Second opinions that a poll without an annotator sees for the first time."""
 

@@ -59,7 +59,9 @@ def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, l
         )
         found[pool_id].append(Notice(code=FOR_LEADS, message=message))
     for _, pool_id, _, _ in facts["experts"]:
-        message = "Every item in the queue is for the pool's experts. The others wait until one of them answers."
+        message = (
+            "Every item in the queue is for the pool's experts. The others wait until one of them answers."
+        )
         found[pool_id].append(Notice(code="waiting_for_experts", message=message))
     return found
 

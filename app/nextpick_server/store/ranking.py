@@ -164,7 +164,9 @@ def is_all_restricted(conn: Connection, pool: PoolRecord) -> bool:
     elif pool.settings.goal is None:
         return False
     ranked = offers.c.pool_id == pool.id, offers.c.position >= pool.round * _POSITIONS_PER_ROUND
-    count, some = conn.execute(sa.select(sa.func.count(), sa.func.count().filter(restricted)).where(*ranked)).one()
+    count, some = conn.execute(
+        sa.select(sa.func.count(), sa.func.count().filter(restricted)).where(*ranked)
+    ).one()
     return bool(0 < count == some)
 
 

@@ -52,5 +52,7 @@ def marked(conn: Connection, pool: PoolRecord, entries: Sequence[Entry]) -> list
         return entry.key in shown or own in holders or (entry.annotator is not None and own not in voters)
 
     found = [replace(entry, further=True) if is_further(entry) else entry for entry in entries]
-    conn.execute(shown_again.delete().where(among(conn, shown_again.c.key, [e.key for e in found if e.further])))
+    conn.execute(
+        shown_again.delete().where(among(conn, shown_again.c.key, [e.key for e in found if e.further]))
+    )
     return found

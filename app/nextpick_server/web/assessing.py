@@ -11,7 +11,9 @@ async def refresh(call: Call, pool: str, wait: float, *, only_if_contested: bool
 
     def is_wanted() -> bool:
         with call.db.read() as conn:
-            return assessments.is_wanted(conn, pool_store.get(conn, pool), only_if_contested=only_if_contested)
+            return assessments.is_wanted(
+                conn, pool_store.get(conn, pool), only_if_contested=only_if_contested
+            )
 
     def has_worker() -> bool:
         return not watch.read(lambda *_: None).notices

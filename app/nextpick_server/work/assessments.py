@@ -14,8 +14,8 @@ from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import slices
 from nextpick_server.core.tables import item_states, jobs, label_events
 from nextpick_server.store import item_states as states
-from nextpick_server.store import label_history, label_writer, machine_labels, reliabilities
 from nextpick_server.store import jobs as job_store
+from nextpick_server.store import label_history, label_writer, machine_labels, reliabilities
 from nextpick_server.store.consensus import Consensus
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.reliabilities import Confidences, Reliability
@@ -51,7 +51,9 @@ def is_wanted(conn: Connection, pool: PoolRecord, *, only_if_contested: bool = F
         return pool.label_version > assessed * (1 + TOLERATED_GROWTH)
     event, state = label_events.c, item_states.c
     contested = sa.select(event.key).where(
-        event.pool_id == pool.id, event.since > assessed, sa.exists().where(state.key == event.key, state.votes > 1)
+        event.pool_id == pool.id,
+        event.since > assessed,
+        sa.exists().where(state.key == event.key, state.votes > 1),
     )
     return may_relabel(conn, pool) and conn.execute(contested.limit(1)).first() is not None
 
@@ -74,7 +76,9 @@ def consider(conn: Connection, pool: PoolRecord, label_version: int) -> None:
 
 
 def _stage(label_version: int) -> int:
-    return math.floor(math.log(label_version / FIRST_UNASKED, GROWTH)) if label_version >= FIRST_UNASKED else -1
+    return (
+        math.floor(math.log(label_version / FIRST_UNASKED, GROWTH)) if label_version >= FIRST_UNASKED else -1
+    )
 
 
 def is_far_worse(name: str, rates: Mapping[str, Sequence[float]], labels: Mapping[str, int]) -> bool:
@@ -102,7 +106,9 @@ def publish(
         return
     reliabilities.save(conn, pool, annotators)
     consensus, new = Consensus(conn, pool), {}
-    for keys in slices(sorted(likeliest.keys() - label_history.changed_since(conn, pool, seen.label_version))):
+    for keys in slices(
+        sorted(likeliest.keys() - label_history.changed_since(conn, pool, seen.label_version))
+    ):
         known = states.load(conn, keys)
         differing = [key for key, state in known.items() if state.label != likeliest[key]]
         for key, some in label_history.standing_votes(conn, differing).items():
@@ -116,4 +122,6 @@ def publish(
 
 def may_relabel(conn: Connection, pool: PoolRecord) -> bool:
     """Outside a goal's own steps. A verdict or a certificate is about the labels as they are."""
-    return pool.task.label == "class" and pool.settings.goal is None and not machine_labels.current(conn, pool)
+    return (
+        pool.task.label == "class" and pool.settings.goal is None and not machine_labels.current(conn, pool)
+    )

@@ -11,7 +11,13 @@ from nextpick_server.work import assessments
 
 
 def store(
-    conn: Connection, now: PoolRecord, seen: PoolRecord, task: Task, found: Assessment, *, relabel: bool = True
+    conn: Connection,
+    now: PoolRecord,
+    seen: PoolRecord,
+    task: Task,
+    found: Assessment,
+    *,
+    relabel: bool = True,
 ) -> None:
     """`now` is the locked pool, and `seen` the job's. With `relabel`, items take their likeliest vote."""
     rates = {one.name: one.error_rate for one in found.reliability if one.error_rate}

@@ -18,7 +18,9 @@ def run_review(run: Run) -> Outcome:
     session, names = Session(run), run.pool.classes
     pool = session.pool
     is_single = run.pool.task.label == "class"
-    worth_it = pool.can_learn(pool.training) and (not is_single or can_be_judged(pool.answers[pool.training]).any())
+    worth_it = pool.can_learn(pool.training) and (
+        not is_single or can_be_judged(pool.answers[pool.training]).any()
+    )
     model = session.train(pool.training) if worth_it else None
     out_of_fold = model.out_of_fold() if model and is_single else None
     found = [

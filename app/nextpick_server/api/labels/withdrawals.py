@@ -37,7 +37,9 @@ def list_all(conn: Connection, pool: PoolRecord) -> Withdrawals:
 def withdraw(conn: Connection, name: str, body: WithdrawalIn, key_name: str | None) -> Withdrawal:
     pool = pool_store.get(conn, name, lock=True)
     if pool.task.extend is not None:
-        raise Conflict("unsupported_task", "An image's one label holds everybody's regions. Retract them singly.")
+        raise Conflict(
+            "unsupported_task", "An image's one label holds everybody's regions. Retract them singly."
+        )
     chosen = _whose(body) & STANDING
     query = sa.select(_EVENT.key).where(_EVENT.pool_id == pool.id, chosen).distinct().order_by(_EVENT.key)
     if not (voted := conn.execute(query).scalars().all()):
@@ -73,7 +75,9 @@ def undo(conn: Connection, name: str, number: int, key_name: str | None) -> Rest
         raise NotFound("withdrawal_not_found", f"The pool has no withdrawal {number}.")
     if record.undone_at is not None:
         return Restored(restored=0)
-    its = sa.select(_EVENT.key).where(_EVENT.pool_id == pool.id, _EVENT.since.between(record.since + 1, record.last))
+    its = sa.select(_EVENT.key).where(
+        _EVENT.pool_id == pool.id, _EVENT.since.between(record.since + 1, record.last)
+    )
     keys = sorted(set(conn.execute(its).scalars()) - _replaced(conn, pool, record))
     restored = sum(_restore(conn, pool, record, some, key_name) for some in slices(keys))
     conn.execute(withdrawals.update().where(own).values(undone_at=Now()))
@@ -97,17 +101,25 @@ def _replaced(conn: Connection, pool: PoolRecord, record: Any) -> set[int]:
     return set(conn.execute(later).scalars())
 
 
-def _restore(conn: Connection, pool: PoolRecord, record: Any, keys: Sequence[int], key_name: str | None) -> int:
+def _restore(
+    conn: Connection, pool: PoolRecord, record: Any, keys: Sequence[int], key_name: str | None
+) -> int:
     names = class_history.renamed_since(conn, pool, record.class_epoch)
-    ended = label_history.votes(conn, among(conn, _EVENT.key, keys), _EVENT.until.between(record.since + 1, record.last))
+    ended = label_history.votes(
+        conn, among(conn, _EVENT.key, keys), _EVENT.until.between(record.since + 1, record.last)
+    )
     standing = label_history.standing_votes(conn, keys)
     back: dict[int, list[Vote]] = {}
     for key, some in ended.items():
         decided = any(vote.final for vote in standing[key])
-        if own := [replace(v, label=pool.task.rename(v.label, names)) for v in some if not (v.final and decided)]:
+        if own := [
+            replace(v, label=pool.task.rename(v.label, names)) for v in some if not (v.final and decided)
+        ]:
             back[key] = own
     pool_store.learn_classes(
-        conn, pool, {name for some in back.values() for vote in some for name in pool.task.classes_of(vote.label)}
+        conn,
+        pool,
+        {name for some in back.values() for vote in some for name in pool.task.classes_of(vote.label)},
     )
     # All of an item's votes are written again, since their order breaks ties.
     entries = [

@@ -14,9 +14,9 @@ from nextpick_server.core import memory
 from nextpick_server.core.db import Database, ReadOnly
 from nextpick_server.core.sql import one_of
 from nextpick_server.core.tables import item_facts, items, offers, suggestions
+from nextpick_server.store import audiences, notices, pulses
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import audiences, notices, pulses
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import suggestions as suggestion_store
 from nextpick_server.store.leasing import Deal, Hand, Wish
@@ -123,7 +123,12 @@ def _serve(
         auto_select.consider(conn, pool, starved=wants_more)
         if deal.new:
             _leasing.add(name)
-    elif deal.new or deal.joined or deal.shown or (may_rank and auto_select.is_due(conn, pool, starved=wants_more)):
+    elif (
+        deal.new
+        or deal.joined
+        or deal.shown
+        or (may_rank and auto_select.is_due(conn, pool, starved=wants_more))
+    ):
         return None
     return _answers(conn, pool, queries, hands, starved)
 

@@ -99,7 +99,12 @@ def describe(conn: Connection, pool: PoolRecord) -> Annotators:
                 confusions=_confusions(conn, pool, known[name]) if name in known else [],
             )
         )
-    return Annotators(data=data, agreement=everyone.agreement, kappa=everyone.kappa, unnamed_error_rate=_estimate(known.get("")))
+    return Annotators(
+        data=data,
+        agreement=everyone.agreement,
+        kappa=everyone.kappa,
+        unnamed_error_rate=_estimate(known.get("")),
+    )
 
 
 def _estimate(found: Reliability | None) -> Estimate | None:
@@ -112,9 +117,14 @@ def _confusions(conn: Connection, pool: PoolRecord, found: Reliability) -> list[
     for one in found.confusions:
         ids = item_store.find_ids(conn, keys := [pool.first_key + row for row in one["rows"]])
         keys = keys[: item_store.fitting(conn, pool.version, keys, ("data",))]
-        texts = {key: data.get("text") for key, data in item_store.facts(conn, "data", pool.version, keys).items()}
+        texts = {
+            key: data.get("text") for key, data in item_store.facts(conn, "data", pool.version, keys).items()
+        }
         examples = [
-            Example(id=ids[key], text=text[:EXAMPLE_CHARACTERS] if isinstance(text := texts.get(key), str) else None)
+            Example(
+                id=ids[key],
+                text=text[:EXAMPLE_CHARACTERS] if isinstance(text := texts.get(key), str) else None,
+            )
             for key in keys
             if key in ids
         ]

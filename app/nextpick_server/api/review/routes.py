@@ -18,7 +18,9 @@ router = guarded_router("review")
 
 
 @router.get("/pools/{pool}/annotators")
-async def list_annotators(pool: PoolName, query: Annotated[AnnotatorsQuery, Query()], call: AsReader) -> Annotators:
+async def list_annotators(
+    pool: PoolName, query: Annotated[AnnotatorsQuery, Query()], call: AsReader
+) -> Annotators:
     """Each annotator's throughput, agreement with the others, error rate and commonest mistakes."""
 
     def describe() -> Annotators:

@@ -59,7 +59,9 @@ def _doubts(conn: Connection, pool: PoolRecord, found: list[dict[str, Any]]) -> 
     """The worker's, less those that have been corrected or settled since."""
     doubts = {pool.first_key + doubt["row"]: doubt for doubt in found}
     state = item_states.c
-    query = sa.select(state.key, state.label).where(among(conn, state.key, doubts), ~is_settled(pool, state.key))
+    query = sa.select(state.key, state.label).where(
+        among(conn, state.key, doubts), ~is_settled(pool, state.key)
+    )
     current = dict(conn.execute(query).all())
     return {key: doubt for key, doubt in doubts.items() if current.get(key) == doubt["label"]}
 

@@ -32,7 +32,9 @@ def is_settled(pool: PoolRecord, key: sa.ColumnElement[int]) -> sa.ColumnElement
     """By a reviewer or an expert."""
     decision = label_events.alias("decision").c
     stands = decision.until.is_(None) & decision.label.is_not(None)
-    settles = sa.or_(decision.final, *([decision.annotator.in_(pool.settings.experts)] if pool.settings.experts else []))
+    settles = sa.or_(
+        decision.final, *([decision.annotator.in_(pool.settings.experts)] if pool.settings.experts else [])
+    )
     return sa.exists().where(decision.key == key, stands, settles)
 
 
@@ -63,5 +65,10 @@ def find_disputed(conn: Connection, pool: PoolRecord, among: sa.Select[*tuple[An
         return sorted((key for key in scores if min(scores[key]) < 1), key=lambda key: fmean(scores[key]))
     votes = among.subquery()
     opinions = sa.func.count(votes.c.label.distinct())
-    query = sa.select(votes.c.key).where(~is_settled(pool, votes.c.key)).group_by(votes.c.key).having(opinions > 1)
+    query = (
+        sa.select(votes.c.key)
+        .where(~is_settled(pool, votes.c.key))
+        .group_by(votes.c.key)
+        .having(opinions > 1)
+    )
     return list(conn.execute(query.order_by(sa.func.count() - opinions, votes.c.key)).scalars())
