@@ -25,7 +25,9 @@ def store(
     annotators = [
         Reliability(
             one.name,
-            *map(float, rates[one.name]),
+            float(rates[one.name].value),
+            float(rates[one.name].low),
+            float(rates[one.name].high),
             assessments.is_far_worse(one.name, rates, counts),
             [
                 {"said": task.decode(c.said), "meant": task.decode(c.meant), "count": c.count, "rows": c.rows}

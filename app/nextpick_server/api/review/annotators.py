@@ -108,7 +108,7 @@ def describe(conn: Connection, pool: PoolRecord) -> Annotators:
 
 
 def _estimate(found: Reliability | None) -> Estimate | None:
-    return found and Estimate(value=found.value, low=found.low, high=found.high)
+    return None if found is None else Estimate(value=found.value, low=found.low, high=found.high)
 
 
 def _confusions(conn: Connection, pool: PoolRecord, found: Reliability) -> list[Confusion]:
