@@ -123,8 +123,8 @@ def test_an_erasure_replaces_the_models_that_saw_the_item(new_pool):
     pool.upload([{"id": "late", "embedding": [0] * 8}])
     train(pool)
     ok(pool.post("/erasures", {"ids": ["late"]}))
-    refused(pool.post("/predict", {"items": [], "model": 2}), 409, "model_erased")
     pool.finish(ok(pool.http.get("/jobs", params={"pool": pool.name, "kind": "train"}))["data"][0])
+    refused(pool.post("/predict", {"items": [], "model": 2}), 409, "model_erased")
     assert [model["version"] for model in pool.get("/models")["data"]] == [3, 1]
 
 

@@ -1,11 +1,11 @@
 """Training a model, predicting with it, and taking it away."""
 
+import hashlib
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from itertools import starmap
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -17,7 +17,7 @@ from nextpick.client.errors import BadArgument, Conflict
 from nextpick.client.jobs import JobCalls
 from nextpick.schemas.fields import Page
 from nextpick.schemas.jobs import Job
-from nextpick.schemas.models import Model, Predictions
+from nextpick.schemas.models import Model, Predictions, PredictItem
 
 _MOST_ITEMS, _MOST_BYTES = 500, 8 * 2**20
 _MOST_TEXT_BYTES = 1_000_000
@@ -25,12 +25,12 @@ _EMBEDDING_SECONDS = 300
 
 
 class ModelCalls(JobCalls):
-    def start_training(self, pool: str) -> Job:
-        return self._call(Job, "POST", pool_path(pool, "/models"), {})
+    def start_training(self, pool: str, *, tune: bool = False) -> Job:
+        return self._call(Job, "POST", pool_path(pool, "/models"), {"tune": True} if tune else {})
 
-    def train(self, pool: str, *, timeout: float | None = None) -> Model:
-        """Train the pool's next model, and wait for it."""
-        version = self.wait(self.start_training(pool), timeout=timeout).diagnostics["model"]
+    def train(self, pool: str, *, tune: bool = False, timeout: float | None = None) -> Model:
+        """Train the pool's next model, and wait for it. It is then `live`, or says why it is `waiting`."""
+        version = self.wait(self.start_training(pool, tune=tune), timeout=timeout).diagnostics["model"]
         for model in self.models(pool):
             if model.version == version:
                 return model
@@ -40,21 +40,61 @@ class ModelCalls(JobCalls):
         """Newest first."""
         return self._pages(Page[Model], pool_path(pool, "/models"), {})
 
-    def predict(self, pool: str, items: Iterable[Any], *, model: int | None = None) -> Predictions:
-        """Labels for any number of items, in their order and all from one model: by default the newest.
+    def promote_model(self, pool: str, version: int) -> Model:
+        """Make a version live, be it a waiting or an earlier one. It stays until it is released."""
+        return self._call(Model, "POST", pool_path(pool, f"/models/{version:d}/promote"))
 
-        An item is a text, a vector, the row of a table, or a mapping as in a snapshot. One without
-        an id gets its position.
+    def release_model(self, pool: str, version: int) -> Model:
+        """Let newer versions take over from a promoted one again. Gives the one that is now live."""
+        return self._call(Model, "POST", pool_path(pool, f"/models/{version:d}/release"))
+
+    def delete_model(self, pool: str, version: int) -> None:
+        self._send("DELETE", pool_path(pool, f"/models/{version:d}"))
+
+    def predict(
+        self,
+        pool: str,
+        items: Iterable[Any],
+        *,
+        model: int | None = None,
+        max_error: float | None = None,
+        collect: bool = False,
+    ) -> Predictions:
+        """Labels for any number of items, in their order and all from one model: by default the live one.
+
+        An item is a text, a vector, the row of a table, or a mapping as in a snapshot. One without an id
+        gets its position, or with `collect` a digest of its content. With `max_error` the label is None where
+        the model abstains, and with `collect` those items join the pool.
         """
         if isinstance(items, str | Mapping):
             raise BadArgument("Give a list of items. For one item, pass [item].")
-        data = []
-        for some in _requests(starmap(_as_item, enumerate(items))):
-            body, path = given({"items": some, "model": model}), pool_path(pool, "/predict")
-            answer = self._call(Predictions, "POST", path, body, patience=_EMBEDDING_SECONDS)
-            model = answer.model
-            data += answer.data
-        return answer.model_copy(update={"data": data})
+        entries = (_as_item(item, None if collect else position) for position, item in enumerate(items))
+        options = {"max_error": max_error, "collect": collect or None}
+        answers: list[Predictions] = []
+
+        def ask(some: list[dict[str, Any]], version: int | None) -> Predictions:
+            body = given({"items": some, "model": version, **options})
+            return self._call(
+                Predictions, "POST", pool_path(pool, "/predict"), body, patience=_EMBEDDING_SECONDS
+            )
+
+        for some in _requests(entries):
+            try:
+                answers.append(ask(some, answers[-1].model if answers else model))
+            except Conflict as error:
+                if error.code != "model_erased" or model is not None or not answers:
+                    raise
+                answers.append(ask(some, None))
+                done = sum(len(answer.data) for answer in answers[:-1])
+                answers[-1].warnings.append(
+                    f"An erasure replaced model {answers[-2].model} after the first {done:,} items."
+                )
+        whole = {
+            "data": [one for answer in answers for one in answer.data],
+            "collected": sum(answer.collected for answer in answers),
+            "warnings": list(dict.fromkeys(one for answer in answers for one in answer.warnings)),
+        }
+        return answers[-1].model_copy(update=whole)
 
     def export_model(self, pool: str, to: str | PathLike[str], *, model: int | None = None) -> Path:
         """Write a folder that `nextpick.load` opens, and whose `predict.py` needs no nextpick."""
@@ -80,11 +120,16 @@ class ModelCalls(JobCalls):
             yield whole
 
 
-def _as_item(position: int, item: Any) -> dict[str, Any]:
-    if isinstance(item, Mapping):
-        is_item = not {"data", "embedding", "text", "image"}.isdisjoint(item)
-        return {"id": position} | (dict(item) if is_item else {"data": item})
-    return {"id": position, "text" if isinstance(item, str) else "embedding": item}
+def _as_item(item: Any, position: int | None) -> dict[str, Any]:
+    if not isinstance(item, Mapping):
+        item = {"text" if isinstance(item, str) else "embedding": item}
+    elif {"data", "embedding", "text", "image"}.isdisjoint(item):
+        item = {"data": item}
+    elif item.keys() - PredictItem.model_fields.keys() and {"data", "embedding"}.isdisjoint(item):
+        item = {name: item[name] for name in item.keys() & {"id"}} | {"data": item}
+    if "id" in item:
+        return dict(item)
+    return {"id": hashlib.sha256(json_bytes(item)).hexdigest()[:24] if position is None else position, **item}
 
 
 def _requests(items: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

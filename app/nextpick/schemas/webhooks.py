@@ -1,9 +1,11 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from nextpick.schemas.fields import Extensible, Name, Request, example
 from nextpick.schemas.jobs import FinalState
+
+Event = Literal["goal.ended", "model.live"]
 
 _BASE64 = "[A-Za-z0-9+/]"
 
@@ -29,7 +31,10 @@ class WebhookIn(Request):
         description="The ends to be told of.",
     )
     kinds: list[Name] = Field(
-        ["select", "embed"], min_length=1, max_length=20, description="The kinds of job to be told of."
+        ["select", "embed"], max_length=20, description="The kinds of job to be told of, if any."
+    )
+    events: list[Event] = Field(
+        [], max_length=2, description="Also to be told of: the goal's end, and a new live model."
     )
 
 
@@ -37,6 +42,7 @@ class Webhook(BaseModel):
     origin: str = Field(description="The rest of the URL may be a secret, so it is never shown.")
     states: list[Extensible[FinalState]]
     kinds: list[str]
+    events: list[Extensible[Event]] = []
     pending: int
     delivered: int
     abandoned: int = Field(description="Messages given up after their last try.")

@@ -15,7 +15,7 @@ from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work import auto_select
+from nextpick_server.work import auto_select, training
 from nextpick_server.work.parts import PASS
 
 JOB_HISTORY_SECONDS = 31 * 86_400
@@ -24,6 +24,7 @@ JOB_HISTORY_SECONDS = 31 * 86_400
 
 def tidy(db: Database, settings: Settings) -> None:
     """Safe to run from several processes at once."""
+    training.remove_overdue(db)
     auto_select.catch_up(db)
     deletion.purge_hidden(db)
     snapshot_writer.clear_abandoned(db)

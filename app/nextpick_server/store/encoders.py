@@ -41,6 +41,15 @@ def publish(conn: Connection, pool_id: int, key: str, encoder: StoredEncoder) ->
     conn.execute(encoder_parts.delete().where(parts.pool_id == pool_id, parts.upload.not_in(published)))
 
 
+def drop_tuned(conn: Connection, pool_id: int, digest: str) -> None:
+    """The key of a tuned encoder begins with the digest of its weights."""
+    own = (encoders.c.pool_id == pool_id) & encoders.c.key.startswith(digest)
+    uploads = sa.select(encoders.c.upload).where(own)
+    parts = encoder_parts.c
+    conn.execute(encoder_parts.delete().where(parts.pool_id == pool_id, parts.upload.in_(uploads)))
+    conn.execute(encoders.delete().where(own))
+
+
 def read(db: Database, pool_id: int, encoder: StoredEncoder, file: str) -> Iterator[bytes]:
     parts = encoder_parts.c
     query = sa.select(parts.content).where(

@@ -30,6 +30,7 @@ from nextpick_server.store.keys import Caller
 from nextpick_server.store.pulses import Pulse
 from nextpick_server.web.access import Authenticator
 from nextpick_server.web.batches import Batches
+from nextpick_server.web.prediction_counts import PredictionCounts
 from nextpick_server.web.turns import Lane, Turns, make_room
 from nextpick_server.web.watch import Watch
 from nextpick_server.work import spare_channels
@@ -56,6 +57,7 @@ class Service:
     turns: Turns = field(default_factory=Turns)
     batches: Batches = field(default_factory=Batches)
     watch: Watch = field(default_factory=Watch)
+    predictions: PredictionCounts = field(default_factory=PredictionCounts)
     memory: Budget = field(default_factory=Budget)
     health_checks: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
     long_work: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(6))

@@ -1,34 +1,65 @@
 """The job that trains and stores a pool's next model."""
 
+from dataclasses import dataclass
+
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_server.core import tables
+from nextpick_server.core.db import Database
+from nextpick_server.store import checkpoints, layers, models
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import models
-from nextpick_server.store.jobs import JobRecord
+from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import live_model
 from nextpick_server.work.job_kind import Inputs, JobKind
 from nextpick_server.work.rankings import all_embedded
 
-PREDICT = JobKind("predict", "predictions:run_prediction", Inputs, is_ready=all_embedded)
+
+@dataclass(frozen=True)
+class TrainInputs(Inputs):
+    tune: bool = False
 
 
-def _outdate_predictions(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
-    """The next export then takes them from the new model."""
-    if job.state == "succeeded":
-        job_store.drop_ended(conn, pool.id, PREDICT.name)
-
-
+PREDICT = JobKind(live_model.PREDICT_KIND, "predictions:run_prediction", Inputs, is_ready=all_embedded)
 TRAIN = JobKind(
     "train",
     "training:run_training",
-    Inputs,
+    TrainInputs,
     is_ready=lambda conn, pool, *_: not run_store.is_running(conn, pool),
-    on_end=_outdate_predictions,
 )
 
 
+CANNOT_TUNE = (
+    "Tuning needs a classification pool whose texts the service has embedded, with no further columns."
+)
+
+
+def can_tune(conn: Connection, pool: PoolRecord) -> bool:
+    layer = layers.current(conn, pool.id, pool.version).get("embedding")
+    is_text_alone = layer is not None and layer.is_of_texts and not layer.meta.get("beside")
+    return pool.task.label == "class" and is_text_alone
+
+
 def replace_erased(conn: Connection, pool: PoolRecord, first_row: int) -> None:
-    """Remove the models that have seen an erased item, and train one that has not. Needs the pool's lock."""
-    if models.erase(conn, pool, first_row) and not job_store.is_under_way(conn, pool.id, TRAIN.name):
-        TRAIN.enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
+    """Remove the models that have seen an erased item, and train one that has not. Needs the pool's lock.
+
+    The live one goes when that one is stored.
+    """
+    checkpoints.erase(conn, pool)
+    if models.mark_erased(conn, pool, first_row):
+        live_model.prune(conn, pool)
+        if not job_store.is_under_way(conn, pool.id, TRAIN.name):
+            TRAIN.enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
+
+
+def remove_overdue(db: Database) -> None:
+    """Live models that got no successor in time. They have stopped answering already."""
+    named = sa.select(tables.pools.c.id).where(tables.pools.c.name.is_not(None))
+    overdue = sa.select(tables.models.c.pool_id).where(models.OVERDUE, tables.models.c.pool_id.in_(named))
+    with db.read() as conn:
+        pool_ids = conn.execute(overdue).scalars().all()
+    for pool_id in pool_ids:
+        with db.write() as conn:
+            live_model.fall_back(conn, pool_store.get(conn, pool_id, lock=True))

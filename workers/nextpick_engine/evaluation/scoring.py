@@ -16,6 +16,8 @@ from nextpick_engine.tasks.base import Answers, Model, Numbers, Task
 
 GROWTH = 1.15
 """A new model is trained once the labels have grown by this factor, or by ten batches."""
+TRICKLE = 0.05
+"""Fewer new labels than this share of a model's own are not worth a version, even when they are the last."""
 CURVE_POINTS = 7
 WEAKEST = 3
 # Fixed counts, so that each point of the curve is trained once.
@@ -32,9 +34,18 @@ def needs_new_model(pool: PoolState) -> bool:
     return len(pool.training) >= due or not pool.items_left
 
 
+def is_trickle(pool: PoolState) -> bool:
+    """Whether the labels since the newest model are few, and bring no class that it lacks."""
+    if len(pool.training) >= (1 + TRICKLE) * pool.learned:
+        return False
+    known, late = map(pool.task.class_counts, np.split(pool.answers[pool.training], [pool.learned]))
+    return late.keys() <= known.keys()
+
+
 def evaluate(pool: PoolState, *, all_labels: bool = False) -> "Evaluation":
     """Of the newest stored model, unless it has fallen behind. Nothing is trained until a figure is read."""
-    count = len(pool.training) if all_labels or needs_new_model(pool) else pool.learned
+    is_behind = needs_new_model(pool) and not is_trickle(pool)
+    count = len(pool.training) if all_labels or is_behind else pool.learned
     return Evaluation(pool, holdout_sample(pool), pool.training[:count])
 
 
@@ -61,24 +72,36 @@ class Evaluation:
 
     def predictions_from(self, rows: Rows) -> Answers:
         """For the sample, of a model that learns only from `rows`, which must be outside the line."""
+        return self._with_chances_from(rows)[0]
+
+    def _with_chances_from(self, rows: Rows) -> tuple[Answers, Numbers]:
         pool, tested = self.pool, self.sample.rows
         if pool.can_learn(rows):
-            return pool.task.predict(pool.fit(rows), tested)[0]
-        return self._constant(pool.task.baseline(pool.answers[rows], np.ones(len(rows))))
+            return pool.task.predict(pool.fit(rows), tested)
+        return self._constant(pool.task.baseline(pool.answers[rows], np.ones(len(rows)))), np.ones(
+            len(tested)
+        )
 
     def _constant(self, answer: object) -> Answers:
         return np.full(len(self.truth), answer, self.pool.task.dtype)
 
-    @cached_property
+    @property
     def predicted(self) -> Answers | None:
-        """None without a model and a sample. A model that has not seen them answers for items trained on."""
+        return None if self.predictions is None else self.predictions[0]
+
+    @cached_property
+    def predictions(self) -> tuple[Answers, Numbers] | None:
+        """For the sample, each with its chance of being wrong. None without a model and a sample.
+
+        A model that has not seen them answers for items trained on.
+        """
         pool, rows = self.pool, self.sample.rows
         if len(rows) < FEWEST_ITEMS or not len(self.outside_line) or not pool.can_learn(self.training):
             return None
-        predicted = pool.task.predict(self.model, rows)[0]
+        predicted, chances = pool.task.predict(self.model, rows)
         if (seen := np.isin(pool.copies[rows], pool.copies[self.training])).any():
-            predicted[seen] = self.predictions_from(self.outside_line)[seen]
-        return predicted
+            predicted[seen], chances[seen] = (own[seen] for own in self._with_chances_from(self.outside_line))
+        return predicted, chances
 
     def estimate(self, predicted: Answers | None, z: float = Z) -> Estimate | None:
         if predicted is None:

@@ -1,4 +1,4 @@
-"""The `predict` job: what the learner makes of the unlabelled items, and of those that measure it."""
+"""The `predict` job: what the live model makes of the unlabelled items, and of those that measure it."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.evaluation.scoring import evaluate
+from nextpick_engine.evaluation.scoring import evaluate, is_trickle
 from nextpick_server.store.predictions import pack
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
@@ -21,8 +21,7 @@ def run_prediction(run: Run) -> Outcome:
     output: dict[str, Any] = {"job": run.job.seq, "model": "none", "classes": run.pool.classes}
     try:
         check_labels(session)
-        found = evaluate(pool, all_labels=True)
-        store = session.storing(found.model, found)
+        found, store = session.answering(evaluate(pool, all_labels=not is_trickle(pool)))
     except SelectionError:
         # With nothing to learn from, the export has its items all the same.
         return views.outcome(run.job, output, artifact=pack(classes, 1 - chances))

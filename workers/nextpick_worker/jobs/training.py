@@ -1,17 +1,18 @@
 """The `train` job: from a pool's labels to a stored model."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sqlalchemy import Connection
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.evaluation.scoring import evaluate
+from nextpick_server.store import leaks, pool_columns
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.job_kind import Outcome
+from nextpick_server.work.training import TRAIN
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.embedding import warn_of_failure
+from nextpick_worker.jobs.learning.base import Fitted
 from nextpick_worker.jobs.learning.session import Session
 from nextpick_worker.jobs.learning.vectors import VectorTrainer
 
@@ -20,9 +21,16 @@ def run_training(run: Run) -> Outcome:
     warn_of_failure(run)
     session = Session(run)
     check_labels(session)
+    with run.db.read() as conn:
+        columns = pool_columns.described(conn, run.pool)
+        run.warnings += map(leaks.warning, leaks.giving_label_away(conn, run.pool, columns))
     model = session.train(session.pool.training)
-    store = session.storing(model, replace(evaluate(session.pool, all_labels=True), stored=model))
-    diagnostics: dict[str, Any] = {"method": model.card["method"]}
+    if TRAIN.inputs_of(run.job).tune:
+        model = cast(Fitted, session.tune(model))
+    store = session.storing(model, requested=True)
+    diagnostics: dict[str, Any] = {
+        name: model.card[name] for name in model.card.keys() & {"method", "tuning"}
+    }
 
     def commit(conn: Connection, _: PoolRecord) -> None:
         diagnostics["model"] = store(conn)

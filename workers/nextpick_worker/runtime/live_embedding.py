@@ -22,7 +22,9 @@ from nextpick_server.core import threads
 from nextpick_server.core.settings import Settings
 from nextpick_server.store.embedding_requests import Answer, Channel, Question, TableChannel
 from nextpick_server.work.spare_channels import spare_channel
-from nextpick_worker.models.embedders.pinned import embed_like, locate_exactly
+from nextpick_worker.models.embedders import tuned
+from nextpick_worker.models.embedders.encoding import encode
+from nextpick_worker.models.embedders.pinned import locate_exactly
 from nextpick_worker.models.heads.loading import word_encoder
 from nextpick_worker.runtime.runner import Runner
 
@@ -70,7 +72,7 @@ class _RoundRobin:
         runner = self._runner
         while not runner.stopping.is_set():
             if question := self._channel.claim(runner.id, runner.queues, list(self._by_pool)):
-                steps = _steps(question, runner.settings, runner.device)
+                steps = _steps(question, runner)
                 self._by_pool = {question.pool_id: _Claimed(question, steps)} | self._by_pool
             if not self._by_pool:
                 return
@@ -98,10 +100,10 @@ class _RoundRobin:
         return False
 
 
-def _steps(question: Question, settings: Settings, device: str) -> Steps:
+def _steps(question: Question, runner: Runner) -> Steps:
     if tagger := question.embedder.get("tagger"):
-        return _spans(question, tagger, settings, device)
-    return _vectors(question, settings, device)
+        return _spans(question, tagger, runner.settings, runner.device)
+    return _vectors(question, runner)
 
 
 def _pieces(sizes: Sequence[int]) -> Iterator[list[int]]:
@@ -115,13 +117,21 @@ def _pieces(sizes: Sequence[int]) -> Iterator[list[int]]:
     yield piece
 
 
-def _vectors(question: Question, settings: Settings, device: str) -> Steps:
+def _vectors(question: Question, runner: Runner) -> Steps:
+    network = tuned.load(question.embedder, runner.db, question.pool_id, runner.settings)
     inputs, are_images = question.inputs, question.embedder["field"] == "image"
     vectors: dict[int, Any] = {}
     for piece in _pieces([_IMAGE_CHARACTERS if are_images else len(text) for text in inputs]):
         if vectors:
             yield
-        embedded = embed_like(question.embedder, [inputs[at] for at in piece], settings, device)
+        embedded = encode(
+            question.embedder["model"],
+            network,
+            runner.device,
+            [inputs[at] for at in piece],
+            runner.settings,
+            lambda *_: None,
+        )
         for position, cause in sorted(embedded.skipped.items()):
             return Answer(error=cause, position=piece[position])
         vectors.update(zip(piece, embedded.vectors, strict=True))

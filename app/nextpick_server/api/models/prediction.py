@@ -14,6 +14,8 @@ from redis import RedisError
 from nextpick.formats.encoding import Encoding
 from nextpick.inference import Card, OnnxModel
 from nextpick.schemas.models import PredictIn, Prediction, Predictions, PredictItem
+from nextpick.standalone.columns import joined_vectors, with_input
+from nextpick_server.api.models import abstaining
 from nextpick_server.core.db import UNAVAILABLE, Database, ReadOnly
 from nextpick_server.core.errors import Conflict, Invalid, Unavailable, invalid_item
 from nextpick_server.store import models, workers
@@ -30,12 +32,14 @@ class Predictor:
 
     def __init__(self, db: Database, spare: Channel, name: str, body: PredictIn) -> None:
         with db.read() as conn:
-            self._pool = pool_store.get(conn, name)
-            stored = models.get(conn, self._pool, body.model)
+            self.pool = pool_store.get(conn, name)
+            stored = models.get(conn, self.pool, body.model)
             content = models.onnx(conn, stored)
-        self._db, self._items, self._version = db, body.items, stored.version
+        abstaining.check(stored, body)
+        self._db, self._stored, self._max_error = db, stored, body.max_error
         self._embedder = stored.card["embedder"]
         self._card = card = Card.model_validate(stored.card)
+        self._items = [_by_name(item, card) for item in body.items]
         self._model = OnnxModel(content, card)
         self._vectors = np.zeros((len(body.items), card.dimension), np.float32)
         self._raw = [at for at, item in enumerate(body.items) if item.embedding is None]
@@ -48,15 +52,18 @@ class Predictor:
                 "tagger": {"card": stored.card, "onnx": base64.b64encode(content).decode()}
             }
             self._raw = list(range(len(body.items)))
-            if sum(len(_input(item, "text")) for item in body.items) > MOST_CHARACTERS:
+            if sum(len(_input(item, "text")) for item in self._items) > MOST_CHARACTERS:
                 detail = f"Spans are predicted for at most {MOST_CHARACTERS:,} characters in one request."
                 raise Invalid("invalid_request", detail, field="items")
+            return
+        if stored.tuned:
+            self._raw = list(range(len(body.items)))
             return
         for at, item in enumerate(body.items):
             if item.embedding is not None:
                 self._vectors[at] = _embedding(item, card)
         if self._raw and card.embedder is None:
-            self._vectors[self._raw] = _rows([body.items[at] for at in self._raw], card)
+            self._vectors[self._raw] = _rows([self._items[at] for at in self._raw], card)
             self._raw = []
 
     @property
@@ -67,14 +74,14 @@ class Predictor:
     def _question(self) -> Question:
         assert self._card.embedder is not None
         inputs = [_input(self._items[at], self._card.embedder.field) for at in self._raw]
-        return Question(uuid.uuid4().hex, self._pool.id, self._pool.settings.queue, self._embedder, inputs)
+        return Question(uuid.uuid4().hex, self.pool.id, self.pool.settings.queue, self._embedder, inputs)
 
     def _ask(self, channel: Channel) -> None:
         channel.ask(self._question)
         self._asked.append(channel)
 
     def _require_worker(self) -> None:
-        queue = self._pool.settings.queue
+        queue = self.pool.settings.queue
         with self._db.read() as conn:
             # No worker can check in with a read-only database.
             is_served = workers.serve(conn, queue, silent_too=self._spare in self._asked)
@@ -101,8 +108,13 @@ class Predictor:
             item, field = self._items[self._raw[answer.position]], f"data.{self._card.embedder.field}"
             raise invalid_item("invalid_item", item.id, field, answer.error or "")
         if answer.vectors is None:
+            with self._db.read() as conn:
+                # A tuned encoder goes with its version, which may have been replaced meanwhile.
+                models.onnx(conn, self._stored)
             raise Conflict("embedding_failed", f"The items could not be embedded. {answer.error}")
-        self._vectors[self._raw] = np.frombuffer(answer.vectors, "<f4").reshape(len(self._raw), -1)
+        vectors = np.frombuffer(answer.vectors, "<f4").reshape(len(self._raw), -1)
+        rows, ids = [self._items[at].data for at in self._raw], [self._items[at].id for at in self._raw]
+        self._vectors[self._raw] = joined_vectors(vectors, self._card.beside, rows, ids)
         return True
 
     def withdraw(self) -> None:
@@ -118,7 +130,19 @@ class Predictor:
             Prediction(id=item.id, label=sorted(label) if is_set else label, confidence=chance)
             for item, (label, chance) in zip(self._items, found, strict=True)
         ]
-        return Predictions(model=self._version, data=data)
+        answer = Predictions(model=self._stored.version, data=data)
+        if self._max_error is not None:
+            abstaining.abstain(answer, self._stored, self._max_error)
+        return answer
+
+
+def _by_name(item: PredictItem, card: Card) -> PredictItem:
+    """With the text or image that its `data` has under the pool's names for them."""
+    field = card.embedder.field if card.embedder else "text"
+    data = item.data and with_input(item.data, field, card.input_columns)
+    if card.embedder is None and item.text:
+        data = {**(data or {}), "text": item.text}
+    return item.model_copy(update={"data": data})
 
 
 def _embedding(item: PredictItem, card: Card) -> list[float]:

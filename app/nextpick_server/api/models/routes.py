@@ -1,30 +1,39 @@
+from functools import partial
 from typing import Annotated
 
 import anyio
-from fastapi import Query, Response
+from fastapi import Path, Query, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from nextpick.formats.batch import FormatError
 from nextpick.schemas.fields import Page, Paging, PoolName
 from nextpick.schemas.jobs import Job
+from nextpick.schemas.keys import Scope
 from nextpick.schemas.models import Model, ModelIn, ModelQuery, PredictIn, Predictions
 from nextpick_server.api.jobs.routes import located
-from nextpick_server.api.models import export, service
+from nextpick_server.api.models import abstaining, export, service
 from nextpick_server.api.models.prediction import Predictor
-from nextpick_server.core.errors import Unavailable
+from nextpick_server.api.snapshots import upload_buffer
+from nextpick_server.core.db import UNAVAILABLE
+from nextpick_server.core.errors import Refusal, Unavailable
+from nextpick_server.store import models
 from nextpick_server.store.embedding_requests import LONGEST_SECONDS
-from nextpick_server.web.call import AsReader, AsWriter
+from nextpick_server.web.call import AsReader, AsWriter, Call
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("models")
 _NO_SETTINGS = ModelIn()
+_Version = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
 
 
 @router.post("/pools/{pool}/models", status_code=202)
 def train_model(pool: PoolName, call: AsWriter, response: Response, body: ModelIn = _NO_SETTINGS) -> Job:
     """Train the pool's next model, once its items are embedded. `diagnostics.model` is then its version."""
     limit = call.settings.max_queued_jobs
-    return located(call.write(Job, lambda conn: service.start(conn, pool, call.caller, limit)), response)
+    return located(
+        call.write(Job, lambda conn: service.start(conn, pool, body, call.caller, limit)), response
+    )
 
 
 @router.get("/pools/{pool}/models")
@@ -52,9 +61,48 @@ async def export_model(pool: PoolName, query: Annotated[ModelQuery, Query()], ca
     return StreamingResponse(export.pieces(file), headers=headers, media_type="application/zip")
 
 
+@router.post("/pools/{pool}/models/{version}/promote")
+def promote_model(pool: PoolName, version: _Version, call: AsWriter) -> Model:
+    """Make a version live, be it a waiting or an earlier one. It stays until it is released."""
+    return call.write(Model, lambda conn: service.promote(conn, pool, version))
+
+
+@router.post("/pools/{pool}/models/{version}/release")
+def release_model(pool: PoolName, version: _Version, call: AsWriter) -> Model:
+    """Let newer versions take over from a promoted one again. The answer is the version that is now live."""
+    return call.write(Model, lambda conn: service.release(conn, pool, version))
+
+
+@router.delete("/pools/{pool}/models/{version}", status_code=204)
+def delete_model(pool: PoolName, version: _Version, call: AsWriter) -> None:
+    """Refused for the live one."""
+    call.perform(lambda conn: service.delete(conn, pool, version))
+
+
 @router.post("/pools/{pool}/predict")
 async def predict(pool: PoolName, body: PredictIn, call: AsReader) -> Predictions:
-    """Labels for items like the pool's, in the order sent. The items do not join the pool."""
+    """Labels for items like the pool's, in the order sent. Nothing of them is stored without `collect`."""
+    if body.collect:
+        call.caller.need(Scope.WRITE)
+    try:
+        predictor = await _embedded(call, pool, body)
+    except models.Removed:
+        predictor = await _embedded(call, pool, body)
+    answer = await call.run(predictor.predict)
+    call.service.predictions.add(predictor.pool, answer.data)
+    if body.collect and (unsure := abstaining.unsure(body, answer)):
+        scratch = upload_buffer.folder(call.settings)
+        add = partial(abstaining.collect, call.db, predictor.pool.id, unsure, call.caller.name, scratch)
+        try:
+            answer.collected = await call.run_alone(add)
+            if left_out := len({item.id for item in unsure}) - answer.collected:
+                answer.warnings.append(f"The pool has had {left_out:,} of the unsure items' ids before.")
+        except (Refusal, FormatError, *UNAVAILABLE) as error:
+            answer.warnings.append(abstaining.not_collected(error))
+    return answer
+
+
+async def _embedded(call: Call, pool: str, body: PredictIn) -> Predictor:
     predictor = await call.run(lambda: Predictor(call.db, call.service.spare_channel, pool, body))
     if predictor.needs_worker:
         try:
@@ -65,4 +113,4 @@ async def predict(pool: PoolName, body: PredictIn, call: AsReader) -> Prediction
         finally:
             with anyio.CancelScope(shield=True):
                 await run_in_threadpool(predictor.withdraw)
-    return await call.run(predictor.predict)
+    return predictor

@@ -1,11 +1,11 @@
-"""Starts training, and shows the models."""
+"""Starts training, and shows and manages the versions."""
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.fields import Page, Paging, split_page
 from nextpick.schemas.jobs import Job
-from nextpick.schemas.models import Model
+from nextpick.schemas.models import Model, ModelIn
 from nextpick_server.api.jobs import service as jobs
 from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict
@@ -16,29 +16,53 @@ from nextpick_server.store import pools as pool_store
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.models import StoredModel
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work import views
-from nextpick_server.work.training import TRAIN
+from nextpick_server.work import live_model, views
+from nextpick_server.work.training import CANNOT_TUNE, TRAIN, TrainInputs, can_tune
 
 
-def start(conn: Connection, name: str, caller: Caller, max_queued: int) -> Job:
+def start(conn: Connection, name: str, body: ModelIn, caller: Caller, max_queued: int) -> Job:
     pool = pool_store.get(conn, name, lock=True)
     if not pool.task.labels_whole_items and pool.task.label != "spans":
         raise Conflict("unsupported_task", f"No model can be trained for a {pool.task.name} pool.")
     if not run_store.is_running(conn, pool) and (refusal := views.obstacle(conn, pool, needs_classes=False)):
         raise refusal
+    if body.tune and not run_store.is_running(conn, pool) and not can_tune(conn, pool):
+        raise Conflict("unsupported_task", CANNOT_TUNE)
     job_store.refuse_if_backed_up(conn, pool, max_queued)
-    return jobs.get(conn, TRAIN.enqueue(conn, pool, seed=pool.settings.seed), caller)
+    return jobs.get(conn, TRAIN.enqueue(conn, pool, TrainInputs(body.tune), seed=pool.settings.seed), caller)
 
 
-def describe(pool: PoolRecord, model: StoredModel) -> Model:
-    table = model.card.get("table")
-    columns = table and [feature["name"] for feature in table["features"]]
-    return Model(**model.card, columns=columns, stale=not model.is_current(pool))
+def _describe(pool: PoolRecord, model: StoredModel, live: StoredModel | None) -> Model:
+    table = model.card.get("table") or model.card.get("beside")
+    return Model(
+        **model.card,
+        columns=table and [feature["name"] for feature in table["features"]],
+        stale=not model.is_current(pool),
+        live=model.live,
+        promoted=model.promoted,
+        waiting=live_model.why_it_waits(model, live) if live and model.version > live.version else None,
+        expires_at=model.erased_at and model.erased_at + models.GRACE_SECONDS,
+        tuned=model.tuned is not None,
+    )
 
 
 def list_models(conn: Connection, name: str, paging: Paging) -> Page[Model]:
     pool = pool_store.get(conn, name)
     before = tables.models.c.version < sa.literal(int(paging.cursor or 2**31), sa.BigInteger)
-    found = models.newest_first(conn, pool, before, limit=paging.limit + 1)
+    found, live = models.newest_first(conn, pool, before, limit=paging.limit + 1), models.live(conn, pool)
     page, cursor = split_page(found, paging.limit, lambda model: model.version)
-    return Page(data=[describe(pool, model) for model in page], next_cursor=cursor)
+    return Page(data=[_describe(pool, model, live) for model in page], next_cursor=cursor)
+
+
+def promote(conn: Connection, name: str, version: int) -> Model:
+    live_model.promote(conn, pool := pool_store.get(conn, name, lock=True), version)
+    return _describe(pool, models.get(conn, pool), None)
+
+
+def release(conn: Connection, name: str, version: int) -> Model:
+    live_model.release(conn, pool := pool_store.get(conn, name, lock=True), version)
+    return _describe(pool, models.get(conn, pool), None)
+
+
+def delete(conn: Connection, name: str, version: int) -> None:
+    live_model.delete(conn, pool_store.get(conn, name, lock=True), version)

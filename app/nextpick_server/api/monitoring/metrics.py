@@ -1,4 +1,4 @@
-"""Prometheus metrics. All but those of HTTP come from the database, so every API process gives the same."""
+"""Prometheus metrics. All but those of HTTP and predictions come from the database, which processes share."""
 
 import heapq
 from collections import defaultdict
@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from nextpick_server.api.webhooks.service import WITH_PENDING
 from nextpick_server.core.sql import Now, among
-from nextpick_server.core.tables import job_totals, jobs, pools
+from nextpick_server.core.tables import job_totals, jobs, live_models, pools
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking, workers
 from nextpick_server.store.job_totals import BUCKETS, FINAL_STATES
@@ -21,6 +21,7 @@ from nextpick_server.store.jobs import ACTIVE, UNPRUNED
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.web.http_metrics import PROCESS_METRICS
+from nextpick_server.web.prediction_counts import PredictionCounts
 
 TIMED_POOLS = 100
 """A pool's histograms are nine tenths of its lines, and those of an idle pool do not move."""
@@ -34,7 +35,7 @@ class _Collected(Collector):
         return self._metrics
 
 
-def render(conn: Connection, caller: Caller, redis_is_up: bool | None) -> bytes:
+def render(conn: Connection, caller: Caller, redis_is_up: bool | None, predicted: PredictionCounts) -> bytes:
     rows = conn.execute(sa.select(pools).where(pools.c.name.is_not(None)))
     visible = {row.id: pool_store.from_row(row) for row in rows if caller.may_see(row.name)}
     metrics = [
@@ -42,6 +43,7 @@ def render(conn: Connection, caller: Caller, redis_is_up: bool | None) -> bytes:
         *_of_active_jobs(conn, visible),
         *_of_ended_jobs(conn, visible),
         *_of_webhooks(conn, visible),
+        *_of_models(conn, visible, predicted),
     ]
     metrics.append(GaugeMetricFamily("nextpick_workers", "Live workers.", value=len(workers.live(conn))))
     if redis_is_up is not None:
@@ -116,6 +118,24 @@ def _of_ended_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator
         else:
             times.add_metric(labels, list(zip(bounds, accumulate(by_bucket), strict=True)), sums[labels])
     yield from (ended, times)
+
+
+def _of_models(
+    conn: Connection, visible: dict[int, PoolRecord], counts: PredictionCounts
+) -> Iterator[Metric]:
+    live = GaugeMetricFamily("nextpick_live_model", "The version that answers.", labels=("pool",))
+    answers = CounterMetricFamily("nextpick_predictions", "Items answered here.", labels=("pool", "class"))
+    abstentions = CounterMetricFamily("nextpick_abstentions", "Items not answered here.", labels=("pool",))
+    for row in conn.execute(sa.select(live_models)):
+        if pool := visible.get(row.pool_id):
+            live.add_metric((pool.name,), row.version)
+    for pool_id, own in counts.by_pool().items():
+        if pool := visible.get(pool_id):
+            abstentions.add_metric((pool.name,), own[None])
+            # Only the present classes, since an erasure may have taken a name away.
+            for name in filter(own.__contains__, ["", *pool.classes]):
+                answers.add_metric((pool.name, name), own[name])
+    yield from (live, answers, abstentions)
 
 
 def _of_webhooks(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator[Metric]:

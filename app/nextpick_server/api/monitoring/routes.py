@@ -33,7 +33,9 @@ def list_workers(call: AsReader) -> Page[Worker]:
 def prometheus_metrics(call: AsReader) -> PlainTextResponse:
     waker = call.service.waker
     with call.db.read() as conn:
-        text = metrics.render(conn, call.caller, None if waker is None else waker.redis_is_up)
+        text = metrics.render(
+            conn, call.caller, None if waker is None else waker.redis_is_up, call.service.predictions
+        )
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

@@ -9,7 +9,10 @@ router = guarded_router("webhooks")
 
 @router.put("/pools/{pool}/webhook")
 def put_webhook(pool: PoolName, body: WebhookIn, call: AsWriter) -> Webhook:
-    """Have a signed message posted when a job of the pool ends. Waiting messages go to the new URL."""
+    """Have a signed message posted when a job or the goal ends, or a model goes live.
+
+    Waiting messages go to the new URL.
+    """
     return call.write(Webhook, lambda conn: service.put(conn, pool, body, call.settings.webhook_hosts))
 
 

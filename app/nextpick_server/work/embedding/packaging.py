@@ -16,7 +16,8 @@ class PackageInputs(Inputs):
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
+        return f"{self.embedder.get('tuned', '')}{digest}"
 
 
 PACKAGE = JobKind("package", "embedding_package:run_packaging", PackageInputs)

@@ -1,10 +1,12 @@
 """A model within a job, and what it is trained from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from nextpick_engine.pool import Rows
+import numpy as np
+
+from nextpick_engine.pool import Floats, Rows
 from nextpick_engine.tasks.base import Answers
 
 Outputs = Callable[[Rows], Any]
@@ -17,12 +19,20 @@ class Fitted:
     onnx: Callable[[], bytes]
     out_of_fold: Callable[[], tuple[Rows, Any] | None] = lambda: None
     """Rows that it learned from, and its outputs for each without that item's label or a copy's."""
+    tuned: tuple[str, bytes] | None = None
+    """The digest and the file of its encoder's weights."""
+    rows: Rows = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Whose labels it learned."""
+    is_fresh: bool = False
+    """It was trained in this job."""
+    version: int | None = None
+    """If it is a stored one."""
 
 
 class Trainer(Protocol):
     """There is one for the vectors of whole items, and one for those of words."""
 
-    def fit(self, rows: Rows, answers: Answers) -> Fitted: ...
+    def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted: ...
 
     def open(self, onnx: bytes, card: dict[str, Any]) -> Outputs:
         """Of a stored model, in the pool's present classes."""

@@ -4,9 +4,9 @@ import hashlib
 import json
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 from sqlalchemy import Connection
@@ -14,15 +14,14 @@ from sqlalchemy import Connection
 from nextpick.schemas.reports import Estimate
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.evaluation import sampling
-from nextpick_engine.evaluation.holdout import FEWEST_ITEMS
 from nextpick_engine.evaluation.pool_state import PoolState
-from nextpick_engine.evaluation.scoring import GROWTH, Evaluation, score
+from nextpick_engine.evaluation.scoring import GROWTH, TRICKLE, Evaluation
 from nextpick_engine.pool import Rows
 from nextpick_engine.tasks import TASKS
-from nextpick_engine.tasks.base import Answers, Model, Numbers
+from nextpick_engine.tasks.base import Model
 from nextpick_server.store import checkpoints, models
-from nextpick_server.store.models import StoredModel
-from nextpick_worker.data import metadata
+from nextpick_server.work.training import CANNOT_TUNE, can_tune
+from nextpick_worker.data import metadata, votes
 from nextpick_worker.data.copies import load_contents
 from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
@@ -31,10 +30,10 @@ from nextpick_worker.data.suggestions import Suggested
 from nextpick_worker.jobs.heads.spans import load_texts
 from nextpick_worker.jobs.learning.base import Fitted, Trainer
 from nextpick_worker.jobs.learning.spans import SpanTrainer
+from nextpick_worker.jobs.learning.tuned import TunedTrainer
 from nextpick_worker.jobs.learning.vectors import VectorTrainer
+from nextpick_worker.jobs.learning.versions import Store, Versions
 from nextpick_worker.jobs.mixing import reserved
-
-COMPARED_VERSIONS = 10
 
 
 class Session:
@@ -43,12 +42,16 @@ class Session:
         self.before_training: Callable[[], None] = lambda: None
         self._fitted: dict[str, Fitted] = {}
         self._new: dict[str, Fitted] = {}
+        self._stands_for: str | None = None
         with run.monitor.phase("load"):
             self.examples = load_examples(run, passes) if "embedding" in run.reader.layers else None
             self.labels = self.examples.labels if self.examples else run.reader.labels()
             self.labelled_at, self.picked_by = run.reader.first_labels()
             self._contents = load_contents(run)
             self.pool = self._pool_state()
+            self.versions = Versions(
+                run, self.pool, self.labelled_at, self._contents.hashes, self._trainer_for, self._digest
+            )
             self.pool = replace(self.pool, learned=self._learned())
 
     def _pool_state(self) -> PoolState:
@@ -81,6 +84,7 @@ class Session:
             seed=settings.seed,
             batch_size=run.job.batch_size or settings.batch_size,
             fit=self.fit,
+            load_votes=partial(votes.load, run, self.task),
         )
 
     @cached_property
@@ -98,23 +102,32 @@ class Session:
             raise SelectionError("A model for spans needs a pool whose texts the service has embedded.")
         return SpanTrainer(texts, self.labels, self.pool.copies)
 
-    @cached_property
-    def _versions(self) -> list[StoredModel]:
-        """The newest first. They read the pool's present vectors, and know no class that it has lost."""
-        layer = self.run.reader.layers.get("embedding")
+    def _trainer_for(self, tuned: bool) -> Trainer:
+        if not tuned:
+            return self.trainer
         with self.run.db.read() as conn:
-            found = models.newest_first(conn, self.run.pool, limit=COMPARED_VERSIONS)
-        return [
-            one
-            for one in found
-            if layer and one.layer_id == layer.id and self.task.index.keys() >= set(one.card["classes"])
-        ]
+            if not isinstance(self.trainer, VectorTrainer) or not can_tune(conn, self.run.pool):
+                raise SelectionError(CANNOT_TUNE)
+        return TunedTrainer(self.trainer)
 
     def _learned(self) -> int:
-        if not self._versions:
+        """After a few corrections or withdrawals, the newest version still stands for the labels."""
+        if (newest := self.versions.newest) is None:
             return 0
-        count, digest = self._versions[0].card["labels"], self._versions[0].card.get("digest")
-        return int(count) if digest == self._digest(self.pool.training[:count]) else 0
+        rows = self.pool.training[: newest.card["labels"]]
+        if newest.card.get("digest") == self._digest(rows):
+            return len(rows)
+        if newest.card.get("setup") != self._digest(rows[:0]):
+            return 0
+        had, now = self.versions.labels_of(newest), self.versions.labels(rows)
+        changed = max(len(had.triples() - now.triples()), len(now.triples() - had.triples()))
+        same_classes = (
+            self.task.class_counts(had.answers).keys() == self.task.class_counts(now.answers).keys()
+        )
+        if changed >= TRICKLE * len(rows) / 2 or not same_classes or self.pool.held_out[had.rows].any():
+            return 0
+        self._stands_for = self._digest(rows)
+        return len(rows)
 
     def _digest(self, rows: Rows) -> str:
         """Of what a model of those rows learns from. Unlabelled items and a few suggestions do not count."""
@@ -132,103 +145,85 @@ class Session:
 
     def fit(self, rows: Rows) -> Fitted:
         if (digest := self._digest(rows)) not in self._fitted:
-            self._fitted[digest] = self._stored(digest) or self.train(rows)
+            self._fitted[digest] = self._stored(digest, rows) or self.train(rows)
         return self._fitted[digest]
 
     def train(self, rows: Rows) -> Fitted:
         """Anew, even if a model of those labels is stored."""
         if self._new:
             self.before_training()
-        model, digest = self.trainer.fit(rows, self.pool.answers[rows]), self._digest(rows)
-        space = self.run.reader.layers["embedding"].meta.get("space")
-        model.card |= {"embedding_space": space, "labels": len(rows), "digest": digest}
+        model, digest = self.versions.fit(rows, self.pool.answers[rows]), self._digest(rows)
+        model.card |= {"digest": digest, "setup": self._digest(rows[:0])}
         self._fitted[digest] = self._new[digest] = model
         return model
 
-    def _stored(self, digest: str) -> Fitted | None:
-        if self._versions and self._versions[0].card.get("digest") == digest:
-            return self._open_version(self._versions[0])
-        with self.run.db.read() as conn:
-            found = checkpoints.find(conn, self.run.pool, digest)
-        return found and self._open(*found)
+    def tune(self, frozen: Model) -> Model:
+        """A model with a tuned encoder if unseen labels favour it, else `frozen`. Each is tried only once."""
+        assert isinstance(frozen, Fitted)
+        if "tuning" in frozen.card:
+            return frozen
+        rows, answers = frozen.rows, self.pool.answers[frozen.rows]
+        try:
+            trainer = self._trainer_for(True)
+            assert isinstance(trainer, TunedTrainer)
+            trial = trainer.trial(rows, answers)
+        except SelectionError as error:
+            frozen.card["tuning"] = f"The encoder was not tuned. {error}"
+            return frozen
+        frozen.card["tuning"] = trial.summary
+        if not trial.wins:
+            return frozen
+        model = self.versions.fit(rows, answers, tuned=True)
+        model.out_of_fold = lambda: (trial.rows, trial.outputs)
+        model.card |= {"tuning": trial.summary, "digest": self._digest(rows), "setup": self._digest(rows[:0])}
+        return model
 
-    def _open_version(self, version: StoredModel) -> Fitted:
+    def _stored(self, digest: str, rows: Rows) -> Fitted | None:
+        newest = self.versions.newest
+        if newest and digest in (newest.card.get("digest"), self._stands_for):
+            with suppress(models.Removed):
+                return self.versions.open(newest)
         with self.run.db.read() as conn:
-            onnx = models.onnx(conn, version)
-        return self._open(version.card, onnx)
-
-    def _open(self, card: dict[str, Any], onnx: bytes) -> Fitted:
-        return Fitted(self.trainer.open(onnx, card), card, lambda: onnx)
+            if (found := checkpoints.find(conn, self.run.pool, digest)) is None:
+                return None
+        card, onnx = found
+        return Fitted(self.trainer.open(onnx, card), card, lambda: onnx, rows=rows)
 
     def cross_validated(self, model: Model) -> Estimate | None:
-        """On the training labels, which are no random sample if a strategy picked them."""
         assert isinstance(model, Fitted)
-        if "cross_validated" not in model.card:
-            model.card["cross_validated"] = None
-            if (found := model.out_of_fold()) and len(rows := found[0]) >= FEWEST_ITEMS // 2:
-                first = np.unique(self.pool.copies[rows], return_index=True)[1]
-                pairs = (
-                    self.task.decide(found[1])[0][first],
-                    self.pool.answers[rows][first],
-                    np.ones(len(first)),
-                )
-                estimate = score(self.task, *pairs)
-                model.card |= {"cross_validated": estimate and estimate.model_dump(), **self._error(*pairs)}
-        return model.card["cross_validated"] and Estimate(**model.card["cross_validated"])
-
-    def _error(self, predicted: Answers, truth: Answers, weights: Numbers) -> dict[str, float | None]:
-        mean = np.average(self.task.losses(predicted, truth, weights)[0], weights=weights)
-        return {"root_mean_squared_error": float(mean**0.5) if self.task.metric == "r_squared" else None}
-
-    def _on_holdout(self, found: Evaluation) -> dict[str, Any]:
-        if found.predicted is None or (accuracy := found.accuracy) is None:
-            return {}
-        return self._error(found.predicted, found.truth, found.sample.weights) | {
-            "metric": self.task.metric,
-            "accuracy": accuracy.value,
-            "accuracy_interval": [accuracy.low, accuracy.high],
-            "holdout_labels": len(found.truth),
-            "measured_by": "holdout" if self.pool.held_out[found.sample.rows].any() else "cross_validation",
-        }
-
-    def _rescored(self, found: Evaluation, version: StoredModel) -> dict[str, Any]:
-        training = self.pool.training[self.labelled_at[self.pool.training] <= version.label_version]
-        earlier = Evaluation(
-            self.pool, found.sample, training[: version.card["labels"]], self._open_version(version)
-        )
-        return self._on_holdout(earlier)
+        return self.versions.cross_validated(model)
 
     def storing(
-        self, model: Model | None, found: Evaluation | None = None
+        self, model: Model | None, found: Evaluation | None = None, *, requested: bool = False
     ) -> Callable[[Connection], int | None]:
-        """What a commit calls. It gives the version of `model`, which it adds unless that is the newest.
+        """What a commit calls. It gives the version of `model`, which it adds unless it is one already.
 
-        `found` is the model's evaluation. Earlier versions are then scored on the same items.
+        `found` is the model's evaluation. Earlier versions are scored on the same items.
         """
-        if model is None:
-            return lambda _: None
+        return self._storing(model, found, requested=requested)[0] if model else lambda _: None
+
+    def answering(self, found: Evaluation) -> tuple[Evaluation, Store]:
+        """Like `storing`, but it evaluates the model that is live afterwards, if that can read the pool."""
+        assert isinstance(found.model, Fitted)
+        store, takes_over = self._storing(found.model, found, requested=False)
+        if takes_over or (live := self.versions.live) not in self.versions.usable:
+            return found, store
+        assert live is not None
+
+        def store_and_name_live(conn: Connection) -> int:
+            store(conn)
+            return live.version
+
+        return self.versions.evaluation(live, found.sample), store_and_name_live
+
+    def _storing(self, model: Model, found: Evaluation | None, *, requested: bool) -> tuple[Store, bool]:
         assert isinstance(model, Fitted)
-        run, card = self.run, model.card
-        is_newest = bool(self._versions) and card is self._versions[0].card
-        figures = self._on_holdout(found) if found else {}
-        earlier = self._versions[int(is_newest) :] if figures else []
-        rescored = {one.version: self._rescored(found, one) for one in earlier if found}
-        if not figures and not is_newest:
-            own = self.cross_validated(model)
-            figures = {"metric": self.task.metric, "accuracy": own and own.value, "accuracy_interval": None}
-            figures |= {"measured_by": own and "cross_validation"}
-        onnx = b"" if is_newest else model.onnx()
+        self.before_training = lambda: None
+        store, takes_over = self.versions.storing(model, found, requested=requested)
         for_curve = {digest: (one.card, one.onnx()) for digest, one in self._new.items() if one is not model}
 
-        def store(conn: Connection) -> int:
-            checkpoints.keep(conn, run.pool, run.job.seq, for_curve, self._fitted)
-            for version, own in rescored.items():
-                models.amend(conn, run.pool, version, own)
-            if not is_newest:
-                whole = {"root_mean_squared_error": None} | card | figures
-                return models.add(conn, run.pool, run.reader.layers["embedding"].id, whole, onnx)
-            has_all = card["labels"] == len(self.pool.training)
-            models.amend(conn, run.pool, self._versions[0].version, figures, has_all_labels=has_all)
-            return self._versions[0].version
+        def store_all(conn: Connection) -> int:
+            checkpoints.keep(conn, self.run.pool, self.run.job.seq, for_curve, self._fitted)
+            return store(conn)
 
-        return store
+        return store_all, takes_over

@@ -32,7 +32,7 @@ class SpanTrainer:
     labels: Labels
     copies: Rows
 
-    def fit(self, rows: Rows, answers: Answers) -> Fitted:
+    def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted:
         pool, files, encoder = self.texts.readings.run.pool, self.texts.files, self.texts.encoder
         # If they do not all fit in memory, a random part of them does.
         rows = rows[np.argsort(random_keys(pool.settings.seed, "head", pool.row_count)[rows])]

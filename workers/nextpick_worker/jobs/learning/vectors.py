@@ -37,7 +37,7 @@ class VectorTrainer:
     def class_vectors(self) -> Floats | None:
         return words.class_vectors(self.examples.run)
 
-    def fit(self, rows: Rows, answers: Answers) -> Fitted:
+    def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted:
         run, vectors = self.examples.run, self.examples.embeddings
         settings, meta = run.pool.settings, run.reader.layers["embedding"].meta
         visible = sampling.outside_holdout(settings.seed, settings.holdout_in_effect, self.copies)
@@ -58,6 +58,7 @@ class VectorTrainer:
             if len(suggested)
             else None,
             tabular=table is not None,
+            weights=weights,
             groups=self.copies[rows],
         )
         with run.monitor.phase("train"):
@@ -82,12 +83,16 @@ class VectorTrainer:
 
         def outputs(rows: Rows) -> Floats:
             own: Floats = run_pass(read, work, rows, self.examples.run.monitor).cpu().numpy()
-            if card["classes"] == self.task.classes:
-                return own
-            # Classes may have been added, reordered or merged since.
-            aligned = np.zeros((len(self.task.classes), len(rows)), np.float32)
-            merge = np.add if self.task.name == "classification" else np.maximum
-            merge.at(aligned, [self.task.index[name] for name in card["classes"]], own.T)
-            return aligned.T
+            return in_present_classes(own, card["classes"], self.task)
 
         return outputs
+
+
+def in_present_classes(outputs: Floats, columns: list[str], task: Task) -> Floats:
+    """Classes may have been added, reordered or merged since the model was trained."""
+    if columns == task.classes:
+        return outputs
+    aligned = np.zeros((len(task.classes), len(outputs)), np.float32)
+    merge = np.add if task.name == "classification" else np.maximum
+    merge.at(aligned, [task.index[name] for name in columns], outputs.T)
+    return aligned.T

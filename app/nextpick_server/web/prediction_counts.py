@@ -1,0 +1,26 @@
+"""What this process has predicted. It is counted in memory, so that a prediction writes nothing."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable
+
+from nextpick.schemas.models import Prediction
+from nextpick_server.store.pools import PoolRecord
+
+
+class PredictionCounts:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._by_pool: dict[int, Counter[str | None]] = {}
+
+    def add(self, pool: PoolRecord, predictions: Iterable[Prediction]) -> None:
+        """An abstention counts under None, and an answer that names no class under the empty name."""
+        counts: Counter[str | None] = Counter()
+        for one in predictions:
+            counts.update([None] if one.label is None else set(pool.task.classes_of(one.label)) or [""])
+        with self._lock:
+            self._by_pool.setdefault(pool.id, Counter()).update(counts)
+
+    def by_pool(self) -> dict[int, Counter[str | None]]:
+        with self._lock:
+            return {pool_id: counts.copy() for pool_id, counts in self._by_pool.items()}
