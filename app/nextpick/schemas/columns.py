@@ -55,7 +55,11 @@ def features_beside(columns: Sequence[ColumnUse]) -> dict[str, str]:
 
 def input_columns(columns: Sequence[ColumnUse]) -> list[str]:
     """What a file calls the text, or else the image."""
-    return text_parts(columns) or [column.name for column in columns if column.use == "image"][:1]
+    parts = text_parts(columns)
+    if parts == ["text"]:
+        # That name is always understood.
+        return [column.name for column in columns if column.use == "text"][-1:]
+    return parts or [column.name for column in columns if column.use == "image"][:1]
 
 
 def has_content(columns: Iterable[ColumnUse]) -> bool:

@@ -8,6 +8,7 @@ import typer
 
 from nextpick_tools.cli import (
     backups,
+    columns,
     demo,
     goals,
     groups,
@@ -38,6 +39,7 @@ app = typer.Typer(
 )
 for command in (demo.demo, select.select, simulate.simulate, operate.serve, upload.upload, goals.goal):
     app.command()(command)
+app.command()(columns.columns)
 app.command("next")(labelling.next_items)
 for command in (
     *(labelling.skip, labelling.unskip, labelling.release, pools.erase),

@@ -47,15 +47,17 @@ class Arrangement:
         cells = {
             name: row[key] for key, name in self._cells.items() if key in moved and row.get(key) is not None
         }
-        data = {name: cell for name, cell in data.items() if folded(name) not in moved}
-        data |= {
+        seen = {name: cell for name, cell in data.items() if folded(name) not in moved}
+        seen |= {
             name: cell for name, cell in cells.items() if folded(name) in self.visible and name != "text"
         }
         if text := self.text_of(cells):
-            data = {"text": text} | {name: cell for name, cell in data.items() if name != "text"}
+            seen = {"text": text} | {name: cell for name, cell in seen.items() if name != "text"}
         if len(self.parts) == 1:
             cells.pop(self.parts[0], None)
-        return data, cells | {name: cell for name, cell in metadata.items() if folded(name) not in moved}
+        kept = cells | {name: cell for name, cell in metadata.items() if folded(name) not in moved}
+        # Another order alone would count as a new version of the item.
+        return data if seen == data else seen, metadata if kept == metadata else kept
 
     def text_of(self, cells: Mapping[str, Any]) -> str | None:
         parts = list(map({folded(name): cell for name, cell in cells.items()}.get, map(folded, self.parts)))

@@ -1,6 +1,6 @@
 """Reads a snapshot's rows by the pool's columns: joins them with the stored cells, and makes vectors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from nextpick.formats.options import option
 from nextpick.formats.row_vectors import encode_sparse_rows
 from nextpick.formats.values import check_json, shown
 from nextpick.images import SIZE_KEYS
-from nextpick.schemas.columns import PLAIN_USES, features, features_beside, has_content
+from nextpick.schemas.columns import PLAIN_USES, ColumnUse, features, features_beside, has_content, text_parts
 from nextpick.schemas.snapshots import SnapshotQuery
 from nextpick_server.api.snapshots import description
 from nextpick_server.api.snapshots.arrangement import Arrangement, each, is_wide, merged, table_cells
@@ -64,7 +64,7 @@ class TableRows:
     def changes_inputs(self) -> bool:
         """Whether a model of the pool's earlier items would now read other columns."""
         inputs = [(one.parts, features(one.columns)) for one in (self.before, self.after)]
-        return bool(self._pool.row_count) and inputs[0] != inputs[1]
+        return bool(self._pool.row_count) and (inputs[0] != inputs[1] or self.drops_vectors)
 
     def new_label_column(self, uses: Mapping[str, str]) -> str | None:
         """One whose cells are stored with the items."""
@@ -115,12 +115,15 @@ class TableRows:
         before, table = self.before.columns, batch and batch.table
         if table and not has_content(columns) and self._is_fitted_to(table, columns):
             columns = self._fitted_to(table, columns)
-        elif features(columns) != features(before) or has_content(columns) != has_content(before):
+        elif _inputs(columns) != _inputs(before) or self._hashes_anew(columns, corrected=batch is None):
             columns = self._with_other_inputs(columns, batch)
         self.after = Arrangement(columns)
         self.moves_cells = bool(self._pool.row_count) and self.after.moves_cells_of(self.before)
-        if self.moves_cells and self.after.parts != self.before.parts and self.encoding:
-            self.refits = "text" in self.encoding.names or self.refits
+
+    def _hashes_anew(self, columns: Columns, *, corrected: bool) -> bool:
+        """A text whose words are hashed keeps its vectors, until it changes or the pool is corrected."""
+        is_hashed = self.encoding is not None and has_content(columns)
+        return is_hashed and (corrected or text_parts(columns) != self.before.parts)
 
     def _is_fitted_to(self, table: Table, columns: Columns) -> bool:
         """Whether this file decides the encoding, as a first one does."""
@@ -334,6 +337,10 @@ class TableRows:
             )
             for name, field in self._headings.items()
         ]
+
+
+def _inputs(columns: Sequence[ColumnUse]) -> tuple[bool, dict[str, str]]:
+    return has_content(columns), features(columns)
 
 
 def _nothing_left() -> Invalid:

@@ -6,7 +6,7 @@ import { counted } from "../core/format.js";
 import { form } from "../core/forms.js";
 import { ask } from "../core/question.js";
 import { card, notice } from "../core/widgets.js";
-import { drawColumns, learnsFrom } from "./column_table.js";
+import { drawColumns, FIELDS, hasUse, learnsFrom } from "./column_table.js";
 import { consentToEndMachineLabels } from "./consent.js";
 
 const listed = (marks) => marks.map((mark) => `“${mark}”`).join(", ");
@@ -66,7 +66,9 @@ export function columnsCard(pool, described) {
   async function save() {
     if (!chosen.size) return "Nothing has changed.";
     const query = await agreedQuery(pool.name, change);
-    await consentToEndMachineLabels(pool.name, "Changing the columns");
+    // In a table, annotators see a column whether it is a feature or not.
+    const rewrites = hasUse(described, "text") || [...chosen.values()].some((use) => use in FIELDS);
+    if (rewrites) await consentToEndMachineLabels(pool.name, "Changing what the items hold");
     const { columns, labels_applied } = await change(query);
     chosen.clear();
     draw(columns);
