@@ -158,6 +158,19 @@ def test_an_item_that_is_erased_meanwhile_loses_no_other_answer(fill, label, moc
     assert stored().keys() == {"i0", "i1", "i2", "i4", "i5"}
 
 
+def test_answers_follow_a_class_that_is_renamed_meanwhile(fill, label, mock, stored, client, pool):
+    fill(3)
+
+    def answer(request):
+        if not mock.paid:
+            client.change_classes(pool, rename={"red": "crimson"})
+        return first_word(request)
+
+    mock.answer = answer
+    label()
+    assert [one.label for one in stored().values()] == ["crimson", "green", "blue"]
+
+
 def test_ctrl_c_keeps_the_answers_that_were_under_way(fill, label, mock, stored, pool):
     fill(30)
     under_way, release = threading.Barrier(5, timeout=120), threading.Event()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from nextpick.client.connection import Connection, pool_path
+from nextpick.client.connection import Connection, given, pool_path
 from nextpick.schemas.fields import Page
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.suggestions import StoredSuggestion, SuggestionsAccepted
@@ -14,7 +14,12 @@ _PER_REQUEST = 10_000
 
 class SuggestionCalls(Connection):
     def add_suggestions(
-        self, pool: str, source: str, suggestions: Mapping[Any, Any] | Iterable[Mapping[str, Any]]
+        self,
+        pool: str,
+        source: str,
+        suggestions: Mapping[Any, Any] | Iterable[Mapping[str, Any]],
+        *,
+        class_epoch: int | None = None,
     ) -> SuggestionsAccepted:
         """`{id: label}`, or entries with `id`, `label` and maybe `confidence` or `error`.
 
@@ -24,7 +29,7 @@ class SuggestionCalls(Connection):
             suggestions = ({"id": item, "label": label} for item, label in suggestions.items())
         rest, total = iter(suggestions), SuggestionsAccepted(recorded=0, unchanged=0, errors=0)
         while some := list(islice(rest, _PER_REQUEST)):
-            body = {"source": source, "suggestions": some}
+            body = given({"source": source, "suggestions": some, "class_epoch": class_epoch})
             answer = self._call(SuggestionsAccepted, "POST", pool_path(pool, "/suggestions"), body)
             total.recorded += answer.recorded
             total.unchanged += answer.unchanged

@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from nextpick.schemas.fields import MAX_BATCH, BatchSize, ItemId, Name, Paging, Request, example
+from nextpick.schemas.labels import ClassEpoch
 
 
 def error_text(text: str) -> str:
@@ -55,6 +56,7 @@ class SuggestionsIn(SourceQuery):
     )
 
     suggestions: list[SuggestionIn] = Field(max_length=MAX_BATCH, fail_fast=True)
+    class_epoch: ClassEpoch | None = Field(None, description="As for labels.")
 
 
 class SuggestionsAccepted(BaseModel):

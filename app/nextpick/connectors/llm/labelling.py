@@ -79,7 +79,7 @@ class Labelling:
                     return self.tally.answers - before
                 done = wait(running, return_when=FIRST_COMPLETED).done
                 entries = [self._entry(batch, running.pop(future), future) for future in done]
-                self._store([entry for entry in entries if entry])
+                self._store(batch, [entry for entry in entries if entry])
                 self._progress(self.tally)
         except BaseException:
             server.stop.set()
@@ -113,15 +113,17 @@ class Labelling:
         self._fatal = self._fatal or error
         self._server.stop.set()
 
-    def _store(self, entries: list[dict[str, Any]]) -> None:
+    def _store(self, batch: Round, entries: list[dict[str, Any]]) -> None:
         questions = self._questions
         try:
-            questions.client.add_suggestions(questions.pool, questions.source, entries)
+            questions.client.add_suggestions(
+                questions.pool, questions.source, entries, class_epoch=batch.class_epoch
+            )
         except Invalid as error:
             if error.code != "unknown_item":
                 raise
             # It was erased meanwhile.
-            self._store([entry for entry in entries if entry["id"] != error.item])
+            self._store(batch, [entry for entry in entries if entry["id"] != error.item])
             return
         self.tally.answers += len(entries)
         self.tally.errors += sum(entry["error"] is not None for entry in entries)

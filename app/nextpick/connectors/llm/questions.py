@@ -25,6 +25,7 @@ class Question(NamedTuple):
 
 class Round(NamedTuple):
     pool: Pool
+    class_epoch: int
     questions: list[Question]
     unreadable: list[str]
     """Items that have nothing to show to the model."""
@@ -61,7 +62,8 @@ class Questions:
         return self._round(size, "auto", passed_over, wait)
 
     def _round(self, size: int, strategy: str, passed_over: Collection[str], wait: Wait) -> Round:
-        client, pool = self.client, _checked(self.client.pool(self.pool))
+        client, epoch = self.client, self.client.class_renames(self.pool).class_epoch
+        pool = _checked(client.pool(self.pool))
         limit = min(MAX_BATCH, size + len(passed_over))
         job = wait(client.start_asking(self.pool, self.source, limit, strategy=strategy))
         picks = [pick for pick in client.results(job) if pick.id not in passed_over][:size]
@@ -75,7 +77,8 @@ class Questions:
                 questions.append(Question(item, prompt.build(pool, content, shown)))
             else:
                 unreadable.append(item)
-        return Round(pool, questions, unreadable, job.diagnostics["answered"], job.diagnostics["unanswered"])
+        counts = job.diagnostics["answered"], job.diagnostics["unanswered"]
+        return Round(pool, epoch, questions, unreadable, *counts)
 
 
 def _checked(pool: Pool) -> Pool:

@@ -39,11 +39,10 @@ def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted
             raise invalid_item("repeated_item", given.id, "id", "it has two suggestions in this request.")
         by_key[key] = _read(pool, key, body.source, given)
     found = list(by_key.values())
-    if names := respelled((name for one in found for name in _classes_of(pool, one)), pool.classes):
-        found = [
-            one if one.label is None else one._replace(label=pool.task.rename(one.label, names))
-            for one in found
-        ]
+    if body.class_epoch is not None:
+        found = _renamed(pool, found, class_history.renamed_since(conn, pool, body.class_epoch))
+    named = (name for one in found for name in _classes_of(pool, one))
+    found = _renamed(pool, found, respelled(named, pool.classes))
     unknown = {name for one in found for name in _classes_of(pool, one)}.difference(pool.classes)
     if pool.settings.open_classes:
         pool_store.learn_classes(conn, pool, unknown)
@@ -85,6 +84,10 @@ def _read(pool: PoolRecord, key: int, source: str, given: SuggestionIn) -> Sugge
 
 def _no_class(key: int, source: str, answer: str) -> Suggestion:
     return Suggestion(key, source, None, None, error_text(f"Not a class: {answer}"))
+
+
+def _renamed(pool: PoolRecord, found: list[Suggestion], names: dict[str, str]) -> list[Suggestion]:
+    return [s if s.label is None else s._replace(label=pool.task.rename(s.label, names)) for s in found]
 
 
 def _classes_of(pool: PoolRecord, one: Suggestion) -> list[str]:
