@@ -89,7 +89,8 @@ def test_random_samples_never_show_one_and_the_holdout_measures_each_source(loca
     held = [guesses(200)[item] for item in arms if arms[item] == "holdout"]
     good, lazy = pool.get("/report", wait=60)["result"]["sources"]
     assert (good["source"], good["holdout"], good["accuracy"]["value"]) == ("good", len(held), 1)
-    assert lazy["accuracy"]["value"] == pytest.approx(held.count("a") / len(held), abs=1e-3)
+    assert lazy["accuracy"]["value"] == pytest.approx(1 / 3, abs=0.02)
+    assert lazy["accuracy"]["low"] < 67 / 200 < lazy["accuracy"]["high"]
 
 
 def test_a_model_learns_nothing_of_the_holdout_from_them(local):

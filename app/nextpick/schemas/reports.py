@@ -1,6 +1,6 @@
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from nextpick.schemas.fields import Extensible
 
@@ -24,6 +24,7 @@ def score_text(metric: str, value: float) -> str:
 
 
 StopCode = Literal[
+    "no_model",
     "few_labels",
     "no_holdout",
     "small_holdout",
@@ -122,11 +123,31 @@ class SourceResult(BaseModel):
     suggestions: int
     errors: int = Field(0, description="Those that were no class, such as refusals. They count as wrong.")
     holdout: int = Field(description="Those on labelled holdout items, where nobody saw them.")
-    accuracy: Estimate | None = Field(description="On the holdout. Null without one.")
+    sampled: int = Field(0, description="Those on labelled items of any random sample, an audit included.")
+    accuracy: Estimate | None = Field(
+        description="Over the items that it answered. Null until a random sample has five of them."
+    )
     labelled: int = Field(description="Those on any labelled item.")
     agreement: float | None = Field(
         description="On those. It is no accuracy: doubtful ones are offered first, and people see them."
     )
+
+
+class SourceComparison(BaseModel):
+    """Two sources, on the items that both answered."""
+
+    source: str = Field(description="The one that is ahead.")
+    other: str
+    items: int
+    advantage: Estimate = Field(description="The accuracy of `source` minus that of `other`.")
+    verdict: Extensible[Literal["better", "unclear"]]
+
+
+class ClassShare(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    class_: str = Field(alias="class")
+    share: Estimate = Field(description="Of the whole pool, labelled or not.")
 
 
 class Report(BaseModel):
@@ -147,6 +168,8 @@ class Report(BaseModel):
     new_topics: list[Topic] = Field(default_factory=list, description="From the last three uploads.")
     stopping: Stopping
     sources: list[SourceResult] = Field(default_factory=list)
+    comparisons: list[SourceComparison] = Field(default_factory=list, description="Of pairs of sources.")
+    class_shares: list[ClassShare] = Field(default_factory=list, description="Empty without a random sample.")
     warnings: list[str]
 
 

@@ -66,12 +66,16 @@ def _share(estimate: "Estimate | None", metric: str = "accuracy") -> str | None:
     return "{} ({} to {})".format(*(score_text(metric, one) for one in dict(estimate).values()))
 
 
+def _points(lead: "Estimate") -> str:
+    return f"{100 * lead.value:.1f} points ({100 * lead.low:.1f} to {100 * lead.high:.1f})"
+
+
 def _against_random(control: "Control") -> str:
     lead, saved = control.advantage, control.labels_saved
     verdict = _VERDICTS.get(control.verdict, control.verdict)
     return (
         f"At {counted(control.labels, 'label')} the queue {verdict} random.\n"
-        f"Its lead is {100 * lead.value:.1f} points ({100 * lead.low:.1f} to {100 * lead.high:.1f}), "
+        f"Its lead is {_points(lead)}, "
         f"and of those first labels it saved {saved.value:,.0f} "
         f"({saved.low:,.0f} to {saved.high:,.0f})."
     )
@@ -89,7 +93,7 @@ def _print_report(found: "Report") -> None:
         )
     elif found.cross_validated:
         print(f"{about} by cross-validation on the labelled texts is {_share(found.cross_validated)}.")
-    else:
+    elif found.stopping.code != "no_model":
         print(f"{counted(found.labels, 'label')}. The {name} needs a labelled holdout: see --holdout-share.")
     if baseline := found.baseline:
         figure = score_text(found.metric, baseline.accuracy)
@@ -116,23 +120,8 @@ def _print_report(found: "Report") -> None:
         ]
         print()
         output.table(row[: 3 if random else 2] for row in rows)
-    if found.sources:
-        print()
-        output.listing(
-            found.sources,
-            False,
-            "source suggestions errors holdout accuracy labelled agreement",
-            lambda s: (
-                s.source,
-                s.suggestions,
-                s.errors,
-                s.holdout,
-                _share(s.accuracy),
-                s.labelled,
-                s.agreement,
-            ),
-        )
-    if found.classes:
+    _print_sources(found)
+    if found.classes and found.stopping.code != "no_model":
         print()
         output.listing(
             found.classes,
@@ -143,6 +132,36 @@ def _print_report(found: "Report") -> None:
 
 
 @grouped
+def _print_sources(found: "Report") -> None:
+    if found.sources:
+        print()
+        output.listing(
+            found.sources,
+            False,
+            "source suggestions errors sampled accuracy labelled agreement",
+            lambda s: (
+                s.source,
+                s.suggestions,
+                s.errors,
+                s.sampled,
+                _share(s.accuracy),
+                s.labelled,
+                s.agreement,
+            ),
+        )
+    for pair in found.comparisons:
+        verdict = _VERDICTS.get(pair.verdict, pair.verdict)
+        lead = (
+            f"On the {counted(pair.items, 'item')} that both answered, its lead is {_points(pair.advantage)}."
+        )
+        print(output.printable(f"{pair.source!r} {verdict} {pair.other!r}. {lead}"))
+    if found.class_shares:
+        print()
+        output.listing(
+            found.class_shares, False, "class share_of_pool", lambda c: (c.class_, _share(c.share))
+        )
+
+
 def export(
     pool: PoolName,
     to: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,

@@ -35,6 +35,10 @@ class Sample:
     missed: int
     """Those that were skipped."""
     can_grow: bool
+    chances: Numbers
+    """By row of the pool: of being drawn. It is 0 in a stratum that has no sample."""
+    drawn: Mask
+    """By row of the pool: in the sample, with or without a label, or a copy of an item that is."""
 
     @property
     def unseen(self) -> float:
@@ -42,18 +46,18 @@ class Sample:
         return max(0.0, round(1 - float(self.weights.sum()), 9))
 
 
-def holdout_sample(pool: PoolState) -> Sample:
+def holdout_sample(pool: PoolState, arm: str = "holdout") -> Sample:
     size, copies = len(pool.copies), pool.copies
     distinct = one_copy_of(pool.population & pool.embedded, copies) >= 0
     answered = one_copy_of(pool.complete & pool.embedded, copies)
     is_open = with_copies(pool.wanted, copies) & (answered < 0)
-    keys, drawn = random_keys(pool.seed, "holdout", size), pool.held_out & (answered >= 0)
+    keys, drawn = random_keys(pool.seed, arm, size), pool.held_out & (answered >= 0)
     # The share may have been lowered since the draws.
     in_line = (keys < pool.holdout_share) | (keys <= keys[drawn].max(initial=-1))
     line = np.flatnonzero(distinct & in_line)
     starts = _strata(line, pool.uploads, keys, is_open, drawn)
     rows, weights, waiting, missed = [line[:0]], [np.zeros(0)], 0, 0
-    reach = keys[drawn].max(initial=0)
+    reach, chances, sampled = keys[drawn].max(initial=0), np.zeros(size), np.zeros(size, bool)
     for start, end in zip(starts, [*starts[1:], size], strict=True):
         own = line[np.searchsorted(line, start) : np.searchsorted(line, end)]
         own = own[np.argsort(keys[own])][:MOST_IN_STRATUM]
@@ -62,10 +66,20 @@ def holdout_sample(pool: PoolState) -> Sample:
         known = answered[own][answered[own] >= 0]
         missed += len(own) - len(known) - int(is_open[own].sum())
         if len(known) >= FEWEST_IN_STRATUM:
+            chances[start:end], sampled[own] = len(own) / distinct[start:end].sum(), True
             rows.append(known)
             weights.append(np.full(len(known), distinct[start:end].sum() / distinct.sum() / len(own)))
     can_grow = bool((is_open & pool.held_out)[line].any())
-    return Sample(np.concatenate(rows), np.concatenate(weights), in_line[copies], waiting, missed, can_grow)
+    return Sample(
+        rows=np.concatenate(rows),
+        weights=np.concatenate(weights),
+        line=in_line[copies],
+        waiting=waiting,
+        missed=missed,
+        can_grow=can_grow,
+        chances=(chances * distinct)[copies],
+        drawn=sampled[copies],
+    )
 
 
 def _strata(line: Rows, uploads: Rows, keys: Numbers, is_open: Mask, drawn: Mask) -> list[int]:

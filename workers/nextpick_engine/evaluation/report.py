@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpick.schemas.reports import Control, Holdout, Report, Saving, SourceResult, Stopping
+from nextpick.schemas.reports import Control, Holdout, Report, Saving, Stopping
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.evaluation.control import compare
-from nextpick_engine.evaluation.estimates import allowing_for, proportion
 from nextpick_engine.evaluation.holdout import MOST_GAPS
+from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.saving import whole_run
 from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.evaluation.stopping import Advice
@@ -82,6 +82,15 @@ def unless_work_is_due(advice: Advice, found: Evaluation, out_of_reach: int, oth
     return replace(advice, reason=advice.reason + note)
 
 
+def without_model(pool: PoolState) -> Advice:
+    """For a pool that has no vectors."""
+    if not pool.wanted.any():
+        return Advice("stop", "no_items", "No item is left to label.")
+    return Advice(
+        "too_early", "no_model", "The pool has no embeddings, so the service trains no model for it."
+    )
+
+
 def _stability(found: Evaluation) -> float | None:
     last = list(found.curve_predictions.values())[-2:]
     if len(last) < 2 or found.pool.task.metric == "r_squared":
@@ -125,28 +134,6 @@ def _against_random(
     )
     available = int(pool.population.sum()) + int((~pool.population[found.training]).sum())
     return compared, whole_run(compared, len(found.training), given, held, available), further
-
-
-def source_result(
-    found: Evaluation, source: str, rows: Rows, suggested: Answers, errors: Rows
-) -> SourceResult:
-    """Only held-out items count for the accuracy, since annotators may have seen the other suggestions."""
-    pool, sample = found.pool, found.sample
-    right = np.append(pool.task.is_correct(suggested, pool.answers[rows]), np.zeros(len(errors), bool))
-    rows = np.append(rows, errors)
-    checked = pool.labelled[rows]
-    _, own, theirs = np.intersect1d(rows, sample.rows, return_indices=True)
-    blind = pool.held_out[rows[own]]
-    accuracy = proportion(right[own][blind], sample.weights[theirs][blind])
-    return SourceResult(
-        source=source,
-        suggestions=len(rows),
-        errors=len(errors),
-        holdout=int(blind.sum()),
-        accuracy=accuracy and allowing_for(accuracy, sample.unseen),
-        labelled=int(checked.sum()),
-        agreement=float(right[checked].mean()) if checked.any() else None,
-    )
 
 
 def coverage(space: Space, sample: Rows, labelled: Rows) -> float:

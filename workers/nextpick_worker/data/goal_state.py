@@ -31,12 +31,11 @@ def ending(run: Run) -> Verdict | None:
 
 
 def read(run: Run) -> GoalState:
-    pool = run.pool
-    assert pool.settings.goal is not None
+    pool, goal = run.pool, run.pool.settings.goal
     with run.db.read() as conn:
         # These come first. Whatever changes after them makes the verdict stale, or has it dropped.
         progress, basis = goals.get(conn, pool), goals.basis(conn, pool)
-        same_kind = progress is not None and progress.goal["kind"] == pool.settings.goal.kind
+        same_kind = progress and goal and progress.goal["kind"] == goal.kind
         audit = machine_labels.current(conn, pool)
         return GoalState(
             step=progress.step if progress else 0,

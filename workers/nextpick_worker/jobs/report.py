@@ -19,6 +19,7 @@ from nextpick_server.work.rankings import is_ranking_queued
 from nextpick_worker.data import goal_state
 from nextpick_worker.data.examples import Examples
 from nextpick_worker.data.run import Run
+from nextpick_worker.jobs import survey
 from nextpick_worker.jobs.learning.session import Session
 from nextpick_worker.jobs.maps.job import TEXT_LENGTH
 
@@ -69,9 +70,8 @@ def _outcome(session: Session) -> Outcome:
 
 def _report(session: Session, found: Evaluation) -> Report:
     run, pool, examples = session.run, session.pool, session.examples
-    assert examples is not None
     goal, scope, ending = run.pool.settings.goal, pool.population & pool.embedded, goal_state.ending(run)
-    topics = _new_topics(examples, scope) if run.pool.task.label == "class" else []
+    topics = _new_topics(examples, scope) if examples and run.pool.task.label == "class" else []
     other_work = "The pool's goal is not reached yet." if goal and not ending else None
     if topics:
         other_work = "An upload has brought a new topic: label some of its items."
@@ -80,17 +80,18 @@ def _report(session: Session, found: Evaluation) -> Report:
     out_of_reach = int((run.reader.present & ~pool.skipped & ~pool.labelled & ~scope).sum())
     advice = report.unless_work_is_due(advice, found, out_of_reach, other_work)
     given = int(np.append(session.picked_by[found.training].astype(bool), True).argmax())
+    if examples is None:
+        advice = report.without_model(pool)
     result = report.report(found, advice, session.labels.mask(len(scope), "control"), given)
     result.new_topics, result.warnings = topics, result.warnings + run.warnings
-    if not pool.holdout_share and not result.holdout.labelled:
+    if examples and not pool.holdout_share and not result.holdout.labelled:
         result.warnings.append("The model is measured only on a random holdout, and the pool has none.")
-    if len(pool.training) and len(sample := subsample(np.flatnonzero(scope), COVERAGE_SAMPLE)):
+    if examples and len(pool.training) and len(sample := subsample(np.flatnonzero(scope), COVERAGE_SAMPLE)):
         labelled = subsample(pool.training, COVERAGE_LABELS)
         result.stopping.coverage = report.coverage(examples.space(sample), sample, labelled)
-    suggested, errors = session.suggested, run.reader.source_errors()
-    for source in sorted({*suggested.sources, *errors}) if run.pool.task.label == "class" else []:
-        own, failed = suggested[suggested.sources == source], np.array(errors.get(source, []), np.int64)
-        result.sources.append(report.source_result(found, source, own.rows, own.labels, failed))
+    sampled = survey.load(session)
+    result.sources, result.comparisons = sampled.results(), sampled.comparisons()
+    result.class_shares = sampled.class_shares()
     return result
 
 

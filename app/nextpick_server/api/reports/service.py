@@ -8,11 +8,28 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.reports import ClassCount, Report
-from nextpick_server.core.tables import item_states, jobs
+from nextpick_server.core.errors import Conflict
+from nextpick_server.core.tables import item_states, jobs, suggestions
+from nextpick_server.store import layers
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
-KIND = views.Kind("report", any_trainable_task=True)
+
+class _ReportKind(views.Kind):
+    def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
+        """Suggestions or the caller's probabilities can be reported on without any vectors."""
+        refusal = super().obstacle(conn, pool)
+        if refusal is None or refusal.code != "no_embeddings":
+            return refusal
+        suggested = conn.execute(sa.select(sa.exists().where(pool.owns(suggestions.c.key)))).scalar_one()
+        if suggested or "probabilities" in layers.current(conn, pool.id, pool.version):
+            return None
+        return Conflict(
+            refusal.code, "This needs embeddings, suggestions or probabilities, and the pool has none yet."
+        )
+
+
+KIND = _ReportKind("report", any_trainable_task=True)
 
 
 def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
