@@ -273,20 +273,22 @@ def similar(
 
 
 def annotators(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
-    """Show each annotator's pace and agreement."""
+    """Show each annotator's pace, agreement, error rate and commonest mistakes."""
     with connect(url) as client:
-        output.listing(
-            client.annotators(pool).data,
-            as_json,
-            "name labels last_day median_seconds skipped leased agreement kappa",
-            lambda a: (
-                a.name,
-                a.labels,
-                a.labels_last_day,
-                a.median_seconds,
-                a.skipped,
-                a.leased,
-                a.agreement,
-                a.kappa,
-            ),
-        )
+        found = client.annotators(pool).data
+    output.listing(
+        found,
+        as_json,
+        "name labels last_day median_seconds skipped leased agreement kappa error_rate",
+        lambda a: (
+            *(a.name, a.labels, a.labels_last_day, a.median_seconds, a.skipped, a.leased),
+            *(a.agreement, a.kappa),
+            (rate := a.error_rate) and f"{rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%})",
+        ),
+    )
+    for one in () if as_json else found:
+        for mistake in one.confusions:
+            ids = ", ".join(repr(example.id) for example in mistake.examples)
+            times = counted(mistake.count, "time")
+            note(f"{one.name!r} probably gave {mistake.said!r} for {mistake.meant!r} {times}, as on {ids}.")
+    output.warn(f"{one.name!r} errs far more often than the others." for one in found if one.far_worse)
