@@ -142,7 +142,7 @@ class Survey:
 
 
 def _is_right(source: Source, labels: Rows) -> Numbers:
-    return 1.0 * ((source.answers == labels) & (source.answers != _NONE))
+    return np.asarray((source.answers == labels) & (source.answers != _NONE), np.float64)
 
 
 def _within(estimate: Estimate, least: float, most: float) -> Estimate:
