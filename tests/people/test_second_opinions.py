@@ -1,13 +1,11 @@
 """The queue's side of a second opinion. The offers are made here, as a goal's step makes them."""
 
-from contextlib import closing
+from functools import partial
 
 import pytest
 
-from nextpick_server.core.db import Database
-from nextpick_server.store import audiences, ranking
-from nextpick_server.store import items as item_store
-from nextpick_server.store import pools as pool_store
+from nextpick_server.store import audiences
+from tests.people import offers
 from tests.support.api import blobs, ok
 
 
@@ -20,21 +18,7 @@ def pool(new_pool):
 
 @pytest.fixture
 def offer(service, pool):
-    def publish(*ids, **ask):
-        with closing(Database(service.database_url)) as db, db.write() as conn:
-            record = pool_store.get(conn, pool.name, lock=True)
-            pick = {
-                "arm": "active",
-                "job": "j",
-                "strategy": "finish",
-                "round": 1,
-                "rank": 1,
-                "prediction": "c",
-            }
-            picks = dict.fromkeys(item_store.require_keys(conn, record, ids), pick | {"ask": ask})
-            ranking.publish(conn, record, picks, [], record.label_version)
-
-    return publish
+    return partial(offers.offer, service, pool.name)
 
 
 def votes(pool, item):
@@ -61,6 +45,7 @@ def test_someone_alone_is_asked_at_once_and_both_answers_stand(pool, offer):
     offer("i0", again=True)
     assert pool.label({"i0": "a"}, "alone")["unchanged"] == 1, "a label that is sent twice is no answer"
     assert pool.take("alone") == ["i0"]
+    pool.act("release", "alone", "i0")
     assert pool.label({"i0": "a"}, "alone")["recorded"] == 1
     assert pool.label({"i0": "a"}, "alone")["unchanged"] == 1
     assert votes(pool, "i0") == [("alone", "a")] * 2

@@ -76,6 +76,12 @@ class Audiences:
             return False
         return own == 3 or all(self._suitability(key, other) <= own for other in self._at_work)
 
+    def may_repeat(self, key: int, annotator: str | None) -> bool:
+        """Whether an answer could be taken for a correction of an earlier one."""
+        return (
+            key in self and self._by_key[key].again and (annotator is None or annotator in self._voters[key])
+        )
+
     def _suitability(self, key: int, annotator: str) -> int:
         """From 0 for someone who may not have it to 3."""
         audience = self._by_key[key]

@@ -79,7 +79,7 @@ def _own_label(pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entr
     own = [vote for vote in peers if vote.annotator == entry.annotator]
     if any(vote.further for vote in own):
         # Undoing a second answer leaves the first, while a correction is its annotator's last word.
-        return (entry, own[-1:]) if entry.label is None else (replace(entry, further=True), own)
+        return entry, own[-1:] if entry.label is None else own
     if entry.label is None or own == peers:
         return entry, own
     if entry.final:

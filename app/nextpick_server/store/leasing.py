@@ -86,7 +86,6 @@ class Deal:
         self._expiry = self._time + pool.settings.lease_seconds
         self._positions: dict[int, int] = {}
         self._audiences = Audiences(conn, pool)
-        self._again: set[int] = set()
         self._sessions: dict[tuple[int, str], list[str]] = {}
         self.joined: set[tuple[int, str]] = set()
         """Leases, old or new, whose item is shown in a further session."""
@@ -99,14 +98,14 @@ class Deal:
         self._is_all = len(self._front) < self._most
         self._answered = self._answers([key for key, (_, seen) in self._front.items() if seen])
         self.hands = [self._deal(wish) for wish in wishes]
-        looked = (
+        repeats = {
             key
             for wish, hand in zip(wishes, self.hands, strict=True)
-            if wish.annotator is None
             for key in hand
-        )
-        self.shown = second_opinions.not_yet_shown(conn, self._again.intersection(looked))
-        """Second opinions that a poll without an annotator sees for the first time."""
+            if self._audiences.may_repeat(key, wish.annotator)
+        }
+        self.shown = second_opinions.not_yet_shown(conn, repeats)
+        """Labelled items that are shown for the first time to someone who may have answered them."""
 
     def lease(self) -> None:
         second_opinions.note_shown(self._conn, self.shown)
@@ -138,7 +137,6 @@ class Deal:
         values = {"pool_id": self._pool.id, "time": self._time, "annotator": annotator, "limit": limit}
         rows = self._conn.execute(query, values).all()
         self._positions |= {row.key: row.position for row in rows}
-        self._again.update(row.key for row in rows if row.again)
         self._audiences.add({row.key: Audience(*row[4:]) for row in rows if any(row[4:])})
         return {row.key: (row[2], row[3]) for row in rows}
 

@@ -154,6 +154,7 @@ def ask_again(conn: Connection, pool: PoolRecord, undone: Sequence[Labelled]) ->
         conn.execute(offers.insert().values(key=one.key, pool_id=pool.id, **offer, **audience))
         expiry = Now() + pool.settings.lease_seconds
         conn.execute(leases.insert().values(key=one.key, annotator=one.annotator, expires_at=expiry))
+        conn.execute(upsert(conn, shown_again).values(key=one.key).on_conflict_do_nothing())
 
 
 def is_all_restricted(conn: Connection, pool: PoolRecord) -> bool:

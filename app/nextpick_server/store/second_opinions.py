@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core.sql import among, one_of, upsert
-from nextpick_server.core.tables import label_events, leases, offers, shown_again
+from nextpick_server.core.tables import label_events, offers, shown_again
 from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
@@ -24,7 +24,7 @@ def not_yet_shown(conn: Connection, keys: Collection[int]) -> set[int]:
 
 
 def note_shown(conn: Connection, keys: Collection[int]) -> None:
-    """A platform that only looks at the queue holds no lease by which its answer could be known."""
+    """Unlike a lease, the note outlasts a release and a new ranking, and needs no name."""
     if keys:
         conn.execute(upsert(conn, shown_again).on_conflict_do_nothing(), [{"key": key} for key in keys])
 
@@ -41,15 +41,15 @@ def marked(conn: Connection, pool: PoolRecord, entries: Sequence[Entry]) -> list
     wanted, shown = {key for key, _ in asked}, {key for key, was_shown in asked if was_shown}
     event = label_events.c
     voted = sa.select(event.key, event.annotator).where(among(conn, event.key, wanted), STANDING)
-    held = sa.select(leases.c.key, leases.c.annotator).where(among(conn, leases.c.key, wanted))
-    voters, holders = ({(key, name) for key, name in conn.execute(query)} for query in (voted, held))
+    voters = {(key, name) for key, name in conn.execute(voted)}
     labelled = {key for key, _ in voters}
 
     def is_further(entry: Entry) -> bool:
         if entry.label is None or entry.key not in labelled:
             return False
-        own = entry.key, entry.annotator
-        return entry.key in shown or own in holders or (entry.annotator is not None and own not in voters)
+        return entry.key in shown or (
+            entry.annotator is not None and (entry.key, entry.annotator) not in voters
+        )
 
     found = [replace(entry, further=True) if is_further(entry) else entry for entry in entries]
     conn.execute(

@@ -167,6 +167,48 @@ def retract(
     note(f"Retracted {counted(answer.recorded, 'label')}.")
 
 
+@app.command()
+def withdraw(
+    pool: PoolName,
+    annotator: Annotator = None,
+    snapshot: Annotated[
+        int | None,
+        typer.Option(min=0, help="The version of an upload. `nextpick labels withdrawals` lists them."),
+    ] = None,
+    url: Url = None,
+) -> None:
+    """Take back every label of one annotator or one import."""
+    if (annotator is None) == (snapshot is None):
+        raise Failure("Give either --annotator or --snapshot.")
+    with connect(url) as client:
+        done = client.withdraw(pool, annotator, snapshot=snapshot)
+    note(f"Withdrew {counted(done.labels, 'label')}. `nextpick labels restore {done.number}` undoes that.")
+
+
+@app.command()
+def restore(
+    number: Annotated[int, typer.Argument(min=1, help="Of the withdrawal.")], pool: PoolName, url: Url = None
+) -> None:
+    """Undo a withdrawal."""
+    with connect(url) as client:
+        note(f"Restored {counted(client.undo_withdrawal(pool, number).restored, 'label')}.")
+
+
+@app.command()
+def withdrawals(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
+    """Show the withdrawals so far, and the imports that could be withdrawn."""
+    with connect(url) as client:
+        found = client.withdrawals(pool)
+    output.listing(
+        found.data,
+        as_json,
+        "number annotator snapshot labels time undone",
+        lambda one: (one.number, one.annotator, one.snapshot, one.labels, one.created_at, one.undone_at),
+    )
+    for one in found.imports:
+        note(f"The upload of version {one.snapshot} has {counted(one.labels, 'standing label')}.")
+
+
 def reopen(
     ids: Ids,
     pool: PoolName,

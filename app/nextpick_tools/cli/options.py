@@ -124,6 +124,9 @@ class PoolFlags:
         str | None, Option(help="The model for raw text or images: auto, a name, or none.")
     ] = None
     labels_per_item: Annotated[int | None, Option(help="How many annotators label each item.")] = None
+    experts: Annotated[
+        str | None, Option(help="Annotators whose answer settles an item, with commas between them.")
+    ] = None
     holdout_share: Annotated[float | None, Option(help="Of the queue: random, and only for testing.")] = None
     control_share: Annotated[float | None, Option(help="Of the queue: random, to measure labels saved.")] = (
         None
@@ -139,6 +142,8 @@ class PoolFlags:
         settings = {name: value for name, value in flags.items() if value is not None and name != "other"}
         if described := {name: text for name, text in _class_file(self.classes).items() if text}:
             settings["class_descriptions"] = described
+        if self.experts is not None:
+            settings["experts"] = [name.strip() for name in self.experts.split(",") if name.strip()]
         if self.embedder == "none":
             settings["embedder"] = None
         return (pairs(self.other, "--set") or {}) | settings

@@ -106,6 +106,24 @@ class LabelStudio:
                 return
             last = page["tasks"][-1]["id"]
 
+    def copy_task(self, task: str, more: dict[str, Any]) -> str | None:
+        """A new task for one annotation, with that task's data and `more`. None if that one is gone."""
+        try:
+            data = _json(self._send("GET", f"api/tasks/{task}/", params={"resolve_uri": "false"}))["data"]
+        except LabelStudioError as error:
+            if error.status != 404:
+                raise
+            return None
+        body = {"project": self.project_id, "data": data | more, "overlap": 1}
+        return str(_json(self._send("POST", "api/tasks/", json=body))["id"])
+
+    def delete_task(self, task: str) -> None:
+        try:
+            self._send("DELETE", f"api/tasks/{task}/")
+        except LabelStudioError as error:
+            if error.status != 404:
+                raise
+
     def versions(self) -> dict[str, int]:
         """How many predictions each model version has."""
         counts: dict[str, int] = _json(self._send("GET", f"{self._path}model-versions/"))

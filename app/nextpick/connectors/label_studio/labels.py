@@ -15,6 +15,7 @@ from nextpick.connectors.label_studio.tasks import ANNOTATOR_PREFIX, Task, Warn
 Entry = dict[str, Any]
 
 _PER_REQUEST = 1000
+_BY_A_LEAD = ("withdrawal", "restoration")
 
 
 class Labels:
@@ -22,18 +23,21 @@ class Labels:
         self._client, self._pool, self._warn = client, pool, warn
         self._sequence: int | None = None
         self._sent: dict[str, dict[str, list[Any]]] = defaultdict(dict)
-        """By item and annotator: the last label, and what renamings of classes have made of it."""
+        """By item and annotator: the last label, its second opinions, and what renamings have made of it."""
         self._skips: set[tuple[str, str]] = set()
 
     def changes(self, tasks: Iterable[Task]) -> list[list[Entry]]:
         """For each task that differs from the pool, what to send, in order."""
         for event in self._client.label_history(self._pool, after=self._sequence):
             self._sequence = event.sequence
-            if event.annotator is not None and event.annotator.startswith(ANNOTATOR_PREFIX):
-                earlier = (
-                    self._sent[event.id].get(event.annotator, []) if event.source == "class_change" else []
-                )
-                self._sent[event.id][event.annotator] = [*earlier, event.label]
+            # What a lead has withdrawn counts as sent, or it would come straight back.
+            if not (event.annotator or "").startswith(ANNOTATOR_PREFIX) or event.source in _BY_A_LEAD:
+                continue
+            who, sent = event.annotator or "", self._sent[event.id]
+            if not event.further and event.source != "class_change":
+                sent[who] = [event.label]
+            elif who in sent:
+                sent[who].append(event.label)
         found = ((task, self._differences(task)) for task in tasks)
         return [
             [{"id": task.id, "annotator": annotator, "label": label} for annotator, label in pairs]

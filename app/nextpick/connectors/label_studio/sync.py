@@ -11,10 +11,11 @@ from nextpick.client.errors import NotFound
 from nextpick.client.pools import PoolSettings
 from nextpick.connectors.label_studio import steering
 from nextpick.connectors.label_studio.api import LabelStudio, LabelStudioError
-from nextpick.connectors.label_studio.config import Control, find_control
+from nextpick.connectors.label_studio.config import Control, Result, find_control
 from nextpick.connectors.label_studio.items import Items
 from nextpick.connectors.label_studio.labels import Labels
 from nextpick.connectors.label_studio.preannotations import VERSION_PREFIX
+from nextpick.connectors.label_studio.second_opinions import Copies
 from nextpick.connectors.label_studio.suggestions import Suggestions
 from nextpick.connectors.label_studio.tasks import Task, Warn, read_task
 from nextpick.schemas.pools import Pool
@@ -52,10 +53,11 @@ class _Known:
     items: Items
     labels: Labels
     suggestions: Suggestions
+    copies: Copies
     read_at: float = field(default_factory=time.monotonic)
     since: datetime | None = None
     finished: dict[str, bool] = field(default_factory=dict)
-    """For every task."""
+    """For every task but the copies."""
     ranked: set[str] = field(default_factory=set)
     """The tasks of the order that Label Studio has."""
     own_version: str = ""
@@ -92,14 +94,15 @@ class Sync:
             known = self._start_over(project, control)
         pool = self._follow_settings(project, control)
         self._follow_versions(known, project)
-        tasks = self._read_tasks(known, project)
+        read = self._read_tasks(known, project)
+        tasks = [task for task in read if task.copy_of is None]
         changed = known.items.update(tasks, control.field)
         removed = known.items.keep_only(known.finished)
         tasks = [task for task in tasks if task.id in known.items]
         changes = known.labels.changes(tasks)
         given = [entry["label"] for entries in changes for entry in entries if entry["label"] is not None]
         self._add_classes(pool, control, [name for label in given for name in control.classes_of(label)])
-        recorded = known.labels.send(changes)
+        recorded = known.labels.send(changes) + known.copies.collect(read)
         known.labels.send_skips(tasks)
         self._send_preannotations(known, tasks, items_changed=bool(changed or removed))
         known.since, self._known = clock and clock - _OVERLAP, known
@@ -127,7 +130,8 @@ class Sync:
             self._client.update_pool(self._pool, **self._options.settings)
         self._begun = True
         labels = Labels(self._client, self._pool, self._warn)
-        return _Known(control, items, labels, Suggestions(self._client, self._pool, control, self._warn))
+        suggestions = Suggestions(self._client, self._pool, control, self._warn)
+        return _Known(control, items, labels, suggestions, Copies(self._studio, labels))
 
     def _follow_settings(self, project: Mapping[str, Any], control: Control) -> Pool:
         pool = self._client.pool(self._pool)
@@ -179,21 +183,28 @@ class Sync:
         tasks = [read_task(task, known.control, known.own_version, self._warn) for task in found]
         if known.since is None:
             version = project["model_version"] or ""
-            known.finished = {}
+            known.finished, known.copies.originals = {}, {}
             if version.startswith(VERSION_PREFIX):
                 known.ranked = {task.id for task in tasks if version in task.versions}
-        known.finished |= {task.id: task.finished for task in tasks}
+        known.finished |= {task.id: task.finished for task in tasks if task.copy_of is None}
+        known.copies.note(tasks)
         # A deleted task shows in nothing but the count.
-        if known.since is not None and len(known.finished) != project["task_number"]:
+        if (
+            known.since is not None
+            and len(known.finished) + len(known.copies.originals) != project["task_number"]
+        ):
             known.since = None
             return self._read_tasks(known, project)
         return tasks
 
     def _steer(self, known: _Known) -> int | None:
         project, versions = self._studio.project()[0], self._studio.versions()
-        pool, still_open = self._client.pool(self._pool), known.still_open
+        pool, still_open = self._client.pool(self._pool), known.still_open.union(known.copies.originals)
         ranking, own = pool.ranking, steering.own_version(project, versions)
-        if pool.goal is not None and self._client.next(self._pool).reason == "exhausted":
+        has_ended = pool.goal is not None and self._client.next(self._pool).reason == "exhausted"
+        if has_ended or pool.goal is None:
+            known.copies.clear()
+        if has_ended:
             steering.release(self._studio, versions, own)
             known.ranked, self._published = set(), None
             return None
@@ -205,11 +216,12 @@ class Sync:
             self._published = now
             return None
         offered = self._client.next(self._pool, limit=_LONGEST_ORDER).data
-        order = [
-            (int(item.id), known.suggestions.to_show(item, self._options.prelabels))
-            for item in offered
-            if item.id in still_open
-        ]
+        order: list[tuple[int, Result]] = []
+        for item in offered:
+            if item.again and item.id in known.finished and (copy := known.copies.of(item.id)):
+                order.append((int(copy), []))
+            elif item.id in known.finished and item.id in still_open:
+                order.append((int(item.id), known.suggestions.to_show(item, self._options.prelabels)))
         if ran_out and order:
             self._warn(
                 "The ranked tasks had run out, and Label Studio then serves random ones. "

@@ -12,6 +12,9 @@ from nextpick.connectors.label_studio.preannotations import Preannotation, read_
 ANNOTATOR_PREFIX = "label-studio:"
 """Marks the labels that the connector has sent, which are the only ones that it ever retracts."""
 
+COPY_OF = "nextpick_second_opinion_on"
+"""The field of a task's data that makes it a copy of the task with that id."""
+
 Warn = Callable[[str], None]
 
 
@@ -27,6 +30,7 @@ class Task:
     labels: dict[str, Any]
     """By annotator, in the order of their last changes."""
     skipped_by: set[str]
+    copy_of: str | None = None
 
     @property
     def digest(self) -> str:
@@ -59,6 +63,7 @@ def read_task(task: Mapping[str, Any], control: Control, version: str, warn: War
         own=read_preannotation(task["predictions"], version, control),
         labels=labels,
         skipped_by=skipped_by - labels.keys(),
+        copy_of=str(task["data"][COPY_OF]) if COPY_OF in task["data"] else None,
     )
 
 

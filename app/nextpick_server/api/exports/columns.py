@@ -1,7 +1,6 @@
 """Reads one page of an export. It works on whole columns, since a million rows leave no time for each."""
 
 import json
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
@@ -10,14 +9,15 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
+from nextpick_server.api.exports import certainty
 from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, Page, parsed
 from nextpick_server.core.sql import among, json_text, select_columns, text_size, whole_number
 from nextpick_server.core.tables import item_facts, item_states, items, label_events, picks
 from nextpick_server.store.items import holds_at
-from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.picks import HELD_OUT
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.predictions import Predictions
+from nextpick_server.store.reliabilities import Confidences
 
 
 def _chosen(conn: Connection, key: ColumnElement[int], keys: Sequence[int]) -> ColumnElement[bool]:
@@ -45,7 +45,8 @@ def read(
     pool: PoolRecord,
     keys: list[int],
     predictions: Predictions | None,
-    by_machine: Mapping[int, Any] | None,
+    by_machine: Mapping[int, tuple[Any, float]] | None,
+    assessed: Confidences,
     *,
     holdout: bool,
     split: bool,
@@ -61,6 +62,7 @@ def read(
     rows = np.array(keys)
     named = sa.select(items.c.key, items.c.id).where(_chosen(conn, items.c.key, keys))
     page = {"id": _aligned(keys, *select_columns(conn, named))[0], "data": fact("data")} | _labels(conn, keys)
+    page |= certainty.read(conn, pool, keys, page["label"], _chosen(conn, label_events.c.key, keys), assessed)
     taken = ["source"] * (by_machine is not None) + ["split"] * split
     page["metadata"] = _without_own_columns(fact("metadata"), taken)
     held_out = marked(picks.c.key, _chosen(conn, picks.c.key, keys), HELD_OUT)
@@ -71,9 +73,16 @@ def read(
     if by_machine is not None:
         answered = voted | np.isin(rows, list(by_machine))
         page["source"] = np.where(voted, "person", np.where(answered, "machine", np.array(None))).tolist()
-        texts = {at: json_text(label) for at, label in {id(one): one for one in by_machine.values()}.items()}
+        texts = {
+            at: json_text(label) for at, label in {id(one): one for one, _ in by_machine.values()}.items()
+        }
         for at in np.flatnonzero(answered & ~voted).tolist():
-            page["label"][at] = texts[id(by_machine[keys[at]])]
+            label, page["label_confidence"][at] = by_machine[keys[at]]
+            page["label"][at], page["decided_by"][at], page["label_disputed"][at] = (
+                texts[id(label)],
+                "model",
+                False,
+            )
     if predictions is not None:
         page["prediction"], page["confidence"] = predictions.of(rows - pool.first_key, ~answered)
     # An erased item is absent and has no votes.
@@ -119,21 +128,7 @@ def _labels(conn: Connection, keys: list[int]) -> Page:
     }
     page = dict(zip(own, _aligned(keys, found, *own.values()), strict=True))
     page["votes"] = [count or 0 for count in page["votes"]]
-    return page | {"annotator": _annotators(conn, keys) if found else [None] * len(keys)}
-
-
-def _annotators(conn: Connection, keys: list[int]) -> list[Any]:
-    event = label_events.c
-    query = sa.select(event.key, event.id, event.annotator).where(
-        _chosen(conn, event.key, keys), STANDING, event.annotator.is_not(None)
-    )
-    found, order, names = select_columns(conn, query)
-    if found != keys and len(set(found)) < len(found):
-        voters: dict[int, dict[str, None]] = defaultdict(dict)
-        for _, key, name in sorted(zip(order, found, names, strict=True)):
-            voters[key][name] = None
-        found, names = list(voters), ["; ".join(own) for own in voters.values()]
-    return _aligned(keys, found, names)[0]
+    return page
 
 
 def _without_own_columns(metadata: list[str | None], taken: list[str]) -> list[str | None]:

@@ -11,6 +11,7 @@ from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, SOURCE, 
 from nextpick_server.api.items import predictions
 from nextpick_server.store import pool_columns
 from nextpick_server.store import pools as pool_store
+from nextpick_server.web import assessing
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.downloads import Download
 from nextpick_server.web.route import guarded_router
@@ -31,6 +32,7 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
         with call.db.read() as conn:
             return pool_store.get(conn, pool)
 
+    await assessing.refresh(call, pool, query.wait, only_if_contested=True)
     record = await call.run(find)
     predicted, stale = None, False
     if query.needs_predictions or (query.predictions and query.format in WRITERS):

@@ -10,11 +10,12 @@ from nextpick.schemas.items import ItemFilter
 from nextpick_server.api.exports import columns
 from nextpick_server.api.exports.writers import Page
 from nextpick_server.api.items.selection import Keys, Selection
+from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict
-from nextpick_server.core.sql import select_columns
+from nextpick_server.core.sql import among, select_columns
 from nextpick_server.core.tables import item_states, picks
-from nextpick_server.store import machine_labels
+from nextpick_server.store import machine_labels, reliabilities
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_server.store.picks import HELD_OUT
@@ -57,6 +58,7 @@ def pages(
 ) -> Iterator[Page]:
     with db.read() as conn:
         audit = machine_labels.certified(conn, start) if machine else None
+        assessed = reliabilities.confidences(conn, start)
     everything = unlabelled or audit is not None
     first, end, count = start.first_key, start.first_key + start.row_count, _FIRST_PAGE_ITEMS
     while first < end:
@@ -77,7 +79,15 @@ def pages(
                 continue
             by_machine = _by_machine(conn, pool, audit, keys) if machine else None
             page = columns.read(
-                conn, pool, keys, predictions, by_machine, holdout=holdout, split=split, unlabelled=unlabelled
+                conn,
+                pool,
+                keys,
+                predictions,
+                by_machine,
+                assessed,
+                holdout=holdout,
+                split=split,
+                unlabelled=unlabelled,
             )
         if page["id"]:
             yield page
@@ -99,9 +109,12 @@ def _unchanged(conn: Connection, start: PoolRecord) -> PoolRecord:
 
 def _by_machine(
     conn: Connection, pool: PoolRecord, audit: AuditRecord | None, keys: list[int]
-) -> dict[int, Any]:
+) -> dict[int, tuple[Any, float]]:
+    """Each label with the estimated chance that it is right."""
     if audit is None:
         return {}
     if (now := machine_labels.current(conn, pool)) is None or now.number != audit.number:
         raise Conflict("machine_labels_changed", "The machine labels were withdrawn during the export.")
-    return machine_labels.of(conn, pool, audit, keys)
+    labels, answer = machine_labels.of(conn, pool, audit, keys), tables.machine_labels.c
+    chances = conn.execute(sa.select(answer.key, answer.chance).where(among(conn, answer.key, labels)))
+    return {key: (labels[key], round(1 - chance, 3)) for key, chance in chances}

@@ -26,6 +26,9 @@ PROVENANCE = {
     "round": pa.int64(),
     "picked_by": pa.string(),
     "strategy": pa.string(),
+    "decided_by": pa.string(),
+    "label_confidence": pa.float64(),
+    "label_disputed": pa.bool_(),
 }
 PREDICTION = {"prediction": pa.string(), "confidence": pa.float64()}
 SPLIT = {"split": pa.string()}
@@ -95,7 +98,7 @@ def _cells(texts: list[str | None]) -> list[str]:
 
 
 # Confidences have ten thousand steps, and writing a float takes longer than looking it up.
-_number = lru_cache(2**14, typed=True)(str)
+_number = lru_cache(2**14, typed=True)(lambda value: str(value).lower())
 
 
 def _cell(value: Any) -> str:

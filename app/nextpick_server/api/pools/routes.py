@@ -32,13 +32,15 @@ def patch_pool(pool: PoolName, body: PoolIn, call: AsWriter) -> Pool:
 @router.get("/pools")
 def list_pools(paging: Annotated[Paging, Query()], call: AsAnyone) -> Page[Pool]:
     with call.db.read() as conn:
-        return service.list_pools(conn, paging, call.caller.pools)
+        found = service.list_pools(conn, paging, call.caller.pools)
+    found.data = [service.for_caller(one, call.caller) for one in found.data]
+    return found
 
 
 @router.get("/pools/{pool}")
 def get_pool(pool: PoolName, call: AsAnyone) -> Pool:
     with call.db.read() as conn:
-        return service.describe(conn, pool_store.get(conn, pool))
+        return service.for_caller(service.describe(conn, pool_store.get(conn, pool)), call.caller)
 
 
 @router.delete("/pools/{pool}", status_code=204)

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from nextpick.schemas.embedding import EmbeddingProgress
 from nextpick.schemas.fields import Page, Paging, split_page
+from nextpick.schemas.keys import Scope
 from nextpick.schemas.notices import Notice
 from nextpick.schemas.pool_settings import PoolSettings
 from nextpick.schemas.pools import ClassChanges, Counts, EmbeddingSpace, LiveRanking, Pool, PoolIn
@@ -26,6 +27,7 @@ from nextpick_server.store import (
 from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 from nextpick_server.work.embedding import runs as embedding
@@ -152,6 +154,13 @@ def _require_classes(names: Iterable[str], classes: list[str], field: str) -> No
 
 def describe(conn: Connection, pool: PoolRecord) -> Pool:
     return _describe_all(conn, [pool])[0]
+
+
+def for_caller(pool: Pool, caller: Caller) -> Pool:
+    """Someone who may only label is not told of a colleague's mistakes."""
+    if caller.scopes == {Scope.ANNOTATE}:
+        pool.notices = [notice for notice in pool.notices if notice.code != notices.FOR_LEADS]
+    return pool
 
 
 def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:

@@ -116,6 +116,7 @@ function throughput({ data, agreement, kappa }, pool) {
     ["Per label", (one) => duration(one.median_seconds), "number"],
     ["Skips", (one) => (one.skipped ? link(count(one.skipped), one, "skipped") : "0"), "number"],
     agreement !== null && ["Agrees", (one) => percent(one.agreement), "number"],
+    data.some((one) => one.error_rate) && ["Errs", (one) => percent(one.error_rate?.value), "number"],
     ["Last label", (one) => ago(one.last_label_at), "number extra"],
   ];
   const hint =
@@ -153,7 +154,7 @@ export function poolPage({ signal, name }) {
   /** The rest waits for the pool, so that a missing one is said once. */
   function details(first, signal) {
     const classes = taskOf(first).hasClasses && watch(signal, 10, () => getAll(`${path}/classes`));
-    const annotators = watch(signal, 10, () => get(`${path}/annotators`));
+    const annotators = watch(signal, 10, () => get(`${path}/annotators`, { wait: 0 }));
     tallies = [classes, annotators].filter(Boolean);
     const [summary, byClass] = trainsModel(first) ? report(signal, first) : [];
     return [

@@ -10,6 +10,7 @@ import { annotatorName, remember, session, setAnnotatorName } from "../core/sess
 import { save } from "../core/transfer.js";
 import { action, badge, button, card, command, notice, table } from "../core/widgets.js";
 import { poolFrame } from "../pools/frame.js";
+import { mistakesPanel } from "./mistakes.js";
 
 const ROLES = {
   annotate: "Annotator: labels under their own name",
@@ -144,6 +145,7 @@ export function teamPage({ name: pool }) {
       card("Invite someone", "Their key opens this pool alone", form("Invite", invite, warning, fields)),
       secrets,
       list,
+      mistakesPanel(pool),
     ),
   ];
 }

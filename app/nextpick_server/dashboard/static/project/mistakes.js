@@ -1,0 +1,115 @@
+// How often each annotator errs, who the experts are, and the withdrawal of labels.
+
+import { get, patch, poolPath, post } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { ago, count, counted, percent } from "../core/format.js";
+import { disclosure, field, form, linesIn, loaded } from "../core/forms.js";
+import { inWords } from "../core/label.js";
+import { itemsLink } from "../core/links.js";
+import { askFirst } from "../core/question.js";
+import { action, badge, card, table } from "../core/widgets.js";
+
+const errorRate = (rate) =>
+  rate ? `${percent(rate.value)} (${percent(rate.low)} to ${percent(rate.high)})` : percent(null);
+
+const importName = (snapshot) => (snapshot ? `Upload ${snapshot}` : "Earlier uploads");
+
+function confusionsOf({ name, confusions }) {
+  const mistake = ({ said, meant, count: times, examples }) =>
+    h(
+      "div",
+      h("p", h("bdi", inWords(said)), " in place of ", h("bdi", inWords(meant)), `, ${counted(times, "time")}`),
+      h(
+        "ul",
+        examples.map(({ id, text }) => h("li", h("bdi", text ? `${id}: ${text}` : id))),
+      ),
+    );
+  const summary = h("span", "Likely mistakes of ", h("bdi", name));
+  return confusions.length > 0 && disclosure(summary, h("div.flow.tight", confusions.map(mistake)));
+}
+
+function peopleCard(pool, { data }, withdraw) {
+  const who = ({ name, expert, far_worse }) => [
+    h("a", { href: itemsLink(pool, { annotator: name }) }, h("bdi", name)),
+    expert && [" ", badge("expert", "busy")],
+    far_worse && [" ", badge("errs often", "warn")],
+  ];
+  const columns = [
+    ["Name", who, "wraps"],
+    ["Labels", (one) => count(one.labels), "number extra"],
+    ["Error rate", (one) => errorRate(one.error_rate), "number"],
+    ["Their labels", (one) => one.labels > 0 && withdraw(one.name, { annotator: one.name }), "number"],
+  ];
+  const hint = "Estimated from the others' answers and the model's, with a 95% interval";
+  const body = h("div.flow.tight", table("Error rates", columns, data), data.map(confusionsOf));
+  return data.length > 0 && card("Mistakes", hint, body);
+}
+
+function importsCard({ imports }, { unnamed_error_rate: rate }, withdraw) {
+  const columns = [
+    ["Import", (one) => importName(one.snapshot)],
+    ["Labels", (one) => count(one.labels), "number"],
+    ["Its labels", ({ snapshot }) => withdraw(importName(snapshot), { snapshot }), "number"],
+  ];
+  const hint = rate && `Error rate of the labels that name nobody: ${errorRate(rate)}`;
+  return imports.length > 0 && card("Imported labels", hint, table("Imports", columns, imports));
+}
+
+function withdrawalsCard({ data }, undo) {
+  const columns = [
+    ["Whose", (one) => h("bdi", one.annotator ?? importName(one.snapshot)), "wraps"],
+    ["Labels", (one) => count(one.labels), "number"],
+    ["When", (one) => ago(one.created_at), "number extra"],
+    ["Withdrawal", (one) => (one.undone_at ? badge("undone") : undo(one)), "number"],
+  ];
+  return data.length > 0 && card("Withdrawn labels", null, table("Withdrawals", columns, data));
+}
+
+export function mistakesPanel(pool) {
+  const path = poolPath(pool);
+  const [estimates, experts] = [h("div"), h("div")];
+  function withdraw(name, whose) {
+    async function work() {
+      await askFirst(
+        `Withdraw all labels of ${name}?`,
+        "Items that are left without a label are offered again. You can undo this.",
+        "Withdraw",
+      );
+      await post(`${path}/withdrawals`, whose);
+      refresh();
+    }
+    return action("Withdraw", work, { "aria-label": `Withdraw the labels of ${name}` });
+  }
+  const undo = ({ number }) =>
+    action("Undo", () => post(`${path}/withdrawals/${number}/undo`).then(refresh), {
+      "aria-label": `Undo withdrawal ${number}`,
+    });
+  const refresh = () =>
+    fill(
+      estimates,
+      loaded(
+        () => Promise.all([get(`${path}/annotators`), get(`${path}/withdrawals`)]),
+        ([people, withdrawals]) => [
+          peopleCard(pool, people, withdraw),
+          importsCard(withdrawals, people, withdraw),
+          withdrawalsCard(withdrawals, undo),
+        ],
+      ),
+    );
+  function expertsCard(settings) {
+    const names = h("textarea", { rows: 2 }, settings.experts.join("\n"));
+    async function save() {
+      await patch(path, { experts: [...new Set(linesIn(names))] });
+      refresh();
+      return "Saved";
+    }
+    const hint = "Their answer settles an item, and only they are asked in audits and the holdout";
+    return card("Experts", hint, form("Save experts", save, field("Experts, one a line", names)));
+  }
+  refresh();
+  fill(
+    experts,
+    loaded(() => get(path), expertsCard),
+  );
+  return [estimates, experts];
+}
