@@ -99,5 +99,5 @@ def test_the_notice_comes_without_anyone_asking(pool):
     team.label(pool, "careful", IDS[:150])
     team.label(pool, "careless", IDS[150:300])
     wait_until(
-        lambda: [one["code"] for one in pool.get()["notices"]] == ["unreliable_annotator"], "a notice", 120
+        lambda: [one["code"] for one in pool.get()["notices"]] == ["unreliable_annotator"], "a notice", 60
     )

@@ -26,6 +26,7 @@ from nextpick_server.work.kinds import KINDS
 TOLERATED_GROWTH = 0.02
 FIRST_UNASKED, GROWTH = 200, 1.5
 """Nobody need ask for an assessment at so many labels, and whenever they have grown by this factor."""
+_LATEST_EVENTS = 10_000
 
 
 class _Kind(views.Kind):
@@ -66,7 +67,7 @@ def consider(conn: Connection, pool: PoolRecord, label_version: int) -> None:
         return
     event = label_events.c
     names = sa.select(sa.func.count(event.annotator.distinct())).where(
-        event.pool_id == pool.id, event.since > pool.label_version // 2
+        event.pool_id == pool.id, event.since > pool.label_version - _LATEST_EVENTS
     )
     running = sa.select(jobs.c.seq).where(
         jobs.c.pool_id == pool.id, jobs.c.kind == KIND.name, jobs.c.state.in_(job_store.ACTIVE)
