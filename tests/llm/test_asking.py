@@ -105,4 +105,4 @@ def test_an_invented_class_in_a_file_counts_against_its_source(fill, nextpick, c
     held = list(truth(pick.id for pick in picks if pick.holdout).values())
     (source,) = client.report(pool).result.sources
     assert (source.suggestions, source.errors, source.holdout) == (90, 30, len(held))
-    assert abs(source.accuracy.value - (1 - held.count("blue") / len(held))) < 1e-3
+    assert source.accuracy.low < 2 / 3 < source.accuracy.high < 0.8
