@@ -92,16 +92,17 @@ def create(
 
 
 def _refuse_namesake(conn: Connection, annotator: str, pools: Sequence[str] | None) -> None:
-    theirs = sa.select(api_keys.c.pools).where(
-        api_keys.c.annotator == annotator, api_keys.c.revoked_at.is_(None)
+    tied = sa.select(api_keys.c.annotator, api_keys.c.pools).where(
+        api_keys.c.annotator.is_not(None), api_keys.c.revoked_at.is_(None)
     )
-    for other in conn.execute(theirs).scalars().all():
-        if pools is None or other is None or not set(pools).isdisjoint(other):
+    for name, other in conn.execute(tied).all():
+        alike = name.casefold().split() == annotator.casefold().split()
+        if alike and (pools is None or other is None or not set(pools).isdisjoint(other)):
             detail = (
-                f"{annotator!r} has a key already, and two people of one name would overwrite each other's "
+                f"{name!r} has a key already, and two people of one name would overwrite each other's "
                 "labels. Choose another name, or say with `same_person` that both keys are one person's."
             )
-            raise Conflict("annotator_taken", detail, field="annotator", facts={"annotator": annotator})
+            raise Conflict("annotator_taken", detail, field="annotator", facts={"annotator": name})
 
 
 def forget_pool(conn: Connection, pool: PoolRecord) -> None:

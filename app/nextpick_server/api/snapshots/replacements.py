@@ -25,6 +25,8 @@ from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.snapshot_writer import Writer
 
 _NAMED = 100
+_BACKGROUND_ITEMS = 100
+_BACKGROUND_CHARACTERS = 2**18
 
 
 class Replacements:
@@ -33,6 +35,7 @@ class Replacements:
         self._pool, self._query = pool, query
         self._space = layers.current(conn, pool.id, pool.version).get("embedding")
         self._encoding = Encoding.of_space(self._space.meta) if self._space else None
+        self._background: likeness.Background | None = None
         self._unchecked: set[int] = set()
         """Items whose data differs, and that would have to be compared if they got a label now."""
         self._replaced: set[int] = set()
@@ -91,11 +94,12 @@ class Replacements:
         due = sorted(matter & self._unchecked)
         known = states.load(conn, due) if pool.settings.task == "tokens" else {}
         for run in _short_runs(conn, pool.version, due):
+            self._background = self._background or _background(conn, pool)
             old, new = (item_store.facts(conn, "data", v, run) for v in (pool.version, pool.version + 1))
             self._replaced.update(
                 key
                 for key in old.keys() & new.keys()
-                if likeness.is_another_item(old[key], new[key], self._encoding)
+                if likeness.is_another_item(old[key], new[key], self._encoding, self._background)
                 or (key in known and likeness.moves_spans(old[key], new[key], known[key].label or ()))
             )
         self._unchecked.difference_update(labelled)
@@ -117,6 +121,14 @@ class Replacements:
             field="changed",
             facts={"items": ids, "count": len(keys), "labelled": len(self._labelled)},
         )
+
+
+def _background(conn: Connection, pool: PoolRecord) -> likeness.Background:
+    rows = np.random.default_rng(0).choice(pool.row_count, min(pool.row_count, _BACKGROUND_ITEMS), False)
+    keys = (pool.first_key + rows).tolist()
+    lengths = item_store.fact_lengths(conn, "data", pool.version, keys)
+    sample = next(item_store.runs(keys, [lengths], _BACKGROUND_CHARACTERS), [])
+    return likeness.Background(list(item_store.facts(conn, "data", pool.version, sample).values()))
 
 
 def _labelled_or_held(conn: Connection, pool: PoolRecord, keys: Collection[int]) -> set[int]:
