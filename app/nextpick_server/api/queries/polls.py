@@ -114,6 +114,8 @@ def _serve(
     ready = {at: query for at, query in enumerate(queries) if (query.min_version or 0) <= ranked}
     if goals.order_lags(conn, pool) and is_ranking(conn, pool):
         ready = {}
+    if any(query.wait for query in ready.values()) and _is_being_replaced(conn, pool):
+        ready = {at: query for at, query in ready.items() if not query.wait}
     deal = Deal(conn, pool, [Wish(query.annotator, query.limit, query.session) for query in ready.values()])
     hands = dict(zip(ready, deal.hands, strict=True))
     starved = {ready[at].annotator for at, hand in hands.items() if not hand}
@@ -131,6 +133,12 @@ def _serve(
     ):
         return None
     return _answers(conn, pool, queries, hands, starved)
+
+
+def _is_being_replaced(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether the live ranking was made under other settings, and the next is on its way."""
+    live = job_store.live(conn, pool)
+    return live is not None and live.settings_version < pool.edited_version and is_ranking(conn, pool)
 
 
 def _ranked_version(conn: Connection, pool: PoolRecord) -> int:

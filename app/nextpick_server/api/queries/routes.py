@@ -39,6 +39,9 @@ async def next_items(query: Annotated[NextQuery, Query()], call: AsAnyone) -> Ne
         if await call.request.is_disconnected():
             break
         served = await _poll(call, query)
+    if served.pulse and time.monotonic() >= deadline:
+        # A ranking that was made under the former settings is better than none.
+        served = await _poll(call, query.model_copy(update={"wait": 0}))
     if served.is_whole and len(served.offers) <= ALWAYS_FITTING:
         return polls.present(served)
     return await call.run(lambda: polls.present(polls.completed(call.db, query.pool, served)))
