@@ -46,7 +46,7 @@ class Baseline(BaseModel):
 
 
 class Holdout(BaseModel):
-    labelled: int = Field(description="Its items that have a label.")
+    labelled: int = Field(description="The items that the accuracy is measured on. Copies count once.")
     waiting: int = Field(description="Items that its draws have passed and that have no label yet.")
     missed: int = Field(description="Those that were skipped.")
     representative: bool = Field(

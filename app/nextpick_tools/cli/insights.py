@@ -97,7 +97,8 @@ def _print_report(found: "Report") -> None:
         print(f"{counted(found.labels, 'label')}. The {name} needs a labelled holdout: see --holdout-share.")
     if baseline := found.baseline:
         figure = score_text(found.metric, baseline.accuracy)
-        print(output.printable(f"Always answering {baseline.label!r} would give {figure}."))
+        label = f"{baseline.label:.4g}" if isinstance(baseline.label, float) else repr(baseline.label)
+        print(output.printable(f"Always answering {label} would give {figure}."))
     if weakest := [f"{one.name} ({one.recall.value:.0%})" for one in found.weakest_classes if one.recall]:
         print(output.printable(f"The classes with the lowest recall are {', '.join(weakest)}."))
     for warning in found.warnings:
@@ -110,7 +111,8 @@ def _print_report(found: "Report") -> None:
         print(f"A new topic: {counted(topic.items, 'uploaded item')} unlike all that the pool had, such as")
         output.table(("", example.id, example.text) for example in topic.examples)
     stopping = found.stopping
-    print(output.printable(_ADVICE.get(stopping.advice, "") + stopping.reason))
+    advice = "" if stopping.code == "no_items" else _ADVICE.get(stopping.advice, "")
+    print(output.printable(advice + stopping.reason))
     if found.curve:
         random = {point.labels: point.accuracy for point in found.control.curve} if found.control else {}
         rows: list[tuple[Any, ...]] = [("labels", found.metric, "with random labels")]

@@ -37,7 +37,12 @@ def report(found: Evaluation, advice: Advice, control: Mask, given: int) -> Repo
     return Report(
         metric=pool.task.metric,
         labels=len(found.training if found.accuracy else pool.training),
-        holdout=Holdout(labelled=held, waiting=sample.waiting, missed=sample.missed, representative=is_whole),
+        holdout=Holdout(
+            labelled=len(sample.rows) or held,
+            waiting=sample.waiting,
+            missed=sample.missed,
+            representative=is_whole,
+        ),
         accuracy=found.accuracy,
         baseline=found.baseline,
         weakest_classes=found.weakest_classes,

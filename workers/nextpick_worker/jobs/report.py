@@ -89,7 +89,7 @@ def _report(session: Session, found: Evaluation) -> Report:
     if examples and len(pool.training) and len(sample := subsample(np.flatnonzero(scope), COVERAGE_SAMPLE)):
         labelled = subsample(pool.training, COVERAGE_LABELS)
         result.stopping.coverage = report.coverage(examples.space(sample), sample, labelled)
-    sampled = survey.load(session)
+    sampled = survey.load(session, found)
     result.sources, result.comparisons = sampled.results(), sampled.comparisons()
     result.class_shares = sampled.class_shares()
     return result

@@ -1,30 +1,36 @@
 """Gathers a pool's random samples and its sources of answers, for the report."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from nextpick_engine.evaluation import random_samples, sampling
+from nextpick_engine.evaluation import random_samples
+from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.evaluation.sources import Source, Survey
 from nextpick_engine.pool import Floats, Rows
 from nextpick_engine.tasks.base import Answers, Mask
+from nextpick_server.store import models
 from nextpick_worker.data import goal_state
 from nextpick_worker.jobs.goals import stored_audit
+from nextpick_worker.jobs.learning.base import Fitted
 from nextpick_worker.jobs.learning.session import Session
 
 PROBABILITIES = "probabilities"
 """The name of the caller's probabilities as a source."""
-FOLDS = 3
 
 
-def load(session: Session) -> Survey:
+def load(session: Session, found: Evaluation) -> Survey:
     run, pool = session.run, session.pool
     samples = random_samples.from_queue(pool, session.labels.mask(len(pool.answers), "control"))
     if audit := stored_audit.load(run.pool, session.task, goal_state.read(run)):
         samples.append(random_samples.from_audit(pool, audit.test, audit.rows))
-    sources = (
-        _suggestions(session) + _probabilities(session) if run.pool.task.label in ("class", "classes") else []
-    )
-    has_draws = any((sample.drawn & sample.is_random).any() for sample in samples)
-    return Survey(pool, samples, sources, _out_of_fold(session) if has_draws else None)
+    if run.pool.task.label not in ("class", "classes"):
+        return Survey(pool, samples, [])
+    model = None
+    if any((sample.drawn & sample.is_random).any() for sample in samples):
+        with suppress(models.Removed):
+            model = _model(session, found)
+    return Survey(pool, samples, _suggestions(session) + _probabilities(session), model)
 
 
 def _source(
@@ -69,15 +75,23 @@ def _probabilities(session: Session) -> list[Source]:
     return [_source(session, PROBABILITIES, rows, answers, sure, may_know & ~pool.held_out)]
 
 
-def _out_of_fold(session: Session) -> Source | None:
-    """Each item's class by a head that has not seen its label. The stored model knows the training items."""
-    pool, examples = session.pool, session.examples
-    if examples is None or session.run.pool.task.label != "class" or not pool.can_learn(pool.training):
+def _model(session: Session, found: Evaluation) -> Source | None:
+    """The report's model, or else the newest stored one. What it has learned it answers out of fold."""
+    pool, versions, task = session.pool, session.versions, session.task
+    if found.accuracy is None and versions.newest is None:
         return None
-    folds = (FOLDS * sampling.random_keys(pool.seed, "head", len(pool.copies))).astype(np.int64)[pool.copies]
-    rows = np.flatnonzero(pool.population & pool.embedded)
-    top = np.zeros((len(rows), 2), np.float32)
-    for fold in np.unique(folds[rows]):
-        if len(others := pool.training[folds[pool.training] != fold]):
-            top[folds[rows] == fold] = examples.head(others).likeliest(rows[folds[rows] == fold])
-    return _source(session, "model", rows, top[:, 0].astype(np.int64), top[:, 1])
+    model = found.model if found.accuracy or versions.newest is None else versions.open(versions.newest)
+    assert isinstance(model, Fitted)
+    stored = next((one for one in versions.usable if one.version == model.version), None)
+    # A tuned model would have to embed the whole pool.
+    if (stored and stored.tuned) or not len(rows := np.flatnonzero(pool.population & pool.embedded)):
+        return None
+    labels = versions.labels_of(stored) if stored else versions.labels(model.rows)
+    guesses = labels.out_of_fold
+    if folds := model.out_of_fold():
+        guesses = dict(zip(folds[0].tolist(), task.decide(folds[1])[0].tolist(), strict=True))
+    by_item = {int(pool.copies[row]): answer for row, answer in guesses.items()}
+    answers, guessed = task.predict(model, rows)[0], np.isin(pool.copies, list(by_item))
+    answers[guessed[rows]] = [by_item[item] for item in pool.copies[rows[guessed[rows]]].tolist()]
+    learned = np.isin(pool.copies, pool.copies[labels.rows]) & ~guessed
+    return _source(session, "model", rows, answers, np.ones(len(rows), np.float32), learned)

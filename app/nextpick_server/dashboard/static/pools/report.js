@@ -13,7 +13,9 @@ import { taskOf } from "../core/tasks.js";
 import { card, empty, facts, notice, table } from "../core/widgets.js";
 import { labelNext } from "../items/similar.js";
 import { computed, freshness, watchComputed } from "./frame.js";
+import { comparisonsCard, points, sharesCard, sourcesCard } from "./sources.js";
 
+const LABELS_TO_COMPARE = 50;
 const ADVICE = {
   too_early: ["Too early to tell", "plain"],
   continue: ["Keep labelling", "busy"],
@@ -28,7 +30,6 @@ const REASONS = {
   improving: () => "More labels still make the model better.",
   accuracy: () => "The holdout shows that the model is as good as was asked.",
   plateau: () => "More labels have stopped making the model better.",
-  no_items: () => "No item is left to label.",
 };
 const VERDICTS = {
   better: ["Yes", "good"],
@@ -36,17 +37,17 @@ const VERDICTS = {
   unclear: ["Not clear yet", "plain"],
 };
 
-const points = (share) => `${share > 0 ? "+" : ""}${(100 * share).toFixed(1)}`;
+const rounded = (label) => (typeof label === "number" ? Number(label.toPrecision(4)) : label);
 const verdict = ([text, tone]) => h("p.verdict", { class: tone }, text);
 
 /** Each of `curves` is a name and its points. Those after the first are dashed. */
-function accuracyChart(curves, metric) {
+function accuracyChart(curves, { title, format }) {
   const point = ({ labels, accuracy: { value, low, high } }) => {
-    const text = `${percent(value, 1)} (${percent(low)} to ${percent(high)})`;
+    const text = `${format(value)} (${format(low)} to ${format(high)})`;
     return { x: labels, y: value, low, high, text };
   };
   return lineChart({
-    label: `${metric} by number of labels`,
+    label: `${title} by number of labels`,
     series: curves.map(([name, curve], index) => ({
       name,
       paint: colour(index),
@@ -59,7 +60,7 @@ function accuracyChart(curves, metric) {
       describe: (labels) => counted(labels, "label"),
       ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1),
     },
-    y: { format: (share) => percent(share) },
+    y: { format: (value) => format(value).replace(".0%", "%") },
     height: 280,
   });
 }
@@ -73,7 +74,7 @@ function comparisons({ baseline, weakest_classes: weakest, metric }) {
     .filter((one) => one.recall)
     .map((one) => [h("bdi", one.name), ` ${percent(one.recall.value)}`]);
   const rows = [
-    baseline && [["Always giving ", h("bdi", inWords(baseline.label))], score(baseline.accuracy, metric)],
+    baseline && [["Always giving ", h("bdi", inWords(rounded(baseline.label)))], score(baseline.accuracy, metric)],
     named.length > 0 && ["Weakest classes, by recall", named.map((one, index) => [index > 0 && ", ", one])],
   ];
   return rows.some(Boolean) && facts(rows);
@@ -82,7 +83,7 @@ function comparisons({ baseline, weakest_classes: weakest, metric }) {
 /** The overview's only accuracy and only learning curve. A goal is judged by the same evaluation. */
 function modelCard(result, { name, holdout_share, goal }) {
   const { accuracy, cross_validated, curve, control, holdout, metric, model } = result;
-  const { title, unit } = metricOf(metric);
+  const { title, unit, format } = metricOf(metric);
   if (!accuracy && !cross_validated) {
     const why =
       holdout_share || goal?.kind === "model"
@@ -100,9 +101,9 @@ function modelCard(result, { name, holdout_share, goal }) {
   return card(
     "The model",
     `${model ? `Version ${model}, measured` : "Measured"} on ${basis}, with 95% intervals`,
-    h("p.verdict", interval(accuracy ?? cross_validated, undefined, ` ${unit}`)),
+    h("p.verdict", interval(accuracy ?? cross_validated, format, ` ${unit}`)),
     comparisons(result),
-    curve.length > 0 && accuracyChart(curves.filter(Boolean), title),
+    curve.length > 0 && accuracyChart(curves.filter(Boolean), metricOf(metric)),
   );
 }
 
@@ -124,29 +125,12 @@ function topicCard({ items, examples }, name, signal) {
   );
 }
 
-function sourcesCard(sources) {
-  const columns = [
-    ["Source", (one) => h("bdi", one.source), "wraps"],
-    ["Suggestions", (one) => count(one.suggestions), "number"],
-    ["Right on the holdout", (one) => interval(one.accuracy, percent), "number"],
-    ["Agrees with labels", (one) => `${percent(one.agreement)} of ${count(one.labelled)}`, "number extra"],
-  ];
-  return (
-    sources?.length > 0 &&
-    card(
-      "Suggestions",
-      "Doubtful ones are labelled first, so agreement runs low",
-      table("Suggestions", columns, sources),
-    )
-  );
-}
-
 function stoppingCard(result) {
   const { advice, code, reason, stability, coverage, expected_gain } = result.stopping;
   return card(
     "When to stop",
     null,
-    verdict(ADVICE[advice]),
+    verdict(code === "no_items" ? ["No item is left", "plain"] : ADVICE[advice]),
     h("p.muted", REASONS[code]?.(result) ?? reason),
     facts([
       ["Stable predictions", percent(stability, 1)],
@@ -203,9 +187,11 @@ function classesCard({ classes, model }, pool) {
 
 /** A goal says by itself when to stop, and those other than `model` need no accuracy. */
 function measures(result, pool) {
+  if (result.stopping.code === "no_model" || !(result.labels || result.holdout.labelled)) return null;
   if (pool.goal && pool.goal.kind !== "model" && !result.accuracy) return null;
   const beside = [
-    (result.control || (!pool.goal && taskOf(pool).hasControl)) && controlCard(result, pool),
+    (result.control || (!pool.goal && taskOf(pool).hasControl && result.labels >= LABELS_TO_COMPARE)) &&
+      controlCard(result, pool),
     !pool.goal && stoppingCard(result),
   ].filter(Boolean);
   return beside.length
@@ -221,7 +207,9 @@ export function report(signal, pool) {
       result.new_topics.map((topic) => topicCard(topic, pool.name, signal)),
       measures(result, pool),
       result.curve.length > 0 && result.warnings.map((warning) => notice("warn", warning)),
-      sourcesCard(result.sources),
+      sourcesCard(result),
+      comparisonsCard(result),
+      sharesCard(result),
     ].flat();
     return parts.some(Boolean) && h("div.flow", parts);
   };
