@@ -7,7 +7,9 @@ import { disclosure, field, form, linesIn, loaded } from "../core/forms.js";
 import { inWords } from "../core/label.js";
 import { itemsLink } from "../core/links.js";
 import { askFirst } from "../core/question.js";
-import { action, badge, card, table } from "../core/widgets.js";
+import { action, badge, card, loading, table } from "../core/widgets.js";
+
+const RETRY_MS = 1000;
 
 const errorRate = (rate) =>
   rate ? `${percent(rate.value)} (${percent(rate.low)} to ${percent(rate.high)})` : percent(null);
@@ -84,17 +86,23 @@ export function mistakesPanel(pool) {
     action("Undo", () => post(`${path}/withdrawals/${number}/undo`).then(refresh), {
       "aria-label": `Undo withdrawal ${number}`,
     });
+  const load = (wait) => Promise.all([get(`${path}/annotators`, { wait }), get(`${path}/withdrawals`)]);
+  function cards([people, withdrawals]) {
+    const waiting = people.computing && loading("Estimating error rates…");
+    const look = () => waiting.isConnected && load(20).then(show, () => setTimeout(look, RETRY_MS));
+    const show = (found) => waiting.isConnected && fill(waiting.parentElement, cards(found));
+    if (waiting) setTimeout(look, RETRY_MS);
+    return [
+      waiting,
+      peopleCard(pool, people, withdraw),
+      importsCard(withdrawals, people, withdraw),
+      withdrawalsCard(withdrawals, undo),
+    ];
+  }
   const refresh = () =>
     fill(
       estimates,
-      loaded(
-        () => Promise.all([get(`${path}/annotators`), get(`${path}/withdrawals`)]),
-        ([people, withdrawals]) => [
-          peopleCard(pool, people, withdraw),
-          importsCard(withdrawals, people, withdraw),
-          withdrawalsCard(withdrawals, undo),
-        ],
-      ),
+      loaded(() => load(0), cards),
     );
   function expertsCard(settings) {
     const names = h("textarea", { rows: 2 }, settings.experts.join("\n"));
