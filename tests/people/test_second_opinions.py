@@ -119,6 +119,8 @@ def test_the_holdout_is_for_the_experts_and_the_others_start_no_jobs_while_they_
     job = pool.get()["ranking"]["job"]
     assert [pool.next("other", wait=30)["reason"] for _ in range(3)] == ["all_leased"] * 3
     assert pool.get()["ranking"]["job"] == job
+    (skipped,) = pool.take("expert")
+    assert pool.act("skip", "expert", skipped)["retired"] == [skipped]
     while found := pool.take("expert", 5, wait=30):
         pool.label(dict.fromkeys(found, "a"), "expert")
     assert pool.get()["counts"]["remaining"] == 0

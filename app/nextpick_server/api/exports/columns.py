@@ -115,7 +115,7 @@ def _labels(conn: Connection, keys: list[int]) -> Page:
     distinct = list(set(seconds))
     written = np.datetime_as_string(np.array(distinct, "datetime64[s]"), timezone="UTC").tolist()
     picked = [one or {} for one in parsed(origins)]
-    arms = [one.get("arm") for one in picked]
+    arms = ["audit" if one.get("strategy") == "audit" else one.get("arm") for one in picked]
     own = {
         "label": labels,
         "votes": votes,

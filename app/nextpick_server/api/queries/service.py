@@ -68,6 +68,11 @@ def skip(conn: Connection, body: SkipRequest) -> Skipped:
     conn.execute(offers.update().where(among(conn, offers.c.key, ids)).values(skipped=True))
     often = sa.select(skips.c.key).where(among(conn, skips.c.key, ids)).group_by(skips.c.key)
     retired = set(conn.execute(often.having(sa.func.count() >= pool.settings.max_skips)).scalars())
+    if (experts := pool.settings.experts) and pool.settings.goal is None:
+        # Nobody else would ever be offered these.
+        reserved = sa.select(offers.c.key).where(among(conn, offers.c.key, ids), offers.c.experts_only)
+        by_experts = often.where(skips.c.key.in_(reserved), among(conn, skips.c.annotator, experts))
+        retired.update(conn.execute(by_experts.having(sa.func.count() == len(experts))).scalars())
     if retired:
         old = item_states.load(conn, retired)
         item_states.save(

@@ -16,13 +16,15 @@ const errorRate = (rate) =>
 
 const importName = (snapshot) => (snapshot ? `Upload ${snapshot}` : "Earlier uploads");
 
+const named = (label) => h("strong", h("bdi", inWords(label)));
+
 function confusionsOf({ name, confusions }) {
   const mistake = ({ said, meant, count: times, examples }) =>
     h(
       "div",
-      h("p", h("bdi", inWords(said)), " in place of ", h("bdi", inWords(meant)), `, ${counted(times, "time")}`),
+      h("p", named(said), " in place of ", named(meant), `, ${counted(times, "time")}`),
       h(
-        "ul",
+        "ul.muted",
         examples.map(({ id, text }) => h("li", h("bdi", text ? `${id}: ${text}` : id))),
       ),
     );
