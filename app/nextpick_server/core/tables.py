@@ -387,6 +387,7 @@ audits = Table(
     required("reach", Double),
     required("created_at", Double),
     Column("ended_at", Double),
+    Column("experts", Json),
 )
 
 machine_labels = Table(
@@ -397,6 +398,7 @@ machine_labels = Table(
     required("label_index", Integer),  # In the audit's labels.
     required("chance", Double),  # Of being wrong, as estimated.
     required("drawn_at", Double),  # On the audit's own clock.
+    required("by_person", Boolean, server_default=sa.false()),
 )
 
 jobs = Table(
