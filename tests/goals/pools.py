@@ -23,7 +23,8 @@ class GoalPool(ApiPool):
         defaults = {"auto_select": True, "batch_size": 40, "classes": ["c0", "c1", "c2"]}
         super().__init__(http, goal=goal, **defaults | settings)
         self.truth = {}
-        self.add(count)
+        if count:
+            self.add(count)
 
     def add(self, count):
         start = len(self.truth)
@@ -34,7 +35,7 @@ class GoalPool(ApiPool):
 
     def work(self, annotators=("ann",), limit=20, until=lambda: False, skips=lambda item: False):
         """All hold items at the same time. True once each has been told that the goal is reached."""
-        deadline = time.monotonic() + 300
+        deadline = time.monotonic() + 60
         while not until():
             answers = {name: self.next(name, limit, wait=30) for name in annotators}
             if all(answer["goal_reached"] for answer in answers.values()):

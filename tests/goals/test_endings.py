@@ -25,6 +25,9 @@ class Fixed:
     def outputs(self, rows):
         return np.eye(3)[self.answers[rows]]
 
+    def out_of_fold(self):
+        return None
+
 
 def ending(truth, answers, accuracy):
     goal, vectors = ModelGoal(kind="model", accuracy=accuracy), np.zeros((len(truth), 1), np.float32)
@@ -39,6 +42,7 @@ def test_always_giving_the_commonest_class_reaches_no_goal(accuracy):
     verdict = ending(truth, 0 * truth, accuracy)
     assert (verdict.state, verdict.model.stopped_by) == ("stopped", "no_items")
     assert (verdict.model.baseline.label, verdict.model.weakest_classes[0].name) == ("sound", "crack")
+    assert ("is not enough" if accuracy else "not ready for use") in verdict.message
     assert verdict.model.baseline.accuracy == verdict.model.accuracy.value
 
 
@@ -84,7 +88,7 @@ def test_merging_a_class_into_the_sought_one_reopens_the_search(http):
 
 
 def test_a_renaming_an_erasure_and_no_goal_keep_the_machine_labels(http):
-    pool = GoalPool(http, {"kind": "finish", "max_error": 0.1}, 400)
+    pool = GoalPool(http, {"kind": "finish", "max_error": 0.1}, 400, experts=["ann"])
     assert pool.work(limit=40)
     names = {"c0": "c1", "c1": "new"}
     expected = {item: names.get(name, name) for item, name in pool.machine_labels().items()}

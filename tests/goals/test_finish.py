@@ -23,6 +23,7 @@ def finished(http):
 def test_machine_labels_stay_apart_and_give_way_to_a_person(finished, http):
     people, machine = finished.labels(), finished.machine_labels()
     assert finished.exported().keys() == people.keys()
+    assert "audit" in {row["picked_by"] for row in finished.exported().values()}
     assert "source" not in next(iter(finished.exported().values()))
     assert finished.get()["counts"]["labelled"] == len(people) == 400 - len(machine)
     finished.finish(ok(finished.post("/models", {})))
@@ -77,15 +78,37 @@ def test_new_items_reopen_the_goal_and_only_many_need_a_new_audit(finished):
     assert finished.exported(machine_labels=True).keys() == finished.truth.keys()
 
 
-@pytest.mark.parametrize("change", [{"add": ["c3"]}, {"rename": {"c2": "c1"}}])
-def test_changed_classes_end_the_certificate_at_once(finished, embedded, change):
+def test_merged_classes_end_the_certificate_at_once(finished, embedded):
     with embedded.paused():
-        ok(finished.post("/classes", change))
+        ok(finished.post("/classes", {"rename": {"c2": "c1"}}))
         assert finished.machine_labels() == {}
         assert finished.get("/goal")["state"] == "working"
-    finished.truth = {item: change.get("rename", {}).get(c, c) for item, c in finished.truth.items()}
+    finished.truth = {item: "c1" if name == "c2" else name for item, name in finished.truth.items()}
     assert finished.work()
     assert set(finished.machine_labels().values()) == set(finished.truth.values())
+
+
+def test_a_new_class_a_typo_and_a_filter_keep_the_machine_labels(finished):
+    before = finished.machine_labels()
+    ok(finished.post("/classes", {"add": ["c3"]}))
+    ok(finished.patch(open_classes=True))
+    item = next(iter(before))
+    finished.label({item: "tpyo"}, "bob")
+    finished.goal()
+    finished.label({item: None}, "bob")
+    assert (finished.goal()["state"], finished.machine_labels()) == ("reached", before)
+
+    ok(finished.patch(filter={"part": "none"}))
+    finished.upload([{"id": item, "metadata": {"part": "none"}} for item in list(finished.truth)[:200]])
+    status = finished.goal()
+    assert (status["state"], status["finish"]["certificate"]["items"]) == ("reached", 400)
+    assert finished.machine_labels() == before
+
+
+def test_more_contradictions_than_errors_are_allowed_refute_the_certificate(finished):
+    other = {item: "c1" if name == "c0" else "c0" for item, name in finished.machine_labels().items()}
+    finished.label(dict(list(other.items())[:41]), "bob")
+    assert (finished.goal()["state"], finished.machine_labels()) == ("working", {})
 
 
 def test_evidence_that_is_taken_back_ends_the_certificate_at_once(finished, embedded):
@@ -148,10 +171,32 @@ def test_a_pool_of_one_class_is_finished_without_a_second(http):
     assert list(pool.machine_labels().values()).count("c1") > 250
 
 
-def test_without_vectors_people_label_everything(http):
+def test_suggestions_or_probabilities_are_certified_without_vectors(http):
+    for field in ("suggestions", "probabilities"):
+        pool = GoalPool(http, FINISH, 0, embedder=None, experts=["eve"])
+        pool.truth = {f"i{n}": f"c{n % 3}" for n in range(300)}
+        # A fifth is wrong, and has the lower confidence.
+        said = {item: ((n + (n < 60)) % 3, 0.8 if n < 80 else 0.9) for n, item in enumerate(pool.truth)}
+        items = [{"id": item} for item in said]
+        if field == "probabilities":
+            for item, (name, sure) in zip(items, said.values(), strict=True):
+                item["probabilities"] = [sure if index == name else (1 - sure) / 2 for index in range(3)]
+        pool.upload(items)
+        if field == "suggestions":
+            given = [{"id": item, "label": f"c{c}", "confidence": sure} for item, (c, sure) in said.items()]
+            ok(pool.post("/suggestions", {"source": "llm", "suggestions": given}))
+        assert pool.work(["eve"], 40)
+        rows, certificate = pool.exported(machine_labels=True), pool.goal()["finish"]["certificate"]
+        assert (certificate["reference"], certificate["model"]) == ("experts", None)
+        assert certificate["machine_labels"] > 120
+        assert sum(rows[item]["label"] != name for item, name in pool.truth.items()) <= 30
+
+
+def test_with_nothing_to_guess_from_someone_alone_labels_everything_and_is_asked_again(http):
     pool = ApiPool(http, goal=FINISH, auto_select=True, embedder=None)
     pool.upload([{"id": item} for item in "abc"])
-    pool.label(dict.fromkeys(pool.take("ann", 3, wait=30), "x"))
+    for _ in range(2):
+        pool.label(dict.fromkeys(pool.take("ann", 3, wait=30), "x"), "ann")
     assert pool.next("ann", wait=30)["goal_reached"]
     assert pool.get("/goal")["finish"]["certificate"]["machine_labels"] == 0
 

@@ -24,6 +24,10 @@ class FixedModel:
         chances[np.arange(len(rows)), self.answers[rows]] = 1 - self.claimed[rows]
         return chances
 
+    def out_of_fold(self):
+        rows = np.arange(len(self.answers))
+        return rows, self.outputs(rows)
+
 
 def honest(rng):
     chances = 0.7 * rng.random(ITEMS) ** 6
@@ -92,7 +96,7 @@ def run(case, seed):
     assert len(machine) + len(pool.order) + pool.skipped.sum() == ITEMS
     surest = 50 + np.argsort(claimed[50:])
     trusted = surest[np.cumsum(claimed[surest]) <= ALLOWED]
-    return pool.machine_errors, wrong[trusted].sum(), ITEMS - len(machine)
+    return pool.wrong_labels, wrong[trusted].sum(), ITEMS - len(machine)
 
 
 @pytest.mark.parametrize("bet", [0.3, 0.7])

@@ -18,6 +18,9 @@ class Model:
     def outputs(self, rows):
         return np.eye(2)[self.answers[rows]]
 
+    def out_of_fold(self):
+        return None
+
 
 def play(accuracy, error_at, seed):
     """With a model whose error on the whole pool is `error_at` its number of labels."""

@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 from nextpick.schemas.fields import Extensible
 from nextpick.schemas.reports import Baseline, ClassResult, CurvePoint, Estimate, Metric, StopCode
 
+Reference = Literal["experts", "team", "first_answers"]
+
 
 class ModelFigures(BaseModel):
     metric: Extensible[Metric] = "accuracy"
@@ -31,30 +33,39 @@ class ModelFigures(BaseModel):
 class AuditFigures(BaseModel):
     number: int = Field(description="Counts the pool's audits, which share the risk.")
     risk: float = Field(description="This one's share of 1 − confidence.")
-    items: int = Field(description="That it draws from: all that had no label when it began.")
+    items: int = Field(description="That it draws from: all with no settled label when it began.")
     labelled: int = Field(description="Draws answered so far, without a gap.")
-    wrong: int = Field(description="Those of them that the model got wrong, or that were skipped.")
+    wrong: int = Field(description="Those of them whose label was wrong, or that were skipped.")
 
 
 class Certificate(BaseModel):
-    """With this confidence, at most `allowed_errors` machine labels differ from what people would give."""
+    """With this confidence, at most `allowed_errors` of the exported labels differ from the reference."""
 
     max_error: float
     confidence: float
     items: int
     allowed_errors: int
     machine_labels: int
-    audit: int | None = Field(description="Its number. Null if people labelled everything.")
-    model: int | None = Field(None, description="The version of the model that gave the machine labels.")
+    reference: Extensible[Reference] = Field(
+        "first_answers",
+        description="The pool's experts, or else the team after second opinions. A certificate from before "
+        "release 0.3.0 takes people's first answers as right.",
+    )
+    audit: int | None = Field(description="Its number. Null if people settled every label.")
+    model: int | None = Field(
+        None, description="The version of the learner behind the machine labels, if any."
+    )
 
 
 class FinishFigures(BaseModel):
     allowed_errors: int
     expected_errors: int | None = Field(
-        description="An estimate, with no guarantee, for the items that the model would label now."
+        description="An estimate, with no guarantee, of the wrong labels if the work ended now."
     )
     skipped: int = Field(description="Items that people skipped. They get no machine label.")
-    without_vector: int = Field(description="Unlabelled items that the model cannot read. People label them.")
+    without_vector: int = Field(
+        description="Unlabelled items with no vector or suggestion. People label them."
+    )
     audit: AuditFigures | None
     certificate: Certificate | None
 

@@ -1,7 +1,8 @@
-"""A pool's audits, and the model's answers that the latest one is about.
+"""A pool's audits, and the answers that the latest one is about.
 
-The answers are stored when the audit begins, ranked from the surest. They become machine labels when it
-gets a `cut`. Nothing that reads people's labels looks at these tables, so they never train a model.
+The answers are stored when the audit begins, ranked from the surest. Those that are no person's become
+machine labels when it gets a `cut`.
+Nothing that reads people's labels looks at these tables, so they never train a model.
 Every function that writes needs the pool's lock.
 """
 
@@ -17,7 +18,7 @@ from nextpick.schemas.goal_settings import FinishGoal
 from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select
 from nextpick_server.core.tables import audits, item_facts, item_states, label_events, skips
 from nextpick_server.core.tables import machine_labels as answers
-from nextpick_server.store import goals
+from nextpick_server.store import class_history, goals
 from nextpick_server.store import items as item_store
 from nextpick_server.store.pools import PoolRecord
 
@@ -32,6 +33,8 @@ class AuditRecord:
     bet: float
     seed: int
     confidence: float
+    experts: Sequence[str] | None
+    """The reference, or empty for the team. None if the audit took every person's label as right."""
     labels: list[Any]
     """The distinct ones among the model's answers."""
     version: int
@@ -52,9 +55,15 @@ def count(conn: Connection, pool: PoolRecord) -> int:
 
 
 def current(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
+    """The latest audit, unless it has ended, or a class that its answers name has been merged or removed."""
     columns = audits.c[tuple(AuditRecord.__annotations__)]
     row = conn.execute(sa.select(*columns).where(_not_ended(pool))).first()
-    return None if row is None else AuditRecord(*row)
+    audit = None if row is None else AuditRecord(*row)
+    if audit is None or audit.class_epoch == pool.class_epoch:
+        return audit
+    named = {name for label in audit.labels for name in pool.task.classes_of(label)}
+    kept = set(pool.classes).difference(class_history.renamed_since(conn, pool, audit.class_epoch))
+    return audit if named <= kept else None
 
 
 def _not_ended(pool: PoolRecord) -> ColumnElement[bool]:
@@ -62,7 +71,7 @@ def _not_ended(pool: PoolRecord) -> ColumnElement[bool]:
 
 
 def begin(conn: Connection, pool: PoolRecord, audit: AuditRecord, rows: Iterable[tuple[Any, ...]]) -> None:
-    """Each of `rows` is a key, its rank, its label's index, its chance of error and when it is drawn."""
+    """Each of `rows` has the columns of the table `machine_labels`, in order."""
     end(conn, pool)
     conn.execute(audits.insert().values(pool_id=pool.id, created_at=Now(), **asdict(audit)))
     bulk_insert(conn, answers, answers.c.keys(), rows)
@@ -89,17 +98,19 @@ def _rewritten(audit: AuditRecord, version: int) -> ColumnElement[bool]:
 
 
 def frozen(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> list[tuple[Any, ...]]:
-    """Key, rank, class and chance of each answer whose item has been neither erased nor rewritten."""
-    columns = answers.c["key", "rank", "label_index", "chance"]
+    """The answers whose items have been neither erased nor rewritten."""
+    columns = answers.c["key", "rank", "label_index", "chance", "by_person"]
     return bulk_select(
         conn, sa.select(*columns).where(pool.owns(answers.c.key), ~_rewritten(audit, pool.version))
     )
 
 
 def certified(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
-    """The audit whose certificate stands, unless the classes, its evidence or the goal have changed since."""
+    """The audit whose certificate stands, unless the classes, evidence, experts or goal have changed."""
     audit = current(conn, pool)
-    if audit is None or audit.cut is None or audit.class_epoch != pool.class_epoch or _asks_more(conn, pool):
+    if audit is None or audit.cut is None or _asks_more(conn, pool):
+        return None
+    if set(audit.experts or ()) != set(pool.settings.experts) and isinstance(pool.settings.goal, FinishGoal):
         return None
     return audit if is_intact(conn, pool, audit) else None
 
@@ -125,7 +136,7 @@ def renaming(
 ) -> Iterator[None]:
     """Around a change to these `classes`. If it only gives them new `names`, the audit carries on."""
     audit, renamed = current(conn, pool), sorted(names.get(name, name) for name in pool.classes)
-    if audit is None or audit.class_epoch != pool.class_epoch or renamed != sorted(classes):
+    if audit is None or renamed != sorted(classes):
         yield
         return
     intact = is_intact(conn, pool, audit)
@@ -157,6 +168,7 @@ def given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
     return sa.and_(
         answers.c.rank < audit.cut,
         answers.c.drawn_at > audit.reach,
+        ~answers.c.by_person,
         ~sa.exists().where(item_states.c.key == key, item_states.c.votes > 0),
         ~sa.exists().where(skips.c.key == key),
         ~item_store.is_absent(key, pool.version),

@@ -15,6 +15,7 @@ from nextpick_server.store import ranking
 from nextpick_server.store.goals import Basis
 from nextpick_server.store.jobs import JobBrief, JobRecord
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.work import webhook_messages
 from nextpick_server.work.job_kind import Picked
 from nextpick_server.work.rankings import go_live
 
@@ -79,12 +80,12 @@ def publish(
     kept_rows: Sequence[int],
     copies: Sequence[int],
 ) -> None:
-    before = goal_store.get(conn, pool)
+    before, goal = goal_store.get(conn, pool), pool.settings.model_dump(mode="json")["goal"]
     goal_store.save(
         conn,
         pool,
         job=job.seq,
-        goal=pool.settings.model_dump(mode="json")["goal"],
+        goal=goal,
         basis=step.basis,
         state=step.verdict.state,
         done_count=step.done_count,
@@ -94,5 +95,7 @@ def publish(
     go_live(conn, pool, job, picks, kept_rows, copies)
     if step.verdict.state != "working":
         ranking.close(conn, pool)
+        if before is None or (before.state, before.goal) != (step.verdict.state, goal):
+            webhook_messages.announce_goal(conn, pool, step.verdict)
     elif before is not None and before.state != "working":
         ranking.follow_membership(conn, pool)

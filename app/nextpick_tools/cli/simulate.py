@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nextpick_tools.simulation.goal_runs import Ending
     from nextpick_tools.simulation.learner import Learner
     from nextpick_tools.simulation.rounds import Plan, Step
+    from nextpick_tools.simulation.team import Annotator
 
 
 class LearnerName(StrEnum):
@@ -76,6 +77,10 @@ def simulate(
     imbalance: Annotated[ImbalanceName, Option(help="Thin the pool's classes.")] = ImbalanceName.NONE,
     imbalance_ratio: Annotated[float, Option(help="The share that the rarest class keeps.")] = 0.1,
     label_noise: Annotated[float, Option(help="The share of the pool's labels made wrong.")] = 0.0,
+    team: Annotated[
+        str | None,
+        Option(help="For a goal: how often each annotator slips, such as 0.03,0.06,0.2,expert."),
+    ] = None,
     json_path: Annotated[
         Path | None, Option("--json", dir_okay=False, help="Write all results to this file.")
     ] = None,
@@ -93,6 +98,8 @@ def simulate(
     try:
         specs = parse_specs(f"random,{strategies}")
         goal = _goal(aim, strategies, learner, plots)
+        if team is not None and goal is None:
+            raise SimulationError("--team needs a goal. To compare strategies, use --label-noise.")
         _prepare_outputs(source, json_path, plots)
         # These load torch and scikit-learn, which takes seconds.
         from nextpick.formats.label_cells import unlikely_classes
@@ -100,7 +107,9 @@ def simulate(
         from nextpick_tools.simulation.report import results_json, results_table
         from nextpick_tools.simulation.rounds import Plan
         from nextpick_tools.simulation.summary import summarise
+        from nextpick_tools.simulation.team import parse_team
 
+        annotators = parse_team("0" if team is None else team)
         batch_size = batch_size or (20 if goal is None else 100)
         if initial is None:
             initial = 0 if learner is LearnerName.LINEAR else batch_size
@@ -119,7 +128,7 @@ def simulate(
             )
         warn(unlikely_classes(dataset.classes))
         if goal is not None:
-            _play(dataset, goal, plan, parse_specs(strategies)[0], numbers, json_path)
+            _play(dataset, goal, plan, parse_specs(strategies)[0], annotators, numbers, json_path)
             return
         with progress_bar() as update:
             results = _run(dataset, _learner(learner, epochs), plan, specs, numbers, update)
@@ -163,6 +172,7 @@ def _play(
     goal: "GoalKind",
     plan: "Plan",
     spec: StrategySpec,
+    annotators: Sequence["Annotator"],
     seeds: range,
     json_path: Path | None,
 ) -> None:
@@ -175,7 +185,7 @@ def _play(
     endings: list[Ending] = []
     with progress_bar() as update:
         for seed in seeds:
-            endings.append(run_goal(dataset, goal, plan, spec, seed, show))
+            endings.append(run_goal(dataset, goal, plan, spec, seed, show, annotators))
     rows = [(e.seed, e.items, e.labels, f"{e.labels / e.items:.1%}", f"{e.value:.1%}") for e in endings]
     table([("seed", "items", "labels", "share", endings[0].measure), *rows])
     typer.echo("\n" + printable(f"Seed {seeds[-1]}: {endings[-1].verdict['message']}"))

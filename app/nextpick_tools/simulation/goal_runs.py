@@ -1,6 +1,6 @@
 """A goal's runs on a data set, and how each ended when held against all the labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from nextpick_tools.simulation.goals import PoolModel, SimulatedPool
 from nextpick_tools.simulation.learner import flat
 from nextpick_tools.simulation.rounds import Plan
 from nextpick_tools.simulation.strategy_specs import StrategySpec
+from nextpick_tools.simulation.team import Annotator
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Ending:
     seed: int
     items: int
     labels: int
-    """That people gave."""
+    """The answers that people gave, second opinions included."""
     measure: str
     value: float
     """The true figure, which the service cannot know."""
@@ -48,6 +49,7 @@ def run_goal(
     spec: StrategySpec,
     seed: int,
     on_step: Callable[[int, Verdict], None],
+    annotators: Sequence[Annotator] = (Annotator(),),
 ) -> Ending:
     check_goal(goal, "classification", dataset.classes, open_classes=False)
     inputs, labels = dataset.inputs, dataset.labels
@@ -70,10 +72,11 @@ def run_goal(
         spec.params,
         texts=dataset.texts and [dataset.texts[row] for row in rows],
         query=_query(dataset, goal),
+        annotators=annotators,
         order=list(range(min(plan.initial, len(rows)))),
     )
-    verdict = pool.run(lambda now: on_step(len(pool.order), now))
-    return Ending(seed, len(rows), len(pool.order), *_true_figure(pool, dataset), verdict.model_dump())
+    verdict = pool.run(lambda now: on_step(pool.answer_count, now))
+    return Ending(seed, len(rows), pool.answer_count, *_true_figure(pool, dataset), verdict.model_dump())
 
 
 def _query(dataset: Dataset, goal: GoalKind) -> Query | None:
@@ -87,10 +90,10 @@ def _query(dataset: Dataset, goal: GoalKind) -> Query | None:
 
 def _true_figure(pool: SimulatedPool, dataset: Dataset) -> tuple[str, float]:
     if isinstance(pool.goal, FinishGoal):
-        return "true error", pool.machine_errors / len(pool.truth)
+        return "true error", pool.wrong_labels / len(pool.truth)
     if isinstance(pool.goal, FindGoal):
-        sought = pool.truth == dataset.classes.index(pool.goal.class_)
-        return "true recall", float(pool.labelled[sought].mean())
+        sought = dataset.classes.index(pool.goal.class_)
+        return "true recall", float((pool.team.labels == sought)[pool.truth == sought].mean())
     assert isinstance(pool.model, PoolModel)
     guesses = pool.model.trained.predict(flat(dataset.test_inputs)).argmax(axis=1)
     return "test accuracy", float((guesses == dataset.test_labels).mean())

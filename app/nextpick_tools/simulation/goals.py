@@ -1,8 +1,8 @@
-"""Runs a goal to its end with the service's own rules. The data's labels stand in for the annotators."""
+"""Runs a goal to its end with the service's own rules. A simulated team answers from the data's labels."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -13,9 +13,12 @@ from nextpick.schemas.goal_figures import Verdict
 from nextpick.schemas.goal_settings import GoalKind
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.evaluation.copies import find_copies, vector_hashes
-from nextpick_engine.goals.base import Audit, Decision, GoalInput, Search
+from nextpick_engine.evaluation.people import discounting
+from nextpick_engine.goals import second_opinions
+from nextpick_engine.goals.base import Audit, Decision, GoalInput, Offer, Search
 from nextpick_engine.goals.rules import RULES
-from nextpick_engine.models.learner.inputs import TrainingSet
+from nextpick_engine.labels.sources import Source
+from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
 from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.models.learner.training import fit
 from nextpick_engine.models.relevance import Query, Terms, Views
@@ -27,6 +30,7 @@ from nextpick_engine.select import select
 from nextpick_engine.tasks import TASKS
 from nextpick_engine.tasks.base import Answers, Mask, Model
 from nextpick_tools.simulation.errors import SimulationError
+from nextpick_tools.simulation.team import Annotator, Team, nearest_classes
 
 _KEPT_MODELS = 32
 
@@ -47,8 +51,9 @@ class PoolModel:
 class SimulatedPool:
     goal: GoalKind
     vectors: Floats
+    """Of no width in a pool that has none."""
     truth: Answers
-    """What people answer for each row, as the task encodes it."""
+    """Each row's true label, as the task encodes it."""
     classes: Sequence[str]
     batch_size: int
     seed: int
@@ -63,6 +68,11 @@ class SimulatedPool:
     query: Query | None = None
     """For a search that starts from the name of its class."""
     control_share: float = 0
+    annotators: Sequence[Annotator] = (Annotator(),)
+    sources: Sequence[Source] = ()
+    """Of suggestions, in a classification pool."""
+    imported: Answers | None = None
+    """A label for every row, from someone who is not in the team."""
     order: list[int] = field(default_factory=list)
     """The rows that people have labelled."""
     audit: Audit | None = None
@@ -74,10 +84,23 @@ class SimulatedPool:
         self.holdout_share = self.goal.holdout_share
         self.skipped, self._ranked = np.zeros(size, bool), np.zeros(size, bool)
         self.arms: dict[int, str] = {}
-        hashes = vector_hashes(self.vectors, np.arange(size), Monitor())
-        self.copies = find_copies(hashes, hashes != 0)
+        self.copies = np.arange(size)
+        if self.vectors.size:
+            hashes = vector_hashes(self.vectors, np.arange(size), Monitor())
+            self.copies = find_copies(hashes, hashes != 0)
         self._rng, self._learned = np.random.default_rng(self.seed), 0
-        self._fit = lru_cache(_KEPT_MODELS)(lambda rows: (self.learner or self._train)(np.array(rows)))
+        self._fit = lru_cache(_KEPT_MODELS)(lambda rows, _: (self.learner or self._train)(np.array(rows)))
+        self._declined, slips_to = np.zeros(size, bool), None
+        if any(one.slips for one in self.annotators):
+            slips_to = nearest_classes(self.vectors, self.truth, len(self.classes))
+        absent = [] if self.imported is None else [Annotator(joins_at=np.inf)]
+        self.team = Team([*self.annotators, *absent], self.task, self.truth, slips_to, self.seed)
+        for row in self.order:
+            self.team.answer(Offer(row, ""))
+        if self.imported is not None:
+            self.order = list(range(size))
+            for row, label in enumerate(self.imported.tolist()):
+                self.team.record(row, len(self.annotators), label)
 
     def run(self, on_step: Callable[[Verdict], None] = lambda _: None) -> Verdict:
         rule, audits = RULES[self.goal.kind], 0
@@ -89,17 +112,28 @@ class SimulatedPool:
             if decision.model and decision.evaluation:
                 self._learned = len(decision.evaluation.training)
             audits = max(audits, self.audit.number if self.audit else 0)
+            if decision.assessment:
+                self.team.believe(decision.assessment)
             on_step(decision.verdict)
             if decision.verdict.state != "working":
                 return decision.verdict
-            if decision.queue is None:
-                queue = self.rank(pool, decision)
+            if (queue := decision.queue) is None:
+                picks = list(self.rank(pool, decision).items())[: decision.most_picks]
+                self.arms |= picks
+                queue = second_opinions.mixed(self._offers(dict(picks)), decision.second_opinions)
             else:
-                queue = dict.fromkeys((offer.row for offer in decision.queue), "active")
-                self._ranked[[offer.row for offer in decision.queue if offer.sample is None]] = True
+                self.arms |= {offer.row: "active" for offer in queue if not offer.again}
+                self._ranked[[offer.row for offer in queue if offer.sample is None and not offer.again]] = (
+                    True
+                )
             if not queue:
                 raise SimulationError(f"The goal cannot be reached. {decision.verdict.message}")
-            self.answer(queue)
+            self._work(queue)
+
+    @property
+    def answer_count(self) -> int:
+        """That the team gave, second opinions included."""
+        return len(self.team.given) - (0 if self.imported is None else len(self.imported))
 
     @property
     def labelled(self) -> Mask:
@@ -117,35 +151,50 @@ class SimulatedPool:
         return rows[given], answers[given]
 
     @property
-    def machine_errors(self) -> int:
-        rows, answers = self.machine_labels
-        return int((~self.task.is_correct(answers, self.truth[rows])).sum())
+    def wrong_labels(self) -> int:
+        """In the export, people's and the machine's."""
+        labels, (rows, answers) = self.team.labels.copy(), self.machine_labels
+        labels[rows] = answers
+        exported = np.append(rows, self.order).astype(np.int64)
+        return int((~self.task.is_correct(labels[exported], self.truth[exported])).sum())
 
     def answer(self, queue: Mapping[int, str]) -> None:
         """`queue` gives each row's arm."""
         self.arms |= queue
-        for row in queue:
-            if self.hard is not None and self.hard[row]:
-                self.skipped[row] = True
-            else:
-                self.order.append(row)
+        self._work(self._offers(queue))
+
+    def _offers(self, queue: Mapping[int, str]) -> list[Offer]:
+        return [Offer(row, "", experts_only=arm == "holdout") for row, arm in queue.items()]
+
+    def _work(self, queue: Sequence[Offer]) -> None:
+        for offer in queue:
+            if self.hard is not None and self.hard[offer.row]:
+                (self._declined if offer.again else self.skipped)[offer.row] = True
+                continue
+            self.team.answer(offer)
+            if not offer.again:
+                self.order.append(offer.row)
 
     def in_arm(self, arm: str) -> Mask:
         return np.isin(np.arange(len(self.truth)), [row for row, own in self.arms.items() if own == arm])
 
     def state(self, audits: int = 0) -> GoalInput:
         labelled, order = self.labelled, np.array(self.order, np.int64)
-        everything, answers = np.ones(len(labelled), bool), self.task.unanswered(len(labelled))
-        answers[labelled] = self.truth[labelled]
+        everything, answers, votes = np.ones(len(labelled), bool), self.team.labels.copy(), self.team.votes
+        embedded = everything & (self.vectors.size > 0)
+
+        def fitted(rows: Rows) -> Model:
+            return self._fit(tuple(rows.tolist()), tuple(answers[rows].tolist()))
+
         drawn = self.in_arm("holdout")
         held_out = sampling.holdout_reserve(self.seed, self.holdout_share, self.copies, drawn, labelled)
-        return GoalInput(
+        self._now = GoalInput(
             task=self.task,
             answers=answers,
             labelled=labelled,
-            training=order[~held_out[order]],
+            training=order[(embedded & ~held_out)[order]],
             population=everything,
-            embedded=everything,
+            embedded=embedded,
             complete=labelled,
             skipped=self.skipped.copy(),
             held_out=held_out,
@@ -154,26 +203,39 @@ class SimulatedPool:
             uploads=np.arange(0),
             seed=self.seed,
             batch_size=self.batch_size,
-            fit=lambda rows: self._fit(tuple(rows.tolist())),
+            fit=fitted,
+            train=fitted,
+            load_votes=lambda: votes,
+            load_sources=lambda: self.sources,
+            declined=self._declined.copy(),
             learned=self._learned,
             in_progress=~everything,
+            item_count=len(labelled),
             step_seed=int(self._rng.integers(2**31)),
             search=self._search,
             audit=self.audit,
             audits=audits,
         )
+        return self._now
 
     def _train(self, rows: Rows) -> PoolModel:
         data = TrainingSet(
             self.vectors,
             np.flatnonzero(sampling.outside_holdout(self.seed, self.holdout_share, self.copies)),
             rows,
-            self.task.targets(self.truth[rows]),
+            self.task.targets(self.team.labels[rows]),
             task=self.task.name,
             class_count=len(self.classes),
             groups=self.copies[rows],
         )
-        return PoolModel(fit(data, seed=self.seed), self.vectors)
+        if self.sources:
+            parts = [(one.rows, one.answers[:, 0], one.chances[:, 0]) for one in self.sources]
+            data = replace(data, suggestions=Suggestions(*map(np.concatenate, zip(*parts, strict=True))))
+        return discounting(
+            self._now,
+            rows,
+            lambda weights: PoolModel(fit(replace(data, weights=weights), seed=self.seed), self.vectors),
+        )
 
     @cached_property
     def _views(self) -> Views:
@@ -204,7 +266,7 @@ class SimulatedPool:
         pool = Pool(
             candidates=np.flatnonzero(mixer.candidates),
             labelled=labelled,
-            labels=self.task.targets(self.truth[labelled]),
+            labels=self.task.targets(state.answers[labelled]),
             task=self.task.name,
             class_count=len(self.classes),
             embeddings=self.vectors,

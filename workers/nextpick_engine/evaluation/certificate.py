@@ -3,7 +3,9 @@
 An audit fixes a model's answers, from the surest to the least sure. Answer i is drawn, for a person to
 label, at an independent exponential time of rate rᵢ ≥ 1. For a bet λ in (0, 1), the evidence at the time s is
 
-    E = exp(λ(K + 1)s) · ∏ (1 − λ / rᵢ),   over the wrong answers drawn so far among the first `cut`.
+    E = exp(λ(K + 1)s) · ∏ min(1, (1 − λ / rᵢ) · exp(λtᵢ)),
+
+over the wrong answers among the first `cut` that have been drawn so far, each at its time tᵢ.
 
 The chance is at most `risk` that, at any time and for any cut, E ≥ 1 / risk while more than K of the
 first `cut` answers are wrong and not yet drawn. The same holds for a mean of such E. docs/goals.md has
@@ -22,7 +24,7 @@ from numpy.typing import NDArray
 from nextpick_engine.pool import Rows
 from nextpick_engine.tasks.base import Numbers
 
-FIRST_SHARES = (0.6, 0.25)
+FIRST_SHARES = (0.8, 0.12)
 _POWERS, _WEIGHTS = np.array([2, 1, 0.5]), np.array([0.15, 0.7, 0.15])
 
 
@@ -36,6 +38,11 @@ def risk_of(number: int, confidence: float) -> float:
 def allowed_errors(max_error: float, items: int) -> int:
     # In floating point 0.29 × 100 is just under 29.
     return math.floor(max_error * items + 1e-9)
+
+
+def loss(bets: Numbers, rates: Numbers, times: Numbers) -> Numbers:
+    """A later draw costs less, since its answer was one more undrawn error until then."""
+    return np.asarray(np.maximum(0, -np.log1p(-bets / rates) - bets * times))
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,7 @@ class Test:
         return np.argsort(self.times, kind="stable")
 
     @cached_property
-    def _bets(self) -> Numbers:
+    def bets(self) -> Numbers:
         """The evidence is a mean over three, for a model that is better or worse than expected."""
         return np.asarray(1 - (1 - self.bet) ** _POWERS)
 
@@ -82,12 +89,11 @@ class Test:
 
     def losses(self, ranks: Rows) -> Numbers:
         """(ranks, bets): what a wrong answer takes off the logarithm of the evidence."""
-        losses: Numbers = -np.log1p(-self._bets / self.rates[ranks, None])
-        return losses
+        return loss(self.bets, self.rates[ranks, None], self.times[ranks, None])
 
     def passes(self, losses: Numbers, time: Numbers) -> NDArray[np.bool_]:
         """`losses` are summed over the wrong answers drawn by `time`. Their last axis is the bets."""
-        logarithms = self._bets * (self.allowed + 1) * time[..., None] - losses
+        logarithms = self.bets * (self.allowed + 1) * time[..., None] - losses
         passing: NDArray[np.bool_] = np.exp(logarithms.clip(-50, 50)) @ _WEIGHTS >= 1 / self.risk
         return passing
 

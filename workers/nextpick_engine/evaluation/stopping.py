@@ -153,9 +153,18 @@ def _stop(
     is_of_use = pool.can_learn(found.training) and not found.missed_classes
     if accuracy is not None and baseline is not None:
         is_of_use = is_of_use and accuracy.value > baseline.accuracy
+    flaw = _flaw(found)
     if target is not None:
-        reason += f" The {named_score(pool.task.metric, target)} has not been shown."
-    if flaw := _flaw(found):
+        wanted, strict = named_score(pool.task.metric, target), found.estimate(found.predicted, Z_TO_STOP)
+        if flaw and accuracy is not None and accuracy.value >= target:
+            reason += f" The model is above the {wanted}, but that is not enough."
+        elif strict is not None and strict.value >= target:
+            reason += f" The holdout is too small to show the {wanted} with 99% confidence."
+        else:
+            reason += f" The {wanted} has not been shown."
+    elif not is_of_use:
+        reason += " The model is not ready for use."
+    if flaw:
         reason += f" {flaw[1]}"
     return Advice("stop", code, reason, outlook, is_success=target is None and is_of_use)
 
@@ -185,7 +194,9 @@ def power_law(
     errors = (means[:, : len(counts)] * len(weights) + 0.5) / (means[:, len(counts) :] * len(weights) + 1)
     slopes = np.polyfit(np.log(counts), np.log(errors).T, 1)[0]
     gains = errors[:, -1] * (1 - (1 + STEP / counts[-1]) ** np.minimum(slopes, 0))
-    return Outlook(counts[-1], float(errors[0, -1]), float(gains[0]), float(np.percentile(gains[1:], 90)))
+    # The estimate cannot exceed the error that is left, though the bound allows for the half mistake.
+    gain = min(gains[0], means[0, len(counts) - 1] / max(means[0, -1], 1e-12))
+    return Outlook(counts[-1], float(errors[0, -1]), float(gain), float(np.percentile(gains[1:], 90)))
 
 
 def labels_left(outlook: Outlook, target: float | None, tested: int) -> int:

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_engine.evaluation.certificate import Test
+from nextpick_engine.evaluation.certificate import Test, loss
 from nextpick_engine.pool import Rows
 from nextpick_engine.tasks.base import Numbers
 
 BASE_CHANCE = 0.3
 """Answers that are surer than this share of the mean chance are all drawn at the rate 1."""
-_BETS = np.array([0.03, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9])
-_TIMES = 70
+_BETS = np.array([0.03, 0.06, 0.09, 0.13, 0.18, 0.24, 0.31, 0.39, 0.48, 0.6, 0.75, 0.9])
+_TIMES = 120
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def plan(
     base = BASE_CHANCE * max(float(chances.mean()), 0.1 * (allowed + 1) / len(chances))
     rates = np.sqrt(np.maximum(1, errors / counts / base))
     drawn = -np.expm1(-rates[:, None] * times)
-    losses = _within((errors[:, None] * drawn)[..., None] * -np.log1p(-_BETS / rates[:, None, None]))
+    losses = _expected_losses(errors, rates, drawn, times, _BETS)
     evidence = _BETS * (allowed + 1) * times[:, None] - losses
     passing = evidence.max(axis=2) >= -math.log(risk)
     forecast = _cheapest(cuts, counts, drawn, passing, cuts <= allowed, review_price)
@@ -50,17 +50,27 @@ def plan(
 
 
 def during_audit(
-    test: Test, chances: Numbers, unlabelled: NDArray[np.bool_], wrong: NDArray[np.bool_], certified: int
+    test: Test, chances: Numbers, unasked: NDArray[np.bool_], wrong: NDArray[np.bool_], certified: int
 ) -> Forecast:
-    """The cheapest way on. `unlabelled` is by rank, and `wrong` is for the draws so far."""
+    """The cheapest way on. `unasked` is by rank, and `wrong` is for the draws so far."""
     cuts, times = np.union1d(_cuts(test.size, test.allowed), [certified]), _times(test.allowed)
     starts, found = cuts[:-1], np.sort(test.draws[: len(wrong)][wrong])
-    counts, errors = np.add.reduceat(unlabelled * 1, starts), np.add.reduceat(chances * unlabelled, starts)
+    counts, errors = np.add.reduceat(unasked * 1, starts), np.add.reduceat(chances * unasked, starts)
     drawn = -np.expm1(-test.rates[starts, None] * times)
     so_far = _within(test.losses(found))[np.searchsorted(found, cuts)]
-    to_come = _within((errors[:, None] * drawn)[..., None] * test.losses(starts)[:, None])
-    passing = test.passes(so_far[:, None] + to_come, test.time_after(len(wrong)) + times)
+    times = times + test.time_after(len(wrong))
+    to_come = _expected_losses(errors, test.rates[starts], drawn, times, test.bets)
+    passing = test.passes(so_far[:, None] + to_come, times)
     return _cheapest(cuts, counts, drawn, passing, cuts <= certified, 1)
+
+
+def _expected_losses(
+    errors: Numbers, rates: Numbers, drawn: Numbers, times: Numbers, bets: Numbers
+) -> Numbers:
+    """(cuts, times, bets)."""
+    each = loss(bets, rates[:, None, None], times[:, None])
+    found = errors[:, None] * np.diff(drawn, axis=1, prepend=0)
+    return _within((found[..., None] * each).cumsum(axis=1))
 
 
 def _cheapest(

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from nextpick.schemas.goal_figures import Verdict
 from nextpick_engine.evaluation.certificate import Test
@@ -12,16 +11,15 @@ from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.goals.shortlist import Shortlist
 from nextpick_engine.labels.assessment import Assessment
+from nextpick_engine.labels.sources import Source
 from nextpick_engine.models.relevance import Query, Views
 from nextpick_engine.pool import Rows
 from nextpick_engine.tasks.base import Answers, Mask, Model, Numbers
 
-_SHORTLIST = 20_000
-
 
 @dataclass(frozen=True)
 class Audit:
-    """A model's answers, fixed before the first draw. The arrays are by rank, the surest answer first."""
+    """Guesses and unsettled labels, fixed before the first draw. The arrays are by rank, surest first."""
 
     number: int
     test: Test
@@ -30,7 +28,11 @@ class Audit:
     """-1 for an item that has been erased or rewritten since."""
     answers: Answers
     chances: Numbers
-    """Of being wrong, by the model's own estimate."""
+    """Of being wrong, as estimated."""
+    by_person: Mask
+    """The answer is a person's label, and never becomes a machine label."""
+    experts: tuple[str, ...] | None
+    """The reference, or empty for the team. None is an audit that took every person's label as right."""
     cut: int | None = None
     """Set while the answers ranked before it are machine labels."""
     drawn: int = 0
@@ -61,13 +63,35 @@ class Search:
 class GoalInput(PoolState):
     in_progress: Mask
     """Someone holds it, has skipped it or has given one of its labels. It stays in the queue."""
+    declined: Mask
+    """It has its labels, and someone has skipped it."""
+    train: Callable[[Rows], Model]
+    """Like `fit`, but never a stored model, which has lost its predictions out of fold."""
+    load_sources: Callable[[], Sequence[Source]]
+    item_count: int
+    """Of the pool, whatever its filter."""
     step_seed: int
     """Unlike `seed`, it differs from one step to the next."""
     search: Callable[[str], Search]
     """Loads what a search for that class reads."""
+    tune: Callable[[Model], Model] = lambda model: model
+    """A better model of the same labels by fine-tuning the encoder, or else that model. It takes minutes."""
     audit: Audit | None = None
     audits: int = 0
     """How many the pool has had."""
+
+    @cached_property
+    def sources(self) -> Sequence[Source]:
+        """Each source of suggestions, and the caller's probabilities."""
+        return self.load_sources()
+
+    @cached_property
+    def readable(self) -> Mask:
+        """The learner or a source can say something of it."""
+        readable = self.embedded.copy()
+        for source in self.sources:
+            readable[source.rows] = True
+        return readable
 
 
 @dataclass(frozen=True)
@@ -106,20 +130,5 @@ class Decision:
     """What is believed of annotators and labels from now on."""
     second_opinions: Sequence[Offer] = ()
     """Go among the strategy's picks."""
-
-
-def least_certain(model: Model, rows: Rows, chances: Numbers) -> Shortlist | None:
-    """None for a model that gives no probability for each class."""
-    if not isinstance(model.outputs(rows[:1]), np.ndarray):
-        return None
-    chosen = np.sort(rows[np.argsort(-chances, kind="stable")[:_SHORTLIST]])
-    return Shortlist(chosen, model.outputs(chosen))
-
-
-def without_vectors(pool: GoalInput) -> list[Offer]:
-    """The next items that no model can read, and so no strategy would pick."""
-    rows = np.flatnonzero(pool.wanted & ~pool.embedded & ~pool.in_progress & ~pool.labelled)
-    return [
-        Offer(row, "It has no vector, so only a person can label it.")
-        for row in rows[: pool.batch_size].tolist()
-    ]
+    most_picks: int | None = None
+    """Where fewer of those are wanted than a batch."""

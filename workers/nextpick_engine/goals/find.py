@@ -12,6 +12,7 @@ from nextpick.schemas.goal_settings import FindGoal
 from nextpick_engine.evaluation import recall
 from nextpick_engine.evaluation.sampling import draw_order
 from nextpick_engine.evaluation.wording import counted, roughly
+from nextpick_engine.goals import rejections
 from nextpick_engine.goals.base import Decision, GoalInput, Offer, Search
 from nextpick_engine.models.relevance import relevance
 from nextpick_engine.pool import Rows
@@ -97,6 +98,16 @@ def decide(goal: FindGoal, pool: GoalInput, state: FindState) -> Decision:
         stop = "guaranteed" if sample else "heuristic"
     if not unread and pool.population.any():
         stop = "no_items"
+    if stop:
+        check = rejections.check(pool, search, pool.task.classes.index(goal.class_), progress.allowed)
+        most_left += round(check.missed)
+        if check.to_ask:
+            figures = _figures(pool, progress, most_left, sample, None)
+            message = f"{figures.found:,} found. Asking again about the likeliest of the rejected items."
+            verdict = Verdict(phase="reviewing", message=message, labels_left=check.to_ask, find=figures)
+            return Decision(verdict, state, check.queue)
+        if unread and most_left > progress.allowed:
+            stop = None
     figures = _figures(pool, progress, most_left, sample, stop)
     if stop and (begun := int((pool.wanted & pool.labelled).sum())):
         message = f"{figures.found:,} found. The goal waits for more labels on {counted(begun, 'item')}."

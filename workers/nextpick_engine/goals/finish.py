@@ -1,28 +1,23 @@
-"""The goal `finish`: train while that is the cheaper way, then audit, then have people label what is left."""
+"""The goal `finish`: people answer where that removes most error, then audit, then review what is left."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nextpick.schemas.goal_figures import AuditFigures, Certificate, FinishFigures, Verdict
+from nextpick.schemas.goal_figures import AuditFigures, Certificate, FinishFigures, Reference, Verdict
 from nextpick.schemas.goal_settings import FinishGoal
 from nextpick_engine.evaluation.certificate import Test, allowed_errors, risk_of
+from nextpick_engine.evaluation.sampling import draw_order, random_keys
 from nextpick_engine.evaluation.wording import counted, roughly
-from nextpick_engine.goals import audit_costs
+from nextpick_engine.goals import audit_costs, label_doubts, second_opinions
 from nextpick_engine.goals.audit_costs import Forecast
 from nextpick_engine.goals.audit_progress import FEWEST_DRAWS, FIRST_DRAWS, AuditProgress
-from nextpick_engine.goals.base import (
-    Audit,
-    Decision,
-    GoalInput,
-    least_certain,
-    without_vectors,
-)
+from nextpick_engine.goals.base import Audit, Decision, GoalInput, Offer
 from nextpick_engine.goals.calibration import Calibration
-from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.goals.label_doubts import Doubts, overturned
+from nextpick_engine.goals.shortlist import Shortlist
 from nextpick_engine.tasks.base import Numbers
-from nextpick_engine.tasks.classification import Classification
 
 SPARE = 0.005
 """The share of the pool that may leave it before a certificate for the rest needs a new audit."""
@@ -32,9 +27,15 @@ EARLY = 0.3
 """The audit begins once the labels worth spending on training are at most this share of its draws."""
 FEWEST_LABELS = 40
 FEWEST_LABELS_PER_CLASS = 3
+SHORTLIST = 20_000
 CLEARLY_CHEAPER = 0.7
 PATIENCE = 200
 """Training stops for an audit, whatever the model says of itself, after so many labels ÷ `max_error`."""
+_REFERENCES = {
+    "experts": "the experts would have",
+    "team": "the team would have after second opinions",
+    "first_answers": "people would have",
+}
 
 
 @dataclass(frozen=True)
@@ -43,29 +44,17 @@ class FinishState:
     floor: float = 0
     """The calibration that the audits before the present one have shown."""
     audited_at: int = 0
-    """The number of training labels when the last audit began."""
+    """The number of answers when the last audit began."""
     certified_for: float | None = None
     """The `max_error` of the goal that the present audit was last strict enough for."""
+    unseen_share: float = 0
+    """What the present audit set aside of the allowance, for errors that the reference shares."""
+    items: int = 0
+    """How many were within the filter when it began."""
 
     @property
     def calibration(self) -> Calibration:
         return Calibration(self.power, self.floor)
-
-
-@dataclass(frozen=True)
-class _Unanimous:
-    """While all labels name one class, Laplace's rule of succession stands in for a model."""
-
-    pool: GoalInput
-
-    def outputs(self, rows: Rows) -> Floats:
-        training, count = self.pool.training, len(self.pool.task.classes)
-        chances = np.full(count, 1 / (len(training) + 2) / count, np.float32)
-        chances[self.pool.answers[training[0]]] = 1 - 1 / (len(training) + 2)
-        return np.tile(chances, (len(rows), 1))
-
-    def out_of_fold(self) -> None:
-        return None
 
 
 def decide(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
@@ -76,74 +65,138 @@ def decide(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
     # Machine labels stay when items leave the pool. Their certificate then states the larger share.
     has_shrunk = audit.cut is not None and (state.certified_for or 1) <= goal.max_error
     strict_enough = (allows_it or has_shrunk) and audit.confidence >= goal.confidence
-    if strict_enough and not _better_to_start_again(goal, progress):
+    same_reference = (audit.experts or ()) == pool.votes.expert_names
+    stands = strict_enough and same_reference and not progress.is_refuted
+    if stands and not _better_to_start_again(goal, progress, state):
         return _follow(goal, progress, state)
     return _train_or_audit(goal, pool, replace(state, **vars(progress.calibration)))
 
 
-def _allowed(goal: FinishGoal, pool: GoalInput) -> int:
-    return allowed_errors(goal.max_error * (1 - SPARE), int(pool.population.sum()))
+def _allowed(goal: FinishGoal, pool: GoalInput, unseen_share: float = 0) -> int:
+    return allowed_errors(goal.max_error * (1 - SPARE) * (1 - unseen_share), int(pool.population.sum()))
 
 
-def _plan(goal: FinishGoal, pool: GoalInput, chances: Numbers) -> tuple[Test, Forecast]:
+def _price(pool: GoalInput) -> float:
+    return TRAINING_PRICE if pool.embedded.any() and not pool.sources else 1
+
+
+def _plan(goal: FinishGoal, pool: GoalInput, chances: Numbers, unseen_share: float) -> tuple[Test, Forecast]:
     """Of the pool's next audit."""
     number = pool.audits + 1
     # The draws must owe nothing to the model's randomness, nor to those of an earlier audit.
     seed = int(np.random.SeedSequence(pool.step_seed, spawn_key=[number]).generate_state(1)[0])
-    risk = risk_of(number, goal.confidence)
-    return audit_costs.plan(np.sort(chances), _allowed(goal, pool), risk, TRAINING_PRICE, seed)
-
-
-def _is_time_to_audit(forecast: Forecast) -> bool:
-    """Too late costs less than too early, and a model tends to think too well of itself."""
-    return forecast.reviews <= EARLY * forecast.draws
+    risk, allowed = risk_of(number, goal.confidence), _allowed(goal, pool, unseen_share)
+    return audit_costs.plan(np.sort(chances), allowed, risk, _price(pool), seed)
 
 
 def _train_or_audit(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
-    if not pool.wanted.any():
+    if not (pool.wanted | second_opinions.unsettled(pool)).any():
         return Decision(_finished(goal, pool, None), state, [])
-    rows = np.flatnonzero(pool.wanted & pool.embedded & ~pool.labelled)
-    unread = int((pool.wanted & ~pool.embedded).sum())
-    figures = _figures(goal, pool)
-    if not len(rows):
+    figures, unlabelled = _figures(goal, pool), pool.wanted & ~pool.labelled
+    guessable = int((unlabelled & pool.readable).sum())
+    if not guessable and pool.wanted.any():
         return _people_only(pool, figures, state)
-    labels, seen = len(pool.training), len(pool.task.class_counts(pool.answers[pool.training]))
-    can_learn = pool.can_learn(pool.training)
-    few_left = labels > 0 and len(rows) <= _allowed(goal, pool)
-    too_few = labels < max(FEWEST_LABELS, FEWEST_LABELS_PER_CLASS * seen) and not few_left
-    if too_few or not (can_learn or isinstance(pool.task, Classification)):
-        message = (
-            f"Training the model, which has {counted(labels, 'label')}. It is too early for an estimate."
-        )
-        return Decision(Verdict(phase="training", message=message, finish=figures), state=state)
+    if guessable and (start := _first_labels(goal, pool, figures, state, guessable)):
+        return start
 
-    model = pool.fit(pool.training) if can_learn else _Unanimous(pool)
-    answers, chances = pool.task.predict(model, rows)
+    doubts = label_doubts.doubts(pool)
+    pool, answers = doubts.pool, len(pool.votes.rows)
+    if not len(doubts.rows):
+        verdict = Verdict(phase="training", message="Training the model.", finish=figures)
+        if not pool.wanted.any():
+            return Decision(_finished(goal, pool, None), state, [], assessment=doubts.assessment)
+        return Decision(verdict, state, assessment=doubts.assessment)
     # What the last audit showed was about a model with fewer labels.
-    calibration = Calibration(state.power, state.floor * min(1, state.audited_at / labels))
-    corrected = calibration(chances)
-    test, forecast = _plan(goal, pool, corrected)
-    overdue = labels >= max(2 * state.audited_at, PATIENCE / goal.max_error)
-    if (_is_time_to_audit(forecast) or overdue) and not pool.vectors_coming:
-        order = np.argsort(chances, kind="stable")
-        audit = Audit(pool.audits + 1, test, goal.confidence, rows[order], answers[order], chances[order])
-        begun = _follow(
-            goal, AuditProgress(audit, pool, calibration), FinishState(**vars(calibration), audited_at=labels)
+    calibration = Calibration(state.power, state.floor * min(1, state.audited_at / answers))
+    corrected, unseen_share = calibration(doubts.chances), doubts.unseen_share(figures.allowed_errors)
+    test, forecast = _plan(goal, pool, corrected, unseen_share)
+    overdue = forecast.reviews > answers >= max(2 * state.audited_at, PATIENCE / goal.max_error)
+    # Too late costs less than too early, and a model tends to think too well of itself.
+    if (forecast.reviews <= EARLY * forecast.draws or overdue) and not pool.vectors_coming:
+        if (unlabelled & ~pool.readable).any():
+            return replace(_people_only(pool, figures, state), assessment=doubts.assessment)
+        if first := _first_checks(doubts, figures):
+            message = "An expert checks the least sure labels, to learn how far the rest can be trusted."
+            verdict = Verdict(phase="training", message=message, finish=figures)
+            offers = [second_opinions.ask(pool, row, message) for row in first if not pool.in_progress[row]]
+            return Decision(verdict, state, offers, assessment=doubts.assessment)
+        frozen = doubts.rows, doubts.answers, doubts.chances, pool.labelled[doubts.rows]
+        audit = Audit(pool.audits + 1, test, goal.confidence, *frozen, pool.votes.expert_names)
+        state = FinishState(
+            **vars(calibration),
+            audited_at=answers,
+            unseen_share=unseen_share,
+            items=int(pool.population.sum()),
         )
-        return replace(begun, model=model if can_learn else None)
+        begun = _follow(goal, AuditProgress(audit, pool, calibration), state)
+        return replace(begun, model=doubts.model, assessment=doubts.assessment)
 
     figures.expected_errors = round(corrected.sum())
-    left = None if pool.vectors_coming else roughly(forecast.cost(TRAINING_PRICE) + unread)
+    left = None if pool.vectors_coming else roughly(forecast.cost(_price(pool)) + figures.without_vector)
     message = (
-        f"Training the model. It would get about {roughly(corrected.sum()):,} of the rest wrong, "
-        f"and {figures.allowed_errors:,} may be."
+        f"Training the model. If the work ended now, about {roughly(corrected.sum()):,} labels would be "
+        f"wrong. The goal allows {figures.allowed_errors:,}."
     )
     if left is None:
         message += " Items are still being embedded."
     elif figures.expected_errors <= figures.allowed_errors:
         message += " A wider margin makes the audit cheaper."
     verdict = Verdict(phase="training", message=message, labels_left=left, finish=figures)
-    return Decision(verdict, shortlist=least_certain(model, rows, chances), state=state)
+    return _most_doubtful(Decision(verdict, state, assessment=doubts.assessment), doubts, forecast)
+
+
+def _first_labels(
+    goal: FinishGoal, pool: GoalInput, figures: FinishFigures, state: FinishState, guessable: int
+) -> Decision | None:
+    """None once there are enough to weigh the sources by."""
+    labels, seen = int(pool.labelled.sum()), len(pool.task.class_counts(pool.answers[pool.training]))
+    enough = FEWEST_LABELS
+    if not pool.sources:
+        labels, enough = len(pool.training), max(enough, FEWEST_LABELS_PER_CLASS * seen)
+    if labels >= enough or (labels and guessable <= _allowed(goal, pool)):
+        return None
+    message = f"Training the model, which has {counted(labels, 'label')}. It is too early for an estimate."
+    verdict = Verdict(phase="training", message=message, finish=figures)
+    if (pool.wanted & pool.embedded).any():
+        return Decision(verdict, state)
+    free, keys = (
+        pool.wanted & ~pool.labelled & ~pool.in_progress,
+        random_keys(pool.seed, "order", len(pool.answers)),
+    )
+    rows = draw_order(keys, free & pool.readable, min(pool.batch_size, max(FEWEST_DRAWS, enough - labels)))
+    reason = "Drawn at random, to learn how far the suggestions can be trusted."
+    return Decision(verdict, state, [Offer(row, reason) for row in rows.tolist()])
+
+
+def _first_checks(doubts: Doubts, figures: FinishFigures) -> list[int]:
+    """An audit that began on the team's word alone would often be wasted, with its share of the risk."""
+    pool = doubts.pool
+    unchecked, missing = doubts.rows[pool.labelled[doubts.rows]], FEWEST_LABELS - len(overturned(pool.votes))
+    if not pool.votes.expert_names or missing <= 0 or len(unchecked) <= figures.allowed_errors:
+        return []
+    return list(unchecked[::-1][:missing].tolist())
+
+
+def _most_doubtful(decision: Decision, doubts: Doubts, forecast: Forecast) -> Decision:
+    """Adds the queue: of the items that the audit could not cover, those where an answer gains most."""
+    pool = doubts.pool
+    # A first answer may itself be a slip, which then needs a second.
+    gains = doubts.chances * np.where(pool.labelled[doubts.rows], 1, max(0.5, 1 - 2 * doubts.slip_rate))
+    rows = doubts.rows[np.argsort(-gains, kind="stable")]
+    rows = rows[~pool.in_progress[rows]][: max(FEWEST_DRAWS, forecast.reviews)]
+    best, new = rows[: pool.batch_size], rows[~pool.labelled[rows]][:SHORTLIST]
+    again = second_opinions.on_doubts(pool, best[pool.labelled[best]])
+    wanted = len(best) - len(again)
+    if doubts.model is not None and wanted and (pool.embedded & ~pool.held_out)[new].sum() > wanted:
+        new, shortlist = np.sort(new[pool.embedded[new]]), None
+        if isinstance(doubts.model.outputs(new[:1]), np.ndarray):
+            shortlist = Shortlist(new, doubts.model.outputs(new))
+        return replace(decision, shortlist=shortlist, second_opinions=again, most_picks=wanted)
+    guesses = pool.answers.copy()
+    guesses[doubts.rows] = doubts.answers
+    reason = "Its label is among the likeliest to be wrong."
+    offers = [Offer(row, reason, prediction=guesses[row]) for row in new[:wanted].tolist()]
+    return replace(decision, queue=second_opinions.mixed(offers, again))
 
 
 def _people_only(pool: GoalInput, figures: FinishFigures, state: FinishState) -> Decision:
@@ -151,49 +204,55 @@ def _people_only(pool: GoalInput, figures: FinishFigures, state: FinishState) ->
         return Decision(
             Verdict(phase="waiting", message="Waiting for the items' vectors.", finish=figures), state, []
         )
-    left = int(pool.wanted.sum())
-    why = "The model cannot read an item that has no vector. " if figures.without_vector else ""
+    left = figures.without_vector or int(pool.wanted.sum())
+    why = "No model can read an item that has no vector or suggestion. " if figures.without_vector else ""
     message = f"{why}People have {counted(left, 'item')} left to label."
     verdict = Verdict(phase="reviewing", message=message, labels_left=left, finish=figures)
-    return Decision(verdict, state, without_vectors(pool))
+    rows = np.flatnonzero(pool.wanted & ~pool.readable & ~pool.in_progress & ~pool.labelled)
+    reason = "It has no vector or suggestion, so only a person can label it."
+    return Decision(verdict, state, [Offer(row, reason) for row in rows[: pool.batch_size].tolist()])
 
 
-def _better_to_start_again(goal: FinishGoal, progress: AuditProgress) -> bool:
-    """After the model has proved worse than it claimed, many items have come, or the goal was eased."""
+def _better_to_start_again(goal: FinishGoal, progress: AuditProgress, state: FinishState) -> bool:
+    """After the labels have proved worse than they seemed, many items have come, or the goal was eased."""
     pool, test, forecast = progress.pool, progress.audit.test, progress.forecast
     new = len(progress.outsiders)
     if not pool.vectors_coming:
-        new = int(pool.embedded[progress.outsiders].sum())
+        new = int((pool.readable | pool.labelled)[progress.outsiders].sum())
     known = len(progress.evidence) >= FIRST_DRAWS
-    if not (known or new or _allowed(goal, pool) > test.allowed):
+    if not (known or new or _allowed(goal, pool, state.unseen_share) > test.allowed):
         return False
     chances = progress.chances
-    if not (new or progress.free.any()):
+    if not (new or (forecast.cost() and progress.free.any())):
         return False
     like_the_others = chances[np.linspace(0, test.size - 1, new).astype(np.int64)]
-    _, anew = _plan(goal, pool, np.append(chances[progress.free], like_the_others))
-    # Retraining pays the more, the more the labels would grow.
-    price = TRAINING_PRICE / (1 + anew.reviews / max(1, len(pool.training)))
+    _, anew = _plan(goal, pool, np.append(chances[progress.free], like_the_others), state.unseen_share)
+    # Retraining pays the more, the more the answers would grow.
+    price = _price(pool) / (1 + anew.reviews / max(1, len(pool.votes.rows))) if pool.embedded.any() else 1
     return anew.cost(price) + FEWEST_DRAWS < CLEARLY_CHEAPER * (forecast.cost() + new)
 
 
 def _follow(goal: FinishGoal, progress: AuditProgress, state: FinishState) -> Decision:
     pool, audit, evidence = progress.pool, progress.audit, progress.evidence
     state = replace(state, certified_for=goal.max_error)
-    if not (pool.wanted & ~progress.covered).any():
-        audit = replace(audit, cut=progress.cut, drawn=len(evidence))
-        return Decision(_finished(goal, pool, progress), state, [], audit=audit)
+    # Draws that a filter hides count as wrong, but take no machine label from a certificate that stands.
+    drawn = audit.drawn if audit.is_intact and audit.cut == progress.cut else len(evidence)
+    if not (progress.open_rows & ~progress.covered).any():
+        audit = replace(audit, cut=progress.cut, drawn=drawn)
+        return Decision(_finished(goal, pool, progress, state.items), state, [], audit=audit)
     # Machine labels stay while people label a few new items, but not once their evidence has given way.
     stands = audit.cut is not None and audit.cut <= progress.cut
-    audit = replace(audit, cut=audit.cut if stands else None, drawn=len(evidence))
+    audit = replace(audit, cut=audit.cut if stands else None, drawn=drawn)
     forecast = progress.forecast
     begun = pool.wanted & (pool.in_progress | pool.labelled)
     begun[progress.outsiders] = False
-    left = roughly(max(1, forecast.cost() + len(progress.outsiders) + int(begun.sum())))
+    left = roughly(
+        max(1, forecast.cost() + len(progress.outsiders) + len(progress.to_settle) + int(begun.sum()))
+    )
     if forecast.draws:
         phase = "auditing"
         so_far = f" Wrong or skipped so far: {int(evidence.sum()):,} of {len(evidence):,}."
-        doing = f"Auditing the model on random items.{so_far if len(evidence) else ''}"
+        doing = f"Auditing the labels on random items.{so_far if len(evidence) else ''}"
     else:
         phase, doing = "reviewing", "People are labelling the last items, which the audit does not cover."
     verdict = Verdict(phase=phase, message=doing, labels_left=left, finish=_figures(goal, pool, progress))
@@ -205,7 +264,7 @@ def _figures(goal: FinishGoal, pool: GoalInput, progress: AuditProgress | None =
         allowed_errors=allowed_errors(goal.max_error, int(pool.population.sum())),
         expected_errors=None,
         skipped=int((pool.population & pool.skipped & ~pool.labelled).sum()),
-        without_vector=int((pool.wanted & ~pool.embedded).sum()),
+        without_vector=int((pool.wanted & ~pool.labelled & ~pool.readable).sum()),
         audit=None,
         certificate=None,
     )
@@ -222,12 +281,18 @@ def _figures(goal: FinishGoal, pool: GoalInput, progress: AuditProgress | None =
     return figures
 
 
-def _finished(goal: FinishGoal, pool: GoalInput, progress: AuditProgress | None) -> Verdict:
-    figures, items = _figures(goal, pool, progress), int(pool.population.sum())
-    by_machine = 0 if progress is None else int(progress.covered.sum())
+def _finished(goal: FinishGoal, pool: GoalInput, progress: AuditProgress | None, audited: int = 0) -> Verdict:
+    figures, within = _figures(goal, pool, progress), int(pool.population.sum())
+    # Items that a later filter hides keep their labels, so the certificate is still about them.
+    items = max(within, min(audited, pool.item_count))
+    covered = pool.wanted & False if progress is None else progress.covered
+    by_machine, experts = int((covered & ~pool.labelled).sum()), pool.votes.expert_names
+    reference: Reference = "experts" if experts else "team"
+    if progress is not None and progress.audit.experts is None:
+        reference = "first_answers"
     by_people = int((pool.population & pool.labelled).sum())
-    allowed, max_error = figures.allowed_errors, goal.max_error
-    if progress is not None and (shown := min(progress.audit.test.allowed, by_machine)) > allowed:
+    allowed, max_error = allowed_errors(goal.max_error, items), goal.max_error
+    if progress is not None and (shown := min(progress.audit.test.allowed, int(covered.sum()))) > allowed:
         allowed, max_error = shown, shown / items
     figures.certificate = Certificate(
         max_error=max_error,
@@ -235,18 +300,23 @@ def _finished(goal: FinishGoal, pool: GoalInput, progress: AuditProgress | None)
         items=items,
         allowed_errors=allowed,
         machine_labels=by_machine,
+        reference=reference,
         audit=figures.audit and figures.audit.number,
     )
     message = f"Finished. People labelled {counted(by_people, 'item')}"
-    if by_machine:
+    message += (
+        f" ({by_people / within:.0%}), and the model {by_machine:,}."
+        if by_machine
+        else ", and the model none."
+    )
+    if covered.any():
         percent = 100 * max_error if max_error == goal.max_error else math.ceil(1e4 * max_error) / 100
         message += (
-            f" ({by_people / items:.0%}), and the model {by_machine:,}. With {100 * goal.confidence:g}% "
-            f"confidence, at most {percent:g}% of the pool is labelled otherwise than people "
-            "would have."
+            f" With {100 * goal.confidence:g}% confidence, at most {percent:g}% of the pool is labelled "
+            f"otherwise than {_REFERENCES[reference]}."
         )
-    else:
-        message += ", and the model none."
+    if unchecked := int((pool.population & pool.declined & ~pool.votes.settled(pool.answers)).sum()):
+        message += f" Left out of that, since a second opinion was skipped: {counted(unchecked, 'label')}."
     if figures.skipped:
         message += f" Skipped, and left without a label: {counted(figures.skipped, 'item')}."
     if max_error > goal.max_error:

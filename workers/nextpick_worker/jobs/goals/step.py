@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from nextpick.schemas.goal_figures import Verdict
+from nextpick_engine.goals import second_opinions
 from nextpick_engine.goals.base import GoalInput, Offer
 from nextpick_engine.goals.rules import RULES
 from nextpick_engine.tasks.base import NO_ANSWER
@@ -17,9 +18,9 @@ from nextpick_server.work import goals
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_worker.data import goal_state
 from nextpick_worker.data.run import Run
-from nextpick_worker.jobs import mixing, selection
+from nextpick_worker.jobs import assessments, mixing, selection
 from nextpick_worker.jobs.embedding import warn_of_failure
-from nextpick_worker.jobs.goals import stored_audit, stored_search
+from nextpick_worker.jobs.goals import stored_audit, stored_search, stored_sources
 from nextpick_worker.jobs.learning.session import Session
 
 
@@ -37,6 +38,11 @@ def run_step(run: Run) -> Outcome:
         pool = GoalInput(
             **known,
             in_progress=scope.in_progress,
+            declined=run.reader.incomplete_and_skipped()[1] & session.pool.complete,
+            train=session.train,
+            tune=session.tune,
+            load_sources=partial(stored_sources.load, session),
+            item_count=run.pool.item_count,
             step_seed=run.job.seed,
             search=partial(stored_search.load, session),
             audit=stored_audit.load(run.pool, session.task, stored),
@@ -48,6 +54,8 @@ def run_step(run: Run) -> Outcome:
         store_model = session.storing(decision.model, decision.evaluation)
     if decision.queue is None:
         outcome = selection.rank(run, session.labels, scope, decision.shortlist, measuring=decision.measuring)
+        again = _picked(session, decision.second_opinions, goal.kind)
+        outcome.results = second_opinions.mixed(outcome.results[: decision.most_picks], again)
     else:
         outcome = Outcome(_picked(session, decision.queue, goal.kind), run.warnings)
     outcome.diagnostics["goal"] = {"kind": goal.kind, "phase": decision.verdict.phase}
@@ -57,6 +65,8 @@ def run_step(run: Run) -> Outcome:
         if goals.is_overtaken(conn, now, run.job, stored.step):
             return
         version = store_model(conn)
+        if decision.assessment is not None:
+            assessments.store(conn, now, run.pool, session.task, decision.assessment)
         # Under another kind of goal, the last audit and its machine labels stay as they are.
         if decision.verdict.finish is not None:
             version = stored_audit.save(conn, run.pool, session.task, stored, decision.audit, version)
@@ -86,6 +96,12 @@ def _picked(session: Session, queue: Sequence[Offer], kind: str) -> list[Picked]
     for offer in queue:
         held_out = session.labels.arms.get(offer.row) == "holdout"
         details: dict[str, Any] = {"explanation": {"reason": offer.reason}, "strategy": offer.sample or kind}
+        if offer.again or offer.prefer or offer.experts_only:
+            details["ask"] = {
+                "again": offer.again,
+                "prefer": offer.prefer,
+                "experts_only": offer.experts_only,
+            }
         if offer.prediction not in (None, NO_ANSWER) and not held_out:
             details |= {field: session.task.decode(offer.prediction), "predicted_by": "learner"}
         picks.append(Picked(offer.row, offer.score, details, "holdout" if held_out else "active"))

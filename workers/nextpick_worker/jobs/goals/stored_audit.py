@@ -11,29 +11,20 @@ from nextpick_engine.tasks.base import Task
 from nextpick_server.store import machine_labels
 from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work.views import names_changed
 from nextpick_worker.data.goal_state import GoalState
 
 
 def load(pool: PoolRecord, task: Task, state: GoalState) -> Audit | None:
-    """None if the classes have changed, since people may now answer otherwise.
-
-    A class that a label brings in during the audit only makes that draw a wrong one.
-    """
-    record = state.audit
-    if record is None or names_changed(pool, record.class_epoch, record.settings_version):
-        return None
-    if record.cut is not None and record.class_epoch != pool.class_epoch:
+    if (record := state.audit) is None:
         return None
     test = Test(record.strata, record.allowed, record.risk, record.bet, record.seed)
     keys, ranks, indexes = (np.array([row[n] for row in state.frozen], np.int64) for n in range(3))
-    distinct = task.unanswered(len(record.labels))
-    for index, label in enumerate(record.labels):
-        if all(name in task.index for name in pool.task.classes_of(label)):
-            distinct[index] = task.encode_one(label)
+    distinct = task.encode(record.labels)
     rows, answers, chances = np.full(test.size, -1), task.unanswered(test.size), np.zeros(test.size)
     rows[ranks], answers[ranks] = keys - pool.first_key, distinct[indexes]
     chances[ranks] = [row[3] for row in state.frozen]
+    by_person = np.zeros(test.size, bool)
+    by_person[ranks] = [row[4] for row in state.frozen]
     return Audit(
         record.number,
         test,
@@ -41,6 +32,8 @@ def load(pool: PoolRecord, task: Task, state: GoalState) -> Audit | None:
         rows,
         answers,
         chances,
+        by_person,
+        None if record.experts is None else tuple(record.experts),
         record.cut,
         record.drawn,
         state.is_intact,
@@ -63,6 +56,7 @@ def save(
         bet=test.bet,
         seed=test.seed,
         confidence=audit.confidence,
+        experts=audit.experts,
         labels=[],
         version=pool.version,
         model=model,
@@ -79,7 +73,14 @@ def save(
         return record.model
     distinct: dict[object, int] = {}
     indexes = np.array([distinct.setdefault(answer, len(distinct)) for answer in audit.answers.tolist()])
-    columns = pool.first_key + audit.rows, np.arange(test.size), indexes, audit.chances, test.times
+    columns = (
+        pool.first_key + audit.rows,
+        np.arange(test.size),
+        indexes,
+        audit.chances,
+        test.times,
+        audit.by_person,
+    )
     by_key = np.argsort(audit.rows)
     rows = zip(*(column[by_key].tolist() for column in columns), strict=True)
     machine_labels.begin(conn, pool, replace(record, labels=list(map(task.decode, distinct))), rows)
