@@ -32,6 +32,8 @@ def test_from_texts_without_classes_to_a_certified_data_set(tab, start_service, 
         csv.writer(file).writerows([("id", "text"), *rows])
 
     visit, page = Visit(tab, service.url), tab
+    # A new pool's name is first looked up.
+    visit.allow_errors("404")
     visit.load()
     page.get_by_label("File or images").set_input_files(file.name)
     visit.click("Continue")
