@@ -8,10 +8,12 @@ half of the items have a label. A rare condition is met by ten items, so the who
 
 import argparse
 import statistics
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+import psutil
 import sqlalchemy as sa
 
 from benchmarks.scale.rig import Rig, timed
@@ -19,6 +21,7 @@ from nextpick_server.core.db import Database
 from nextpick_server.store import pools as pool_store
 from tests.support.api import ApiPool
 
+RUNS = 3
 _FILL = """
 CREATE TEMP VIEW generated AS SELECT n, {first} + n AS key, mod(n, {tenth}) = 2 AS rare,
     '"c' || CASE WHEN mod(n, {tenth}) = 2 THEN 50 ELSE mod(n / 2, 50) END || '"' AS label
@@ -59,23 +62,34 @@ def cases(count: int) -> dict[str, dict[str, Any]]:
     }
 
 
+def cpu_seconds(pids: Sequence[int]) -> float:
+    """Of the processes and their children. Unlike the clock, it leaves out what else the machine does."""
+    parents = [psutil.Process(pid) for pid in pids]
+    return sum(sum(one.cpu_times()[:2]) for parent in parents for one in (parent, *parent.children()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--items", type=int, default=1_000_000)
     count = parser.parse_args().items
     with ExitStack() as stack:
-        service = stack.enter_context(Rig(stack, "postgres", 1).service(workers=0))
+        rig = Rig(stack, "postgres", 1)
+        service = stack.enter_context(rig.service(workers=0))
         pool = ApiPool(stack.enter_context(service.client()), classes=[f"c{n}" for n in range(51)])
         with Database(service.database_url).write() as conn:
             record = pool_store.get(conn, pool.name)
             fill = _FILL.format(pool=record.id, first=record.first_key, count=count, tenth=count // 10)
             for statement in fill.split(";"):
                 conn.execute(sa.text(statement.replace(":", r"\:")))
-        print("| Page of 100 | Items | Milliseconds |\n|---|---|---|")
+        assert rig.postgres is not None
+        pids = (service.api.pid, rig.postgres.process.pid)
+        print("| Page of 100 | Items | Milliseconds | Of a CPU |\n|---|---|---|---|")
         for name, query in cases(count).items():
-            runs = [timed(partial(pool.get, "/items", **query)) for _ in range(3)]
+            before = cpu_seconds(pids)
+            runs = [timed(partial(pool.get, "/items", **query)) for _ in range(RUNS)]
+            used = (cpu_seconds(pids) - before) / RUNS
             median = statistics.median(seconds for seconds, _ in runs)
-            print(f"| {name} | {len(runs[0][1]['data'])} | {1000 * median:.0f} |", flush=True)
+            print(f"| {name} | {len(runs[0][1]['data'])} | {1000 * median:.0f} | {1000 * used:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

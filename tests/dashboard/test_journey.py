@@ -95,6 +95,8 @@ def test_from_a_csv_file_to_a_model(browser, empty_service, tmp_path):
     browser.sees("Tickets 2026.csv")
     browser.click("Continue")
     browser.sees("The model learns from “Message”")
+    browser.choose("Use of Ticket ID", "Its id")
+    browser.sees("60 new items · no labels")
     browser.choose("Use of Team", "Its label")
     browser.sees("60 new items · 20 labels")
     browser.click("Add the items")

@@ -14,7 +14,13 @@ import { correctItems, offerItems, offerText } from "./changes.js";
 import { showSimilar } from "./similar.js";
 import { guessText, labelOf, stateBadge } from "./summary.js";
 
-const SOURCES = { snapshot: "An upload", class_change: "A change of classes", review: "A lead" };
+const SOURCES = {
+  snapshot: "An upload",
+  class_change: "A change of classes",
+  review: "A lead",
+  withdrawal: "A lead",
+  restoration: "A lead",
+};
 const SAMPLES = { holdout: "The holdout: no model learns from it", control: "The random control" };
 
 const named = (text) => h("bdi", text);

@@ -1,5 +1,6 @@
 // The search and the filters of the Items page. They live in the address, so any page can link to a selection.
 
+import { get, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { percent } from "../core/format.js";
 import { field, form, select } from "../core/forms.js";
@@ -114,7 +115,7 @@ function chips(filters, go) {
 }
 
 /** `sample` is some of the pool's items. */
-export function filterCard({ pool, annotators, sample }, filters, signal) {
+export function filterCard({ pool, sample }, filters, signal) {
   const task = taskOf(pool);
   function go(changes) {
     location.hash = itemsLink(pool.name, { ...filters, ...changes });
@@ -135,6 +136,13 @@ export function filterCard({ pool, annotators, sample }, filters, signal) {
     );
   }
   const named = (names) => names.map((name) => [name, name]);
+  // Counting a large pool's annotators takes a while, and the items need not wait for that.
+  const people = h("div", { hidden: true });
+  get(`${poolPath(pool.name)}/annotators`).then(
+    ({ data }) =>
+      people.replaceWith(among("Annotator", "annotator", named(data.map(({ name }) => name))) || ""),
+    (error) => people.replaceWith(h("span.refusal", error.message)),
+  );
   const states = Object.entries(STATES).map(([state, [text]]) => [state, text]);
   const predicts = task.exportsPredictions && pool.embedding_space && pool.counts.labelled > 0;
   const byMeaning = may("write") && pool.embedding && sample.some(({ data }) => data?.text != null);
@@ -148,7 +156,7 @@ export function filterCard({ pool, annotators, sample }, filters, signal) {
       "div.filters",
       among("State", "state", states),
       task.hasClasses && among("Class", "label", named(pool.classes)),
-      among("Annotator", "annotator", named(annotators)),
+      people,
       predicts ? confidence() : null,
       predicts
         ? toggle("Show the model's guess", showsModel(filters), (on) =>

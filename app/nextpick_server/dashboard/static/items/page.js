@@ -10,12 +10,11 @@ import { itemList } from "./list.js";
 export function browsePage({ signal, name, filters }) {
   const path = poolPath(name);
   async function load() {
-    const pool = await withRenames(await get(path));
-    const [people, first] = await Promise.all([
-      get(`${path}/annotators`),
+    const [pool, first] = await Promise.all([
+      get(path).then(withRenames),
       get(`${path}/items`, { limit: 8 }),
     ]);
-    return { pool, annotators: people.data.map((one) => one.name), sample: first.data };
+    return { pool, sample: first.data };
   }
   const render = (found) => [filterCard(found, filters, signal), itemList(signal, found.pool, filters)];
   return [poolFrame(name, "List"), loaded(load, render)];

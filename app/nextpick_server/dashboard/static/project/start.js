@@ -206,7 +206,19 @@ function setupForm([pool, { data }]) {
         ? card(
             "Classes",
             "You can change them later, or name none now and add them as you label",
-            h("div.flow.tight", classes.element, open),
+            h(
+              "div.flow.tight",
+              classes.element,
+              open,
+              !pool.classes.length &&
+                taskOf(pool).namesGroups &&
+                h(
+                  "p",
+                  "Not sure which there are? ",
+                  h("a", { href: poolLink(pool.name, "groups") }, "Find the classes in groups"),
+                  ".",
+                ),
+            ),
           )
         : h("p.muted", "Each item gets a number, so there are no classes to name."),
       goal && card("What do you want in the end?", null, goal.element),
