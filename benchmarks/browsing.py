@@ -89,7 +89,10 @@ def main() -> None:
             runs = [timed(partial(pool.get, "/items", **query)) for _ in range(RUNS)]
             used = (cpu_seconds(pids) - before) / RUNS
             median = statistics.median(seconds for seconds, _ in runs)
-            print(f"| {name} | {len(runs[0][1]['data'])} | {1000 * median:.0f} | {1000 * used:.0f} |", flush=True)
+            print(
+                f"| {name} | {len(runs[0][1]['data'])} | {1000 * median:.0f} | {1000 * used:.0f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

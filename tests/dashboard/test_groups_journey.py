@@ -92,5 +92,9 @@ def test_from_texts_without_classes_to_a_certified_data_set(tab, start_service, 
     assert sum(row["label"] != teams[row["id"]] for row in exported) <= 600
     visit.follow(f"{len(by_machine):,}")
     expect(visit.card("The items").get_by_role("row").nth(1)).to_contain_text("By machine")
+    with service.client() as http:
+        billing = ok(http.get("/pools/tickets/items", params={"label": "billing", "limit": 3000}))["data"]
+        assert ok(http.get("/pools/tickets/items", params={"state": "unlabelled"}))["data"] == []
+    assert [item["id"] for item in billing] == [row["id"] for row in exported if row["label"] == "billing"]
     assert visit.unexpected_errors() == []
     visit.close()

@@ -56,7 +56,7 @@ def members(pool, group):
 
 
 def suggestions(pool, item):
-    return [(one["source"], one["label"]) for one in pool.get("/items/detail", id=item)["suggestions"]]
+    return [(one["source"], one["label"]) for one in pool.get("/items/detail", item=item)["suggestions"]]
 
 
 def test_every_item_is_in_one_group_of_the_last_result(pool):

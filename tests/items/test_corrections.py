@@ -7,7 +7,7 @@ def test_an_item_shows_its_votes_and_history(new_pool):
     pool.label({"i0": "b"}, "A")
     pool.label({"i0": "c"}, "A")
     ok(pool.post("/review", {"decisions": [{"id": "i0", "label": "a"}], "reviewer": "R"}))
-    item = pool.get("/items/detail", id="i0")
+    item = pool.get("/items/detail", item="i0")
     assert (item["label"], item["state"]) == ("a", "labelled")
     assert [tuple(vote.values()) for vote in item["votes"]] == [("A", "c", False), ("R", "a", True)]
     assert [(one["label"], one["current"]) for one in item["history"]] == [
@@ -15,7 +15,7 @@ def test_an_item_shows_its_votes_and_history(new_pool):
         ("c", True),
         ("b", False),
     ]
-    refused(pool.http.get(f"{pool.path}/items/detail", params={"id": "i9"}), 422, "unknown_item")
+    refused(pool.http.get(f"{pool.path}/items/detail", params={"item": "i9"}), 422, "unknown_item")
 
 
 def test_offered_items_come_first_and_lose_labels_only_if_asked(new_pool):
@@ -31,7 +31,7 @@ def test_offered_items_come_first_and_lose_labels_only_if_asked(new_pool):
     pool.run_job(strategy="random", batch_size=5)
     assert pool.take("A", 3) == ["i7", "i5", "i9"]
     assert pool.labels() == {"i6": "a"}
-    assert [one["label"] for one in pool.get("/items/detail", id="i5")["history"]] == [None, "a"]
+    assert [one["label"] for one in pool.get("/items/detail", item="i5")["history"]] == [None, "a"]
 
 
 def test_an_item_of_the_holdout_stays_in_it_when_it_is_offered_again(new_pool):
@@ -42,7 +42,7 @@ def test_an_item_of_the_holdout_stays_in_it_when_it_is_offered_again(new_pool):
     (offered,) = pool.next("A")["data"]
     assert (offered["id"], offered["holdout"], offered["suggestion"]) == (item, True, None)
     pool.label({item: "a"}, "A")
-    assert pool.get("/items/detail", id=item)["origin"]["arm"] == "holdout"
+    assert pool.get("/items/detail", item=item)["origin"]["arm"] == "holdout"
 
 
 def test_an_annotator_sees_only_their_own_answers(start_service):
@@ -71,4 +71,4 @@ def test_an_annotator_sees_only_their_own_answers(start_service):
         refused(get("/answers", shared, annotator="B"), 403, "missing_scope")
         for path in ("/items", "/groups", "/export", "/labels", "/labels/history", "/map", "/review"):
             refused(get(path, own), 403, "missing_scope")
-        refused(get("/items/detail", own, id="i0"), 403, "missing_scope")
+        refused(get("/items/detail", own, item="i0"), 403, "missing_scope")

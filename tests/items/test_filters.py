@@ -138,8 +138,8 @@ def test_predictions_filter_and_stay_hidden_where_the_holdout_waits(new_pool):
     assert ids(pool, max_confidence=middle) == [item for item in seen if seen[item] <= middle]
     assert ids(pool, prediction="b", state="unlabelled") == [item for item in seen if truth(item) == "b"]
     assert ids(pool, label=wrong, prediction=truth(held_out[0])) == [held_out[0]]
-    assert pool.get("/items/detail", id=waiting[0])["suggestions"] == []
-    assert len(pool.get("/items/detail", id=held_out[0])["suggestions"]) == 1
+    assert pool.get("/items/detail", item=waiting[0])["suggestions"] == []
+    assert len(pool.get("/items/detail", item=held_out[0])["suggestions"]) == 1
 
 
 def test_the_finds_of_a_search_keep_their_order_and_download_alone(new_pool):

@@ -23,6 +23,8 @@ def test_every_example_works(embedded):
                 ok(http.get(f"/jobs/{job['id']}", params={"wait": 60}))
             if operation.path.endswith(("/embeddings", "/embedding/renew")):
                 ApiPool(http, "tickets").run_job()
+            if "/groups/" in operation.path:
+                ok(http.get("/pools/tickets/groups", params={"wait": 60}))
             answer = http.request(**operation.request(**ids))
             if name.endswith("/webhook") and not answer.is_success:
                 # Well formed, but no test may allow the example's host, so the pool has no webhook.

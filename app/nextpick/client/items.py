@@ -54,7 +54,7 @@ class ItemCalls(InsightCalls):
 
     def item(self, pool: str, id: Id) -> ItemDetail:
         """With its votes, suggestions and history."""
-        return self._call(ItemDetail, "GET", pool_path(pool, "/items/detail"), query={"id": id})
+        return self._call(ItemDetail, "GET", pool_path(pool, "/items/detail"), query={"item": id})
 
     def answers(self, pool: str, annotator: str) -> Iterator[Answer]:
         """The annotator's own labels that stand, the newest first."""

@@ -120,7 +120,7 @@ class ItemPage(Page[Item]):
 
 
 class ItemQuery(Request):
-    id: IdText = Field(examples=["t-1"])
+    item: IdText = Field(description="Its id.", examples=["t-1"])
 
 
 class StandingVote(BaseModel):

@@ -47,7 +47,7 @@ async def list_items(pool: PoolName, query: Annotated[ItemsQuery, Query()], call
 def get_item(pool: PoolName, query: Annotated[ItemQuery, Query()], call: AsReader) -> ItemDetail:
     """One item with its votes, suggestions and history."""
     with call.db.read() as conn:
-        return service.detail(conn, pool_store.get(conn, pool), query.id)
+        return service.detail(conn, pool_store.get(conn, pool), query.item)
 
 
 @router.get("/pools/{pool}/answers")

@@ -20,6 +20,7 @@ from nextpick.schemas.items import ItemFilter, conditions_in
 from nextpick_server.api.items import content
 from nextpick_server.api.items.predictions import blind_among
 from nextpick_server.api.review.votes import VOTES, find_disputed
+from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict, Invalid, NotFound
 from nextpick_server.core.sql import among, bulk_select, json_text, select_columns
 from nextpick_server.core.tables import item_facts, item_states, items, jobs, label_events, results, skips
@@ -192,8 +193,11 @@ class Selection:
     def _by_machine(self, keys: Keys, name: str | None = None) -> Keys:
         if (audit := self._audit) is None:
             return keys[:0]
-        given = machine_labels.of(self.conn, self.pool, audit, keys.tolist()).items()
-        return _keys(key for key, label in given if name is None or name in self.pool.task.classes_of(label))
+        answer, where = tables.machine_labels.c, [machine_labels.given(self.pool, audit)]
+        if name is not None:
+            named = [at for at, label in enumerate(audit.labels) if name in self.pool.task.classes_of(label)]
+            where.append(among(self.conn, answer.label_index, named))
+        return self._having(answer.key, where, keys)
 
     def _skipped(self, keys: Keys) -> Keys:
         who = [] if self.filter.annotator is None else [skips.c.annotator == self.filter.annotator]

@@ -6,9 +6,10 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.maps import Map, MapPoint
+from nextpick_server.api.items.predictions import blind_among
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import offers
-from nextpick_server.store import item_states, picks
+from nextpick_server.store import item_states
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
@@ -19,7 +20,7 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Map | None:
     if output is None:
         return None
     placed = {pool.first_key + int(row): point for row, point in output["points"].items()}
-    known, held_out = item_states.load(conn, placed), picks.held_out(conn, placed)
+    known, blind = item_states.load(conn, placed), blind_among(conn, placed.keys())
     on_offer = sa.select(offers.c.key, offers.c.pick).where(among(conn, offers.c.key, placed))
     offered = dict(conn.execute(on_offer).all())
     points = []
@@ -27,7 +28,7 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Map | None:
         state, pick = known.get(key, item_states.UNTOUCHED), offered.get(key, {})
         points.append(
             MapPoint(
-                **point | ({"prediction": None} if state.votes or key in held_out else {}),
+                **point | ({"prediction": None} if state.votes or key in blind else {}),
                 state="labelled" if state.votes else "picked" if pick else "unlabelled",
                 label=state.label,
                 rank=pick.get("rank"),

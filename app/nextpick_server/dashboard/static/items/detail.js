@@ -89,7 +89,7 @@ export function openItem(signal, pool, listed, onChange) {
 
   async function load() {
     try {
-      const item = await get(`${poolPath(pool.name)}/items/detail`, { id: listed.id });
+      const item = await get(`${poolPath(pool.name)}/items/detail`, { item: listed.id });
       fill(body, content(pool, item, listed));
       fill(footer, may("write") && actions(item));
       return item;

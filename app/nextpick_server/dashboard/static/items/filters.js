@@ -48,23 +48,24 @@ function confidenceText(bounds) {
   return least && most ? `${least} to ${most}` : least ? `${least} or more` : `${most} or less`;
 }
 
-function searchForm(pool, filters, go, byMeaning, signal) {
+function searchForm({ pool, sample }, filters, go, signal) {
+  const hasWords =
+    filters.q || sample.some(({ data }) => Object.keys(data ?? {}).some((name) => !name.startsWith("image")));
+  const byMeaning = may("write") && pool.embedding && sample.some(({ data }) => data?.text != null);
   const words = h("input", {
     type: "search",
     dir: "auto",
-    maxlength: 200,
+    maxlength: 512,
     "aria-label": "Search for",
     placeholder: "Search the items",
-    value: filters.q,
+    value: filters.id ?? filters.q,
   });
-  const modes = [
-    ["words", "By words"],
-    ["meaning", "By meaning"],
-  ];
-  const mode = byMeaning && select(modes, "words", { "aria-label": "Search by" });
+  const modes = [hasWords && ["q", "By words"], byMeaning && ["meaning", "By meaning"], ["id", "By id"]];
+  const mode = select(modes.filter(Boolean), filters.id ? "id" : "q", { "aria-label": "Search by" });
   function search() {
-    const q = words.value.trim();
-    return q && mode.value === "meaning" ? showSimilar(pool.name, { texts: [q] }, signal) : go({ q });
+    const text = words.value.trim();
+    if (text && mode.value === "meaning") return showSimilar(pool.name, { texts: [text] }, signal);
+    go({ q: null, id: null, [mode.value]: text });
   }
   const element = form("Search", search, words, mode);
   element.className = "search";
@@ -106,7 +107,6 @@ function chips(filters, go) {
     region: "A region of the map",
     prediction: `The model says ${filters.prediction}`,
     filter: metadataText(filters.filter),
-    id: `Item ${filters.id}`,
   };
   const chip = ([name, text]) =>
     button([h("bdi", text), "×"], () => go({ [name]: null }), { "aria-label": `Remove the filter: ${text}` });
@@ -138,20 +138,19 @@ export function filterCard({ pool, sample }, filters, signal) {
   const named = (names) => names.map((name) => [name, name]);
   // Counting a large pool's annotators takes a while, and the items need not wait for that.
   const people = h("div", { hidden: true });
-  get(`${poolPath(pool.name)}/annotators`).then(
+  get(`${poolPath(pool.name)}/annotators`, { wait: 0 }).then(
     ({ data }) =>
       people.replaceWith(among("Annotator", "annotator", named(data.map(({ name }) => name))) || ""),
     (error) => people.replaceWith(h("span.refusal", error.message)),
   );
   const states = Object.entries(STATES).map(([state, [text]]) => [state, text]);
   const predicts = task.exportsPredictions && pool.embedding_space && pool.counts.labelled > 0;
-  const byMeaning = may("write") && pool.embedding && sample.some(({ data }) => data?.text != null);
   const fields = [...new Set(sample.flatMap(({ metadata }) => Object.keys(metadata ?? {})))];
   const noModel = { predictions: null, prediction: null, min_confidence: null, max_confidence: null };
   return h(
     "section.card.flow.tight",
     { "aria-label": "Search and filters" },
-    searchForm(pool, filters, go, Boolean(byMeaning), signal),
+    searchForm({ pool, sample }, filters, go, signal),
     h(
       "div.filters",
       among("State", "state", states),

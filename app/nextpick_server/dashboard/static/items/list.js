@@ -24,7 +24,7 @@ export function itemList(signal, pool, filters) {
   const conditions = conditionsIn(filters);
   const query = { ...conditions, predictions: showsModel(filters) || null };
   const isFiltered = Object.keys(conditions).length > 0;
-  const [bar, body, more] = [h("div.selection"), h("div"), h("div.more-items")];
+  const [bar, body, more] = [h("div.list-actions"), h("div"), h("div.more-items")];
   const news = h("p.done", { role: "status" });
   /** Both by id. `chosen` may have items that are not on the page. */
   const [items, chosen] = [new Map(), new Map()];

@@ -2,7 +2,7 @@
 
 import { get, getAll, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { ago, count, counted, percent } from "../core/format.js";
+import { count, counted, percent, words } from "../core/format.js";
 import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
@@ -23,8 +23,14 @@ async function withGoalState(pool) {
   return { ...pool, state };
 }
 
+function kindOf(pool) {
+  const { title } = taskOf(pool);
+  const gets = title ? `Each item gets ${title.toLowerCase()}` : words(pool.task);
+  return pool.classes.length ? `${gets} · ${counted(pool.classes.length, "class", "classes")}` : gets;
+}
+
 function poolCard(pool) {
-  const { name, task, classes, counts, ranking, strategy, embedding, notices, goal, state } = pool;
+  const { name, counts, ranking, embedding, notices, goal, state } = pool;
   const finished = state in ENDINGS || (counts.items > 0 && !counts.remaining);
   const share = doneShare(counts);
   return h(
@@ -36,12 +42,7 @@ function poolCard(pool) {
       state in ENDINGS && badge(`goal ${ENDINGS[state][0]}`, ENDINGS[state][1]),
       noticeBadges(notices),
     ),
-    h(
-      "p.muted",
-      [taskOf(pool).title ?? task, classes.length && counted(classes.length, "class", "classes"), strategy]
-        .filter(Boolean)
-        .join(" · "),
-    ),
+    h("p.muted", kindOf(pool)),
     h(
       "p.progress",
       h("span", h("strong", count(doneCount(counts))), ` done of ${count(counts.items)}`),
@@ -50,13 +51,10 @@ function poolCard(pool) {
     meter(share, `Progress of ${name}`),
     facts([
       goal && ["Goal", goalTitle(goal, pool)],
-      [
-        "Live ranking",
-        ranking ? [`${count(ranking.depth)} ready · `, ago(ranking.published_at)] : "None yet",
-      ],
+      !finished && ["Ready to label", ranking ? count(ranking.depth) : "None yet"],
       counts.labelled !== doneCount(counts) && ["Labelled by people", count(counts.labelled)],
       counts.machine_labelled > 0 && ["Labelled by the machine", count(counts.machine_labelled)],
-      ["Being labelled", count(counts.leased)],
+      counts.leased > 0 && ["Being labelled", count(counts.leased)],
     ]),
     h(
       "footer",
