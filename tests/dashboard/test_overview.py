@@ -21,20 +21,23 @@ def work_to_the_end(pool, truth):
         pool.label({item["id"]: truth(item["id"]) for item in answer["data"]})
 
 
-@pytest.mark.parametrize(("task", "unit"), [("multilabel", "accuracy"), ("regression", "of the variance")])
-def test_a_goal_is_set_and_one_figure_names_its_model(visit, new_pool, task, unit):
+@pytest.mark.parametrize(
+    ("task", "goal", "figure"),
+    [("multilabel", "70% accuracy", "{:.1%} accuracy"), ("regression", "0.7 R²", "{:.3f} R²")],
+)
+def test_a_goal_is_set_and_one_figure_names_its_model(visit, new_pool, task, goal, figure):
     pool = new_pool(task=task, auto_select=True, **({"classes": CLASSES} if task == "multilabel" else {}))
     pool.upload(tickets(150))
     visit.open(f"#{pool.path}/setup")
     expect(visit.page.get_by_label("The rare items")).to_have_count(0)
     visit.page.get_by_label("to reach").fill("70")
     visit.click("Start")
-    expect(visit.card("Goal")).to_contain_text(f"A model with 70% {unit}")
+    expect(visit.card("Goal")).to_contain_text(f"A model with {goal}")
     work_to_the_end(pool, TRUTHS[task])
     report = pool.get("/report", wait=60)["result"]
     visit.page.reload()
     expect(visit.card("The model")).to_contain_text(f"Version {report['model']}, measured")
-    expect(visit.card("The model")).to_contain_text(f"{report['accuracy']['value']:.1%} {unit}")
+    expect(visit.card("The model")).to_contain_text(figure.format(report["accuracy"]["value"]))
     expect(visit.page.locator(".chart")).to_have_count(1)
 
 
