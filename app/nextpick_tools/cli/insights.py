@@ -133,7 +133,6 @@ def _print_report(found: "Report") -> None:
         )
 
 
-@grouped
 def _print_sources(found: "Report") -> None:
     if found.sources:
         print()
@@ -164,6 +163,7 @@ def _print_sources(found: "Report") -> None:
         )
 
 
+@grouped
 def export(
     pool: PoolName,
     to: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
