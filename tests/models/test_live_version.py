@@ -155,9 +155,22 @@ def test_the_live_version_answers_after_an_erasure_until_its_time_is_up(local, d
         earlier = tables.models.c.erased_at - model_store.GRACE_SECONDS
         conn.execute(tables.models.update().where(own).values(erased_at=earlier))
     refused(pool.post("/predict", {"items": NEW}), 409, "model_erased")
-    training.remove_overdue(db)
+    training.follow_up_erasures(db)
     with db.read() as conn:
         assert conn.execute(sa.select(tables.models.c.version).where(own)).all() == []
+
+
+def test_a_successor_whose_training_was_cancelled_is_trained_again(local, db, monkeypatch):
+    pool = trained(local())
+    ok(pool.patch(queue="nobody"))
+    ok(pool.post("/erasures", {"ids": ["i0"]}))
+    waiting = ok(pool.http.get("/jobs", params={"pool": pool.name, "kind": "train"}))["data"][0]
+    ok(pool.http.post(f"/jobs/{waiting['id']}/cancel"))
+    ok(pool.patch(queue="default"))
+    monkeypatch.setattr(training, "RETRY_SECONDS", -1)
+    training.follow_up_erasures(db)
+    await_training(pool)
+    assert (list(versions(pool)), answers(pool)) == ([2], (2, TRUTH))
 
 
 @pytest.mark.parametrize("promoted", [False, True])

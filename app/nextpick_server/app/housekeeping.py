@@ -24,7 +24,7 @@ JOB_HISTORY_SECONDS = 31 * 86_400
 
 def tidy(db: Database, settings: Settings) -> None:
     """Safe to run from several processes at once."""
-    training.remove_overdue(db)
+    training.follow_up_erasures(db)
     auto_select.catch_up(db)
     deletion.purge_hidden(db)
     snapshot_writer.clear_abandoned(db)

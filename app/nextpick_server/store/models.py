@@ -17,7 +17,6 @@ from nextpick_server.store.pools import PoolRecord
 GRACE_SECONDS = 3600
 """For so long after an erasure, the live version may answer while it has no successor."""
 
-OVERDUE = models.c.card.is_not(None) & (models.c.erased_at <= Now() - GRACE_SECONDS)
 CLEAN = models.c.erased_at.is_(None)
 _KEPT = models.c.card.is_not(None) & (CLEAN | (models.c.erased_at > Now() - GRACE_SECONDS))
 _IS_LIVE = (live_models.c.pool_id == models.c.pool_id) & (live_models.c.version == models.c.version)
@@ -161,6 +160,11 @@ def training_labels(conn: Connection, model: StoredModel) -> bytes | None:
 def tuned_weights(conn: Connection, pool_id: int, digest: str) -> bytes | None:
     query = sa.select(models.c.tuned_weights).where(models.c.pool_id == pool_id, models.c.tuned == digest)
     return conn.execute(query.limit(1)).scalar()
+
+
+def has_tuned(conn: Connection, pool_id: int, digest: str) -> bool:
+    query = sa.select(models.c.version).where(models.c.pool_id == pool_id, models.c.tuned == digest)
+    return conn.execute(query.limit(1)).first() is not None
 
 
 def mark_erased(conn: Connection, pool: PoolRecord, first_row: int) -> int:

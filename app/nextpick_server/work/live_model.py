@@ -69,10 +69,10 @@ def prune(conn: Connection, pool: PoolRecord) -> None:
 
 
 def fall_back(conn: Connection, pool: PoolRecord) -> None:
-    """Once an erased live version's time is up, the newest that has been live before it answers again."""
+    """Once an erased live version's time is up, the newest that was not found worse answers."""
     prune(conn, pool)
     earlier = [one for one in models.newest_first(conn, pool) if not one.card.get("shortfall")]
-    if earlier and models.live(conn, pool) is None:
+    if earlier:
         _make_live(conn, pool, earlier[0].version, promoted=False)
 
 

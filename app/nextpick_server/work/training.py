@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from nextpick_server.core import tables
 from nextpick_server.core.db import Database
+from nextpick_server.core.sql import Now
 from nextpick_server.store import checkpoints, layers, models
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
@@ -15,6 +16,8 @@ from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import live_model
 from nextpick_server.work.job_kind import Inputs, JobKind
 from nextpick_server.work.rankings import all_embedded
+
+RETRY_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,25 @@ def replace_erased(conn: Connection, pool: PoolRecord, first_row: int) -> None:
             TRAIN.enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
 
 
-def remove_overdue(db: Database) -> None:
-    """Live models that got no successor in time. They have stopped answering already."""
-    named = sa.select(tables.pools.c.id).where(tables.pools.c.name.is_not(None))
-    overdue = sa.select(tables.models.c.pool_id).where(models.OVERDUE, tables.models.c.pool_id.in_(named))
+def follow_up_erasures(db: Database) -> None:
+    """Trains again for a live model whose successor failed, and removes one whose time is up."""
+    stored, named = tables.models.c, sa.select(tables.pools.c.id).where(tables.pools.c.name.is_not(None))
+    erased = sa.select(stored.pool_id).where(
+        stored.card.is_not(None), ~models.CLEAN, stored.pool_id.in_(named)
+    )
     with db.read() as conn:
-        pool_ids = conn.execute(overdue).scalars().all()
+        pool_ids = conn.execute(erased).scalars().all()
     for pool_id in pool_ids:
         with db.write() as conn:
-            live_model.fall_back(conn, pool_store.get(conn, pool_id, lock=True))
+            pool = pool_store.get(conn, pool_id, lock=True)
+            if (live := models.live(conn, pool)) is None:
+                live_model.fall_back(conn, pool)
+            elif live.erased_at is not None and not _has_trained_lately(conn, pool):
+                TRAIN.enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
+
+
+def _has_trained_lately(conn: Connection, pool: PoolRecord) -> bool:
+    job = tables.jobs.c
+    lately = job.state.in_(job_store.ACTIVE) | (job.finished_at > Now() - RETRY_SECONDS)
+    found = sa.select(job.seq).where(job.pool_id == pool.id, job.kind == TRAIN.name, lately)
+    return conn.execute(found.limit(1)).first() is not None

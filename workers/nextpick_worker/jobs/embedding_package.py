@@ -5,10 +5,13 @@ import uuid
 from functools import partial
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from nextpick.embedders.packaging import write_onnx, write_weights
 from nextpick_engine.errors import SelectionError
-from nextpick_server.store import encoders
+from nextpick_server.store import encoders, models
 from nextpick_server.store.encoders import StoredEncoder
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.embedding.packaging import PACKAGE
 from nextpick_server.work.job_kind import Outcome
 from nextpick_worker.data.run import Run
@@ -29,10 +32,14 @@ def run_packaging(run: Run) -> Outcome:
             write_weights(found, folder)
         names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
         stored = StoredEncoder(upload, runtime, {name: _store(run, upload, folder, name) for name in names})
-    return Outcome(
-        diagnostics={"runtime": runtime},
-        commit=lambda conn, pool: encoders.publish(conn, pool.id, inputs.key, stored),
-    )
+
+    def commit(conn: Connection, pool: PoolRecord) -> None:
+        encoders.publish(conn, pool.id, inputs.key, stored)
+        # The version that it belongs to may have been removed meanwhile.
+        if (digest := inputs.embedder.get("tuned")) and not models.has_tuned(conn, pool.id, digest):
+            encoders.drop_tuned(conn, pool.id, digest)
+
+    return Outcome(diagnostics={"runtime": runtime}, commit=commit)
 
 
 def _store(run: Run, upload: str, folder: Path, name: str) -> int:

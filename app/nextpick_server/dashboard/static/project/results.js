@@ -2,17 +2,17 @@
 
 import { get, poolPath, post, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { ago, count, counted, figure, percent } from "../core/format.js";
+import { counted, percent } from "../core/format.js";
 import { field, form, loaded, select } from "../core/forms.js";
 import { watch } from "../core/live.js";
-import { score } from "../core/metrics.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
 import { download } from "../core/transfer.js";
-import { action, badge, card, command, empty, loading, notice, table, toggle } from "../core/widgets.js";
+import { action, badge, card, command, empty, loading, notice, toggle } from "../core/widgets.js";
 import { ended } from "../jobs/parts.js";
 import { poolFrame } from "../pools/frame.js";
 import { trialCard } from "./trial.js";
+import { downloadModel, quality, versionsPanel } from "./versions.js";
 
 const TABLES = { csv: "CSV", jsonl: "JSON Lines", parquet: "Parquet" };
 
@@ -20,9 +20,6 @@ export function downloadLabels(name, query) {
   const file = query.format in TABLES ? `labels.${query.format}` : `${query.format}.zip`;
   return download(withQuery(`${poolPath(name)}/export`, query), `${name}-${file}`);
 }
-
-export const downloadModel = (name, model) =>
-  download(withQuery(`${poolPath(name)}/models/export`, { model }), `${name}-model-${model}.zip`);
 
 function labelsCard(pool) {
   const [{ name, goal, counts }, task] = [pool, taskOf(pool)];
@@ -62,11 +59,6 @@ function labelsCard(pool) {
   );
 }
 
-function quality({ metric, accuracy, root_mean_squared_error: error }) {
-  if (accuracy != null) return score(accuracy, metric);
-  return error == null ? "Too few labels to measure" : `${figure(error)} root mean squared error`;
-}
-
 function measurement({ measured_by, accuracy_interval: range }) {
   if (measured_by === "cross_validation") {
     return "By cross-validation. Picked items are harder than most, so only a holdout measures the pool.";
@@ -76,73 +68,67 @@ function measurement({ measured_by, accuracy_interval: range }) {
   );
 }
 
-function versions(name, models) {
-  const columns = [
-    ["Version", (one) => count(one.version)],
-    ["Labels", (one) => count(one.labels), "number"],
-    ["Measured", quality, "wraps"],
-    ["Trained", (one) => ago(one.created_at), "number extra"],
-    [
-      "File",
-      (one) => action("Download", () => downloadModel(name, one.version), { "data-key": one.version }),
-      "number",
-    ],
-  ];
-  return models.length > 0 && [h("h3", "Earlier versions"), table("Earlier versions", columns, models)];
-}
-
 function modelCards(name, example, signal) {
   const path = `${poolPath(name)}/models`;
-  const models = watch(signal, 5, () => get(path, { limit: 10 }));
+  const models = watch(signal, 5, () => get(path, { limit: 100 }));
   const [training, trial] = [h("div"), h("div")];
 
   // Outside the live view, so that a refusal outlasts a redrawing.
-  const train = action("Train on the labels so far", async () => {
-    fill(training, loading("Training…"));
+  async function run(body, waitingText) {
+    fill(training, loading(waitingText));
     try {
-      const { warnings } = await ended(await post(path, {}), signal);
+      const { warnings, diagnostics } = await ended(await post(path, body), signal);
       fill(
         training,
         warnings.map((text) => notice("warn", text)),
+        diagnostics.tuning && notice("plain", diagnostics.tuning),
       );
     } catch (error) {
       fill(training);
       throw error;
     }
     await models.refresh();
-  });
+  }
+  const train = action("Train on the labels so far", () => run({}, "Training…"));
+  const tune = h(
+    "div",
+    { hidden: true },
+    action("Try tuning the encoder", () => run({ tune: true }, "Tuning, which can take minutes…")),
+  );
 
-  function describe({ data: [newest, ...earlier] }) {
-    if (!newest) return empty("No model yet", "A few labels of each class are enough for a first one.");
-    const input = JSON.stringify([newest.embedder?.field, newest.columns, newest.dimension]);
-    if (trial.dataset.input !== input) fill(trial, trialCard(name, newest, example)).dataset.input = input;
-    const folder = `${name}-model-${newest.version}`;
+  function describe({ data }) {
+    const live = data.find((one) => one.live) ?? data[0];
+    if (!live) return empty("No model yet", "A few labels of each class are enough for a first one.");
+    tune.hidden = live.embedder?.field !== "text" || live.task !== "classification" || Boolean(live.columns);
+    const input = JSON.stringify([live.embedder?.field, live.columns, live.dimension]);
+    if (trial.dataset.input !== input) fill(trial, trialCard(name, live, example)).dataset.input = input;
+    const folder = `${name}-model-${live.version}`;
     return h(
       "div.flow.tight",
       h(
         "p.verdict",
-        quality(newest),
-        newest.measured_by === "cross_validation" && h("small.muted", " on its own labels"),
+        quality(live),
+        live.measured_by === "cross_validation" && h("small.muted", " on its own labels"),
         " ",
-        newest.stale && badge("the pool has changed since", "warn"),
+        live.stale && badge("the pool has changed since", "warn"),
       ),
       h(
         "p.muted",
-        `Version ${newest.version}, from ${counted(newest.labels, "label")}. `,
-        measurement(newest),
+        `Version ${live.version} answers. It learned from ${counted(live.labels, "label")}. `,
+        measurement(live),
       ),
       h(
         "div",
-        action("Download the model", () => downloadModel(name, newest.version), { class: "primary" }),
+        action("Download the model", () => downloadModel(name, live.version), { class: "primary" }),
       ),
-      h("p.muted", "It is an ONNX file and a model card. They predict with no service:"),
+      h("p.muted", "The folder predicts with no service, by its predict.py or like this:"),
       command(
         `import shutil, nextpick\nshutil.unpack_archive("${folder}.zip", "${folder}")\nmodel = nextpick.load("${folder}")\nmodel.predict(inputs)`,
       ),
-      versions(name, earlier),
+      versionsPanel(name, data, models.refresh),
     );
   }
-  return [card("Model", may("write") && train, training, models.view(describe)), trial];
+  return [card("Model", may("write") && train, training, models.view(describe), may("write") && tune), trial];
 }
 
 export function resultsPage({ signal, name }) {

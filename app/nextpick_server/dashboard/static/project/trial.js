@@ -1,4 +1,4 @@
-// A box in which to try a pool's newest model.
+// A box in which to try a pool's live model.
 
 import { poolPath, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
