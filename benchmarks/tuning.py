@@ -2,7 +2,7 @@
 
     python -m benchmarks.tuning NAME=FILE.csv:TEXT_COLUMN:LABEL_COLUMN ... [--labels 400] [--seeds 3]
 
-SetFit needs `pip install setfit`. Time is this process's CPU time, which includes the service's.
+SetFit needs `pip install setfit`. Time is CPU time.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from nextpick import Client
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, Settings
@@ -40,15 +41,21 @@ def split(source: str, labels: int, unlabelled: int, tested: int, seed: int) -> 
     return Split(list(pool[text]), list(pool[label][:labels]), list(test[text]), list(test[label]))
 
 
+def cpu_seconds() -> float:
+    """With the worker's, which is another process."""
+    own = psutil.Process()
+    return float(sum(sum(one.cpu_times()[:2]) for one in [own, *own.children(recursive=True)]))
+
+
 def ours(client: Client, pool: str, data: Split, seed: int) -> dict[str, float]:
     client.put_pool(pool, auto_select=False, seed=seed)
     client.upload(pool, [{"id": n, "text": text} for n, text in enumerate(data.texts)])
     client.add_labels(pool, dict(enumerate(data.labels)))
     frozen = client.train(pool)
-    began = time.process_time()
+    began = cpu_seconds()
     job = client.wait(client.start_training(pool, tune=True))
     chosen = next(client.models(pool))
-    seconds = time.process_time() - began
+    seconds = cpu_seconds() - began
     print(job.diagnostics["tuning"])
 
     def accuracy(version: int) -> float:

@@ -62,7 +62,7 @@ def test_a_generated_client_labels_trains_and_predicts(
 
     pool, items = "generated", blobs(30)
     settings = {"classes": ["a", "b", "c"], "goal": {"kind": "find", "class": "a"}}
-    assert call("put_pool", pool, body=types.PoolIn.from_dict(settings)).goal.class_ == "a"
+    assert call("put_pool", pool, body=types.PoolIn.from_dict(settings)).goal["class"] == "a"
     call("post_snapshot", pool, body=types.SnapshotIn.from_dict({"items": items}))
     assert call("next_items", pool=pool, annotator="annotator-1", wait=60).data
     labels = [{"id": item["id"], "label": "abc"[n % 3]} for n, item in enumerate(items[:12])]

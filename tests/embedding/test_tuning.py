@@ -30,10 +30,10 @@ def client(service, monkeypatch):
 
 
 def texts(count, seed):
-    """One letter among the others decides, which the mean of a frozen encoder hardly shows."""
+    """The first letter's place in the alphabet decides, which a frozen encoder's mean hardly shows."""
     rng = random.Random(seed)
-    labels = [["y", "z"][n % 2] for n in range(count)]
-    return [" ".join([*rng.choices("abcdefghijkl", k=rng.randint(6, 14)), own]) for own in labels], labels
+    letters = [rng.choices("abcdefghijkl", k=4) for _ in range(count)]
+    return [" ".join(own) for own in letters], ["early" if own[0] < "g" else "late" for own in letters]
 
 
 def upload(client, pool, model, words, labels, **settings):

@@ -92,9 +92,10 @@ class PoolCalls(ItemCalls):
         *,
         states: Iterable[str] | None = None,
         kinds: Iterable[str] | None = None,
+        events: Iterable[str] | None = None,
     ) -> Webhook:
-        """Have a signed message posted to `url` when a job of the pool ends."""
-        body = given({"url": url, "secret": secret, "states": states, "kinds": kinds})
+        """Have a signed message posted to `url` when a job ends, and for `goal.ended` and `model.live`."""
+        body = given({"url": url, "secret": secret, "states": states, "kinds": kinds, "events": events})
         return self._call(Webhook, "PUT", pool_path(pool, "/webhook"), body)
 
     def webhook(self, pool: str) -> Webhook:

@@ -34,7 +34,7 @@ def on_holdout(found: Evaluation) -> dict[str, Any]:
     """Empty while the holdout is too small."""
     if found.predictions is None or (accuracy := found.accuracy) is None:
         return {}
-    pool, task, weights = found.pool, found.pool.task, found.sample.weights
+    task, weights = found.pool.task, found.sample.weights
     predicted, chances = found.predictions
     correct = task.is_correct(predicted, found.truth)
     return _error(task, predicted, found.truth, weights) | {
@@ -42,7 +42,7 @@ def on_holdout(found: Evaluation) -> dict[str, Any]:
         "accuracy": accuracy.value,
         "accuracy_interval": [accuracy.low, accuracy.high],
         "holdout_labels": len(found.truth),
-        "measured_by": "holdout" if pool.held_out[found.sample.rows].any() else "cross_validation",
+        "measured_by": "holdout",
         "thresholds": [] if task.metric == "r_squared" else thresholds(1 - chances, correct, weights),
     }
 

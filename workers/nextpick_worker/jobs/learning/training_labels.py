@@ -21,7 +21,7 @@ class TrainingLabels:
     hashes: Rows
     """Of each item's text or vector."""
     out_of_fold: Mapping[int, Any]
-    """By row, the model's answer without that item's label. It is left out where a holdout measured it."""
+    """By row, the model's answer without that item's label. It may be empty where a holdout measured it."""
 
     def only(self, chosen: np.ndarray) -> "TrainingLabels":
         return TrainingLabels(self.rows[chosen], self.answers[chosen], self.hashes[chosen], self.out_of_fold)

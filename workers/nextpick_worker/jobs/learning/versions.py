@@ -178,10 +178,11 @@ class Versions:
     def _measured(
         self, model: Fitted, found: Evaluation, labels: TrainingLabels
     ) -> tuple[TrainingLabels, dict[str, Any]]:
-        if measured := figures.on_holdout(found):
-            return labels, measured
-        labels = replace(labels, out_of_fold=self._out_of_fold(model, labels))
-        return labels, figures.from_folds(self.pool, labels)
+        measured = figures.on_holdout(found)
+        # The learner gives them as it trains. Otherwise they cost further fits.
+        if not measured or (model.is_fresh and self.run.pool.task.labels_whole_items):
+            labels = replace(labels, out_of_fold=self._out_of_fold(model, labels))
+        return labels, measured or figures.from_folds(self.pool, labels)
 
     def _successor(self, live: StoredModel, own: TrainingLabels, sample: Sample) -> NewModel | None:
         """The erased live version, trained again on its own labels. None if those are `own`."""

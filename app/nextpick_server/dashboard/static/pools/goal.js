@@ -13,13 +13,14 @@ import { metricOf } from "../core/metrics.js";
 import { may } from "../core/session.js";
 import { taskOf, trainsModel } from "../core/tasks.js";
 import { action, badge, card, facts, meter, notice } from "../core/widgets.js";
-import { downloadLabels, downloadModel } from "../project/results.js";
+import { downloadLabels } from "../project/results.js";
+import { downloadModel } from "../project/versions.js";
 
 const share = (value) => `${inPercent(value)}%`;
 const TITLES = {
   model: ({ accuracy }, { metric }) =>
     accuracy
-      ? `A model with ${share(accuracy)} ${metricOf(metric).unit}`
+      ? `A model with ${metric === "r_squared" ? accuracy : share(accuracy)} ${metricOf(metric).unit}`
       : "A model, until more labels stop helping",
   finish: ({ max_error }) => `All items labelled, with at most ${share(max_error)} wrong`,
   find: (goal) => `Find ${share(goal.recall)} of “${goal.class}”`,

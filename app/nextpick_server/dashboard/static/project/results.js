@@ -2,9 +2,10 @@
 
 import { get, poolPath, post, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { counted, percent } from "../core/format.js";
+import { counted } from "../core/format.js";
 import { field, form, loaded, select } from "../core/forms.js";
 import { watch } from "../core/live.js";
+import { metricOf } from "../core/metrics.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
 import { download } from "../core/transfer.js";
@@ -59,13 +60,12 @@ function labelsCard(pool) {
   );
 }
 
-function measurement({ measured_by, accuracy_interval: range }) {
+function measurement({ measured_by, metric, accuracy_interval: range }) {
   if (measured_by === "cross_validation") {
     return "By cross-validation. Picked items are harder than most, so only a holdout measures the pool.";
   }
-  return (
-    range && `On the random holdout. The 95% interval is ${percent(range[0], 1)} to ${percent(range[1], 1)}.`
-  );
+  const { format } = metricOf(metric);
+  return range && `On the random holdout. The 95% interval is ${format(range[0])} to ${format(range[1])}.`;
 }
 
 function modelCards(name, example, signal) {
