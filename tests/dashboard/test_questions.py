@@ -66,7 +66,7 @@ def test_another_image_of_the_same_name_need_not_inherit_the_label(visit, new_po
             visit.sees("Added 1 item")
             pool.label({"1.png": "billing"})
     visit.agree("label them again")
-    visit.sees("changed 1")
+    visit.sees("updated 1")
     assert pool.labels() == {}
 
 

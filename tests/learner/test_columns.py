@@ -34,6 +34,8 @@ def test_a_frames_text_is_found_and_a_later_learner_follows_the_folder(tmp_path)
         assert uses(learner) == {"Subject": "unused", "Message": "text", "Shop": "category"}
         learner.teach({n: ("card", "post")[n % 2] for n in range(20)})
         assert list(learner.predict(frame[20:].drop(columns="Subject"))) == ["card", "post"] * 2
+        learner.promote(learner.train().version - 1)
+        assert [model.live for model in learner.models()[:2]] == [False, True]
 
 
 def test_several_columns_join_into_the_text(tmp_path):

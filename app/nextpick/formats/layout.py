@@ -29,7 +29,7 @@ _OF_A_REFERENCE = {"doi", "pmid", "item doi", "journal", "source title", "public
 INDEX_NAMES = ("unnamed: ", "__index_level_")
 # What our own exports say of each label. It tells nothing of the item, or gives the label away.
 PROVENANCE = {"annotator", "votes", "labelled_at", "round", "picked_by", "strategy", "source", "split"}
-PROVENANCE |= {"prediction", "confidence"}
+PROVENANCE |= {"prediction", "confidence", "decided_by", "label_confidence", "label_disputed"}
 _ID_WORDS = {"id", "uid", "uuid", "guid", "idx", "rowid", "rownames", "serial"}
 _COUNTER_WORDS = {"no", "nr", "num", "number", "key", "index", "row", "ticket", "code", "ref", "#"}
 

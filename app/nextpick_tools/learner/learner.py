@@ -23,7 +23,9 @@ from nextpick.formats.label_cells import unlikely_classes
 from nextpick.loading import ExportedModel, load
 from nextpick.schemas.goals import GoalStatus
 from nextpick.schemas.labels import CurrentLabel
+from nextpick.schemas.models import Model
 from nextpick.schemas.reports import Report
+from nextpick.schemas.review import Annotator
 from nextpick.schemas.snapshots import Changed
 from nextpick_server.backups.service import back_up
 from nextpick_server.core.connect import opened
@@ -45,8 +47,8 @@ class Learner:
     frame's columns, and several for `text` are joined. Without them the frame is read like an uploaded file.
     `labels` are those that you have already, or the name of their column. Every label is stored at once in
     `folder`, by default a new one, and a later `Learner` or `nextpick serve --data-dir` goes on from it.
-    `changed` says what to do where a labelled row of the folder is now something else. Other keywords are
-    pool settings.
+    `changed` says what to do where a labelled row of the folder is now something else. `annotator` is who
+    answers from now on, so that `labels` count as someone else's. Other keywords are pool settings.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Learner:
         folder: str | PathLike[str] | None = None,
         pool: str = "notebook",
         changed: Changed = "refuse",
+        annotator: str = ANNOTATOR,
         **settings: Any,
     ) -> None:
         label_column = labels if isinstance(labels, str) else None
@@ -72,6 +75,7 @@ class Learner:
         self._embeddings = embeddings
         self._own = None if estimator is None else Estimator(estimator, self._items, lambda: self._vectors)
         self.pool, self._stack = pool, ExitStack()
+        self._annotator = ANNOTATOR
         self._offered: list[str] = []
         self._outdated: str | None = None
         """The newest ranking that was begun before the last change."""
@@ -85,6 +89,7 @@ class Learner:
             _warn(self._items.upload(self.client, pool, embeddings, changed).warnings)
             if labels is not None:
                 self.teach(labels if label_column is None else data[label_column].dropna())
+            self._annotator = annotator
             if goal is not None:
                 self.set_goal(goal)
         except BaseException:
@@ -122,7 +127,7 @@ class Learner:
         if count < 1:
             raise BadArgument(f"Ask for one item or more, not {count}.")
         self._rank(count)
-        found = self.client.next(self.pool, ANNOTATOR, count, wait=math.inf)
+        found = self.client.next(self.pool, self._annotator, count, wait=math.inf)
         self._offered = [item.id for item in found.data]
         own = [item for item in self._offered if item in self._items.position]
         if self._offered and not own:
@@ -165,7 +170,7 @@ class Learner:
 
     def _release(self) -> None:
         for start in range(0, len(self._offered), _LEASES_AT_ONCE):
-            self.client.release(self.pool, ANNOTATOR, self._offered[start : start + _LEASES_AT_ONCE])
+            self.client.release(self.pool, self._annotator, self._offered[start : start + _LEASES_AT_ONCE])
         self._offered = []
 
     def teach(self, labels: Any) -> None:
@@ -186,7 +191,7 @@ class Learner:
             vars(self).pop("_vectors", None)
         while some := dict(islice(entries, _LABELS_AT_ONCE)):
             self._note_change()
-            overruled = self.client.add_labels(self.pool, some, ANNOTATOR).overruled
+            overruled = self.client.add_labels(self.pool, some, self._annotator).overruled
             if self._new_folder is not None:
                 self._new_folder.keep()
             _warn(
@@ -205,7 +210,7 @@ class Learner:
         """Never offer this row, or these rows, again."""
         keys = [index] if isinstance(index, str | tuple) or not isinstance(index, Iterable) else index
         self._note_change()
-        self.client.skip(self.pool, ANNOTATOR, [self._items.id_of(key) for key in keys])
+        self.client.skip(self.pool, self._annotator, [self._items.id_of(key) for key in keys])
 
     def labels(self) -> dict[Any, Any]:
         """People's labels by the data's index, the holdout's among them."""
@@ -231,6 +236,10 @@ class Learner:
         """Where the goal stands: its `state`, a `message`, and the figures behind it."""
         self._rank(1)
         return self.client.goal(self.pool)
+
+    def annotators(self) -> list[Annotator]:
+        """Everyone who has labelled, with their error rate and commonest mistakes."""
+        return self.client.annotators(self.pool).data
 
     def report(self) -> Report:
         """The pool's report. With an estimator, `estimator_score` is that estimator's on the holdout."""
@@ -291,9 +300,23 @@ class Learner:
         if self._model is None:
             newest = next(self.client.models(self.pool), None)
             if newest is None or newest.stale:
-                self.client.train(self.pool)
+                _warn(filter(None, [self.client.train(self.pool).waiting]))
             self._model = load(self.client.export_model(self.pool, self._scratch / "model"))
         return self._model
+
+    def models(self) -> list[Model]:
+        """The stored versions of the built-in learner, newest first. The `live` one predicts."""
+        return list(self.client.models(self.pool))
+
+    def train(self, *, tune: bool = False) -> Model:
+        """Train the next version now. `tune` also tries a fine-tuned encoder."""
+        self._model = None
+        return self.client.train(self.pool, tune=tune)
+
+    def promote(self, version: int) -> None:
+        """Make that version the one that predicts."""
+        self._model = None
+        self.client.promote_model(self.pool, version)
 
     def export(self, to: str | PathLike[str], **options: Any) -> None:
         """To a file such as labels.csv, the labels. To a name with no suffix, the model that `predict` uses.
