@@ -1,6 +1,5 @@
 """Arrow arrays as numbers, as JSON values, and in pieces of a bounded size."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,6 +60,13 @@ def regular_column(field: str, array: pa.Array, ids: list[str], limits: Limits) 
     return checked_column(field, values.to_numpy().reshape(-1, *shape), ids, at)
 
 
+def as_list(array: pa.Array | pa.ChunkedArray) -> list[Any]:
+    """Through NumPy where that gives the same values, since it takes a tenth of the time."""
+    if array.type in STRINGS or (array.type in (pa.float64(), pa.int64()) and not array.null_count):
+        return list(array.to_numpy(zero_copy_only=False).tolist())
+    return list(array.to_pylist())
+
+
 def json_values(array: pa.Array, name: str) -> dict[int, Any]:
     """The cells that are neither null nor NaN, by position."""
     if pa.types.is_temporal(array.type) or array.type in (pa.binary(), pa.large_binary()):
@@ -76,16 +82,13 @@ def json_values(array: pa.Array, name: str) -> dict[int, Any]:
         array = array.cast(pa.string()).cast(pa.int64() if whole else pa.float64())
     elif pa.types.is_float16(array.type):
         array = array.cast(pa.float64())
-    values = array.to_pylist()
+    values = as_list(array)
     if pa.types.is_map(array.type):
         values = [None if pairs is None else dict(pairs) for pairs in values]
     if array.type not in STRINGS and not is_number(array.type):
         values = to_jsonable_python(values, inf_nan_mode="constants")
-    return {
-        position: value
-        for position, value in enumerate(values)
-        if value is not None and not (isinstance(value, float) and math.isnan(value))
-    }
+    # NaN does not equal itself.
+    return {position: value for position, value in enumerate(values) if value is not None and value == value}
 
 
 def pieces(batch: pa.RecordBatch, limits: Limits) -> Iterator[tuple[pa.RecordBatch, int]]:

@@ -16,6 +16,7 @@ from nextpick.formats.encoding import DAY, Cells, Encoding, Feature, listed, qua
 from nextpick.formats.layout import column_types, folded, is_id_name, name_words
 from nextpick.formats.limits import DEFAULT_LIMITS, check_limit
 from nextpick.formats.options import option
+from nextpick.formats.row_vectors import each_once
 from nextpick.formats.values import shown
 
 MOST_CATEGORIES = 100
@@ -142,7 +143,7 @@ def guess_kind(name: str, cells: pa.ChunkedArray, count: int) -> tuple[str, str 
     """The column's kind, and why it is better left out."""
     if is_number(cells.type):
         return _guess_numbers(name, quantities(Feature(name, "number"), cells, None), count)
-    values = Counter(map(as_category, listed(cells)))
+    values = _counts(cells)
     gaps = values.pop("", 0)
     filled = values.total()
     if not filled:
@@ -166,6 +167,15 @@ def guess_kind(name: str, cells: pa.ChunkedArray, count: int) -> tuple[str, str 
     if lonely and filled >= ENOUGH_ROWS:
         return "category", _LONELY
     return "category", "has one value" if len(values) == 1 and not gaps else None
+
+
+def _counts(cells: Cells) -> Counter[str]:
+    if not isinstance(cells, pa.ChunkedArray) or cells.type == pa.null():
+        return Counter(each_once(as_category, listed(cells)))
+    counts = Counter[str]()
+    for cell, count in zip(*(part.to_pylist() for part in cells.value_counts().flatten()), strict=True):
+        counts[as_category(cell)] += count
+    return counts
 
 
 def _guess_numbers(name: str, values: Any, count: int) -> tuple[str, str | None]:
@@ -201,13 +211,13 @@ def fit_feature(name: str, kind: Any, cells: Cells) -> Feature:
     if kind == "text":
         return Feature(name, kind)
     if kind == "category":
-        counts = Counter(map(as_category, listed(cells)))
+        counts = _counts(cells)
         # A value that only one item has says nothing about the others, and may identify that item.
         fewest = 2 if len(cells) >= 2 * ENOUGH_ROWS else 1
         common = sorted(counts, key=lambda value: (-counts[value], value))[:MOST_CATEGORIES]
         return Feature(name, kind, categories=sorted(v for v in common if counts[v] >= fewest) or [""])
     if kind == "date":
-        kind = _date_order(list({*map(as_category, listed(cells))} - {""})) or "date_mdy"
+        kind = _date_order(list(_counts(cells).keys() - {""})) or "date_mdy"
     if kind == "date":
         raise FormatError(
             f"The dates in {shown(name)} could have the day or the month first. "

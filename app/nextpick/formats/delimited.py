@@ -2,14 +2,17 @@
 
 import csv
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from nextpick.formats.arrow_values import as_list
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.formulas import unguarded
 from nextpick.formats.header import SAMPLE_ROWS, Header, best_delimiter, find_header, is_total
@@ -34,6 +37,9 @@ _TOOL_COLUMNS = {
     for name in ("id", "text", "label", "annotator", "annotation_id", "lead_time", "Comments")
 }
 _OWN_PICKS = ["rank", "id", "score"]
+_KEPT_BYTES = 64 * 2**20
+
+_Run = tuple[list[int], list[pa.Array]]
 
 # The csv module has one limit for the whole process. Limits.item_bytes takes its place.
 csv.field_size_limit(2**31 - 1)
@@ -87,16 +93,16 @@ def _read(
     if len(layout.names) == 1 and layout.fields.keys() <= {"text"} and options.delimiter is None:
         source = replace(source, delimiter=NO_DELIMITER)
     tallies = {index: Tally() for index in columns_to_tally(layout)}
-    if tallies:
-        for numbers, columns in _runs(source, header, layout):
-            for index, tally in tallies.items():
-                tally.add(columns[index], numbers)
+    runs = _repeatable(partial(_text_runs, source, header, layout))
+    for numbers, columns in runs() if tallies else ():
+        for index, tally in tallies.items():
+            tally.add(columns[index], numbers)
     numeric = spellings(tallies, layout, source.delimiter, options)
     kinds = [numeric[i].kind if i in numeric else pa.large_string() for i in range(len(layout.names))]
     schema = pa.schema(zip(layout.names, kinds, strict=True))
 
     def rows() -> Iterator[Rows]:
-        for numbers, columns in _runs(source, header, layout):
+        for numbers, columns in runs():
             arrays = [
                 _array(cells, numeric.get(index), verbatim=index in verbatim)
                 for index, cells in enumerate(columns)
@@ -104,6 +110,29 @@ def _read(
             yield Rows(pa.record_batch(arrays, schema=schema), numbers)
 
     return read_table(schema, layout, rows, limits)
+
+
+def _text_runs(source: Source, header: Header, layout: Layout) -> Iterator[_Run]:
+    for numbers, columns in _runs(source, header, layout):
+        yield numbers, [pa.array(cells, pa.large_string()) for cells in columns]
+
+
+def _repeatable(runs: Callable[[], Iterator[_Run]]) -> Callable[[], Iterator[_Run]]:
+    """A table takes three passes. Unless it is large, the later ones are served from memory."""
+    whole: list[_Run] = []
+
+    def again() -> Iterator[_Run]:
+        if whole:
+            yield from whole
+            return
+        kept, size = [], 0
+        for run in runs():
+            size += sum(array.nbytes for array in run[1]) + CELL_BYTES * len(run[0])
+            kept = [*kept, run] if size <= _KEPT_BYTES else []
+            yield run
+        whole.extend(kept)
+
+    return again
 
 
 def _objects(source: Source, header: Header) -> Iterator[tuple[int, dict[str, str | None]]]:
@@ -121,14 +150,14 @@ def _character(name: str, value: str) -> str:
     return value
 
 
-def _array(cells: tuple[str, ...], spelling: Spelling | None, *, verbatim: bool) -> pa.Array:
+def _array(cells: pa.Array, spelling: Spelling | None, *, verbatim: bool) -> pa.Array:
     if spelling:
         return spelling.read(cells)
-    texts = map(unguarded, cells)
+    if pc.starts_with(cells, "'").true_count:
+        cells = pa.array(map(unguarded, as_list(cells)), cells.type)
+    trimmed = pc.utf8_trim_whitespace(cells)
     # Spans count characters from the start of a text, so its padding stays.
-    if verbatim:
-        return pa.array([cell if cell.strip() else None for cell in texts], pa.large_string())
-    return pa.array([cell.strip() or None for cell in texts], pa.large_string())
+    return pc.if_else(pc.equal(trimmed, ""), pa.scalar(None, cells.type), cells if verbatim else trimmed)
 
 
 def _header(source: Source) -> Header:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from nextpick.formats.arrow_values import is_number
+from nextpick.formats.arrow_values import as_list, is_number
 from nextpick.formats.layout import folded
 from nextpick.formats.row_vectors import Column, encode_columns, encode_rows, read_quantities
 from nextpick.formats.row_vectors import Feature as Feature
@@ -57,7 +57,7 @@ class Encoding:
 
 
 def listed(cells: Cells) -> Sequence[Any]:
-    return cells.to_pylist() if isinstance(cells, pa.Array | pa.ChunkedArray) else cells
+    return as_list(cells) if isinstance(cells, pa.Array | pa.ChunkedArray) else cells
 
 
 def quantities(feature: Feature, cells: Cells, ids: Sequence[str] | None) -> NDArray[np.float64]:

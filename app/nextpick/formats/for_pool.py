@@ -24,7 +24,7 @@ def read_for_pool(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Iterator[Batch]:
     def read(**more: str) -> Iterator[Batch]:
-        own = replace(options, number_rows=True, pool_columns=tuple(columns), **more)  # type: ignore[arg-type]
+        own = replace(options, number_rows=True, rows_once=True, pool_columns=tuple(columns), **more)  # type: ignore[arg-type]
         return read_file(path, format, own, limits)
 
     is_open = not columns and options.text_column is None and options.feature_columns is None

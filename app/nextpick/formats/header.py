@@ -70,8 +70,10 @@ def best_delimiter(headers: Mapping[str, Header]) -> str:
 
 def is_total(cells: list[str]) -> bool:
     """A row such as "Total, , 12.5, 340"."""
-    first, *rest = filter(str.strip, cells)
-    return folded(first).rstrip(":") in TOTALS and bool(rest) and all(map(NUMBER.fullmatch, rest))
+    filled = filter(str.strip, cells)
+    if " ".join(next(filled).split()).casefold().rstrip(":") not in TOTALS:
+        return False
+    return bool(rest := list(filled)) and all(map(NUMBER.fullmatch, rest))
 
 
 def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:

@@ -52,6 +52,7 @@ class Layout:
     """Where several columns make up the text. They are also kept one by one, as metadata."""
     no_numbers: frozenset[str] = frozenset()
     """The folded names of the columns that the pool knows, and does not read as numbers."""
+    rows_once: bool = False
 
     @property
     def headings(self) -> dict[str, str | None]:
@@ -242,7 +243,16 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
     settled = {folded(column.name) for column in options.pool_columns if column.use != "number"}
     no_numbers = frozenset(settled.difference(folded(names[index]) for index in features))
     return Layout(
-        names, fields, others, candidates, chosen, visible, options.column_types, joined, no_numbers
+        names,
+        fields,
+        others,
+        candidates,
+        chosen,
+        visible,
+        options.column_types,
+        joined,
+        no_numbers,
+        options.rows_once,
     )
 
 

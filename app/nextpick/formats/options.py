@@ -42,6 +42,8 @@ class ReadOptions:
     image_column: str | None = None
     votes: bool = False
     """Where a tool's export has several annotators' answers, repeat the item for each."""
+    rows_once: bool = False
+    """The short cells of a table's row are given only in `Batch.table`, and not as metadata too."""
     pool_columns: "tuple[ColumnUse, ...]" = ()
     """What the pool has settled. It holds for the columns that the file has and no option names."""
 

@@ -83,7 +83,7 @@ def encode_columns(
         part = vectors[:, start : (start := start + feature.width)]
         if feature.kind == "category":
             places = {name: place for place, name in enumerate(feature.categories)}
-            found = np.array([places.get(as_category(cell), -1) for cell in cells])
+            found = np.array([places.get(name, -1) for name in each_once(as_category, cells)])
             part[found >= 0, found[found >= 0]] = 1
         elif feature.kind == "text":
             for vector, cell in zip(part, cells, strict=True):
@@ -93,14 +93,23 @@ def encode_columns(
     return vectors
 
 
+def each_once(read: Callable[[Any], str], cells: Column) -> list[str]:
+    """A column repeats its texts, and each is read only the first time."""
+    known = {cell: read(cell) for cell in {cell for cell in cells if type(cell) is str}}
+    return [known[cell] if type(cell) is str else read(cell) for cell in cells]
+
+
 def read_quantities(feature: Feature, cells: Column, ids: Sequence[str] | None) -> NDArray[np.float64]:
     """Numbers, booleans or dates as numbers, with NaN for the gaps."""
     values = cells if isinstance(cells, np.ndarray) else np.empty(len(cells))
     readers: dict[str, Callable[[Any], float]] = {"number": as_number, "boolean": as_truth}
     read = readers.get(feature.kind, partial(as_moment, day_first=feature.day_first))
+    known: dict[str, float] = {}
     for position, cell in enumerate(() if values is cells else cells):
         try:
-            values[position] = read(cell)
+            if type(cell) is str and cell not in known:
+                known[cell] = read(cell)
+            values[position] = known[cell] if type(cell) is str else read(cell)
         except (ValueError, OverflowError):
             raise _unfit(feature, cell, ids and ids[position]) from None
     for position in np.flatnonzero(np.abs(values) > _LARGEST)[:1].tolist():

@@ -46,7 +46,7 @@ class Tally:
     marked: dict[str, Cell] = field(default_factory=dict)
     """The first cell with a point, and the first with a comma."""
 
-    def add(self, cells: Sequence[str], rows: Sequence[int]) -> None:
+    def add(self, cells: pa.Array, rows: Sequence[int]) -> None:
         values = _filled(cells)
         filled = len(values) - values.null_count
         self.filled += filled
@@ -55,10 +55,10 @@ class Tally:
         for mark, spelling in SPELLINGS.items():
             if mark not in self.misfit and not (plain and mark == "."):
                 at = pc.index(pc.match_substring_regex(values, spelling), False).as_py()
-                self.misfit |= {mark: (rows[at], cells[at])} if at >= 0 else {}
+                self.misfit |= {mark: (rows[at], cells[at].as_py())} if at >= 0 else {}
             if mark not in self.marked and not (plain and mark == ","):
                 at = pc.index(pc.match_substring(values, mark), True).as_py()
-                self.marked |= {mark: (rows[at], cells[at])} if at >= 0 else {}
+                self.marked |= {mark: (rows[at], cells[at].as_py())} if at >= 0 else {}
         self.fractions = self.fractions or ("." in self.marked and "," in self.misfit) or _any(values, "[eE]")
         self.decimals = self.decimals or _any(values, r"^-?\d*[.,]\d+$")
         self.codes = not self.fractions and (self.codes or _any(values, CODE))
@@ -74,7 +74,7 @@ class Spelling:
     decimal: str
     kind: pa.DataType
 
-    def read(self, cells: Sequence[str]) -> pa.Array:
+    def read(self, cells: pa.Array) -> pa.Array:
         values = _filled(cells)
         if self.decimal == "." and pa.types.is_floating(self.kind):
             with suppress(pa.ArrowInvalid):
@@ -167,8 +167,8 @@ def _unreadable(
     )
 
 
-def _filled(cells: Sequence[str]) -> pa.Array:
-    values = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+def _filled(cells: pa.Array) -> pa.Array:
+    values = pc.utf8_trim_whitespace(cells)
     missing = pc.is_in(pc.ascii_lower(values), pa.array(NO_NUMBER, pa.large_string()))
     return pc.if_else(missing, pa.scalar(None, pa.large_string()), values)
 

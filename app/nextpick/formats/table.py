@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from nextpick.formats import hugging_face
@@ -44,6 +45,7 @@ SOURCE_KEY = "nextpick.source"
 """What the client found in the file that it has made this table from, as in `Batch`."""
 VECTOR_FIELDS = ("embedding", "probabilities")
 JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
+_SHORT_BYTES = 200
 _BYTES = (pa.binary(), pa.large_binary())
 
 
@@ -159,7 +161,10 @@ def read_table(
         )
     for cells, ids in _named(rows, layout, limits):
         try:
-            batch = _batch(cells, ids, layout, extras, limits)
+            once = {
+                at for at in row if layout.rows_once and at in layout.others and _is_short(cells.column(at))
+            }
+            batch = _batch(cells, ids, layout, [at for at in extras if at not in once], limits)
         except FormatError as error:
             if error.field in EVERYDAY_NAMES and error.field in layout.fields:
                 column = shown(layout.names[layout.fields[error.field]])
@@ -168,6 +173,13 @@ def read_table(
         own = table and replace(table, cells=row_cells(cells, row, layout, ids))
         numbered = "id" not in layout.fields
         yield replace(batch, table=own, headings=layout.headings, warnings=warnings, numbered=numbered)
+
+
+def _is_short(array: pa.Array) -> bool:
+    """Whether its cells are texts that can be stored as they are."""
+    if array.type not in STRINGS or (pc.max(pc.binary_length(array)).as_py() or 0) > _SHORT_BYTES:
+        return False
+    return not pc.match_substring(array, "\0").true_count
 
 
 def _fits(field: str, rows: Callable[[], Iterator[Rows]], layout: Layout, limits: Limits) -> bool:

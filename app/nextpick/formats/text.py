@@ -62,7 +62,8 @@ def open_text(path: Path, options: ReadOptions) -> TextIO:
 def read_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator[str]:
     with unpacked(path, limits) as plain, open_text(plain, options) as file:
         while line := file.readline(limits.item_bytes + 1):
-            check_limit(len(line), limits.item_bytes, "characters in a line")
+            if len(line) > limits.item_bytes:
+                check_limit(len(line), limits.item_bytes, "characters in a line")
             yield line
 
 

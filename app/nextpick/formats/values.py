@@ -13,6 +13,7 @@ from nextpick.formats.batch import FormatError
 from nextpick.formats.limits import Limits, check_limit
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def shown(value: object) -> str:
@@ -109,7 +110,22 @@ def storable_entries(entries: dict[str, Any], limits: Limits) -> dict[str, Any]:
     return {name: kept[name] for name in cleaned}
 
 
+def _is_plain_row(value: Any, limits: Limits) -> bool:
+    """A quick look that passes nearly every row of a table. What it doubts is checked value by value."""
+    if type(value) is not dict or not _SCALARS.issuperset(map(type, value.values())):
+        return False
+    try:
+        # The first refuses a key that is no string, and the second a lone surrogate.
+        "".join(value)
+        text = to_json(value)
+    except (TypeError, ValueError):
+        return False
+    return len(text) <= limits.data_bytes and not (b"NaN" in text or b"Inf" in text or b"\\u0000" in text)
+
+
 def check_json(value: Any, item: str, field: str, limits: Limits) -> None:
+    if _is_plain_row(value, limits):
+        return
     level, depth = [value], 0
     while level:
         check_limit(depth, limits.json_depth, f"levels of nesting in {field}", item=item, field=field)

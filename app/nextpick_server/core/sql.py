@@ -169,8 +169,11 @@ def text_size(conn: Connection, text: ColumnElement[Any]) -> ColumnElement[int]:
     return (sa.func.octet_length if is_postgres(conn) else sa.func.length)(sa.cast(text, sa.Text))
 
 
+_COMPACT_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
+
 def json_text(value: object) -> str | None:
-    return None if value is None else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return None if value is None else _COMPACT_JSON.encode(value)
 
 
 def slices(values: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:

@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nextpick.formats.arrow_values import json_values
+import numpy as np
+import pyarrow as pa
+
+from nextpick.formats.arrow_values import STRINGS, as_list, json_values
 from nextpick.formats.batch import Batch, Table
 from nextpick.formats.layout import INDEX_NAMES, PROVENANCE, folded, joined_text
 from nextpick.schemas.columns import FEATURE_USES, PLAIN_USES, ColumnUse, features, has_content, text_parts
@@ -82,17 +85,36 @@ def merged(old: Row, new: Row, replaced: set[str]) -> Row:
 
 def table_cells(batch: Batch) -> list[Row]:
     """The cells of the batch's table, in the file's order."""
-    rows: list[Row] = [{} for _ in batch.ids]
     if (table := batch.table) is None:
-        return rows
+        return [{} for _ in batch.ids]
     skipped = {"text", *(table.numeric if is_wide(table) else ())}
-    for name, array in zip(table.cells.schema.names, table.cells.columns, strict=True):
-        for position, value in ({} if name in skipped else json_values(array, name)).items():
-            whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-            rows[position][name] = int(value) if whole else value
+    named = zip(table.cells.schema.names, table.cells.columns, strict=True)
+    columns = {name: _cells(array, name) for name, array in named if name not in skipped}
+    names = list(columns)
+    rows = [dict(zip(names, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    rows = rows or [{} for _ in batch.ids]
+    for name, cells in columns.items():
+        for row in (
+            (row for row, cell in zip(rows, cells, strict=True) if cell is None) if None in cells else ()
+        ):
+            del row[name]
     # An everyday table may have a column of these names, and its values must not vanish.
     for field in batch.columns.keys() & {"score", "cost"}:
         column = batch.columns[field]
         for position, value in zip(column.at.tolist(), column.values.astype(str).tolist(), strict=True):
             rows[position][field] = float(value)
     return rows
+
+
+def _cells(array: pa.Array, name: str) -> list[Any]:
+    """A whole number is written without a fraction."""
+    if array.type in STRINGS:
+        return as_list(array)
+    if array.type != pa.float64():
+        found = json_values(array, name)
+        cells = map(found.get, range(len(array)))
+        return [int(c) if isinstance(c, float) and c.is_integer() and abs(c) < 2**53 else c for c in cells]
+    values = array.to_numpy(zero_copy_only=False)
+    mixed, whole = values.astype(object), (np.trunc(values) == values) & (np.abs(values) < 2**53)
+    mixed[whole], mixed[np.isnan(values)] = values[whole].astype(np.int64), None
+    return list(mixed.tolist())

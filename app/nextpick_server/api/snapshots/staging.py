@@ -1,5 +1,6 @@
 """Gives a snapshot's items their rows, and stages their data and their membership of the pool."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ class ItemStaging:
         self.pool = pool
         self.row_count = pool.row_count
         self.erased = 0
+        self._last: tuple[Sequence[Any], list[str | None]] = (), []
         self._was_present = item_store.present(conn, pool)
         self._seen = np.zeros(pool.row_count, bool)
 
@@ -70,10 +72,13 @@ class ItemStaging:
         Platforms send whole pools again and again, so only what differs is written.
         """
         pool = self.pool
+        # A table's row is its `data` and its `metadata`, and is written out once.
+        same = len(values) == len(self._last[0]) and all(map(operator.is_, values, self._last[0]))
+        self._last = values, self._last[1] if same else list(map(json_text, values))
         given = {
-            pool.first_key + row: json_text(value)
-            for row, value in zip(rows.tolist(), values, strict=True)
-            if row >= 0 and value is not None
+            pool.first_key + row: text
+            for row, text in zip(rows.tolist(), self._last[1], strict=True)
+            if row >= 0 and text is not None
         }
         lengths = item_store.fact_lengths(
             conn, field, pool.version, [key for key in given if key < pool.first_key + pool.row_count]

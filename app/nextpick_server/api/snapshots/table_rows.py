@@ -221,18 +221,23 @@ class TableRows:
         metadata = table_cells(batch)
         joined: dict[str, Any] = {}
         if columns or parts or self.moves_cells:
-            metadata = [row | (own or {}) for own, row in zip(each(batch, "metadata"), metadata, strict=True)]
+            metadata = [
+                row | own if own else row for own, row in zip(each(batch, "metadata"), metadata, strict=True)
+            ]
             joined["metadata"] = list(metadata)
         if visible or parts or batch.data or self.moves_cells:
             names = {name for name in set().union(*metadata) if folded(name) in visible}
             seen = (
                 row if row.keys() <= names else {k: row[k] for k in row if k in names} for row in metadata
             )
-            joined["data"] = [row | (own or {}) for own, row in zip(each(batch, "data"), seen, strict=True)]
+            joined["data"] = [
+                row | own if own else row for own, row in zip(each(batch, "data"), seen, strict=True)
+            ]
         stored = self._stored(conn, list(joined), rows)
         replaced = {"metadata": columns | parts, "data": visible & columns}
         # Another image has another size.
         replaced["data"] |= {*SIZE_KEYS} if "image" in fields else set()
+        blank = [None] * len(rows)
         for field, values in joined.items():
             # A column that holds the whole object replaces it, as in a JSON snapshot.
             old = {} if field in fields else stored[field]
@@ -244,10 +249,11 @@ class TableRows:
                     and field == "data"
                     and (text := self.after.text_of(joined["metadata"][position] or {}))
                 ):
-                    values[position]["text"] = text
+                    values[position] = values[position] | {"text": text}
                 if row not in old and not values[position]:
                     values[position] = None
-                if batch.table or row in old:
+                is_checked = field == "data" and values[position] is joined.get("metadata", blank)[position]
+                if (batch.table or row in old) and not is_checked:
                     check_json(values[position], batch.ids[position], field, DEFAULT_LIMITS)
         self.only_moved = {
             self._pool.first_key + row
