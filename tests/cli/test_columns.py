@@ -74,6 +74,25 @@ def test_a_table_with_names_stays_a_table(send):
     ]
 
 
+def test_an_issue_trackers_export_gives_its_summary_and_description(send):
+    rows = "".join(
+        f"Fault {n},ui,,{n}.5,{n % 3}.5,{n % 4}.5,the page stays white after step {n} of the order\n"
+        for n in range(20)
+    )
+    found = uses(send(f"Summary,Labels,Labels,Hours,Votes,Age,Description\n{rows}"))
+    assert [name for name, use in found.items() if use != "unused"] == ["Summary", "Description"]
+
+
+def test_a_text_that_comes_later_is_read_alone(send, client, pool):
+    send(loans(Note=lambda outcome: "none"))
+    client.change_columns(pool, {"Note": "text", "Age": "number", "Region": "category"})
+    assert [name for name, use in described(client, pool).items() if use != "unused"] == [
+        "Age",
+        "Region",
+        "Note",
+    ]
+
+
 def test_a_damaged_number_beside_a_proposed_text_refuses_nothing(send):
     rows = "".join(f"{'5%' if n == 3 else n / 2},the parcel number {n} never came\n" for n in range(12))
     assert uses(send(f"Rate,Message\n{rows}")) == {"Rate": "unused", "Message": "text"}
@@ -136,6 +155,12 @@ def test_a_column_named_label_can_be_left_unused_for_good(send, client, pool):
         "unused",
     )
     assert (labels(client, pool), client.pool(pool).counts.items) == ({}, 2)
+
+
+def test_the_pool_remembers_which_labels_mean_none(send, client, pool):
+    send("id,text,Team\na,my card is lost,cards\nb,hello,todo\n", label_column="Team", unlabelled="todo")
+    send("id,text,Team\nc,where is it,post\nd,bye,TODO\n")
+    assert labels(client, pool) == {"a": "cards", "c": "post"}
 
 
 def test_an_abstract_can_be_added_later_in_every_way(send, client, pool):

@@ -15,7 +15,7 @@ from nextpick.formats.table import CLASSES_KEY, SOURCE_KEY
 
 # A feature may itself be called `id` or `label`.
 _ID, _LABEL = "item id (nextpick)", "item label (nextpick)"
-_SOURCE = ("headings", "settings", "label_classes", "numbered", "choices")
+_SOURCE = ("headings", "settings", "label_classes", "numbered", "choices", "unlabelled")
 
 
 def batch_parts(batches: Iterable[Batch], classes: list[str] | None = None) -> Iterator[Part]:

@@ -103,6 +103,8 @@ class Batch:
     """The ids are only places in the file."""
     choices: dict[str, str] = field(default_factory=dict)
     """By folded name, the use that the caller asked for, or `feature`, `no_feature` or `proposed`."""
+    unlabelled: str | None = None
+    """The option of that name, for the pool to remember."""
     relayed: bool = False
     """The client has read the user's file, and sent what it found."""
 

@@ -107,7 +107,7 @@ def likely_text(table: Table) -> list[str]:
         kind, doubt = guess_kind(name, cells, table.count)
         texts = [] if kind not in ("category", "text") else [c for c in listed(cells) if isinstance(c, str)]
         length = sum(len(_WORD.findall(text[:500])) for text in texts) / max(1, len(texts))
-        varied = 2 * len({*texts}) > len(texts) and any(map(str.isalpha, "".join(texts[:100])))
+        varied = bool(texts) and _is_varied(cells)
         if (
             doubt != LIKE_AN_ID
             and (varied or length >= WORDS_OF_A_TEXT)
@@ -121,14 +121,22 @@ def likely_text(table: Table) -> list[str]:
     if not words:
         return []
     best = max(words, key=lambda name: (_is_text_name(name), words[name]))
-    named, long = _is_text_name(best), words[best] >= _WORDS_OF_A_LONG_TEXT
+    # What has a subject is a message, whatever its column is called.
+    named = _is_text_name(best) or bool({"subject", "summary"} & {*map(folded, sample.schema.names)})
+    long = words[best] >= _WORDS_OF_A_LONG_TEXT
     few_numbers, few_features = kinds.count("number") <= 2, len(kinds) <= 2
     if kinds and not (
         words[best] and ((named and long) or (few_numbers and (named or long or few_features)))
     ):
         return []
-    headlines = [name for name in sample.schema.names if folded(name) in _HEADLINE_NAMES and name in words]
+    free = [name for name in sample.schema.names if folded(name) not in asked]
+    headlines = [name for name in free if folded(name) in _HEADLINE_NAMES and _is_varied(sample.column(name))]
     return list(dict.fromkeys([*headlines[:1], best]))
+
+
+def _is_varied(cells: pa.ChunkedArray) -> bool:
+    texts = [cell for cell in listed(cells) if isinstance(cell, str)]
+    return 2 * len({*texts}) > len(texts) and any(map(str.isalpha, "".join(texts[:100])))
 
 
 def _is_text_name(name: str) -> bool:

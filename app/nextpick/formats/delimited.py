@@ -125,7 +125,7 @@ def _repeatable(runs: Callable[[], Iterator[_Run]]) -> Callable[[], Iterator[_Ru
         if whole:
             yield from whole
             return
-        kept, size = [], 0
+        kept, size = list[_Run](), 0
         for run in runs():
             size += sum(array.nbytes for array in run[1]) + CELL_BYTES * len(run[0])
             kept = [*kept, run] if size <= _KEPT_BYTES else []

@@ -34,7 +34,8 @@ def read_for_pool(
     for batch in batches:
         if not batch.relayed:
             choices = dict.fromkeys(map(folded, proposed), "proposed") | _choices(batch, options)
-            batch = replace(batch, choices=choices, numbered=batch.numbered and not by_place)
+            numbered = batch.numbered and not by_place
+            batch = replace(batch, choices=choices, numbered=numbered, unlabelled=options.unlabelled)
         yield batch
 
 

@@ -273,6 +273,11 @@ def _distinct(names: list[str], options: ReadOptions, limits: Limits) -> list[st
                 code="invalid_file",
             )
     counts, seen, distinct = Counter(map(folded, names)), Counter[str](), []
+    # Jira repeats this heading for each of an issue's tags, and none of them is the label.
+    if counts["labels"] > 1 and folded(options.label_column or "") != "labels":
+        numbers = iter(range(1, len(names) + 1))
+        names = [f"{name} ({next(numbers)})" if folded(name) == "labels" else name for name in names]
+        counts = Counter(map(folded, names))
     for name in known_names(options).difference(EVERYDAY_NAMES, ["abstract"]):
         if counts[name] > 1:
             raise FormatError(

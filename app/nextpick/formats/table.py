@@ -61,6 +61,7 @@ class _Source(BaseModel):
     settings: dict[str, str]
     label_classes: list[str] | None
     numbered: bool = False
+    unlabelled: str | None = None
     choices: dict[str, str] = {}
 
 

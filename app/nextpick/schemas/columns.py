@@ -26,6 +26,7 @@ class ColumnUse(BaseModel):
     )
     reason: str | None = Field(None, description="Why it is unused, in words.")
     likely: Literal["text", "id", "label"] | None = Field(None, description="What else it seems to hold.")
+    unlabelled: str | None = Field(None, description='Of the label: its cells that mean "no label".')
     gives_label_away: bool = Field(False, description="It is a feature, and tells the label by itself.")
 
 

@@ -101,8 +101,18 @@ def with_encoding(columns: Columns, encoding: Encoding) -> Columns:
     return list(after.values())
 
 
-def without_features(columns: Columns) -> Columns:
-    return [column(c.name, "unused", "kept") if c.use in FEATURE_USES else c for c in columns]
+def with_marks(columns: Columns, names: Iterable[str], unlabelled: str | None) -> Columns:
+    """The label column among `names` remembers which of its cells mean "no label"."""
+    keys = set(map(folded, names)) if unlabelled is not None else set()
+    marked = {"unlabelled": unlabelled}
+    return [
+        c.model_copy(update=marked) if c.use == "label" and folded(c.name) in keys else c for c in columns
+    ]
+
+
+def without_features(columns: Columns, *, keep_chosen: bool = False) -> Columns:
+    dropped = {c.name for c in columns if c.use in FEATURE_USES and not (keep_chosen and c.code == "chosen")}
+    return [column(c.name, "unused", "kept") if c.name in dropped else c for c in columns]
 
 
 def _as_field(name: str, field: str, code: str, old: ColumnUse | None) -> ColumnUse:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch
-from nextpick.formats.label_cells import without_unlabelled
 from nextpick.formats.options import option
 from nextpick.schemas.columns import features, features_beside
 from nextpick.schemas.notices import Notice
@@ -113,7 +112,7 @@ class _Staging:
     def add(self, batch: Batch) -> None:
         with self.writer.step() as conn:
             self.table.describe(conn, batch)
-        batch = self.ids.assigned(batch)
+        batch = self.ids.assigned(self.table.without_marks(batch, batch.headings))
         with self.writer.step() as conn:
             rows = self.staging.assign_rows(conn, batch.ids)
             batch = self.table.joined(conn, batch, rows)
@@ -143,7 +142,7 @@ class _Staging:
         if table.moves_cells or label:
             for batch, rows in stored_rows.rearranged(writer, table, self.staging.unseen(), label):
                 with writer.step() as conn:
-                    batch = without_unlabelled(batch, self.submission.query.unlabelled)
+                    batch = table.without_marks(batch, [label or ""])
                     self._stage_items(conn, batch, rows, compared=False)
         if table.refits:
             encoding = stored_rows.refitted(writer, table, self.staging.row_count)

@@ -1,6 +1,6 @@
 """Reads a snapshot's rows by the pool's columns: joins them with the stored cells, and makes vectors."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from nextpick.formats.batch import Batch, Column, Table
 from nextpick.formats.column_kinds import FREE_TEXT, fit_encoding, kind_of
 from nextpick.formats.encoding import Encoding, Feature
+from nextpick.formats.label_cells import without_unlabelled
 from nextpick.formats.layout import column_types, folded, is_id_name
 from nextpick.formats.limits import DEFAULT_LIMITS, items_per_batch
 from nextpick.formats.options import option
@@ -74,12 +75,19 @@ class TableRows:
             (c.name for c in self.after.columns if c.use == "label" and folded(c.name) in plain), None
         )
 
+    def without_marks(self, batch: Batch, names: Iterable[str]) -> Batch:
+        """Without the labels that mean none, if one of `names` is a label column that has such."""
+        keys = set(map(folded, names))
+        marks = [c.unlabelled for c in self.after.columns if c.unlabelled and folded(c.name) in keys]
+        return without_unlabelled(batch, marks[0] if marks else None)
+
     def describe(self, conn: Connection, batch: Batch) -> None:
         if not self.is_described and (batch.headings or batch.table or batch.numbered):
             self._load(conn)
             if batch.table and not batch.headings:
                 batch = replace(batch, headings=dict.fromkeys(batch.table.cells.schema.names))
-            self._settle(description.after_file(self.columns, batch), batch)
+            columns = description.after_file(self.columns, batch)
+            self._settle(description.with_marks(columns, batch.headings, batch.unlabelled), batch)
             self._point_to_an_id(batch)
         elif new := {name: f for name, f in batch.headings.items() if name not in self._headings}:
             # In JSON a key may first come in a later item.
@@ -102,7 +110,8 @@ class TableRows:
 
     def correct(self, conn: Connection, uses: Mapping[str, str]) -> None:
         self._load(conn)
-        self._settle(description.after_correction(self.columns, uses), None)
+        columns = description.after_correction(self.columns, uses)
+        self._settle(description.with_marks(columns, uses, self._query.unlabelled), None)
         for message in self.warnings:
             raise Invalid("invalid_request", message, field="uses")
         self._headings = {column.name: None for column in self.columns}
@@ -113,6 +122,9 @@ class TableRows:
 
     def _settle(self, columns: Columns, batch: Batch | None) -> None:
         before, table = self.before.columns, batch and batch.table
+        if has_content(columns) and not has_content(before):
+            # Beside a text, only the columns that someone asks for are features.
+            columns = description.without_features(columns, keep_chosen=True)
         if table and not has_content(columns) and self._is_fitted_to(table, columns):
             columns = self._fitted_to(table, columns)
         elif _inputs(columns) != _inputs(before) or self._hashes_anew(columns, corrected=batch is None):
