@@ -98,7 +98,7 @@ class Context:
     def predicted_classes(self, rows: Rows) -> Rows:
         read = self._features.probability_reader()
         if self.require_predictions().source == "head" and self.items.space.is_split and (head := self.head):
-            return self.items.space.map(head.likeliest, rows)[:, 0].long().cpu().numpy()
+            return self.items.space.map(head.top_class, rows)[:, 0].long().cpu().numpy()
         return self.map(lambda block: read(block).argmax(1), rows).cpu().numpy()
 
     def map(self, compute: Reader, rows: Rows) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from nextpick.embedders.networks import Network
 from nextpick.embedders.placement import is_out_of_memory, moved
+from nextpick.embedders.precision import has_bfloat16
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +49,10 @@ def place_fast(network: Network, device: str) -> Any:
 
 
 def half_precision(device: str) -> torch.dtype:
-    """float32 for a CPU that would only emulate bfloat16, which is slower."""
-    if device == "cpu":
-        return torch.bfloat16 if _cpu_has_bfloat16() else torch.float32
-    is_recent = device.startswith("cuda") and torch.cuda.is_available()
-    return torch.bfloat16 if is_recent and torch.cuda.is_bf16_supported(False) else torch.float16
-
-
-def _cpu_has_bfloat16() -> bool:
-    return bool(torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    """float32 for a CPU that would only emulate bfloat16."""
+    if (device == "cpu" or torch.cuda.is_available()) and has_bfloat16(torch.device(device)):
+        return torch.bfloat16
+    return torch.float32 if device == "cpu" else torch.float16
 
 
 def _copy(network: Network, device: str, dtype: torch.dtype) -> Any:

@@ -13,7 +13,7 @@ class MapPoint(BaseModel):
         description="`picked` is in the live ranking."
     )
     label: Any
-    prediction: str | None = Field(description="The head's class for an unlabelled item outside the holdout.")
+    prediction: str | None = Field(description="The live model's, if unlabelled and outside the holdout.")
     rank: int | None
     reason: str | None = Field(description="Why it was picked.")
     text: str | None = Field(description="The start of the item's text.")

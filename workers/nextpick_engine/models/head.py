@@ -66,7 +66,3 @@ class Classifier:
     def probabilities(self, rows: Rows) -> Floats:
         """(rows, classes), computed in blocks."""
         return self._space.map(self._head.predict, rows).cpu().numpy()
-
-    def likeliest(self, rows: Rows) -> Floats:
-        """(rows, 2): the likeliest class and its probability."""
-        return self._space.map(self._head.likeliest, rows).cpu().numpy()

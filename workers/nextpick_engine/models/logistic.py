@@ -1,7 +1,7 @@
 """The head for multi-label pools: a logistic regression for each class."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
-from nextpick_engine.models.base import Labelled, TensorFields
+from nextpick_engine.models.base import Labelled
 from nextpick_engine.models.softmax import PENALTY
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.lbfgs import minimise
@@ -21,9 +21,7 @@ MOST_LABELS = 5000
 
 
 @dataclass(frozen=True)
-class LogisticHead(TensorFields):
-    kind: ClassVar[str] = "logistic"
-
+class LogisticHead:
     weights: Tensor
     """(dimensions, classes)."""
     bias: Tensor

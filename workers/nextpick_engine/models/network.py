@@ -1,13 +1,11 @@
 """A linear model with a hidden layer beside it: the form in which a learned model is kept."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
-
-from nextpick_engine.models.base import TensorFields
 
 Link = Literal["softmax", "sigmoid", "identity"]
 LINKS: dict[str, Link] = {"classification": "softmax", "multilabel": "sigmoid", "regression": "identity"}
@@ -27,10 +25,8 @@ def losses(scores: Tensor, targets: Tensor, link: Link) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Network(TensorFields):
+class Network:
     """link(x W + b + relu(x U + c) V). It has weights only, and no item's vector."""
-
-    kind: ClassVar[str] = "network"
 
     link: Link
     weights: Tensor

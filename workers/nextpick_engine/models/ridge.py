@@ -1,14 +1,14 @@
 """The head for regression: Bayesian ridge regression, its penalty λ chosen by the evidence."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextpick_engine.models.base import Labelled, TensorFields
+from nextpick_engine.models.base import Labelled
 from nextpick_engine.numerics.space import subsample
 from nextpick_engine.pool import Rows
 
@@ -16,9 +16,7 @@ MOST_LABELS = 5000
 
 
 @dataclass(frozen=True)
-class RidgeHead(TensorFields):
-    kind: ClassVar[str] = "ridge"
-
+class RidgeHead:
     centre: Tensor
     """Of the labelled points."""
     weights: Tensor

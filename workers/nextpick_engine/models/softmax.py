@@ -1,13 +1,13 @@
 """The head for classification: softmax regression, its temperature set on held-out labels."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.models.base import Labelled, TensorFields
+from nextpick_engine.models.base import Labelled
 from nextpick_engine.models.discriminant import discriminant
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.lbfgs import minimise
@@ -30,9 +30,7 @@ BIAS_INPUT = 0.5
 
 
 @dataclass(frozen=True)
-class SoftmaxHead(TensorFields):
-    kind: ClassVar[str] = "softmax"
-
+class SoftmaxHead:
     weights: Tensor
     """(dimensions, classes), already divided by the temperature, as is `bias`."""
     bias: Tensor
@@ -44,7 +42,7 @@ class SoftmaxHead(TensorFields):
     def predict(self, points: Tensor) -> Tensor:
         return self.logits(points).softmax(1)
 
-    def likeliest(self, points: Tensor) -> Tensor:
+    def top_class(self, points: Tensor) -> Tensor:
         """(rows, 2): the likeliest class and its probability."""
         confidence, index = self.predict(points).max(1)
         return torch.stack([index.float(), confidence], 1)

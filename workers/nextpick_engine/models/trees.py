@@ -6,14 +6,13 @@ boosting was less accurate on a few hundred labels, and grows a tree for each cl
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextpick_engine.models.base import TensorFields
 from nextpick_engine.models.cross_validation import FOLDS, Targets
 from nextpick_engine.models.network import Link, apply_link, losses
 from nextpick_engine.monitor import Monitor
@@ -29,10 +28,8 @@ MOST_VALUES = 6 * 10**8
 
 
 @dataclass(frozen=True)
-class Trees(TensorFields):
+class Trees:
     """link(bias + the sum of one leaf of each tree). The nodes of all trees are numbered together."""
-
-    kind: ClassVar[str] = "trees"
 
     link: Link
     depth: int
@@ -47,6 +44,12 @@ class Trees(TensorFields):
 
     def rescaled(self, factor: float, offset: float) -> Self:
         return replace(self, bias=factor * self.bias + offset, values=factor * self.values)
+
+    def to(self, device: torch.device) -> Self:
+        moved: dict[str, Any] = {
+            name: v.to(device) for name, v in vars(self).items() if isinstance(v, Tensor)
+        }
+        return replace(self, **moved)
 
     def predict(self, points: Tensor) -> Tensor:
         nodes = self.roots.expand(len(points), -1)

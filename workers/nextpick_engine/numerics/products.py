@@ -5,6 +5,8 @@ import os
 import torch
 from torch import Tensor
 
+from nextpick.embedders.precision import has_bfloat16
+
 # oneDNN compiles a kernel for each shape, and by default keeps 1,024 of them: 400 MB in a long-lived worker.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
@@ -18,12 +20,7 @@ ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the device has instructions for it. Without them it is slower than float32."""
-    if device.type == "cpu":
-        native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    else:
-        native = device.type == "cuda" and torch.cuda.get_device_properties(device).major >= 8
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
 def products(a: Tensor, b: Tensor, offsets: Tensor | None = None) -> Tensor:

@@ -30,7 +30,7 @@ class Pass:
     """Most of its phase, so it reports progress and is worth small parts."""
 
 
-class Scattered(ABC):
+class ShardedArray(ABC):
     """Stands in for an array whose rows are held by other machines."""
 
     @abstractmethod
@@ -59,8 +59,8 @@ def run_pass(read: Reader, work: Pass, rows: Rows, monitor: Monitor) -> Tensor:
     )
 
 
-def array_reader(array: Floats | Scattered, device: torch.device) -> Reader:
-    if isinstance(array, Scattered):
+def array_reader(array: Floats | ShardedArray, device: torch.device) -> Reader:
+    if isinstance(array, ShardedArray):
         return SplitReader(lambda rows: torch.from_numpy(array[rows]).to(device), array.run)
     plain = np.asarray(array)
     return lambda rows: torch.from_numpy(plain[rows]).to(device, torch.float32)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.models.head import Classifier
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Rows
@@ -26,13 +25,6 @@ class Examples:
     answers: Rows
     """For each row its index in the pool's classes, and -1 without a label or in a pool of another task."""
 
-    @property
-    def training(self) -> Rows:
-        """What a head may learn from."""
-        return np.flatnonzero(
-            (self.answers >= 0) & self.embedded & ~self.labels.mask(len(self.answers), "holdout")
-        )
-
     def within_filter(self) -> Mask:
         """The embedded items that are in the pool and pass its filter."""
         conditions = self.run.pool.settings.model_dump()["filter"] or {}
@@ -43,19 +35,6 @@ class Examples:
 
     def space(self, rows: Rows) -> Space:
         return Space(array_reader(self.embeddings, torch.device(self.run.device)), rows, self.run.monitor)
-
-    def head(self, training: Rows) -> Classifier:
-        run = self.run
-        with run.monitor.phase("train"):
-            return Classifier(
-                self.embeddings,
-                training,
-                self.answers[training],
-                len(run.pool.classes),
-                population=np.flatnonzero(run.reader.present & self.embedded),
-                device=run.device,
-                monitor=run.monitor,
-            )
 
 
 def load_examples(run: Run, passes: Passes = "none") -> Examples:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.monitor import Cancelled
-from nextpick_engine.numerics.storage import Pass, Scattered
+from nextpick_engine.numerics.storage import Pass, ShardedArray
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.store import artifacts
 from nextpick_server.store.layers import Layer
@@ -73,7 +73,7 @@ def _is_worth_splitting(run: Run, layer: Layer, passes: Passes) -> bool:
     return run.pool.row_count * layer.entry_bytes >= least and len(run.workers) > 1
 
 
-class ShardedEmbeddings(Scattered):
+class ShardedEmbeddings(ShardedArray):
     ndim, dtype = 2, np.dtype(np.float32)
 
     def __init__(self, run: Run, layer: Layer) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
+from torch import Tensor
 
 from nextpick.inference import INPUT, output_name
 from nextpick_engine.models.learner.model import TrainedModel
@@ -63,15 +64,19 @@ def to_onnx(model: TrainedModel) -> bytes:
     return content
 
 
+def _arrays(part: Network | Trees) -> dict[str, Any]:
+    return {name: value.cpu().numpy() for name, value in vars(part).items() if isinstance(value, Tensor)}
+
+
 def _network(graph: _Graph, points: str, network: Network) -> str:
-    state = network.state()
+    state = _arrays(network)
     scores = graph.add("Gemm", points, state["weights"], state["bias"])
     hidden = graph.add("Relu", graph.add("Gemm", points, state["hidden_weights"], state["hidden_bias"]))
     return graph.add("Add", scores, graph.add("MatMul", hidden, state["output_weights"]))
 
 
 def _trees(graph: _Graph, points: str, trees: Trees) -> str:
-    state = trees.state()
+    state = _arrays(trees)
     nodes, classes = np.arange(len(trees.values)), len(trees.bias)
     tree = np.searchsorted(state["roots"], nodes, side="right") - 1
     root = state["roots"][tree]

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.models.base import Model
+from nextpick_engine.models.network import Network
+from nextpick_engine.models.trees import Trees
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import block_rows
 from nextpick_engine.numerics.space import standardise_
@@ -29,7 +30,7 @@ class TrainedModel:
     task: str
     centre: Tensor
     scale: float
-    parts: list[tuple[float, Model]]
+    parts: list[tuple[float, Network | Trees]]
     """Shares that sum to 1, and the models whose predictions they average."""
     method: str
     """What counts most in the model: linear, kernel, graph, trees, names or suggestions."""

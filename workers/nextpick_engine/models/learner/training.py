@@ -5,7 +5,6 @@ import torch
 from torch import Tensor
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.models.base import Model
 from nextpick_engine.models.cross_validation import Targets
 from nextpick_engine.models.learner.distillation import distil
 from nextpick_engine.models.learner.inputs import TrainingSet
@@ -13,7 +12,7 @@ from nextpick_engine.models.learner.model import OutOfFold, TrainedModel
 from nextpick_engine.models.learner.sample import draw_sample
 from nextpick_engine.models.learner.teacher import fit_teacher
 from nextpick_engine.models.learner.views import Views
-from nextpick_engine.models.network import LINKS, Link, apply_link
+from nextpick_engine.models.network import LINKS, Link, Network, apply_link
 from nextpick_engine.models.trees import Trees, boost
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
@@ -42,12 +41,12 @@ def fit(
         network = distil(teacher, sample, views, rng, space.monitor).rescaled(sample.deviation, sample.mean)
         method = max(teacher.shares, key=teacher.shares.__getitem__)
         held_out = apply_link(teacher.held_out, link).cpu()
-        parts: list[tuple[float, Model]] = [(1.0, network)]
+        parts: list[tuple[float, Network | Trees]] = [(1.0, network)]
         if data.tabular and len(np.unique(targets.groups)) >= LABELS_FOR_TREES:
             trees, by_trees = boost(sample.points[: len(targets)].cpu(), targets, link, rng, space.monitor)
             compared = teacher.fitted
             if share := _share(by_trees[:compared], held_out[:compared], targets.first(compared), link):
-                trees = Trees.from_state(trees.rescaled(sample.deviation, sample.mean).state(), space.device)
+                trees = trees.rescaled(sample.deviation, sample.mean).to(space.device)
                 parts = [(1 - share, network), (share, trees)]
                 method, held_out = "trees" if share > 0.5 else method, held_out.lerp(by_trees, share)
     predictions = OutOfFold(sample.rows[: len(targets)], held_out.numpy() * sample.deviation + sample.mean)

@@ -28,7 +28,9 @@ class Guess:
     proposal: Label
 
 
-class Head(Protocol):
+class Proposer(Protocol):
+    """Proposes an item's spans or boxes."""
+
     name: str
     """For `predicted_by`."""
 

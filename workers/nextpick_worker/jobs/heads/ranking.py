@@ -14,15 +14,15 @@ from nextpick_server.work.job_kind import Picked
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.heads import boxes, spans
-from nextpick_worker.jobs.heads.base import Guess, Head
+from nextpick_worker.jobs.heads.base import Guess, Proposer
 
-_LOADERS: dict[str, Callable[[Run, Labels], Head | None]] = {
+_LOADERS: dict[str, Callable[[Run, Labels], Proposer | None]] = {
     "spans": spans.load_head,
     "boxes": boxes.load_head,
 }
 
 
-def load_head(run: Run, labels: Labels, pool: Pool) -> Head | None:
+def load_head(run: Run, labels: Labels, pool: Pool) -> Proposer | None:
     """The caller's own outputs come first, unless the pool's `probability_source` is `head`."""
     load, source = _LOADERS.get(run.pool.task.label), run.pool.settings.probability_source
     has_own = pool.token_probabilities is not None or pool.box_probabilities is not None
@@ -35,7 +35,7 @@ def load_head(run: Run, labels: Labels, pool: Pool) -> Head | None:
         return None
 
 
-def rank(run: Run, head: Head, pool: Pool, wanted: int, select: Callable[[Pool], Ranking]) -> Ranking:
+def rank(run: Run, head: Proposer, pool: Pool, wanted: int, select: Callable[[Pool], Ranking]) -> Ranking:
     strategy = STRATEGIES[run.job.strategy or "auto"]
     by_class = run.job.params.get("balance_by") == "predicted_class"
     if not (strategy.name == "auto" or "probabilities" in strategy.needs or by_class):
@@ -62,7 +62,7 @@ def rank(run: Run, head: Head, pool: Pool, wanted: int, select: Callable[[Pool],
     return ranking
 
 
-def with_proposals(run: Run, head: Head, picks: list[Picked]) -> list[Picked]:
+def with_proposals(run: Run, head: Proposer, picks: list[Picked]) -> list[Picked]:
     guesses = _guesses(run, head, np.array([pick.row for pick in picks], np.int64), rounds=1)
     return [
         replace(pick, details=pick.details | {"proposal": guess.proposal, "predicted_by": head.name})
@@ -72,7 +72,7 @@ def with_proposals(run: Run, head: Head, picks: list[Picked]) -> list[Picked]:
     ]
 
 
-def _in_order_of_reading(run: Run, head: Head, pool: Pool) -> Rows:
+def _in_order_of_reading(run: Run, head: Proposer, pool: Pool) -> Rows:
     """New rows first, so that the shortlist moves on when memory is full. Groups to balance take turns."""
     rows = np.random.default_rng(run.job.seed).permutation(pool.candidates)
     if pool.groups is not None:
@@ -82,7 +82,7 @@ def _in_order_of_reading(run: Run, head: Head, pool: Pool) -> Rows:
     return rows[np.argsort(head.readings.are_kept(rows), kind="stable")]
 
 
-def _guesses(run: Run, head: Head, rows: Rows, rounds: float, at_least: int = 0) -> dict[int, Guess]:
+def _guesses(run: Run, head: Proposer, rows: Rows, rounds: float, at_least: int = 0) -> dict[int, Guess]:
     with run.monitor.phase("embed"):
         readings = head.readings.read(rows, rounds, at_least)
     guesses = {}

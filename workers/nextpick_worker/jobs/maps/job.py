@@ -1,33 +1,38 @@
 """The `map` job."""
 
 import numpy as np
+from sqlalchemy import Connection
 
+from nextpick_engine.errors import SelectionError
 from nextpick_engine.evaluation import sampling
+from nextpick_engine.evaluation.scoring import evaluate
 from nextpick_engine.pool import Rows
 from nextpick_engine.tasks.base import Mask
 from nextpick_server.core.sql import slices
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
-from nextpick_worker.data.examples import Examples, load_examples
+from nextpick_worker.data.examples import Examples
 from nextpick_worker.data.run import Run
+from nextpick_worker.jobs.learning.session import Session
 from nextpick_worker.jobs.maps.projection import project
-from nextpick_worker.jobs.mixing import reserved
 
 UNIFORM, LABELLED, PICKED = 1700, 500, 300
 TEXT_LENGTH = 120
 
 
 def run_map(run: Run) -> Outcome:
-    examples = load_examples(run)
+    session = Session(run)
+    pool, examples = session.pool, session.examples
+    if examples is None:
+        raise SelectionError("The pool has no embeddings.")
     shown = run.reader.present & examples.embedded
     rows = _sample(run, examples, shown)
-    predictions: dict[int, str] = {}
-    if len(np.unique(examples.answers[examples.training])) > 1:
-        open_rows = rows[~reserved(run, examples.labels)[rows]]
-        classes = examples.head(examples.training).likeliest(open_rows)[:, 0].astype(int)
-        predictions = {
-            row: run.pool.classes[index] for row, index in zip(open_rows.tolist(), classes, strict=True)
-        }
+    predictions, store = {}, session.storing(None)
+    open_rows = rows[~(pool.held_out | pool.labelled)[rows]]
+    if run.pool.task.label == "class" and len(open_rows) and pool.can_learn(pool.training):
+        found, store = session.answering(evaluate(pool))
+        classes = map(pool.task.decode, pool.task.predict(found.model, open_rows)[0])
+        predictions = dict(zip(open_rows.tolist(), classes, strict=True))
     with run.monitor.phase("project"):
         places = project(examples.space(rows).take(rows), run.monitor).round(4).tolist() if len(rows) else []
     captions = _captions(run, rows)
@@ -36,7 +41,11 @@ def run_map(run: Run) -> Outcome:
         for row, (x, y) in zip(rows.tolist(), places, strict=True)
         if row in captions
     }
-    return views.outcome(run.job, {"items": int(shown.sum()), "points": points})
+
+    def keep_model(conn: Connection) -> None:
+        store(conn)
+
+    return views.outcome(run.job, {"items": int(shown.sum()), "points": points}, also=keep_model)
 
 
 def _sample(run: Run, examples: Examples, shown: Mask) -> Rows:
