@@ -7,11 +7,11 @@ import numpy as np
 from nextpick_engine.evaluation import random_samples
 from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.evaluation.sources import Source, Survey
-from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.tasks.base import Answers, Mask
+from nextpick_engine.pool import Rows
+from nextpick_engine.tasks.base import Answers, Mask, Numbers
 from nextpick_server.store import models
 from nextpick_worker.data import goal_state
-from nextpick_worker.jobs.goals import stored_audit
+from nextpick_worker.jobs.goals import stored_audit, stored_sources
 from nextpick_worker.jobs.learning.base import Fitted
 from nextpick_worker.jobs.learning.session import Session
 
@@ -23,14 +23,15 @@ def load(session: Session, found: Evaluation) -> Survey:
     run, pool = session.run, session.pool
     samples = random_samples.from_queue(pool, session.labels.mask(len(pool.answers), "control"))
     if audit := stored_audit.load(run.pool, session.task, goal_state.read(run)):
-        samples.append(random_samples.from_audit(pool, audit.test, audit.rows))
+        # The labels that people gave before it are known, whether or not it has drawn them.
+        samples.append(random_samples.from_audit(pool, audit.test, np.where(audit.by_person, -1, audit.rows)))
     if run.pool.task.label not in ("class", "classes"):
         return Survey(pool, samples, [])
     model = None
     if any((sample.drawn & sample.is_random).any() for sample in samples):
         with suppress(models.Removed):
             model = _model(session, found)
-    return Survey(pool, samples, _suggestions(session) + _probabilities(session), model)
+    return Survey(pool, samples, _sources(session), model)
 
 
 def _source(
@@ -38,7 +39,7 @@ def _source(
     name: str,
     rows: Rows,
     answers: Answers,
-    confidences: Floats,
+    confidences: Numbers,
     may_know: Mask | None = None,
 ) -> Source:
     size = len(session.pool.answers)
@@ -47,32 +48,27 @@ def _source(
     return Source(name, asked, by_row, sure, np.zeros(size, bool) if may_know is None else may_know)
 
 
-def _suggestions(session: Session) -> list[Source]:
-    suggested, errors, sources = session.suggested, session.run.reader.source_errors(), []
-    for name in sorted({*suggested.sources, *errors}):
-        own = suggested[suggested.sources == name]
-        answers = own.labels if own.labels.ndim == 1 else session.task.decide(own.labels * np.float32(1))[0]
-        sources.append(_source(session, name, own.rows, answers, own.confidences))
+def _sources(session: Session) -> list[Source]:
+    names, errors = np.unique(session.suggested.sources).tolist(), session.run.reader.source_errors()
+    loaded = [(one.rows, one.answers[:, 0], one.chances[:, 0]) for one in stored_sources.load(session)]
+    suggested, probabilities = dict(zip(names, loaded, strict=False)), loaded[len(names) :]
+    nothing, sources = (np.zeros(0, np.int64), session.task.unanswered(0), np.zeros(0)), []
+    for name in sorted({*names, *errors}):
+        sources.append(_source(session, name, *suggested.get(name, nothing)))
         sources[-1].asked[errors.get(name, [])] = True
-    return sources
+    return sources + [
+        _source(session, PROBABILITIES, *one, _known_to_caller(session, one[0])) for one in probabilities
+    ]
 
 
-def _probabilities(session: Session) -> list[Source]:
-    """The caller's model may have learned any label that the pool had when they came, but the holdout's."""
-    run, pool, copy = session.run, session.pool, session.run.reader.copy_of("probabilities")
-    if copy is None or copy.layer.meta.get("blank") or copy.layer.meta["class_epoch"] != run.pool.class_epoch:
-        return []
-    size, classes = len(pool.answers), copy.layer.meta.get("classes", run.pool.classes)
-    if not len(rows := np.flatnonzero(copy.has(size) & run.reader.present)):
-        return []
-    outputs = np.zeros((len(rows), len(run.pool.classes)), np.float32)
-    outputs[:, [session.task.index[name] for name in classes]] = copy.dense(size)[rows]
-    answers, chances = session.task.decide(outputs)
-    labelled, may_know = np.flatnonzero(pool.labelled), np.zeros(size, bool)
-    then = run.reader.labelled_count_at(int(copy.versions[rows].max()))
-    may_know[labelled[np.argsort(session.labelled_at[labelled], kind="stable")[:then]]] = True
-    sure = (1 - chances).astype(np.float32)
-    return [_source(session, PROBABILITIES, rows, answers, sure, may_know & ~pool.held_out)]
+def _known_to_caller(session: Session, rows: Rows) -> Mask:
+    """Their model may have learned any label from before those rows' probabilities, but the holdout's."""
+    pool, copy = session.pool, session.run.reader.copy_of("probabilities")
+    assert copy is not None
+    labelled, known = np.flatnonzero(pool.labelled), np.zeros(len(pool.answers), bool)
+    then = session.run.reader.labelled_count_at(int(copy.versions[rows].max()))
+    known[labelled[np.argsort(session.labelled_at[labelled], kind="stable")[:then]]] = True
+    return known & ~pool.held_out
 
 
 def _model(session: Session, found: Evaluation) -> Source | None:
@@ -94,4 +90,4 @@ def _model(session: Session, found: Evaluation) -> Source | None:
     answers, guessed = task.predict(model, rows)[0], np.isin(pool.copies, list(by_item))
     answers[guessed[rows]] = [by_item[item] for item in pool.copies[rows[guessed[rows]]].tolist()]
     learned = np.isin(pool.copies, pool.copies[labels.rows]) & ~guessed
-    return _source(session, "model", rows, answers, np.ones(len(rows), np.float32), learned)
+    return _source(session, "model", rows, answers, np.ones(len(rows)), learned)
