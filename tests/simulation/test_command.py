@@ -96,3 +96,16 @@ def test_importing_the_command_loads_nothing_slow():
     code = "import sys, nextpick_tools.cli.simulate; "
     code += "print({'torch', 'matplotlib', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_team_that_slips_plays_a_goal_and_takes_more_answers(invoke, tmp_path):
+    def answers(team):
+        result = invoke(f"--goal finish --max-error 0.1 --seeds 1 --team {team} --json r.json")
+        assert result.exit_code == 0, result.output
+        (run,) = json.loads((tmp_path / "r.json").read_text())["runs"]
+        assert run["value"] <= 0.1
+        return run["labels"]
+
+    assert answers("0.1,0.2,0.3") > answers("expert")
+    assert "'often'" in invoke("--goal finish --team 0.1,often").output
+    assert "needs a goal" in invoke("--team 0.1").output

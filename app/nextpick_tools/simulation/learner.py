@@ -15,14 +15,14 @@ class View:
     """None leaves them to the engine's built-in head."""
 
 
-class Model(Protocol):
+class Classifier(Protocol):
     def classify(self, inputs: Floats) -> Rows: ...
 
     def view(self, inputs: Floats) -> View: ...
 
 
 class Learner(Protocol):
-    def fit(self, inputs: Floats, labels: Rows, class_count: int, seed: int) -> Model:
+    def fit(self, inputs: Floats, labels: Rows, class_count: int, seed: int) -> Classifier:
         """Train from scratch on the labelled items."""
 
 

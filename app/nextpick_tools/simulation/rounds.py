@@ -13,7 +13,7 @@ from nextpick_engine.select import select
 from nextpick_tools.simulation.dataset import Dataset
 from nextpick_tools.simulation.distortions import Imbalance, imbalanced_rows, noisy_labels
 from nextpick_tools.simulation.errors import SimulationError
-from nextpick_tools.simulation.learner import Learner, Model, View, flat
+from nextpick_tools.simulation.learner import Classifier, Learner, View, flat
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Trial:
         model = self._fit(self.initial, 0)
         return model.view(self.inputs), self._step(model, self.initial, self.initial)
 
-    def _fit(self, labelled: Rows, number: int) -> Model:
+    def _fit(self, labelled: Rows, number: int) -> Classifier:
         inputs, answers = self.inputs[labelled], self.answers[labelled]
         return self.learner.fit(inputs, answers, self.class_count, self._seed + number)
 
@@ -130,7 +130,7 @@ class Trial:
             probabilities=view.probabilities,
         )
 
-    def _step(self, model: Model, labelled: Rows, batch: Rows, **selection: Any) -> Step:
+    def _step(self, model: Classifier, labelled: Rows, batch: Rows, **selection: Any) -> Step:
         right = model.classify(self.dataset.test_inputs) == self.dataset.test_labels
         histogram = np.bincount(self.truth[batch], minlength=self.class_count)
         return Step(

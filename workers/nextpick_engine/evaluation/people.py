@@ -14,7 +14,8 @@ from nextpick_engine.tasks.base import Mask, Model
 
 M = TypeVar("M", bound=Model)
 
-NOISY = 0.04
+FEWEST_OVERRULED = 5
+NOISY = 0.03
 """With a smaller share of doubtful labels, training again with weights is not worth its time."""
 
 
@@ -45,12 +46,28 @@ def as_source(pool: PoolState, model: Model, training: Rows, wanted: Mask) -> So
 
 
 def discounting(pool: PoolState, rows: Rows, fit: Callable[[Floats | None], M]) -> M:
-    """Fits the labels of `rows`. If many are doubtful, it fits again with each weighed by its confidence."""
+    """Fits the labels of `rows`. If many are doubtful, it fits again with each weighed by its confidence.
+
+    A model also doubts the hard items that teach it most, so its doubt alone discounts nothing.
+    """
     model = fit(None)
     if not pool.task.has_votes or len(rows) < 2 * assessment.FEWEST_LABELS or model.out_of_fold() is None:
         return model
     wanted = np.isin(np.arange(len(pool.answers)), rows)
     votes = pool.votes.about(wanted)
+    if len(votes.rows) <= len(rows) and len(np.unique(votes.annotators)) < 2:
+        return model
     found = assessment.assess(votes, [as_source(pool, model, rows, wanted)], pool.task.answer_count)
-    weights = 1 - found.doubts(pool.answers)[rows]
+    doubted = np.bincount(votes.rows, _known_to_slip(found)[votes.annotators], len(wanted)) > 0
+    weights = 1 - (found.doubts(pool.answers) * doubted)[rows]
     return fit(weights.astype(np.float32)) if weights.mean() < 1 - NOISY else model
+
+
+def _known_to_slip(found: Assessment) -> Mask:
+    """By annotator: others have overruled several of their answers, or are clearly better."""
+    votes = found.votes
+    overruled = votes.answers != found.answers[found.fitted.items]
+    rates = [one.error_rate for one in found.reliability]
+    best = min((rate.high for rate in rates if rate), default=1)
+    worse = np.array([rate is not None and rate.low > best for rate in rates])
+    return np.asarray(worse | (np.bincount(votes.annotators, overruled, len(rates)) >= FEWEST_OVERRULED))

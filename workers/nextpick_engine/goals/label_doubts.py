@@ -14,7 +14,7 @@ from nextpick_engine.pool import Rows
 from nextpick_engine.tasks.base import Answers, Mask, Model, Numbers
 from nextpick_engine.tasks.classification import Classification
 
-LATEST_CHECKS, LEAST_POWER = 100, 0.3
+LATEST_CHECKS, LEAST_POWER = 200, 0.3
 
 
 @dataclass(frozen=True)
