@@ -51,3 +51,11 @@ def test_a_mark_for_no_label_is_refused_unless_it_is_a_declared_class(tmp_path):
         assert learner.labels() == {}
     with nextpick.Learner(vectors, folder=tmp_path, classes=[-1, 0, 1, 2], labels=labels) as learner:
         assert learner.labels() == labels
+
+
+def test_named_features_stay_a_table(tmp_path):
+    with (
+        pytest.warns(UserWarning, match="holds text"),
+        nextpick.Learner(mails(), features=["Message", "Shop"], folder=tmp_path) as learner,
+    ):
+        assert uses(learner) == {"Message": "unused", "Shop": "category"}

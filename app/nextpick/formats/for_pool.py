@@ -27,7 +27,9 @@ def read_for_pool(
         own = replace(options, number_rows=True, rows_once=True, pool_columns=tuple(columns), **more)  # type: ignore[arg-type]
         return read_file(path, format, own, limits)
 
-    is_open = not columns and options.text_column is None and options.feature_columns is None
+    is_open = (
+        options.find_text and not columns and options.text_column is None and options.feature_columns is None
+    )
     batches, proposed = _with_proposal(read, options) if is_open else (read(), [])
     # With either of these the caller says that an item goes by its place in the file.
     by_place = options.number_rows or bool(options.id_prefix)

@@ -42,6 +42,8 @@ class ReadOptions:
     image_column: str | None = None
     votes: bool = False
     """Where a tool's export has several annotators' answers, repeat the item for each."""
+    find_text: bool = True
+    """For a new pool, a column of sentences may be taken for the text."""
     rows_once: bool = False
     """The short cells of a table's row are given only in `Batch.table`, and not as metadata too."""
     pool_columns: "tuple[ColumnUse, ...]" = ()

@@ -169,13 +169,14 @@ class Items:
         text, named = (",".join(map(str, names)) or None for names in (self.text, self.features))
         # Only a whole new table takes a column out of the features that the pool has.
         whole = self.targets and all(item.id in self.position for item in client.items(pool, with_data=False))
-        chosen = not self._uses_all_columns and text is not None
+        chosen = named if text and not self._uses_all_columns else None
+        read = ReadOptions(_ID, text_column=text, feature_columns=chosen, find_text=self._uses_all_columns)
         with tempfile.TemporaryDirectory() as folder:
             pyarrow.parquet.write_table(table, path := Path(folder, "items.parquet"))
             return client.upload_file(
                 pool,
                 path,
-                read=ReadOptions(id_column=_ID, text_column=text, feature_columns=named if chosen else None),
+                read=read,
                 mode="replace" if whole and not text else "merge",
                 changed=changed,
             )

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from nextpick.formats.batch import Batch, Column, Table
 from nextpick.formats.column_kinds import FREE_TEXT, fit_encoding, kind_of
 from nextpick.formats.encoding import Encoding, Feature
-from nextpick.formats.label_cells import without_unlabelled
+from nextpick.formats.label_cells import is_mark, without_unlabelled
 from nextpick.formats.layout import column_types, folded, is_id_name
 from nextpick.formats.limits import DEFAULT_LIMITS, items_per_batch
 from nextpick.formats.options import option
@@ -79,7 +79,13 @@ class TableRows:
         """Without the labels that mean none, if one of `names` is a label column that has such."""
         keys = set(map(folded, names))
         marks = [c.unlabelled for c in self.after.columns if c.unlabelled and folded(c.name) in keys]
-        return without_unlabelled(batch, marks[0] if marks else None)
+        # A mark that has been declared a class since is one.
+        kept = [one for own in marks[:1] for one in own.split(",") if not self._is_class(one)]
+        return without_unlabelled(batch, ",".join(kept) or None)
+
+    def _is_class(self, mark: str) -> bool:
+        is_asked = is_mark(mark, self._query.unlabelled)
+        return not is_asked and any(is_mark(name, mark) for name in self._pool.classes)
 
     def describe(self, conn: Connection, batch: Batch) -> None:
         if not self.is_described and (batch.headings or batch.table or batch.numbered):
