@@ -44,7 +44,7 @@ _NEVER = 1e9
 
 
 @dataclass(frozen=True)
-class Order:
+class SelectOptions:
     source: Path
     task: str
     classes: list[str] | None
@@ -54,7 +54,7 @@ class Order:
     """Fields of a job's request."""
 
 
-def pick(order: Order, batches: Iterator[Batch], update: Update) -> list[Result]:
+def pick(order: SelectOptions, batches: Iterator[Batch], update: Update) -> list[Result]:
     pool, request = _checked(order)
     # What the worker would log comes back as the job's error.
     logging.getLogger("nextpick_worker").addHandler(logging.NullHandler())
@@ -75,7 +75,7 @@ def pick(order: Order, batches: Iterator[Batch], update: Update) -> list[Result]
             return _run(db, settings, request, order.device, update)
 
 
-def _checked(order: Order) -> tuple[PoolIn, JobIn]:
+def _checked(order: SelectOptions) -> tuple[PoolIn, JobIn]:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", order.device):
         raise Failure("--device must be auto, cpu, mps or cuda:N.")
     settings = {"task": order.task, "classes": order.classes, "auto_select": False, "embedder": None}
@@ -122,7 +122,7 @@ def _check_items(db: Database) -> None:
         )
 
 
-def _needs_embedding(order: Order, request: JobIn, raw: Mapping[str, Any]) -> bool:
+def _needs_embedding(order: SelectOptions, request: JobIn, raw: Mapping[str, Any]) -> bool:
     # Parameters such as min_distance need embeddings under any strategy.
     blind = request.strategy in ("random", "score") and not (order.model or request.params)
     if blind or not raw:
@@ -134,7 +134,7 @@ def _needs_embedding(order: Order, request: JobIn, raw: Mapping[str, Any]) -> bo
     raise Failure(NOTHING_TO_GO_BY)
 
 
-def _embedded(order: Order, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:
+def _embedded(order: SelectOptions, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:
     """Only the items that could be embedded."""
     update("Loading the model", 0, None)
     from nextpick_worker.models import devices

@@ -47,10 +47,10 @@ def select(
     Needs no service and keeps nothing. Prints CSV: rank,id,score. Rows with a label count as labelled.
     """
     from nextpick.formats.for_pool import read_for_pool
-    from nextpick_tools.cli.one_off import Order, pick
+    from nextpick_tools.cli.one_off import SelectOptions, pick
 
     file_format, parameters = file.file_format, pairs(params, "--param")
-    order = Order(
+    order = SelectOptions(
         source,
         task=task or ("detection" if file_format == "coco" else "classification"),
         classes=names(classes),
