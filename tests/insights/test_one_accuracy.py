@@ -121,3 +121,23 @@ def test_a_ranking_goes_before_a_report(new_pool, service):
         report, ranking = pool.get("/report")["job"], pool.start_job()
     ranked, reported = pool.finish(ranking), pool.finish({"id": report})
     assert ranked["started_at"] < reported["started_at"]
+
+
+@pytest.mark.parametrize("labels", ["uploaded", "before the holdout", "on copies"])
+def test_one_figure_has_one_sample_size_and_one_method(new_pool, labels):
+    items, truth = notices() if labels == "on copies" else rings(150)
+    pool = new_pool(holdout_share=0 if labels == "before the holdout" else 0.5)
+    pool.upload([item | ({"label": truth[item["id"]]} if labels == "uploaded" else {}) for item in items])
+    if labels == "before the holdout":
+        label_batch(pool, truth, 60)
+        ok(pool.patch(holdout_share=0.5))
+    while pool.get()["counts"]["remaining"]:
+        label_batch(pool, truth, 200)
+    report = fresh(pool, "/report")
+    card = pool.get("/models")["data"][0]
+    ok(pool.patch(goal={"kind": "model"}))
+    pool.run_job()
+    size = report["holdout"]["labelled"]
+    assert size == card["holdout_labels"] == pool.get("/goal")["model"]["holdout_labels"]
+    assert size == sum(one["holdout"] for one in report["classes"]) >= 20
+    assert card["measured_by"] == "holdout"

@@ -107,3 +107,16 @@ def test_a_set_of_classes_is_right_as_a_whole_and_a_labelled_pool_has_exact_shar
         pytest.approx(dict.fromkeys(["value", "low", "high"], share)) for share in (1, 0.3, 0.1)
     ]
     assert found["stopping"]["code"] == "no_items"
+
+
+def test_the_stored_model_narrows_the_shares_again_without_training(http):
+    pool = GoalPool(http, None, auto_select=False, holdout_share=0.3, batch_size=200)
+    label_a_batch(pool, pool.truth)
+    fresh = report(pool)
+    ok(pool.patch(batch_size=199))
+    again = report(pool)
+    for first, second in zip(fresh["class_shares"], again["class_shares"], strict=True):
+        truth = list(pool.truth.values()).count(first["class"]) / 600
+        # Sixty random labels alone give about 23 points.
+        assert holds(first["share"], truth, 0.17)
+        assert second["share"] == pytest.approx(first["share"], abs=0.01)
