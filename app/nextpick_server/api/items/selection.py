@@ -8,7 +8,7 @@ the order of the joins to statistics, which are stale just after an upload.
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -90,14 +90,16 @@ class Selection:
         return keys
 
     def _windows(self, start: int) -> Iterator[Keys]:
-        first, count = self.pool.first_key, self.pool.row_count
-        keys = np.arange(first + min(start, count), first + count)
-        for wanted in self._known_sets():
-            keys = _only(keys, wanted)
-        size = _FIRST_WINDOW
-        while len(keys):
-            yield keys[:size]
-            keys, size = keys[size:], min(4 * size, _LARGEST_WINDOW)
+        known = list(self._known_sets())
+        first, end = self.pool.first_key + start, self.pool.first_key + self.pool.row_count
+        allowed = (
+            reduce(_only, known[1:], known[0][(known[0] >= first) & (known[0] < end)]) if known else None
+        )
+        at, size, count = 0, _FIRST_WINDOW, end - first if allowed is None else len(allowed)
+        while at < count:
+            stop = min(at + size, count)
+            yield np.arange(first + at, first + stop) if allowed is None else allowed[at:stop]
+            at, size = stop, min(4 * size, _LARGEST_WINDOW)
 
     def _known_sets(self) -> Iterator[Keys]:
         """What the conditions allow that need no pass over a table."""
