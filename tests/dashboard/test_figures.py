@@ -52,6 +52,7 @@ def test_boxes_are_counted_and_the_map_keeps_the_readers_place(visit, new_pool):
 
     first, second = pool.picks(strategy="random")[:2]
     pool.get("/map", wait=60)
+    visit.follow("Items")
     visit.follow("Map")
     page.locator(".scatter").press("ArrowRight")
     page.keyboard.press("Enter")
