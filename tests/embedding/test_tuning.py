@@ -23,8 +23,8 @@ def service(tmp_path_factory, models):
 @pytest.fixture
 def client(service, monkeypatch):
     # Random weights have much further to go than trained ones.
-    monkeypatch.setattr(tuning, "LEARNING_RATE", 0.02)
-    monkeypatch.setattr(tuning, "EPOCHS", 12)
+    monkeypatch.setattr(tuning, "LEARNING_RATE", 0.03)
+    monkeypatch.setattr(tuning, "EPOCHS", 40)
     with nextpick.Client(service.url) as connected:
         yield connected
 
