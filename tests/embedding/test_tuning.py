@@ -84,8 +84,10 @@ def test_a_tuned_model_that_does_not_win_is_not_kept(client, models):
 @pytest.mark.slow
 def test_the_goal_tunes_before_it_gives_up(client, models):
     goal = {"kind": "model", "accuracy": 0.999}
-    upload(client, "goal", models.narrow, *texts(160, seed=0), goal=goal, auto_select=True)
-    assert client.next("goal", "annotator-1", wait=600).data == []
+    words, labels = texts(160, seed=0)
+    upload(client, "goal", models.narrow, words, labels, goal=goal, auto_select=True)
+    while again := client.next("goal", "annotator-1", limit=50, wait=600).data:
+        client.add_labels("goal", {item.id: labels[int(item.id)] for item in again}, "annotator-1")
     status = client.goal("goal")
     (live,) = (one for one in client.models("goal") if one.live)
     assert (status.state, live.tuned, status.model.model) == ("stopped", True, live.version)

@@ -54,6 +54,9 @@ def test_nothing_is_left_in_any_table(service, http, new_pool):
     assert traces(service, *wanted) >= {"items", "item_facts", "chunks", "receipts", "upload_pieces"}
 
     assert ok(pool.post("/erasures", {"ids": [person]}, **once())) == {"erased": 1}
+    # The live model names the class until its successor is stored.
+    assert traces(service, *wanted) <= {"models"}
+    pool.finish(ok(http.get("/jobs", params={"pool": pool.name, "kind": "train"}))["data"][0])
     assert traces(service, *wanted) == set()
     assert (
         "erased"

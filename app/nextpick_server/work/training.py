@@ -72,6 +72,18 @@ def follow_up_erasures(db: Database) -> None:
                 live_model.fall_back(conn, pool)
             elif live.erased_at is not None and not _has_trained_lately(conn, pool):
                 TRAIN.enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
+    _empty_log_of_erased(db)
+
+
+def _empty_log_of_erased(db: Database) -> None:
+    """The erasure did so itself, but the live model went later. `erased_at` is 0 once that is done."""
+    gone = tables.models.c.card.is_(None) & (tables.models.c.erased_at > 0)
+    with db.read() as conn:
+        if conn.execute(sa.select(tables.models.c.version).where(gone).limit(1)).first() is None:
+            return
+    with db.write() as conn:
+        conn.execute(tables.models.update().where(gone).values(erased_at=0))
+    db.empty_log()
 
 
 def _has_trained_lately(conn: Connection, pool: PoolRecord) -> bool:
