@@ -54,7 +54,7 @@ def joined_vectors(
     cells = encode_sparse_rows(features, [row if isinstance(row, Mapping) else None for row in rows], ids)
     cells[~np.array(is_row, bool)] = beside["means"]
     # A far outlier would outweigh the whole text.
-    return np.hstack([vectors, beside["weight"] * cells.clip(-4, 4)], dtype=np.float32)
+    return np.hstack([vectors, cells.clip(-4, 4) * beside["weights"]], dtype=np.float32)
 
 
 def row_or_plain(argument: str) -> Any:

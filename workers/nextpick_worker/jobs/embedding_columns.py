@@ -38,7 +38,10 @@ def fitted(run: Run, uses: Mapping[str, str]) -> dict[str, Any]:
     except FormatError as error:
         raise SelectionError(str(error)) from None
     weight = _WEIGHT * math.sqrt(min(1, _COLUMNS_AT_FULL_WEIGHT / len(uses)))
-    return encoding.to_json() | {"uses": dict(uses), "weight": weight, "means": means.tolist()}
+    # A category spreads its variance over several axes. A number has one, which would rival the text's first.
+    own = [weight if one.kind in ("category", "text") else weight / 2 for one in encoding.features]
+    weights = np.repeat(own, [one.width for one in encoding.features]).tolist()
+    return encoding.to_json() | {"uses": dict(uses), "weights": weights, "means": means.tolist()}
 
 
 def cells(data: Data, beside: Mapping[str, Any] | None) -> str:
