@@ -65,6 +65,8 @@ def withdraw_labels(pool: PoolName, body: WithdrawalIn, call: AsWriter) -> Withd
 
 
 @router.post("/pools/{pool}/withdrawals/{number}/undo")
-def undo_withdrawal(pool: PoolName, number: Annotated[int, Path(ge=1, lt=2**31)], call: AsWriter) -> Restored:
+def undo_withdrawal(
+    pool: PoolName, number: Annotated[int, Path(ge=1, lt=2**31, examples=[1])], call: AsWriter
+) -> Restored:
     """Let a withdrawal's labels stand again, beside those that have come since."""
     return call.write(Restored, lambda conn: withdrawals.undo(conn, pool, number, call.caller.name))
