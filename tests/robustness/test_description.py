@@ -25,6 +25,8 @@ def test_every_example_works(embedded):
                 ApiPool(http, "tickets").run_job()
             if "/groups/" in operation.path:
                 ok(http.get("/pools/tickets/groups", params={"wait": 60}))
+            if operation.path.endswith("/undo"):
+                ok(http.request(**described["POST /pools/{pool}/withdrawals"].request()))
             answer = http.request(**operation.request(**ids))
             if name.endswith("/webhook") and not answer.is_success:
                 # Well formed, but no test may allow the example's host, so the pool has no webhook.

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.sql import among, bulk_select, one_of, slices
-from nextpick_server.core.tables import item_states, label_events
+from nextpick_server.core.tables import item_states, label_events, pools
 from nextpick_server.store.consensus import Consensus, Vote
 from nextpick_server.store.items import holds_at
 from nextpick_server.store.pools import PoolRecord
@@ -85,6 +85,11 @@ def _weighed(conn: Connection, pool: PoolRecord, keys: set[int]) -> dict[int, La
     stored = conn.execute(sa.select(state.key, state.label).where(among(conn, state.key, keys - moved)))
     old = votes(conn, _stood_for(conn, pool.label_version, moved))
     return dict(stored.all()) | {key: consensus.label(some) for key, some in old.items()}
+
+
+def consensus_epoch(conn: Connection, pool: PoolRecord) -> int:
+    """As it is now, whatever a job's copy of the pool says."""
+    return conn.execute(sa.select(pools.c.consensus_epoch).where(pools.c.id == pool.id)).scalar() or 0
 
 
 def changed_since(conn: Connection, pool: PoolRecord, version: int) -> set[int]:

@@ -76,3 +76,9 @@ def save_confidences(conn: Connection, pool: PoolRecord, sure: Confidences) -> N
 def forget(conn: Connection, pool: PoolRecord, annotator: str) -> None:
     own = reliabilities.c
     conn.execute(reliabilities.delete().where(own.pool_id == pool.id, own.annotator == annotator))
+
+
+def forget_labels(conn: Connection, pool: PoolRecord) -> None:
+    """After an erasure, since a confusion may quote an erased label. The error rates stay."""
+    conn.execute(reliabilities.update().where(reliabilities.c.pool_id == pool.id).values(confusions=[]))
+    conn.execute(assessments.delete().where(assessments.c.pool_id == pool.id))

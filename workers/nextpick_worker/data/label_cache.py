@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 from nextpick_server.core.db import Database
 from nextpick_server.store import items as item_store
 from nextpick_server.store import label_history
-from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks.task import Label
 
@@ -28,7 +27,7 @@ _kept: WeakKeyDictionary[Database, dict[int, _Kept]] = WeakKeyDictionary()
 def consensus(db: Database, conn: Connection, pool: PoolRecord) -> dict[int, Label]:
     """As `label_history.consensus_at` gives it. The next call changes the result."""
     pools = _kept.setdefault(db, {})
-    epochs = item_store.count_erased(conn, pool.id), pool_store.get(conn, pool.id).consensus_epoch
+    epochs = item_store.count_erased(conn, pool.id), label_history.consensus_epoch(conn, pool)
     old = pools.pop(pool.id, None)
     if (
         old is not None
