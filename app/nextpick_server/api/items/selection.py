@@ -164,10 +164,10 @@ class Selection:
         return sifting, [*judging, partial(self._having, items.c.key, [])]
 
     def _within(self, column: ColumnElement[int], keys: Keys) -> ColumnElement[bool]:
-        """It may let others through."""
-        if keys[-1] - keys[0] < _DENSE * len(keys):
-            return column.between(int(keys[0]), int(keys[-1]))
-        return among(self.conn, column, keys.tolist())
+        """It may let others through. Given a long list alone, Postgres reads all of a new pool."""
+        between = column.between(int(keys[0]), int(keys[-1]))
+        is_dense = keys[-1] - keys[0] < _DENSE * len(keys)
+        return between if is_dense else between & among(self.conn, column, keys.tolist())
 
     def _having(self, column: ColumnElement[int], where: list[ColumnElement[bool]], keys: Keys) -> Keys:
         (found,) = select_columns(self.conn, sa.select(column).where(self._within(column, keys), *where))
@@ -180,12 +180,17 @@ class Selection:
         return [item_facts.c.field == field, item_store.holds_at(item_facts, self.pool.version)]
 
     def _judged(self, field: str, passes: Callable[[Any], bool], keys: Keys) -> Keys:
-        conn, version, listed = self.conn, self.pool.version, keys.tolist()
-        lengths = item_store.fact_lengths(conn, field, version, listed)
+        fact = item_facts.c
+
+        def read(column: ColumnElement[Any], some: Keys) -> dict[int, Any]:
+            query = sa.select(fact.key, column).where(*self._fact(field), self._within(fact.key, some))
+            return dict(bulk_select(self.conn, query))
+
+        lengths = read(sa.func.length(fact.value), keys)
         kept: list[int] = []
-        for run in item_store.runs(listed, [lengths], item_store.RUN_CHARACTERS):
-            found = item_store.facts(conn, field, version, run)
-            kept += (key for key in run if passes(found.get(key, {})))
+        for run in item_store.runs(keys.tolist(), [lengths], item_store.RUN_CHARACTERS):
+            texts = read(fact.value, _keys(run))
+            kept += (key for key in run if passes(json.loads(texts.get(key, "{}"))))
         return _keys(kept)
 
     @cached_property
