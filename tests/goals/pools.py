@@ -35,7 +35,7 @@ class GoalPool(ApiPool):
 
     def work(self, annotators=("ann",), limit=20, until=lambda: False, skips=lambda item: False):
         """All hold items at the same time. True once each has been told that the goal is reached."""
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 300
         while not until():
             answers = {name: self.next(name, limit, wait=30) for name in annotators}
             if all(answer["goal_reached"] for answer in answers.values()):

@@ -26,23 +26,21 @@ def assess(pool: PoolState, model: Model | None, others: Sequence[Source] = ()) 
 
 
 def as_source(pool: PoolState, model: Model, training: Rows, wanted: Mask) -> Source:
-    """Its guesses for the `wanted` rows. Of those in `training` it gives only the ones made out of fold."""
-    unseen = np.flatnonzero(wanted & pool.embedded & ~np.isin(pool.copies, pool.copies[training]))
-    parts = [(block, pool.task.likeliest(model.outputs(block))) for block in pool.task.blocks(unseen)]
+    """Its guesses for the `wanted` rows. A label that it learned, or a copy's, is judged only out of fold."""
+    task, copies = pool.task, pool.copies
+    seen = pool.labelled & np.isin(copies, copies[training])
+    unseen = np.flatnonzero(wanted & pool.embedded & ~seen)
+    parts = [task.likeliest(model.outputs(block)) for block in task.blocks(unseen)]
+    places = np.full(len(copies), -1)
     if (folds := model.out_of_fold()) is not None:
-        parts.append((folds[0], pool.task.likeliest(folds[1])))
-    rows = np.concatenate([training[:0], *(block for block, _ in parts)])
-    if not len(rows):
-        return Source(rows, pool.task.unanswered(0)[:, None], np.zeros((0, 1)), is_learner=True)
-    # Copies share a guess, so that none is judged by a model that has seen another.
-    places = np.full(len(pool.copies), -1)
-    places[pool.copies[rows]] = np.arange(len(rows))
-    known = np.flatnonzero(wanted & (places[pool.copies] >= 0))
-    answers, chances = (
-        np.concatenate(each)[places[pool.copies[known]]]
-        for each in zip(*(guesses for _, guesses in parts), strict=True)
-    )
-    return Source(known, answers, chances, is_learner=True)
+        places[copies[folds[0]]] = len(unseen) + np.arange(len(folds[0]))
+        places = np.where(wanted & seen, places[copies], -1)
+        parts.append(task.likeliest(folds[1]))
+    places[unseen] = np.arange(len(unseen))
+    rows = np.flatnonzero(places >= 0)
+    parts = parts or [(task.unanswered(0)[:, None], np.zeros((0, 1)))]
+    answers, chances = (np.concatenate(each)[places[rows]] for each in zip(*parts, strict=True))
+    return Source(rows, answers, chances, is_learner=True)
 
 
 def discounting(pool: PoolState, rows: Rows, fit: Callable[[Floats | None], M]) -> M:

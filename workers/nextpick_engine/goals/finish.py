@@ -18,6 +18,7 @@ from nextpick_engine.goals.calibration import Calibration
 from nextpick_engine.goals.label_doubts import Doubts, overturned
 from nextpick_engine.goals.shortlist import Shortlist
 from nextpick_engine.tasks.base import Numbers
+from nextpick_engine.tasks.classification import Classification
 
 SPARE = 0.005
 """The share of the pool that may leave it before a certificate for the rest needs a new audit."""
@@ -60,6 +61,12 @@ class FinishState:
 def decide(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
     if (audit := pool.audit) is None:
         return _train_or_audit(goal, pool, state)
+    # Disputes show who slips, and the model breaks their ties.
+    is_disputed = (pool.votes.answers != pool.answers[pool.votes.rows]).any()
+    assessment = None
+    if is_disputed and audit.cut is None and not audit.experts:
+        doubts = label_doubts.doubts(pool)
+        pool, assessment = doubts.pool, doubts.assessment
     progress = AuditProgress(audit, pool, state.calibration)
     allows_it = audit.test.allowed <= allowed_errors(goal.max_error, int(pool.population.sum()))
     # Machine labels stay when items leave the pool. Their certificate then states the larger share.
@@ -68,8 +75,9 @@ def decide(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
     same_reference = (audit.experts or ()) == pool.votes.expert_names
     stands = strict_enough and same_reference and not progress.is_refuted
     if stands and not _better_to_start_again(goal, progress, state):
-        return _follow(goal, progress, state)
-    return _train_or_audit(goal, pool, replace(state, **vars(progress.calibration)))
+        return replace(_follow(goal, progress, state), assessment=assessment)
+    anew = _train_or_audit(goal, pool, replace(state, **vars(progress.calibration)))
+    return replace(anew, assessment=anew.assessment or assessment)
 
 
 def _allowed(goal: FinishGoal, pool: GoalInput, unseen_share: float = 0) -> int:
@@ -153,7 +161,8 @@ def _first_labels(
     enough = FEWEST_LABELS
     if not pool.sources:
         labels, enough = len(pool.training), max(enough, FEWEST_LABELS_PER_CLASS * seen)
-    if labels >= enough or (labels and guessable <= _allowed(goal, pool)):
+    can_guess = pool.sources or isinstance(pool.task, Classification) or pool.can_learn(pool.training)
+    if can_guess and (labels >= enough or (labels and guessable <= _allowed(goal, pool))):
         return None
     message = f"Training the model, which has {counted(labels, 'label')}. It is too early for an estimate."
     verdict = Verdict(phase="training", message=message, finish=figures)

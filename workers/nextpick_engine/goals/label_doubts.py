@@ -14,7 +14,7 @@ from nextpick_engine.pool import Rows
 from nextpick_engine.tasks.base import Answers, Mask, Model, Numbers
 from nextpick_engine.tasks.classification import Classification
 
-LATEST_CHECKS, LEAST_POWER = 200, 0.3
+LATEST_CHECKS, LEAST_POWER = (40, 200), 0.3
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,11 @@ def _power_for_shared_errors(votes: Votes, chances: Numbers) -> float:
 
     So the next labels in line are taken to be wrong about as often as experts found the last ones.
     """
-    latest = overturned(votes)[-LATEST_CHECKS:]
+    window = int(np.clip(len(chances) // 25, *LATEST_CHECKS))
+    latest = overturned(votes)[-window:]
     if not latest.any() or not len(chances):
         return 1
-    expected = np.sort(chances)[-LATEST_CHECKS:].mean().clip(1e-6, 0.99)
+    expected = np.sort(chances)[-window:].mean().clip(1e-6, 0.99)
     return float(np.clip(np.log(latest.sum() / (len(latest) + 2)) / np.log(expected), LEAST_POWER, 1))
 
 

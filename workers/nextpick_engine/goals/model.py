@@ -46,7 +46,7 @@ def decide(goal: ModelGoal, pool: GoalInput, state: ModelState) -> Decision:
         or pool.learned != state.labels
         or now.tested >= 2 * state.tested
     )
-    if is_look and not (ended and is_trickle(pool)):
+    if is_look and not (state.ending and is_trickle(pool)):
         found = replace(found, training=pool.training)
     advice = stopping.advise(found, goal.accuracy, ended)
     if is_look and not ended and advice.advice == "stop" and not advice.is_success:

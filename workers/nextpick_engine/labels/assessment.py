@@ -108,6 +108,7 @@ class Assessment:
 
 def assess(votes: Votes, sources: Sequence[Source], answer_count: int) -> Assessment:
     """`answer_count` is how many answers an item could have."""
+    votes = votes.independent
     return Assessment(votes, posterior.fit(votes, [one for one in sources if len(one.rows)], answer_count))
 
 

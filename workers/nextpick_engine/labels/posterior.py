@@ -22,6 +22,7 @@ PRIOR_VOTES = 10
 """`USUAL_ERROR` weighs as much as so many votes."""
 CONFUSION_VOTES = 30
 """With so many votes on one class, an annotator's own confusions weigh as much as their error rate."""
+_TOLERANCE = 0.003
 _ROUNDS, _FEWEST_ROUNDS, _VOTES_TO_VISIT = 40, 8, 2_000_000
 
 
@@ -59,8 +60,8 @@ def fit(votes: Votes, sources: Sequence[Source], answer_count: int) -> Posterior
     given = np.bincount(votes.annotators, minlength=people)
     rates, beliefs = np.full(people, USUAL_ERROR), np.zeros(keys.shape)
     chances, slips = possible, np.zeros(len(items))
-    for _ in range(int(np.clip(_VOTES_TO_VISIT // max(1, len(items)), _FEWEST_ROUNDS, _ROUNDS))):
-        before = prior(candidates)
+    for number in range(int(np.clip(_VOTES_TO_VISIT // max(1, len(items)), _FEWEST_ROUNDS, _ROUNDS))):
+        before, last = prior(candidates), chances
         roots = np.sqrt(before)
         others = ((roots * counts).sum(1, keepdims=True) - roots).clip(1e-12)
         targets = (1 - WILD_SLIPS) * (roots[items, column][:, None] / others[items]).clip(max=1)
@@ -81,6 +82,8 @@ def fit(votes: Votes, sources: Sequence[Source], answer_count: int) -> Posterior
         )
         # EM creeps where most items have one vote, so each step goes half as far again.
         rates = (found * np.sqrt(found / rates)).clip(1e-4, 0.99)
+        if number >= _FEWEST_ROUNDS and np.abs(chances - last).max(initial=0) < _TOLERANCE:
+            break
     return Posterior(rows, items, candidates, voted.shape[1], chances, slips.clip(0, 1), rates, prior)
 
 

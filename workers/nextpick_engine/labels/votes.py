@@ -46,9 +46,21 @@ class Votes:
 
     def about(self, wanted: NDArray[np.bool_]) -> Self:
         """Only those on the `wanted` rows."""
-        own = wanted[self.rows]
+        return self._only(wanted[self.rows])
+
+    def _only(self, own: NDArray[np.bool_]) -> Self:
         entries = {name: getattr(self, name)[own] for name in ("rows", "annotators", "answers")}
         return replace(self, **entries, final=None if self.final is None else self.final[own])
+
+    @cached_property
+    def independent(self) -> Self:
+        """Where several people have answered, each one's newest answer. They may only repeat a slip."""
+        pairs = self.rows * len(self.names) + self.annotators
+        newest = np.zeros(len(pairs), bool)
+        newest[len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]] = True
+        named = np.array([bool(name) for name in self.names], bool)[self.annotators]
+        alone = np.bincount(self.rows, newest & named)[self.rows] < 2
+        return self._only(newest | alone | self.decisive)
 
     @cached_property
     def decisive(self) -> NDArray[np.bool_]:
@@ -85,12 +97,14 @@ class Votes:
         decided = np.bincount(self.rows, self.decisive, size) > 0
         if self.experts.any():
             return decided
-        weights = np.where(self.reliable, 1, 0.5)[self.annotators]
-        support = np.bincount(self.rows, weights * (self.answers == labels[self.rows]), size)
-        against = np.bincount(self.rows, weights, size) - support
+        votes, counts = self.independent, self.counts(size)
+        weights = np.where(self.reliable, 1, 0.5)[votes.annotators]
+        support = np.bincount(votes.rows, weights * (votes.answers == labels[votes.rows]), size)
+        against = np.bincount(votes.rows, weights, size) - support
+        nobody_left = (counts > votes.counts(size)) | (counts >= MOST_ANSWERS)
         confirmed = guessed is not None and guessed & (support >= 1) & (against == 0)
         majority = (support >= 1.5) & (support > against)
-        return np.asarray(decided | confirmed | majority | (self.counts(size) >= MOST_ANSWERS))
+        return np.asarray(decided | confirmed | majority | nobody_left)
 
 
 def weigh(
