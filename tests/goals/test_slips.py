@@ -81,7 +81,9 @@ def test_a_search_meets_its_recall_though_wanted_items_are_overlooked_at_first()
         vectors = rng.normal(size=(800, 6)).astype(np.float32)
         vectors[:, 0] += 4 * truth
         goal = FindGoal.model_validate({"kind": "find", "class": "rare"})
-        pool = SimulatedPool(goal, vectors, truth, ["other", "rare"], 40, seed, annotators=[Annotator(repeats=False)])
+        pool = SimulatedPool(
+            goal, vectors, truth, ["other", "rare"], 40, seed, annotators=[Annotator(repeats=False)]
+        )
         for row in np.flatnonzero(truth).tolist()[:10]:
             pool.order.append(row)
             pool.team.record(row, 0, int(len(pool.order) == 1))

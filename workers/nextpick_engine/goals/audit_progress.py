@@ -94,9 +94,10 @@ class AuditProgress:
         return self._cut_by(self.evidence)
 
     def _cut_by(self, wrong: Mask) -> int:
-        """Erasing a draw takes nothing from what the audit has already shown."""
-        shown = self.audit.cut if self.audit.is_intact else None
-        return max(shown or 0, certified_cut(self.audit.test, wrong))
+        """A certificate that stands stays as it is, though draws may be erased or hidden by a filter."""
+        if self.audit.is_intact and self.audit.cut is not None:
+            return self.audit.cut
+        return certified_cut(self.audit.test, wrong)
 
     @cached_property
     def _as_frozen(self) -> Mask:

@@ -244,8 +244,7 @@ def _better_to_start_again(goal: FinishGoal, progress: AuditProgress, state: Fin
 def _follow(goal: FinishGoal, progress: AuditProgress, state: FinishState) -> Decision:
     pool, audit, evidence = progress.pool, progress.audit, progress.evidence
     state = replace(state, certified_for=goal.max_error)
-    # Draws that a filter hides count as wrong, but take no machine label from a certificate that stands.
-    drawn = audit.drawn if audit.is_intact and audit.cut == progress.cut else len(evidence)
+    drawn = audit.drawn if audit.is_intact else len(evidence)
     if not (progress.open_rows & ~progress.covered).any():
         audit = replace(audit, cut=progress.cut, drawn=drawn)
         return Decision(_finished(goal, pool, progress, state.items), state, [], audit=audit)

@@ -38,7 +38,7 @@ class Doubts:
 
         Those are settled labels that are wrong, and wrong labels that a slip in the audit confirms.
         """
-        pool, votes = self.pool, self.pool.votes
+        pool, votes = self.pool, self.pool.votes.independent
         if votes.expert_names:
             return 0
         settled = self.assessment.doubts(pool.answers)[pool.population & votes.settled(pool.answers)].sum()
