@@ -65,6 +65,7 @@ def test_the_model_breaks_ties_and_the_export_says_who_decided(pool):
         team.label(pool, name, IDS[:400])
     tied = [item for item in IDS[:400] if team.answer("average", item) != team.answer("careless", item)]
     ok(pool.post("/review", {"decisions": [{"id": tied[0], "label": "d"}], "reviewer": "reviewer"}))
+    wait_until(lambda: exported(pool) and not pool.get("/annotators", wait=0)["computing"], "the model")
     rows = exported(pool)
     assert sum(rows[item]["label"] != team.truth(item) for item in tied[1:]) <= len(tied) // 25
     assert {item: row["label"] for item, row in rows.items()} == pool.labels()

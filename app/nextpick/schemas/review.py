@@ -45,7 +45,12 @@ class Annotator(BaseModel):
 
 
 class AnnotatorsQuery(Request):
-    wait: float = Field(20, ge=0, le=60, description="Seconds to wait for error rates that are out of date.")
+    wait: float | None = Field(
+        None,
+        ge=0,
+        le=60,
+        description="Seconds to wait for error rates that are out of date. By default 20, if a worker runs.",
+    )
 
 
 class Annotators(BaseModel):

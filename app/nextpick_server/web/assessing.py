@@ -5,9 +5,11 @@ from nextpick_server.web.call import Call
 from nextpick_server.work import assessments
 from nextpick_server.work.views import Watch
 
+USUAL_WAIT = 20
 
-async def refresh(call: Call, pool: str, wait: float, *, only_if_contested: bool = False) -> bool:
-    """Whether a newer one is still on its way."""
+
+async def refresh(call: Call, pool: str, wait: float | None, *, only_if_contested: bool = False) -> bool:
+    """Whether a newer one is still on its way. Without `wait`, it waits a while if a worker runs."""
 
     def is_wanted() -> bool:
         with call.db.read() as conn:
@@ -20,8 +22,10 @@ async def refresh(call: Call, pool: str, wait: float, *, only_if_contested: bool
 
     if not await call.run(is_wanted):
         return False
-    watch = Watch(call.db, pool, assessments.KIND, waiting=wait > 0)
+    watch = Watch(call.db, pool, assessments.KIND, waiting=wait != 0)
     status = await call.run(watch.look)
-    if wait and not status.settled and await call.run(has_worker):
+    if wait is None:
+        wait = USUAL_WAIT if await call.run(has_worker) else 0
+    if wait and not status.settled:
         status = await call.wait(wait, watch.look, until=lambda status: status.settled)
     return not status.settled

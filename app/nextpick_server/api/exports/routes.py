@@ -32,7 +32,9 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
         with call.db.read() as conn:
             return pool_store.get(conn, pool)
 
-    await assessing.refresh(call, pool, query.wait, only_if_contested=True)
+    await assessing.refresh(
+        call, pool, query.wait if query.wait < assessing.USUAL_WAIT else None, only_if_contested=True
+    )
     record = await call.run(find)
     predicted, stale = None, False
     if query.needs_predictions or (query.predictions and query.format in WRITERS):
