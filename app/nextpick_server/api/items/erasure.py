@@ -16,7 +16,7 @@ from nextpick_server.core.db import announce_job
 from nextpick_server.core.postgres import STATEMENT_SECONDS
 from nextpick_server.core.sql import among, bulk_insert, now, upsert
 from nextpick_server.core.tables import erased_items, item_facts, jobs, label_events, results
-from nextpick_server.store import class_history, item_states, label_history, layers
+from nextpick_server.store import class_history, item_states, label_history, layers, reliabilities
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
@@ -51,6 +51,7 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
         if gone := named.difference(pool.classes):
             mentions.clear_messages(conn, pool, gone)
         _clear_from_jobs(conn, pool, keys)
+        reliabilities.forget_labels(conn, pool)
         pool_store.save(conn, pool, version=pool.version + 1, item_count=pool.item_count - leaving)
         item_states.recount(conn, pool)
         training.replace_erased(conn, pool, int(rows.min()))
