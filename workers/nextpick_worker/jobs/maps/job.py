@@ -3,7 +3,6 @@
 import numpy as np
 from sqlalchemy import Connection
 
-from nextpick_engine.errors import SelectionError
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.evaluation.scoring import evaluate
 from nextpick_engine.pool import Rows
@@ -11,7 +10,7 @@ from nextpick_engine.tasks.base import Mask
 from nextpick_server.core.sql import slices
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
-from nextpick_worker.data.examples import Examples
+from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.learning.session import Session
 from nextpick_worker.jobs.maps.projection import project
@@ -21,18 +20,19 @@ TEXT_LENGTH = 120
 
 
 def run_map(run: Run) -> Outcome:
-    session = Session(run)
-    pool, examples = session.pool, session.examples
-    if examples is None:
-        raise SelectionError("The pool has no embeddings.")
+    # Only classes are shown as guesses, and some tasks have no learner at all.
+    session = Session(run) if run.pool.task.label == "class" else None
+    examples = (session and session.examples) or load_examples(run)
     shown = run.reader.present & examples.embedded
     rows = _sample(run, examples, shown)
-    predictions, store = {}, session.storing(None)
-    open_rows = rows[~(pool.held_out | pool.labelled)[rows]]
-    if run.pool.task.label == "class" and len(open_rows) and pool.can_learn(pool.training):
-        found, store = session.answering(evaluate(pool))
-        classes = map(pool.task.decode, pool.task.predict(found.model, open_rows)[0])
-        predictions = dict(zip(open_rows.tolist(), classes, strict=True))
+    predictions, store = {}, None
+    if session is not None:
+        pool = session.pool
+        open_rows = rows[~(pool.held_out | pool.labelled)[rows]]
+        if len(open_rows) and pool.can_learn(pool.training):
+            found, store = session.answering(evaluate(pool))
+            classes = map(pool.task.decode, pool.task.predict(found.model, open_rows)[0])
+            predictions = dict(zip(open_rows.tolist(), classes, strict=True))
     with run.monitor.phase("project"):
         places = project(examples.space(rows).take(rows), run.monitor).round(4).tolist() if len(rows) else []
     captions = _captions(run, rows)
@@ -43,7 +43,8 @@ def run_map(run: Run) -> Outcome:
     }
 
     def keep_model(conn: Connection) -> None:
-        store(conn)
+        if store is not None:
+            store(conn)
 
     return views.outcome(run.job, {"items": int(shown.sum()), "points": points}, also=keep_model)
 
