@@ -18,7 +18,9 @@ def test_every_example_works(embedded):
         described = operations(http)
         ids = example_pool(http, described)
         for name, operation in described.items():
-            if operation.path.endswith(("/predict", "/models/export")):
+            trainings = operation.path.endswith(("/predict", "/models/export", "/promote", "}/release"))
+            # The live version cannot be deleted.
+            for _ in range(2 if operation.path.endswith("/models/{version}") else trainings):
                 job = ok(http.post("/pools/tickets/models"))
                 ok(http.get(f"/jobs/{job['id']}", params={"wait": 60}))
             if operation.path.endswith(("/embeddings", "/embedding/renew")):
