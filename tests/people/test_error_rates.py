@@ -102,3 +102,11 @@ def test_the_notice_comes_without_anyone_asking(pool):
     wait_until(
         lambda: [one["code"] for one in pool.get()["notices"]] == ["unreliable_annotator"], "a notice", 60
     )
+
+
+def test_a_tie_stays_as_it_is_while_nothing_speaks_for_either_vote(pool):
+    ok(pool.patch(labels_per_item=2))
+    for name, label in (("first", "a"), ("second", "b")):
+        pool.label({"i0": label, "i1": label}, name)
+    assert not pool.get("/review", wait=60)["stale"]
+    assert pool.labels() == {"i0": "b", "i1": "b"}

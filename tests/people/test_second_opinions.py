@@ -101,7 +101,8 @@ def test_only_experts_are_asked_where_it_takes_one_and_their_answer_settles(pool
     offer("i0", again=True, experts_only=True)
     assert pool.take("second") == []
     assert "waiting_for_experts" in [notice["code"] for notice in pool.get()["notices"]]
-    assert pool.take("expert") == ["i0"]
+    served = pool.next("expert")
+    assert (served["data"][0]["id"], served["notices"]) == ("i0", [])
     pool.label({"i0": "b"}, "expert")
     assert pool.label({"i0": "a"}, "second")["overruled"] == ["i0"]
     assert pool.labels() == {"i0": "b"}

@@ -89,7 +89,9 @@ def for_poll(conn: Connection, pool: PoolRecord, reason: str | None) -> list[Not
     state = (pool.id, pool.created_at, pool.version, pool.settings_version, pool.live_job, reason)
     shared = _slot((*state, time.monotonic() // REUSE_SECONDS))
     if not shared:
-        shared.append([notice for notice in of_pool(conn, pool) if notice.code != FOR_LEADS])
+        # Whoever gets an item is not waiting.
+        hidden = (FOR_LEADS,) if reason else (FOR_LEADS, "waiting_for_experts")
+        shared.append([notice for notice in of_pool(conn, pool) if notice.code not in hidden])
     return shared[0]
 
 

@@ -32,6 +32,9 @@ def run_review(run: Run) -> Outcome:
     def store(conn: Connection) -> None:
         now = pool_store.get(conn, run.pool.id)
         if assessment is not None:
-            assessments.store(conn, now, run.pool, session.task, assessment, relabel=may_relabel(conn, now))
+            # With neither a model nor error rates, nothing speaks for one of two votes.
+            informed = model is not None or any(one.error_rate for one in assessment.reliability)
+            relabel = informed and may_relabel(conn, now)
+            assessments.store(conn, now, run.pool, session.task, assessment, relabel=relabel)
 
     return views.outcome(run.job, found, also=store)
