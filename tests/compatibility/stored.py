@@ -1,5 +1,8 @@
 """A small installation that uses everything a release stores, and all that can be read back from it."""
 
+import csv
+import io
+
 import numpy as np
 
 from tests.goals.pools import GoalPool
@@ -110,4 +113,17 @@ def within(new, old):
         return {key: within(new[key], old[key]) for key in old if key in new}
     if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
         return [within(*pair) for pair in zip(new, old, strict=True)]
+    if isinstance(old, str) and old.startswith("id,label,"):
+        return _export_within(new, old)
     return new
+
+
+def _export_within(new, old):
+    """A CSV export with the columns of `old`. Release 0.2.0 named an audit under `strategy`."""
+    text, names = io.StringIO(), old.splitlines()[0].split(",")
+    writer = csv.DictWriter(text, names, extrasaction="ignore")
+    writer.writeheader()
+    for row in csv.DictReader(io.StringIO(new)):
+        moved = row["picked_by"] == "audit" and ",active,audit," in old
+        writer.writerow(row | {"picked_by": "active", "strategy": "audit"} if moved else row)
+    return text.getvalue()
