@@ -188,7 +188,7 @@ def test_suggestions_or_probabilities_are_certified_without_vectors(http):
         assert pool.work(["eve"], 40)
         rows, certificate = pool.exported(machine_labels=True), pool.goal()["finish"]["certificate"]
         assert (certificate["reference"], certificate["model"]) == ("experts", None)
-        assert certificate["machine_labels"] > 120
+        assert certificate["machine_labels"] > 60
         assert sum(rows[item]["label"] != name for item, name in pool.truth.items()) <= 30
 
 

@@ -84,7 +84,9 @@ def test_nothing_is_shown_of_an_upload_that_the_holdout_has_not_reached():
     line, training = np.flatnonzero(before.held_out), np.flatnonzero(~before.held_out)[:100]
     for answered, state in ((line[line < 1000], "working"), (line, "reached")):
         labelled = np.isin(np.arange(2000), [*answered, *training])
-        now = replace(before, answers=truth, labelled=labelled, complete=labelled, training=training)
+        now = replace(
+            before, load_votes=None, answers=truth, labelled=labelled, complete=labelled, training=training
+        )
         verdict = decide(goal, replace(now, uploads=np.array([1000])), ModelState()).verdict
         assert (verdict.state, verdict.model.accuracy.value) == (state, 1)
 
@@ -98,11 +100,11 @@ def test_the_holdout_needs_no_setting_and_a_higher_aim_reopens_the_goal(embedded
         assert pool.work(limit=40)
         before, labelled = pool.goal()["model"], pool.labels()
         late = next(item for item in pool.truth if item not in labelled)
-        for label, more in ((pool.truth[late], 1), (None, 0)):
+        for label in (pool.truth[late], None):
             pool.label({late: label})
             status, newest = pool.goal(), pool.get("/models")["data"][0]
             assert (status["state"], status["model"]["model"]) == ("reached", newest["version"])
-            assert (newest["labels"], newest["stale"]) == (before["training_labels"] + more, False)
+            assert newest["labels"] == before["training_labels"], "one late label trains no new model"
             assert newest["accuracy"] == status["model"]["accuracy"]["value"]
 
         ok(pool.patch(goal={"kind": "model", "accuracy": 0.999}))
