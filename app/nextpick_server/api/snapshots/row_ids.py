@@ -1,5 +1,6 @@
 """Ids for the rows of a file that has none. A row gets a stored item's id only if it has that item's cells.
 
+Those must include what the pool reads, since unrelated files often agree in a date, a channel or a counter.
 Equal rows also come about by chance, so they count only where much of the file is known: in its order, or
 in any order if the pool's rows are mostly unlike each other.
 """
@@ -19,7 +20,8 @@ from numpy.typing import NDArray
 from nextpick.formats.batch import Batch
 from nextpick.formats.layout import folded
 from nextpick.formats.options import option
-from nextpick.schemas.columns import PLAIN_USES, has_content
+from nextpick.formats.values import shown
+from nextpick.schemas.columns import PLAIN_USES, features, has_content
 from nextpick_server.api.snapshots import stored_rows
 from nextpick_server.api.snapshots.arrangement import each, is_wide, table_cells
 from nextpick_server.api.snapshots.table_rows import TableRows
@@ -38,7 +40,7 @@ _MOSTLY_UNLIKE = 0.75
 _TRIED_ROWS = 100
 _FEWEST_TEXTS = 5
 """So many texts in their order are the same items, even if other columns have changed."""
-_CONTENT = "\0content"
+_TEXT, _IMAGE = "\0text", "\0image"
 
 
 class RowIds:
@@ -71,9 +73,6 @@ class RowIds:
         rows = self._in_order(self._prefix, places, digests)
         self._claimed[rows[rows >= 0]] = True
         self._match_in_any_order(rows, digests[:, 0])
-        if (rows < 0).any() and has_content(self._table.before.columns) and not _has_content(batch):
-            detail = f"The file has new rows, but not the pool's text. Name it with {option('text_column')}."
-            raise Invalid("missing_column", detail, field="text_column")
         return replace(batch, ids=self._ids(rows, places))
 
     def _by_cell(self, batch: Batch, name: str) -> Batch:
@@ -87,22 +86,37 @@ class RowIds:
         )
 
     def _choose_columns(self, batch: Batch) -> None:
-        before = self._table.before.columns
-        known = {folded(c.name) for c in before if c.use in PLAIN_USES or c.name in self._table.before.parts}
-        sent = {folded(name): field for name, field in batch.headings.items() if field in (None, "text")}
-        self._names = sorted(known & sent.keys())
-        parts = {*map(folded, self._table.before.parts)}
-        self._texts = [name for name in self._names if sent[name] or name in parts]
-        if _has_content(batch) and not self._texts:
-            self._texts = [_CONTENT]
-            self._names.append(_CONTENT)
-        if not self._names or (batch.table and is_wide(batch.table)):
-            raise Invalid(
-                "ids_needed",
-                "The file has no ids, and nothing to compare with the pool's items. If its rows are the "
-                f"items 0, 1, …, set {option('number_rows')}. If they are new, set {option('id_prefix')}.",
-                field="id",
-            )
+        before, after = self._table.before, self._table.after.columns
+        known = {folded(c.name) for c in before.columns if c.use in PLAIN_USES or c.name in before.parts}
+        sent = {folded(name) for name, field in batch.headings.items() if field in (None, "text")}
+        if has_content(after):
+            self._texts = self._content_columns(batch, known & sent)
+        else:
+            read = [name for name in features(after) if folded(name) in known]
+            lacking = [name for name in read if folded(name) not in sent]
+            if lacking or not read or (batch.table and is_wide(batch.table)):
+                cause = f"lacks the feature {shown(lacking[0])}" if lacking else "nothing to compare"
+                raise Invalid(
+                    "ids_needed",
+                    f"The file has no ids, and {cause}, so the pool's items cannot be recognised. If its "
+                    f"rows are the items 0, 1, …, set {option('number_rows')}. If they are new, set "
+                    f"{option('id_prefix')}.",
+                    field="id",
+                )
+        self._names = sorted(known & sent | {*self._texts})
+
+    def _content_columns(self, batch: Batch, shared: set[str]) -> list[str]:
+        """The text is compared part by part if the file has all its parts, and else as a whole."""
+        before = self._table.before
+        texts = {folded(name) for name, field in batch.headings.items() if field == "text"}
+        parts = {*map(folded, before.parts)}
+        has_text, has_image = (any(_content(one)[key] for one in batch.data or ()) for key in (_TEXT, _IMAGE))
+        is_fragment = texts and texts < parts and "text" not in batch.choices.values()
+        if not has_image and (not has_text or is_fragment):
+            raise _no_content([name for name in before.parts if folded(name) not in texts])
+        by_part = sorted(shared & (texts | parts)) if parts <= shared else []
+        had_images = any(column.use == "image" for column in before.columns)
+        return [*by_part, _IMAGE] if has_image and (had_images or not by_part) else by_part or [_TEXT]
 
     def _digests(self, rows: Iterable[Row]) -> Digests:
         pairs = [[_digest(map(row.get, names)) for names in (self._names, self._texts)] for row in rows]
@@ -202,12 +216,17 @@ class RowIds:
         return {key - first: item for key, item in found.items()}
 
 
-def _has_content(batch: Batch) -> bool:
-    return any(_content(data)[_CONTENT] for data in batch.data or ())
+def _no_content(lacking: Sequence[str]) -> Invalid:
+    what = f"text column {shown(lacking[0])}" if lacking else "texts or images"
+    detail = (
+        f"The file has no ids, and lacks the pool's {what}. If its rows are new, name their text with "
+        f"{option('text_column')}. If they are the items 0, 1, …, set {option('number_rows')}."
+    )
+    return Invalid("missing_column", detail, field="text_column")
 
 
 def _content(data: Row | None) -> Row:
-    return {_CONTENT: data and (data.get("text") or data.get("image"))}
+    return {_TEXT: (data or {}).get("text"), _IMAGE: (data or {}).get("image")}
 
 
 def _file_rows(batch: Batch) -> Iterator[Row]:
