@@ -1,14 +1,34 @@
-"""What release 0.3.0 adds. Each change is a module of `nextpick_migrations.schema_0003`."""
+"""What release 0.3.0 adds."""
 
-import importlib
-import pkgutil
-
-from nextpick_migrations import schema_0003
+from nextpick_migrations.schema_0003 import (
+    audited_labels,
+    embedders,
+    job_history,
+    keys_of_deleted_pools,
+    labelling,
+    learning_core,
+    live_models,
+    pool_columns,
+    second_opinions,
+    skip_notes,
+    suggestion_errors,
+    table_encodings,
+)
 
 revision = "0003"
 down_revision = "0002"
 
 
 def upgrade() -> None:
-    for name in sorted(module.name for module in pkgutil.iter_modules(schema_0003.__path__)):
-        importlib.import_module(f"{schema_0003.__name__}.{name}").upgrade()
+    audited_labels.upgrade()
+    embedders.upgrade()
+    job_history.upgrade()
+    keys_of_deleted_pools.upgrade()
+    labelling.upgrade()
+    learning_core.upgrade()
+    live_models.upgrade()
+    pool_columns.upgrade()
+    second_opinions.upgrade()
+    skip_notes.upgrade()
+    suggestion_errors.upgrade()
+    table_encodings.upgrade()
