@@ -76,6 +76,19 @@ def fill(http):
     table.finish(ok(table.post("/models", {})))
     ok(http.post("/keys", json={"name": "tied", "scopes": ["annotate"], "annotator": "first"}))
 
+    team = ApiPool(http, "team", classes=["a", "b"], experts=["expert"], guidelines="Choose a if in doubt.")
+    team.upload(blobs(8))
+    team.run_job(strategy="random")
+    team.label({"i1": "a", "i2": "b"}, "first")
+    team.label({"i1": "b"}, "expert")
+    ok(team.post("/withdrawals", {"annotator": "first"}))
+    skip = {"pool": "team", "annotator": "second", "ids": team.take("second", 1), "note": "It is neither."}
+    ok(http.post("/queries/skip", json=skip))
+    ok(team.post("/suggestions", {"source": "model", "suggestions": [{"id": "i3", "label": "no class"}]}))
+    table.label({"r0": "a"})
+    table.finish(ok(table.post("/models", {})))
+    ok(http.post("/pools/table/models/1/promote"))
+
 
 def read_back(http):
     found = {"/pools": ok(http.get("/pools"))["data"], "/jobs": ok(http.get("/jobs"))["data"]}
@@ -91,6 +104,14 @@ def read_back(http):
         }
     if any(pool["name"] == "finished" for pool in found["/pools"]):
         found |= _outcomes(http)
+    if any(pool["name"] == "team" for pool in found["/pools"]):
+        paths = (
+            "team/withdrawals",
+            "team/suggestions?source=model",
+            "team/items?state=skipped",
+            "table/columns",
+        )
+        found |= {path: ok(http.get(f"/pools/{path}")) for path in paths}
     found["erased"] = ApiPool(http, "tickets").upload([{"id": "i28", "embedding": [0] * 8}])["erased"]
     return found
 
