@@ -65,7 +65,7 @@ def test_twins_in_one_batch_write_once_and_a_reused_key_is_refused_alone(service
     twins = [post("0", "x", "a", first), post("0", "y", "b"), post("0", "x", "a", first)]
     assert [answer.recorded for answer in intake.add_all(service.db, pool.name, twins)] == [1, 1, 1]
     answers = intake.add_all(service.db, pool.name, [post("1", "x", "a"), post("2", "x", "a", other)])
-    assert list(map(outcome, answers)) == [(1, None), "idempotency_key_reused"]
+    assert list(map(outcome, answers)) == [(1, []), "idempotency_key_reused"]
     assert (pool.labels(), len(history(pool))) == ({"0": "y", "1": "x"}, 3)
 
 
