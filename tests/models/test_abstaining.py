@@ -4,9 +4,11 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from nextpick.client import Client
 from nextpick_engine.evaluation.abstention import thresholds
+from nextpick_tools.cli.model import app
 from tests.support.api import ApiPool, blobs, ok, refused
 
 
@@ -70,10 +72,12 @@ def test_only_new_items_without_an_answer_join_the_pool(pool, client):
     assert len(pool.take(limit=5)) == 1
 
 
-def test_collecting_needs_a_key_that_may_write(production):
-    with production.client() as http:
+def test_collecting_needs_a_key_that_may_write(start_service):
+    with start_service(worker=False).client() as http:
+        admin = ok(http.post("/keys", json={"name": "admin", "scopes": ["admin"]}))["secret"]
+        http.headers["Authorization"] = f"Bearer {admin}"
         pool = ApiPool(http)
-        key = ok(http.post("/keys", json={"name": "router", "scopes": ["read"]}))["key"]
+        key = ok(http.post("/keys", json={"name": "router", "scopes": ["read"]}))["secret"]
         body = {"items": [], "max_error": 0.1, "collect": True}
         refused(pool.post("/predict", body, headers={"Authorization": f"Bearer {key}"}), 403, "missing_scope")
 
@@ -96,3 +100,25 @@ def test_the_rate_is_kept_in_95_of_100_holdouts(size, rate):
         least = next((cut["min_confidence"] for cut in cuts if cut["max_error"] <= rate), 1)
         failures += (1 - least) / 2 > rate
     assert failures <= 15
+
+
+def test_a_tables_rows_are_collected_and_its_versions_managed_from_the_command_line(embedded, pool, tmp_path):
+    def run(*arguments):
+        done = CliRunner().invoke(app, [*map(str, arguments), "--pool", table.name, "--url", embedded.url])
+        assert done.exit_code == 0, done.output
+        return done
+
+    table, file = ApiPool(pool.http, holdout_share=0.5), tmp_path / "new.csv"
+    rows = [f"r{n},{n}.5,{['red', 'blue'][n % 2]},{['warm', 'cold'][n % 2]}" for n in range(80)]
+    content = "\n".join(["id,size,colour,label", *rows])
+    ok(table.post("/snapshots", content=content, headers={"Content-Type": "text/csv"}))
+    assert "It is live" in run("train").stderr
+    run("promote", 1)
+    assert "promoted by hand" in run("train").stderr
+    assert "waiting" in run("list").stdout
+    assert "Model 2 is live" in run("release").stderr
+    run("delete", 1)
+    assert [one["version"] for one in table.get("/models")["data"]] == [2]
+    file.write_text("id,size,colour\nnew,3,blue\n")
+    assert "\nnew,," in run("predict", file, "--max-error", 0.001, "--collect").stdout
+    assert table.picks() == ["new"]
