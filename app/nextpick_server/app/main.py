@@ -28,6 +28,7 @@ from nextpick_server.api.queries import routes as queries
 from nextpick_server.api.reports import routes as reports
 from nextpick_server.api.review import routes as review
 from nextpick_server.api.similar import routes as similar
+from nextpick_server.api.snapshots import column_routes, image_routes
 from nextpick_server.api.snapshots import routes as snapshots
 from nextpick_server.api.suggestions import routes as suggestions
 from nextpick_server.api.webhooks import delivery
@@ -46,6 +47,8 @@ from nextpick_server.work.queue import Waker
 ROUTERS = (
     pools.router,
     snapshots.router,
+    column_routes.router,
+    image_routes.router,
     jobs.router,
     queries.router,
     labels.router,

@@ -16,8 +16,6 @@ from nextpick.schemas.snapshots import (
     Upload,
 )
 from nextpick_server.api.snapshots import (
-    column_routes,
-    image_routes,
     reading,
     service,
     upload_buffer,
@@ -30,8 +28,6 @@ from nextpick_server.web.call import AsWriter, Call
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("snapshots")
-router.include_router(column_routes.router)
-router.include_router(image_routes.router)
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _SNAPSHOT_BODY = {
