@@ -28,8 +28,9 @@ def test_the_demo_compares_strategies_and_leaves_a_pool_to_serve(nextpick, tmp_p
         assert [pool.name for pool in client.pools()] == ["demo", "demo-finished"]
         finished, labels = client.goal("demo-finished"), client.pool("demo-finished").counts.labelled
         assert (finished.state, finished.machine_labels + labels) == ("reached", 1347)
-        assert re.search(rf"asked for +{labels} .*\n.*\n.*at most 5%.*\n +True error +[0-4]\.\d%.*\n$", shown)
-        assert labels < 450
+        asked = len(list(client.label_history("demo-finished")))
+        assert re.search(rf"asked for +{asked} .*\n.*\n.*at most 5%.*\n +True error +[0-4]\.\d%.*\n$", shown)
+        assert labels <= asked < 450
         assert client.next("demo", "ann").data[0].data["image"].startswith("data:image/png;base64,")
         assert client.map("demo", wait=0).result.points
         report = nextpick("report", "-p", "demo", "--url", url).out

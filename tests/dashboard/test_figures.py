@@ -25,7 +25,7 @@ def test_a_pool_that_is_held_up_says_why(visit, new_pool):
     pool = new_pool(auto_select=True, queue="nobody")
     pool.upload(blobs(3))
     visit.open(f"#{pool.path}")
-    expect(visit.page.locator(".notice")).to_contain_text("No worker serves the queue 'nobody'")
+    expect(visit.page.locator(".bad.notice")).to_contain_text("No worker serves the queue 'nobody'")
     visit.sees("No report yet")
     expect(visit.page.locator("main")).not_to_contain_text("by themselves")
     pool.patch(queue="default", strategy="score")
