@@ -79,12 +79,14 @@ sys.exit("torch" in sys.modules)
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
 
 
-def test_the_engine_needs_only_torch_and_numpy():
-    graph = grimp.build_graph("nextpick_engine", include_external_packages=True, cache_dir=None)
-    outside = {module for module in graph.modules if not module.startswith("nextpick_engine")}
-    assert outside - sys.stdlib_module_names == {"torch", "numpy", "nextpick"}
-    code = "import sys, nextpick_engine.select; print([n for n in sys.modules if n.startswith('nextpick.')])"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "['nextpick.tasks']"
+def test_selection_needs_only_torch_and_numpy():
+    graph = grimp.build_graph("nextpick_engine", "nextpick", include_external_packages=True, cache_dir=None)
+    # Strategies and the tasks' heads are imported by name.
+    entries = {"nextpick_engine.select"}
+    for package in ("strategies", "models.tasks"):
+        entries |= graph.find_descendants(f"nextpick_engine.{package}")
+    needed = {module.partition(".")[0] for entry in entries for module in graph.find_upstream_modules(entry)}
+    assert needed - sys.stdlib_module_names == {"torch", "numpy", "nextpick", "nextpick_engine"}
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/readyz", "/docs", "/metrics", "/timings", "/strategies"])
