@@ -22,7 +22,8 @@ class ColumnUse(BaseModel):
     code: str | None = Field(
         None,
         description="Why: `chosen`, `by_name`, `by_content`, `other_name` (for the text), `named_later` "
-        "(an id), `free_text`, `like_an_id`, `empty`, `one_value`, `ambiguous_date`, `new` or `kept`.",
+        "(an id or label), `free_text`, `like_an_id`, `empty`, `one_value`, `ambiguous_date`, `new` "
+        "or `kept`.",
     )
     reason: str | None = Field(None, description="Why it is unused, in words.")
     likely: Literal["text", "id", "label"] | None = Field(None, description="What else it seems to hold.")

@@ -21,6 +21,8 @@ from nextpick_server.store.pools import PoolRecord
 
 _ANSWER_CHARACTERS = 64 * 2**20
 _ANSWER_BYTES = 512 * 2**20
+FACT_FIELDS = ("absent", "data", "metadata", "label_cells")
+"""`label_cells` has the cells of a column that became the label, in case it gets another use again."""
 RUN_CHARACTERS = 2**20
 ALWAYS_FITTING = _ANSWER_CHARACTERS // (2 * DEFAULT_LIMITS.data_bytes)
 

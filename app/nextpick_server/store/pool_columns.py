@@ -69,11 +69,12 @@ def for_card(conn: Connection, pool_id: int, layer_id: int) -> dict[str, Any]:
 
 
 def facts(conn: Connection, version: int, keys: Sequence[int]) -> Iterator[list[tuple[int, Row, Row]]]:
-    """Each item's key, `data` and `metadata`, in runs of a few megabytes."""
-    lengths = [item_store.fact_lengths(conn, field, version, list(keys)) for field in ("data", "metadata")]
+    """Each item's key, `data` and `metadata` with its label cells, in runs of a few megabytes."""
+    fields = "data", "metadata", "label_cells"
+    lengths = [item_store.fact_lengths(conn, field, version, list(keys)) for field in fields]
     for run in item_store.runs(keys, lengths, 4 * item_store.RUN_CHARACTERS):
-        data, metadata = (item_store.facts(conn, field, version, run) for field in ("data", "metadata"))
-        yield [(key, data.get(key) or {}, metadata.get(key) or {}) for key in run]
+        data, metadata, cells = (item_store.facts(conn, field, version, run) for field in fields)
+        yield [(key, data.get(key) or {}, (metadata.get(key) or {}) | cells.get(key, {})) for key in run]
 
 
 def whole_row(data: Mapping[str, Any], metadata: Mapping[str, Any], columns: Sequence[ColumnUse]) -> Row:

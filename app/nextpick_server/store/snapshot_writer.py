@@ -19,6 +19,7 @@ from nextpick_server.core.errors import Conflict, NotFound
 from nextpick_server.core.sql import Now, slices, upsert
 from nextpick_server.core.tables import chunks, item_facts, items, layers, snapshot_writers
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.items import FACT_FIELDS
 from nextpick_server.store.pools import PoolRecord
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,7 @@ class Writer:
             with self.step() as conn:
                 conn.execute(chunks.delete().where(chunks.c.id.in_(some)))
         with self.step() as conn:
-            facts = item_facts.c.field.in_(("absent", "data", "metadata")) & pool.owns(item_facts.c.key)
+            facts = item_facts.c.field.in_(FACT_FIELDS) & pool.owns(item_facts.c.key)
             for table, own in ((layers, in_pool), (item_facts, facts)):
                 conn.execute(table.delete().where(own, table.c.since > pool.version))
                 conn.execute(table.update().where(own, table.c.until > pool.version).values(until=None))

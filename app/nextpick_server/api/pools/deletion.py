@@ -14,6 +14,7 @@ from nextpick_server.store import jobs as job_store
 from nextpick_server.store import keys as key_store
 from nextpick_server.store import layers
 from nextpick_server.store import pools as pool_store
+from nextpick_server.store.items import FACT_FIELDS
 
 _ROWS_PER_STEP = 50_000
 
@@ -71,5 +72,5 @@ def delete_item_rows(conn: Connection, chosen: Callable[[ColumnElement[int]], Co
         if _is_by_item(table) and table is not tables.results:
             where = chosen(table.c.key)
             if table is item_facts:
-                where &= item_facts.c.field.in_(("absent", "data", "metadata"))
+                where &= item_facts.c.field.in_(FACT_FIELDS)
             conn.execute(table.delete().where(where))

@@ -21,6 +21,8 @@ class Arrangement:
         self.columns, self.parts = columns, text_parts(columns)
         self.is_table = bool(features(columns)) and not has_content(columns)
         self.visible = {folded(c.name) for c in columns if self._is_visible(c)}
+        self.later_labels = {folded(c.name) for c in columns if (c.use, c.code) == ("label", "named_later")}
+        """Their cells are kept apart, since annotators get the metadata too."""
         self._cells = {
             folded(c.name): c.name
             for c in columns
@@ -39,8 +41,10 @@ class Arrangement:
         """Whether an item that was stored under `before` would now be stored otherwise."""
         known = before._cells.keys()
         parts = [part for part in self.parts if folded(part) in known]
-        return self.visible & known != before.visible or (
-            bool(parts or before.parts) and self.parts != before.parts
+        return (
+            self.visible & known != before.visible
+            or self.later_labels != before.later_labels
+            or (bool(parts or before.parts) and self.parts != before.parts)
         )
 
     def rearranged(self, data: Row, metadata: Row, before: "Arrangement") -> tuple[Row, Row]:

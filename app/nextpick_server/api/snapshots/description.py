@@ -116,8 +116,11 @@ def without_features(columns: Columns, *, keep_chosen: bool = False) -> Columns:
 
 
 def _as_field(name: str, field: str, code: str, old: ColumnUse | None) -> ColumnUse:
-    """Items keep their ids for good, so an id column that comes later only finds them by their cell."""
-    return column(name, field, "named_later" if field == "id" and old else code)
+    """Items keep their ids for good, so an id column that comes later only finds them by their cell.
+
+    A label column that comes later has stored cells too.
+    """
+    return column(name, field, "named_later" if field in ("id", "label") and old else code)
 
 
 def _exact(use: str, old: ColumnUse | None) -> str:

@@ -127,7 +127,8 @@ class _Staging:
         self, conn: Connection, batch: Batch, rows: NDArray[np.int64], *, compared: bool
     ) -> None:
         if batch.metadata is not None:
-            self.staging.stage_facts(conn, "metadata", rows, batch.metadata)
+            for field, values in self.table.metadata_facts(conn, batch.metadata).items():
+                self.staging.stage_facts(conn, field, rows, values)
         if batch.data is not None:
             rewritten = self.staging.stage_facts(conn, "data", rows, batch.data)
             self.replacements.compare(conn, rewritten - self.table.only_moved if compared else set())

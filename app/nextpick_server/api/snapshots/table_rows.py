@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -280,6 +281,22 @@ class TableRows:
         }
         return replace(batch, **joined)
 
+    def metadata_facts(self, conn: Connection, metadata: list[Row | None]) -> dict[str, list[Row | None]]:
+        """The items' `metadata` as it is stored, which is apart from their `label_cells`."""
+        names = self.after.later_labels
+        if not self.is_described and self._pool.row_count:
+            names = Arrangement(pool_columns.stored(conn, self._pool.id)).later_labels
+        # A column that is no longer the label has its cells in the metadata again.
+        blank: Row | None = {} if self.before.later_labels - names else None
+        if not names and blank is None:
+            return {"metadata": metadata}
+        cells = [{k: v for k, v in (row or {}).items() if folded(k) in names} for row in metadata]
+        rest = [
+            row and {k: v for k, v in row.items() if k not in own}
+            for row, own in zip(metadata, cells, strict=True)
+        ]
+        return {"label_cells": [own or blank for own in cells], "metadata": rest}
+
     def _with_parts(self, batch: Batch) -> tuple[Batch, set[str]]:
         """The parts of the text that the file has. If it has only one, that is kept as metadata too."""
         names = [name for name, field in batch.headings.items() if field == "text"]
@@ -297,10 +314,12 @@ class TableRows:
     ) -> dict[str, dict[int, Row]]:
         pool = self._pool
         keys = (pool.first_key + rows[(rows >= 0) & (rows < pool.row_count)]).tolist()
-        found = {field: item_store.facts(conn, field, pool.version, keys) for field in fields}
-        for key in keys if self.moves_cells else ():
-            old = found["data"].get(key, {}), found["metadata"].get(key, {})
-            found["data"][key], found["metadata"][key] = self.after.rearranged(*old, self.before)
+        whole = keys if self.moves_cells else []
+        found = {
+            field: {} if whole else item_store.facts(conn, field, pool.version, keys) for field in fields
+        }
+        for key, data, metadata in chain.from_iterable(pool_columns.facts(conn, pool.version, whole)):
+            found["data"][key], found["metadata"][key] = self.after.rearranged(data, metadata, self.before)
         return {
             field: {key - pool.first_key: row for key, row in own.items()} for field, own in found.items()
         }
