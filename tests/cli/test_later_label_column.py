@@ -5,7 +5,7 @@ import json
 import pytest
 import sqlalchemy as sa
 
-from tests.cli.test_columns import labels
+from tests.cli.test_columns import labels, loans
 from tests.support.api import ok
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -43,15 +43,15 @@ def test_its_cells_are_hidden_until_it_gets_another_use(send, client, pool, by_f
     assert cells(client, pool, "Team") == TEAMS
 
 
-def test_a_second_opinion_is_blind_to_it(send, client, pool):
+def test_neither_the_queue_nor_an_export_repeats_its_cells(send, client, pool):
     ok(send.api.patch(strategy="random"))
     send("Message,Team\n" + "".join(f"order {n} is late again,billing\n" for n in range(12)))
     client.change_columns(pool, {"Team": "label"})
+    lines = exported(send.api, "jsonl").splitlines()
+    assert ["Team" in json.loads(line)["metadata"] for line in lines] == [False] * 12
     ok(send.api.post("/offers", {"ids": ["3"], "relabel": True}))
     (offered,) = ok(send.api.http.get("/queries/next", params={"pool": pool, "annotator": "ann"}))["data"]
     assert (offered["id"], "billing" in json.dumps(offered)) == ("3", False)
-    lines = exported(send.api, "jsonl").splitlines()
-    assert ["Team" in json.loads(line)["metadata"] for line in lines] == [False] * 12
 
 
 def test_erasure_reaches_its_cells(send, client, pool, embedded):
@@ -67,3 +67,28 @@ def test_erasure_reaches_its_cells(send, client, pool, embedded):
     before = count()
     client.erase(pool, ["0", "1"])
     assert count() == before - 2
+
+
+@pytest.mark.parametrize("votes", [1, 2])
+def test_the_classes_of_a_wrong_column_go_with_its_labels(send, client, pool, votes):
+    ok(send.api.patch(labels_per_item=votes))
+    send(tickets())
+    ok(send.api.post("/classes", {"add": ["phone"]}))
+    client.change_columns(pool, {"Channel": "label"})
+    client.change_columns(pool, {"Channel": "unused", "Team": "label"})
+    assert client.pool(pool).classes == ["phone", "web"]
+    client.change_columns(pool, {"Team": "label"}, correct_labels=True)
+    assert list(labels(client, pool).values()) == TEAMS
+    assert (client.pool(pool).classes, cells(client, pool, "Channel")[-1]) == (
+        ["phone", "billing", "shipping"],
+        "web",
+    )
+
+
+def test_the_model_follows_another_label_column(send, client, pool):
+    send(loans())
+    client.change_columns(pool, {"Region": "label", "Outcome": "unused"})
+    client.train(pool)
+    client.change_columns(pool, {"Outcome": "label"}, correct_labels=True)
+    client.wait(next(client.jobs(pool=pool, kind="train")))
+    assert sorted(next(client.models(pool)).classes) == ["lost", "paid"]

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -30,6 +30,7 @@ from nextpick_server.core.errors import Conflict, Invalid
 from nextpick_server.core.sql import slices
 from nextpick_server.core.tables import snapshots
 from nextpick_server.store import (
+    class_history,
     idempotency,
     item_states,
     label_history,
@@ -84,6 +85,17 @@ def apply(db: Database, submission: Submission, batches: Iterator[Batch]) -> Sna
 def _train_again(conn: Connection, pool: PoolRecord) -> None:
     if models.newest(conn, pool) is not None:
         TRAIN.enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
+
+
+def _correct_imported_votes(conn: Connection, pool: PoolRecord, decisions: list[Entry]) -> None:
+    """A decision leaves the votes standing, but that of an earlier file is what it corrects."""
+    standing = label_history.standing_votes(conn, [entry.key for entry in decisions]) if decisions else {}
+    if votes := [
+        replace(entry, final=False)
+        for entry in decisions
+        if any(vote.snapshot is not None and not vote.final for vote in standing[entry.key])
+    ]:
+        label_writer.record(conn, pool, votes, "snapshot")
 
 
 class _Staging:
@@ -238,7 +250,7 @@ class _Staging:
             self.submission.on_commit(conn, summary)
         beside = [features_beside(one.columns) for one in (self.table.before, self.table.after)]
         embedding.follow(conn, pool, new_data=self.has_data or added > 0, new_columns=beside[0] != beside[1])
-        if self.table.changes_inputs:
+        if self.table.changes_inputs or (self.submission.uses and summary.labels_applied):
             _train_again(conn, pool)
         auto_select.consider_unhurried(conn, pool)
         return summary
@@ -297,6 +309,10 @@ class _Staging:
                 taken = label_history.with_history(conn, [entry.key for entry in entries])
                 taken -= self.replacements.relabelled | {key for key, *_, corrects in held if corrects}
                 entries = [entry for entry in entries if entry.key not in taken]
-            pool_store.learn_classes(conn, pool, new_classes(pool, entries))
+            pool_store.learn_classes(conn, pool, added := new_classes(pool, entries))
+            if self.table.after.later_labels:
+                # It may be the wrong column, and then its classes go with its labels.
+                class_history.note_provisional(conn, pool, added)
+            _correct_imported_votes(conn, pool, [entry for entry in entries if entry.final])
             applied += sum(one.recorded for one in label_writer.record(conn, pool, entries, "snapshot"))
         return applied
