@@ -98,7 +98,7 @@ items = Table(
 item_facts = Table(
     "item_facts",
     metadata,
-    Column("field", Text, primary_key=True),  # data, metadata or absent
+    Column("field", Text, primary_key=True),  # data, metadata, label_cells or absent
     Column("key", BigInteger, primary_key=True),
     Column("since", BigInteger, primary_key=True),
     Column("until", BigInteger),
