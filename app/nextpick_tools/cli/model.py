@@ -73,10 +73,11 @@ def list_models(pool: PoolName, as_json: AsJson = False, url: Url = None) -> Non
     output.listing(
         found,
         as_json,
-        "version state labels accuracy error measured_by holdout method stale created",
+        "version labels accuracy error measured_by method stale created holdout state",
         lambda m: (
-            *(m.version, _state(m), m.labels, m.accuracy, m.root_mean_squared_error, m.measured_by),
-            *(m.holdout_labels, f"{m.method}, tuned" if m.tuned else m.method, m.stale, m.created_at),
+            *(m.version, m.labels, m.accuracy, m.root_mean_squared_error, m.measured_by),
+            *(f"{m.method}, tuned" if m.tuned else m.method, m.stale, m.created_at),
+            *(m.holdout_labels, _state(m)),
         ),
     )
     if found and found[0].waiting:
