@@ -107,7 +107,7 @@ def test_images_are_found_from_the_tables_folder(nextpick, tmp_path):
     [
         ("id,x\na,1\na,2\n", [], "'a'"),
         ("id,x,label\na,1,k\n", [], "Every item has a label"),
-        ("id,sentence\na,hello\n", [], "--text-column"),
+        ("id\na\n", [], "--text-column"),
         ("id,x\na,1\n", ["--strategy", "best"], "There is no strategy 'best'"),
         ("id,x\na,1\n", ["--param", "speed=3"], "no parameter 'speed'"),
         ("id,x\na,1\n", ["--param", "speed"], "NAME=VALUE"),
