@@ -1,6 +1,7 @@
 """Do the intervals of sources, comparisons and class shares hold? With `-s`, the figures are printed."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -22,10 +23,11 @@ NOWHERE = np.zeros(ITEMS, bool)
 class Labelling:
     """Two sources that err on the hard items, and a strategy that takes those first."""
 
-    def __init__(self, seed, errors=0.12, useless=False, copied=False, upload=ITEMS):
+    def __init__(self, seed, errors=0.12, useless=False, copied=False, upload=ITEMS, repeated=0):
         rng = self.rng = np.random.default_rng(seed)
         self.seed, self.upload, self.arms, self.share = seed, upload, {}, 0
         self.copies = np.where(rng.random(ITEMS) < 0.4 * copied, ROWS % 200, ROWS)
+        self.copies[:repeated] = ROWS[:repeated] % 5
         self.truth = rng.choice(3, ITEMS, p=SHARES)[self.copies]
         self.hardness = (rng.beta(0.3, 0.3 / errors - 0.3, ITEMS) + 0.2 * (upload <= ROWS))[self.copies]
         self.sources = [self.source("first", 1, useless), self.source("second", 1.3, useless)]
@@ -38,6 +40,14 @@ class Labelling:
         if useless:
             answers, sure = self.rng.permutation(answers), self.rng.permutation(sure)
         return Source(name, ~NOWHERE, answers, sure, NOWHERE)
+
+    def overconfident(self):
+        """As a language model is: a few round figures near 1 that say little, and a rare low one."""
+        for at, one in enumerate(self.sources):
+            noisy = one.confidences + self.rng.normal(0, 0.5, ITEMS)
+            sure = np.array([0.2, 0.9, 0.95, 1])[np.digitize(noisy, [-0.3, 0.6, 1.2])]
+            self.sources[at] = replace(one, answers=one.answers[self.copies], confidences=sure[self.copies])
+        return self
 
     def arm(self, name):
         return np.isin(ROWS, [row for row, arm in self.arms.items() if arm == name])
@@ -115,6 +125,10 @@ CASES = {
     "a late holdout": lambda seed: Labelling(seed).queue(4).queue(2, holdout=0.2),
     "a holdout and a control": lambda seed: Labelling(seed).queue(4, holdout=0.15, control=0.15),
     "useless sources": lambda seed: Labelling(seed, useless=True).queue(4, holdout=0.25),
+    "overconfident sources": lambda seed: Labelling(seed, errors=0.25).overconfident().queue(1, holdout=0.3),
+    "overconfident sources and five items with 40 copies": lambda seed: (
+        Labelling(seed, errors=0.25, repeated=200).overconfident().queue(1, holdout=0.6)
+    ),
     "an audit": lambda seed: Labelling(seed).queue(1).audit(0.05),
     "an audit of nearly perfect sources": lambda seed: Labelling(seed, errors=0.02).audit(0.05),
     "a holdout and an audit": lambda seed: Labelling(seed).queue(2, holdout=0.25).audit(0.05),
@@ -132,6 +146,8 @@ def figures(run):
     survey, count = run.survey()
     first, second = (source.answers == run.truth for source in run.sources)
     plain, shares, (pair,) = run.rng.permutation(ITEMS)[:count], survey.class_shares(), survey.comparisons()
+    assert sum(one.share.value for one in shares) == pytest.approx(1)
+    assert all(one.share.low <= one.share.value <= one.share.high for one in shares)
     ahead, behind = (first, second) if pair.source == "first" else (second, first)
     yield "accuracy", survey.results()[0].accuracy, first.mean(), proportion(first[plain])
     lead = ahead.mean() - behind.mean()
@@ -156,3 +172,7 @@ def test_the_intervals_hold_93_times_in_100(case):
     assert min(held for held, *_ in means.values()) >= 0.93
     if "slow" not in case:
         assert means["common class"][1] < (1.1 if "useless" in case else 0.95) * means["common class"][2]
+        assert means["accuracy"][1] < 1.1 * means["accuracy"][2]
+    if "overconfident" in case:
+        _, widths, plain, _ = np.transpose(found["accuracy"])
+        assert widths.max() < 1.5 * plain.max()

@@ -14,6 +14,7 @@ from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.random_samples import Draws
 from nextpick_engine.pool import Floats, Rows
 from nextpick_engine.tasks.base import NO_ANSWER, Answers, Mask, Numbers
+from nextpick_engine.tasks.classification import Classification
 
 MOST_COMPARED = 8
 """The sources with the most answers are compared in pairs, and narrow the intervals."""
@@ -132,17 +133,34 @@ class Survey:
         table = np.zeros((len(self._codes), len(pool.task.classes)), bool)
         for answer, code in list(self._codes.items())[1:]:
             table[code, [part[0] for part in pool.task.parts(answer)]] = True
-        for index, name in enumerate(pool.task.classes):
+        for index in range(len(pool.task.classes)):
             least, open_share = table[self._truth[known], index].sum() / size, 1 - known.sum() / size
             exact = Estimate(value=least, low=least, high=least)
             if (share := self._mean(table[:, index].take, pool.population) if open_share else exact) is None:
                 return []
-            shares.append(ClassShare(class_=name, share=_within(share, least, least + open_share)))
-        return shares
+            shares.append(_within(share, least, least + open_share))
+        if isinstance(pool.task, Classification):
+            shares = _adding_up(shares)
+        return [
+            ClassShare(class_=name, share=one) for name, one in zip(pool.task.classes, shares, strict=True)
+        ]
 
 
 def _is_right(source: Source, labels: Rows) -> Numbers:
     return np.asarray((source.answers == labels) & (source.answers != _NONE), np.float64)
+
+
+def _adding_up(shares: Sequence[Estimate]) -> list[Estimate]:
+    """To 1. Each value goes the same part of the way to its interval's end, so the surest move least."""
+    values, lows, highs = np.array([(one.value, one.low, one.high) for one in shares]).T
+    missing = 1 - values.sum()
+    room = highs - values if missing > 0 else values - lows
+    if room.sum() > 0:
+        values = values + missing * room / room.sum()
+    return [
+        Estimate(value=value, low=min(low, value), high=max(high, value))
+        for value, low, high in zip(values, lows, highs, strict=True)
+    ]
 
 
 def _within(estimate: Estimate, least: float, most: float) -> Estimate:
