@@ -61,7 +61,7 @@ _VALUES = {
     sa.BigInteger: [2**40 + 1, 2, 3, 2**41],
     sa.Integer: [1, 2, 3, 2**20],
 }
-TRANSIENT = (tables.workers, tables.embedding_requests)
+TRANSIENT = (tables.workers, tables.embedding_requests, tables.encoders, tables.encoder_parts)
 COPIED = [table for table in tables.metadata.sorted_tables if table not in TRANSIENT]
 
 

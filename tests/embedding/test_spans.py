@@ -226,8 +226,10 @@ def test_a_pool_of_spans_is_finished(posts):
 
 def test_a_card_and_the_report_give_one_figure_and_say_how_it_was_measured(posts):
     pool = posts(count=70, labelled=70)
-    for settings, measure in (({}, "cross_validated"), ({"holdout_share": 0.4}, "accuracy")):
+    # Where every item has a label, a late holdout is as uniform as an early one.
+    cases = ({}, "cross_validated", "cross_validation"), ({"holdout_share": 0.4}, "accuracy", "holdout")
+    for settings, measure, method in cases:
         ok(pool.patch(**settings))
         report, [model] = pool.get("/report", wait=60)["result"], pool.get("/models")["data"]
         assert (report["model"], report[measure]["value"]) == (model["version"], model["accuracy"])
-        assert model["measured_by"] == "cross_validation"
+        assert model["measured_by"] == method

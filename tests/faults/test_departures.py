@@ -121,18 +121,18 @@ def test_pools_take_turns_at_embedding_and_an_abandoned_prediction_is_dropped(
     from nextpick_worker.runtime import live_embedding
 
     model = tiny.text_model(tmp_path / "model", 8)
-    embed, pieces, allowed = live_embedding.embed_like, [], threading.Semaphore(0)
+    embed, pieces, allowed = live_embedding.encode, [], threading.Semaphore(0)
 
-    def by_leave(embedder, inputs, *rest):
+    def by_leave(name, network, device, inputs, *rest):
         pieces.append(inputs)
         allowed.acquire(timeout=30)
-        return embed(embedder, inputs, *rest)
+        return embed(name, network, device, inputs, *rest)
 
     def asked():
         with service.db.read() as conn:
             return conn.execute(sa.select(sa.func.count()).select_from(embedding_requests)).scalar()
 
-    monkeypatch.setattr(live_embedding, "embed_like", by_leave)
+    monkeypatch.setattr(live_embedding, "encode", by_leave)
     service, short = start_service(embedders=model), {"items": [{"id": "0", "text": "z"}]}
     with service.client() as http, ThreadPoolExecutor() as threads:
         texts = [{"id": str(n), "text": "a " * (500 + n)} for n in range(60)]

@@ -111,7 +111,7 @@ def test_a_process_that_stalls_in_a_copy_loses_its_lock_but_only_when_others_wai
             return pool_store.get(conn, "p", lock=True).name
 
     def rows():
-        yield 1, "someone", 0.0
+        yield 1, "someone", 0.0, None
         lock_reaper.end_stalled(db, seconds=0)
         waiter = threads.submit(lock)
         lock_reaper.end_stalled(db, seconds=600)

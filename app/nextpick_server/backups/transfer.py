@@ -13,6 +13,7 @@ from nextpick_server.core.postgres import lift_time_limits
 from nextpick_server.core.sql import bulk_insert, is_postgres
 
 # Workers check in by themselves, and a request for embeddings ends with its caller's connection.
+# An export packages its encoder again.
 _TRANSIENT = (tables.workers, tables.embedding_requests, tables.encoders, tables.encoder_parts)
 _COPIED = [table for table in tables.metadata.sorted_tables if table not in _TRANSIENT]
 _SQLITE_SEQUENCES = sa.table("sqlite_sequence", sa.column("name"), sa.column("seq"))
