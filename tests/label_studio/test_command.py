@@ -183,6 +183,8 @@ def test_a_project_works_towards_a_goal_and_is_handed_back(studio, new_project, 
     said = run(arguments, variables)
     assert "Goal finish: reached" in said
     assert "--machine-labels" in said
+    second_opinions = [shown.pop(task) for task in shown.keys() - project.tasks]
+    assert second_opinions == [[]] * len(second_opinions), "they are blind"
     assert client.goal(project.pool).machine_labels == 30 - len(shown) > 0
     origins = {int(label.id): label.origin for label in client.labels(project.pool)}
     audited = {task for task in shown if origins[task].strategy == "audit"}

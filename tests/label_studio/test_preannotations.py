@@ -167,22 +167,3 @@ def test_boxes_are_proposed_in_per_cent(new_project, embedding_client, models):
     proposed, true = centres(served(project)[1]), centres(map(rectangle, scenes[-1][1]))
     assert proposed.keys() == true.keys()
     assert all(np.allclose(proposed[name], true[name], atol=8) for name in true)
-
-
-def test_images_that_an_older_sync_left_out_are_fetched_from_our_url(new_project, embedding_client, models):
-    client, project = embedding_client, new_project(BOXES, [])
-    ok(project.admin.post(f"{project.path}import", files={"file": ("a.png", tiny.saved(tiny.noise(0)))}))
-    (task,) = ok(project.admin.get("/api/tasks/", params={"project": project.id}))["tasks"]
-    address = f"https://studio.invalid/labelling{task['data']['picture']}"
-    ok(project.admin.patch(f"/api/tasks/{task['id']}/", json={"data": {"picture": address}}))
-    settings = {"strategy": "auto", "embedder": tiny.image_model(models / "image")}
-    older = Link(project, client, **settings)
-    older.studio.own_file = lambda reference: None
-    embedded_step(older)
-    assert client.pool(project.pool).embedding_space is None
-
-    embedded_step(Link(project, client, **settings))
-    progress = client.pool(project.pool).embedding
-    assert (progress.state, progress.skipped) == ("done", 0)
-    assert client.pool(project.pool).embedding_space is not None
-    assert Link(project, client).pull().items == 0

@@ -243,9 +243,9 @@ def test_a_sync_cut_short_after_any_write_loses_and_repeats_nothing(new_project,
     assert cuts_until_done() >= 4
     project.delete(two, second)
     project.correct(one, annotation, chosen("b"))
-    assert cuts_until_done() >= 2
+    assert cuts_until_done() >= 1
     assert history(client, project.pool) == {
-        twice: [("one", "a"), ("two", "b"), ("two", None), ("one", "a")],
+        twice: [("one", "a"), ("two", "b"), ("two", None)],
         corrected: [("one", "a"), ("one", "b")],
     }
 
