@@ -9,6 +9,8 @@ from nextpick_server.web.call import MAX_IDEMPOTENCY_KEY
 from nextpick_server.web.problems import Problem
 
 _PUBLIC = ("/healthz", "/readyz")
+_UNLISTED = "quote"
+"""In a client from openapi-python-client, this parameter would shadow a function and break every upload."""
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -33,5 +35,6 @@ def complete(app: FastAPI, snapshot_body: type[BaseModel]) -> dict[str, Any]:
             if path not in _PUBLIC:
                 operation["security"] = [{"key": []}]
             if method != "get":
-                operation.setdefault("parameters", []).append(_IDEMPOTENCY_KEY)
+                listed = [one for one in operation.get("parameters", []) if one["name"] != _UNLISTED]
+                operation["parameters"] = [*listed, _IDEMPOTENCY_KEY]
     return description
