@@ -18,7 +18,7 @@ def _is_slow(item):
         "postgres" in item.fixturenames
         or any(isinstance(value, str) and value in ("production", "postgres") for value in parameters)
         or any(item.get_closest_marker(name) for name in ("browser", "label_studio", "models"))
-        or item.path.parent.name in ("faults", "deploy")
+        or item.path.parent.name in ("faults", "deploy", "dashboard")
     )
 
 

@@ -56,6 +56,7 @@ def hard_items_skipped(rng):
     return 0.02 * rng.random(ITEMS), wrong, wrong & (rng.random(ITEMS) < 0.9)
 
 
+@pytest.mark.slow
 def test_at_most_30_of_400_certificates_are_false_but_confidence_alone_is_not_to_be_trusted():
     misses, trusting_misses, shares = {}, {}, {}
     for number, case in enumerate((honest, useless, overconfident, wrong_where_surest, hard_items_skipped)):

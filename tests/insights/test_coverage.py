@@ -87,6 +87,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_the_interval_holds_93_times_in_100(case):
     found = [
         (estimate, truth)

@@ -157,6 +157,7 @@ def figures(run):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_the_intervals_hold_93_times_in_100(case):
     found = defaultdict(list)
     for seed in range(RUNS):

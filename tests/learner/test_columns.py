@@ -25,6 +25,7 @@ def uses(learner):
     return {column.name: column.use for column in learner.client.columns(learner.pool) if column.use != "id"}
 
 
+@pytest.mark.slow
 def test_a_frames_text_is_found_and_a_later_learner_follows_the_folder(tmp_path):
     frame = mails()
     with nextpick.Learner(frame, folder=tmp_path, embedder=None) as learner:

@@ -75,6 +75,7 @@ def test_a_frame_keeps_its_index_and_class_names_from_first_pick_to_a_served_fol
             learner.next(1)
 
 
+@pytest.mark.slow
 def test_an_estimator_ranks_never_sees_the_holdout_and_is_not_stored(tmp_path):
     vectors, truth = overlapping(300)
     tree = DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
@@ -104,6 +105,7 @@ def test_an_estimator_ranks_never_sees_the_holdout_and_is_not_stored(tmp_path):
         assert len(items) == 10
 
 
+@pytest.mark.slow
 def test_a_pipeline_gets_the_texts():
     vectors, truth = overlapping(60, classes=2)
     frame = pd.DataFrame(
@@ -136,6 +138,7 @@ def test_labels_outlive_a_learner_that_was_given_no_folder(capsys):
 
 
 @pytest.mark.parametrize("way", ["series", "mapping", "teach"])
+@pytest.mark.slow
 def test_the_target_is_no_feature(way):
     frame = orders(40).rename(columns={"label": "target"})
     labels = {"series": frame.target.head(8), "mapping": frame.target.to_dict()}.get(way)

@@ -42,6 +42,7 @@ def with_one_value_replaced(value, text):
                 yield json.dumps(marked).replace('"<here>"', part)
 
 
+@pytest.mark.slow
 def test_awkward_values_anywhere_get_no_server_error(own_service):
     with own_service.client() as http:
         described = operations(http)
@@ -70,6 +71,7 @@ def test_awkward_values_anywhere_get_no_server_error(own_service):
                 assert http.request(**operation.request(**ids)).status_code < 500, name
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_nothing(own_service, tmp_path):
     with own_service.client() as http:
         ids = example_pool(http, operations(http))

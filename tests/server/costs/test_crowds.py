@@ -62,7 +62,7 @@ def test_a_batch_does_what_its_requests_do_one_by_one(service, ranked, quota):
 def test_twins_in_one_batch_write_once_and_a_reused_key_is_refused_alone(service, ranked):
     pool = ranked(4)
     first, other = Receipt(pool.name, "one body"), Receipt(pool.name, "another body")
-    twins = [post("0", "x", "a", first), post("0", "y", "b"), post("0", "x", "a", first)]
+    twins = [post("0", "x", "a", first), post("0", "y", "a"), post("0", "x", "a", first)]
     assert [answer.recorded for answer in intake.add_all(service.db, pool.name, twins)] == [1, 1, 1]
     answers = intake.add_all(service.db, pool.name, [post("1", "x", "a"), post("2", "x", "a", other)])
     assert list(map(outcome, answers)) == [(1, []), "idempotency_key_reused"]
