@@ -92,7 +92,8 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     dashboard.mount(app)
-    service.paths = description.complete(app, SnapshotIn)["paths"]
+    service.query_parameters = description.query_parameters(app)
+    description.complete(app, SnapshotIn)
     return app
 
 

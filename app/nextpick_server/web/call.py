@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import anyio
 import anyio.from_thread
@@ -51,8 +51,8 @@ class Service:
     db: Database
     authenticator: Authenticator
     waker: Waker | None
-    paths: dict[str, Any] = field(default_factory=dict)
-    """The operations of the OpenAPI description."""
+    query_parameters: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """By path and method."""
     stopping: bool = False
     turns: Turns = field(default_factory=Turns)
     batches: Batches = field(default_factory=Batches)

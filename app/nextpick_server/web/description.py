@@ -1,7 +1,5 @@
 """Completes the OpenAPI description with what holds for all routes."""
 
-from typing import Any
-
 from fastapi import FastAPI
 from pydantic import BaseModel
 
@@ -20,8 +18,19 @@ _IDEMPOTENCY_KEY = {
 }
 
 
-def complete(app: FastAPI, snapshot_body: type[BaseModel]) -> dict[str, Any]:
-    """Changes the description that `app` has cached, and returns it."""
+def query_parameters(app: FastAPI) -> dict[tuple[str, str], list[str]]:
+    """Their names, by path and method. Call it before `complete`, which leaves one out."""
+    return {
+        (path, method.upper()): [
+            one["name"] for one in operation.get("parameters", ()) if one["in"] == "query"
+        ]
+        for path, operations in app.openapi()["paths"].items()
+        for method, operation in operations.items()
+    }
+
+
+def complete(app: FastAPI, snapshot_body: type[BaseModel]) -> None:
+    """Changes the description that `app` has cached."""
     description = app.openapi()
     components = description["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -37,4 +46,3 @@ def complete(app: FastAPI, snapshot_body: type[BaseModel]) -> dict[str, Any]:
             if method != "get":
                 listed = [one for one in operation.get("parameters", []) if one["name"] != _UNLISTED]
                 operation["parameters"] = [*listed, _IDEMPOTENCY_KEY]
-    return description

@@ -65,10 +65,7 @@ class GuardedRoute(APIRoute):
         return guarded
 
     def _refuse_unknown_parameters(self, request: Request) -> None:
-        operation = service_of(request).paths[self.path_format][request.method.lower()]
-        known = [
-            parameter["name"] for parameter in operation.get("parameters", ()) if parameter["in"] == "query"
-        ]
+        known = service_of(request).query_parameters[self.path_format, request.method]
         for name in request.query_params:
             if name not in known:
                 takes = f"This route takes {', '.join(known)}." if known else "This route takes none."
