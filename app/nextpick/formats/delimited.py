@@ -252,7 +252,7 @@ def _runs(
     totals = []
     size = number = 0
     for number, cells, row_bytes in _records(source):
-        if number <= header.row:
+        if number <= header.last_row:
             continue
         # Files that were joined end to end repeat their header.
         cells[0] = cells[0].lstrip("\ufeff")

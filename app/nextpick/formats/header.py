@@ -16,6 +16,7 @@ TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 NUMBER = re.compile(r"\s*+[-+]?[.,]*+\d[\d.,]*+(e[-+]?\d++)?\s*", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
 _YEAR = re.compile(r"(19|20)\d\d")
+_IMPORT_ID = re.compile(r"""\s*\{["']ImportId["']:""")
 _SENTENCE = 3
 _LONGEST_PREAMBLE = 20
 
@@ -26,6 +27,8 @@ Sample = Mapping[int, list[str]]
 @dataclass(frozen=True)
 class Header:
     row: int
+    last_row: int
+    """The items come after it."""
     names: list[str]
     known: int
     """How many of the names are fields, or were given in options."""
@@ -36,6 +39,8 @@ class Header:
 
 
 def find_header(sample: Sample, options: ReadOptions) -> Header:
+    subheadings = _subheadings(sample) if options.header_row != 0 else []
+    sample = {row: sample[row] for row in sample if row not in subheadings or row == options.header_row}
     wanted = known_names(options)
     known = {row: len(wanted.intersection(map(folded, cells))) for row, cells in sample.items()}
     doubt = None
@@ -53,7 +58,7 @@ def find_header(sample: Sample, options: ReadOptions) -> Header:
     worded = row == 0 or not any(map(NUMBER.fullmatch, names))
     plain = row == min(sample) and len(names) > 1 and {*lengths} == {len(names)}
     fit = (plain, known.get(row, 0), regular and len(names) > 1, worded, regular, -row)
-    return Header(row, names, known.get(row, 0), fit, doubt)
+    return Header(row, max([row, *subheadings]), names, known.get(row, 0), fit, doubt)
 
 
 def best_delimiter(headers: Mapping[str, Header]) -> str:
@@ -74,6 +79,17 @@ def is_total(cells: list[str]) -> bool:
     if " ".join(next(filled).split()).casefold().rstrip(":") not in TOTALS:
         return False
     return bool(rest := list(filled)) and all(map(NUMBER.fullmatch, rest))
+
+
+def _subheadings(sample: Sample) -> list[int]:
+    """Below its header, Qualtrics writes a row of questions and then one of import ids."""
+    filled = {row: [*filter(str.strip, cells)] for row, cells in sample.items()}
+    header = max(filled, key=lambda row: len(filled[row]))
+    below = [row for row in sample if row > header][:2]
+    for count, row in enumerate(below, 1):
+        if len(filled[row]) > 1 and all(map(_IMPORT_ID.match, filled[row])):
+            return below[:count]
+    return []
 
 
 def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
