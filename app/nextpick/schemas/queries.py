@@ -14,7 +14,7 @@ from nextpick.schemas.fields import (
     Wait,
     example,
 )
-from nextpick.schemas.jobs import Region
+from nextpick.schemas.jobs import IsHoldout, PredictedBy, PredictedClass, Proposal, Region
 from nextpick.schemas.notices import Notice
 
 Reason = Literal["computing", "all_leased", "needs_job", "failed", "exhausted"]
@@ -61,19 +61,13 @@ class QueryItem(BaseModel):
     score: float | None = None
     explanation: dict[str, Any] = Field(default_factory=dict)
     regions: list[Region] | None = None
-    prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
-    proposal: list[dict[str, Any]] | list[str] | None = Field(
-        None,
-        description="A model's classes for a multi-label item, or its spans or boxes, each with its "
-        "`confidence`. Never given for a holdout item.",
-    )
-    predicted_by: str | None = Field(
-        None, description="`caller` for your probabilities, `head`, `words`, or such as `model 3`."
-    )
+    prediction: PredictedClass = None
+    proposal: Proposal = None
+    predicted_by: PredictedBy = None
     suggestion: Suggestion | None = Field(
         None, description="The surest source's. Never given for the holdout or another random sample."
     )
-    holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")
+    holdout: IsHoldout = False
     again: bool = Field(False, description="It has a label already. Your answer is one more vote beside it.")
 
 
