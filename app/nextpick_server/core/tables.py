@@ -439,6 +439,7 @@ jobs = Table(
     Column(
         "parent", BigInteger
     ),  # Of a part. While a part is queued, `worker` is the one that it is meant for.
+    Column("gpu_until", Double),  # So long a heavy job that is queued may be left to a GPU worker.
     required("pruned", Boolean, server_default=sa.false()),  # Its results and output are gone.
     partial_index("jobs_unpruned", "pool_id", "kind", "seq", where="NOT pruned"),
     Index("jobs_by_time", "created_at"),

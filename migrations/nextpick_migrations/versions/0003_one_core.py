@@ -3,6 +3,7 @@
 from nextpick_migrations.schema_0003 import (
     audited_labels,
     embedders,
+    heavy_jobs,
     job_history,
     keys_of_deleted_pools,
     labelling,
@@ -22,6 +23,7 @@ down_revision = "0002"
 def upgrade() -> None:
     audited_labels.upgrade()
     embedders.upgrade()
+    heavy_jobs.upgrade()
     job_history.upgrade()
     keys_of_deleted_pools.upgrade()
     labelling.upgrade()
