@@ -518,7 +518,7 @@ encoders = Table(
     "encoders",
     metadata,
     Column("pool_id", Integer, primary_key=True),
-    Column("key", Text, primary_key=True),  # A digest of the embedder's description.
+    Column("digest", Text, primary_key=True),  # Of the embedder's description.
     required("upload", Text),
     required("runtime", Text),
     required("files", Json),

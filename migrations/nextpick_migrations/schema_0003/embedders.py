@@ -68,11 +68,11 @@ def _create_tables() -> None:
     op.create_table(
         "encoders",
         sa.Column("pool_id", sa.Integer, nullable=False),
-        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("digest", sa.Text, nullable=False),
         sa.Column("upload", sa.Text, nullable=False),
         sa.Column("runtime", sa.Text, nullable=False),
         sa.Column("files", sa.JSON, nullable=False),
-        sa.PrimaryKeyConstraint("pool_id", "key", name="encoders_pkey"),
+        sa.PrimaryKeyConstraint("pool_id", "digest", name="encoders_pkey"),
     )
     op.create_table(
         "encoder_parts",
