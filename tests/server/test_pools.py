@@ -62,7 +62,7 @@ def rows_of(db, pool_id):
             if "key" in table.c or "pool_id" in table.c:
                 own = (
                     pool_store.keys_of(pool_id, table.c.key)
-                    if "key" in table.c and not isinstance(table.c.key.type, sa.Text)
+                    if "key" in table.c
                     else table.c.pool_id == pool_id
                 )
                 counts[name] = conn.execute(sa.select(sa.func.count()).where(own)).scalar_one()

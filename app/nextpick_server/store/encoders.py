@@ -21,9 +21,9 @@ class StoredEncoder(NamedTuple):
     """The number of parts of each."""
 
 
-def find(conn: Connection, pool_id: int, key: str) -> StoredEncoder | None:
+def find(conn: Connection, pool_id: int, digest: str) -> StoredEncoder | None:
     query = sa.select(*encoders.c[StoredEncoder._fields])
-    row = conn.execute(query.where(encoders.c.pool_id == pool_id, encoders.c.key == key)).first()
+    row = conn.execute(query.where(encoders.c.pool_id == pool_id, encoders.c.digest == digest)).first()
     return None if row is None else StoredEncoder(*row)
 
 
@@ -33,17 +33,17 @@ def add_part(conn: Connection, pool_id: int, upload: str, file: str, part: int, 
     conn.execute(encoder_parts.insert().values(values))
 
 
-def publish(conn: Connection, pool_id: int, key: str, encoder: StoredEncoder) -> None:
+def publish(conn: Connection, pool_id: int, digest: str, encoder: StoredEncoder) -> None:
     """What earlier attempts left goes. Needs the pool's lock."""
-    conn.execute(encoders.delete().where(encoders.c.pool_id == pool_id, encoders.c.key == key))
-    conn.execute(encoders.insert().values(pool_id=pool_id, key=key, **encoder._asdict()))
+    conn.execute(encoders.delete().where(encoders.c.pool_id == pool_id, encoders.c.digest == digest))
+    conn.execute(encoders.insert().values(pool_id=pool_id, digest=digest, **encoder._asdict()))
     published, parts = sa.select(encoders.c.upload).where(encoders.c.pool_id == pool_id), encoder_parts.c
     conn.execute(encoder_parts.delete().where(parts.pool_id == pool_id, parts.upload.not_in(published)))
 
 
-def drop_tuned(conn: Connection, pool_id: int, digest: str) -> None:
-    """The key of a tuned encoder begins with the digest of its weights."""
-    own = (encoders.c.pool_id == pool_id) & encoders.c.key.startswith(digest)
+def drop_tuned(conn: Connection, pool_id: int, weights: str) -> None:
+    """`weights` is the digest of a tuned encoder's weights, with which its own digest begins."""
+    own = (encoders.c.pool_id == pool_id) & encoders.c.digest.startswith(weights)
     uploads = sa.select(encoders.c.upload).where(own)
     parts = encoder_parts.c
     conn.execute(encoder_parts.delete().where(parts.pool_id == pool_id, parts.upload.in_(uploads)))

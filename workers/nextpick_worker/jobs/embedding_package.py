@@ -34,7 +34,7 @@ def run_packaging(run: Run) -> Outcome:
         stored = StoredEncoder(upload, runtime, {name: _store(run, upload, folder, name) for name in names})
 
     def commit(conn: Connection, pool: PoolRecord) -> None:
-        encoders.publish(conn, pool.id, inputs.key, stored)
+        encoders.publish(conn, pool.id, inputs.digest, stored)
         # The version that it belongs to may have been removed meanwhile.
         if (digest := inputs.embedder.get("tuned")) and not models.has_tuned(conn, pool.id, digest):
             encoders.drop_tuned(conn, pool.id, digest)

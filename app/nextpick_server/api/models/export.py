@@ -60,7 +60,7 @@ class Export:
         return False
 
     def _find(self, conn: Connection) -> bool:
-        self._encoder = encoders.find(conn, self._pool.id, self._wanted.key)
+        self._encoder = encoders.find(conn, self._pool.id, self._wanted.digest)
         return self._encoder is not None
 
     def _is_coming(self, conn: Connection) -> bool:

@@ -56,20 +56,15 @@ def _purge(db: Database, pool_id: int) -> None:
             )
         )
         for table in tables.metadata.tables.values():
-            if "pool_id" in table.c and not _is_by_item(table):
+            if "pool_id" in table.c and "key" not in table.c:
                 conn.execute(table.delete().where(table.c.pool_id == pool_id))
         conn.execute(pools.delete().where(pools.c.id == pool_id))
-
-
-def _is_by_item(table: sa.Table) -> bool:
-    """An encoder has a `key` too, which is a digest."""
-    return "key" in table.c and not isinstance(table.c.key.type, sa.Text)
 
 
 def delete_item_rows(conn: Connection, chosen: Callable[[ColumnElement[int]], ColumnElement[bool]]) -> None:
     """Remove items from every table keyed by item. `chosen` turns a key column into a condition."""
     for table in tables.metadata.tables.values():
-        if _is_by_item(table) and table is not tables.results:
+        if "key" in table.c and table is not tables.results:
             where = chosen(table.c.key)
             if table is item_facts:
                 where &= item_facts.c.field.in_(FACT_FIELDS)

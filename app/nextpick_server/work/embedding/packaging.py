@@ -15,7 +15,7 @@ class PackageInputs(Inputs):
     """A model for spans reads the states of the embedder's tokens."""
 
     @property
-    def key(self) -> str:
+    def digest(self) -> str:
         digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
         return f"{self.embedder.get('tuned', '')}{digest}"
 
