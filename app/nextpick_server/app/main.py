@@ -92,7 +92,6 @@ def create_app(settings: Settings, db: Database) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     dashboard.mount(app)
-    service.query_parameters = description.query_parameters(app)
     description.complete(app, SnapshotIn)
     return app
 

@@ -51,8 +51,6 @@ class Service:
     db: Database
     authenticator: Authenticator
     waker: Waker | None
-    query_parameters: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-    """By path and method."""
     stopping: bool = False
     turns: Turns = field(default_factory=Turns)
     batches: Batches = field(default_factory=Batches)

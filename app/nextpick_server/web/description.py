@@ -18,17 +18,6 @@ _IDEMPOTENCY_KEY = {
 }
 
 
-def query_parameters(app: FastAPI) -> dict[tuple[str, str], list[str]]:
-    """Their names, by path and method. Call it before `complete`, which leaves one out."""
-    return {
-        (path, method.upper()): [
-            one["name"] for one in operation.get("parameters", ()) if one["in"] == "query"
-        ]
-        for path, operations in app.openapi()["paths"].items()
-        for method, operation in operations.items()
-    }
-
-
 def complete(app: FastAPI, snapshot_body: type[BaseModel]) -> None:
     """Changes the description that `app` has cached."""
     description = app.openapi()

@@ -43,6 +43,9 @@ class GuardedRoute(APIRoute):
         needs = [one.call for one in self.dependant.dependencies if isinstance(one.call, Needs)]
         self._is_for_readers = any(need.is_for_readers for need in needs)
         self._waits = inspect.iscoroutinefunction(self.endpoint)
+        # A route declares its query parameters as the fields of a model.
+        models: list[Any] = [one.field_info.annotation for one in self.dependant.query_params]
+        self._parameters = [f.alias or name for model in models for name, f in model.model_fields.items()]
 
         async def guarded(request: Request) -> Response:
             service = service_of(request)
@@ -65,7 +68,7 @@ class GuardedRoute(APIRoute):
         return guarded
 
     def _refuse_unknown_parameters(self, request: Request) -> None:
-        known = service_of(request).query_parameters[self.path_format, request.method]
+        known = self._parameters
         for name in request.query_params:
             if name not in known:
                 takes = f"This route takes {', '.join(known)}." if known else "This route takes none."
