@@ -58,15 +58,9 @@ def is_postgres(conn: Connection) -> bool:
     return conn.dialect.name == "postgresql"
 
 
-def among(conn: Connection, column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
-    """`column IN values` with one bound parameter, however many values there are."""
-    if is_postgres(conn):
-        return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(column.type)))
-    listed = sa.func.json_each(json.dumps(list(values))).table_valued("value")
-    return column.in_(sa.select(listed.c.value))
-
-
 class _List(sa.TypeDecorator[Any]):
+    """An array in Postgres, and JSON in SQLite."""
+
     impl = sa.Text
     cache_ok = True
 
@@ -93,15 +87,38 @@ def _one_of(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
     return f"{column} IN (SELECT value FROM json_each({values}))"
 
 
+def among(column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+    """`column IN values` with one bound parameter, however many values there are."""
+    return _OneOf(column, sa.literal(list(values), _list_of(column)))
+
+
 def one_of(column: ColumnElement[Any], parameter: str = "keys") -> ColumnElement[bool]:
     """Like `among`, for a statement that is built once. Building one takes longer than running it."""
-    kind = sa.BigInteger if isinstance(column.type, sa.Integer) else sa.Text
-    return _OneOf(column, sa.bindparam(parameter, type_=_List(kind)))
+    return _OneOf(column, sa.bindparam(parameter, type_=_list_of(column)))
+
+
+def _list_of(column: ColumnElement[Any]) -> _List:
+    return _List(sa.BigInteger if isinstance(column.type, sa.Integer) else sa.Text)
+
+
+def exists(conn: Connection, *where: ColumnElement[bool]) -> bool:
+    return conn.execute(sa.select(sa.literal_column("1")).where(*where).limit(1)).first() is not None
+
+
+def count_rows(conn: Connection, *where: ColumnElement[bool]) -> int:
+    return conn.execute(sa.select(sa.func.count()).where(*where)).scalar_one()
 
 
 def upsert(conn: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can take an ON CONFLICT clause."""
     return postgresql.insert(table) if is_postgres(conn) else sqlite.insert(table)
+
+
+def put_row(conn: Connection, table: Table, **values: Any) -> None:
+    """Insert a row, or give these values to the one that has its primary key."""
+    changes = {name: value for name, value in values.items() if name not in table.primary_key.c}
+    insert = upsert(conn, table).values(values)
+    conn.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes))
 
 
 def advisory_lock(conn: Connection, number: int) -> None:
@@ -137,7 +154,8 @@ def bulk_select(conn: Connection, query: sa.Select[*tuple[Any, ...]]) -> list[tu
     if is_postgres(conn):
         cursor = driver.execute(str(compiled), compiled.params, binary=True)
     else:
-        cursor = driver.execute(str(compiled), [compiled.params[n] for n in compiled.positiontup or ()])
+        values = (compiled.params[name] for name in compiled.positiontup or ())
+        cursor = driver.execute(str(compiled), [json.dumps(v) if isinstance(v, list) else v for v in values])
     rows: list[tuple[Any, ...]] = cursor.fetchall()
     return rows
 

@@ -62,8 +62,8 @@ class Audiences:
             return
         self._by_key |= new
         event = label_events.c
-        voted = sa.select(event.key, event.annotator).where(among(self._conn, event.key, new), STANDING)
-        skipped = sa.select(skips.c.key, skips.c.annotator).where(among(self._conn, skips.c.key, new))
+        voted = sa.select(event.key, event.annotator).where(among(event.key, new), STANDING)
+        skipped = sa.select(skips.c.key, skips.c.annotator).where(among(skips.c.key, new))
         for query, found in ((voted, self._voters), (skipped, self._skippers)):
             for key, annotator in self._conn.execute(query):
                 found[key].add(annotator)

@@ -47,9 +47,7 @@ def confirm(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     if names:
         provisional = provisional_classes.c
         conn.execute(
-            provisional_classes.delete().where(
-                provisional.pool_id == pool.id, among(conn, provisional.name, names)
-            )
+            provisional_classes.delete().where(provisional.pool_id == pool.id, among(provisional.name, names))
         )
 
 
@@ -59,7 +57,7 @@ def drop_unused(conn: Connection, pool: PoolRecord, names: Collection[str]) -> N
         return
     provisional = provisional_classes.c
     found = sa.select(provisional.name, provisional.since).where(
-        provisional.pool_id == pool.id, among(conn, provisional.name, names)
+        provisional.pool_id == pool.id, among(provisional.name, names)
     )
     since = dict(conn.execute(found).all())
     unused = _unused(conn, pool, set(since), min(since.values())) if since else set()

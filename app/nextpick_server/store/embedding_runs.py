@@ -82,7 +82,7 @@ def count_wanted(conn: Connection, pool: PoolRecord) -> int:
 def due(conn: Connection, pool: PoolRecord, layer_id: int | None, keys: Sequence[int]) -> list[Seen]:
     """Those of the items whose data the layer has not seen, with its last findings."""
     key = items.c.key
-    asked = key.between(keys[0], keys[-1]) if isinstance(keys, range) else among(conn, key, keys)
+    asked = key.between(keys[0], keys[-1]) if isinstance(keys, range) else among(key, keys)
     data = item_facts.alias("data")
     fact, seen = data.c, embedded_items.c
     since = sa.func.coalesce(fact.since, 0)
@@ -96,7 +96,7 @@ def due(conn: Connection, pool: PoolRecord, layer_id: int | None, keys: Sequence
 
 
 def record(conn: Connection, layer_id: int, found: Sequence[Seen]) -> None:
-    keys = among(conn, embedded_items.c.key, [entry.key for entry in found])
+    keys = among(embedded_items.c.key, [entry.key for entry in found])
     conn.execute(embedded_items.delete().where(embedded_items.c.layer_id == layer_id, keys))
     bulk_insert(conn, embedded_items, ("layer_id", *Seen._fields), ((layer_id, *entry) for entry in found))
 
@@ -124,7 +124,7 @@ def progress_of(conn: Connection, pool_ids: Sequence[int]) -> dict[int, Embeddin
             skipped=run.skipped,
             error=run.error,
         )
-        for run in conn.execute(query.where(among(conn, runs.pool_id, pool_ids)))
+        for run in conn.execute(query.where(among(runs.pool_id, pool_ids)))
     }
 
 

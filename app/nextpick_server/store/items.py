@@ -67,7 +67,7 @@ def keys_among(
 
 
 def find_ids(conn: Connection, keys: Iterable[int]) -> dict[int, str]:
-    return dict(bulk_select(conn, sa.select(items.c.key, items.c.id).where(among(conn, items.c.key, keys))))
+    return dict(bulk_select(conn, sa.select(items.c.key, items.c.id).where(among(items.c.key, keys))))
 
 
 _FACT_TEXTS = sa.select(item_facts.c.key, item_facts.c.value).where(
@@ -103,7 +103,7 @@ def _label_lengths(conn: Connection, keys: Collection[int]) -> dict[int, int]:
     """Of all votes, and as much again for their consensus."""
     event = label_events.c
     length = 2 * sa.func.sum(sa.func.length(sa.cast(event.label, sa.Text)))
-    query = sa.select(event.key, length).where(among(conn, event.key, keys), event.until.is_(None))
+    query = sa.select(event.key, length).where(among(event.key, keys), event.until.is_(None))
     return dict(conn.execute(query.where(event.label.is_not(None)).group_by(event.key)).all())
 
 
@@ -184,5 +184,5 @@ def erased_among(conn: Connection, pool_id: int, ids: Iterable[str]) -> set[str]
     if conn.execute(in_pool.limit(1)).first() is None:
         return set()
     by_digest = {digest(item): item for item in ids}
-    found = conn.execute(in_pool.where(among(conn, erased_items.c.digest, by_digest))).scalars()
+    found = conn.execute(in_pool.where(among(erased_items.c.digest, by_digest))).scalars()
     return {by_digest[match] for match in found}

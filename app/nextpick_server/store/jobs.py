@@ -130,7 +130,7 @@ def live(conn: Connection, pool: PoolRecord) -> JobBrief | None:
 
 def live_of(conn: Connection, some: Iterable[PoolRecord]) -> dict[int | None, JobBrief]:
     """By the pools' `live_job`."""
-    query = _BRIEF.where(among(conn, jobs.c.seq, [pool.live_job for pool in some if pool.live_job]))
+    query = _BRIEF.where(among(jobs.c.seq, [pool.live_job for pool in some if pool.live_job]))
     return {row.seq: JobBrief(*row) for row in conn.execute(query)}
 
 
@@ -229,8 +229,8 @@ def prune(conn: Connection, where: ColumnElement[bool]) -> None:
 
 def _drop_results(conn: Connection, seqs: Sequence[int]) -> None:
     if seqs:
-        conn.execute(results.delete().where(among(conn, results.c.job_seq, seqs)))
-        conn.execute(artifacts.delete().where(among(conn, artifacts.c.job_seq, seqs)))
+        conn.execute(results.delete().where(among(results.c.job_seq, seqs)))
+        conn.execute(artifacts.delete().where(among(artifacts.c.job_seq, seqs)))
 
 
 def drop_ended(conn: Connection, pool_id: int, kind: str) -> None:

@@ -50,14 +50,14 @@ def _stood(pool: PoolRecord) -> ColumnElement[bool]:
 
 def _stood_for(conn: Connection, version: int, keys: Collection[int]) -> ColumnElement[bool]:
     event = label_events.c
-    return among(conn, event.key, keys) & holds_at(label_events, version) & event.label.is_not(None)
+    return among(event.key, keys) & holds_at(label_events, version) & event.label.is_not(None)
 
 
 def votes_in_turn(conn: Connection, pool: PoolRecord) -> Iterator[dict[int, list[Vote]]]:
     """Those that stand, for some items at a time: a million of them would take a gigabyte."""
     voted = sa.select(item_states.c.key).where(pool.owns(item_states.c.key), item_states.c.votes > 0)
     for keys in slices([key for (key,) in bulk_select(conn, voted)]):
-        yield votes(conn, among(conn, label_events.c.key, keys), STANDING)
+        yield votes(conn, among(label_events.c.key, keys), STANDING)
 
 
 def consensus_at(conn: Connection, pool: PoolRecord, keys: Collection[int] | None = None) -> dict[int, Label]:
@@ -82,7 +82,7 @@ def _weighed(conn: Connection, pool: PoolRecord, keys: set[int]) -> dict[int, La
         return {}
     moved = changed_since(conn, pool, pool.label_version) & keys
     state, consensus = item_states.c, Consensus(conn, pool)
-    stored = conn.execute(sa.select(state.key, state.label).where(among(conn, state.key, keys - moved)))
+    stored = conn.execute(sa.select(state.key, state.label).where(among(state.key, keys - moved)))
     old = votes(conn, _stood_for(conn, pool.label_version, moved))
     return dict(stored.all()) | {key: consensus.label(some) for key, some in old.items()}
 
@@ -127,14 +127,12 @@ def advance(conn: Connection, pool: PoolRecord, consensus: dict[int, Label], ver
 
 
 def with_history(conn: Connection, keys: Iterable[int]) -> set[int]:
-    return set(
-        conn.execute(sa.select(label_events.c.key).where(among(conn, label_events.c.key, keys))).scalars()
-    )
+    return set(conn.execute(sa.select(label_events.c.key).where(among(label_events.c.key, keys))).scalars())
 
 
 def voted_on(conn: Connection, keys: Iterable[int], annotator: str) -> set[int]:
     event = label_events.c
-    query = sa.select(event.key).where(among(conn, event.key, keys), event.annotator == annotator, STANDING)
+    query = sa.select(event.key).where(among(event.key, keys), event.annotator == annotator, STANDING)
     return set(conn.execute(query).scalars())
 
 

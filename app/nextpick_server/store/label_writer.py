@@ -85,7 +85,7 @@ def _append(
     # Each event has its own version, so that the difference of two versions counts the changes between.
     first, last = pool.label_version + 1, pool.label_version + len(added)
     if ended:
-        conn.execute(label_events.update().where(among(conn, label_events.c.id, ended)).values(until=last))
+        conn.execute(label_events.update().where(among(label_events.c.id, ended)).values(until=last))
     shared = ("pool_id", "key_name", "source", "created_at")
     columns = (*shared, "since", "key", "label", "annotator", "final", "late", "further", "snapshot")
     rows = (
@@ -158,9 +158,7 @@ def follow_quota(conn: Connection, pool: PoolRecord) -> None:
 def follow_experts(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     """After these annotators have become experts, or have ceased to be."""
     event, consensus = label_events.c, Consensus(conn, pool)
-    theirs = sa.select(event.key).where(
-        event.pool_id == pool.id, among(conn, event.annotator, names), STANDING
-    )
+    theirs = sa.select(event.key).where(event.pool_id == pool.id, among(event.annotator, names), STANDING)
     for keys in slices(sorted(set(conn.execute(theirs).scalars()))):
         old, standing = states.load(conn, keys), standing_votes(conn, keys)
         settled = {key for key in keys if consensus.settling(standing[key]) and pool.task.extend is None}

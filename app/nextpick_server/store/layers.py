@@ -83,9 +83,7 @@ def embeddings_of(conn: Connection, pool_ids: Iterable[int]) -> dict[int, Layer]
     query = (
         sa.select(*layers.c["pool_id", "id", "kind", "uid", "meta"])
         .join(pools, pools.c.id == layers.c.pool_id)
-        .where(
-            among(conn, pools.c.id, pool_ids), layers.c.kind == "embedding", holds_at(layers, pools.c.version)
-        )
+        .where(among(pools.c.id, pool_ids), layers.c.kind == "embedding", holds_at(layers, pools.c.version))
     )
     return {pool_id: Layer(*rest) for pool_id, *rest in conn.execute(query)}
 
@@ -149,7 +147,7 @@ def read_each(db: Database, layer: Layer, chunk_ids: Sequence[int]) -> Iterator[
     for some in slices(chunk_ids):
         with db.read() as conn:
             query = sa.select(chunks.c.id, sa.func.length(chunks.c.numbers))
-            sizes = dict(bulk_select(conn, query.where(among(conn, chunks.c.id, some))))
+            sizes = dict(bulk_select(conn, query.where(among(chunks.c.id, some))))
         ends = np.cumsum([sizes.get(chunk_id, 0) for chunk_id in some])
         for group in np.split(some, np.flatnonzero(np.diff(ends // CHUNK_BYTES)) + 1):
             with db.read() as conn:
@@ -158,7 +156,7 @@ def read_each(db: Database, layer: Layer, chunk_ids: Sequence[int]) -> Iterator[
 
 
 def _read(conn: Connection, layer: Layer, chunk_ids: list[int]) -> dict[int, Chunk]:
-    query = sa.select(*chunks.c["id", "rows", "counts", "numbers"]).where(among(conn, chunks.c.id, chunk_ids))
+    query = sa.select(*chunks.c["id", "rows", "counts", "numbers"]).where(among(chunks.c.id, chunk_ids))
     return {
         chunk_id: Chunk(
             np.frombuffer(rows, "<i4"),
@@ -182,7 +180,7 @@ def read_runs(conn: Connection, layer: Layer, runs: NDArray[np.int64]) -> NDArra
     else:
         found = []
         query = sa.select(chunks.c.id, sa.func.length(chunks.c.numbers))
-        stored = dict(bulk_select(conn, query.where(among(conn, chunks.c.id, set(ids)))))
+        stored = dict(bulk_select(conn, query.where(among(chunks.c.id, set(ids)))))
         for (chunk_id, size), own in groupby(
             zip(ids, sizes, starts, lengths, strict=True), lambda run: run[:2]
         ):
@@ -223,7 +221,7 @@ def coverage(conn: Connection, layer: Layer, version: int, row_count: int) -> ND
 def drop_chunks(db: Database, chunk_ids: list[int]) -> None:
     for some in slices(chunk_ids, 16):
         with db.write() as conn:
-            conn.execute(chunks.delete().where(among(conn, chunks.c.id, some)))
+            conn.execute(chunks.delete().where(among(chunks.c.id, some)))
 
 
 def drop(db: Database, *where: ColumnElement[bool]) -> None:
@@ -237,4 +235,4 @@ def drop(db: Database, *where: ColumnElement[bool]) -> None:
 
 
 def uids(conn: Connection, layer_ids: Iterable[int]) -> set[str]:
-    return set(conn.execute(sa.select(layers.c.uid).where(among(conn, layers.c.id, layer_ids))).scalars())
+    return set(conn.execute(sa.select(layers.c.uid).where(among(layers.c.id, layer_ids))).scalars())

@@ -179,7 +179,7 @@ def given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
 def of(conn: Connection, pool: PoolRecord, audit: AuditRecord, keys: Iterable[int]) -> dict[int, Any]:
     """The machine labels of those items that have one."""
     query = sa.select(answers.c.key, answers.c.label_index).where(
-        among(conn, answers.c.key, keys), given(pool, audit)
+        among(answers.c.key, keys), given(pool, audit)
     )
     return {key: audit.labels[index] for key, index in conn.execute(query)}
 

@@ -117,29 +117,29 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
         .limit(1)
         .scalar_subquery()
     )
-    last_rankings = sa.select(last_ranking).select_from(pools).where(among(conn, pools.c.id, ids))
+    last_rankings = sa.select(last_ranking).select_from(pools).where(among(pools.c.id, ids))
     live = [pool.live_job for pool in some if pool.live_job is not None]
     with_experts, rate = [pool.id for pool in some if pool.settings.experts], reliabilities.c
     return sa.union_all(
         fact("unreliable", rate.pool_id, rate.value, rate.annotator).where(
-            among(conn, rate.pool_id, ids), rate.far_worse
+            among(rate.pool_id, ids), rate.far_worse
         ),
         fact("experts", offers.c.pool_id, sa.null(), sa.null())
-        .where(among(conn, offers.c.pool_id, with_experts))
+        .where(among(offers.c.pool_id, with_experts))
         .group_by(offers.c.pool_id)
         .having(sa.func.count().filter(~offers.c.experts_only) == 0),
         fact("worker", sa.null(), sa.null(), workers.c.queues).where(~SILENT),
         fact("waiting", job.pool_id, sa.func.min(job.id), job.queue)
-        .where(job.state.in_(ACTIVE), among(conn, job.pool_id, ids))
+        .where(job.state.in_(ACTIVE), among(job.pool_id, ids))
         .group_by(job.pool_id, job.queue),
         fact("embedding", run.pool_id, sa.null(), run.error).where(
-            among(conn, run.pool_id, ids), run.step == "failed"
+            among(run.pool_id, ids), run.step == "failed"
         ),
         fact("partial", run.pool_id, run.done, run.total).where(
-            among(conn, run.pool_id, ids), run.purpose == "partial", run.step == "fill"
+            among(run.pool_id, ids), run.purpose == "partial", run.step == "fill"
         ),
         fact("space", layers.c.pool_id, sa.null(), layers.c.meta).where(
-            among(conn, layers.c.pool_id, ids),
+            among(layers.c.pool_id, ids),
             layers.c.kind == "embedding",
             layers.c.since.is_not(None),
             layers.c.until.is_(None),
@@ -147,5 +147,5 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
         fact("failed", job.pool_id, job.id, job.error).where(
             job.seq.in_(last_rankings), job.state == "failed"
         ),
-        fact("live", job.pool_id, job.id, job.warnings).where(among(conn, job.seq, live)),
+        fact("live", job.pool_id, job.id, job.warnings).where(among(job.seq, live)),
     )

@@ -26,9 +26,7 @@ def record(conn: Connection, picked: Mapping[int, dict[str, Any]]) -> dict[int, 
     Needs the pool's lock.
     """
     drawn = held_out(conn, picked)
-    seen = set(
-        conn.execute(sa.select(item_states.c.key).where(among(conn, item_states.c.key, picked))).scalars()
-    )
+    seen = set(conn.execute(sa.select(item_states.c.key).where(among(item_states.c.key, picked))).scalars())
     allowed = {
         key: pick
         for key, pick in picked.items()
@@ -45,13 +43,13 @@ def hold_out(conn: Connection, copies: Mapping[int, dict[str, Any]]) -> None:
 
 
 def _write(conn: Connection, picked: Mapping[int, dict[str, Any]]) -> None:
-    conn.execute(picks.delete().where(among(conn, picks.c.key, picked)))
+    conn.execute(picks.delete().where(among(picks.c.key, picked)))
     rows = ((key, p["arm"], json_text({name: p[name] for name in _ORIGIN})) for key, p in picked.items())
     bulk_insert(conn, picks, picks.c.keys(), rows)
 
 
 def held_out(conn: Connection, keys: Iterable[int]) -> set[int]:
-    return set(conn.execute(sa.select(picks.c.key).where(among(conn, picks.c.key, keys), HELD_OUT)).scalars())
+    return set(conn.execute(sa.select(picks.c.key).where(among(picks.c.key, keys), HELD_OUT)).scalars())
 
 
 def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:

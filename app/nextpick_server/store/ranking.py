@@ -94,7 +94,7 @@ def publish(
     label_version: int,
 ) -> None:
     """Put a job's picks in place of the last job's, behind the offers `kept`, put first or in progress."""
-    staying = offers.c.voted | _HELD | (offers.c.position < 0) | among(conn, offers.c.key, kept)
+    staying = offers.c.voted | _HELD | (offers.c.position < 0) | among(offers.c.key, kept)
     conn.execute(offers.delete().where(offers.c.pool_id == pool.id, ~staying))
     # Dropped, a lapsed lease cannot be renewed after its item has lost its offer.
     has_offer = sa.exists().where(offers.c.key == leases.c.key)
@@ -109,7 +109,7 @@ def put_first(
     front = conn.execute(
         sa.select(sa.func.min(offers.c.position)).where(offers.c.pool_id == pool.id)
     ).scalar()
-    chosen = among(conn, offers.c.key, picks.keys() - pick_store.held_out(conn, picks))
+    chosen = among(offers.c.key, picks.keys() - pick_store.held_out(conn, picks))
     conn.execute(offers.delete().where(chosen, ~offers.c.voted, ~_HELD))
     _offer(conn, pool, picks, label_version, min(front or 0, 0) - len(picks))
 
@@ -124,11 +124,11 @@ def _offer(
     overtaken = sa.union(
         sa.select(offers.c.key).where(offers.c.pool_id == pool.id),
         sa.select(event.key).where(event.pool_id == pool.id, event.since > label_version),
-        sa.select(state.key).where(among(conn, state.key, picks.keys() - again), states.DONE),
-        sa.select(state.key).where(among(conn, state.key, again), state.retired),
+        sa.select(state.key).where(among(state.key, picks.keys() - again), states.DONE),
+        sa.select(state.key).where(among(state.key, again), state.retired),
     )
     out = {*conn.execute(overtaken).scalars(), *item_store.absent_keys(conn, pool.version, picks.keys())}
-    skipped = set(conn.execute(sa.select(skips.c.key).where(among(conn, skips.c.key, picks))).scalars())
+    skipped = set(conn.execute(sa.select(skips.c.key).where(among(skips.c.key, picks))).scalars())
     # A second opinion leaves the record of how its item was first picked.
     allowed = pick_store.record(conn, {key: picks[key] for key in picks.keys() - out - again})
     offered = [key for key in picks if key in allowed or (key in again and key not in out)]
@@ -215,11 +215,11 @@ def hold_again(
         return set()
     rows = [{"item": key, "wanted": n, "voted": items[key].votes > 0} for key, n in wanted.items()]
     _keep_on_offer(conn, pool, rows)
-    chosen = among(conn, leases.c.key, wanted)
+    chosen = among(leases.c.key, wanted)
     # Once an item has gone to someone else, its lapsed lease must not be renewable.
     conn.execute(leases.delete().where(chosen, ~LIVE | (leases.c.annotator == annotator)))
     free = sa.select(offers.c.key, sa.literal(annotator), Now() + pool.settings.lease_seconds).where(
-        among(conn, offers.c.key, wanted),
+        among(offers.c.key, wanted),
         offers.c.wanted > HOLDERS,
         ~sa.exists().where(skips.c.key == offers.c.key, skips.c.annotator == annotator),
     )

@@ -19,7 +19,7 @@ _ASKED = sa.union_all(
 
 
 def not_yet_shown(conn: Connection, keys: Collection[int]) -> set[int]:
-    shown = sa.select(shown_again.c.key).where(among(conn, shown_again.c.key, keys))
+    shown = sa.select(shown_again.c.key).where(among(shown_again.c.key, keys))
     return set(keys).difference(conn.execute(shown).scalars()) if keys else set()
 
 
@@ -40,7 +40,7 @@ def marked(conn: Connection, pool: PoolRecord, entries: Sequence[Entry]) -> list
         return list(entries)
     wanted, shown = {key for key, _ in asked}, {key for key, was_shown in asked if was_shown}
     event = label_events.c
-    voted = sa.select(event.key, event.annotator).where(among(conn, event.key, wanted), STANDING)
+    voted = sa.select(event.key, event.annotator).where(among(event.key, wanted), STANDING)
     voters = {(key, name) for key, name in conn.execute(voted)}
     labelled = {key for key, _ in voters}
 
@@ -52,7 +52,5 @@ def marked(conn: Connection, pool: PoolRecord, entries: Sequence[Entry]) -> list
         )
 
     found = [replace(entry, further=True) if is_further(entry) else entry for entry in entries]
-    conn.execute(
-        shown_again.delete().where(among(conn, shown_again.c.key, [e.key for e in found if e.further]))
-    )
+    conn.execute(shown_again.delete().where(among(shown_again.c.key, [e.key for e in found if e.further])))
     return found

@@ -18,7 +18,7 @@ def forget(conn: Connection, *where: ColumnElement[bool]) -> set[int]:
     """Returns the keys of the items that had such a skip."""
     keys = set(conn.execute(skips.delete().where(*where).returning(skips.c.key)).scalars())
     still = sa.exists().where(skips.c.key == offers.c.key)
-    conn.execute(offers.update().where(among(conn, offers.c.key, keys)).values(skipped=still))
+    conn.execute(offers.update().where(among(offers.c.key, keys)).values(skipped=still))
     return keys
 
 
@@ -26,7 +26,7 @@ def bring_back(conn: Connection, pool: PoolRecord, only: Collection[int] | None 
     """End the retirement of the items that have fewer than `max_skips` skips now, and count them."""
     state = item_states.c
     times = sa.select(sa.func.count()).where(skips.c.key == state.key).scalar_subquery()
-    chosen = pool.owns(state.key) if only is None else among(conn, state.key, only)
+    chosen = pool.owns(state.key) if only is None else among(state.key, only)
     due = sa.select(state.key).where(chosen, state.retired, times < pool.settings.max_skips)
     back = conn.execute(due).scalars().all()
     for keys in slices(back):
@@ -35,7 +35,7 @@ def bring_back(conn: Connection, pool: PoolRecord, only: Collection[int] | None 
         absent = states.save(conn, pool, old, new)
         # A state without a label would pass for a retraction, and keep the item out of the holdout.
         never_labelled = ~sa.exists().where(label_events.c.key == state.key)
-        conn.execute(item_states.delete().where(among(conn, state.key, keys), never_labelled))
+        conn.execute(item_states.delete().where(among(state.key, keys), never_labelled))
         quota = pool.settings.labels_per_item
         begun = {key: s.votes for key, s in new.items() if 0 < s.votes < quota and not s.done}
         ranking.ask_for_more(conn, pool, {key: quota - begun[key] for key in begun.keys() - absent})

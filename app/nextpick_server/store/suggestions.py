@@ -49,7 +49,7 @@ def with_errors(conn: Connection, pool: PoolRecord, *where: ColumnElement[bool])
 def to_show(conn: Connection, pool: PoolRecord, keys: Sequence[int]) -> dict[int, Suggestion]:
     """Each item's surest. A random sample gets none, since people lean towards an answer that they see."""
     sampled = {key for key, origin in picks.origins(conn, keys).items() if picks.is_random_sample(origin)}
-    found = find(conn, pool, among(conn, suggestions.c.key, set(keys) - sampled))
+    found = find(conn, pool, among(suggestions.c.key, set(keys) - sampled))
     return {one.key: one for one in sorted(found, key=lambda s: (-(s.confidence or 0), s.source))[::-1]}
 
 
@@ -59,13 +59,11 @@ def put(conn: Connection, pool: PoolRecord, source: str, given: Sequence[Suggest
     One with neither a label nor an error withdraws.
     """
     own = suggestions.c.source == source
-    standing = with_errors(conn, pool, own, among(conn, suggestions.c.key, [s.key for s in given]))
+    standing = with_errors(conn, pool, own, among(suggestions.c.key, [s.key for s in given]))
     before, after = {s.key: s for s in standing}, {s.key: s for s in given if s.label is not None or s.error}
     changed = [s for s in given if before.get(s.key) != after.get(s.key)]
     if changed:
-        conn.execute(
-            suggestions.delete().where(own, among(conn, suggestions.c.key, [s.key for s in changed]))
-        )
+        conn.execute(suggestions.delete().where(own, among(suggestions.c.key, [s.key for s in changed])))
         rows = (
             (s.key, source, json_text(s.label) or "null", s.confidence, pool.class_epoch, s.error)
             for s in changed

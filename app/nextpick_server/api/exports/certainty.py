@@ -52,7 +52,7 @@ def read(
         distinct, counts = np.unique(voted, return_counts=True)
         label_of = dict(zip(keys, labels, strict=True))
         several = {key: text for key in distinct[counts > 1].tolist() if (text := label_of.get(key))}
-        disputed = set(find_disputed(conn, pool, VOTES.where(among(conn, _EVENT.key, several))))
+        disputed = set(find_disputed(conn, pool, VOTES.where(among(_EVENT.key, several))))
         for key, some in label_history.standing_votes(conn, several.keys()).items():
             by_key[key] = cells(some, json.loads(several[key]), key in disputed)
     columns = zip(*(by_key.get(key, _UNLABELLED) for key in keys), strict=True)

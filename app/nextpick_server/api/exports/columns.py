@@ -22,7 +22,7 @@ from nextpick_server.store.reliabilities import Confidences
 
 def _chosen(conn: Connection, key: ColumnElement[int], keys: Sequence[int]) -> ColumnElement[bool]:
     """It may let a few more through: reading a range is faster than finding each key."""
-    return key.between(keys[0], keys[-1]) if keys[-1] - keys[0] < 2 * len(keys) else among(conn, key, keys)
+    return key.between(keys[0], keys[-1]) if keys[-1] - keys[0] < 2 * len(keys) else among(key, keys)
 
 
 def _facts(conn: Connection, pool: PoolRecord, keys: Sequence[int], *fields: str) -> ColumnElement[bool]:

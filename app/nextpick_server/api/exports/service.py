@@ -116,5 +116,5 @@ def _by_machine(
     if (now := machine_labels.current(conn, pool)) is None or now.number != audit.number:
         raise Conflict("machine_labels_changed", "The machine labels were withdrawn during the export.")
     labels, answer = machine_labels.of(conn, pool, audit, keys), tables.machine_labels.c
-    chances = conn.execute(sa.select(answer.key, answer.chance).where(among(conn, answer.key, labels)))
+    chances = conn.execute(sa.select(answer.key, answer.chance).where(among(answer.key, labels)))
     return {key: (labels[key], round(1 - chance, 3)) for key, chance in chances}

@@ -44,7 +44,7 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Groups | None:
         return None
     entries, first = output["groups"], pool.first_key
     ids = item_store.find_ids(conn, [first + row for entry in entries for row in entry["examples"]])
-    probes = among(conn, tables.suggestions.c.key, [first + row for one in entries for row in one["probes"]])
+    probes = among(tables.suggestions.c.key, [first + row for one in entries for row in one["probes"]])
     given = suggestions.find(conn, pool, probes, tables.suggestions.c.source == SOURCE)
     classes = {one.key - first: pool.task.classes_of(one.label) for one in given}
 

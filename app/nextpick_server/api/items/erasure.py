@@ -43,9 +43,9 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
     conn.execute(upsert(conn, erased_items).on_conflict_do_nothing(), barred)
     if keys:
         leaving = len(keys) - len(item_store.absent_keys(conn, pool.version, keys))
-        votes = label_history.votes(conn, among(conn, label_events.c.key, keys), label_history.STANDING)
+        votes = label_history.votes(conn, among(label_events.c.key, keys), label_history.STANDING)
         named = {name for some in votes.values() for one in some for name in pool.task.classes_of(one.label)}
-        delete_item_rows(conn, lambda key: among(conn, key, keys))
+        delete_item_rows(conn, lambda key: among(key, keys))
         bulk_insert(conn, item_facts, ("field", "key", "since"), (("absent", key, 0) for key in keys))
         class_history.drop_unused(conn, pool, named)
         if gone := named.difference(pool.classes):
@@ -72,7 +72,7 @@ def _rewrite_layers(conn: Connection, pool_id: int, rows: np.ndarray) -> None:
 def _clear_from_jobs(conn: Connection, pool: PoolRecord, keys: list[int]) -> None:
     in_pool = jobs.c.pool_id == pool.id
     of_pool = results.c.job_seq.in_(sa.select(jobs.c.seq).where(in_pool))
-    conn.execute(results.delete().where(of_pool, among(conn, results.c.key, keys)))
+    conn.execute(results.delete().where(of_pool, among(results.c.key, keys)))
     # Maps and reports may quote the items, and a running job has them in memory.
     job_store.drop(conn, in_pool & jobs.c.output.is_not(None))
     parts.drop_pass(conn, in_pool)

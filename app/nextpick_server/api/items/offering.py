@@ -31,7 +31,7 @@ def offer(conn: Connection, name: str, body: OfferIn, caller: Caller) -> Offered
         raise Forbidden("wrong_annotator", "A key that is tied to an annotator cannot withdraw all labels.")
     retractions = [Entry(key, named[key], None, key_name=caller.name) for key in labelled]
     label_writer.record(conn, pool, retractions, "review")
-    skip_store.bring_back(conn, pool, skip_store.forget(conn, among(conn, skips.c.key, keys)))
+    skip_store.bring_back(conn, pool, skip_store.forget(conn, among(skips.c.key, keys)))
     _put_first(conn, pool, keys)
     auto_select.consider(conn, pool)
     return Offered(offered=len(keys), withdrawn=len(labelled))
@@ -42,7 +42,7 @@ def _put_first(conn: Connection, pool: PoolRecord, keys: list[int]) -> None:
     front = conn.execute(
         sa.select(sa.func.min(offers.c.position)).where(offers.c.pool_id == pool.id)
     ).scalar()
-    conn.execute(offers.delete().where(among(conn, offers.c.key, keys)))
+    conn.execute(offers.delete().where(among(offers.c.key, keys)))
     held_out, why = picks.held_out(conn, keys), {"explanation": {"reason": "A lead asked for this item."}}
     fresh = {"pool_id": pool.id, "wanted": pool.settings.labels_per_item, "voted": False, "skipped": False}
     rows = (

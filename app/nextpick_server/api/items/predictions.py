@@ -39,5 +39,5 @@ def require(view: "View[Predictions]") -> Predictions:
 def blind_among(conn: Connection, keys: Collection[int]) -> set[int]:
     """The items of random samples that still need a label. Whoever sees an answer leans towards it."""
     complete = sa.exists().where(item_states.c.key == picks.c.key, item_states.c.complete)
-    waiting = sa.select(picks.c.key, picks.c.origin).where(among(conn, picks.c.key, keys), ~complete)
+    waiting = sa.select(picks.c.key, picks.c.origin).where(among(picks.c.key, keys), ~complete)
     return {key for key, origin in conn.execute(waiting) if is_random_sample(origin)}

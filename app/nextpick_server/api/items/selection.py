@@ -167,7 +167,7 @@ class Selection:
         """It may let others through. Given a long list alone, Postgres reads all of a new pool."""
         between = column.between(int(keys[0]), int(keys[-1]))
         is_dense = keys[-1] - keys[0] < _DENSE * len(keys)
-        return between if is_dense else between & among(self.conn, column, keys.tolist())
+        return between if is_dense else between & among(column, keys.tolist())
 
     def _having(self, column: ColumnElement[int], where: list[ColumnElement[bool]], keys: Keys) -> Keys:
         (found,) = select_columns(self.conn, sa.select(column).where(self._within(column, keys), *where))
@@ -203,7 +203,7 @@ class Selection:
         answer, where = tables.machine_labels.c, [machine_labels.given(self.pool, audit)]
         if name is not None:
             named = [at for at, label in enumerate(audit.labels) if name in self.pool.task.classes_of(label)]
-            where.append(among(self.conn, answer.label_index, named))
+            where.append(among(answer.label_index, named))
         return self._having(answer.key, where, keys)
 
     def _skipped(self, keys: Keys) -> Keys:
@@ -235,4 +235,4 @@ class Selection:
 
 
 def disputed_among(conn: Connection, pool: PoolRecord, keys: list[int]) -> list[int]:
-    return find_disputed(conn, pool, VOTES.where(among(conn, label_events.c.key, keys))) if keys else []
+    return find_disputed(conn, pool, VOTES.where(among(label_events.c.key, keys))) if keys else []

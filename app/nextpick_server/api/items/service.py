@@ -80,9 +80,7 @@ def _describe(
 
 def _skips(conn: Connection, keys: Sequence[int]) -> dict[int, list[Skip]]:
     found = defaultdict(list)
-    for row in conn.execute(
-        skips.select().where(among(conn, skips.c.key, keys)).order_by(skips.c.created_at)
-    ):
+    for row in conn.execute(skips.select().where(among(skips.c.key, keys)).order_by(skips.c.created_at)):
         found[row.key].append(Skip(**row._mapping))
     return found
 

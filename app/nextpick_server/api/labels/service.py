@@ -4,12 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.fields import Page, Paging, split_page
-from nextpick.schemas.labels import (
-    CurrentLabel,
-    HistoryQuery,
-    LabelEvent,
-    Renames,
-)
+from nextpick.schemas.labels import CurrentLabel, HistoryQuery, LabelEvent, Renames
 from nextpick_server.core import memory
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, items, label_events
@@ -32,8 +27,8 @@ def current(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[CurrentL
     room = item_store.fitting(conn, pool.version, found[: paging.limit], ("labels",))
     keys, cursor = split_page(found, room, lambda key: key - pool.first_key + 1)
     chosen = sa.select(item_states, items.c.id).join(items, items.c.key == state.key)
-    rows = conn.execute(chosen.where(among(conn, state.key, keys)).order_by(state.key))
-    votes = label_history.votes(conn, among(conn, label_events.c.key, keys), label_history.STANDING)
+    rows = conn.execute(chosen.where(among(state.key, keys)).order_by(state.key))
+    votes = label_history.votes(conn, among(label_events.c.key, keys), label_history.STANDING)
     page = [
         CurrentLabel(**row._mapping, annotators=[vote.annotator for vote in votes[row.key] if vote.annotator])
         for row in rows

@@ -47,7 +47,7 @@ def withdraw(conn: Connection, name: str, body: WithdrawalIn, key_name: str | No
         raise Conflict("nothing_to_withdraw", f"No label of {whose} stands in this pool.")
     since, count = pool.label_version, 0
     for keys in slices(voted):
-        found = label_history.votes(conn, among(conn, _EVENT.key, keys), chosen)
+        found = label_history.votes(conn, among(_EVENT.key, keys), chosen)
         ending = [vote for some in found.values() for vote in some]
         ends = [Entry(key, "", None, body.annotator, key_name=key_name) for key in keys]
         label_writer.replace_votes(conn, pool, ends, ending, "withdrawal")
@@ -106,7 +106,7 @@ def _restore(
 ) -> int:
     names = class_history.renamed_since(conn, pool, record.class_epoch)
     ended = label_history.votes(
-        conn, among(conn, _EVENT.key, keys), _EVENT.until.between(record.since + 1, record.last)
+        conn, among(_EVENT.key, keys), _EVENT.until.between(record.since + 1, record.last)
     )
     standing = label_history.standing_votes(conn, keys)
     back: dict[int, list[Vote]] = {}

@@ -21,7 +21,7 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Map | None:
         return None
     placed = {pool.first_key + int(row): point for row, point in output["points"].items()}
     known, blind = item_states.load(conn, placed), blind_among(conn, placed.keys())
-    on_offer = sa.select(offers.c.key, offers.c.pick).where(among(conn, offers.c.key, placed))
+    on_offer = sa.select(offers.c.key, offers.c.pick).where(among(offers.c.key, placed))
     offered = dict(conn.execute(on_offer).all())
     points = []
     for key, point in placed.items():

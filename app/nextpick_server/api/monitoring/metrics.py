@@ -104,7 +104,7 @@ def _of_ended_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator
     counts: dict[tuple[str, ...], list[int]] = defaultdict(lambda: [0] * (len(BUCKETS) + 1))
     sums: dict[tuple[str, ...], float] = defaultdict(float)
     total = job_totals.c
-    shown = total.measure.in_(FINAL_STATES) | among(conn, total.pool_id, _latest_active(conn, visible))
+    shown = total.measure.in_(FINAL_STATES) | among(total.pool_id, _latest_active(conn, visible))
     for pool_id, strategy, measure, bucket, count, seconds in conn.execute(
         sa.select(job_totals).where(shown)
     ):

@@ -173,7 +173,7 @@ def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
     )
     live, runs = job_store.live_of(conn, some), embedding_store.progress_of(conn, ids)
     certified = sa.select(audits.c.pool_id).where(
-        among(conn, audits.c.pool_id, ids), audits.c.cut.is_not(None), audits.c.ended_at.is_(None)
+        among(audits.c.pool_id, ids), audits.c.cut.is_not(None), audits.c.ended_at.is_(None)
     )
     finished = set(conn.execute(certified).scalars())
     return [

@@ -6,13 +6,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.queries import (
-    LeaseRequest,
-    Released,
-    Renewed,
-    Skipped,
-    SkipRequest,
-)
+from nextpick.schemas.queries import LeaseRequest, Released, Renewed, Skipped, SkipRequest
 from nextpick_server.core.sql import Now, among, now, upsert
 from nextpick_server.core.tables import leases, offers, skips
 from nextpick_server.store import item_states, leasing, ranking
@@ -28,7 +22,7 @@ def _locked_items(conn: Connection, body: LeaseRequest) -> tuple[PoolRecord, dic
 
 
 def _own(conn: Connection, body: LeaseRequest, keys: Iterable[int]) -> sa.ColumnElement[bool]:
-    return (leases.c.annotator == body.annotator) & among(conn, leases.c.key, keys)
+    return (leases.c.annotator == body.annotator) & among(leases.c.key, keys)
 
 
 def release(conn: Connection, body: LeaseRequest) -> Released:
@@ -65,13 +59,13 @@ def skip(conn: Connection, body: SkipRequest) -> Skipped:
         [{"key": key} for key in ids],
     )
     conn.execute(leases.delete().where(_own(conn, body, ids)))
-    conn.execute(offers.update().where(among(conn, offers.c.key, ids)).values(skipped=True))
-    often = sa.select(skips.c.key).where(among(conn, skips.c.key, ids)).group_by(skips.c.key)
+    conn.execute(offers.update().where(among(offers.c.key, ids)).values(skipped=True))
+    often = sa.select(skips.c.key).where(among(skips.c.key, ids)).group_by(skips.c.key)
     retired = set(conn.execute(often.having(sa.func.count() >= pool.settings.max_skips)).scalars())
     if (experts := pool.settings.experts) and pool.settings.goal is None:
         # Nobody else would ever be offered these.
-        reserved = sa.select(offers.c.key).where(among(conn, offers.c.key, ids), offers.c.experts_only)
-        by_experts = often.where(skips.c.key.in_(reserved), among(conn, skips.c.annotator, experts))
+        reserved = sa.select(offers.c.key).where(among(offers.c.key, ids), offers.c.experts_only)
+        by_experts = often.where(skips.c.key.in_(reserved), among(skips.c.annotator, experts))
         retired.update(conn.execute(by_experts.having(sa.func.count() == len(experts))).scalars())
     if retired:
         old = item_states.load(conn, retired)

@@ -15,7 +15,7 @@ from nextpick_server.work import auto_select
 def unskip(conn: Connection, body: LeaseRequest) -> Unskipped:
     pool = pool_store.get(conn, body.pool, lock=True)
     ids = dict(zip(item_store.require_keys(conn, pool, body.ids, "ids"), body.ids, strict=True))
-    undone = skip_store.forget(conn, skips.c.annotator == body.annotator, among(conn, skips.c.key, ids))
+    undone = skip_store.forget(conn, skips.c.annotator == body.annotator, among(skips.c.key, ids))
     skip_store.bring_back(conn, pool, undone)
     wanted = undone - item_store.absent_keys(conn, pool.version, undone)
     wanted -= label_history.voted_on(conn, wanted, body.annotator)
@@ -35,7 +35,7 @@ def clear(conn: Connection, name: str, body: ClearSkips) -> SkipsCleared:
         cleared = skip_store.forget(conn, pool.owns(skips.c.key))
     else:
         keys = item_store.require_keys(conn, pool, body.ids, "ids")
-        cleared = skip_store.forget(conn, among(conn, skips.c.key, keys))
+        cleared = skip_store.forget(conn, among(skips.c.key, keys))
     back = skip_store.bring_back(conn, pool, cleared)
     auto_select.consider(conn, pool)
     return SkipsCleared(cleared=len(cleared), brought_back=back)

@@ -34,7 +34,7 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
     keys = keys[: item_store.fitting(conn, pool.version, keys, ("data", "labels"))]
     ids, data = item_store.find_ids(conn, keys), item_store.facts(conn, "data", pool.version, keys)
     known = states.load(conn, keys)
-    votes = label_history.votes(conn, among(conn, label_events.c.key, keys), label_history.STANDING)
+    votes = label_history.votes(conn, among(label_events.c.key, keys), label_history.STANDING)
     items = [
         ReviewItem(
             id=ids[key],
@@ -59,9 +59,7 @@ def _doubts(conn: Connection, pool: PoolRecord, found: list[dict[str, Any]]) -> 
     """The worker's, less those that have been corrected or settled since."""
     doubts = {pool.first_key + doubt["row"]: doubt for doubt in found}
     state = item_states.c
-    query = sa.select(state.key, state.label).where(
-        among(conn, state.key, doubts), ~is_settled(pool, state.key)
-    )
+    query = sa.select(state.key, state.label).where(among(state.key, doubts), ~is_settled(pool, state.key))
     current = dict(conn.execute(query).all())
     return {key: doubt for key, doubt in doubts.items() if current.get(key) == doubt["label"]}
 

@@ -84,9 +84,9 @@ class Replacements:
         for keys in slices(sorted(self._replaced)):
             ends = [Entry(key, "", None, key_name=key_name) for key in keys if key in self._labelled]
             ranking.withdraw(conn, [entry.key for entry in ends])
-            conn.execute(suggestions.delete().where(among(conn, suggestions.c.key, keys)))
+            conn.execute(suggestions.delete().where(among(suggestions.c.key, keys)))
             label_writer.record(conn, pool, ends, "snapshot")
-            skip_store.bring_back(conn, pool, skip_store.forget(conn, among(conn, skips.c.key, keys)))
+            skip_store.bring_back(conn, pool, skip_store.forget(conn, among(skips.c.key, keys)))
 
     def _check(self, conn: Connection, pool: PoolRecord, keys: Collection[int]) -> None:
         labelled = _labelled_or_held(conn, pool, keys)
@@ -133,15 +133,15 @@ def _background(conn: Connection, pool: PoolRecord) -> likeness.Background:
 
 def _labelled_or_held(conn: Connection, pool: PoolRecord, keys: Collection[int]) -> set[int]:
     query = sa.union(
-        sa.select(item_states.c.key).where(among(conn, item_states.c.key, keys), item_states.c.votes > 0),
-        sa.select(leases.c.key).where(among(conn, leases.c.key, keys), ranking.LIVE),
+        sa.select(item_states.c.key).where(among(item_states.c.key, keys), item_states.c.votes > 0),
+        sa.select(leases.c.key).where(among(leases.c.key, keys), ranking.LIVE),
     )
     audit = machine_labels.certified(conn, pool)
     return {*conn.execute(query).scalars(), *(machine_labels.of(conn, pool, audit, keys) if audit else ())}
 
 
 def _suggested_or_skipped(conn: Connection, keys: Collection[int]) -> set[int]:
-    queries = (sa.select(table.c.key).where(among(conn, table.c.key, keys)) for table in (suggestions, skips))
+    queries = (sa.select(table.c.key).where(among(table.c.key, keys)) for table in (suggestions, skips))
     return set(conn.execute(sa.union(*queries)).scalars())
 
 

@@ -160,5 +160,5 @@ def discard_parts(conn: Connection, pool_id: int) -> None:
     begun = sa.exists().where(upload_pieces.c.upload_id == uploads.c.id)
     ids = conn.execute(of_pool.where(begun)).scalars().all()
     for table in (upload_pieces, upload_parts):
-        conn.execute(table.delete().where(among(conn, table.c.upload_id, ids)))
-    conn.execute(uploads.delete().where(among(conn, uploads.c.id, ids), uploads.c.result.is_(None)))
+        conn.execute(table.delete().where(among(table.c.upload_id, ids)))
+    conn.execute(uploads.delete().where(among(uploads.c.id, ids), uploads.c.result.is_(None)))

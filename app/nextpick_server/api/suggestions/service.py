@@ -104,7 +104,7 @@ def list_source(conn: Connection, name: str, query: SuggestionsQuery) -> Page[St
     ids = item_store.find_ids(conn, keys)
     page = [
         StoredSuggestion(id=ids[one.key], label=one.label, confidence=one.confidence, error=one.error)
-        for one in sorted(suggestions.with_errors(conn, pool, own, among(conn, column.key, keys)))
+        for one in sorted(suggestions.with_errors(conn, pool, own, among(column.key, keys)))
     ]
     return Page(data=page, next_cursor=cursor)
 

@@ -47,7 +47,7 @@ def _take(db: Database) -> Sequence[Any]:
         return []
     with db.write() as conn:
         # If this process dies while it sends, they fall due again.
-        take = webhook_messages.update().where(among(conn, _message.id, ids), _DUE)
+        take = webhook_messages.update().where(among(_message.id, ids), _DUE)
         ids = (
             conn.execute(take.values(due_at=Now() + 2 * ANSWER_SECONDS).returning(_message.id))
             .scalars()
@@ -56,7 +56,7 @@ def _take(db: Database) -> Sequence[Any]:
         addressed = sa.select(webhook_messages, webhooks.c.url, webhooks.c.secret).join(
             webhooks, webhooks.c.pool_id == _message.pool_id
         )
-        return conn.execute(addressed.where(among(conn, _message.id, ids))).all()
+        return conn.execute(addressed.where(among(_message.id, ids))).all()
 
 
 @cache
