@@ -8,7 +8,6 @@ import argparse
 import tempfile
 import time
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,23 +18,18 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.report import load
-from nextpick_engine.models.head import Classifier
+from nextpick_engine.evaluation.mislabels import likely_mislabels
+from nextpick_engine.models.learner.inputs import TrainingSet
+from nextpick_engine.models.learner.training import fit
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.pool import Floats, Rows
 from nextpick_tools.simulation.distortions import noisy_labels
 from nextpick_worker.jobs.maps.projection import project
-from nextpick_worker.jobs.predictions import likely_mislabels
 from tests.support.api import ApiPool, npz, ok
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres
 
 SAMPLE = 2500
 NOISE = 0.05
-
-
-def predict(points: Floats, labels: Rows, training: Rows, rows: Rows) -> tuple[Rows, Floats, Floats]:
-    chances = Classifier(points, training, labels[training], int(labels.max()) + 1).probabilities(rows)
-    return chances.argmax(axis=1), chances.max(axis=1), chances[np.arange(len(rows)), labels[rows]]
 
 
 def quality(folder: Path) -> None:
@@ -54,9 +48,10 @@ def quality(folder: Path) -> None:
         )
         scores = [f"{cross_val_score(KNeighborsClassifier(), space, labels).mean():.0%}" for space in spaces]
         given = noisy_labels(labels, int(labels.max()) + 1, NOISE, rng)
-        flagged = [
-            row for row, _, _ in likely_mislabels(np.arange(SAMPLE), given, partial(predict, points, given))
-        ]
+        everyone = np.arange(SAMPLE)
+        model = fit(TrainingSet(points, everyone, everyone, given, class_count=int(labels.max()) + 1))
+        assert model.out_of_fold is not None
+        flagged = [row for row, _, _ in likely_mislabels(*model.out_of_fold, given)]
         wrong = given != labels
         counts = [wrong.sum(), len(flagged), wrong[flagged].sum(), wrong[flagged[:50]].sum()]
         print(f"| {' | '.join(map(str, [name, *scores, *counts]))} |", flush=True)
