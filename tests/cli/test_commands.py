@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nextpick_tools.cli import labelling
+from nextpick_tools.cli import labels as label_commands
 from tests.support.api import blobs
 
 
@@ -77,7 +77,7 @@ def test_labels_from_a_file_add_and_correct(nextpick, client, filled, monkeypatc
     nextpick("labels", "retract", "i2", "-p", filled)
     assert [row[:2] for row in nextpick("labels", "list", "-p", filled).rows()] == [["i0", "c"]]
     assert [row[3] for row in nextpick("labels", "history", "-p", filled, "--id", "i0").rows()] == ["a", "c"]
-    monkeypatch.setattr(labelling, "IDS_PER_WRITE", 2)
+    monkeypatch.setattr(label_commands, "IDS_PER_WRITE", 2)
     Path("more.csv").write_text("id,label\ni5,a\ni6,a\ni7,a\nabsent,a\n")
     nextpick("labels", "add", "more.csv", "-p", filled, fails="The first 2 labels are in")
     assert labels(client, filled).keys() == {"i0", "i5", "i6"}

@@ -163,3 +163,9 @@ def test_the_route_gives_a_zip_file(upload, embedded, pool):
         answer = http.get(f"/pools/{pool}/export", params={"format": "yolo"})
     zipfile.ZipFile(io.BytesIO(answer.content)).extractall("out")
     assert [item["label"] for item in read(Path("out"))] == list(BOXES.values())
+
+
+def test_conditions_that_unlabelled_items_meet_give_a_data_set_of_the_labelled_ones(upload, export):
+    Path("rows.csv").write_text("id,text,label\na,red apple,fruit\nb,red car,\nc,green pear,fruit\n")
+    upload("rows.csv")
+    assert [path.name for path in export("folders", "--search", "red").rglob("*.txt")] == ["a.txt"]

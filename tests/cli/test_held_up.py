@@ -18,8 +18,8 @@ def test_commands_say_what_keeps_a_pool_from_working(nextpick, client, pool):
 def test_an_upload_says_that_no_worker_embeds_it(nextpick, client, pool, monkeypatch):
     client.put_pool(pool, queue="nobody")
     Path("texts.csv").write_text("id,text\n1,My card is lost\n")
-    monkeypatch.setattr("nextpick_tools.cli.upload.WORKER_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("nextpick_tools.cli.service.WORKER_PATIENCE_SECONDS", 0)
     clock = mock.Mock(**{"monotonic.return_value": 0, "sleep.side_effect": [None, Failure("enough")]})
-    monkeypatch.setattr("nextpick_tools.cli.upload.time", clock)
+    monkeypatch.setattr("nextpick_tools.cli.service.time", clock)
     assert nextpick("upload", "texts.csv", "-p", pool, fails="enough").err.count("No worker serves") == 1
     client.delete_pool(pool)

@@ -125,8 +125,8 @@ def test_features_go_in_one_file_so_that_all_rows_set_their_scale(tmp_path, smal
     (tmp_path / "part.arrow").write_bytes(part.content)
     sent = list(read_file(tmp_path / "part.arrow", options=ReadOptions(**part.query)))
     assert len(found) > 1
-    assert (sent[0].features.names, sent[-1].labels[-1]) == (["id", "a, b"], "z")
-    assert sent[0].features.mean.tolist() == pytest.approx([44.5, 14])
+    assert (sent[0].table.numeric, sent[-1].labels[-1]) == (["id", "a, b"], "z")
+    assert [np.nanmean(sent[0].table.sample[name]) for name in ("id", "a, b")] == pytest.approx([44.5, 14])
 
 
 def test_a_file_is_read_with_its_options_and_its_own_row_numbers(client, pool, tmp_path):

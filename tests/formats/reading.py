@@ -25,9 +25,10 @@ def plain(batch):
         for item, value in zip(items, given or [None] * len(items), strict=True):
             if value is not None:
                 item[name] = value
-    if batch.features:
-        for item, row in zip(items, batch.features.values.tolist(), strict=True):
-            pairs = zip(batch.features.names, row, strict=True)
+    if batch.table and (names := batch.table.numeric):
+        columns = [np.asarray(batch.table.cells[name].cast("float64", safe=False)) for name in names]
+        for item, row in zip(items, np.column_stack(columns).tolist(), strict=True):
+            pairs = zip(names, row, strict=True)
             item["features"] = {name: value for name, value in pairs if not np.isnan(value)}
     return items
 

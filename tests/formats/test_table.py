@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from nextpick.formats.column_kinds import fit_feature
 from nextpick.formats.limits import Limits
 from tests.formats.reading import arrow_file, batches, read, refusal, text_file
 
@@ -72,9 +73,10 @@ def test_features_are_scaled_over_the_whole_file(write, monkeypatch):
     found = batches(path)
     assert len(found) == 8
     for batch in found:
-        assert batch.features.names == ["x", "same"]
-        np.testing.assert_allclose(batch.features.mean, [np.nanmean(values), 0.1], rtol=1e-12)
-        np.testing.assert_allclose(batch.features.scale, [np.nanstd(values), 1], rtol=1e-6)
+        assert batch.table.numeric == ["x", "same"]
+        x, same = (fit_feature(name, "number", batch.table.sample[name]) for name in batch.table.numeric)
+        np.testing.assert_allclose([x.mean, same.mean], [np.nanmean(values), 0.1], rtol=1e-12)
+        np.testing.assert_allclose([x.scale, same.scale], [np.nanstd(values), 1], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -1,27 +1,36 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import typer
 from PIL import Image
-from typer.testing import CliRunner
 
-from nextpick_tools.cli.simulate import simulate
+from nextpick_tools.cli.main import main
 from tests.simulation.samples import digits
-
-app = typer.Typer()
-app.command()(simulate)
 
 
 @pytest.fixture
-def invoke(tmp_path, monkeypatch):
+def simulate(monkeypatch, capsys):
+    def run(arguments):
+        monkeypatch.setattr(sys, "argv", ["nextpick", "simulate", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        code, (out, err) = ended.value.code, capsys.readouterr()
+        code, err = (1, err + code) if isinstance(code, str) else (code, err)
+        return SimpleNamespace(exit_code=code, stdout=out, stderr=err, output=out + err)
+
+    return run
+
+
+@pytest.fixture
+def invoke(simulate, tmp_path, monkeypatch):
     images, labels = digits()
     monkeypatch.chdir(tmp_path)
     # As a formula, this name would not parse.
     np.savez("digits.npz", images=images[:400], labels=np.where(labels == 0, "$^$", labels.astype(str))[:400])
-    return lambda arguments: CliRunner().invoke(app, ["digits.npz", *arguments.split()])
+    return lambda arguments: simulate(["digits.npz", *arguments.split()])
 
 
 def test_a_table_json_and_plots_come_out(invoke, tmp_path):
@@ -75,14 +84,14 @@ def test_the_round_without_labels_gives_no_warning(invoke):
     assert (result.exit_code, result.stderr) == (0, "")
 
 
-def test_a_table_takes_the_flags_that_its_errors_name(tmp_path):
+def test_a_table_takes_the_flags_that_its_errors_name(simulate, tmp_path):
     table = tmp_path / "table.csv"
     table.write_text("size;kind\n" + "".join(f"1.{n}00;{'éa'[n // 6]}\n" for n in range(10)), "cp1252")
     arguments = [str(table), "--strategies", "coreset", "-k", "2", "--rounds", "2"]
     for flag, value in (("--encoding", "cp1252"), ("--decimal", "."), ("--label-column", "kind")):
-        assert flag in CliRunner().invoke(app, arguments).stderr
+        assert flag in simulate(arguments).stderr
         arguments += [flag, value]
-    assert CliRunner().invoke(app, arguments).exit_code == 0
+    assert simulate(arguments).exit_code == 0
 
 
 def test_missing_matplotlib_is_reported_before_any_work(invoke, monkeypatch):

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
-from typing import Any, Self, TypeVar
+from typing import IO, Any, Self, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -16,6 +16,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from nextpick.client.errors import BY_STATUS, ApiError, BadArgument, Unreachable
 from nextpick.schemas.fields import READING_ANSWER, Page
+from nextpick.schemas.views import View
 
 A = TypeVar("A", bound=BaseModel)
 Id = str | int
@@ -23,7 +24,7 @@ Query = Mapping[str, Any]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 # Below the idle timeouts that proxies commonly have.
-_LONGEST_POLL = 20.0
+LONGEST_POLL = 20.0
 _PASSING = (429, 502, 503, 504)
 
 
@@ -48,14 +49,13 @@ class Connection:
         key = (os.environ.get("NEXTPICK_API_KEY", "") if api_key is None else api_key).strip()
         if not (key.isascii() and key.isprintable()):
             raise BadArgument("The API key holds characters that no key has.")
-        base = _parsed(self.url)
+        base = web_address(self.url, f"The service's URL must look like {DEFAULT_URL}.")
         self._shown_url = str(base.copy_with(userinfo=b""))
         self._http = httpx.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {key}"} if key else {},
             transport=transport,
-            # A proxy from the environment would reach its own loopback, not this machine's.
-            trust_env=base.scheme == "https" or base.host not in ("127.0.0.1", "localhost", "::1"),
+            trust_env=trusts_environment(base),
         )
 
     def __enter__(self) -> Self:
@@ -95,6 +95,29 @@ class Connection:
             if found.next_cursor is None:
                 return
             query = {**query, "cursor": found.next_cursor}
+
+    def _polled(
+        self, model: type[A], path: str, query: Query, wait: float, longest: float = LONGEST_POLL
+    ) -> Iterator[A]:
+        """The answers to a row of long polls, until `wait` seconds have passed. There is at least one."""
+        for poll in polls(wait, longest):
+            yield self._call(model, "GET", path, query={**query, "wait": poll}, patience=poll)
+
+    def _view(self, model: type[View[A]], path: str, query: Query, wait: float) -> View[A]:
+        first = None
+        for view in self._polled(model, path, query, wait):
+            first = first or view
+            # While labels keep coming, no result stays up to date.
+            if not (view.stale and view.job) or view.error or view.computed_at != first.computed_at:
+                break
+        return view
+
+    def _receive(self, response: httpx.Response, file: IO[bytes]) -> None:
+        with closing(response):
+            try:
+                file.writelines(response.iter_bytes())
+            except httpx.RequestError as cause:
+                raise self._unreachable(cause) from cause
 
     def _send(
         self,
@@ -151,12 +174,17 @@ class Connection:
         return error
 
 
-def _parsed(url: str) -> httpx.URL:
+def web_address(url: str, refusal: str) -> httpx.URL:
     with suppress(httpx.InvalidURL, UnicodeError):
         parsed = httpx.URL(url)
         if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
             return parsed
-    raise BadArgument(f"The service's URL must look like {DEFAULT_URL}.")
+    raise BadArgument(refusal)
+
+
+def trusts_environment(url: httpx.URL) -> bool:
+    """A proxy from there would reach its own loopback, not this machine's. HTTPS needs its certificates."""
+    return url.scheme == "https" or url.host not in ("127.0.0.1", "localhost", "::1")
 
 
 def _refusal(response: httpx.Response) -> ApiError:
@@ -193,7 +221,7 @@ def json_bytes(value: Any) -> bytes:
         raise BadArgument(f"A value cannot be sent as JSON: {error}.") from error
 
 
-def polls(seconds: float, longest: float = _LONGEST_POLL) -> Iterator[float]:
+def polls(seconds: float, longest: float = LONGEST_POLL) -> Iterator[float]:
     """How long each of a row of requests may wait, until `seconds` have passed. There is at least one."""
     deadline = time.monotonic() + seconds
     while True:
@@ -204,6 +232,15 @@ def polls(seconds: float, longest: float = _LONGEST_POLL) -> Iterator[float]:
 
 def given(values: Query) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def as_conditions(conditions: Query) -> dict[str, Any]:
+    """Conditions on items, as a query has them."""
+    metadata = conditions.get("filter")
+    return {
+        **conditions,
+        "filter": json_bytes(metadata).decode() if isinstance(metadata, Mapping) else metadata,
+    }
 
 
 def id_list(ids: Iterable[Id]) -> list[Id]:

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from nextpick.client.connection import Id, id_list, polls, pool_path
+from nextpick.client.connection import Connection, Id, as_conditions, id_list, polls, pool_path
 from nextpick.client.errors import Conflict
-from nextpick.client.insights import InsightCalls, as_conditions
 from nextpick.schemas.fields import Page
 from nextpick.schemas.groups import GroupNamed, Groups
 from nextpick.schemas.items import Answer, Item, ItemDetail, ItemFilter, ItemPage, Offered
@@ -15,7 +14,7 @@ from nextpick.schemas.views import View
 _IDS_PER_REQUEST = 20
 
 
-class ItemCalls(InsightCalls):
+class ItemCalls(Connection):
     def items(
         self,
         pool: str,

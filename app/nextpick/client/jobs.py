@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
-from nextpick.client.connection import Connection, Id, given, id_list, polls, segment
+from nextpick.client.connection import LONGEST_POLL, Connection, Id, given, id_list, segment
 from nextpick.client.errors import JobFailed, WaitTimeout
 from nextpick.schemas.fields import Page
 from nextpick.schemas.jobs import Job, Result, StrategyInfo
@@ -60,15 +60,15 @@ class JobCalls(Connection):
     def wait(self, job: Job | str, *, timeout: float | None = None, progress: OnJob | None = None) -> Job:
         """The job once it has succeeded. `progress` gets it twice a second until then, and at the end."""
         seconds = math.inf if timeout is None else timeout
-        for poll in polls(seconds) if progress is None else polls(seconds, _PROGRESS_SECONDS):
-            job = self._call(Job, "GET", _path(job), query={"wait": poll}, patience=poll)
+        longest = LONGEST_POLL if progress is None else _PROGRESS_SECONDS
+        for now in self._polled(Job, _path(job), {}, seconds, longest):
             if progress is not None:
-                progress(job)
-            if job.state == "succeeded":
-                return job
-            if job.ended:
-                outcome = f"failed: {job.error}" if job.state == "failed" else "was cancelled."
-                raise JobFailed(f"Job {job.id} {outcome}", job)
+                progress(now)
+            if now.state == "succeeded":
+                return now
+            if now.ended:
+                outcome = f"failed: {now.error}" if now.state == "failed" else "was cancelled."
+                raise JobFailed(f"Job {now.id} {outcome}", now)
         raise WaitTimeout(f"The job has not ended after {seconds:g} s, and goes on.")
 
     def results(self, job: Job | str) -> list[Result]:

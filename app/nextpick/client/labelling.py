@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from nextpick.client.connection import A, Connection, Id, given, id_list, polls, pool_path
+from nextpick.client.connection import A, Connection, Id, given, id_list, pool_path
 from nextpick.schemas.fields import Page
 from nextpick.schemas.labels import CurrentLabel, LabelEvent, LabelsAccepted, Renames
 from nextpick.schemas.queries import NextItems, Released, Renewed, Skipped, SkipsCleared, Unskipped
@@ -28,9 +28,9 @@ class LabellingCalls(Connection):
         """
         own = self._uploaded.pop(pool, None) if wait and min_version is None else None
         query = {"pool": pool, "annotator": annotator, "limit": limit}
-        for poll in polls(wait):
-            waiting = {"wait": poll, "min_version": own or min_version}
-            found = self._call(NextItems, "GET", "/queries/next", query=query | waiting, patience=poll)
+        for found in self._polled(
+            NextItems, "/queries/next", query | {"min_version": own or min_version}, wait
+        ):
             if found.reason != "computing":
                 return found
         return self._call(NextItems, "GET", "/queries/next", query=query) if own else found

@@ -11,7 +11,6 @@ from nextpick.schemas.items import Erasure
 from nextpick.schemas.pools import Pool
 from nextpick.schemas.webhooks import Webhook
 
-# Ids of up to 512 bytes travel in the query string.
 _ERASURE_SECONDS = 3600
 
 

@@ -6,13 +6,14 @@ from contextlib import suppress
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import httpx
 
-from nextpick.client.connection import Connection, Id, given, pool_path
+from nextpick.client.connection import Id, given, pool_path
 from nextpick.client.errors import BadArgument, TooLarge
 from nextpick.client.parts import Part, json_part, record_parts
+from nextpick.client.pools import PoolCalls
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 from nextpick.schemas.columns import Columns, ColumnUse, Use
 from nextpick.schemas.notices import Notice
@@ -21,7 +22,6 @@ from nextpick.schemas.snapshots import Changed, Snapshot, Upload
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from nextpick.client.pools import PoolCalls
     from nextpick.formats.batch import Batch
 
 _APPLY_SECONDS = 3600
@@ -53,7 +53,7 @@ def _classes(options: UploadOptions) -> list[str] | None:
     return None if names is None else [str(name) for name in names]
 
 
-class SnapshotCalls(Connection):
+class SnapshotCalls(PoolCalls):
     _body_bytes = sys.maxsize
     """Shrinks when a proxy refuses a body."""
 
@@ -116,7 +116,7 @@ class SnapshotCalls(Connection):
         if format == "coco":
             from nextpick.client.matching import results_on_known_images
 
-            batches = results_on_known_images(cast("PoolCalls", self), pool, batches)
+            batches = results_on_known_images(self, pool, batches)
         if not image_paths:
             batches = with_images(batches, Path(path))
         return self._upload_batches(pool, batches, options)
@@ -136,7 +136,7 @@ class SnapshotCalls(Connection):
         """Give columns other uses. The items, their vectors and the model follow, and the labels stay."""
         path, body = pool_path(pool, "/columns"), {"uses": dict(uses)}
         query = given({"unlabelled": unlabelled, "correct_labels": correct_labels})
-        return self._noted(pool, self._call(Snapshot, "PATCH", path, body, query, patience=_APPLY_SECONDS))
+        return self._remember(pool, self._call(Snapshot, "PATCH", path, body, query, patience=_APPLY_SECONDS))
 
     def _upload_batches(self, pool: str, batches: Iterable["Batch"], options: UploadOptions) -> Snapshot:
         from nextpick.client.arrow import batch_parts
@@ -172,10 +172,10 @@ class SnapshotCalls(Connection):
                 self._send_less(refusal, len(only.content))
             else:
                 progress(only.items)
-                return self._noted(pool, snapshot)
-        return self._noted(pool, self._upload_in_parts(pool, chain(first, parts), asked, progress))
+                return self._remember(pool, snapshot)
+        return self._remember(pool, self._upload_in_parts(pool, chain(first, parts), asked, progress))
 
-    def _noted(self, pool: str, snapshot: Snapshot) -> Snapshot:
+    def _remember(self, pool: str, snapshot: Snapshot) -> Snapshot:
         self._uploaded[pool] = snapshot.version
         return snapshot
 

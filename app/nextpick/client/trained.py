@@ -1,16 +1,8 @@
-"""Training a model, predicting with it, and taking it away."""
+"""Training a model, and predicting with it."""
 
 import hashlib
-import shutil
-import tempfile
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from os import PathLike
-from pathlib import Path
-from typing import IO, Any
-
-import httpx
+from typing import Any
 
 from nextpick.client.connection import given, json_bytes, pool_path
 from nextpick.client.errors import BadArgument, Conflict
@@ -95,29 +87,6 @@ class ModelCalls(JobCalls):
             "warnings": list(dict.fromkeys(one for answer in answers for one in answer.warnings)),
         }
         return answers[-1].model_copy(update=whole)
-
-    def export_model(self, pool: str, to: str | PathLike[str], *, model: int | None = None) -> Path:
-        """Write a folder that `nextpick.load` opens, and whose `predict.py` needs no nextpick."""
-        path, query = pool_path(pool, "/models/export"), {"model": model}
-        with self._fetched(path, query) as whole, zipfile.ZipFile(whole) as archive:
-            archive.extractall(to)
-        return Path(to)
-
-    def export_embeddings(self, pool: str, to: str | PathLike[str]) -> None:
-        """Write a Parquet file of `id` and `embedding`. It is replaced only once all has come."""
-        with self._fetched(pool_path(pool, "/embeddings"), {}) as whole, Path(to).open("wb") as file:
-            shutil.copyfileobj(whole, file)
-
-    @contextmanager
-    def _fetched(self, path: str, query: dict[str, Any]) -> Iterator[IO[bytes]]:
-        response = self._send("GET", path, query=query, stream=True, patience=_EMBEDDING_SECONDS)
-        with closing(response), tempfile.TemporaryFile() as whole:
-            try:
-                whole.writelines(response.iter_bytes())
-            except httpx.RequestError as cause:
-                raise self._unreachable(cause) from cause
-            whole.seek(0)
-            yield whole
 
 
 def _as_item(item: Any, position: int | None) -> dict[str, Any]:

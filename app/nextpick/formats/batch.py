@@ -1,5 +1,6 @@
 """What every reader yields: a run of items, by column."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -35,17 +36,6 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Features:
-    """A table's numeric columns. An empty cell is NaN."""
-
-    names: list[str]
-    values: NDArray[np.float64]
-    mean: NDArray[np.float64]
-    """Over the whole file, like `scale`, which is never zero."""
-    scale: NDArray[np.float64]
-
-
-@dataclass(frozen=True)
 class Table:
     """The rows of items that have nothing better to be known by. Cells are numbers, booleans or strings."""
 
@@ -66,14 +56,6 @@ class Table:
         tests = (types.is_integer, types.is_floating, types.is_decimal)
         names = [field.name for field in self.cells.schema if any(test(field.type) for test in tests)]
         return names if self.chosen is None else sorted({*names} & {*self.chosen}, key=self.chosen.index)
-
-
-def mean_and_scale(values: NDArray[np.float64]) -> tuple[float, float]:
-    """Of the cells that are not NaN. A constant or empty column has the scale 1."""
-    filled = values[~np.isnan(values)]
-    if not len(filled):
-        return 0.0, 1.0
-    return float(filled.mean()), float(np.ptp(filled) and filled.std()) or 1.0
 
 
 @dataclass(frozen=True)
@@ -108,16 +90,11 @@ class Batch:
     relayed: bool = False
     """The client has read the user's file, and sent what it found."""
 
-    @property
-    def features(self) -> Features | None:
-        if self.table is None or not (names := self.table.numeric):
-            return None
-        values, sample = (
-            [np.asarray(rows.column(name).cast("float64", safe=False)) for name in names]
-            for rows in (self.table.cells, self.table.sample)
-        )
-        mean, scale = np.array(list(map(mean_and_scale, sample))).T
-        return Features(names, np.column_stack(values), mean, scale)
+    def records(self) -> Iterator[tuple[str, Any, dict[str, Any], dict[str, Any]]]:
+        """Each item's id, label, data and metadata."""
+        lists = (values or [None] * len(self.ids) for values in (self.labels, self.data, self.metadata))
+        for item, label, data, metadata in zip(self.ids, *lists, strict=True):
+            yield item, label, data or {}, metadata or {}
 
     @property
     def raw(self) -> bool:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from nextpick.formats.arrow_values import is_number
-from nextpick.formats.batch import FormatError, Table, mean_and_scale
+from nextpick.formats.batch import FormatError, Table
 from nextpick.formats.cells import DAY_AND_MONTH, TRUTHS, as_category, as_moment
 from nextpick.formats.encoding import DAY, Cells, Encoding, Feature, listed, quantities
 from nextpick.formats.layout import column_types, folded, is_id_name, name_words
@@ -235,9 +236,17 @@ def fit_feature(name: str, kind: Any, cells: Cells) -> Feature:
         )
     feature = Feature(name, kind.partition("_")[0], day_first=kind == "date_dmy")
     values = quantities(feature, cells, None)
-    mean, scale = mean_and_scale(values)
+    mean, scale = _mean_and_scale(values)
     gaps = np.isnan(values)
     periods = []
     if feature.kind == "date":
         periods = [*_CYCLES, *([float(DAY)] if (values[~gaps] % DAY).any() else [])]
     return replace(feature, mean=mean, scale=scale, gaps=bool(gaps.any() and not gaps.all()), periods=periods)
+
+
+def _mean_and_scale(values: NDArray[np.float64]) -> tuple[float, float]:
+    """Of the cells that are not NaN. A constant or empty column has the scale 1."""
+    filled = values[~np.isnan(values)]
+    if not len(filled):
+        return 0.0, 1.0
+    return float(filled.mean()), float(np.ptp(filled) and filled.std()) or 1.0

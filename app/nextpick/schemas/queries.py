@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from nextpick.schemas.fields import (
     MAX_BATCH,
     BatchSize,
+    Extensible,
     ItemId,
     Name,
     PoolName,
@@ -73,7 +74,7 @@ class QueryItem(BaseModel):
 
 class NextItems(BaseModel):
     data: list[QueryItem]
-    reason: Reason | None = Field(None, description="Why `data` is empty.")
+    reason: Extensible[Reason] | None = Field(None, description="Why `data` is empty.")
     retry_after_seconds: float | None = None
     goal_reached: bool = Field(False, description="`data` is empty because the pool's goal is reached.")
     notices: list[Notice] = Field(default_factory=list, description="What keeps the pool from working.")

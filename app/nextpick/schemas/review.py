@@ -80,8 +80,8 @@ class ReviewItem(BaseModel):
     reason: Reason
     label: Any = Field(description="As it stands.")
     votes: list[Vote]
-    suggestion: str | None = Field(description="The class given by a head that never saw this label.")
-    confidence: float | None = Field(description="That head's probability of `suggestion`.")
+    suggestion: str | None = Field(description="The class given by a model that never saw this label.")
+    confidence: float | None = Field(description="That model's probability of `suggestion`.")
 
 
 class ReviewQueue(BaseModel):

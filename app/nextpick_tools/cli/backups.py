@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument
 
 from nextpick_tools.cli.operate import DataDir, settings_for
 
 
 def backup(
-    file: Annotated[Path, typer.Argument(help="The file to write. It must not exist.")],
+    file: Annotated[Path, Argument(help="The file to write. It must not exist.")],
     data_dir: DataDir = None,
 ) -> None:
     """Copy the whole database into one file. The service may be running."""
@@ -21,7 +22,7 @@ def backup(
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Made by `nextpick backup`.")],
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="Made by `nextpick backup`.")],
     data_dir: DataDir = None,
 ) -> None:
     """Fill an empty database, SQLite or Postgres, from a backup."""

@@ -4,15 +4,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from nextpick_tools.cli import output
-from nextpick_tools.cli.options import AsJson, PoolName, Url
-from nextpick_tools.cli.output import Failure, counted, note, warn
-from nextpick_tools.cli.service import connect
+from nextpick_tools.cli.options import AsJson, PoolName
+from nextpick_tools.cli.output import Failure, counted, listing, note, warn
+from nextpick_tools.cli.service import Service
 
 _USES = "id, text, label, number, category, boolean, date, date_dmy, date_mdy, words, shown or unused"
 
 
 def columns(
+    client: Service,
     pool: PoolName,
     changes: Annotated[
         list[str] | None, Argument(metavar="[NAME=USE]...", help=f"A column's new use: {_USES}.")
@@ -24,7 +24,6 @@ def columns(
         bool, Option("--correct-labels", help="That column's labels replace those that differ.")
     ] = False,
     as_json: AsJson = False,
-    url: Url = None,
 ) -> None:
     """Show what each column is used for, or change it. The vectors and the model follow."""
     uses: dict[str, Any] = {}
@@ -33,15 +32,14 @@ def columns(
         if not name:
             raise Failure(f"Give NAME=USE, not {change!r}. A use is {_USES}.")
         uses[name] = use
-    with connect(url) as client:
-        if uses:
-            done = client.change_columns(pool, uses, unlabelled=unlabelled, correct_labels=correct_labels)
-            warn(done.warnings)
-            if done.labels_applied:
-                note(f"Took {counted(done.labels_applied, 'label')}.")
-        output.listing(
-            client.columns(pool),
-            as_json,
-            "column use why",
-            lambda one: (one.name, one.use, "gives the label away" if one.gives_label_away else one.code),
-        )
+    if uses:
+        done = client.change_columns(pool, uses, unlabelled=unlabelled, correct_labels=correct_labels)
+        warn(*done.warnings)
+        if done.labels_applied:
+            note(f"Took {counted(done.labels_applied, 'label')}.")
+    listing(
+        client.columns(pool),
+        as_json,
+        "column=name use why",
+        why=lambda column: "gives the label away" if column.gives_label_away else column.code,
+    )

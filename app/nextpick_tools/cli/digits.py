@@ -1,12 +1,12 @@
 """The demo's data: the UCI handwritten digits (Alpaydin and Kaynak) that come with scikit-learn."""
 
-import struct
-import zlib
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -44,17 +44,6 @@ def load(seed: int) -> Digits:
 
 
 def image_uri(pixels: NDArray[np.float64]) -> str:
-    """A grey PNG, written here because the plain install has no image library."""
     grey = (255 - 255 * pixels.reshape(8, 8)).astype(np.uint8).repeat(_ZOOM, 0).repeat(_ZOOM, 1)
-    # Each line starts with its filter's number, 0 for none.
-    lines = np.pad(grey, ((0, 0), (1, 0)))
-    chunks = {
-        b"IHDR": struct.pack(">IIBBBBB", *grey.shape, 8, 0, 0, 0, 0),
-        b"IDAT": zlib.compress(lines.tobytes()),
-        b"IEND": b"",
-    }
-    png = b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
-        for name, body in chunks.items()
-    )
-    return inline_image(png)
+    Image.fromarray(grey).save(png := io.BytesIO(), "PNG")
+    return inline_image(png.getvalue())

@@ -1,14 +1,17 @@
 """The flags that set a goal, and `nextpick goal`."""
 
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Exit, Option
 
 from nextpick_tools.cli import output
-from nextpick_tools.cli.options import AsJson, PoolName, Url, grouped, json_value
-from nextpick_tools.cli.output import counted, note, progress_bar, warn
-from nextpick_tools.cli.service import connect
+from nextpick_tools.cli.options import AsJson, PoolName, json_value
+from nextpick_tools.cli.output import counted, note, progress_bar, say, warn
+from nextpick_tools.cli.service import Service
+
+if TYPE_CHECKING:
+    from nextpick.schemas.goals import GoalStatus
 
 STOPPED_SHORT = 3
 
@@ -40,38 +43,38 @@ class GoalFlags:
         return {"goal": (json_value(kind, "--goal") if kind.startswith("{") else {"kind": kind}) | given}
 
 
-@grouped
 def goal(
+    client: Service,
     pool: PoolName,
     *,
     flags: GoalFlags,
     revoke: Annotated[bool, Option("--revoke", help="Withdraw the machine labels first.")] = False,
     wait: Annotated[float, Option(min=0, help="Seconds to wait while the goal is being judged.")] = 60,
     as_json: AsJson = False,
-    url: Url = None,
 ) -> None:
     """Show where a pool's goal stands, or set one. It exits with 3 if it stopped short of its target."""
-    settings = flags.settings()
-    with connect(url) as client:
-        if settings:
-            client.update_pool(pool, **settings)
-        if revoke:
-            note(f"Revoked {counted(client.revoke_machine_labels(pool).revoked, 'machine label')}.")
-        if flags.goal == "none":
-            note(f"{pool} has no goal now.")
-            return
-        with progress_bar() as update:
-            update("Judging the goal", 0, None)
-            status = client.goal(pool, wait=wait)
-        notices = client.pool(pool).notices
+    if settings := flags.settings():
+        client.update_pool(pool, **settings)
+    if revoke:
+        note(f"Revoked {counted(client.revoke_machine_labels(pool).revoked, 'machine label')}.")
+    if flags.goal == "none":
+        note(f"{pool} has no goal now.")
+        return
+    with progress_bar("Judging the goal"):
+        status = client.goal(pool, wait=wait)
+    notices = client.pool(pool).notices
     if as_json:
         output.json_lines([status])
     else:
         left = f" About {counted(status.labels_left, 'label')} to go." if status.labels_left else ""
-        print(output.printable(f"Goal {status.goal['kind']}: {status.state}. {status.message}{left}"))
-        if status.machine_labels:
-            note(f"`nextpick export --pool {pool} --machine-labels` writes all the labels.")
+        say(f"Goal {status.goal['kind']}: {status.state}. {status.message}{left}")
+        note_machine_labels(pool, status)
     # A failed job is in `error` already.
-    warn(filter(None, [status.error, *(one.message for one in notices if one.code != "job_failed")]))
+    warn(*filter(None, [status.error, *(one.message for one in notices if one.code != "job_failed")]))
     if status.state == "stopped":
         raise Exit(STOPPED_SHORT)
+
+
+def note_machine_labels(pool: str, status: "GoalStatus") -> None:
+    if status.machine_labels:
+        note(f"`nextpick export --pool {pool} --machine-labels` writes all the labels.")

@@ -1,15 +1,20 @@
-"""Commands for looking through a pool's items."""
+"""Commands that look through a pool's items, and export them."""
 
+import sys
 from dataclasses import asdict, dataclass
 from itertools import islice
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from nextpick_tools.cli import output
-from nextpick_tools.cli.options import AsJson, Limit, PoolName, Url, grouped
-from nextpick_tools.cli.output import counted, note
-from nextpick_tools.cli.service import connect
+from nextpick_tools.cli.options import AsJson, Ids, ItemId, Limit, OptionalIds, PoolName
+from nextpick_tools.cli.output import Failure, counted, listing, note, progress_bar, warn
+from nextpick_tools.cli.service import Service, follow
+
+if TYPE_CHECKING:
+    from nextpick.schemas.items import Item
 
 
 @dataclass(frozen=True)
@@ -29,53 +34,39 @@ class Conditions:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
-@grouped
 def items(
+    client: Service,
     pool: PoolName,
-    ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
+    ids: OptionalIds = None,
     *,
     where: Conditions,
     limit: Limit = None,
     as_json: AsJson = False,
-    url: Url = None,
 ) -> None:
     """Show a pool's items, the ones named, or those that meet the conditions."""
-    with connect(url) as client:
-        found = islice(client.items(pool, ids or None, **where.given()), limit)
-        if where.state == "skipped":
-            output.listing(
-                found,
-                as_json,
-                "id notes item",
-                lambda i: (
-                    i.id,
-                    "; ".join(s.note for s in i.skips if s.note) or None,
-                    output.preview(i.data),
-                ),
-            )
-        else:
-            output.listing(
-                found,
-                as_json,
-                "id label item",
-                lambda i: (i.id, i.machine_label if i.label is None else i.label, output.preview(i.data)),
-            )
+    found = islice(client.items(pool, ids or None, **where.given()), limit)
+    columns = "id notes item" if where.state == "skipped" else "id label item"
+    listing(found, as_json, columns, label=_label, notes=_skip_notes, item=output.preview)
 
 
-def item(
-    id: Annotated[str, Argument(metavar="ID")], pool: PoolName, as_json: AsJson = False, url: Url = None
-) -> None:
+def _label(item: "Item") -> Any:
+    return item.machine_label if item.label is None else item.label
+
+
+def _skip_notes(item: "Item") -> str | None:
+    return "; ".join(skip.note for skip in item.skips if skip.note) or None
+
+
+def item(client: Service, id: ItemId, pool: PoolName, as_json: AsJson = False) -> None:
     """Show one item with its votes, suggestions, skips and history."""
-    with connect(url) as client:
-        found = client.item(pool, id)
+    found = client.item(pool, id)
     if as_json:
         output.json_lines([found])
         return
-    label = found.machine_label if found.label is None else found.label
     output.table(
         [
-            ("item", found.id, output.preview(found.data)),
-            ("state", found.state, label),
+            ("item", found.id, output.preview(found)),
+            ("state", found.state, _label(found)),
             *(("decision" if one.decision else "vote", one.annotator, one.label) for one in found.votes),
             *(("suggestion", one.source, one.label) for one in found.suggestions),
             *(("skip", one.annotator, one.note) for one in found.skips),
@@ -85,29 +76,91 @@ def item(
 
 
 def offer(
-    ids: Annotated[list[str], Argument(metavar="ID...")],
+    client: Service,
+    ids: Ids,
     pool: PoolName,
     relabel: Annotated[bool, Option("--relabel", help="Withdraw the labels that they have.")] = False,
-    url: Url = None,
 ) -> None:
     """Put items at the front of the queue, and forget who skipped them."""
-    with connect(url) as client:
-        done = client.offer(pool, ids, relabel=relabel)
+    done = client.offer(pool, ids, relabel=relabel)
     note(f"Offered {counted(done.offered, 'item')}, and withdrew the labels of {done.withdrawn:,}.")
 
 
 def answers(
+    client: Service,
     pool: PoolName,
     annotator: Annotated[str, Option("--annotator", "-a", help="Your name.")],
     limit: Limit = None,
     as_json: AsJson = False,
-    url: Url = None,
 ) -> None:
     """Show an annotator's own labels, the newest first."""
-    with connect(url) as client:
-        output.listing(
-            islice(client.answers(pool, annotator), limit),
-            as_json,
-            "time id label item",
-            lambda one: (one.labelled_at, one.id, one.label, output.preview(one.data)),
+    found = islice(client.answers(pool, annotator), limit)
+    listing(found, as_json, "time=labelled_at id label item", item=output.preview)
+
+
+def similar(
+    client: Service,
+    pool: PoolName,
+    ids: OptionalIds = None,
+    text: Annotated[list[str] | None, Option(help="An example in your own words; repeatable.")] = None,
+    limit: Annotated[int, Option("--limit", "-k", min=1, help="How many items.")] = 20,
+    offer: Annotated[bool, Option("--offer", help="Put them at the front of the queue.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find unlabelled items like these, as for a rare class."""
+    if not ids and not text:
+        raise Failure("Give ids of examples, or --text.")
+    job = follow(client, client.start_similar(pool, ids or (), limit, offer=offer, texts=text or ()))
+    output.picks(client.results(job), as_json)
+
+
+def export(
+    client: Service,
+    pool: PoolName,
+    to: Annotated[Path | None, Option("--output", "-o", help="Default: standard output.")] = None,
+    format: Annotated[
+        str | None,
+        Option(
+            help="csv, jsonl, parquet; or for a trainer: huggingface, conll, spacy, coco, yolo, voc, "
+            "folders. Default: by the name, or csv."
+        ),
+    ] = None,
+    predictions: Annotated[
+        bool, Option("--predictions", help="Add the unlabelled items, with a prediction.")
+    ] = False,
+    holdout: Annotated[
+        bool, Option(help="Leave the holdout out, or keep it: as the test split, for a trainer.")
+    ] = True,
+    machine_labels: Annotated[
+        bool, Option("--machine-labels", help="Add those of a finished pool, and a column source.")
+    ] = False,
+    images: Annotated[
+        Path | None, Option(help="The folder that was uploaded, to copy the original images from.")
+    ] = None,
+    *,
+    where: Conditions,
+) -> None:
+    """Write the labels to a file, with who gave each and why.
+
+    With conditions, such as --state or --job, it has the items that meet them, labelled or not.
+    """
+    if to is None and format == "parquet" and sys.stdout.isatty():
+        raise Failure("Parquet is not for a terminal. Name a file with --output.")
+    with progress_bar(None if to is None else "Exporting"):
+        done = client.export(
+            pool,
+            to or sys.stdout.buffer,
+            format,
+            predictions=predictions,
+            holdout=holdout,
+            machine_labels=machine_labels,
+            images=images,
+            where=where.given(),
         )
+    warn(*done.warnings)
+    if done.model:
+        note(f"Predicted by: {done.model}.")
+    if done.stale:
+        warn("The pool has changed since the predictions were made.")
+    if to is not None:
+        note(f"Wrote {to}.")

@@ -7,16 +7,18 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
+from nextpick_tools.cli.commands import Commands
 from nextpick_tools.cli.operate import DataDir, settings_for
-from nextpick_tools.cli.questions import confirm
+from nextpick_tools.cli.output import confirm
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from nextpick_server.core.settings import Settings
 
-app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+app = Commands("Make, list and revoke API keys.")
 
 
 @contextmanager
@@ -29,19 +31,19 @@ def _transaction(settings: "Settings", *, create: bool = False) -> Iterator["Con
 
 @app.command()
 def create(
-    name: Annotated[str, typer.Argument(help="Who or what the key is for. The labels' history shows it.")],
-    scope: Annotated[list[str], typer.Option(help="read, annotate, write or admin; repeatable.")],
-    pool: Annotated[list[str] | None, typer.Option(help="Tie the key to this pool; repeatable.")] = None,
+    name: Annotated[str, Argument(help="Who or what the key is for. The labels' history shows it.")],
+    scope: Annotated[list[str], Option(help="read, annotate, write or admin; repeatable.")],
+    pool: Annotated[list[str] | None, Option(help="Tie the key to this pool; repeatable.")] = None,
     data_dir: DataDir = None,
     annotator: Annotated[
         str | None,
-        typer.Option(help="Tie the key to this annotator. An annotate key is tied to NAME by default."),
+        Option(help="Tie the key to this annotator. An annotate key is tied to NAME by default."),
     ] = None,
     any_annotator: Annotated[
-        bool, typer.Option("--any-annotator", help="Let it act under any name, as a platform's key does.")
+        bool, Option("--any-annotator", help="Let it act under any name, as a platform's key does.")
     ] = False,
     same_person: Annotated[
-        bool, typer.Option("--same-person", help="The annotator has a key already, and is to get another.")
+        bool, Option("--same-person", help="The annotator has a key already, and is to get another.")
     ] = False,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
@@ -61,11 +63,7 @@ def create(
         )
     if annotator is not None and any_annotator:
         raise typer.BadParameter("cannot go with --any-annotator", param_hint="--annotator")
-    fields = {
-        "name": name,
-        "scopes": list(dict.fromkeys(scope)),
-        "pools": pool or None,
-    }
+    fields = {"name": name, "scopes": list(dict.fromkeys(scope)), "pools": pool or None}
     key = KeyIn.model_validate(fields | ({"annotator": annotator} if annotator or any_annotator else {}))
     settings = settings_for(data_dir)
 
@@ -107,7 +105,7 @@ def list_keys(data_dir: DataDir = None) -> None:
 
 @app.command()
 def revoke(
-    key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`, or the key itself.")],
+    key_id: Annotated[str, Argument(metavar="ID", help="From `keys list`, or the key itself.")],
     data_dir: DataDir = None,
 ) -> None:
     """Make a key useless from the next request on."""

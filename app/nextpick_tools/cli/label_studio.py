@@ -8,24 +8,29 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Exit, Option, Typer
+from typer import Exit, Option
 
-from nextpick_tools.cli.goals import GoalFlags
+from nextpick_tools.cli.commands import Commands
+from nextpick_tools.cli.goals import GoalFlags, note_machine_labels
 from nextpick_tools.cli.operate import settings_for
-from nextpick_tools.cli.options import grouped
-from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn, warn_of_skipped
-from nextpick_tools.cli.service import connect, follow, local_service
+from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn
+from nextpick_tools.cli.service import (
+    Service,
+    connect,
+    follow,
+    follow_embedding,
+    local_service,
+    warn_of_not_embedded,
+)
 
 if TYPE_CHECKING:
-    from nextpick.client import Client
     from nextpick.connectors.label_studio.sync import Pulled, Sync
-    from nextpick.schemas.pools import Pool
+    from nextpick.schemas.embedding import EmbeddingProgress
 
-app = Typer(help="Work with Label Studio Community.", no_args_is_help=True, rich_markup_mode=None)
+app = Commands("Work with Label Studio Community.")
 
 
 @app.command()
-@grouped
 def sync(
     url: Annotated[str, Option(envvar="LABEL_STUDIO_URL", help="Label Studio's address.")],
     project: Annotated[int, Option(min=1, help="The number in the address of the project's page.")],
@@ -58,7 +63,7 @@ def sync(
         Path | None, Option(help="Run the service inside this command, on this folder (nextpick-data).")
     ] = None,
     *,
-    aim: GoalFlags,
+    goal: GoalFlags,
 ) -> None:
     """Bring a project's tasks and annotations into a pool, and make "Label All Tasks" serve its ranking."""
     from nextpick.client.connection import given
@@ -74,13 +79,13 @@ def sync(
     if embedder == "none":
         settings["embedder"] = None
     options = Options(
-        pool or f"label-studio-{project}", control, prelabels, settings | aim.settings(), changed
+        pool or f"label-studio-{project}", control, prelabels, settings | goal.settings(), changed
     )
     with closing(LabelStudio(url, token, project)) as studio:
         # What is wrong on this side is said before a service is started for it.
         find_control(studio.project()[0]["label_config"], control)
         with _service(service, data_dir) as client:
-            link = Sync(studio, client, options, lambda message: warn([message]))
+            link = Sync(studio, client, options, warn)
             if watch:
                 _watch(link, client, options.pool, interval)
             else:
@@ -88,7 +93,7 @@ def sync(
 
 
 @contextmanager
-def _service(url: str | None, data_dir: Path | None) -> Iterator["Client"]:
+def _service(url: str | None, data_dir: Path | None) -> Iterator[Service]:
     with ExitStack() as stack:
         client = None
         if data_dir is None:
@@ -100,21 +105,16 @@ def _service(url: str | None, data_dir: Path | None) -> Iterator["Client"]:
         yield client
 
 
-def _once(link: "Sync", client: "Client", name: str) -> None:
-    with progress_bar() as update:
-        update("Reading the project", 0, None)
+def _once(link: "Sync", client: Service, name: str) -> None:
+    with progress_bar("Reading the project"):
         pulled = link.pull()
-        while (progress := (pool := client.pool(name)).embedding) and progress.state == "running":
-            update("Embedding", progress.done, progress.total or None)
-            time.sleep(0.5)
     _tell(pulled, name)
-    _tell_embedding(client, pool)
+    _tell_embedding(client, name, follow_embedding(client, name))
     # A look at the queue starts a job if one is due, and each job that ends starts the next.
     client.next(name)
     while (job := next(client.jobs(pool=name, kind="select"), None)) and not job.ended:
         follow(client, job)
-    with progress_bar() as update:
-        update("Sending the order", 0, None)
+    with progress_bar("Sending the order"):
         ranked = link.push()
     if ranked:
         note(f'"Label All Tasks" serves {counted(ranked, "task")} in our order. Sync before they run out.')
@@ -123,7 +123,7 @@ def _once(link: "Sync", client: "Client", name: str) -> None:
         raise Exit(1)
 
 
-def _watch(link: "Sync", client: "Client", name: str, interval: float) -> None:
+def _watch(link: "Sync", client: Service, name: str, interval: float) -> None:
     from nextpick.client.errors import Conflict, TooMany, Unavailable, Unreachable
     from nextpick.connectors.label_studio.api import LabelStudioDown
 
@@ -137,9 +137,9 @@ def _watch(link: "Sync", client: "Client", name: str, interval: float) -> None:
             try:
                 if any(vars(pulled := link.pull()).values()):
                     _tell(pulled, name)
-                if (pool := client.pool(name)).embedding != embedding:
-                    embedding = pool.embedding
-                    _tell_embedding(client, pool)
+                if (progress := client.pool(name).embedding) != embedding:
+                    embedding = progress
+                    _tell_embedding(client, name, progress)
                 if ranked := link.push():
                     note(f'"Label All Tasks" serves {counted(ranked, "task")} in our order.')
                     _tell_goal(client, name)
@@ -149,7 +149,7 @@ def _watch(link: "Sync", client: "Client", name: str, interval: float) -> None:
                 down = None
             except (LabelStudioDown, Unreachable, Unavailable, TooMany, Conflict) as error:
                 if type(error) is not down:
-                    warn([f"{error} Trying again until it works."])
+                    warn(f"{error} Trying again until it works.")
                 down = type(error)
             time.sleep(interval)
 
@@ -160,8 +160,7 @@ def _tell(pulled: "Pulled", pool: str) -> None:
     note(f"{pool}: {counted(pulled.items, 'new or changed task')}{removed}, {labels} of labels.")
 
 
-def _tell_embedding(client: "Client", pool: "Pool") -> None:
-    progress = pool.embedding
+def _tell_embedding(client: Service, pool: str, progress: "EmbeddingProgress | None") -> None:
     if progress is None:
         return
     if progress.state == "running":
@@ -169,21 +168,20 @@ def _tell_embedding(client: "Client", pool: "Pool") -> None:
             f"Embedding: {progress.done:,} of {progress.total:,}." if progress.total else "Loading the model."
         )
     elif progress.state == "failed":
-        warn([f"Tasks were not embedded, so the order may be random. {progress.error}"])
+        warn(f"Tasks were not embedded, so the order may be random. {progress.error}")
     else:
-        warn_of_skipped(((item.id, item.cause) for item in client.not_embedded(pool.name)), progress.skipped)
+        warn_of_not_embedded(client, pool, progress.skipped)
 
 
-def _tell_goal(client: "Client", name: str) -> None:
+def _tell_goal(client: Service, name: str) -> None:
     if client.pool(name).goal is None:
         return
     status = client.goal(name, wait=0)
     note(f"Goal {status.goal['kind']}: {status.state}. {status.message}")
-    if status.machine_labels:
-        note(f"`nextpick export --pool {name} --machine-labels` writes all the labels.")
+    note_machine_labels(name, status)
 
 
-def _tell_why_not(client: "Client", name: str, told: str | None = None) -> str | None:
+def _tell_why_not(client: Service, name: str, told: str | None = None) -> str | None:
     """Why the pool has no item to offer, unless it has one or that was `told` already."""
     answer = client.next(name)
     reason = "goal_ended" if answer.reason == "exhausted" and client.pool(name).goal else answer.reason
@@ -194,5 +192,5 @@ def _tell_why_not(client: "Client", name: str, told: str | None = None) -> str |
         note("No task is left to rank.")
     elif reason not in (None, "computing", told):
         hint = f"See `nextpick jobs list --pool {name}`."
-        warn([f"The pool offers no task ({reason}), so Label Studio serves random ones. {hint}"])
+        warn(f"The pool offers no task ({reason}), so Label Studio serves random ones. {hint}")
     return reason

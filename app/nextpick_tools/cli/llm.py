@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from nextpick_tools.cli.options import PoolName, Url, Yes
+from nextpick_tools.cli.commands import Commands
+from nextpick_tools.cli.options import PoolName, Yes
 from nextpick_tools.cli.output import Failure, counted, note, printable, progress_bar, warn
-from nextpick_tools.cli.service import connect, follow
+from nextpick_tools.cli.service import Service, follow
 
 if TYPE_CHECKING:
     from nextpick.connectors.llm.labelling import Tally
@@ -24,11 +25,12 @@ if TYPE_CHECKING:
 OPENAI_URL = "https://api.openai.com/v1"
 _RESUME = "The same command goes on from there."
 
-app = typer.Typer(help="Have a language model label first.", no_args_is_help=True, rich_markup_mode=None)
+app = Commands("Have a language model label first.")
 
 
 @app.command()
 def label(
+    client: Service,
     pool: PoolName,
     model: Annotated[str, Option(help="The model's name on the server.")],
     base_url: Annotated[
@@ -48,7 +50,6 @@ def label(
     concurrency: Annotated[int, Option(min=1, max=256, help="The most requests at a time.")] = 8,
     dry_run: Annotated[bool, Option("--dry-run", help="Print one prompt, and send nothing.")] = False,
     yes: Yes = False,
-    url: Url = None,
 ) -> None:
     """Ask a language model about a pool's items, and store its answers as suggestions.
 
@@ -62,10 +63,8 @@ def label(
     key, stop = os.environ.get("OPENAI_API_KEY", "").strip(), threading.Event()
     if not (key or base_url or dry_run):
         raise Failure("Set OPENAI_API_KEY, or name a server that needs no key with --base-url.")
-    server = Server(
-        base_url or OPENAI_URL, key, model, concurrency=concurrency, stop=stop, warn=lambda text: warn([text])
-    )
-    with closing(server), connect(url) as client:
+    server = Server(base_url or OPENAI_URL, key, model, concurrency=concurrency, stop=stop, warn=warn)
+    with closing(server):
         questions = Questions(client, pool, source or model, budget, examples)
         preview = questions.preview(lambda job: follow(client, job))
         if not _announce(questions, preview, server):
@@ -141,7 +140,7 @@ def _summarise(tally: "Tally", source: str) -> None:
     if tally.answers > tally.errors and not tally.confident:
         note("They have no confidence, since the server gave no token probabilities.")
     if tally.unreadable:
-        warn([f"Passed over {counted(len(tally.unreadable), 'item')} without a text or a table's row."])
+        warn(f"Passed over {counted(len(tally.unreadable), 'item')} without a text or a table's row.")
 
 
 @contextmanager

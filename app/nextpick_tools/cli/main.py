@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from nextpick_tools.cli import (
     backups,
@@ -12,47 +13,47 @@ from nextpick_tools.cli import (
     demo,
     goals,
     groups,
-    insights,
     items,
     jobs,
     keys,
     label_studio,
-    labelling,
+    labels,
     llm,
     model,
     operate,
     pools,
+    queue,
+    report,
+    review,
     select,
     simulate,
     suggestions,
     upload,
 )
+from nextpick_tools.cli.commands import Command, Commands
 from nextpick_tools.cli.output import Failure, printable
+from nextpick_tools.simulation.errors import SimulationError
 
-app = typer.Typer(
-    help="Find the items most worth a label.",
-    no_args_is_help=True,
+app = Commands(
+    "Find the items most worth a label.",
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (demo.demo, select.select, simulate.simulate, operate.serve, upload.upload, goals.goal):
-    app.command()(command)
-app.command()(columns.columns)
-app.command("next")(labelling.next_items)
-for command in (
-    *(labelling.skip, labelling.unskip, labelling.release, pools.erase),
-    *(items.items, items.item, items.offer, items.answers),
-    *(insights.report, insights.export, insights.review, insights.settle, labelling.reopen, insights.similar),
-    *(insights.annotators, jobs.strategies, jobs.timings, jobs.workers, operate.worker, operate.migrate),
+_COMMANDS: tuple[Command, ...] = (
+    *(demo.demo, select.select, simulate.simulate, operate.serve, upload.upload, goals.goal, columns.columns),
+    *(queue.next, queue.skip, queue.unskip, queue.release, pools.erase),
+    *(items.items, items.item, items.offer, items.answers, items.similar, items.export),
+    *(report.report, review.review, review.settle, review.reopen, review.annotators),
+    *(jobs.strategies, jobs.timings, jobs.workers, operate.worker, operate.migrate),
     *(backups.backup, backups.restore, backups.move),
-):
+)
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(pools.app, name="pools")
 app.add_typer(pools.classes_app, name="classes")
 app.add_typer(groups.app, name="groups")
-app.add_typer(labelling.app, name="labels")
+app.add_typer(labels.app, name="labels")
 app.add_typer(suggestions.app, name="suggestions")
 app.add_typer(llm.app, name="llm")
 app.add_typer(model.app, name="model")
@@ -70,7 +71,7 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _options(
     _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the release.")
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the release.")
     ] = False,
 ) -> None:
     pass
@@ -87,7 +88,7 @@ def _message(error: Exception) -> str | None:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, UnicodeEncodeError):
         return f"{error.object[error.start : error.end]!a} cannot be written as {error.encoding}."
-    known = (Failure, NextpickError, FormatError, SelectionError, Refusal, SetupError)
+    known = (Failure, NextpickError, FormatError, SelectionError, SimulationError, Refusal, SetupError)
     return str(error) if isinstance(error, known) else None
 
 

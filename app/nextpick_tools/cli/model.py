@@ -1,44 +1,41 @@
 """Commands that train a pool's model, predict with it and export it."""
 
-import csv
 import json
-import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
-from nextpick.formats.formulas import guarded
 from nextpick_tools.cli import output
-from nextpick_tools.cli.options import AsJson, FileFlags, PoolName, Url, grouped
-from nextpick_tools.cli.output import Failure, counted, note, progress_bar
-from nextpick_tools.cli.service import connect, follow
+from nextpick_tools.cli.commands import Commands
+from nextpick_tools.cli.options import AsJson, FileFlags, PoolName
+from nextpick_tools.cli.output import Failure, counted, listing, note, progress_bar, warn
+from nextpick_tools.cli.service import Service, follow
 
 if TYPE_CHECKING:
     from nextpick.formats.batch import Batch
     from nextpick.schemas.columns import ColumnUse
-    from nextpick.schemas.models import Model
+    from nextpick.schemas.models import Model, Prediction
 
-app = typer.Typer(help="Train a model on the labels, use it and take it away.", no_args_is_help=True)
+app = Commands("Train a model on the labels, use it and take it away.")
 
-Version = Annotated[int | None, typer.Option("--model", min=1, help="Its version. Default: the live one.")]
-NamedVersion = Annotated[int, typer.Argument(metavar="VERSION", min=1)]
+Version = Annotated[int | None, Option("--model", min=1, help="Its version. Default: the live one.")]
+NamedVersion = Annotated[int, Argument(metavar="VERSION", min=1)]
 
 
 @app.command()
 def train(
+    client: Service,
     pool: PoolName,
-    tune: Annotated[bool, typer.Option("--tune", help="Also try fine-tuning the text encoder.")] = False,
+    tune: Annotated[bool, Option("--tune", help="Also try fine-tuning the text encoder.")] = False,
     as_json: AsJson = False,
-    url: Url = None,
 ) -> None:
     """Train the pool's next model. It goes live unless it is clearly worse than the live one."""
-    with connect(url) as client:
-        diagnostics = follow(client, client.start_training(pool, tune=tune)).diagnostics
-        version = diagnostics["model"]
-        found = [model for model in client.models(pool) if model.version == version]
+    diagnostics = follow(client, client.start_training(pool, tune=tune)).diagnostics
+    version = diagnostics["model"]
+    found = [model for model in client.models(pool) if model.version == version]
     if as_json:
         output.json_lines(found)
     for model in found:
@@ -66,19 +63,16 @@ def _quality(model: "Model") -> str:
 
 
 @app.command("list")
-def list_models(pool: PoolName, as_json: AsJson = False, url: Url = None) -> None:
+def list_models(client: Service, pool: PoolName, as_json: AsJson = False) -> None:
     """Compare the pool's models, newest first."""
-    with connect(url) as client:
-        found = list(client.models(pool))
-    output.listing(
+    found = list(client.models(pool))
+    listing(
         found,
         as_json,
-        "version labels accuracy error measured_by method stale created holdout state",
-        lambda m: (
-            *(m.version, m.labels, m.accuracy, m.root_mean_squared_error, m.measured_by),
-            *(f"{m.method}, tuned" if m.tuned else m.method, m.stale, m.created_at),
-            *(m.holdout_labels, _state(m)),
-        ),
+        "version labels accuracy error=root_mean_squared_error measured_by method stale created=created_at "
+        "holdout=holdout_labels state",
+        method=lambda model: f"{model.method}, tuned" if model.tuned else model.method,
+        state=_state,
     )
     if found and found[0].waiting:
         note(f"Model {found[0].version} is not live. {found[0].waiting}")
@@ -89,83 +83,75 @@ def _state(model: "Model") -> str | None:
 
 
 @app.command()
-def promote(version: NamedVersion, pool: PoolName, url: Url = None) -> None:
+def promote(client: Service, version: NamedVersion, pool: PoolName) -> None:
     """Make a version live: a waiting one, or an earlier one to roll back."""
-    with connect(url) as client:
-        client.promote_model(pool, version)
+    client.promote_model(pool, version)
     note(f"Model {version} is live, and stays until `nextpick model release`.")
 
 
 @app.command()
-def release(pool: PoolName, url: Url = None) -> None:
+def release(client: Service, pool: PoolName) -> None:
     """Let new versions take over from a promoted one again."""
-    with connect(url) as client:
-        if (live := next((one for one in client.models(pool) if one.live), None)) is None:
-            raise Failure("The pool has no live model.")
-        live = client.release_model(pool, live.version)
+    if (live := next((one for one in client.models(pool) if one.live), None)) is None:
+        raise Failure("The pool has no live model.")
+    live = client.release_model(pool, live.version)
     note(f"Model {live.version} is live. The next one takes over unless it is clearly worse.")
 
 
 @app.command()
-def delete(version: NamedVersion, pool: PoolName, url: Url = None) -> None:
+def delete(client: Service, version: NamedVersion, pool: PoolName) -> None:
     """Delete a version that is not live."""
-    with connect(url) as client:
-        client.delete_model(pool, version)
+    client.delete_model(pool, version)
     note(f"Deleted model {version}.")
 
 
 @app.command()
-@grouped
 def predict(
-    source: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Items as for `nextpick upload`.")
-    ] = None,
+    client: Service,
+    source: Annotated[Path | None, Argument(metavar="[FILE]", help="Items as for `nextpick upload`.")] = None,
     *,
     pool: PoolName,
-    text: Annotated[list[str] | None, typer.Option(help="A text in place of a file; repeatable.")] = None,
+    text: Annotated[list[str] | None, Option(help="A text in place of a file; repeatable.")] = None,
     model: Version = None,
     max_error: Annotated[
-        float | None, typer.Option(help="The error rate to keep, such as 0.05. Unsure items get no label.")
+        float | None, Option(help="The error rate to keep, such as 0.05. Unsure items get no label.")
     ] = None,
-    collect: Annotated[bool, typer.Option("--collect", help="Add the unsure items to the pool.")] = False,
+    collect: Annotated[bool, Option("--collect", help="Add the unsure items to the pool.")] = False,
     file: FileFlags,
     as_json: AsJson = False,
-    url: Url = None,
 ) -> None:
     """Print the model's label for each item, as CSV."""
     if (source is None) == (not text):
         raise Failure("Give a file, or --text.")
-    with connect(url) as client, progress_bar() as update:
-        update("Predicting", 0, None)
+    with progress_bar("Predicting"):
         columns: set[str] = set()
         items = (text or []) if source is None else _items(source, file, client.columns(pool), columns)
         found = client.predict(pool, items, model=model, max_error=max_error, collect=collect)
         if columns:
             for used in islice((one for one in client.models(pool) if one.version == found.model), 1):
                 _warn_of_lacking(used, columns)
-    output.warn(found.warnings)
+    warn(*found.warnings)
     if max_error is not None:
         unsure = counted(sum(item.label is None for item in found.data), "item")
         note(f"The model abstained on {unsure}." + collect * f" {found.collected:,} joined the pool.")
     if as_json:
         output.json_lines(found.data)
-        return
-    shown = output.printable if sys.stdout.isatty() else str
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["id", "label", "confidence", "model"])
-    for item in found.data:
-        is_class = isinstance(item.label, str)
-        label = guarded(shown(item.label)) if is_class else shown(json.dumps(item.label, ensure_ascii=False))
-        label = "" if item.label is None else label
-        confidence = None if item.confidence is None else f"{item.confidence:.4f}"
-        writer.writerow([guarded(shown(item.id)), label, confidence, found.model])
+    else:
+        output.csv_lines("id label confidence model", ((*_cells(one), found.model) for one in found.data))
+
+
+def _cells(prediction: "Prediction") -> tuple[str, str | None, str | None]:
+    label, confidence = prediction.label, prediction.confidence
+    if isinstance(label, str | list):
+        label = output.csv_text(label if isinstance(label, str) else json.dumps(label, ensure_ascii=False))
+    return output.csv_text(prediction.id), label, None if confidence is None else f"{confidence:.4f}"
 
 
 def _warn_of_lacking(model: "Model", columns: set[str]) -> None:
     from nextpick.formats.layout import folded
 
     if lacking := [repr(name) for name in model.columns or () if folded(name) not in map(folded, columns)]:
-        output.warn([f"The model goes by columns that the file lacks, taken as empty: {', '.join(lacking)}."])
+        warn(f"The model goes by columns that the file lacks, taken as empty: {', '.join(lacking)}.")
 
 
 def _items(
@@ -176,18 +162,15 @@ def _items(
     from nextpick.formats.for_pool import read_for_pool
 
     for batch in with_images(read_for_pool(source, file.file_format, file.read_options(), known), source):
-        items = _batch_items(batch)
         if "embedding" not in batch.columns:
             columns.update(batch.headings, filter(None, batch.headings.values()))
-        yield from items
+        yield from _batch_items(batch)
 
 
 def _batch_items(batch: "Batch") -> list[dict[str, Any]]:
     from nextpick.formats.arrow_values import json_values
 
-    blank = [None] * len(batch.ids)
-    beside = (batch.metadata if batch.headings else None) or blank
-    data = [(cells or {}) | (own or {}) for cells, own in zip(beside, batch.data or blank, strict=True)]
+    data = [(cells if batch.headings else {}) | own for _, _, own, cells in batch.records()]
     if batch.table is not None:
         for name, cells in zip(batch.table.cells.schema.names, batch.table.cells.columns, strict=True):
             values = json_values(cells, name)
@@ -204,27 +187,25 @@ def _batch_items(batch: "Batch") -> list[dict[str, Any]]:
 
 @app.command()
 def export(
+    client: Service,
     pool: PoolName,
-    to: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Made if need be.")],
+    to: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Made if need be.")],
     model: Version = None,
-    url: Url = None,
 ) -> None:
     """Write a folder that predicts with no service."""
-    with connect(url) as client:
-        client.export_model(pool, to, model=model)
+    client.export_model(pool, to, model=model)
     note(f"Wrote {to}. In Python: nextpick.load({str(to)!r}).predict(inputs)")
 
 
 @app.command()
 def embeddings(
+    client: Service,
     pool: PoolName,
-    to: Annotated[Path, typer.Option("--output", "-o", help="A name that ends in .parquet.")],
-    url: Url = None,
+    to: Annotated[Path, Option("--output", "-o", help="A name that ends in .parquet.")],
 ) -> None:
     """Write the items' ids and embeddings, for a model of your own."""
     if to.suffix.lower() not in (".parquet", ".pq"):
         raise Failure("Embeddings are written as Parquet. Give a name that ends in .parquet.")
-    with connect(url) as client, progress_bar() as update:
-        update("Exporting", 0, None)
+    with progress_bar("Exporting"):
         client.export_embeddings(pool, to)
     note(f"Wrote {to}.")

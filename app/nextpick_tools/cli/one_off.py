@@ -54,8 +54,8 @@ class SelectOptions:
     """Fields of a job's request."""
 
 
-def pick(order: SelectOptions, batches: Iterator[Batch], update: Update) -> list[Result]:
-    pool, request = _checked(order)
+def pick(options: SelectOptions, batches: Iterator[Batch], update: Update) -> list[Result]:
+    pool, request = _checked(options)
     # What the worker would log comes back as the job's error.
     logging.getLogger("nextpick_worker").addHandler(logging.NullHandler())
     with tempfile.TemporaryDirectory(prefix="nextpick-") as folder:
@@ -68,23 +68,21 @@ def pick(order: SelectOptions, batches: Iterator[Batch], update: Update) -> list
             with db.write() as conn:
                 pools.put(conn, _POOL, pool)
             raw: dict[str, Any] = {}
-            _apply(db, settings, _noted(batches, raw, order.model is not None, update), "merge")
+            _apply(db, settings, _noting_raw(batches, raw, options.model is not None, update), "merge")
             _check_items(db)
-            if _needs_embedding(order, request, raw):
-                _apply(db, settings, _embedded(order, raw, update), "replace")
-            return _run(db, settings, request, order.device, update)
+            if _needs_embedding(options, request, raw):
+                _apply(db, settings, _embedded(options, raw, update), "replace")
+            return _run(db, settings, request, options.device, update)
 
 
-def _checked(order: SelectOptions) -> tuple[PoolIn, JobIn]:
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", order.device):
-        raise Failure("--device must be auto, cpu, mps or cuda:N.")
-    settings = {"task": order.task, "classes": order.classes, "auto_select": False, "embedder": None}
+def _checked(options: SelectOptions) -> tuple[PoolIn, JobIn]:
+    settings = {"task": options.task, "classes": options.classes, "auto_select": False, "embedder": None}
     try:
-        pool, request = PoolIn.model_validate(settings), JobIn(pool=_POOL, **order.job)
+        pool, request = PoolIn.model_validate(settings), JobIn(pool=_POOL, **options.job)
     except ValidationError as error:
         first = error.errors()[0]
         raise Failure(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from None
-    resolve_params(order.job["strategy"], request.params or {}, order.task)
+    resolve_params(options.job["strategy"], request.params or {}, options.task)
     return pool, request
 
 
@@ -92,13 +90,14 @@ def _apply(db: Database, settings: Settings, batches: Iterator[Batch], mode: Mod
     query = SnapshotQuery(mode=mode)
     snapshot = snapshots.apply(db, snapshots.Submission(_POOL, query, None, settings.folder()), batches)
     note_columns(snapshot.columns)
-    warn(snapshot.warnings)
+    warn(*snapshot.warnings)
 
 
-def _noted(batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: Update) -> Iterator[Batch]:
+def _noting_raw(
+    batches: Iterator[Batch], raw: dict[str, Any], always: bool, update: Update
+) -> Iterator[Batch]:
     """Notes in `raw` the data of the items that would have to be embedded."""
     count = 0
-    update("Reading", 0, None)
     for batch in batches:
         if batch.table and not count:
             always = always or not fit_encoding(batch.table).features
@@ -122,9 +121,9 @@ def _check_items(db: Database) -> None:
         )
 
 
-def _needs_embedding(order: SelectOptions, request: JobIn, raw: Mapping[str, Any]) -> bool:
+def _needs_embedding(options: SelectOptions, request: JobIn, raw: Mapping[str, Any]) -> bool:
     # Parameters such as min_distance need embeddings under any strategy.
-    blind = request.strategy in ("random", "score") and not (order.model or request.params)
+    blind = request.strategy in ("random", "score") and not (options.model or request.params)
     if blind or not raw:
         return False
     if any(data and {"text", "image"} & data.keys() for data in raw.values()):
@@ -134,7 +133,7 @@ def _needs_embedding(order: SelectOptions, request: JobIn, raw: Mapping[str, Any
     raise Failure(NOTHING_TO_GO_BY)
 
 
-def _embedded(order: SelectOptions, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:
+def _embedded(options: SelectOptions, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:
     """Only the items that could be embedded."""
     update("Loading the model", 0, None)
     from nextpick_worker.models import devices
@@ -142,12 +141,12 @@ def _embedded(order: SelectOptions, raw: Mapping[str, Any], update: Update) -> I
 
     ids = list(raw)
     done = embed_items(
-        [_located(data, order.source.absolute().parent) for data in raw.values()],
-        order.model or "auto",
-        devices.choose(order.device),
+        [_located(data, options.source.absolute().parent) for data in raw.values()],
+        options.model or "auto",
+        devices.choose(options.device),
         lambda count, total: update("Embedding", count, total),
     )
-    warn(done.warnings)
+    warn(*done.warnings)
     warn_of_skipped(((ids[at], cause) for at, cause in done.skipped.items()), len(done.skipped))
     if not len(done.at):
         raise Failure("No item could be embedded.")
@@ -180,7 +179,7 @@ def _run(db: Database, settings: Settings, request: JobIn, device: str, update: 
         job = jobs.get(conn, job_id, LOCAL_USER)
         if job.state != "succeeded":
             raise Failure(job.error or "The selection was interrupted.")
-        warn(job.warnings)
+        warn(*job.warnings)
         return jobs.list_results(conn, job_id, Paging(limit=MAX_BATCH), LOCAL_USER).data
 
 

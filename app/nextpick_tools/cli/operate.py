@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
 if TYPE_CHECKING:
     from nextpick_server.core.settings import Settings
 
 DataDir = Annotated[
     Path | None,
-    typer.Option(
+    Option(
         help="Holds the embedded database, uploads in transit and the worker's cache.",
         show_default="nextpick-data",
     ),
@@ -24,7 +25,7 @@ def _device_name(device: str) -> str:
     return device
 
 
-Device = Annotated[str, typer.Option(help="auto, cpu, mps or cuda:N.", callback=_device_name)]
+Device = Annotated[str, Option(help="auto, cpu, mps or cuda:N.", callback=_device_name)]
 
 
 def settings_for(data_dir: Path | None) -> "Settings":
@@ -42,8 +43,8 @@ def settings_for(data_dir: Path | None) -> "Settings":
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="Anything but loopback needs an API key.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    host: Annotated[str, Option(help="Anything but loopback needs an API key.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
     data_dir: DataDir = None,
     device: Device = "auto",
 ) -> None:
@@ -60,7 +61,7 @@ def worker(
     device: Device = "auto",
     queue: Annotated[
         list[str] | None,
-        typer.Option(help="A queue to serve; repeatable.", show_default="default, and cpu or gpu"),
+        Option(help="A queue to serve; repeatable.", show_default="default, and cpu or gpu"),
     ] = None,
     data_dir: DataDir = None,
 ) -> None:

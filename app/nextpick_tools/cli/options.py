@@ -1,20 +1,14 @@
 """Flags that several commands share."""
 
-import inspect
 import json
 import re
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, is_dataclass
-from datetime import datetime
-from functools import wraps
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from nextpick.formats.options import ReadOptions
-
-Command = Callable[..., None]
 
 Url = Annotated[
     str | None,
@@ -24,6 +18,18 @@ PoolName = Annotated[str, Option("--pool", "-p", help="The pool's name.")]
 AsJson = Annotated[bool, Option("--json", help="Print the whole answer, as one JSON object a line.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Limit = Annotated[int | None, Option(min=1, help="Show at most this many.")]
+Wait = Annotated[float, Option(min=0, help="Seconds to wait for a result that is up to date.")]
+ItemId = Annotated[str, Argument(metavar="ID")]
+Ids = Annotated[list[str], Argument(metavar="ID...")]
+OptionalIds = Annotated[list[str] | None, Argument(metavar="[ID]...")]
+Annotator = Annotated[str | None, Option("--annotator", "-a", help="The annotator's name.")]
+OwnOnly = Annotated[
+    bool | None,
+    Option(
+        "--own-only/--overwrite",
+        help="Whether someone else's answer is left alone. It is if you give a name.",
+    ),
+]
 Source = Annotated[
     Path,
     Argument(metavar="FILE", help="A table, JSON, text, NPZ, another tool's export, or a folder of images."),
@@ -41,28 +47,6 @@ Task = Annotated[
 ClassNames = Annotated[
     str | None, Option(help="The classes: with commas between, as a JSON list, or a file of them.")
 ]
-
-
-def grouped(command: Command) -> Command:
-    """Turns each parameter that is a dataclass into one flag for each of its fields."""
-    signature = inspect.signature(command)
-    groups = {name: p.annotation for name, p in signature.parameters.items() if is_dataclass(p.annotation)}
-    parameters = [
-        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name, own in signature.parameters.items()
-        for flag in (inspect.signature(own.annotation).parameters.values() if name in groups else [own])
-    ]
-
-    @wraps(command)
-    def gathered(**values: Any) -> None:
-        for name, group in groups.items():
-            own = {field.name: values.pop(field.name) for field in fields(group)}
-            values[name] = signature.parameters[name].annotation(**own)
-        command(**values)
-
-    gathered.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered
 
 
 @dataclass(frozen=True)
@@ -147,22 +131,6 @@ class PoolFlags:
         if self.embedder == "none":
             settings["embedder"] = None
         return (pairs(self.other, "--set") or {}) | settings
-
-
-_TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
-
-
-@dataclass(frozen=True)
-class JobFilters:
-    pool: Annotated[str | None, Option("--pool", "-p")] = None
-    state: Annotated[str | None, Option(help="queued, running, succeeded, failed or cancelled.")] = None
-    strategy: str | None = None
-    kind: Annotated[str | None, Option(help="select, embed, report, ...")] = None
-    since: Annotated[
-        datetime | None,
-        Option(formats=_TIMES, metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:30."),
-    ] = None
-    until: Annotated[datetime | None, Option(formats=_TIMES, metavar="TIME")] = None
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, Any] | None:

@@ -4,16 +4,21 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import typer
 
 from nextpick.formats.formulas import guarded
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+    from nextpick.schemas.notices import Notice
 
 M = TypeVar("M", bound="BaseModel")
 Update = Callable[[str, float, float | None], None]
@@ -48,19 +53,34 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def say(line: str) -> None:
+    print(printable(line))
+
+
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def warn(messages: Iterable[str]) -> None:
+def warn(*messages: str) -> None:
     for message in messages:
         note(f"Warning: {message}")
 
 
+def warn_of(notices: Iterable["Notice"]) -> None:
+    warn(*(notice.message for notice in notices))
+
+
 def warn_of_skipped(causes: Iterable[tuple[str, str]], count: int) -> None:
     if count:
-        warn(f"Item {item!r}: {cause}" for item, cause in islice(causes, _EXAMPLES))
-        warn([f"{counted(count, 'item')} could not be embedded, and will not be picked."])
+        warn(*(f"Item {item!r}: {cause}" for item, cause in islice(causes, _EXAMPLES)))
+        warn(f"{counted(count, 'item')} could not be embedded, and will not be picked.")
+
+
+def confirm(question: str, flag: str) -> None:
+    """Asks before something is lost. Without a terminal the command fails, and names the flag."""
+    if not sys.stdin.isatty():
+        raise Failure(f"{question} Add {flag} to do so.")
+    typer.confirm(question, abort=True, err=True)
 
 
 def note_columns(columns: Iterable[Any]) -> None:
@@ -101,9 +121,9 @@ def cell(value: Any) -> str:
     return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
-def preview(data: Mapping[str, Any] | None) -> str | None:
-    """The start of what an annotator sees."""
-    if not data:
+def preview(item: Any) -> str | None:
+    """The start of what an annotator sees of an item."""
+    if not (data := item and item.data):
         return None
     text = cell(data.get("text") or data.get("image") or data)
     if text.startswith("data:image/"):
@@ -122,11 +142,18 @@ def table(rows: Iterable[Sequence[Any]]) -> None:
         print("  ".join(padded).rstrip())
 
 
-def listing(answers: Iterable[M], as_json: bool, header: str, row: Callable[[M], Sequence[Any]]) -> None:
+def listing(answers: Iterable[M], as_json: bool, columns: str, **computed: Callable[[M], Any]) -> None:
+    """`columns` has the headings, with spaces between them.
+
+    A heading names a function in `computed`, or else the attribute to show. `HEADING=ATTRIBUTE` shows an
+    attribute of another name.
+    """
     if as_json:
         json_lines(answers)
-    else:
-        table([header.split(), *map(row, answers)])
+        return
+    parts = (column.partition("=") for column in columns.split())
+    cells = {heading: computed.get(heading) or attrgetter(path or heading) for heading, _, path in parts}
+    table([list(cells), *([value(answer) for value in cells.values()] for answer in answers)])
 
 
 def details(answer: "BaseModel", as_json: bool) -> None:
@@ -149,20 +176,27 @@ def json_lines(answers: Iterable["BaseModel"]) -> None:
         print(json.dumps(answer.model_dump(mode="json")))
 
 
+def csv_lines(header: str, rows: Iterable[Sequence[Any]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(header.split())
+    writer.writerows(rows)
+
+
+def csv_text(text: str) -> str:
+    """Users' text must neither run as a spreadsheet's formula nor steer a terminal."""
+    return guarded(printable(text) if sys.stdout.isatty() else text)
+
+
 def picks(results: Sequence[Any], as_json: bool) -> None:
-    """As CSV, `rank,id,score`."""
     if as_json:
         json_lines(results)
-        return
-    shown = printable if sys.stdout.isatty() else str
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["rank", "id", "score"])
-    writer.writerows([result.rank, guarded(shown(result.id)), f"{result.score:.6g}"] for result in results)
+    else:
+        csv_lines("rank id score", ((one.rank, csv_text(one.id), f"{one.score:.6g}") for one in results))
 
 
 @contextmanager
-def progress_bar() -> Iterator[Update]:
-    """Shown from the first update on, on a terminal only, and gone afterwards."""
+def progress_bar(first_step: str | None = None) -> Iterator[Update]:
+    """Shown from `first_step` or the first update on, on a terminal only, and gone afterwards."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -186,6 +220,8 @@ def progress_bar() -> Iterator[Update]:
         progress.start()
 
     try:
+        if first_step:
+            update(first_step, 0, None)
         yield update
     finally:
         if progress.live.is_started:

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from nextpick_tools.cli import output
+from nextpick_tools.cli.operate import Device
 from nextpick_tools.cli.options import (
     AsJson,
     ClassNames,
@@ -13,15 +14,14 @@ from nextpick_tools.cli.options import (
     Params,
     Source,
     Task,
-    grouped,
     json_value,
     names,
     pairs,
 )
+from nextpick_tools.cli.output import warn
 from nextpick_tools.cli.signals import cleaning_up_on_signals
 
 
-@grouped
 def select(
     source: Source,
     batch_size: Annotated[
@@ -38,7 +38,7 @@ def select(
         str | None,
         Option(help="Embeds text or images: a Hugging Face name or a folder. Default: MiniLM or DINOv2."),
     ] = None,
-    device: Annotated[str, Option(help="auto, cpu or cuda:N.")] = "auto",
+    device: Device = "auto",
     file: FileFlags,
     as_json: AsJson = False,
 ) -> None:
@@ -50,7 +50,7 @@ def select(
     from nextpick_tools.cli.one_off import SelectOptions, pick
 
     file_format, parameters = file.file_format, pairs(params, "--param")
-    order = SelectOptions(
+    options = SelectOptions(
         source,
         task=task or ("detection" if file_format == "coco" else "classification"),
         classes=names(classes),
@@ -65,8 +65,8 @@ def select(
         },
     )
     batches = read_for_pool(source, file_format, file.read_options(allow_extra=True), ())
-    with cleaning_up_on_signals(), output.progress_bar() as update:
-        results = pick(order, batches, update)
+    with cleaning_up_on_signals(), output.progress_bar("Reading") as update:
+        results = pick(options, batches, update)
     if len(results) < batch_size and (parameters or {}).get("budget") is None:
-        output.warn([f"Only {output.counted(len(results), 'item')} could be picked."])
+        warn(f"Only {output.counted(len(results), 'item')} could be picked.")
     output.picks(results, as_json)

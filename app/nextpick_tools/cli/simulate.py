@@ -4,21 +4,17 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
-from enum import StrEnum
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-from rich.console import Console
 from typer import Argument, Option
 
-from nextpick.formats.batch import FormatError
 from nextpick_engine.errors import SelectionError
 from nextpick_tools.cli.goals import GoalFlags
-from nextpick_tools.cli.options import FileFlags, grouped
-from nextpick_tools.cli.output import Update, note, printable, progress_bar, table, warn
+from nextpick_tools.cli.options import FileFlags
+from nextpick_tools.cli.output import Update, note, progress_bar, say, table, warn
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.strategy_specs import StrategySpec, parse_specs
 
@@ -32,19 +28,9 @@ if TYPE_CHECKING:
     from nextpick_tools.simulation.team import Annotator
 
 
-class LearnerName(StrEnum):
-    LINEAR = "linear"
-    MLP = "mlp"
-    VGG = "vgg"
+LearnerName = Literal["linear", "mlp", "vgg"]
 
 
-class ImbalanceName(StrEnum):
-    NONE = "none"
-    LONG_TAIL = "long-tail"
-    STEP = "step"
-
-
-@grouped
 def simulate(
     source: Annotated[
         Path,
@@ -70,11 +56,13 @@ def simulate(
     ] = None,
     seeds: Annotated[int, Option(min=1, help="How often to repeat everything.")] = 5,
     seed: Annotated[int, Option(min=0, help="The first seed, and the seed of the test split.")] = 0,
-    learner: Annotated[LearnerName, Option(help="The model trained each round.")] = LearnerName.LINEAR,
+    learner: Annotated[LearnerName, Option(help="The model trained each round.")] = "linear",
     epochs: Annotated[int, Option(min=1, help="For mlp and vgg.")] = 30,
     test_share: Annotated[float, Option(help="Held out where the file has no test set.")] = 0.25,
     pool_size: Annotated[int | None, Option(min=1, help="Draw at most this many items a seed.")] = None,
-    imbalance: Annotated[ImbalanceName, Option(help="Thin the pool's classes.")] = ImbalanceName.NONE,
+    imbalance: Annotated[
+        Literal["none", "long-tail", "step"], Option(help="Thin the pool's classes.")
+    ] = "none",
     imbalance_ratio: Annotated[float, Option(help="The share that the rarest class keeps.")] = 0.1,
     label_noise: Annotated[float, Option(help="The share of the pool's labels made wrong.")] = 0.0,
     team: Annotated[
@@ -88,79 +76,78 @@ def simulate(
     model: Annotated[
         str | None, Option(help="Embeds texts: a Hugging Face name or a folder. Default: MiniLM.")
     ] = None,
-    aim: GoalFlags,
+    goal_flags: GoalFlags,
     file: FileFlags,
 ) -> None:
     """Compare strategies on data that is already labelled.
 
     With --goal, play that goal to its end, with the service's own learner and one strategy.
     """
-    try:
-        specs = parse_specs(f"random,{strategies}")
-        goal = _goal(aim, strategies, learner, plots)
-        if team is not None and goal is None:
-            raise SimulationError("--team needs a goal. To compare strategies, use --label-noise.")
-        _prepare_outputs(source, json_path, plots)
-        # These load torch and scikit-learn, which takes seconds.
-        from nextpick.formats.label_cells import unlikely_classes
-        from nextpick_tools.simulation.files import load_dataset
-        from nextpick_tools.simulation.report import results_json, results_table
-        from nextpick_tools.simulation.rounds import Plan
-        from nextpick_tools.simulation.summary import summarise
-        from nextpick_tools.simulation.team import parse_team
+    specs = parse_specs(f"random,{strategies}")
+    goal = _goal(goal_flags, strategies, learner, plots)
+    if team is not None and goal is None:
+        raise SimulationError("--team needs a goal. To compare strategies, use --label-noise.")
+    _prepare_outputs(source, json_path, plots)
+    # These load torch and scikit-learn, which takes seconds.
+    from rich.console import Console
 
-        annotators = parse_team("0" if team is None else team)
-        batch_size = batch_size or (20 if goal is None else 100)
-        if initial is None:
-            initial = 0 if learner is LearnerName.LINEAR else batch_size
-        plan = Plan(batch_size, rounds, initial, pool_size, imbalance.value, imbalance_ratio, label_noise)
-        numbers = range(seed, seed + seeds)
-        with progress_bar() as update:
-            update("Reading", 0, None)
-            dataset = load_dataset(
-                source,
-                file.file_format,
-                file.read_options(),
-                test_share=test_share,
-                seed=seed,
-                model=model,
-                on_embedding=partial(update, "Embedding"),
-            )
-        warn(unlikely_classes(dataset.classes))
-        if goal is not None:
-            _play(dataset, goal, plan, parse_specs(strategies)[0], annotators, numbers, json_path)
-            return
-        with progress_bar() as update:
-            results = _run(dataset, _learner(learner, epochs), plan, specs, numbers, update)
+    from nextpick.formats.label_cells import unlikely_classes
+    from nextpick_tools.simulation.files import load_dataset
+    from nextpick_tools.simulation.report import results_json, results_table
+    from nextpick_tools.simulation.rounds import Plan
+    from nextpick_tools.simulation.summary import summarise
+    from nextpick_tools.simulation.team import parse_team
 
-        summaries = summarise(results)
-        typer.echo(
-            f"{len(dataset.labels):,} items, {len(dataset.test_labels):,} more for testing, "
-            f"{len(dataset.classes)} classes; up to {summaries['random'].labels[-1]:,} labels. "
-            + (f"± is the 95% interval over {seeds} seeds." if seeds > 1 else "One seed gives no intervals.")
+    annotators = parse_team("0" if team is None else team)
+    batch_size = batch_size or (20 if goal is None else 100)
+    if initial is None:
+        initial = 0 if learner == "linear" else batch_size
+    plan = Plan(batch_size, rounds, initial, pool_size, imbalance, imbalance_ratio, label_noise)
+    numbers = range(seed, seed + seeds)
+    with progress_bar("Reading") as update:
+        dataset = load_dataset(
+            source,
+            file.file_format,
+            file.read_options(),
+            test_share=test_share,
+            seed=seed,
+            model=model,
+            on_embedding=partial(update, "Embedding"),
         )
-        Console(highlight=False).print(results_table(summaries))
-        for name, summary in summaries.items():
-            for warning in summary.warnings:
-                note(f"Warning from {name}: {warning}")
-        if json_path:
-            settings = asdict(plan) | {"learner": learner, "seeds": list(numbers), "test_share": test_share}
-            settings["epochs"] = None if learner is LearnerName.LINEAR else epochs
-            document = {"settings": settings, "classes": dataset.classes, "strategies": results_json(results)}
-            json_path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
-        if plots:
-            from nextpick_tools.simulation.plots import save_plots
+    warn(*unlikely_classes(dataset.classes))
+    if goal is not None:
+        _play(dataset, goal, plan, parse_specs(strategies)[0], annotators, numbers, json_path)
+        return
+    with progress_bar() as update:
+        results = _run(dataset, _learner(learner, epochs), plan, specs, numbers, update)
 
-            save_plots(results, dataset.classes, plots)
-    except (SimulationError, SelectionError, FormatError, OSError) as error:
-        note(f"Error: {error}")
-        raise typer.Exit(1) from error
+    summaries = summarise(results)
+    print(
+        f"{len(dataset.labels):,} items, {len(dataset.test_labels):,} more for testing, "
+        f"{len(dataset.classes)} classes; up to {summaries['random'].labels[-1]:,} labels. "
+        + (f"± is the 95% interval over {seeds} seeds." if seeds > 1 else "One seed gives no intervals.")
+    )
+    Console(highlight=False).print(results_table(summaries))
+    for name, summary in summaries.items():
+        for warning in summary.warnings:
+            note(f"Warning from {name}: {warning}")
+    if json_path:
+        settings = asdict(plan) | {"learner": learner, "seeds": list(numbers), "test_share": test_share}
+        settings["epochs"] = None if learner == "linear" else epochs
+        document = {"settings": settings, "classes": dataset.classes, "strategies": results_json(results)}
+        json_path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
+    if plots:
+        from nextpick_tools.simulation.plots import save_plots
+
+        save_plots(results, dataset.classes, plots)
 
 
-def _goal(aim: GoalFlags, strategies: str, learner: LearnerName, plots: Path | None) -> "GoalKind | None":
-    if (setting := aim.settings().get("goal")) is None:
+def _goal(
+    goal_flags: GoalFlags, strategies: str, learner: LearnerName, plots: Path | None
+) -> "GoalKind | None":
+    if (setting := goal_flags.settings().get("goal")) is None:
         return None
-    if len(parse_specs(strategies)) > 1 or learner is not LearnerName.LINEAR or plots:
+    if len(parse_specs(strategies)) > 1 or learner != "linear" or plots:
         raise SimulationError("A goal is played with one strategy, and takes neither --learner nor --plots.")
     from nextpick_tools.simulation.goal_runs import parse_goal
 
@@ -188,7 +175,8 @@ def _play(
             endings.append(run_goal(dataset, goal, plan, spec, seed, show, annotators))
     rows = [(e.seed, e.items, e.labels, f"{e.labels / e.items:.1%}", f"{e.value:.1%}") for e in endings]
     table([("seed", "items", "labels", "share", endings[0].measure), *rows])
-    typer.echo("\n" + printable(f"Seed {seeds[-1]}: {endings[-1].verdict['message']}"))
+    print()
+    say(f"Seed {seeds[-1]}: {endings[-1].verdict['message']}")
     if json_path:
         document = {"goal": goal.model_dump(), "strategy": spec.name, "runs": list(map(asdict, endings))}
         json_path.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
@@ -210,9 +198,9 @@ def _learner(name: LearnerName, epochs: int) -> "Learner":
     from nextpick_tools.simulation.linear import Linear
     from nextpick_tools.simulation.networks import Mlp, Vgg
 
-    if name is LearnerName.LINEAR:
+    if name == "linear":
         return Linear()
-    return Mlp(epochs) if name is LearnerName.MLP else Vgg(epochs)
+    return Mlp(epochs) if name == "mlp" else Vgg(epochs)
 
 
 def _run(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,13 +11,11 @@ from typer import Option
 
 from nextpick_tools.cli import output
 from nextpick_tools.cli.goals import GoalFlags
-from nextpick_tools.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source, Url, grouped
-from nextpick_tools.cli.output import Failure, counted, note, progress_bar, warn
-from nextpick_tools.cli.questions import confirm
-from nextpick_tools.cli.service import WORKER_PATIENCE_SECONDS, connect, follow
+from nextpick_tools.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source
+from nextpick_tools.cli.output import Failure, confirm, counted, note, progress_bar, warn
+from nextpick_tools.cli.service import Service, follow, follow_embedding, warn_of_not_embedded
 
 if TYPE_CHECKING:
-    from nextpick.client import Client
     from nextpick.client.snapshots import UploadOptions
     from nextpick.schemas.pools import Pool
     from nextpick.schemas.snapshots import Snapshot
@@ -27,8 +24,8 @@ _BEARING_ON_FILES = {"task", "classes", "open_classes", "box_unit", "embedder"}
 _NOT_EMBEDDED = "The pool has neither an embedder nor embeddings, so the picks are random."
 
 
-@grouped
 def upload(
+    client: Service,
     source: Source,
     pool: PoolName,
     *,
@@ -55,10 +52,9 @@ def upload(
         Option("--dry-run", help="Check the file and show how its columns are read, but change nothing."),
     ] = False,
     settings: PoolFlags,
-    aim: GoalFlags,
+    goal: GoalFlags,
     file: FileFlags,
     as_json: AsJson = False,
-    url: Url = None,
 ) -> None:
     """Send a file or an image folder to a pool, and rank it.
 
@@ -66,61 +62,62 @@ def upload(
     """
     from nextpick.client.errors import Conflict
 
-    wanted = settings.settings() | aim.settings()
+    wanted = settings.settings() | goal.settings()
     # The class to find may be one that only the file's labels bring.
-    later = {"goal": wanted.pop("goal")} if aim.class_ and not settings.classes else {}
+    later = {"goal": wanted.pop("goal")} if goal.class_ and not settings.classes else {}
     if source.is_dir() and settings.task not in (None, "detection") and not file.file_format:
         file = dataclasses.replace(file, format="images")
-    with connect(url) as client:
-        options: UploadOptions = {
-            "mode": "replace" if replace else "merge",
-            "changed": changed or "refuse",
-            "check_unlabelled": changed in (None, "refuse"),
-            "correct_labels": correct_labels,
-            "embedding_space": embedding_space,
-        }
+    options: UploadOptions = {
+        "mode": "replace" if replace else "merge",
+        "changed": changed or "refuse",
+        "check_unlabelled": changed in (None, "refuse"),
+        "correct_labels": correct_labels,
+        "embedding_space": embedding_space,
+    }
 
-        def send(dry_run: bool) -> "Snapshot":
-            read = file.read_options(number_rows=number_rows)
-            try:
-                with progress_bar() as update:
-                    update("Uploading", 0, None)
-                    options["progress"] = lambda sent: update(f"Uploading: {counted(sent, 'item')}", 0, None)
-                    options["dry_run"] = dry_run
-                    return client.upload_file(
-                        pool, source, file.file_format, read, image_paths=image_paths, **options
-                    )
-            except Conflict as refusal:
-                if refusal.code != "item_changed" or changed is not None or not options["check_unlabelled"]:
-                    raise
-                _ask_to_replace(pool, refusal.problem)
-                options["changed"] = "relabel" if refusal.problem["labelled"] else "refuse"
-                options["check_unlabelled"] = False
-                return send(dry_run)
+    def send(dry_run: bool) -> "Snapshot":
+        read = file.read_options(number_rows=number_rows)
+        try:
+            with progress_bar("Uploading") as update:
+                options["progress"] = lambda sent: update(f"Uploading: {counted(sent, 'item')}", 0, None)
+                options["dry_run"] = dry_run
+                return client.upload_file(
+                    pool, source, file.file_format, read, image_paths=image_paths, **options
+                )
+        except Conflict as refusal:
+            if refusal.code != "item_changed" or changed is not None or not options["check_unlabelled"]:
+                raise
+            _ask_to_replace(pool, refusal.problem)
+            options["changed"] = "relabel" if refusal.problem["labelled"] else "refuse"
+            options["check_unlabelled"] = False
+            return send(dry_run)
 
-        with _pool_for_upload(client, pool, wanted, file, send, dry_run=dry_run) as before:
-            snapshot = send(dry_run)
-        if snapshot.labels_differing and not dry_run and _wants_corrections(snapshot.labels_differing):
-            options["correct_labels"] = True
-            snapshot = _with_corrections(snapshot, send(False))
-        if as_json:
-            output.json_lines([snapshot])
-        note(_summary(pool, snapshot, "Would upload" if dry_run else "Uploaded"))
-        output.note_columns(snapshot.columns)
-        warn(snapshot.warnings)
-        if file.unlabelled is not None and before.counts.labelled:
-            _warn_of_standing_marks(client, pool, file.unlabelled)
-        if dry_run:
-            return
-        if later and aim.class_ and set(client.pool(pool).classes) <= {aim.class_}:
-            later["classes"] = [aim.class_, "other" if aim.class_ != "other" else "not other"]
-            note(f"The classes are {' and '.join(later['classes'])}.")
-        after = client.update_pool(pool, **later) if later else client.pool(pool)
-        if after.task != before.task:
-            note(f"The task is {after.task}, as the file's labels show.")
-        if wait:
-            _wait_for_embeddings(client, pool)
-            _wait_for_ranking(client, pool, snapshot.version)
+    with _pool_for_upload(client, pool, wanted, file, send, dry_run=dry_run) as before:
+        snapshot = send(dry_run)
+    if snapshot.labels_differing and not dry_run and _wants_corrections(snapshot.labels_differing):
+        options["correct_labels"] = True
+        snapshot = _with_corrections(snapshot, send(False))
+    if as_json:
+        output.json_lines([snapshot])
+    note(_summary(pool, snapshot, "Would upload" if dry_run else "Uploaded"))
+    output.note_columns(snapshot.columns)
+    warn(*snapshot.warnings)
+    if file.unlabelled is not None and before.counts.labelled:
+        _warn_of_standing_placeholders(client, pool, file.unlabelled)
+    if dry_run:
+        return
+    if later and goal.class_ and set(client.pool(pool).classes) <= {goal.class_}:
+        later["classes"] = [goal.class_, "other" if goal.class_ != "other" else "not other"]
+        note(f"The classes are {' and '.join(later['classes'])}.")
+    after = client.update_pool(pool, **later) if later else client.pool(pool)
+    if after.task != before.task:
+        note(f"The task is {after.task}, as the file's labels show.")
+    if wait:
+        if embedding := follow_embedding(client, pool):
+            if embedding.state == "failed":
+                raise Failure(f"The items are in the pool, but were not embedded: {embedding.error}")
+            warn_of_not_embedded(client, pool, embedding.skipped)
+        _wait_for_ranking(client, pool, snapshot.version)
 
 
 def _ask_to_replace(pool: str, problem: dict[str, Any]) -> None:
@@ -154,7 +151,7 @@ def _with_corrections(first: "Snapshot", second: "Snapshot") -> "Snapshot":
 
 @contextmanager
 def _pool_for_upload(
-    client: "Client",
+    client: Service,
     name: str,
     settings: dict[str, Any],
     file: FileFlags,
@@ -208,35 +205,19 @@ def _summary(pool: str, snapshot: "Snapshot", verb: str) -> str:
     return f"{verb} {counted(snapshot.items, 'item')} to {pool}{parts and ': '}{parts}."
 
 
-def _warn_of_standing_marks(client: "Client", pool: str, marks: str) -> None:
+def _warn_of_standing_placeholders(client: Service, pool: str, unlabelled: str) -> None:
     from nextpick.formats.label_cells import is_mark
 
-    found = [one for one in client.labels(pool) if not one.annotators and is_mark(one.label, marks)]
-    warn(
-        f"An upload never withdraws a label, so {one.label} from before stands on "
-        f"{counted(len(found), 'item')}, such as {one.id!r}. Delete the pool and upload again, "
-        "or use `nextpick labels retract`."
-        for one in found[:1]
-    )
+    found = [one for one in client.labels(pool) if not one.annotators and is_mark(one.label, unlabelled)]
+    if found:
+        warn(
+            f"An upload never withdraws a label, so {found[0].label} from before stands on "
+            f"{counted(len(found), 'item')}, such as {found[0].id!r}. Delete the pool and upload again, "
+            "or use `nextpick labels retract`."
+        )
 
 
-def _wait_for_embeddings(client: "Client", pool: str) -> None:
-    warn_at = time.monotonic() + WORKER_PATIENCE_SECONDS
-    with progress_bar() as update:
-        while (state := (now := client.pool(pool)).embedding) and state.state == "running":
-            unserved = [notice.message for notice in now.notices if notice.code == "no_worker"]
-            if unserved and time.monotonic() >= warn_at:
-                warn_at = float("inf")
-                warn(unserved)
-            update("Embedding" if state.total else "Loading the model", state.done, state.total or None)
-            time.sleep(0.5)
-    if state and state.state == "failed":
-        raise Failure(f"The items are in the pool, but were not embedded: {state.error}")
-    if state and state.skipped:
-        output.warn_of_skipped(((item.id, item.cause) for item in client.not_embedded(pool)), state.skipped)
-
-
-def _wait_for_ranking(client: "Client", name: str, version: int) -> None:
+def _wait_for_ranking(client: Service, name: str, version: int) -> None:
     pool = client.pool(name)
     if not pool.auto_select:
         note(f"auto_select is off. `nextpick jobs run --pool {name}` ranks the pool.")
@@ -258,7 +239,7 @@ def _wait_for_ranking(client: "Client", name: str, version: int) -> None:
                 and pool.strategy not in ("random", "score")
             ):
                 data = next(client.items(name)).data or {}
-                warn([_NOT_EMBEDDED if {"text", "image"} & data.keys() else output.NOTHING_TO_GO_BY])
+                warn(_NOT_EMBEDDED if {"text", "image"} & data.keys() else output.NOTHING_TO_GO_BY)
             note(f"Ranked {ranked} with {job.strategy}. Label them at {client.url}/")
             return
         if job.ended:

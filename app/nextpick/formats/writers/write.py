@@ -59,8 +59,10 @@ def examples_in(export: IO[bytes]) -> Callable[[], Iterator[Example]]:
         place = export.seek(0)
         while line := export.readline():
             place, row = place + len(line), from_json(line)
-            split = "test" if row["metadata"].get("picked_by") == "holdout" else "train"
-            yield Example(row["id"], row["label"], row["data"] or {}, row["metadata"], split)
+            # An export with conditions also has the unlabelled items that meet them.
+            if row["label"] is not None:
+                split = "test" if row["metadata"].get("picked_by") == "holdout" else "train"
+                yield Example(row["id"], row["label"], row["data"] or {}, row["metadata"], split)
             export.seek(place)
 
     return examples
