@@ -206,7 +206,7 @@ def test_a_failed_change_leaves_the_old_space_in_use(new_pool, models):
     pool = new_pool(embedder=models.narrow)
     pool.upload(texts(5))
     settled(pool)
-    for model, cause in ((models.image, "no data.image"), (f"{models.folder}/missing", "no config.json")):
+    for model, cause in ((models.image, "no data.image"), (f"{models.folder}/late", "no config.json")):
         ok(pool.patch(embedder=model))
         described = settled(pool, "failed")
         assert cause in described["embedding"]["error"]
@@ -215,7 +215,7 @@ def test_a_failed_change_leaves_the_old_space_in_use(new_pool, models):
     assert job["result_count"] == 5
     assert any("Embedding has failed" in warning for warning in job["warnings"])
 
-    shutil.copytree(models.wide, models.folder / "missing")
+    shutil.copytree(models.wide, models.folder / "late")
     ok(pool.post("/embedding/retry"))
     assert settled(pool)["embedding_space"]["dimension"] == 16
 

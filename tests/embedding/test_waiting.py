@@ -30,7 +30,6 @@ def test_a_poll_says_that_the_embedder_has_failed(http, models):
     pool = ApiPool(http, embedder=str(models.folder / "missing"), auto_select=True)
     pool.upload([{"id": "only", "text": "text"}])
     answer = pool.next(wait=60)
-    assert answer["notices"], answer
     [notice] = answer["notices"]
     assert (len(answer["data"]), notice["code"]) == (1, "embedding_failed")
     assert pool.get()["embedding"]["error"] in notice["message"]
