@@ -3,15 +3,17 @@ FROM python:3.11-slim AS build
 # The index to take torch from. PyTorch's index of CPU builds makes the image several GB smaller.
 # Left empty, pip takes its usual build, which runs on a CPU and on CUDA.
 ARG TORCH_INDEX_URL=""
-# `embed` adds the text and image embedders.
-ARG EXTRAS="embed"
+# `embed` adds the text and image embedders, and `detectors` what pretrained detectors need besides.
+ARG EXTRAS="embed,detectors"
 
 ENV PATH=/opt/nextpick/bin:$PATH PIP_NO_CACHE_DIR=1
 WORKDIR /source
 # torch has a layer of its own, so that a change to the source does not download it again.
+# torchvision, which `detectors` needs, works only beside the torch of its own index.
 COPY constraints.txt ./
 RUN python -m venv /opt/nextpick \
-    && pip install --constraint constraints.txt ${TORCH_INDEX_URL:+--index-url "$TORCH_INDEX_URL"} torch
+    && pip install --constraint constraints.txt ${TORCH_INDEX_URL:+--index-url "$TORCH_INDEX_URL"} \
+        torch $(case "$EXTRAS" in *detectors*) echo torchvision ;; esac)
 COPY pyproject.toml README.md ./
 COPY app app
 COPY workers workers

@@ -6,6 +6,7 @@ x-nextpick: &nextpick
     context: .
     args:
       TORCH_INDEX_URL: ${TORCH_INDEX_URL:-}
+      EXTRAS: &extras ${EXTRAS-embed,detectors}
   env_file:
     - path: .env
       required: false
@@ -95,6 +96,7 @@ services:
       context: .
       args:
         TORCH_INDEX_URL: ${TORCH_GPU_INDEX_URL:-}
+        EXTRAS: *extras
     command: [nextpick, worker, --device, "cuda:0"]
     deploy:
       resources:

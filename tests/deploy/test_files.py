@@ -19,7 +19,7 @@ DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
 
 def test_there_is_no_default_password():
-    uses = re.findall(r"\$\{(\w+)(:.)", COMPOSE)
+    uses = re.findall(r"\$\{(\w+)(:?.)", COMPOSE)
     assert {name for name, _ in uses} == EXAMPLE.keys()
     assert {(name, EXAMPLE[name], form) for name, form in uses if name in SECRETS} == {
         (name, "", ":?") for name in SECRETS
@@ -36,12 +36,12 @@ def test_every_service_that_stays_up_has_a_health_check():
     assert [name for name, service in SERVICES.items() if "healthcheck" not in service] == ["migrate"]
 
 
-def test_downloaded_models_outlast_the_workers_and_the_gpu_image_takes_its_index():
+def test_downloaded_models_outlast_the_workers_and_each_image_gets_every_argument():
     workers = [service for service in SERVICES.values() if "worker" in service.get("command", ())]
     assert len(workers) == 2
     for service in workers:
         assert "models:/data/.cache/huggingface" in service["volumes"]
-        assert "TORCH_INDEX_URL" in service["build"]["args"]
+        assert list(service["build"]["args"]) == re.findall(r"^ARG (\w+)", DOCKERFILE, re.M)
 
 
 @pytest.mark.parametrize(("name", "broken"), [("typer", "0.15.3"), ("pillow", "11.2.1")])
