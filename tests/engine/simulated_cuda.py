@@ -53,6 +53,9 @@ class SimulatedCuda(TorchFunctionMode):
         kwargs, name = dict(kwargs or {}), function.__name__
         operands = list(_arrays([args, list(kwargs.values())]))
         on_device = any(map(_on_device, operands))
+        places = (one for one in (*args, *kwargs.values()) if isinstance(one, str | torch.device))
+        if not (on_device or name == "cuda" or "generator" in kwargs or any(map(_is_cuda, places))):
+            return function(*args, **kwargs)
         if name == "__get__" and on_device and function.__self__.__name__ in PROPERTIES:
             return PROPERTIES[function.__self__.__name__]
         if name in ("to", "cpu", "cuda"):

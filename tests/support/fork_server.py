@@ -149,6 +149,8 @@ def _fork_and_report(connection, files):
 
 
 def main():
+    # A worker's imports may be the tests' own.
+    sys.path.append(str(Path(__file__).parents[2]))
     order = _serve(socket.socket(fileno=int(sys.argv[1])))
     os.chdir(order["cwd"])
     os.environ.clear()

@@ -17,6 +17,7 @@ from nextpick_server.core.sql import Now, among
 from nextpick_server.core.tables import artifacts, jobs, results
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.workers import GPU_WAIT_SECONDS
 
 ACTIVE = ("queued", "running")
 WAITING = "waiting_for_embeddings"
@@ -199,11 +200,12 @@ def release(conn: Connection, pool: PoolRecord, *only: ColumnElement[bool]) -> N
     waiting = sa.select(jobs.c.seq, jobs.c.inputs).where(
         jobs.c.pool_id == pool.id, jobs.c.state == "queued", jobs.c.phase == WAITING
     )
+    anew = sa.case((jobs.c.gpu_until.is_not(None), Now() + GPU_WAIT_SECONDS))
     for seq, inputs in conn.execute(waiting.where(*only)).all():
         pinned = vars(pool) | {name: inputs["pool"][name] for name in ("settings", "settings_version")}
         versions = {"version": pool.version, "label_version": pool.label_version}
         update = jobs.update().where(jobs.c.seq == seq)
-        conn.execute(update.values(phase=None, inputs=inputs | {"pool": pinned}, **versions))
+        conn.execute(update.values(phase=None, inputs=inputs | {"pool": pinned}, gpu_until=anew, **versions))
         announce_job(conn)
 
 

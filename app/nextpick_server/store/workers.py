@@ -11,6 +11,13 @@ from nextpick_server.core.tables import jobs, workers
 
 CHECK_IN_SECONDS = 3
 SILENT = workers.c.seen_at < Now() - 5 * CHECK_IN_SECONDS
+GPU_WAIT_SECONDS = 10
+"""The longest that a heavy job is left to a GPU worker while another could take it."""
+
+
+def is_gpu(device: str) -> bool:
+    """Apple's MPS does not count, since it only embeds."""
+    return device.startswith("cuda")
 
 
 def check_in(conn: Connection, worker: str, device: str, queues: Sequence[str]) -> None:
@@ -36,4 +43,4 @@ def live(conn: Connection) -> list[Worker]:
 
 def serve(conn: Connection, queue: str, *, silent_too: bool) -> bool:
     query = sa.select(workers.c.queues).where(sa.true() if silent_too else ~SILENT)
-    return any(queue in queues for queues in conn.execute(query).scalars())
+    return any(queue in queues for queues in conn.execute(query).scalars().all())

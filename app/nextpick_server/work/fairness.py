@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.schemas.monitoring import Worker
 from nextpick_server.core.sql import Now
 from nextpick_server.core.tables import jobs
 from nextpick_server.store import workers
@@ -18,6 +19,7 @@ PATIENCE_SECONDS = 30
 _PATIENT_KINDS = ["report", "review", "map", "groups"]
 _BRIEF_KINDS = [name for name, kind in KINDS.items() if kind.brief]
 _LONG = (jobs.c.state == "running") & jobs.c.kind.not_in(_BRIEF_KINDS)
+AWAITS_GPU = sa.func.coalesce(jobs.c.gpu_until, 0) > Now()
 
 
 def open_to(worker: str) -> sa.ColumnElement[bool]:
@@ -31,6 +33,22 @@ def _suits(worker: str) -> sa.ColumnElement[bool]:
 def tied_up(conn: Connection) -> set[str]:
     """The workers that are in a long job."""
     return set(conn.execute(sa.select(jobs.c.worker).where(_LONG)).scalars())
+
+
+def _left_to_gpus(conn: Connection, worker: str, live: Sequence[Worker]) -> sa.ColumnElement[bool]:
+    """The heavy jobs that this worker leaves alone, since a GPU worker is likely to take them soon."""
+    gpus = {one.id: one.queues for one in live if workers.is_gpu(one.device)}
+    if not gpus or worker in gpus:
+        return sa.false()
+    lengthy = (jobs.c.state == "running") & (jobs.c.started_at < Now() - workers.GPU_WAIT_SECONDS)
+    busy_with = dict(conn.execute(sa.select(jobs.c.worker, jobs.c.seq).where(lengthy)).all())
+    # One that is busy still runs the parts of its own job.
+    reachable = (
+        jobs.c.queue.in_(queues)
+        & (jobs.c.parent.is_not_distinct_from(busy_with[gpu]) if gpu in busy_with else sa.true())
+        for gpu, queues in gpus.items()
+    )
+    return AWAITS_GPU & sa.or_(*reachable)
 
 
 def fairest(conn: Connection, worker: str, queues: Sequence[str], parent: int | None) -> int | None:
@@ -49,10 +67,13 @@ def fairest(conn: Connection, worker: str, queues: Sequence[str], parent: int | 
     query = sa.select(*group, first.label("seq"), sa.func.min(jobs.c.created_at).label("since"))
     query = query.where(open_to(worker), mine).group_by(*group)
     if parent is not None:
-        return next((int(line.seq) for line in conn.execute(query.where(jobs.c.parent == parent))), None)
+        line = conn.execute(query.where(jobs.c.parent == parent)).first()
+        return None if line is None else int(line.seq)
+    live = workers.live(conn)
+    query = query.where(~_left_to_gpus(conn, worker, live))
     count = sa.select(jobs.c.pool_id, sa.func.count()).where(_LONG, mine)
     running = dict(conn.execute(count.group_by(jobs.c.pool_id)).all())
-    share = max(1, sum(not set(other.queues).isdisjoint(queues) for other in workers.live(conn)) - 1)
+    share = max(1, sum(not set(other.queues).isdisjoint(queues) for other in live) - 1)
     lines = [line for line in conn.execute(query) if line.parent or running.get(line.pool_id, 0) < share]
     if len(lines) < 2:
         return next((int(line.seq) for line in lines), None)

@@ -6,9 +6,14 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection
 
+from nextpick_server.core.sql import Now
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.workers import GPU_WAIT_SECONDS
+
+LARGE_POOL_ROWS = 10_000
+"""A CPU gets through fewer in about a second."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,11 @@ class Inputs:
 
 
 In = TypeVar("In", bound=Inputs)
+
+
+def is_heavy_pool(pool: PoolRecord) -> bool:
+    """The heads for spans and boxes run an encoder in every job, however small the pool is."""
+    return pool.row_count >= LARGE_POOL_ROWS or pool.task.label in ("spans", "boxes")
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,8 @@ class JobKind(Generic[In]):
     """Runs in the transaction that gives the job its final state, under the pool's lock. Not for parts."""
     brief: bool = False
     """Over in seconds, so one pool's jobs of this kind may take every worker."""
+    is_heavy: Callable[[PoolRecord, In], bool] = lambda pool, _: is_heavy_pool(pool)
+    """Whether a new job is worth waiting a little for a GPU worker."""
 
     def enqueue(
         self,
@@ -50,10 +62,11 @@ class JobKind(Generic[In]):
 
         Callers see everything but `inputs`.
         """
+        inputs = inputs or self.inputs()
         return job_store.insert(
             conn,
             pool,
-            asdict(inputs or self.inputs()),
+            asdict(inputs),
             ready=self.is_ready(conn, pool, strategy, trigger),
             kind=self.name,
             trigger=trigger,
@@ -63,6 +76,7 @@ class JobKind(Generic[In]):
             seed=seed,
             filter=filter,
             queue=queue,
+            gpu_until=Now() + GPU_WAIT_SECONDS if self.is_heavy(pool, inputs) else None,
         )
 
     def inputs_of(self, job: JobRecord) -> In:
@@ -89,6 +103,7 @@ class Part:
     params: Mapping[str, Any] = field(default_factory=dict)
     worker: str | None = None
     """The one that should take it, if it can."""
+    is_heavy: bool = True
 
 
 @dataclass

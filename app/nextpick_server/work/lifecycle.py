@@ -55,6 +55,8 @@ def claim(
                 started_at=sa.case((jobs.c.phase == parts.JOINING, jobs.c.started_at), else_=Now()),
                 progress=0,
                 phases=None,
+                # If this attempt fails, the next is for whoever is free.
+                gpu_until=None,
             )
         )
         return next(iter(job_store.records(conn, taken.returning(*RECORD))), None)

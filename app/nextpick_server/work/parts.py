@@ -17,11 +17,12 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.db import announce_job
-from nextpick_server.core.sql import Now
+from nextpick_server.core.sql import Now, now
 from nextpick_server.core.tables import artifacts, jobs
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.workers import GPU_WAIT_SECONDS
 from nextpick_server.work.job_kind import Inputs, JobKind, Part
 
 WAITING, JOINING = "waiting_for_parts", "joining"
@@ -45,9 +46,13 @@ def add(conn: Connection, parent: JobRecord, pinned: Mapping[str, Any], parts: S
     """The parts will read the pool as it is in `pinned`."""
     shared = {name: getattr(parent, name) for name in ("pool_id", "trigger", "queue", "seed", "request_id")}
     shared |= {name: pinned[name] for name in ("version", "label_version", "settings_version")}
+    gpu_until = now(conn) + GPU_WAIT_SECONDS
     own = [
         {"id": uuid.uuid4().hex, "kind": part.kind, "params": part.params, "worker": part.worker}
-        | {"inputs": {"pool": pinned, **asdict(part.inputs)}}
+        | {
+            "inputs": {"pool": pinned, **asdict(part.inputs)},
+            "gpu_until": gpu_until if part.is_heavy else None,
+        }
         for part in parts
     ]
     conn.execute(jobs.insert().values(parent=parent.seq, state="queued", created_at=Now(), **shared), own)

@@ -13,6 +13,7 @@ from nextpick_server.core import threads
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import SetupError
 from nextpick_server.core.tables import jobs
+from nextpick_server.work.fairness import AWAITS_GPU
 from nextpick_server.work.lifecycle import DUE
 
 WAKE_UP = "nextpick_worker.runtime.rq_loop.run_due_jobs"
@@ -29,8 +30,9 @@ def connect(url: str, socket_timeout: float | None = None) -> Redis:
         raise SetupError("NEXTPICK_REDIS_URL must look like redis://:PASSWORD@HOST:6379/0.") from None
 
 
-def rq_queue(name: str, redis: Redis) -> Queue:
-    return Queue(f"nextpick-{name}", connection=redis, serializer=JSONSerializer)
+def rq_queue(name: str, redis: Redis, *, for_gpus: bool = False) -> Queue:
+    """GPU workers have wake-ups of their own too. A CPU worker might take the only one, and leave the job."""
+    return Queue(f"nextpick-{name}{':gpu' if for_gpus else ''}", connection=redis, serializer=JSONSerializer)
 
 
 class Waker:
@@ -69,12 +71,15 @@ class Waker:
         self.redis_is_up = True
 
     def _enqueue_missing(self) -> None:
+        counts = sa.select(jobs.c.queue, sa.func.count(), sa.func.count().filter(AWAITS_GPU))
         with self._db.read() as conn:
-            due = conn.execute(
-                sa.select(jobs.c.queue, sa.func.count()).where(DUE).group_by(jobs.c.queue)
-            ).all()
-        for name, count in due:
-            queue = rq_queue(name, self._redis)
-            for _ in range(min(count, _MOST_WAKE_UPS) - len(queue)):
-                # The runner keeps each job's deadline: RQ's cannot fire inside a matrix product.
-                queue.enqueue(WAKE_UP, job_timeout=-1, result_ttl=0, failure_ttl=60)
+            found = conn.execute(counts.where(DUE).group_by(jobs.c.queue)).all()
+        for name, due, heavy in found:
+            _top_up(rq_queue(name, self._redis, for_gpus=True), heavy)
+            _top_up(rq_queue(name, self._redis), due)
+
+
+def _top_up(queue: Queue, count: int) -> None:
+    for _ in range(min(count, _MOST_WAKE_UPS) - len(queue)):
+        # The runner keeps each job's deadline: RQ's cannot fire inside a matrix product.
+        queue.enqueue(WAKE_UP, job_timeout=-1, result_ttl=0, failure_ttl=60)

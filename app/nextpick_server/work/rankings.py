@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from nextpick.schemas.goal_settings import ModelGoal
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import picks as pick_store
@@ -13,7 +14,7 @@ from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work.job_kind import Inputs, JobKind, Picked
+from nextpick_server.work.job_kind import Inputs, JobKind, Picked, is_heavy_pool
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,13 @@ def some_embedded(conn: Connection, pool: PoolRecord, strategy: str | None, trig
     return run_store.is_ready(conn, pool, "auto")
 
 
+def _is_heavy_step(pool: PoolRecord, _: SelectInputs) -> bool:
+    """The goal `model` may tune the encoder."""
+    return is_heavy_pool(pool) or isinstance(pool.settings.goal, ModelGoal)
+
+
 SELECT = JobKind("select", "selection:run_selection", SelectInputs, is_ready=_can_select)
-STEP = JobKind("goal", "goals.step:run_step", SelectInputs, is_ready=_can_select)
+STEP = JobKind("goal", "goals.step:run_step", SelectInputs, is_ready=_can_select, is_heavy=_is_heavy_step)
 SIMILAR = JobKind("similar", "similar:run_similar", SimilarInputs, is_ready=all_embedded)
 
 

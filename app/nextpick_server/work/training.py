@@ -14,7 +14,7 @@ from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import live_model
-from nextpick_server.work.job_kind import Inputs, JobKind
+from nextpick_server.work.job_kind import Inputs, JobKind, is_heavy_pool
 from nextpick_server.work.rankings import all_embedded
 
 RETRY_SECONDS = 300
@@ -31,6 +31,7 @@ TRAIN = JobKind(
     "training:run_training",
     TrainInputs,
     is_ready=lambda conn, pool, *_: not run_store.is_running(conn, pool),
+    is_heavy=lambda pool, inputs: inputs.tune or is_heavy_pool(pool),
 )
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 from nextpick_engine.monitor import Monitor
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
+from nextpick_server.store import workers
 from nextpick_server.store.jobs import JobRecord, pinned_pool
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.store.workers import live as live_workers
 from nextpick_worker.data.cache import Cache
 from nextpick_worker.data.reader import PoolReader
 
@@ -62,11 +62,17 @@ class Run:
     """For each pass that was split, how many rows each worker took."""
 
     @cached_property
-    def workers(self) -> list[str]:
-        """Those that serve the job's queue, this one among them."""
+    def workers(self) -> dict[str, str]:
+        """The device of each worker that serves the job's queue, this one among them."""
         with self.db.read() as conn:
-            serving = {worker.id for worker in live_workers(conn) if self.job.queue in worker.queues}
-        return sorted(serving | {self.worker})
+            serving = {one.id: one.device for one in workers.live(conn) if self.job.queue in one.queues}
+        return serving | {self.worker: self.device}
+
+    @cached_property
+    def peers(self) -> list[str]:
+        """Those that share a pass with this one. A GPU would only wait for a CPU's share."""
+        on_gpu = workers.is_gpu(self.device)
+        return sorted(name for name, device in self.workers.items() if workers.is_gpu(device) == on_gpu)
 
     @cached_property
     def pool(self) -> PoolRecord:

@@ -19,6 +19,7 @@ from nextpick_engine.numerics.storage import Pass, ShardedArray
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.store import artifacts
 from nextpick_server.store.layers import Layer
+from nextpick_server.store.workers import is_gpu
 from nextpick_server.work import fairness, lifecycle, parts
 from nextpick_server.work.job_kind import Part
 from nextpick_server.work.parts import PASS, PassInputs
@@ -70,7 +71,7 @@ def _is_worth_splitting(run: Run, layer: Layer, passes: Passes) -> bool:
     if passes == "none" or (passes == "short" and run.cache.has_whole(layer)):
         return False
     least = run.settings.split_bytes // (LONG_PASSES_SOONER if passes == "long" else 1)
-    return run.pool.row_count * layer.entry_bytes >= least and len(run.workers) > 1
+    return run.pool.row_count * layer.entry_bytes >= least and len(run.peers) > 1
 
 
 class ShardedEmbeddings(ShardedArray):
@@ -146,19 +147,16 @@ class ShardedEmbeddings(ShardedArray):
         most = _LONG_PART_BYTES if long else _SHORT_PART_BYTES
         by_worker = defaultdict[str | None, list[_Shard]](list)
         for number, chunk_ids, positions in self.index.shards(rows, run.settings.worker_cache_bytes):
-            worker = run.workers[number % len(run.workers)]
+            worker = run.peers[number % len(run.peers)]
             ascending = positions[np.argsort(rows[positions], kind="stable")]
             by_worker[None if worker in away else worker].append((chunk_ids, ascending))
-        return [
-            (
-                Part(
-                    PASS.name, PassInputs(name, [(ids, _pack(rows[at])) for ids, at in some]), worker=worker
-                ),
-                np.concatenate([at for _, at in some]),
-            )
-            for worker, shards in by_worker.items()
-            for some in _in_parts(shards, most // self._layer.entry_bytes, taper=long)
-        ]
+        shares = []
+        for owner, shards in by_worker.items():
+            for some in _in_parts(shards, most // self._layer.entry_bytes, taper=long):
+                inputs = PassInputs(name, [(chunk_ids, _pack(rows[at])) for chunk_ids, at in some])
+                part = Part(PASS.name, inputs, worker=owner, is_heavy=is_gpu(run.device))
+                shares.append((part, np.concatenate([at for _, at in some])))
+        return shares
 
     def _join(self, positions: list[Rows], *, progress: bool) -> Tensor:
         run = self._run

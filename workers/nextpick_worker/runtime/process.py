@@ -14,7 +14,7 @@ from nextpick_server.core import logs, threads
 from nextpick_server.core.db import UNAVAILABLE, Database
 from nextpick_server.core.errors import SetupError
 from nextpick_server.core.settings import Settings
-from nextpick_server.store.workers import CHECK_IN_SECONDS
+from nextpick_server.store.workers import CHECK_IN_SECONDS, is_gpu
 from nextpick_server.work.queue import Waker
 from nextpick_worker.models import devices
 from nextpick_worker.runtime import live_embedding, rq_loop
@@ -49,7 +49,7 @@ def main() -> None:
         log.error("%s", error)
         sys.exit(BAD_SETUP)
     db = Database(settings.resolved_database_url(), settings.database_silence_seconds)
-    queues = orders["queues"] or ["default", "gpu" if device.startswith("cuda") else "cpu"]
+    queues = orders["queues"] or ["default", "gpu" if is_gpu(device) else "cpu"]
     runner = Runner(db, settings, orders["id"], device, queues)
     runner.on_device_lost = lambda: os._exit(1)
     signal.signal(signal.SIGTERM, lambda *_: runner.stopping.set())

@@ -13,6 +13,7 @@ from redis import RedisError
 from rq import SimpleWorker
 from rq.serializers import JSONSerializer
 
+from nextpick_server.store.workers import is_gpu
 from nextpick_server.work.queue import connect, rq_queue
 from nextpick_worker.runtime.runner import Runner
 
@@ -56,6 +57,8 @@ def work(runner: Runner, redis_url: str) -> None:
         redis = connect(redis_url)
         try:
             queues = [rq_queue(name, redis) for name in runner.queues]
+            if is_gpu(runner.device):
+                queues += [rq_queue(name, redis, for_gpus=True) for name in runner.queues]
             _Worker(queues, connection=redis, serializer=JSONSerializer, worker_ttl=30).work(
                 logging_level="WARNING"
             )

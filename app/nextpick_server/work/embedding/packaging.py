@@ -20,4 +20,4 @@ class PackageInputs(Inputs):
         return f"{self.embedder.get('tuned', '')}{digest}"
 
 
-PACKAGE = JobKind("package", "embedding_package:run_packaging", PackageInputs)
+PACKAGE = JobKind("package", "embedding_package:run_packaging", PackageInputs, is_heavy=lambda *_: False)
