@@ -30,7 +30,7 @@ def load(data: Path) -> Arrays:
     model = DEFAULT_EMBEDDERS["image"]
     encoder = loading.patch_encoder(files.locate(model, None, False), False)
     return {
-        "grids": np.stack([encoder.read(decode_image(content), "cpu") for content in contents]),
+        "grids": np.stack(list(encoder.read(map(decode_image, contents), "cpu"))),
         "embeddings": embed_items([{"image": inline_image(one)} for one in contents[:train]], model).vectors,
         "boxes": boxes / np.array([1, 1, *BCCD_GRID[::-1] * 2], np.float32),
     }
@@ -45,7 +45,7 @@ def curve(arrays: Arrays, row: str, seed: int) -> Arrays:
     spent, scores = list[int](), []
     while True:
         network = box_head.train(list(grids[labelled]), [objects[at] for at in labelled], CLASSES, seed)
-        found = [box_head.detect(network, grid) for grid in grids[size:]]
+        found = box_head.detect(network, list(grids[size:]))
         padded = (
             pad_sequence([torch.from_numpy(getattr(one, name)) for one in found], batch_first=True)
             for name in ("corners", "probabilities", "embeddings")
@@ -58,7 +58,7 @@ def curve(arrays: Arrays, row: str, seed: int) -> Arrays:
         pool = Pool(rows, labelled, task="detection", class_count=CLASSES, embeddings=arrays["embeddings"])
         if row == "head":
             is_read[[*labelled, *rng.permutation(rows[~is_read[rows]])[:ROUND_IMAGES]]] = True
-            seen = {at: box_head.detect(network, grids[at]) for at in np.flatnonzero(is_read).tolist()}
+            seen = {at: box_head.detect(network, [grids[at]])[0] for at in np.flatnonzero(is_read).tolist()}
             pool = replace(
                 pool,
                 candidates=rows[is_read[rows]],

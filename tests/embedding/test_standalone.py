@@ -155,11 +155,8 @@ def test_a_convnext_is_exported_and_has_a_vector_for_each_patch(tmp_path):
     transformers.ConvNextModel(config).save_pretrained(tmp_path / "model")
     transformers.ConvNextImageProcessorPil(size={"shortest_edge": 64}).save_pretrained(tmp_path / "model")
     found = files.locate(str(tmp_path / "model"), None, False)
-    assert loading.patch_encoder(found, False).read(tiny.noise(0), "cpu").shape == (
-        patches.SIDE,
-        patches.SIDE,
-        4,
-    )
+    (grid,) = loading.patch_encoder(found, False).read([tiny.noise(0)], "cpu")
+    assert grid.shape == (patches.SIDE, patches.SIDE, 4)
     (tmp_path / "export").mkdir()
     assert write_onnx(networks.load(found, False), tmp_path / "export")
 

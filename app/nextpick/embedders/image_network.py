@@ -29,8 +29,11 @@ class ImageNetwork:
         self.model = getattr(whole, "vision_model", whole).float()
         # DINOv3's own processor needs torchvision. It resizes and normalises, as ViT's does.
         as_vit = whole.config.model_type.startswith("dinov3")
-        processor = transformers.ViTImageProcessorPil if as_vit else transformers.AutoImageProcessor
-        self.processor = processor.from_pretrained(files.folder, trust_remote_code=remote_code)
+        self.processor = (
+            transformers.ViTImageProcessorPil.from_pretrained(files.folder)
+            if as_vit
+            else load_processor(files, remote_code)
+        )
         self._settings = _exact_settings(self.processor)
         self.probes = [self.prepare(probe_image((400, 300)))]
         self.dimension: int = self(self.probes).shape[1]
@@ -51,6 +54,13 @@ class ImageNetwork:
     def __call__(self, prepared: Sequence[Tensor]) -> Tensor:
         weights = next(self.model.parameters())
         return self.vectors(torch.stack(list(prepared)).to(weights.device, weights.dtype))
+
+
+def load_processor(files: ModelFiles, remote_code: bool) -> Any:
+    """Where torchvision is installed, transformers would use it, and give other pixels than an export's."""
+    from transformers import AutoImageProcessor
+
+    return AutoImageProcessor.from_pretrained(files.folder, backend="pil", trust_remote_code=remote_code)
 
 
 def _exact_settings(processor: Any) -> dict[str, Any] | None:

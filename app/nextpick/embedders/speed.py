@@ -9,8 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nextpick.embedders.networks import Network
-from nextpick.embedders.placement import is_out_of_memory, moved
+from nextpick.embedders.placement import Placeable, is_out_of_memory, moved
 from nextpick.embedders.precision import has_bfloat16
 
 log = logging.getLogger(__name__)
@@ -23,12 +22,14 @@ _PLAIN_ATTENTION = {"bert", "distilbert", "roberta", "xlm-roberta", "dinov2", "v
 _ATTENTION = "nextpick_products"
 
 
-@lru_cache(maxsize=2)
-def accelerated(network: Network, device: str) -> Network:
+@lru_cache(maxsize=4)
+def accelerated(network: Any, device: str) -> Placeable:
     """The network itself, on the CPU, stays as it is. It is used if no faster copy agrees with it."""
     if sum(weights.numel() for weights in network.model.parameters()) >= _FEWEST_WEIGHTS:
-        expected = network(network.probes).cpu()  # type: ignore[arg-type]
-        for dtype in dict.fromkeys([half_precision(device), torch.float32]):
+        expected = network(network.probes).cpu()
+        # float16 has more digits than bfloat16, but may overflow.
+        finer = torch.float32 if device == "cpu" else torch.float16
+        for dtype in dict.fromkeys([half_precision(device), finer, torch.float32]):
             try:
                 fast = _copy(network, device, dtype)
                 found = fast(network.probes).cpu().float()
@@ -40,10 +41,10 @@ def accelerated(network: Network, device: str) -> Network:
                 continue
             if torch.cosine_similarity(found, expected).min() >= LEAST_COSINE:
                 return fast  # type: ignore[no-any-return]
-    return network
+    return network  # type: ignore[no-any-return]
 
 
-def place_fast(network: Network, device: str) -> Any:
+def place_fast(network: Any, device: str) -> Any:
     fast = accelerated(network, device)
     return moved(fast, device) if fast is network else fast
 
@@ -55,7 +56,7 @@ def half_precision(device: str) -> torch.dtype:
     return torch.float32 if device == "cpu" else torch.float16
 
 
-def _copy(network: Network, device: str, dtype: torch.dtype) -> Any:
+def _copy(network: Placeable, device: str, dtype: torch.dtype) -> Any:
     # Only the weights lose bits. Buffers, such as the frequencies of positions, need all of theirs.
     weights: dict[int, Any] = {
         id(own): torch.nn.Parameter(own.detach().to(device, dtype), requires_grad=False)

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from nextpick.embedders.networks import Network
-from nextpick.embedders.placement import Placement, moved
+from nextpick.embedders.placement import Placeable, Placement, moved
 from nextpick.embedders.speed import place_fast
 from nextpick.embedders.text_network import TextNetwork
 from nextpick.standalone.texts import join_windows
@@ -18,7 +17,7 @@ _TOKENS_PER_THREAD, _GPU_TOKENS = 768, 65_536
 _IMAGES_PER_THREAD = 4
 
 
-def placed(network: Network, device: str, *, fast: bool) -> Placement:
+def placed(network: Placeable, device: str, *, fast: bool) -> Placement:
     """Unless it is `fast`, it computes in float32, as an exported model does."""
     return Placement(network, device, place_fast if fast else moved)
 

@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import layer_norm
 
-from nextpick.embedders.placement import TURN, Placement
+from nextpick.embedders.placement import TURN
+from nextpick.embedders.vectors import placed
 
 WINDOW, OVERLAP = 256, 48
 """In tokens. A longer text is read in windows that overlap."""
 SECTION_CHARACTERS = 50_000
 LEAST_CHANCE = 1e-3
-_BATCH_TOKENS = 2048
+_CPU_TOKENS, _GPU_TOKENS = 2048, 32_768
+"""In a batch."""
+_PROBE = "On 3 May, Dr. Ada Okafor flew from Lagos to São Paulo for the UN, and wrote: “so tired!”"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # Where a script has no spaces, each character is a word. So is each sign.
 _WORD = rf"(?V1)[[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]*|(?!\s)\X"
@@ -69,14 +72,15 @@ def spelling(text: str, offsets: NDArray[np.int32]) -> NDArray[np.float32]:
 class WordEncoder:
     """A word's vector is the mean state of its tokens, its `spelling`, and a tagger's scores for its tags."""
 
-    batch_size = 64
+    batch_size = 1024
 
     def __init__(self, model: Any, tokenizer: Any, length: int, tags: Sequence[str] = ()) -> None:
         if not tokenizer.is_fast:
             raise ValueError("its tokenizer does not say where each token lies")
         self.model, self.tags, self._tokenizer = model, list(tags), tokenizer
         self._length = min(length, WINDOW)
-        self.dimension: int = self([[0]]).shape[1]
+        self.probes = [tokenizer(_PROBE, truncation=True, max_length=self._length)["input_ids"]]
+        self.dimension: int = self(self.probes).shape[1]
         self.width = self.dimension + spelling("", split_words("")).shape[1]
         """Of a word's vector. `dimension` is that of a token's."""
         self.weights = int(model.num_parameters(exclude_embeddings=True))
@@ -95,7 +99,14 @@ class WordEncoder:
             states = torch.cat([states, output.logits.softmax(2)], 2)
         return states[mask == 1].nan_to_num(0, 0, 0)
 
-    def read(self, texts: Sequence[str], device: str, tick: Callable[[], None] = lambda: None) -> list[Words]:
+    def read(
+        self,
+        texts: Sequence[str],
+        device: str,
+        tick: Callable[[], None] = lambda: None,
+        *,
+        fast: bool = False,
+    ) -> list[Words]:
         """Each text should be one of `sections`, since all its tokens' states are held at once."""
         with TURN:
             split = self._tokenizer(
@@ -106,15 +117,16 @@ class WordEncoder:
                 return_overflowing_tokens=True,
                 return_offsets_mapping=True,
             )
-        windows, placed = split["input_ids"], Placement(self, device)
+        windows, placement = split["input_ids"], placed(self, device, fast=fast)
         offsets = [split_words(text) for text in texts]
         sums = [torch.zeros(len(own), self.dimension + 1) for own in offsets]
         waiting = sorted((at for at, ids in enumerate(windows) if ids), key=lambda at: -len(windows[at]))
         while waiting:
             tick()
-            count = max(1, _BATCH_TOKENS // len(windows[waiting[0]]))
+            tokens = _CPU_TOKENS if placement.device == "cpu" else _GPU_TOKENS
+            count = max(1, tokens // len(windows[waiting[0]]))
             batch, waiting = waiting[:count], waiting[count:]
-            states = placed([windows[at] for at in batch]).split([len(windows[at]) for at in batch])
+            states = placement([windows[at] for at in batch]).split([len(windows[at]) for at in batch])
             for at, own in zip(batch, states, strict=True):
                 text = split["overflow_to_sample_mapping"][at]
                 self._add(sums[text], offsets[text], np.array(split["offset_mapping"][at]), own)

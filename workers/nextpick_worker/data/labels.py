@@ -1,6 +1,6 @@
 """A pool's labels as a job sees them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,3 +42,7 @@ def encode(task: str, labels: Sequence[Label], classes: Sequence[str]) -> NDArra
 
 def rectangles(regions: Label) -> list[Rectangle]:
     return [(region["x"], region["y"], region["width"], region["height"]) for region in regions]
+
+
+def as_box(rectangle: Iterable[float]) -> dict[str, Any]:
+    return dict(zip(("x", "y", "width", "height"), rectangle, strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextpick_engine.pool import Floats, Pool, Ragged
 from nextpick_server.work.job_kind import Picked
+from nextpick_worker.data.labels import as_box
 from nextpick_worker.data.run import Run
 
 MOST_BOXES = 300
@@ -37,7 +38,7 @@ def _likely(boxes: Floats, probabilities: Floats, classes: list[str]) -> list[di
     best = probabilities.max(1, initial=0)
     kept = np.flatnonzero(best > 1 - probabilities.sum(1))
     return [
-        dict(zip(("x", "y", "width", "height"), map(_short, boxes[index]), strict=True))
+        as_box(map(_short, boxes[index]))
         | {"label": classes[probabilities[index].argmax()], "confidence": _short(best[index])}
         for index in kept[np.argsort(-best[kept], kind="stable")][:MOST_BOXES]
     ]

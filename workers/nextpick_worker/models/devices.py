@@ -11,6 +11,8 @@ log = logging.getLogger(__name__)
 
 def choose(wanted: str) -> str:
     """`auto` falls back to the CPU. A device that was asked for by name has to work."""
+    # Otherwise the box head would learn differently from one run to the next.
+    torch.backends.cudnn.deterministic = True
     if wanted == "auto":
         found = (
             "cuda:0" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"

@@ -1,9 +1,12 @@
-"""Writes a trained model as ONNX."""
+"""Writes a trained model as ONNX, and runs such a file on a GPU."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+import torch
+from onnx import NodeProto, TensorProto, helper, load_from_string, numpy_helper
 from torch import Tensor
 
 from nextpick.inference import INPUT, output_name
@@ -15,6 +18,19 @@ from nextpick_engine.numerics.space import LARGEST_COORDINATE
 # Those of 2022, so that older runtimes open the file too.
 OPSET, IR_VERSION = 17, 8
 ML_DOMAIN, ML_OPSET = "ai.onnx.ml", 3
+_IN_TORCH: dict[str, Callable[..., Tensor]] = {
+    "Add": torch.add,
+    "Clip": torch.clamp,
+    "Gemm": lambda points, weights, bias: torch.addmm(bias, points, weights),
+    "Identity": lambda scores: scores,
+    "MatMul": torch.matmul,
+    "Mul": torch.mul,
+    "Relu": torch.relu,
+    "Sigmoid": torch.sigmoid,
+    "Softmax": lambda scores: scores.softmax(1),
+    "Sub": torch.sub,
+    "Sum": lambda *shares: torch.stack(shares).sum(0),
+}
 
 
 class _Graph:
@@ -62,6 +78,27 @@ def to_onnx(model: TrainedModel) -> bytes:
         body, producer_name="nextpick", ir_version=IR_VERSION, opset_imports=opsets
     ).SerializeToString()
     return content
+
+
+def as_torch(content: bytes) -> Callable[[Tensor], Tensor] | None:
+    """What `to_onnx` wrote, as a function of vectors on any device. None for a model with trees."""
+    graph = load_from_string(content).graph
+    if any(node.op_type not in _IN_TORCH or node.attribute for node in graph.node):
+        return None
+
+    @cache
+    def constants(device: torch.device) -> dict[str, Tensor]:
+        return {
+            one.name: torch.tensor(numpy_helper.to_array(one), device=device) for one in graph.initializer
+        }
+
+    def run(vectors: Tensor) -> Tensor:
+        values = constants(vectors.device) | {INPUT: vectors}
+        for node in graph.node:
+            values[node.output[0]] = _IN_TORCH[node.op_type](*(values[name] for name in node.input))
+        return values[graph.output[0].name]
+
+    return run
 
 
 def _arrays(part: Network | Trees) -> dict[str, Any]:

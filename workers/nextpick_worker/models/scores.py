@@ -1,5 +1,6 @@
 """What a pass over a pool asks of each item. These are here so that parts can find them by name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from nextpick.inference import Card, OnnxModel
 from nextpick_engine.numerics.space import unit_length
+from nextpick_worker.models.onnx_file import as_torch
 
 
 def nearest_direction(directions: Tensor, points: Tensor) -> Tensor:
@@ -22,7 +24,13 @@ class StoredModel:
     card: str
 
     def outputs(self, vectors: Tensor) -> Tensor:
+        if vectors.is_cuda and (function := self._on_gpu) is not None:
+            return function(vectors)
         return torch.from_numpy(self._model.outputs(vectors.cpu().numpy()))
+
+    @cached_property
+    def _on_gpu(self) -> Callable[[Tensor], Tensor] | None:
+        return as_torch(self.onnx)
 
     @cached_property
     def _model(self) -> OnnxModel:

@@ -1,10 +1,10 @@
 """What the heads for spans and boxes have in common."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -28,16 +28,15 @@ class Guess:
     proposal: Label
 
 
-class Proposer(Protocol):
-    """Proposes an item's spans or boxes."""
+@dataclass(frozen=True)
+class Head:
+    """Proposes items' spans or boxes."""
 
     name: str
     """For `predicted_by`."""
-
-    @property
-    def readings(self) -> Readings[Any]: ...
-
-    def guess(self, reading: Any) -> Guess: ...
+    readings: Readings[Any]
+    guess: Callable[[Sequence[Any]], list[Guess]]
+    """From some of those readings."""
 
 
 def model_files(run: Run, field: str) -> ModelFiles | None:

@@ -1,9 +1,8 @@
 """The box head of a pool of images, or the pretrained detector in its place."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from nextpick.formats.boxes import extent
 from nextpick.images import Size, UnusableImage, decode_image, image_size
 from nextpick_engine.errors import SelectionError
 from nextpick_server.tasks.task import Label
-from nextpick_worker.data.labels import Labels
+from nextpick_worker.data.labels import Labels, as_box
 from nextpick_worker.data.readings import Readings
 from nextpick_worker.data.run import Run
-from nextpick_worker.jobs.heads.base import Guess, model_files, read_labelled, training_rows
+from nextpick_worker.jobs.heads.base import Guess, Head, model_files, read_labelled, training_rows
 from nextpick_worker.models.embedders.encoding import value_of
 from nextpick_worker.models.embedders.sources import image_bytes
 from nextpick_worker.models.heads import box_head, loading
@@ -44,33 +43,7 @@ class Picture:
         return self.values.nbytes
 
 
-@dataclass
-class BoxHead:
-    name: str
-    readings: Readings[Picture]
-    detect: Callable[[NDArray[Any]], Detections]
-
-    def guess(self, reading: Picture) -> Guess:
-        found, run = self.detect(reading.values), self.readings.run
-        outputs = {"box_probabilities": found.probabilities}
-        if found.embeddings is not None:
-            outputs["box_embeddings"] = found.embeddings
-        corners = (found.corners * _whole(run, reading)).round(4)
-        sizes = (corners[:, 2:] - corners[:, :2]).round(4)
-        shown = (found.probabilities.max(1) >= PROPOSED) & (sizes.min(1) > 0)
-        if self.name == "head":
-            shown &= ~box_head.are_nested(found)
-        proposal = [
-            dict(zip(("x", "y", "width", "height"), [*corner.tolist()[:2], *size.tolist()], strict=True))
-            | {"label": run.pool.classes[chances.argmax()], "confidence": round(float(chances.max()), 4)}
-            for corner, size, chances in compress(
-                zip(corners, sizes, found.probabilities, strict=True), shown
-            )
-        ]
-        return Guess(outputs, proposal)
-
-
-def load_head(run: Run, labels: Labels) -> BoxHead | None:
+def load_head(run: Run, labels: Labels) -> Head | None:
     """Without a pretrained detector, None until a label has a box."""
     rows, settings = training_rows(run, labels), run.pool.settings
     has_boxes = any(labels.by_row[row] for row in rows.tolist())
@@ -88,11 +61,18 @@ def load_head(run: Run, labels: Labels) -> BoxHead | None:
         raise SelectionError("The labelled boxes are not in the images' pixels. Set the pool's box_unit.")
     with run.monitor.phase("train"):
         grids = [picture.values for picture in pictures.values()]
-        network = box_head.train(grids, objects, len(run.pool.classes), settings.seed, run.monitor)
-    return BoxHead("head", readings, partial(box_head.detect, network))
+        network = box_head.train(
+            grids, objects, len(run.pool.classes), settings.seed, run.monitor, run.device
+        )
+
+    def guess(some: Sequence[Picture]) -> list[Guess]:
+        found = box_head.detect(network, [picture.values for picture in some])
+        return [_guess(run, *pair, nested=False) for pair in zip(some, found, strict=True)]
+
+    return Head("head", readings, guess)
 
 
-def _pretrained(run: Run, files: ModelFiles) -> BoxHead:
+def _pretrained(run: Run, files: ModelFiles) -> Head:
     detector, classes = loading.detector(files, run.settings.embedder_code), run.pool.classes
     ours = {theirs: matching_class(name, classes) for theirs, name in detector.names.items()}
     if all(index is None for index in ours.values()):
@@ -103,31 +83,61 @@ def _pretrained(run: Run, files: ModelFiles) -> BoxHead:
             f"{files.name!r} knows no {unknown[0]!r}, and lacks {len(unknown):,} of the classes."
         )
 
-    def detect(rows: NDArray[np.float32]) -> Detections:
-        rows = rows[[ours.get(int(theirs)) is not None for theirs in rows[:, 5]]]
+    def guess(picture: Picture) -> Guess:
+        rows = picture.values[[ours.get(int(theirs)) is not None for theirs in picture.values[:, 5]]]
         probabilities = np.zeros((len(rows), len(classes)), np.float32)
         for own, (*_, score, theirs) in zip(probabilities, rows, strict=True):
             own[ours[int(theirs)]] = score
-        return Detections(rows[:, :4], probabilities)
+        return _guess(run, picture, Detections(rows[:, :4], probabilities), nested=True)
 
-    return BoxHead("pretrained", _readings(run, (files, "detector"), detector.read), detect)
+    readings = _readings(run, (files, "detector"), detector.read)
+    return Head("pretrained", readings, lambda some: [*map(guess, some)])
 
 
-def _readings(run: Run, network: Hashable, read: Callable[["Image", str], NDArray[Any]]) -> Readings[Picture]:
-    def picture(data: Any) -> Picture | None:
-        run.monitor.tick()
-        if (reference := value_of(data, "image")) is None:
-            return None
-        try:
-            image = decode_image(image_bytes(reference, run.settings), run.settings.max_image_pixels)
-        except UnusableImage:
-            return None
-        return Picture(read(image, run.embedder_device), image_size(data) or image.size)
+def _guess(run: Run, picture: Picture, found: Detections, *, nested: bool) -> Guess:
+    """`nested` says whether a box in or around another of its class is proposed."""
+    outputs = {"box_probabilities": found.probabilities}
+    if found.embeddings is not None:
+        outputs["box_embeddings"] = found.embeddings
+    corners = (found.corners * _whole(run, picture)).round(4)
+    boxes = np.hstack([corners[:, :2], (corners[:, 2:] - corners[:, :2]).round(4)])
+    shown = (found.probabilities.max(1) >= PROPOSED) & (boxes[:, 2:].min(1) > 0)
+    if not nested:
+        shown &= ~box_head.are_nested(found)
+    proposal = [
+        as_box(box)
+        | {"label": run.pool.classes[chances.argmax()], "confidence": round(float(chances.max()), 4)}
+        for box, chances in zip(boxes[shown].tolist(), found.probabilities[shown], strict=True)
+    ]
+    return Guess(outputs, proposal)
 
+
+def _readings(
+    run: Run, network: Hashable, read: Callable[[Iterable["Image"], str], Iterable[NDArray[Any]]]
+) -> Readings[Picture]:
     def compute(data: Sequence[Any]) -> list[Picture | None]:
-        return [picture(one) for one in data]
+        sizes: dict[int, Size] = {}
+
+        def images() -> Iterator["Image"]:
+            """One at a time, since a decoded photograph is large."""
+            for at, one in enumerate(data):
+                run.monitor.tick()
+                if (image := _image(run, one)) is not None:
+                    sizes[at] = image_size(one) or image.size
+                    yield image
+
+        values = list(read(images(), run.embedder_device))
+        pictures = dict(zip(sizes, map(Picture, values, sizes.values()), strict=True))
+        return [pictures.get(at) for at in range(len(data))]
 
     return Readings(run, network, compute, lambda _: 1 / ROUND_IMAGES, _PAGE)
+
+
+def _image(run: Run, data: Any) -> "Image | None":
+    if (reference := value_of(data, "image")) is not None:
+        with suppress(UnusableImage):
+            return decode_image(image_bytes(reference, run.settings), run.settings.max_image_pixels)
+    return None
 
 
 def _whole(run: Run, picture: Picture) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""Has a strategy rank a shortlist by a head's doubts, and gives each pick the head's proposal."""
+"""Has a strategy rank a shortlist by a head's uncertainty, and gives each pick the head's proposal."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,19 +10,22 @@ from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.pool import Floats, Pool, Ragged, Rows
 from nextpick_engine.ranking import Ranking
+from nextpick_server.core.sql import slices
 from nextpick_server.work.job_kind import Picked
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.heads import boxes, spans
-from nextpick_worker.jobs.heads.base import Guess, Proposer
+from nextpick_worker.jobs.heads.base import Guess, Head
 
-_LOADERS: dict[str, Callable[[Run, Labels], Proposer | None]] = {
+_LOADERS: dict[str, Callable[[Run, Labels], Head | None]] = {
     "spans": spans.load_head,
     "boxes": boxes.load_head,
 }
+_GPU_ITEMS = 32
+"""Guessed at once. A CPU gains nothing from batches."""
 
 
-def load_head(run: Run, labels: Labels, pool: Pool) -> Proposer | None:
+def load_head(run: Run, labels: Labels, pool: Pool) -> Head | None:
     """The caller's own outputs come first, unless the pool's `probability_source` is `head`."""
     load, source = _LOADERS.get(run.pool.task.label), run.pool.settings.probability_source
     has_own = pool.token_probabilities is not None or pool.box_probabilities is not None
@@ -35,7 +38,7 @@ def load_head(run: Run, labels: Labels, pool: Pool) -> Proposer | None:
         return None
 
 
-def rank(run: Run, head: Proposer, pool: Pool, wanted: int, select: Callable[[Pool], Ranking]) -> Ranking:
+def rank(run: Run, head: Head, pool: Pool, wanted: int, select: Callable[[Pool], Ranking]) -> Ranking:
     strategy = STRATEGIES[run.job.strategy or "auto"]
     by_class = run.job.params.get("balance_by") == "predicted_class"
     if not (strategy.name == "auto" or "probabilities" in strategy.needs or by_class):
@@ -45,7 +48,7 @@ def rank(run: Run, head: Proposer, pool: Pool, wanted: int, select: Callable[[Po
     if len(rows) < min(wanted, total):
         run.warnings.append(f"The head could read only {len(rows):,} items, so it did not rank the batch.")
         return select(pool)
-    if pool.task == "detection" or strategy.name == "auto":
+    if run.pool.task.label == "boxes" or strategy.name == "auto":
         guesses |= _guesses(run, head, np.concatenate([pool.labelled, pool.pending]), rounds=0)
     size = run.pool.row_count
     names = next(iter(guesses.values())).outputs
@@ -62,7 +65,7 @@ def rank(run: Run, head: Proposer, pool: Pool, wanted: int, select: Callable[[Po
     return ranking
 
 
-def with_proposals(run: Run, head: Proposer, picks: list[Picked]) -> list[Picked]:
+def with_proposals(run: Run, head: Head, picks: list[Picked]) -> list[Picked]:
     guesses = _guesses(run, head, np.array([pick.row for pick in picks], np.int64), rounds=1)
     return [
         replace(pick, details=pick.details | {"proposal": guess.proposal, "predicted_by": head.name})
@@ -72,7 +75,7 @@ def with_proposals(run: Run, head: Proposer, picks: list[Picked]) -> list[Picked
     ]
 
 
-def _in_order_of_reading(run: Run, head: Proposer, pool: Pool) -> Rows:
+def _in_order_of_reading(run: Run, head: Head, pool: Pool) -> Rows:
     """New rows first, so that the shortlist moves on when memory is full. Groups to balance take turns."""
     rows = np.random.default_rng(run.job.seed).permutation(pool.candidates)
     if pool.groups is not None:
@@ -82,13 +85,13 @@ def _in_order_of_reading(run: Run, head: Proposer, pool: Pool) -> Rows:
     return rows[np.argsort(head.readings.are_kept(rows), kind="stable")]
 
 
-def _guesses(run: Run, head: Proposer, rows: Rows, rounds: float, at_least: int = 0) -> dict[int, Guess]:
+def _guesses(run: Run, head: Head, rows: Rows, rounds: float, at_least: int = 0) -> dict[int, Guess]:
     with run.monitor.phase("embed"):
         readings = head.readings.read(rows, rounds, at_least)
-    guesses = {}
-    for row, reading in readings.items():
+    guesses: dict[int, Guess] = {}
+    for some in slices(list(readings), 1 if run.device == "cpu" else _GPU_ITEMS):
         run.monitor.tick()
-        guesses[row] = head.guess(reading)
+        guesses.update(zip(some, head.guess([readings[row] for row in some]), strict=True))
     return guesses
 
 

@@ -15,7 +15,7 @@ from nextpick_engine.pool import Floats
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.readings import Readings
 from nextpick_worker.data.run import Run
-from nextpick_worker.jobs.heads.base import Guess, model_files, read_labelled, training_rows
+from nextpick_worker.jobs.heads.base import Guess, Head, model_files, read_labelled, training_rows
 from nextpick_worker.models.embedders.encoding import value_of
 from nextpick_worker.models.heads import loading, tagger
 from nextpick_worker.models.heads.names import matching_class
@@ -39,35 +39,33 @@ class Texts:
     encoder: WordEncoder
     readings: Readings[Words]
 
-    def train(self, words: dict[int, Words], labels: Labels, rows: Sequence[int]) -> Network:
+    def train(self, words: dict[int, Words], labels: Labels) -> Network:
         run = self.readings.run
         with run.monitor.phase("train"):
             return tagger.train(
-                [words[row] for row in rows],
-                [labels.by_row[row] for row in rows],
+                list(words.values()),
+                [labels.by_row[row] for row in words],
                 run.pool.classes,
                 self.encoder.tags,
                 run.pool.settings.seed,
                 run.monitor,
+                run.device,
             )
 
+    def head(self, name: str, network: Network) -> Head:
+        classes = self.readings.run.pool.classes
+        state_width = self.encoder.dimension - len(self.encoder.tags)
 
-@dataclass
-class SpanHead:
-    name: str
-    readings: Readings[Words]
-    network: Network
-    classes: list[str]
-    dimension: int
-    """How much of a word's vector is the encoder's state."""
+        def guess(words: Words, probabilities: Floats) -> Guess:
+            proposal = spans.decode(words.offsets, probabilities, classes)
+            if probabilities.shape[1] > _MOST_TAGS:
+                probabilities = np.sort(probabilities)[:, -_MOST_TAGS:].copy()
+            states = cast(Floats, words.vectors[:, :state_width])
+            return Guess({"token_probabilities": probabilities, "token_embeddings": states}, proposal)
 
-    def guess(self, reading: Words) -> Guess:
-        (probabilities,) = tagger.probabilities(self.network, [reading])
-        proposal = spans.decode(reading.offsets, probabilities, self.classes)
-        if probabilities.shape[1] > _MOST_TAGS:
-            probabilities = np.sort(probabilities)[:, -_MOST_TAGS:].copy()
-        states = cast(Floats, reading.vectors[:, : self.dimension])
-        return Guess({"token_probabilities": probabilities, "token_embeddings": states}, proposal)
+        return Head(
+            name, self.readings, lambda some: [*map(guess, some, tagger.probabilities(network, some))]
+        )
 
 
 def load_texts(run: Run) -> Texts | None:
@@ -81,10 +79,10 @@ def load_texts(run: Run) -> Texts | None:
         texts = [value_of(one, "text") or "" for one in data]
         starts = [next(sections(text), (0, ""))[1] for text in texts]
         groups = np.cumsum([len(text) for text in starts]) // SECTION_CHARACTERS
-        found: list[Words] = []
+        found, device = list[Words](), run.embedder_device
         for group in np.unique(groups):
             some = [starts[at] for at in np.flatnonzero(groups == group)]
-            found += encoder.read(some, run.embedder_device, run.monitor.tick)
+            found += encoder.read(some, device, run.monitor.tick, fast=device != "cpu")
         return [
             replace(words, is_whole=len(text) <= SECTION_CHARACTERS) if len(words.offsets) else None
             for words, text in zip(found, texts, strict=True)
@@ -99,18 +97,16 @@ def load_texts(run: Run) -> Texts | None:
     return Texts(files, encoder, readings)
 
 
-def load_head(run: Run, labels: Labels) -> SpanHead | None:
+def load_head(run: Run, labels: Labels) -> Head | None:
     """None until a label has a span, unless a pretrained model knows one of the classes."""
     rows, classes = training_rows(run, labels), run.pool.classes
     has_spans = any(labels.by_row[row] for row in rows.tolist())
     if not (has_spans or run.pool.settings.pretrained_model) or (texts := load_texts(run)) is None:
         return None
     words = read_labelled(texts.readings, rows, rounds=1) if has_spans else {}
-    tags = texts.encoder.tags
-    dimension = texts.encoder.dimension - len(tags)
     if any(labels.by_row[row] for row in words):
-        return SpanHead("head", texts.readings, texts.train(words, labels, list(words)), classes, dimension)
-    if not tags:
+        return texts.head("head", texts.train(words, labels))
+    if not (tags := texts.encoder.tags):
         return None
     kinds = sorted({tagger.split_tag(tag)[1] for tag in tags} - {"O"})
     if all(matching_class(kind, classes) is None for kind in kinds):
@@ -118,5 +114,4 @@ def load_head(run: Run, labels: Labels) -> SpanHead | None:
             f"{texts.files.name!r} proposes nothing before the first span is labelled, since the pool has "
             f"none of its classes: {', '.join(kinds[:20])}."
         )
-    network = tagger.start(texts.encoder.width, classes, tags)
-    return SpanHead("pretrained", texts.readings, network, classes, dimension)
+    return texts.head("pretrained", tagger.start(texts.encoder.width, classes, tags))

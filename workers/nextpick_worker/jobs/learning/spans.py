@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from nextpick.embedders.spans import decode
 from nextpick.embedders.words import Words
@@ -37,7 +36,7 @@ class SpanTrainer:
         # If they do not all fit in memory, a random part of them does.
         rows = rows[np.argsort(random_keys(pool.settings.seed, "head", pool.row_count)[rows])]
         words = read_labelled(self.texts.readings, rows)
-        network = self.texts.train(words, self.labels, list(words))
+        network = self.texts.train(words, self.labels)
         card = Card(
             task=pool.task.name,
             classes=pool.classes,
@@ -45,9 +44,10 @@ class SpanTrainer:
             embedder=files.embedder,
             embedder_is_tagger=bool(encoder.tags),
         )
-        model = TrainedModel(pool.task.name, torch.zeros(encoder.width), 1, [(1, network)], "tagger")
+        centre = network.bias.new_zeros(encoder.width)
+        model = TrainedModel(pool.task.name, centre, 1, [(1, network)], "tagger")
         return Fitted(
-            partial(self._outputs, lambda one: tagger.probabilities(network, [one])[0], pool.classes),
+            partial(self._outputs, partial(tagger.probabilities, network), pool.classes),
             card.model_dump() | {"method": model.method},
             partial(to_onnx, model),
             partial(self._out_of_fold, np.array(list(words), np.int64)),
@@ -55,23 +55,24 @@ class SpanTrainer:
 
     def open(self, onnx: bytes, card: dict[str, Any]) -> Outputs:
         model = OnnxModel(onnx, Card.model_validate(card))
-        return partial(self._outputs, lambda one: model.outputs(one.vectors), card["classes"])
+        return partial(
+            self._outputs, lambda texts: [model.outputs(one.vectors) for one in texts], card["classes"]
+        )
 
-    def _outputs(self, tag: Callable[[Words], Floats], classes: Sequence[str], rows: Rows) -> list[Any]:
+    def _outputs(
+        self, tag: Callable[[list[Words]], list[Floats]], classes: Sequence[str], rows: Rows
+    ) -> list[Any]:
         """A text that was not read whole has no chance of being right."""
-        found: list[Any] = []
+        found: dict[int, Any] = {}
         for start in range(0, len(rows), _TEXTS_AT_ONCE):
-            some = rows[start : start + _TEXTS_AT_ONCE]
             with self.texts.readings.run.monitor.phase("embed"):
-                read = self.texts.readings.read(some)
-            for words in map(read.get, some.tolist()):
-                if words is None:
-                    found.append(([], 0.0))
-                    continue
-                chances = tag(words)
+                read = self.texts.readings.read(rows[start : start + _TEXTS_AT_ONCE])
+            for (row, words), chances in zip(
+                read.items(), tag([*read.values()]) if read else (), strict=True
+            ):
                 right = float(chances.max(axis=1).prod()) if words.is_whole else 0.0
-                found.append((decode(words.offsets, chances, classes), right))
-        return found
+                found[row] = decode(words.offsets, chances, classes), right
+        return [found.get(row, ([], 0.0)) for row in rows.tolist()]
 
     def _out_of_fold(self, rows: Rows) -> tuple[Rows, list[Any]] | None:
         folds = np.unique(self.copies[rows], return_inverse=True)[1] % FOLDS

@@ -48,7 +48,8 @@ class BoxNetwork(nn.Module):
     def __init__(self, grids: Sequence[Grid], class_count: int) -> None:
         super().__init__()
         sample = torch.from_numpy(np.stack(grids[:32])).float().flatten(0, 2)
-        self.centre, self.scale = sample.mean(0), sample.var(0).mean().sqrt().clamp_min(1e-6)
+        self.centre = nn.Buffer(sample.mean(0))
+        self.scale = nn.Buffer(sample.var(0).mean().sqrt().clamp_min(1e-6))
         self.narrow = nn.Linear(sample.shape[1], HIDDEN)
         self.mix = nn.Conv2d(HIDDEN, HIDDEN, 3, padding=1)
         self.out = nn.Conv2d(HIDDEN, FINER**2 * (class_count + 5), 1)
@@ -66,17 +67,25 @@ def train(
     class_count: int,
     seed: int = 0,
     monitor: Monitor | None = None,
+    device: str = "cpu",
 ) -> BoxNetwork:
     network, generator = BoxNetwork(grids, class_count), torch.Generator().manual_seed(seed)
     for layer in (network.narrow, network.mix, network.out):
         nn.init.normal_(layer.weight, std=0.5 * layer.weight[0].numel() ** -0.5, generator=generator)
         assert layer.bias is not None
         nn.init.zeros_(layer.bias)
+    network.to(device)
     cells = _cells(FINER * grids[0].shape[0], FINER * grids[0].shape[1])
-    targets = [_targets(objects, cells) for objects in labels]
+    inputs = [torch.from_numpy(grid).to(device) for grid in grids]
+    targets = [torch.stack(part) for part in zip(*(_targets(one, cells) for one in labels), strict=True)]
+    # The cells near an object are found here, since finding them in each step would wait for the device.
+    nearby = [share.nonzero()[:, 0].to(device) for share in targets[2]]
+    targets = [part.to(device) for part in targets]
     # A rare class counts as much as a common one in mAP. The root keeps the probabilities usable.
     counts = np.bincount(np.concatenate([objects.classes for objects in labels]), minlength=class_count)
-    weights = torch.tensor([*np.minimum((counts.max() / np.maximum(counts, 1)) ** 0.5, 4), 1]).float()
+    weights = torch.tensor([*np.minimum((counts.max() / np.maximum(counts, 1)) ** 0.5, 4), 1]).to(
+        network.scale
+    )
     steps = int(STEPS * np.clip(len(grids) / 25, 1, 9) ** 0.5)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=steps)
@@ -84,12 +93,9 @@ def train(
         for batch in torch.randint(len(grids), (steps, BATCH), generator=generator).tolist():
             if monitor is not None:
                 monitor.tick()
-            outputs = network(torch.from_numpy(np.stack([grids[at] for at in batch])).float())[0]
-            outputs = outputs.flatten(0, 2)
-            kind, heat, share, boxes = (
-                torch.cat(part) for part in zip(*(targets[at] for at in batch), strict=True)
-            )
-            near = share.nonzero()[:, 0]
+            outputs = network(torch.stack([inputs[at] for at in batch]).float())[0].flatten(0, 2)
+            kind, heat, share, boxes = (torch.cat([part[at] for at in batch]) for part in targets)
+            near = torch.cat([nearby[at] + place * cells[..., 0].numel() for place, at in enumerate(batch)])
             scores = outputs[:, :-4].T.contiguous().log_softmax(0)
             own = scores[kind[near], near] * heat[near] * weights[kind[near]]
             missed = -own.sum() - (scores[-1] * (1 - heat)).sum()
@@ -101,8 +107,12 @@ def train(
     return network.requires_grad_(False)
 
 
-def detect(network: BoxNetwork, grid: Grid) -> Detections:
-    outputs, states = (each[0] for each in network(torch.from_numpy(grid).float()[None]))
+def detect(network: BoxNetwork, grids: Sequence[Grid]) -> list[Detections]:
+    outputs, states = network(torch.from_numpy(np.stack(grids)).to(network.scale.device).float())
+    return list(map(_decode, outputs.cpu(), states.cpu()))
+
+
+def _decode(outputs: Tensor, states: Tensor) -> Detections:
     probabilities = outputs[..., :-4].permute(2, 0, 1).contiguous().softmax(0)[:-1]
     heat = probabilities.sum(0)
     peaks = (heat * (heat == max_pool2d(heat[None], 3, 1, 1)[0])).flatten()

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from nextpick.embedders import networks, word_models
 from nextpick.embedders.files import ModelFiles
-from nextpick.embedders.image_network import ImageNetwork
+from nextpick.embedders.image_network import ImageNetwork, load_processor
 from nextpick.embedders.placement import TURN
 from nextpick.embedders.weights import load_whole
 from nextpick_worker.models.embedders.pinned import as_selection_error
@@ -26,8 +26,7 @@ def patch_encoder(files: ModelFiles, remote_code: bool) -> PatchEncoder:
 @as_selection_error()
 def detector(files: ModelFiles, remote_code: bool) -> Detector:
     with networks.loading(f"{files.name!r} cannot be used as a detector"):
-        from transformers import AutoImageProcessor, AutoModelForObjectDetection
+        from transformers import AutoModelForObjectDetection
 
         model, _ = load_whole(AutoModelForObjectDetection, files.folder, trust_remote_code=remote_code)
-        processor = AutoImageProcessor.from_pretrained(files.folder, trust_remote_code=remote_code)
-        return Detector(model.float(), processor)
+        return Detector(model.float(), load_processor(files, remote_code))

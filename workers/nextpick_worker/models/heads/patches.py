@@ -1,13 +1,16 @@
 """A vector for each patch of an image, and the boxes that a pretrained detector finds in one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from inspect import signature
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
+from nextpick.embedders.image_network import probe_image
 from nextpick.embedders.placement import Placement
+from nextpick.embedders.vectors import placed
 from nextpick.standalone.images import LONGEST_ASPECT
 from nextpick_engine.pool import Floats
 from nextpick_worker.models.heads.box_head import FAINTEST, MOST_BOXES, Grid
@@ -27,11 +30,9 @@ def _stride(config: Any) -> int:
 
 
 class PatchEncoder:
-    batch_size = 4
+    batch_size = 32
 
     def __init__(self, model: Any, processor: Any) -> None:
-        from PIL import Image
-
         self.model, self._processor = model, processor
         self._pixels = SIDE * _stride(model.config)
         stretches = "interpolate_pos_encoding" in signature(model.forward).parameters
@@ -40,7 +41,8 @@ class PatchEncoder:
             if stretches or model.config.model_type.startswith("clip")
             else {}
         )
-        self.dimension: int = self([self.prepare(Image.new("RGB", (32, 32)))]).shape[1]
+        self.probes = [self.prepare(probe_image((400, 300)))]
+        self.dimension: int = self(self.probes).shape[1]
 
     def prepare(self, image: "Image") -> Tensor:
         square = image.resize((self._pixels, self._pixels), reducing_gap=3)
@@ -51,7 +53,7 @@ class PatchEncoder:
     @torch.inference_mode()
     def __call__(self, prepared: Sequence[Tensor]) -> Tensor:
         """A row for each patch of each image."""
-        pixels = torch.stack(list(prepared)).to(next(self.model.parameters()).device)
+        pixels = torch.stack(list(prepared)).to(next(self.model.parameters()))
         states: Tensor = self.model(pixel_values=pixels, **self._options).last_hidden_state
         # A transformer's class and register tokens come before its patches.
         patches = states.flatten(2).transpose(1, 2) if states.ndim == 4 else states[:, -(SIDE**2) :]
@@ -59,19 +61,22 @@ class PatchEncoder:
             raise ValueError("its last layer has no vector for each patch")
         return patches.flatten(0, 1).nan_to_num(0, 0, 0).clamp(-6e4, 6e4)
 
-    def read(self, image: "Image", device: str) -> Grid:
-        return Placement(self, device)([self.prepare(image)]).view(SIDE, SIDE, -1).half().numpy()
+    def read(self, images: Iterable["Image"], device: str) -> Iterator[Grid]:
+        """A CPU gains nothing from batches."""
+        placement, prepared = placed(self, device, fast=device != "cpu"), map(self.prepare, images)
+        while batch := list(islice(prepared, 1 if placement.device == "cpu" else self.batch_size)):
+            # Copies, so that a grid which is kept does not hold on to its whole batch.
+            for grid in placement(batch).view(len(batch), SIDE, SIDE, -1):
+                yield grid.half().numpy()
 
 
 class Detector:
     batch_size, dimension = 1, 6
 
     def __init__(self, model: Any, processor: Any) -> None:
-        from PIL import Image
-
         self.model, self._processor = model, processor
         self.names: dict[int, str] = model.config.id2label
-        self([Image.new("RGB", (64, 64))])
+        self([probe_image((64, 64))])
 
     @torch.inference_mode()
     def __call__(self, images: Sequence["Image"]) -> Tensor:
@@ -84,5 +89,7 @@ class Detector:
         rows = torch.column_stack([found["boxes"].clamp(0, 1), found["scores"], found["labels"]])
         return rows[rows[:, 4].argsort(descending=True)[:MOST_BOXES]]
 
-    def read(self, image: "Image", device: str) -> Floats:
-        return Placement(self, device)([image]).numpy()
+    def read(self, images: Iterable["Image"], device: str) -> Iterator[Floats]:
+        """One at a time, since padding to a common size would move the boxes."""
+        placement = Placement(self, device)
+        return (placement([image]).numpy() for image in images)

@@ -57,6 +57,7 @@ def train(
     their_tags: Sequence[str] = (),
     seed: int = 0,
     monitor: Monitor | None = None,
+    device: str = "cpu",
 ) -> Network:
     vectors = torch.from_numpy(np.concatenate([words.vectors for words in texts]))
     tags = torch.from_numpy(
@@ -68,11 +69,13 @@ def train(
     chances = tags.bincount()[tags].float() ** -BALANCE
     steps = int(STEPS * np.clip(len(tags) / 15_000, 1, 4) ** 0.5)
     batches = torch.multinomial(chances, steps * BATCH, replacement=True, generator=generator)
-    tensors = [getattr(network, field.name) for field in fields(network)[1:]]
+    tensors = [getattr(network, field.name).to(device) for field in fields(network)[1:]]
+    network = Network("softmax", *tensors)
     optimiser = torch.optim.AdamW([each.requires_grad_() for each in tensors], weight_decay=DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=steps)
     masks = (torch.rand(2 * BATCH, vectors.shape[1], generator=generator) > DROPOUT) / (1 - DROPOUT)
     masks[:, vectors.shape[1] - len(their_tags) :] = 1
+    vectors, tags, batches, masks = (each.to(device) for each in (vectors, tags, batches, masks))
     with torch.enable_grad():
         for step, rows in enumerate(batches.view(steps, -1)):
             if monitor is not None:
@@ -87,4 +90,6 @@ def train(
 
 def probabilities(network: Network, texts: Sequence[Words]) -> list[Floats]:
     """For each text, (words, tags)."""
-    return [network.predict(torch.from_numpy(words.vectors).float()).numpy() for words in texts]
+    vectors = torch.from_numpy(np.concatenate([words.vectors for words in texts]))
+    found = network.predict(vectors.to(network.bias.device).float()).cpu()
+    return [own.numpy() for own in found.split([len(words.vectors) for words in texts])]
