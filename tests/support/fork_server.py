@@ -21,7 +21,13 @@ from functools import cache
 from pathlib import Path
 
 COMMAND_IMPORTS = ["nextpick_tools.cli.main", "nextpick_worker.runtime.hosting"]
-WORKER_IMPORTS = ["nextpick_worker.runtime.runner", "nextpick_worker.runtime.rq_loop"]
+WORKER_IMPORTS = [
+    "nextpick_worker.jobs.goals.step",
+    "nextpick_worker.jobs.groups",
+    "nextpick_worker.jobs.selection",
+    "nextpick_worker.runtime.live_embedding",
+    "nextpick_worker.runtime.rq_loop",
+]
 
 
 @cache

@@ -1,5 +1,6 @@
 """The process that does the work. The supervisor starts it, and writes its orders to standard input."""
 
+import gc
 import json
 import logging
 import os
@@ -16,9 +17,6 @@ from nextpick_server.core.errors import SetupError
 from nextpick_server.core.settings import Settings
 from nextpick_server.store.workers import CHECK_IN_SECONDS, is_gpu
 from nextpick_server.work.queue import Waker
-from nextpick_worker.models import devices
-from nextpick_worker.runtime import live_embedding, rq_loop
-from nextpick_worker.runtime.runner import Runner
 from nextpick_worker.runtime.supervisor import BAD_SETUP
 
 log = logging.getLogger("nextpick_worker.runtime.process")
@@ -41,6 +39,14 @@ def _end_with_supervisor() -> None:
 def main() -> None:
     orders = json.loads(sys.stdin.readline())
     _end_with_supervisor()
+    # What the imports make lives to the end. Collections would go through it again and again.
+    gc.disable()
+    from nextpick_worker.models import devices
+    from nextpick_worker.runtime import live_embedding, rq_loop
+    from nextpick_worker.runtime.runner import Runner
+
+    gc.freeze()
+    gc.enable()
     settings = Settings(**orders["settings"])
     logs.configure(settings.log_level)
     try:
