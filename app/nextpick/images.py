@@ -34,11 +34,8 @@ class UnusableImage(ValueError):
 def decode_image(content: bytes, max_pixels: int = MAX_PIXELS) -> "Image":
     """Upright and in RGB, as a browser would show it on a white page."""
     import numpy as np
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
-    try:
-        from PIL import Image, ImageOps, UnidentifiedImageError
-    except ImportError:
-        raise ImportError(f"Reading images {NEEDS_EXTRA}") from None
     try:
         with Image.open(io.BytesIO(content), formats=_FORMATS) as opened:
             if math.prod(opened.size) > max_pixels:

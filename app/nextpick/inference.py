@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from nextpick.standalone.runtime import INPUT as INPUT
 from nextpick.standalone.runtime import checked_vectors, open_session, read_outputs
+from nextpick.tasks import TASK_SPECS
 
 CARD_FORMAT = 2
 WEIGHTS_FOLDER = "encoder"
@@ -17,7 +18,7 @@ _ROWS_AT_ONCE = 4096
 
 
 def output_name(task: str) -> str:
-    return "values" if task == "regression" else "probabilities"
+    return "values" if TASK_SPECS[task].label == "number" else "probabilities"
 
 
 class Embedder(BaseModel):

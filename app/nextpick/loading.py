@@ -15,6 +15,7 @@ from nextpick.standalone.columns import input_of, joined_vectors
 from nextpick.standalone.images import image_encoder
 from nextpick.standalone.runtime import CARD_FILE, MODEL_FILE, Encoder
 from nextpick.standalone.texts import text_encoder
+from nextpick.tasks import TASK_SPECS
 
 
 def load(folder: str | PathLike[str], *, device: str = "cpu") -> "ExportedModel":
@@ -40,6 +41,7 @@ class ExportedModel:
         self.card = model.card
         self.classes = model.card.classes
         self._model = model
+        self._label_kind = TASK_SPECS[model.card.task].label
         self._folder = folder.resolve()
         self._device = device
         # The folder may be replaced or deleted once it is loaded. Only torch is slow enough to put off.
@@ -50,9 +52,9 @@ class ExportedModel:
         """A label for each input, or None where the model's confidence is under `min_confidence`."""
         if not 0 <= min_confidence <= 1:
             raise ValueError(f"min_confidence must be from 0 to 1, not {min_confidence}.")
-        if min_confidence and self.card.task == "regression":
+        if min_confidence and self._label_kind == "number":
             raise ValueError("A regression model has no confidence, so it cannot abstain.")
-        if self.card.task == "tokens":
+        if self._label_kind == "spans":
             found = self._spans(_listed(inputs))
         else:
             found = self._model.predict(self.vectors(inputs))
@@ -63,9 +65,9 @@ class ExportedModel:
 
     def predict_proba(self, inputs: Any) -> NDArray[np.float32]:
         """A row for each input, and a column for each of `classes`."""
-        if self.card.task == "regression":
+        if self._label_kind == "number":
             raise ValueError("A regression model gives values, not probabilities. Use predict.")
-        if self.card.task == "tokens":
+        if self._label_kind == "spans":
             raise ValueError("A model for spans has no probabilities for a whole text. Use predict.")
         return self._model.outputs(self.vectors(inputs))
 

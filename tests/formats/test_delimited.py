@@ -135,3 +135,9 @@ def test_long_names_and_dates_above_numbers_are_a_header(tmp_path):
 def test_the_row_names_that_r_writes_have_no_heading(tmp_path):
     path = text_file(tmp_path / "x.tsv", '"id"\t"text"\n"1"\t7\t"a"\n"2"\t8\t"b"\n')
     assert [(item["id"], item["data"]["text"]) for item in read(path)] == [("7", "a"), ("8", "b")]
+
+
+def test_a_feature_column_may_have_a_comma_in_its_name(tmp_path):
+    path = text_file(tmp_path / "rows.csv", 'id,"size, cm",weight,age\na,1.5,2,3\n')
+    (item,) = read(path, feature_columns="size, cm,age")
+    assert item["features"] == {"size, cm": 1.5, "age": 3}

@@ -34,3 +34,10 @@ def test_a_title_may_stand_above_and_the_questions_may_be_the_header(tmp_path):
     titled = read(text_file(tmp_path / "titled.csv", "March,,\n" + export), **OPTIONS)
     asked = read(text_file(tmp_path / "asked.csv", export), header_row=2, id_column="Response")
     assert [item["id"] for item in titled] == [item["id"] for item in asked] == ["R_a", "R_b"]
+
+
+def test_a_column_without_a_heading_does_not_hide_the_questions(tmp_path):
+    rows = [NAMES, "Response ID,Progress,How was it?\n", IMPORT_IDS[0]]
+    export = "".join(row.replace("\n", ",\n") for row in rows) + ANSWERS.replace("\n", ",checked\n")
+    items = read(text_file(tmp_path / "export.csv", export), **OPTIONS)
+    assert [item["id"] for item in items] == ["R_a", "R_b"]

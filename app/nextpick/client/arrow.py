@@ -9,9 +9,9 @@ import pyarrow as pa
 from nextpick.client.connection import given, json_bytes
 from nextpick.client.errors import BadArgument
 from nextpick.client.parts import PART_BYTES, Part
+from nextpick.formats.arrow_table import CLASSES_KEY, SOURCE_KEY
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.records import BOX_SIDES
-from nextpick.formats.table import CLASSES_KEY, SOURCE_KEY
 
 # A feature may itself be called `id` or `label`.
 _ID, _LABEL = "item id (nextpick)", "item label (nextpick)"

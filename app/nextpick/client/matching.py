@@ -11,6 +11,7 @@ from nextpick.formats.batch import Batch
 from nextpick.formats.boxes import converted
 from nextpick.images import image_size
 from nextpick.schemas.pools import Pool
+from nextpick.tasks import TASK_SPECS
 
 
 def fitted_to(client: PoolCalls, pool: Pool, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -42,7 +43,7 @@ def _on_known_images(client: PoolCalls, pool: Pool, batches: Iterable[Batch]) ->
     """A file of boxes names an image by its file, and a pool made from a folder by its path."""
     index = None
     for batch in batches:
-        if pool.task == "detection" and pool.version and batch.data:
+        if TASK_SPECS[pool.task].label == "boxes" and pool.version and batch.data:
             if index is None:
                 known = {item.id for item in client.items(pool.name, with_data=False)}
                 index = ImageIndex(list(known))

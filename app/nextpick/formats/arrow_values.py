@@ -8,10 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import to_jsonable_python
 
-from nextpick.formats.batch import Column, FormatError
-from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, VALUE_MARKS, Limits, check_limit
+from nextpick.formats.batch import Column, FormatError, invalid_file
+from nextpick.formats.limits import (
+    BATCH_BYTES,
+    BATCH_ITEMS,
+    BATCH_VALUES,
+    VALUE_MARKS,
+    Limits,
+    check_limit,
+    count_values,
+)
 from nextpick.formats.numeric import AXES, check_shape, checked_column
-from nextpick.formats.values import shown
+from nextpick.formats.values import parse_json, shown
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
@@ -107,6 +115,16 @@ def pieces(batch: pa.RecordBatch, limits: Limits) -> Iterator[tuple[pa.RecordBat
         yield batch, size
 
 
+def schema_note(schema: pa.Schema, key: str, limits: Limits, field: str | None = None) -> Any:
+    """The JSON value under a key of the schema's metadata, or None."""
+    if (text := (schema.metadata or {}).get(key.encode())) is None:
+        return None
+    where = f"the schema's metadata {key}"
+    check_limit(len(text), limits.item_bytes, f"bytes in {where}", field=field)
+    check_limit(count_values(text), BATCH_VALUES, f"values in {where}", field=field)
+    return parse_json(text, f"The schema's metadata {key}")
+
+
 def count_objects(array: pa.Array, *, holds_json: bool) -> int:
     """Roughly how many Python objects the cells become."""
     if array.type.num_fields or isinstance(array, pa.ExtensionArray):
@@ -140,7 +158,7 @@ def _decoded_bytes(array: pa.Array) -> int:
     if pa.types.is_dictionary(kind):
         kind = kind.value_type
     if kind.num_fields or kind in STRINGS:
-        raise FormatError(f"Columns of the Arrow type {shown(str(kind))} are not read.", code="invalid_file")
+        raise invalid_file(f"Columns of the Arrow type {shown(str(kind))} are not read.")
     return len(array) * (4 if pa.types.is_null(kind) else max(4, int(kind.bit_width) // 8))
 
 

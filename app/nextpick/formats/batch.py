@@ -23,6 +23,15 @@ class FormatError(ValueError):
         """Further fields for the service's answer."""
 
 
+def invalid_file(message: str, *, field: str | None = None) -> FormatError:
+    return FormatError(message, code="invalid_file", field=field)
+
+
+def ambiguous_file(message: str, *, field: str | None = None) -> FormatError:
+    """For a file that can be read in several ways. The message says how to choose one."""
+    return FormatError(message, code="ambiguous_file", field=field)
+
+
 @dataclass(frozen=True)
 class Column:
     """Finite numbers for the items of a batch that have them."""

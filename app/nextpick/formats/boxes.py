@@ -1,6 +1,6 @@
 """Labelled boxes: their units, and making those of an annotation file fit their image."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nextpick.formats.batch import FormatError
@@ -17,6 +17,11 @@ _EXTENTS = {"fraction": (1, 1), "percent": (100, 100)}
 def extent(unit: str, size: Size | None) -> Size | None:
     """The whole image's width and height in the unit."""
     return _EXTENTS.get(unit, size)
+
+
+def around(xs: Sequence[float], ys: Sequence[float]) -> Box:
+    """The upright box around some points."""
+    return {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}
 
 
 def converted(boxes: Iterable[Box], size: Size | None, unit: str, wanted: str) -> list[Box]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nextpick.formats.batch import FormatError
+from nextpick.formats.batch import invalid_file
 from nextpick.formats.layout import folded
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.formats.options import DEFAULT_OPTIONS
@@ -31,11 +31,11 @@ def read_classes(path: Path) -> dict[str, str | None]:
         else:
             pairs = _of_table(path)
     except UnicodeError:
-        raise FormatError(f"{path.name} is not UTF-8 text. Save it as UTF-8.", code="invalid_file") from None
+        raise invalid_file(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
     except GZIP_ERRORS:
-        raise FormatError(f"{path.name} is truncated or corrupt.", code="invalid_file") from None
+        raise invalid_file(f"{path.name} is truncated or corrupt.") from None
     if not pairs:
-        raise FormatError(f"{path.name} names no classes.", code="invalid_file")
+        raise invalid_file(f"{path.name} names no classes.")
     names = checked_classes([n.strip() if isinstance(n, str) else n for n, _ in pairs], DEFAULT_LIMITS)
     return {name: str(text or "").strip() or None for name, (_, text) in zip(names, pairs, strict=True)}
 
@@ -51,7 +51,7 @@ def _of_document(document: Any) -> list[tuple[Any, Any]]:
             return [(name, None) for name in sorted(document, key=document.__getitem__)]
         return list(document.items())
     if not isinstance(document, list):
-        raise FormatError(f"Classes are a list or a mapping, not {shown(document)}.", code="invalid_file")
+        raise invalid_file(f"Classes are a list or a mapping, not {shown(document)}.")
     return [_pair(entry) if isinstance(entry, dict) else (entry, None) for entry in document]
 
 
@@ -59,23 +59,16 @@ def _of_table(path: Path) -> list[tuple[Any, Any]]:
     options = replace(DEFAULT_OPTIONS, number_rows=True, feature_columns="none")
     if suffix_of(path.name) != ".jsonl":
         options = replace(options, header_row=1)
-    pairs = []
-    for batch in read_file(path, None, options):
-        blank = [None] * len(batch.ids)
-        for label, data, cells in zip(
-            batch.labels or blank, batch.data or blank, batch.metadata or blank, strict=True
-        ):
-            pairs.append(_pair({"label": label} | (data or {}) | (cells or {})))
-    return pairs
+    rows = (row for batch in read_file(path, None, options) for row in batch.records())
+    return [_pair({"label": label} | data | cells) for _, label, data, cells in rows]
 
 
 def _pair(entry: dict[str, Any]) -> tuple[Any, Any]:
     cells = {folded(str(key)): value for key, value in entry.items() if value is not None}
     names, texts = ([cells[key] for key in keys if key in cells] for keys in (_NAMES, _DESCRIPTIONS))
     if not names:
-        raise FormatError(
+        raise invalid_file(
             f"A table of classes starts with the header 'class', and maybe 'description', not "
-            f"{shown(list(cells))}. A list with no header is read from a .txt file.",
-            code="invalid_file",
+            f"{shown(list(cells))}. A list with no header is read from a .txt file."
         )
     return names[0], next(iter(texts), None)

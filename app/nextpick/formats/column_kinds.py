@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from nextpick.formats.arrow_values import is_number
-from nextpick.formats.batch import FormatError, Table
+from nextpick.formats.batch import Table, ambiguous_file
 from nextpick.formats.cells import DAY_AND_MONTH, TRUTHS, as_category, as_moment
 from nextpick.formats.encoding import DAY, Cells, Encoding, Feature, listed, quantities
 from nextpick.formats.layout import column_types, folded, is_id_name, name_words
@@ -63,9 +63,9 @@ def fit_encoding(table: Table) -> Encoding:
             left_out[name] = "not asked for"
             continue
         if kind is None:
-            kind, doubt = guess_kind(name, cells, table.count)
-            if doubt and chosen is None:
-                left_out[name] = doubt
+            kind, objection = guess_kind(name, cells, table.count)
+            if objection and chosen is None:
+                left_out[name] = objection
                 continue
         features.append(fit_feature(name, kind, cells))
     if not features:
@@ -105,19 +105,19 @@ def likely_text(table: Table) -> list[str]:
         if folded(name) in asked:
             kinds += [asked[folded(name)]] * (asked[folded(name)] != "ignore")
             continue
-        kind, doubt = guess_kind(name, cells, table.count)
+        kind, objection = guess_kind(name, cells, table.count)
         texts = [] if kind not in ("category", "text") else [c for c in listed(cells) if isinstance(c, str)]
         length = sum(len(_WORD.findall(text[:500])) for text in texts) / max(1, len(texts))
         varied = bool(texts) and _is_varied(cells)
         if (
-            doubt != LIKE_AN_ID
+            objection != LIKE_AN_ID
             and (varied or length >= WORDS_OF_A_TEXT)
-            and _may_be_text(name, length, doubt)
+            and _may_be_text(name, length, objection)
         ):
             words[name] = length
-        elif doubt is None:
+        elif objection is None:
             kinds.append(kind)
-        elif doubt == _LONELY and varied:
+        elif objection == _LONELY and varied:
             words[name] = 0
     if not words:
         return []
@@ -144,8 +144,8 @@ def _is_text_name(name: str) -> bool:
     return not _TEXT_NAMES.isdisjoint(name_words(name)[-1:])
 
 
-def _may_be_text(name: str, length: float, doubt: str | None) -> bool:
-    return _is_text_name(name) or length >= (WORDS_OF_A_TEXT if doubt else _WORDS_OF_A_LONG_TEXT)
+def _may_be_text(name: str, length: float, objection: str | None) -> bool:
+    return _is_text_name(name) or length >= (WORDS_OF_A_TEXT if objection else _WORDS_OF_A_LONG_TEXT)
 
 
 def guess_kind(name: str, cells: pa.ChunkedArray, count: int) -> tuple[str, str | None]:
@@ -228,10 +228,9 @@ def fit_feature(name: str, kind: Any, cells: Cells) -> Feature:
     if kind == "date":
         kind = _date_order(list(_counts(cells).keys() - {""})) or "date_mdy"
     if kind == "date":
-        raise FormatError(
+        raise ambiguous_file(
             f"The dates in {shown(name)} could have the day or the month first. "
             f"Give date_dmy or date_mdy in {option('column_types')}.",
-            code="ambiguous_file",
             field=name,
         )
     feature = Feature(name, kind.partition("_")[0], day_first=kind == "date_dmy")

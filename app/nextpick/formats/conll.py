@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.bio import TAG, sentence
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.objects import Record, read_records
@@ -18,8 +17,7 @@ _LINES_TO_TELL = 200
 
 
 def read_conll(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    for batch in read_records(_sentences(path, options, limits), options, limits):
-        yield replace(batch, settings={"task": "tokens"})
+    yield from read_records(_sentences(path, options, limits), options, limits, settings={"task": "tokens"})
 
 
 def is_conll(lines: Iterable[str]) -> bool:
@@ -65,10 +63,9 @@ def _sentences(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Rec
             tag = cells[-1] if tag_at is None else "".join(cells[tag_at : tag_at + 1])
             fits = len(cells) > max(1, token_at or 0) and (TAG.fullmatch(tag) or (tag and tag_at))
             if tagged and not fits:
-                raise FormatError(
+                raise invalid_file(
                     f"Line {number} must hold a token and a tag like B-PER, not {shown(line.strip())}. "
-                    f"If the tag is not last, give its column's number with {option('label_column')}.",
-                    code="invalid_file",
+                    f"If the tag is not last, give its column's number with {option('label_column')}."
                 )
             tokens.append(cells[token_at or 0] if tagged else cells[0])
             tags.append(tag)
@@ -86,5 +83,5 @@ def _column(options: ReadOptions, name: str) -> int | None:
     if (given := getattr(options, name)) is None:
         return None
     if not given.isdecimal() or not int(given):
-        raise FormatError(f"For CoNLL, {option(name)} is a column's number, from 1.", code="invalid_file")
+        raise invalid_file(f"For CoNLL, {option(name)} is a column's number, from 1.")
     return int(given) - 1

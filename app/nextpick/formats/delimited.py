@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextpick.formats.arrow_values import as_list
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
 from nextpick.formats.formulas import unguarded
 from nextpick.formats.header import SAMPLE_ROWS, Header, best_delimiter, find_header, is_total
 from nextpick.formats.layout import Layout, find_layout, folded
@@ -76,8 +76,8 @@ def _read(
     if len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:]):
         source = replace(source, padded=True)
         header = _header(source)
-    if header.doubt:
-        raise FormatError(header.doubt, code="ambiguous_file")
+    if header.ambiguity:
+        raise ambiguous_file(header.ambiguity)
     if not tool and {"comments", "lead_time", "lead time"} & {*map(folded, header.names)}:
         tool = tool_of(record for _, record in islice(_objects(source, header), SAMPLE_ROWS))
     if tool:
@@ -93,7 +93,7 @@ def _read(
     if len(layout.names) == 1 and layout.fields.keys() <= {"text"} and options.delimiter is None:
         source = replace(source, delimiter=NO_DELIMITER)
     tallies = {index: Tally() for index in columns_to_tally(layout)}
-    runs = _repeatable(partial(_text_runs, source, header, layout))
+    runs = _repeatable(partial(_runs, source, header, layout))
     for numbers, columns in runs() if tallies else ():
         for index, tally in tallies.items():
             tally.add(columns[index], numbers)
@@ -110,11 +110,6 @@ def _read(
             yield Rows(pa.record_batch(arrays, schema=schema), numbers)
 
     return read_table(schema, layout, rows, limits)
-
-
-def _text_runs(source: Source, header: Header, layout: Layout) -> Iterator[_Run]:
-    for numbers, columns in _runs(source, header, layout):
-        yield numbers, [pa.array(cells, pa.large_string()) for cells in columns]
 
 
 def _repeatable(runs: Callable[[], Iterator[_Run]]) -> Callable[[], Iterator[_Run]]:
@@ -139,14 +134,14 @@ def _objects(source: Source, header: Header) -> Iterator[tuple[int, dict[str, st
     names = [_TOOL_COLUMNS.get(folded(name).replace(" ", "_"), name.strip()) for name in header.names]
     layout = find_layout(header.names, ReadOptions(number_rows=True), source.limits)
     for numbers, columns in _runs(source, header, layout):
-        for number, *cells in zip(numbers, *columns, strict=True):
+        for number, *cells in zip(numbers, *map(as_list, columns), strict=True):
             row = zip(names, cells, strict=True)
             yield number, {name: (cell if name == "text" else cell.strip()) or None for name, cell in row}
 
 
 def _character(name: str, value: str) -> str:
     if len(value) != 1 or value in "\r\n":
-        raise FormatError(f"Set {option(name)} to one character, not {shown(value)}.", code="invalid_file")
+        raise invalid_file(f"Set {option(name)} to one character, not {shown(value)}.")
     return value
 
 
@@ -171,7 +166,7 @@ def _header(source: Source) -> Header:
             if below >= SAMPLE_ROWS or (below > 2 and size > BATCH_BYTES):
                 break
     if not sample:
-        raise FormatError("The file is empty.", code="invalid_file")
+        raise invalid_file("The file is empty.")
     first, *rest = sample
     if (
         rest
@@ -214,20 +209,18 @@ def _records(source: Source, *, strict: bool = True) -> Generator[tuple[int, lis
     try:
         for number, cells in enumerate(reader, 1):
             if len(taken) > 1 and strict and quote is None and _are_rows(taken, len(cells), source.delimiter):
-                raise FormatError(
+                raise ambiguous_file(
                     f"A quotation mark in row {number} joins {len(taken)} lines that look like rows. If "
-                    f"such marks are ordinary text, set {option('quote')} to none, and else to '\"'.",
-                    code="ambiguous_file",
+                    f"such marks are ordinary text, set {option('quote')} to none, and else to '\"'."
                 )
             if any(map(str.strip, cells)):
                 yield number, cells, size
             size = 0
             taken.clear()
     except csv.Error as error:
-        raise FormatError(
+        raise invalid_file(
             f"Row {number + 1} has a quotation mark that is not closed or not doubled ({error}). The file "
-            f"may be truncated. If such marks are ordinary text in it, set {option('quote')} to none.",
-            code="invalid_file",
+            f"may be truncated. If such marks are ordinary text in it, set {option('quote')} to none."
         ) from error
 
 
@@ -240,9 +233,7 @@ def _are_rows(lines: list[str], width: int, delimiter: str) -> bool:
     return delimiter == "\t" or (len(starts) == 1 and "0" in starts.pop())
 
 
-def _runs(
-    source: Source, header: Header, layout: Layout
-) -> Iterator[tuple[list[int], list[tuple[str, ...]]]]:
+def _runs(source: Source, header: Header, layout: Layout) -> Iterator[_Run]:
     """Runs of rows below the header: their numbers, and their cells by column."""
     width = len(header.names)
     # Only a label, or a column with no name, may be left off the end of a row.
@@ -270,21 +261,23 @@ def _runs(
         run[number] = cells
         size += row_bytes
         if size >= BATCH_BYTES or len(run) == BATCH_ITEMS:
-            yield list(run), list(zip(*run.values(), strict=True))
+            yield _by_column(run)
             run, size = {}, 0
     if totals == [number]:
-        raise FormatError(
-            f"The last row, {number}, looks like totals. Remove it, or move it up if it is an item.",
-            code="ambiguous_file",
+        raise ambiguous_file(
+            f"The last row, {number}, looks like totals. Remove it, or move it up if it is an item."
         )
     if run:
-        yield list(run), list(zip(*run.values(), strict=True))
+        yield _by_column(run)
+
+
+def _by_column(rows: dict[int, list[str]]) -> _Run:
+    return list(rows), [pa.array(cells, pa.large_string()) for cells in zip(*rows.values(), strict=True)]
 
 
 def _ragged(number: int, cells: list[str], header: Header) -> FormatError:
-    return FormatError(
+    return ambiguous_file(
         f"The header in row {header.row} has {len(header.names)} cells, but row {number}, which starts "
         f"{shown(cells[0])}, has {len(cells)}. Remove the row if it is a note, quote cells that hold the "
-        f"delimiter, or set {option('delimiter')} or {option('header_row')}.",
-        code="ambiguous_file",
+        f"delimiter, or set {option('delimiter')} or {option('header_row')}."
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from nextpick.formats.arrow_values import LISTS, decoded, is_number
-from nextpick.formats.batch import FormatError, Table
+from nextpick.formats.batch import FormatError, Table, ambiguous_file
 from nextpick.formats.layout import Layout, column_types, folded, joined_text
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.options import option
@@ -28,14 +28,13 @@ def row_columns(schema: pa.Schema, layout: Layout, limits: Limits) -> list[int]:
                 f"The feature column {shown(name)} holds {kind}, not single values.", field=name
             )
         if isinstance(kind, LISTS) and pa.types.is_floating(kind.value_type):
-            raise FormatError(
+            raise ambiguous_file(
                 f"The column {shown(name)} holds vectors. If they are the embeddings, name it with "
                 f"{option('embedding_column')}; if not, set {option('feature_columns')}.",
-                code="ambiguous_file",
                 field=name,
             )
     kinds = [schema.field(index).type for index in layout.candidates]
-    asked = layout.chosen or layout.types
+    asked = layout.chosen or layout.options.column_types
     # Our own export always has a column `data`.
     ranked = _RANKED_OTHERWISE & layout.fields.keys() - ({"data"} if "picked_by" in layout.names else set())
     if not kinds or (ranked and not asked and not any(map(is_number, kinds))):
@@ -98,5 +97,8 @@ def sampled(runs: Iterable[pa.RecordBatch], layout: Layout) -> Table | None:
         chosen = [layout.names[index] for index in layout.candidates] + ["text"] * ("text" in layout.fields)
     # A type for the column that an option has made the text is a type for `text`.
     text = folded(layout.names[layout.fields["text"]]) if "text" in layout.fields else None
-    types = [f"{'text' if folded(n) == text else n}:{k}" for n, k in column_types(layout.types).items()]
+    types = [
+        f"{'text' if folded(n) == text else n}:{k}"
+        for n, k in column_types(layout.options.column_types).items()
+    ]
     return Table(sample.slice(0, 0), sample, count, chosen, ",".join(types) or None)

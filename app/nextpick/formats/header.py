@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median_high
 
-from nextpick.formats.batch import FormatError
+from nextpick.formats.batch import ambiguous_file, invalid_file
 from nextpick.formats.cells import NO_NUMBER
 from nextpick.formats.layout import folded, known_names
 from nextpick.formats.options import ReadOptions, option
@@ -34,31 +34,29 @@ class Header:
     """How many of the names are fields, or were given in options."""
     fit: tuple[bool, int, bool, bool, bool, int]
     """Larger for a more convincing reading of the same file."""
-    doubt: str | None = None
+    ambiguity: str | None = None
     """Why this may not be the header."""
 
 
 def find_header(sample: Sample, options: ReadOptions) -> Header:
-    subheadings = _subheadings(sample) if options.header_row != 0 else []
-    sample = {row: sample[row] for row in sample if row not in subheadings or row == options.header_row}
     wanted = known_names(options)
     known = {row: len(wanted.intersection(map(folded, cells))) for row, cells in sample.items()}
-    doubt = None
+    ambiguity, subheadings = None, []
     if options.header_row == 0:
         row, names = 0, [str(number + 1) for number in range(max(map(len, sample.values())))]
     else:
-        row, doubt = _guess(sample, known) if options.header_row is None else (options.header_row, None)
+        subheadings = _subheadings(sample, options.header_row or _first_wide(sample, known))
+        sample = {row: cells for row, cells in sample.items() if row not in subheadings}
+        row, ambiguity = _guess(sample, known) if options.header_row is None else (options.header_row, None)
         if row not in sample:
-            raise FormatError(
-                f"Row {row}, which {option('header_row')} names, is empty or missing.", code="invalid_file"
-            )
+            raise invalid_file(f"Row {row}, which {option('header_row')} names, is empty or missing.")
         names = sample[row]
     lengths = [len(cells) for number, cells in sample.items() if number > row]
     regular = 2 * lengths.count(len(names)) >= len(lengths)
     worded = row == 0 or not any(map(NUMBER.fullmatch, names))
     plain = row == min(sample) and len(names) > 1 and {*lengths} == {len(names)}
     fit = (plain, known.get(row, 0), regular and len(names) > 1, worded, regular, -row)
-    return Header(row, max([row, *subheadings]), names, known.get(row, 0), fit, doubt)
+    return Header(row, max([row, *subheadings]), names, known.get(row, 0), fit, ambiguity)
 
 
 def best_delimiter(headers: Mapping[str, Header]) -> str:
@@ -66,9 +64,8 @@ def best_delimiter(headers: Mapping[str, Header]) -> str:
     best = max(headers, key=lambda delimiter: headers[delimiter].fit)
     for delimiter, header in headers.items():
         if header.fit == headers[best].fit and header.names != headers[best].names:
-            raise FormatError(
-                f"Both {best!r} and {delimiter!r} could be between the columns. Set {option('delimiter')}.",
-                code="ambiguous_file",
+            raise ambiguous_file(
+                f"Both {best!r} and {delimiter!r} could be between the columns. Set {option('delimiter')}."
             )
     return best
 
@@ -81,33 +78,38 @@ def is_total(cells: list[str]) -> bool:
     return bool(rest := list(filled)) and all(map(NUMBER.fullmatch, rest))
 
 
-def _subheadings(sample: Sample) -> list[int]:
+def _subheadings(sample: Sample, header: int) -> list[int]:
     """Below its header, Qualtrics writes a row of questions and then one of import ids."""
-    filled = {row: [*filter(str.strip, cells)] for row, cells in sample.items()}
-    header = max(filled, key=lambda row: len(filled[row]))
     below = [row for row in sample if row > header][:2]
     for count, row in enumerate(below, 1):
-        if len(filled[row]) > 1 and all(map(_IMPORT_ID.match, filled[row])):
+        if len(filled := [*filter(str.strip, sample[row])]) > 1 and all(map(_IMPORT_ID.match, filled)):
             return below[:count]
     return []
 
 
-def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
-    filled = {row: [at for at, cell in enumerate(cells) if cell.strip()] for row, cells in sample.items()}
-    usual = median_high(map(len, filled.values()))
-    # A title fills one cell; a header nearly all, since only an index column goes without a name.
-    row = next(
-        row
-        for row in sample
-        if len(filled[row]) >= min(usual, 2) and (known[row] or len(filled[row]) >= usual - 1)
+def _first_wide(sample: Sample, known: Mapping[int, int]) -> int:
+    """A title fills one cell; a header nearly all, since only an index column goes without a name."""
+    widths = {row: len(_filled(cells)) for row, cells in sample.items()}
+    usual = median_high(widths.values())
+    return next(
+        row for row, width in widths.items() if width >= min(usual, 2) and (known[row] or width >= usual - 1)
     )
+
+
+def _filled(cells: list[str]) -> list[int]:
+    return [at for at, cell in enumerate(cells) if cell.strip()]
+
+
+def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
+    """The header's row, and why it may not be that."""
+    row = _first_wide(sample, known)
     settle = f"Give the header's row with {option('header_row')}, or 0 if there is none."
     # A cell of data can happen to be a field's name, such as "image", so a later row needs more than that.
     for later in [later for later in sample if later > row][:_LONGEST_PREAMBLE]:
         if known[later] <= known[row]:
             continue
         apart = later - 1 not in sample or any(map(_is_quantity, sample[row]))
-        if filled[later][-1] > filled[row][-1] and not known[row]:
+        if _filled(sample[later])[-1] > _filled(sample[row])[-1] and not known[row]:
             return later, None
         if known[later] > 1 and apart:
             return later, None

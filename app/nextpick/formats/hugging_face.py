@@ -4,21 +4,18 @@ from typing import Any
 
 import pyarrow as pa
 
+from nextpick.formats.arrow_values import schema_note
 from nextpick.formats.batch import FormatError
-from nextpick.formats.limits import BATCH_VALUES, Limits, check_limit, count_values
-from nextpick.formats.values import checked_classes, invalid, parse_json, shown
+from nextpick.formats.limits import Limits
+from nextpick.formats.values import checked_classes, invalid, shown
 from nextpick.images import image_data
 
-KEY = b"huggingface"
+KEY = "huggingface"
 
 
 def class_names(schema: pa.Schema, column: str, limits: Limits) -> list[str] | None:
     """Of a column that holds a class's number, or a list of them."""
-    if (text := (schema.metadata or {}).get(KEY)) is None:
-        return None
-    check_limit(len(text), limits.item_bytes, "bytes in the schema's metadata")
-    check_limit(count_values(text), BATCH_VALUES, "values in the schema's metadata")
-    feature = parse_json(text, "The schema's metadata").get("info", {}).get("features", {}).get(column)
+    feature = (schema_note(schema, KEY, limits) or {}).get("info", {}).get("features", {}).get(column)
     if isinstance(feature, list) and feature:
         feature = feature[0]
     feature = feature.get("feature", feature) if isinstance(feature, dict) else {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.objects import Record, read_records
 from nextpick.formats.options import ReadOptions
@@ -27,9 +27,8 @@ def image_names(root: Path, limits: Limits) -> list[str]:
     names = sorted(islice(file_names(root, IMAGE_SUFFIXES), limits.items + 1))
     check_limit(len(names), limits.items, "items")
     if not names:
-        raise FormatError(
-            f"The folder holds no images ({', '.join(IMAGE_SUFFIXES)}). Other files are read one at a time.",
-            code="invalid_file",
+        raise invalid_file(
+            f"The folder holds no images ({', '.join(IMAGE_SUFFIXES)}). Other files are read one at a time."
         )
     return names
 

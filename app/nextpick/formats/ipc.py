@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from nextpick.formats.arrow_table import read_arrow_table
 from nextpick.formats.arrow_values import pieces
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.table import read_arrow_table
 
 FILE_MAGIC = b"ARROW1"
 END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -30,9 +30,7 @@ def read_ipc(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch
     is_file = mapped[: len(FILE_MAGIC)] == FILE_MAGIC
     # A stream cut between two batches would otherwise pass for a shorter one.
     if not is_file and mapped[-len(END_OF_STREAM) :] != END_OF_STREAM:
-        raise FormatError(
-            "The file is truncated or not Arrow: it has no end-of-stream marker.", code="invalid_file"
-        )
+        raise invalid_file("The file is truncated or not Arrow: it has no end-of-stream marker.")
     _check_compressed(_file_messages(buffer) if is_file else pa.ipc.MessageReader.open_stream(buffer), limits)
     opener = pa.ipc.open_file if is_file else pa.ipc.open_stream
 
@@ -71,7 +69,7 @@ def _check_compressed(messages: Iterator[pa.Message], limits: Limits) -> None:
 def _file_messages(buffer: pa.Buffer) -> Iterator[pa.Message]:
     footer_end = len(buffer) - len(FILE_MAGIC) - 4
     if buffer[-len(FILE_MAGIC) :].to_pybytes() != FILE_MAGIC:
-        raise FormatError("The file is truncated: it has no Arrow footer.", code="invalid_file")
+        raise invalid_file("The file is truncated: it has no Arrow footer.")
     footer = buffer[footer_end - _number(buffer, footer_end, "<i") : footer_end]
     for field in (FOOTER_DICTIONARIES, FOOTER_BATCHES):
         for start, _, _ in _structs(footer, _child(footer, _root(footer), field), "<qi4xq"):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nextpick.formats.annotations.coco import is_annotation_file, read_annotation_file
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, BATCH_VALUES, Limits, check_limit, count_values
 from nextpick.formats.objects import Run, in_runs, read_objects
 from nextpick.formats.options import ReadOptions
@@ -40,12 +40,11 @@ def read_json(path: Path, options: ReadOptions, limits: Limits, tool: str | None
         body = {"items": []}
     items, classes, space = (body.get(field) for field in BODY_FIELDS)
     if not isinstance(items, list) or not isinstance(classes, list | None):
-        raise FormatError(
-            "The file must hold a list of items, or an object with the lists 'items' and, if any, 'classes'.",
-            code="invalid_file",
+        raise invalid_file(
+            "The file must hold a list of items, or an object with the lists 'items' and, if any, 'classes'."
         )
     if items and _is_coco(items[0], options):
-        raise FormatError("These are COCO results. Name the format: --format coco.", code="ambiguous_file")
+        raise ambiguous_file("These are COCO results. Name the format: --format coco.")
     unknown = [field for field in body if field not in BODY_FIELDS]
     if unknown and not options.allow_extra:
         raise FormatError(

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, ambiguous_file
 from nextpick.formats.cells import NO_NUMBER
 from nextpick.formats.options import option
 
@@ -67,18 +67,17 @@ def names_in(cell: str) -> list[str] | None:
     return None
 
 
-def without_unlabelled(batch: Batch, marks: str | None) -> Batch:
-    """`marks` is the option `unlabelled`."""
-    if marks is None or batch.labels is None:
+def without_unlabelled(batch: Batch, unlabelled: str | None) -> Batch:
+    if unlabelled is None or batch.labels is None:
         return batch
-    return replace(batch, labels=[None if is_mark(label, marks) else label for label in batch.labels])
+    return replace(batch, labels=[None if is_mark(label, unlabelled) else label for label in batch.labels])
 
 
-def is_mark(label: Any, marks: str | None) -> bool:
-    return marks is not None and _folded(str(label)) in map(_folded, marks.split(","))
+def is_mark(label: Any, unlabelled: str | None) -> bool:
+    return unlabelled is not None and _folded(str(label)) in map(_folded, unlabelled.split(","))
 
 
-def _marks(new: Collection[str], known: Collection[str]) -> list[str]:
+def _placeholders(new: Collection[str], known: Collection[str]) -> list[str]:
     """Those that may mean that an item has no label."""
     every = set(map(_folded, [*new, *known]))
     # These are the ends of a scale.
@@ -97,7 +96,7 @@ def unlikely_classes(
     how = "classes=" if in_python else "--classes"
     declare = f"If it is a class, declare the pool's classes first ({how})."
     reasons = []
-    if gaps := _marks(plain, known):
+    if gaps := _placeholders(plain, known):
         remedy = "replace it with NaN" if in_python else f"set {option('unlabelled')} to {','.join(gaps)}"
         reasons.append(
             f"The label {gaps[0]!r} may mean that an item has no label. If so, {remedy}. {declare}"
@@ -114,6 +113,6 @@ def unlikely_classes(
 
 def check_new_classes(new: Iterable[str], known: Collection[str]) -> None:
     for reason in unlikely_classes(new := list(new), known):
-        error = FormatError(reason, code="ambiguous_file", field="label")
-        error.facts = {"marks": marks} if (marks := _marks(new, known)) else {}
+        error = ambiguous_file(reason, field="label")
+        error.facts = {"marks": found} if (found := _placeholders(new, known)) else {}
         raise error

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from nextpick.formats.batch import FormatError
+from nextpick.formats.batch import ambiguous_file, invalid_file
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.records import FIELDS
@@ -46,13 +46,11 @@ class Layout:
     """The caller named the candidates."""
     visible: list[int]
     """Those of `others` that annotators see, if there are features."""
-    types: str | None
-    """The option `column_types`."""
     joined: list[int]
     """Where several columns make up the text. They are also kept one by one, as metadata."""
-    no_numbers: frozenset[str] = frozenset()
+    no_numbers: frozenset[str]
     """The folded names of the columns that the pool knows, and does not read as numbers."""
-    rows_once: bool = False
+    options: ReadOptions
 
     @property
     def headings(self) -> dict[str, str | None]:
@@ -97,10 +95,9 @@ def asked_types(text: str | None) -> dict[str, str]:
     types = {}
     for entry in re.finditer(r"([^:]*|.*?):\s*+(\w*+)\s*+(,|$)|.+", text or "", re.DOTALL):
         if entry[2] not in COLUMN_TYPES:
-            raise FormatError(
+            raise invalid_file(
                 f"Set {option('column_types')} to NAME:TYPE with commas between, not {shown(entry[0])}. "
-                f"The types are {', '.join(COLUMN_TYPES)}.",
-                code="invalid_file",
+                f"The types are {', '.join(COLUMN_TYPES)}."
             )
         types[entry[1]] = entry[2]
     return types
@@ -123,7 +120,7 @@ def following_pool(names: Collection[str], options: ReadOptions) -> ReadOptions:
     if not options.pool_columns:
         return options
     named = [part for given in options.named_columns().values() for part in split_names(given, names)]
-    asked = {*map(folded, [*named, *_feature_names(options), *column_types(options.column_types)])}
+    asked = {*map(folded, [*named, *_feature_names(names, options), *column_types(options.column_types)])}
     free = {*map(folded, names)} - asked
     columns = [column for column in options.pool_columns if folded(column.name) in free]
     settled = {f"{c.use}_column": c.name for c in reversed(columns) if c.use in _NAMED_FIELDS}
@@ -146,7 +143,7 @@ def text_columns(names: Collection[str], options: ReadOptions) -> list[str]:
     """Those that the caller names, or else a reference's title and abstract if there is no column `text`."""
     if (given := options.text_column) is not None:
         return split_names(given, names)
-    taken = {*map(folded, [*options.named_columns().values(), *_feature_names(options)])}
+    taken = {*map(folded, [*options.named_columns().values(), *_feature_names(names, options)])}
     taken |= {*map(folded, column_types(options.column_types))}
     taken |= {folded(column.name) for column in options.pool_columns if column.use in PLAIN_USES} - {"text"}
     free = {folded(name.replace("_", " ")): name for name in names if folded(name) not in taken}
@@ -163,7 +160,7 @@ def joined_text(parts: Iterable[Any]) -> str | None:
     return "\n\n".join(filter(None, filled)) or None
 
 
-def doubtful_fields(fields: Collection[str]) -> list[str]:
+def ambiguous_fields(fields: Collection[str]) -> list[str]:
     """Beside a text or an image alone, a column of an everyday name is a field only if all its cells fit."""
     raw = {"text", "image"} & {*fields} and {*fields} <= {"id", "label", "text", "image", *EVERYDAY_NAMES}
     return [field for field in EVERYDAY_NAMES if raw and field in fields]
@@ -178,7 +175,7 @@ def fits_field(field: str, value: Any) -> bool:
 
 
 def known_names(options: ReadOptions) -> set[str]:
-    named = [*options.named_columns().values(), *text_columns((), options), *_feature_names(options)]
+    named = [*options.named_columns().values(), *text_columns((), options), *_feature_names((), options)]
     named += [column.name for column in options.pool_columns if column.use in _NAMED_FIELDS]
     return {*FIELDS, *PLURALS, "abstract", *map(folded, named)}
 
@@ -192,9 +189,8 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
 
     def position(name: str, setting: str) -> int:
         if folded(name) not in positions:
-            raise FormatError(
-                f"There is no column {shown(name)}, which {option(setting)} names. {_listing(names)}",
-                code="invalid_file",
+            raise invalid_file(
+                f"There is no column {shown(name)}, which {option(setting)} names. {_listing(names)}"
             )
         return positions[folded(name)]
 
@@ -202,7 +198,7 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
     fields = {field: position(named[field], f"{field}_column") for field in named if field != "text"}
     texts = [position(name, "text_column") for name in text_columns(names, options)]
     fields |= {"text": texts[0]} if texts else {}
-    features = [position(name, "feature_columns") for name in _feature_names(options)]
+    features = [position(name, "feature_columns") for name in _feature_names(names, options)]
     types = {
         position(name, "column_types"): kind for name, kind in column_types(options.column_types).items()
     }
@@ -212,16 +208,14 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
         if name in positions and positions[name] not in taken:
             fields.setdefault(field, positions[name])
     if "id" not in fields and not options.number_rows:
-        raise FormatError(
+        raise ambiguous_file(
             f"There is no column 'id'. Name it with {option('id_column')}, or set {option('number_rows')}. "
             f"{_listing(names)}",
-            code="ambiguous_file",
             field="id",
         )
     for index in (types.keys() & fields.values()) - {fields.get("text")}:
-        raise FormatError(
-            f"The column {shown(names[index])} is a field, so {option('column_types')} cannot apply to it.",
-            code="invalid_file",
+        raise invalid_file(
+            f"The column {shown(names[index])} is a field, so {option('column_types')} cannot apply to it."
         )
     # Beside a text, to give a column a type is to name it.
     typed = [index for index, kind in types.items() if kind != "ignore" and index not in fields.values()]
@@ -229,9 +223,7 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
     if chosen:
         features = list(dict.fromkeys(features + typed))
     if features and "embedding" in fields:
-        raise FormatError(
-            f"The file has embeddings, so {option('feature_columns')} cannot apply.", code="ambiguous_file"
-        )
+        raise ambiguous_file(f"The file has embeddings, so {option('feature_columns')} cannot apply.")
     others = [index for index in range(len(names)) if index not in fields.values() and index not in texts]
     visible = features
     if not CONTENT & fields.keys():
@@ -242,24 +234,13 @@ def find_layout(header: Sequence[str], options: ReadOptions, limits: Limits) -> 
     candidates, joined = features if chosen else visible, texts if len(texts) > 1 else []
     settled = {folded(column.name) for column in options.pool_columns if column.use != "number"}
     no_numbers = frozenset(settled.difference(folded(names[index]) for index in features))
-    return Layout(
-        names,
-        fields,
-        others,
-        candidates,
-        chosen,
-        visible,
-        options.column_types,
-        joined,
-        no_numbers,
-        options.rows_once,
-    )
+    return Layout(names, fields, others, candidates, chosen, visible, joined, no_numbers, options)
 
 
-def _feature_names(options: ReadOptions) -> list[str]:
+def _feature_names(names: Collection[str], options: ReadOptions) -> list[str]:
     if options.feature_columns is None or options.feature_columns == "none":
         return []
-    return list(dict.fromkeys(options.feature_columns.split(",")))
+    return list(dict.fromkeys(split_names(options.feature_columns, names)))
 
 
 def _distinct(names: list[str], options: ReadOptions, limits: Limits) -> list[str]:
@@ -267,10 +248,9 @@ def _distinct(names: list[str], options: ReadOptions, limits: Limits) -> list[st
     for name in names:
         check_limit(len(name), limits.data_bytes, "characters in a column's name")
         if UNSTORABLE.search(name):
-            raise FormatError(
+            raise invalid_file(
                 f"The column name {shown(name)} holds a NUL character. "
-                f"If the file is UTF-16, set {option('encoding')}.",
-                code="invalid_file",
+                f"If the file is UTF-16, set {option('encoding')}."
             )
     counts, seen, distinct = Counter(map(folded, names)), Counter[str](), []
     # Jira repeats this heading for each of an issue's tags, and none of them is the label.
@@ -280,10 +260,9 @@ def _distinct(names: list[str], options: ReadOptions, limits: Limits) -> list[st
         counts = Counter(map(folded, names))
     for name in known_names(options).difference(EVERYDAY_NAMES, ["abstract"]):
         if counts[name] > 1:
-            raise FormatError(
+            raise ambiguous_file(
                 f"{counts[name]} columns are named {shown(name)}. Rename all but one, "
-                f"or point to the real header with {option('header_row')}.",
-                code="ambiguous_file",
+                f"or point to the real header with {option('header_row')}."
             )
     for name in names:
         own, key = name, folded(name)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, ambiguous_file, invalid_file
 from nextpick.formats.conll import is_conll
 from nextpick.formats.layout import folded, known_names, text_columns
 from nextpick.formats.limits import Limits
@@ -32,7 +32,7 @@ def read_text(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batc
 def format_of_text(path: Path, options: ReadOptions, limits: Limits) -> str:
     lines = first_lines(path, 60, options, limits)
     if not lines:
-        raise FormatError("The file is empty.", code="invalid_file")
+        raise invalid_file("The file is empty.")
     if dialect_of(lines):
         return "ris"
     if is_conll(lines):
@@ -48,15 +48,13 @@ def format_of_text(path: Path, options: ReadOptions, limits: Limits) -> str:
         return "tsv"
     instead = f"If each line is one text, set {option('format')} to text."
     if all("\t" in line.strip() for line in lines) or any(_has_columns(lines, mark) for mark in ",;|\t"):
-        raise FormatError(
+        raise ambiguous_file(
             f"The lines have columns. If the file is a table, set {option('header_row')}, to 0 if it has no "
-            f"header. {instead}",
-            code="ambiguous_file",
+            f"header. {instead}"
         )
     if kind := _unread_structure(lines):
-        raise FormatError(
-            f"The file looks like {kind}, which is not read. Export it as CSV or RIS. {instead}",
-            code="ambiguous_file",
+        raise ambiguous_file(
+            f"The file looks like {kind}, which is not read. Export it as CSV or RIS. {instead}"
         )
     return "text"
 

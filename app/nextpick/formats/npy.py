@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick.formats.batch import FormatError
+from nextpick.formats.batch import invalid_file
 from nextpick.formats.limits import BATCH_BYTES
 
 # NumPy reads as much as a header claims to be before it checks the length.
@@ -44,17 +44,15 @@ def stored_array(name: str, size: int, opener: Callable[[], IO[bytes]]) -> Store
     else:
         shape, fortran_order, dtype = np.lib.format.read_array_header_2_0(head)
     if dtype.hasobject:
-        raise FormatError(
+        raise invalid_file(
             f"The array {name!r} holds pickled Python objects, which are never loaded. "
             "Save it with .astype(str) or .astype('float32').",
-            code="invalid_file",
             field=name,
         )
     array = StoredArray(name, shape, dtype, fortran_order, head.tell(), opener)
     if min(shape, default=0) < 0 or array.offset + array.bytes != size:
-        raise FormatError(
+        raise invalid_file(
             f"The array {name!r} is truncated or corrupt: its size does not match its shape {shape}.",
-            code="invalid_file",
             field=name,
         )
     return array

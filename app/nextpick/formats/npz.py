@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, FormatError, invalid_file
 from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit, items_per_batch
 from nextpick.formats.npy import StoredArray, read_rows, read_whole, stored_array
 from nextpick.formats.numeric import AXES, check_shape, checked_column
@@ -49,10 +49,7 @@ def read_npz(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch
                     field=shown(name).strip("'"),
                 )
         for field in named.keys() - arrays.keys():
-            raise FormatError(
-                f"No array {shown(named[field])} can serve for {option(f'{field}_column')}.",
-                code="invalid_file",
-            )
+            raise invalid_file(f"No array {shown(named[field])} can serve for {option(f'{field}_column')}.")
         yield from _batches(arrays, options, limits)
 
 
@@ -65,9 +62,9 @@ def check_archive(archive: zipfile.ZipFile, limits: Limits) -> None:
     """The declared sizes can be trusted: zipfile stops there, with the two methods let through here."""
     members = archive.infolist()
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-        raise FormatError("The archive must be stored or deflated.", code="invalid_file")
+        raise invalid_file("The archive must be stored or deflated.")
     if len({member.filename for member in members}) < len(members):
-        raise FormatError("The archive has two parts of one name.", code="invalid_file")
+        raise invalid_file("The archive has two parts of one name.")
     size = sum(member.file_size for member in members)
     check_limit(size, limits.decompressed_bytes, "bytes after decompression")
 
@@ -76,12 +73,9 @@ def _batches(arrays: dict[str, StoredArray], options: ReadOptions, limits: Limit
     classes = _classes(arrays.pop("classes"), limits) if "classes" in arrays else None
     space = _space(arrays.pop("embedding_space"), limits) if "embedding_space" in arrays else None
     if "id" not in arrays and not options.number_rows:
-        raise FormatError("The file has no array 'ids'.", code="invalid_file", field="ids")
+        raise invalid_file("The file has no array 'ids'.", field="ids")
     if not arrays:
-        raise FormatError(
-            f"The file has no array 'embeddings'. Name it with {option('embedding_column')}.",
-            code="invalid_file",
-        )
+        raise invalid_file(f"The file has no array 'embeddings'. Name it with {option('embedding_column')}.")
     length = _checked_length(arrays, classes, limits)
     # Half floats double in size when they are cast.
     step = items_per_batch(sum(a.row_bytes * max(1, 4 // a.dtype.itemsize) for a in arrays.values()))

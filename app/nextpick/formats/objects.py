@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import to_json
 
-from nextpick.formats.batch import Batch, FormatError, Table
+from nextpick.formats.batch import Batch, FormatError, Table, ambiguous_file, invalid_file
 from nextpick.formats.features import row_cells, row_columns, sampled
 from nextpick.formats.layout import (
     CONTENT,
     PLURALS,
-    doubtful_fields,
+    ambiguous_fields,
     find_layout,
     fits_field,
     folded,
@@ -49,20 +49,22 @@ def in_runs(records: Iterable[Any], size: Callable[[Any], int] = lambda r: len(t
         yield run
 
 
-def read_records(records: Iterable[Record], options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    """For a reader that has made fields of everything. Records without an id are numbered."""
+def read_records(
+    records: Iterable[Record], options: ReadOptions, limits: Limits, **notes: Any
+) -> Iterator[Batch]:
+    """For a reader that has made fields of everything. `notes` are further fields of each batch."""
     for run in in_runs(records):
         numbered = all(record.get("id") is None for record in run.values())
         for place, record in run.items():
             if record.get("id") is None:
                 if not options.number_rows:
-                    raise FormatError(
+                    raise ambiguous_file(
                         f"The file has no ids. Set {option('number_rows')} to number its items from 0.",
-                        code="ambiguous_file",
                         field="id",
                     )
                 record["id"] = place
-        yield replace(batch_from_records(list(run.values()), limits, places=list(run)), numbered=numbered)
+        batch = batch_from_records(list(run.values()), limits, places=list(run))
+        yield replace(batch, numbered=numbered, **notes)
 
 
 def read_objects(
@@ -106,9 +108,8 @@ def read_objects(
     named = [pair for pair in options.named_columns().items() if pair[0] != "text"]
     for field, name in named + [("text", name) for name in texts]:
         if folded(name) not in map(folded, headings):
-            raise FormatError(
-                f"No item has the field {shown(name)}, which {option(f'{field}_column')} names.",
-                code="invalid_file",
+            raise invalid_file(
+                f"No item has the field {shown(name)}, which {option(f'{field}_column')} names."
             )
 
 
@@ -136,11 +137,11 @@ def _fields(
     fields = {folded(name): field for field, name in names.items()} | dict.fromkeys(
         map(folded, texts), "text"
     )
-    if doubtful := doubtful_fields({fields[key] for key in map(folded, keys) if key in fields}):
+    if ambiguous := ambiguous_fields({fields[key] for key in map(folded, keys) if key in fields}):
         for record in (one for run in runs() for one in run.values() if isinstance(one, dict)):
             for key, value in record.items():
                 name = folded(key)
-                if fields.get(name) in doubtful and value is not None and not fits_field(name, value):
+                if fields.get(name) in ambiguous and value is not None and not fits_field(name, value):
                     del fields[name]
     return fields
 

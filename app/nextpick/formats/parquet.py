@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.arrow_table import read_arrow_table
+from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit, items_per_batch
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.table import read_arrow_table
 
 BUFFER_BYTES = 2**16
 VALUE_BYTES = {"INT64": 8, "DOUBLE": 8, "INT96": 12}
@@ -42,7 +42,7 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[B
                     count += batch.num_rows
                     yield batch
             if count != file.metadata.num_rows:
-                raise FormatError("The file is corrupt: it has lost rows.", code="invalid_file")
+                raise invalid_file("The file is corrupt: it has lost rows.")
 
         yield from read_arrow_table(file.schema_arrow, batches, options, limits)
 
@@ -62,7 +62,7 @@ def _check_footer(path: Path, metadata: pq.FileMetaData) -> None:
         file = pq.ParquetFile(source, metadata=metadata, buffer_size=BUFFER_BYTES, pre_buffer=False)
         for index in range(metadata.num_row_groups):
             if metadata.row_group(index).num_columns != metadata.num_columns:
-                raise FormatError("The file is corrupt: it has lost columns.", code="invalid_file")
+                raise invalid_file("The file is corrupt: it has lost columns.")
             with suppress(EOFError):
                 next(file.iter_batches(1, row_groups=[index], use_threads=False), None)
 

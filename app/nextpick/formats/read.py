@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from nextpick.formats.annotations.folder import format_of_folder, read_folder, unread_note
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
 from nextpick.formats.coco import read_coco
 from nextpick.formats.conll import read_conll
 from nextpick.formats.delimited import read_csv, read_tsv
@@ -25,11 +25,17 @@ from nextpick.formats.parquet import read_parquet
 from nextpick.formats.references import read_references
 from nextpick.formats.text import read_lines, suffix_of, unpacked
 from nextpick.formats.values import checked_ids, shown
-from nextpick.formats.workbook import read_xlsx
 
 
 def _read_txt(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
     return READERS[format_of_text(path, options, limits)](path, options, limits)
+
+
+def _read_xlsx(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+    # openpyxl takes longer to import than most files take to read.
+    from nextpick.formats.workbook import read_xlsx
+
+    return read_xlsx(path, options, limits)
 
 
 def _read_export(tool: str, path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
@@ -49,7 +55,7 @@ READERS: Mapping[str, Callable[[Path, ReadOptions, Limits], Iterator[Batch]]] = 
     "json": read_json,
     "csv": read_csv,
     "tsv": read_tsv,
-    "xlsx": read_xlsx,
+    "xlsx": _read_xlsx,
     "images": read_images,
     "coco": read_coco,
     "voc": partial(read_folder, "voc"),
@@ -118,13 +124,13 @@ def read_file(
     """A fault can come to light after some batches: apply none until the last has come."""
     found, format = not format, format or format_of(path)
     if format not in READERS:
-        raise FormatError(f"The format must be one of {', '.join(READERS)}.", code="invalid_file")
+        raise invalid_file(f"The format must be one of {', '.join(READERS)}.")
     count = 0
     try:
         with unpacked(path, limits) as plain:
             if plain.is_file():
                 if not plain.stat().st_size:
-                    raise FormatError("The file is empty.", code="invalid_file")
+                    raise invalid_file("The file is empty.")
                 check_limit(plain.stat().st_size, limits.decompressed_bytes, "bytes in the file")
             for batch in READERS[format](plain, options, limits):
                 if not count:
@@ -139,7 +145,7 @@ def read_file(
     except Exception as error:
         if isinstance(error, OSError) and error.errno in MACHINE_ERRORS:
             raise
-        raise FormatError(_explained(error, format, options), code="invalid_file") from error
+        raise invalid_file(_explained(error, format, options)) from error
 
 
 def adjusted(batch: Batch, options: ReadOptions, limits: Limits) -> Batch:
@@ -157,10 +163,9 @@ def format_of(path: Path) -> str:
 def format_of_name(name: str) -> str:
     suffix = suffix_of(name)
     if suffix not in SUFFIXES:
-        raise FormatError(
+        raise ambiguous_file(
             f"The name {shown(name)} does not tell the format. Set {option('format')} to one of "
-            f"{', '.join(READERS)}.",
-            code="ambiguous_file",
+            f"{', '.join(READERS)}."
         )
     return SUFFIXES[suffix]
 

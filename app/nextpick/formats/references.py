@@ -9,7 +9,7 @@ from typing import Any
 
 from rispy import RisParser, config
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, FormatError, invalid_file
 from nextpick.formats.layout import joined_text, text_columns
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.objects import Record, read_records
@@ -112,10 +112,7 @@ def dialect_of(lines: list[str]) -> Dialect | None:
 def read_references(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
     dialect = dialect_of(first_lines(path, 200, options, limits))
     if dialect is None:
-        raise FormatError(
-            f"The file is truncated, or not in the tagged format of {', '.join(DIALECTS)}.",
-            code="invalid_file",
-        )
+        raise invalid_file(f"The file is truncated, or not in the tagged format of {', '.join(DIALECTS)}.")
     return read_records(_records(path, dialect, options, limits), options, limits)
 
 
@@ -129,9 +126,8 @@ def _references(path: Path, dialect: Dialect, options: ReadOptions, limits: Limi
         opens, closes = start.match(text), dialect.closed and end.fullmatch(text)
         if lines and (opens or closes or not line):
             if dialect.closed and not closes:
-                raise FormatError(
-                    f"The file is truncated: the reference before line {number} does not end with ER.",
-                    code="invalid_file",
+                raise invalid_file(
+                    f"The file is truncated: the reference before line {number} does not end with ER."
                 )
             yield lines
             lines, size = [], 0
@@ -164,8 +160,7 @@ def _records(path: Path, dialect: Dialect, options: ReadOptions, limits: Limits)
         }
     named = dict.fromkeys(text_columns((), options), "text") | {options.label_column or "": "label"}
     for name in named.keys() - known - {""}:
-        raise FormatError(
+        raise invalid_file(
             f"No reference has {shown(name)}, which {option(f'{named[name]}_column')} names, "
-            f"only {', '.join(sorted(known))}.",
-            code="invalid_file",
+            f"only {', '.join(sorted(known))}."
         )

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextpick.formats.batch import FormatError
+from nextpick.formats.batch import FormatError, invalid_file
 from nextpick.formats.cells import NO_NUMBER
-from nextpick.formats.layout import Layout, column_types, doubtful_fields, folded
+from nextpick.formats.layout import Layout, ambiguous_fields, column_types, folded
 from nextpick.formats.numeric import AXES
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import shown
@@ -93,9 +93,9 @@ def spellings(
 ) -> dict[int, Spelling]:
     """For each column of numbers. Doubt is an error if they steer selection, else they stay text."""
     if options.decimal not in (None, *SPELLINGS):
-        raise FormatError(f"Set {option('decimal')} to '.' or ','.", code="invalid_file")
+        raise invalid_file(f"Set {option('decimal')} to '.' or ','.")
     evidence = {tally.marks[0] for tally in tallies.values() if len(tally.marks) == 1}
-    asked = {folded(name): kind for name, kind in column_types(layout.types).items()}
+    asked = {folded(name): kind for name, kind in column_types(options.column_types).items()}
     types = {index: asked[name] for index, name in enumerate(map(folded, layout.names)) if name in asked}
     candidates = {
         index
@@ -103,7 +103,7 @@ def spellings(
         if index not in types and 2 * tallies[index].numeric >= tallies[index].filled
         if not _holds_codes(tallies[index]) and folded(layout.names[index]) not in layout.no_numbers
     }
-    required = {*_number_fields(layout)} - {layout.fields[name] for name in doubtful_fields(layout.fields)}
+    required = {*_number_fields(layout)} - {layout.fields[name] for name in ambiguous_fields(layout.fields)}
     required |= candidates if layout.chosen else set()
     required |= {index for index, kind in types.items() if kind == "number"}
     found, number_fields = {}, _number_fields(layout)

@@ -3,46 +3,28 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel
 
 from nextpick.formats import hugging_face
 from nextpick.formats.arrow_values import (
-    LISTS,
     STRINGS,
     count_objects,
     decoded,
     is_number,
     json_values,
-    pieces,
     regular_column,
 )
 from nextpick.formats.batch import Batch, FormatError
 from nextpick.formats.features import row_cells, row_columns, sampled, text_cells
-from nextpick.formats.layout import (
-    EVERYDAY_NAMES,
-    Layout,
-    doubtful_fields,
-    find_layout,
-    fits_field,
-    folded,
-)
-from nextpick.formats.limits import BATCH_VALUES, DEFAULT_LIMITS, Limits, check_limit, count_values
+from nextpick.formats.layout import EVERYDAY_NAMES, Layout, ambiguous_fields, fits_field
+from nextpick.formats.limits import BATCH_VALUES, DEFAULT_LIMITS, Limits, check_limit
 from nextpick.formats.numeric import AXES
-from nextpick.formats.options import ReadOptions
-from nextpick.formats.records import FIELDS, batch_from_fields, with_entries
-from nextpick.formats.tools import token_lists
-from nextpick.formats.tools.exports import read_export
-from nextpick.formats.values import checked_classes, checked_ids, invalid, parse_json, shown, storable_entries
+from nextpick.formats.records import batch_from_fields, with_entries
+from nextpick.formats.values import checked_ids, invalid, parse_json, shown, storable_entries
 
-CLASSES_KEY = "nextpick.classes"
-"""In a schema's metadata: the names of the probability columns."""
-SOURCE_KEY = "nextpick.source"
-"""What the client found in the file that it has made this table from, as in `Batch`."""
 VECTOR_FIELDS = ("embedding", "probabilities")
 JSON_FIELDS = ("data", "metadata", "boxes", "token_probabilities", "cell_probabilities", "cell_embeddings")
 _SHORT_BYTES = 200
@@ -56,98 +38,13 @@ class Rows:
     """Each row's place in the file, for messages."""
 
 
-class _Source(BaseModel):
-    headings: dict[str, str | None]
-    settings: dict[str, str]
-    label_classes: list[str] | None
-    numbered: bool = False
-    unlabelled: str | None = None
-    choices: dict[str, str] = {}
-
-
-def read_arrow_table(
-    schema: pa.Schema, batches: Callable[[], Iterator[pa.RecordBatch]], options: ReadOptions, limits: Limits
-) -> Iterator[Batch]:
-    def rows() -> Iterator[Rows]:
-        count = total = 0
-        for batch in batches():
-            for piece, size in pieces(batch, limits):
-                total += size
-                check_limit(total, limits.decompressed_bytes, "bytes after decompression")
-                yield Rows(piece, range(count + 1, count + 1 + piece.num_rows))
-                count += piece.num_rows
-
-    if _holds_token_lists(schema):
-        yield from _read_token_lists(schema, rows(), options, limits)
-        return
-    names = schema.names
-    pictures = [at for at, field in enumerate(schema) if hugging_face.holds_images(field.type)]
-    if pictures and not options.image_column and "image" not in map(folded, names):
-        names[pictures[0]] = "image"
-    source = _source(schema, limits)
-    layout = find_layout(names, replace(options, pool_columns=()) if source else options, limits)
-    notes: dict[str, Any] = {"classes": _classes(schema, limits)}
-    declared = None
-    if "label" in layout.fields:
-        label = schema.field(layout.fields["label"])
-        if declared := hugging_face.class_names(schema, label.name, limits):
-            notes["label_classes"] = declared
-            notes |= {"settings": {"task": "multilabel"}} if isinstance(label.type, LISTS) else {}
-    notes |= source
-    for batch in read_table(schema, layout, rows, limits):
-        if declared and batch.labels:
-            labels = list(map(partial(hugging_face.named, declared), batch.labels, batch.ids))
-            batch = replace(batch, labels=labels)
-        yield replace(batch, **notes)
-
-
-def _holds_token_lists(schema: pa.Schema) -> bool:
-    columns: dict[str, Any] = dict.fromkeys(schema.names)
-    if "tokens" in columns and isinstance(kind := schema.field("tokens").type, LISTS):
-        columns["tokens"] = [] if kind.value_type in STRINGS else None
-    return token_lists.recognises(columns)
-
-
-def _read_token_lists(
-    schema: pa.Schema, rows: Iterator[Rows], options: ReadOptions, limits: Limits
-) -> Iterator[Batch]:
-    key = token_lists.tag_column(schema.names, options)
-    tags = key and hugging_face.class_names(schema, key, limits)
-    records = (
-        (number, record | {key: hugging_face.named(tags, record[key], str(number))} if tags else record)
-        for run in rows
-        for number, record in zip(run.numbers, run.cells.to_pylist(), strict=True)
-    )
-    return read_export("token-lists", records, "row", options, limits)
-
-
-def _source(schema: pa.Schema, limits: Limits) -> dict[str, Any]:
-    if (text := (schema.metadata or {}).get(SOURCE_KEY.encode())) is None:
-        return {}
-    check_limit(len(text), limits.item_bytes, f"bytes in {SOURCE_KEY}")
-    check_limit(count_values(text), BATCH_VALUES, f"values in {SOURCE_KEY}")
-    source = _Source.model_validate_json(text)
-    if any(field not in (None, *FIELDS) for field in source.headings.values()):
-        raise FormatError(f"{SOURCE_KEY} must give each column's field, not {shown(source.headings)}.")
-    return dict(source) | {"relayed": True}
-
-
-def _classes(schema: pa.Schema, limits: Limits) -> list[str] | None:
-    if (text := (schema.metadata or {}).get(CLASSES_KEY.encode())) is None:
-        return None
-    check_limit(len(text), limits.item_bytes, "bytes in classes", field="classes")
-    check_limit(count_values(text), BATCH_VALUES, "values in classes", field="classes")
-    names = parse_json(text, CLASSES_KEY)
-    if not isinstance(names, list):
-        raise FormatError(f"{CLASSES_KEY} must be a JSON list, not {shown(names)}.", field="classes")
-    return checked_classes(names, limits)
-
-
 def read_table(
     schema: pa.Schema, layout: Layout, rows: Callable[[], Iterator[Rows]], limits: Limits
 ) -> Iterator[Batch]:
     """`rows` is called twice if the items are known by their row: a sample of the whole file comes first."""
-    layout = layout.without([f for f in doubtful_fields(layout.fields) if not _fits(f, rows, layout, limits)])
+    layout = layout.without(
+        [f for f in ambiguous_fields(layout.fields) if not _fits(f, rows, layout, limits)]
+    )
     row, table = row_columns(schema, layout, limits), None
     # A table may have thousands of numeric features, which stay in Arrow.
     numeric = {index for index in {*row} & {*layout.candidates} if is_number(schema.field(index).type)}
@@ -163,7 +60,9 @@ def read_table(
     for cells, ids in _named(rows, layout, limits):
         try:
             once = {
-                at for at in row if layout.rows_once and at in layout.others and _is_short(cells.column(at))
+                at
+                for at in row
+                if layout.options.rows_once and at in layout.others and _is_short(cells.column(at))
             }
             batch = _batch(cells, ids, layout, [at for at in extras if at not in once], limits)
         except FormatError as error:

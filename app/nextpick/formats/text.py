@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from nextpick.formats.batch import FormatError
+from nextpick.formats.batch import invalid_file
 from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit, count_values
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.values import parse_json, shown
@@ -53,9 +53,8 @@ def open_text(path: Path, options: ReadOptions) -> TextIO:
     try:
         return path.open(encoding=options.encoding or "utf-8-sig", newline="")
     except LookupError:
-        raise FormatError(
-            f"{shown(options.encoding)} is not an encoding that {option('encoding')} knows.",
-            code="invalid_file",
+        raise invalid_file(
+            f"{shown(options.encoding)} is not an encoding that {option('encoding')} knows."
         ) from None
 
 
@@ -91,4 +90,4 @@ def load_yaml(path: Path, options: ReadOptions, limits: Limits) -> Any:
             return yaml.load(file, yaml.BaseLoader)
         except yaml.YAMLError as error:
             cause = " ".join(str(error).split())
-            raise FormatError(f"{path.name} is not valid YAML: {cause}.", code="invalid_file") from None
+            raise invalid_file(f"{path.name} is not valid YAML: {cause}.") from None

@@ -15,7 +15,7 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, ambiguous_file, invalid_file
 from nextpick.formats.delimited import read_csv
 from nextpick.formats.header import SAMPLE_ROWS, find_header
 from nextpick.formats.limits import Limits, check_limit
@@ -66,14 +66,14 @@ def _choose_sheet(sheets: list[Any], options: ReadOptions, limits: Limits) -> An
         }
         matches = [sheet for sheet, sample in samples.items() if sample]
         if not matches:
-            raise FormatError("The workbook is empty.", code="invalid_file")
+            raise invalid_file("The workbook is empty.")
         # A sheet of notes has none of the columns that we know.
         guess = replace(options, header_row=None)
         matches = [sheet for sheet in matches if find_header(samples[sheet], guess).known] or matches
         problem = "Several sheets could hold the items."
     if len(matches) != 1:
         titles = ", ".join(shown(sheet.title) for sheet in (matches or sheets)[:12])
-        raise FormatError(f"{problem} Set {option('sheet')} to one of {titles}.", code="ambiguous_file")
+        raise ambiguous_file(f"{problem} Set {option('sheet')} to one of {titles}.")
     return matches[0]
 
 

@@ -81,10 +81,9 @@ def _labelled_rows(batches: Iterable["Batch"]) -> Iterator[tuple[str, Any, dict[
 
 def _check_classes(pool: "Pool", entries: list[Entry]) -> None:
     from nextpick.formats.label_cells import check_new_classes
-    from nextpick_server.tasks import TASKS
 
     if pool.open_classes:
-        named = {name for entry in entries for name in TASKS[pool.task].classes_of(entry["label"])}
+        named = {name for entry in entries for name in TASK_SPECS[pool.task].classes_of(entry["label"])}
         check_new_classes(named.difference(pool.classes), pool.classes)
 
 

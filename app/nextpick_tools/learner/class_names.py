@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from nextpick.client.errors import BadArgument
+from nextpick.tasks import TASK_SPECS
 
 FILE = "class-names.json"
 
 
 class ClassNames:
     def __init__(self, folder: Path, task: str) -> None:
-        self._task, self._folder = task, folder
+        self._kind, self._folder = TASK_SPECS[task].label, folder
         path = folder / FILE
         self._values: dict[str, Any] = json.loads(path.read_text()) if path.exists() else {}
 
@@ -27,18 +28,18 @@ class ClassNames:
         return str(value)
 
     def to_service(self, label: Any) -> Any:
-        if label is not None and self._task == "classification":
+        if label is not None and self._kind == "class":
             if isinstance(label, list | set | dict | np.ndarray):
                 raise BadArgument(f'A label is one class, not {label!r}. Several need task="multilabel".')
             return self.name(label)
-        if self._task == "multilabel" and isinstance(label, list | tuple | set | np.ndarray):
+        if self._kind == "classes" and isinstance(label, list | tuple | set | np.ndarray):
             return [self.name(value) for value in label]
         return label
 
     def to_user(self, label: Any) -> Any:
-        if self._task == "multilabel" and label is not None:
+        if self._kind == "classes" and label is not None:
             return [self._values.get(name, name) for name in label]
-        return self._values.get(label, label) if self._task == "classification" else label
+        return self._values.get(label, label) if self._kind == "class" else label
 
     def save(self, folder: Path) -> None:
         (folder / FILE).write_text(json.dumps(self._values, default=str))

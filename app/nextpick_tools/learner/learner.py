@@ -27,6 +27,7 @@ from nextpick.schemas.models import Model
 from nextpick.schemas.reports import Report
 from nextpick.schemas.review import Annotator
 from nextpick.schemas.snapshots import Changed
+from nextpick.tasks import TASK_SPECS
 from nextpick_server.backups.service import back_up
 from nextpick_server.core.connect import opened
 from nextpick_server.core.settings import Settings
@@ -73,7 +74,9 @@ class Learner:
         self._items = Items(data, text, image, features, label_column)
         self._items.leave_out_target(labels)
         self._embeddings = embeddings
-        self._own = None if estimator is None else Estimator(estimator, self._items, lambda: self._vectors)
+        self._estimator = (
+            None if estimator is None else Estimator(estimator, self._items, lambda: self._vectors)
+        )
         self.pool, self._stack = pool, ExitStack()
         self._annotator = ANNOTATOR
         self._offered: list[str] = []
@@ -111,11 +114,12 @@ class Learner:
 
     def _create(self, classes: Iterable[Any] | None, settings: dict[str, Any]) -> None:
         pool = self.client.put_pool(self.pool, **settings)
-        self._task, self._names = pool.task, ClassNames(self._settings.data_dir, pool.task)
+        self._label_kind = TASK_SPECS[pool.task].label
+        self._names = ClassNames(self._settings.data_dir, pool.task)
         if classes is not None:
             self.client.update_pool(self.pool, classes=[self._names.name(value) for value in classes])
-        if self._own is not None:
-            if pool.task not in ("classification", "regression"):
+        if self._estimator is not None:
+            if self._label_kind not in ("class", "number"):
                 raise BadArgument(f"An estimator cannot be the model of a {pool.task} pool.")
             self.client.update_pool(self.pool, probability_source="auto", goal=None)
 
@@ -142,22 +146,22 @@ class Learner:
         if self.client.pool(self.pool).batch_size < count:
             self._note_change()
             self.client.update_pool(self.pool, batch_size=count)
-        if self._own is not None and self._task == "classification" and not self._is_uploaded:
-            self._upload_probabilities(self._own)
+        if self._estimator is not None and self._label_kind == "class" and not self._is_uploaded:
+            self._upload_probabilities(self._estimator)
         newest = self._newest_ranking()
         self.client.wait(newest if newest and newest != self._outdated else self.client.start_job(self.pool))
 
-    def _upload_probabilities(self, own: Estimator) -> None:
+    def _upload_probabilities(self, estimator: Estimator) -> None:
         try:
             if not self._fit():
                 return
-            probabilities = own.probabilities()
+            probabilities = estimator.probabilities()
         except ValueError as error:
             # Some need more labels than there are yet, such as five neighbours or three folds.
             _warn([f"The estimator failed, so this batch was picked without it: {error}"])
             return
         self._note_change()
-        classes = [self._names.name(value) for value in own.fitted.classes_]
+        classes = [self._names.name(value) for value in estimator.fitted.classes_]
         self.client.upload_arrays(self.pool, self._items.ids, probabilities=probabilities, classes=classes)
         self._is_uploaded = True
 
@@ -201,7 +205,7 @@ class Learner:
             )
 
     def _check_classes(self, labels: list[Any]) -> None:
-        if self._task != "classification" or not (pool := self.client.pool(self.pool)).open_classes:
+        if self._label_kind != "class" or not (pool := self.client.pool(self.pool)).open_classes:
             return
         for reason in unlikely_classes({*labels} - {None, *pool.classes}, pool.classes, in_python=True):
             raise BadArgument(reason)
@@ -222,7 +226,7 @@ class Learner:
 
     def set_goal(self, goal: str | Mapping[str, Any] | None) -> None:
         """A kind, or the pool setting `goal`."""
-        if goal is not None and self._own is not None:
+        if goal is not None and self._estimator is not None:
             raise BadArgument("A goal trains and checks the built-in learner, so it cannot use an estimator.")
         setting = {"kind": goal} if isinstance(goal, str) else goal
         if setting is not None and "class" in setting:
@@ -246,24 +250,26 @@ class Learner:
         view = self.client.report(self.pool)
         if view.result is None:
             raise BadArgument(view.error or "There is nothing to report yet.")
-        if self._own is None:
+        if self._estimator is None:
             return view.result
         held_out = {at: one.label for at, one in self._labels().items() if _is_held_out(one)}
         score = None
         if held_out and self._fit():
             truth = [self._names.to_user(label) for label in held_out.values()]
-            score = float(self._own.fitted.score(self._own.inputs(list(held_out)), truth))
+            score = float(self._estimator.fitted.score(self._estimator.inputs(list(held_out)), truth))
         return view.result.model_copy(update={"estimator_score": score})
 
     def predict(self, data: Any) -> Any:
         """A label for each row, as a Series if `data` has an index. It trains first if need be."""
-        if self._own is None:
+        if self._estimator is None:
             names = self._trained().predict(self._items.as_inputs(data))
             labels = [self._names.to_user(name) for name in names]
         else:
-            vectors = self._own.takes_vectors
+            vectors = self._estimator.takes_vectors
             fitted = self.estimator
-            inputs = self._trained().vectors(self._items.as_inputs(data)) if vectors else self._own.raw(data)
+            inputs = (
+                self._trained().vectors(self._items.as_inputs(data)) if vectors else self._estimator.raw(data)
+            )
             labels = fitted.predict(inputs).tolist()
         if not hasattr(data, "iloc"):
             return labels
@@ -274,15 +280,17 @@ class Learner:
     @property
     def estimator(self) -> Any:
         """A copy of your estimator, fitted to all labels but the holdout's."""
-        if self._own is None or not self._fit():
+        if self._estimator is None or not self._fit():
             raise BadArgument("That needs an estimator, and two different labels outside the holdout.")
-        return self._own.fitted
+        return self._estimator.fitted
 
     def _fit(self) -> bool:
-        if self._own is not None and not self._is_fitted:
+        if self._estimator is not None and not self._is_fitted:
             training = {at: one.label for at, one in self._labels().items() if not _is_held_out(one)}
             if len(set(training.values())) > 1:
-                self._own.fit(list(training), [self._names.to_user(label) for label in training.values()])
+                self._estimator.fit(
+                    list(training), [self._names.to_user(label) for label in training.values()]
+                )
                 self._is_fitted = True
         return self._is_fitted
 
@@ -327,7 +335,7 @@ class Learner:
             if self.client.pool(self.pool).goal is not None:
                 self.goal()
             self.client.export(self.pool, to, **options)
-        elif self._own is not None:
+        elif self._estimator is not None:
             raise BadArgument(
                 "Only the built-in learner's model can be exported, and this learner predicts with your "
                 "estimator. Store `learner.estimator` yourself, as with joblib.dump."
@@ -357,7 +365,7 @@ class Learner:
 
     def _predict_by(self, source: Literal["auto", "head"]) -> None:
         """An estimator is never stored, so a saved pool goes on with the built-in learner."""
-        if self._own is not None:
+        if self._estimator is not None:
             self.client.update_pool(self.pool, probability_source=source)
 
     def close(self) -> None:

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
 
+from nextpick.client.connection import trusts_environment
 from nextpick.client.errors import NextpickError
 
 _PAGE_SIZE = 500
@@ -31,6 +33,10 @@ class LabelStudioError(NextpickError):
 
 class LabelStudioDown(LabelStudioError):
     """Trying again later may work."""
+
+
+class _NotFound(LabelStudioError):
+    pass
 
 
 class _Token(httpx.Auth):
@@ -67,8 +73,7 @@ class LabelStudio:
             base_url=base,
             auth=_Token(token, base),
             timeout=httpx.Timeout(300, connect=10),
-            # A proxy from the environment would reach its own loopback, not this machine's.
-            trust_env=base.host not in ("127.0.0.1", "localhost", "::1"),
+            trust_env=trusts_environment(base),
         )
 
     def close(self) -> None:
@@ -78,9 +83,7 @@ class LabelStudio:
         """With the time by Label Studio's own clock."""
         try:
             response = self._send("GET", self._path)
-        except LabelStudioError as error:
-            if error.status != 404:
-                raise
+        except _NotFound:
             raise LabelStudioError(f"{self.url} shows this token no project {self.project_id}.") from None
         date = response.headers.get("date")
         return _json(response), parsedate_to_datetime(date) if date else None
@@ -110,19 +113,14 @@ class LabelStudio:
         """A new task for one annotation, with that task's data and `more`. None if that one is gone."""
         try:
             data = _json(self._send("GET", f"api/tasks/{task}/", params={"resolve_uri": "false"}))["data"]
-        except LabelStudioError as error:
-            if error.status != 404:
-                raise
+        except _NotFound:
             return None
         body = {"project": self.project_id, "data": data | more, "overlap": 1}
         return str(_json(self._send("POST", "api/tasks/", json=body))["id"])
 
     def delete_task(self, task: str) -> None:
-        try:
+        with suppress(_NotFound):
             self._send("DELETE", f"api/tasks/{task}/")
-        except LabelStudioError as error:
-            if error.status != 404:
-                raise
 
     def versions(self) -> dict[str, int]:
         """How many predictions each model version has."""
@@ -178,9 +176,15 @@ class LabelStudio:
         if status == 401:
             detail = "Copy a current one from its page Account & Settings."
             raise LabelStudioError(f"Label Studio refuses the token. {detail}", status)
-        said = response.headers.get("location") or " ".join(response.text.split())[:300]
-        kind = LabelStudioDown if status >= 500 or status == 429 else LabelStudioError
-        raise kind(f"Label Studio answered {method} /{path} with {status}: {said}", status)
+        cause = response.headers.get("location") or " ".join(response.text.split())[:300]
+        kind = (
+            LabelStudioDown
+            if status >= 500 or status == 429
+            else _NotFound
+            if status == 404
+            else LabelStudioError
+        )
+        raise kind(f"Label Studio answered {method} /{path} with {status}: {cause}", status)
 
     def _down(self, error: httpx.RequestError) -> LabelStudioDown:
         cause = str(error).rstrip(".") or type(error).__name__

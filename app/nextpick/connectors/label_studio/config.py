@@ -8,6 +8,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from nextpick.connectors.label_studio.api import LabelStudioError
+from nextpick.formats.boxes import around
+from nextpick.tasks import TASK_SPECS, TaskSpec
 
 _FIELDS = {"Text": "text", "HyperText": "text", "Image": "image"}
 _TASKS = {
@@ -35,6 +37,10 @@ class Control:
     """Of an item's data: `text` or `image`."""
     template: str
 
+    @property
+    def spec(self) -> TaskSpec:
+        return TASK_SPECS[self.task]
+
     def shown(self, data: Mapping[str, Any]) -> str:
         """The text, or the image's address, that annotators get for a task's data."""
         return _VARIABLE.sub(lambda found: _look_up(data, found[1]), self.template)
@@ -45,37 +51,32 @@ class Control:
     def label(self, result: Result) -> Any:
         """None if a single choice was left open. The service checks the rest."""
         parts = self.parts(result)
-        if self.task == "detection":
+        if self.spec.label == "boxes":
             return [
                 _box(part) | {"label": name} for part in parts for name in part["value"]["rectanglelabels"]
             ]
         values = [part["value"] for part in parts]
-        if self.task == "tokens":
+        if self.spec.label == "spans":
             spans = sorted(
                 (value["start"], value["end"], name) for value in values for name in value["labels"]
             )
             return [{"start": start, "end": end, "label": name} for start, end, name in spans]
         names = sorted({name for value in values for name in value["choices"]})
-        if self.task == "multilabel":
+        if self.spec.label == "classes":
             return names
         if len(names) > 1:
             raise ValueError("several choices")
         return names[0] if names else None
-
-    def classes_of(self, label: Any) -> list[str]:
-        if self.task == "classification":
-            return [label]
-        return [part if self.task == "multilabel" else part["label"] for part in label]
 
     def result(self, label: Any, text: str) -> Result:
         """A label as a prediction's result, without the classes that the tag does not offer."""
         if label is None:
             return []
         tag = {"from_name": self.name, "to_name": self.target}
-        if self.task in ("classification", "multilabel"):
-            names = [name for name in self.classes_of(label) if name in self.classes]
+        if self.spec.chooses_classes:
+            names = [name for name in self.spec.classes_of(label) if name in self.classes]
             return [tag | {"type": "choices", "value": {"choices": names}}] if names else []
-        kind = "labels" if self.task == "tokens" else "rectanglelabels"
+        kind = "labels" if self.spec.label == "spans" else "rectanglelabels"
         return [
             tag
             | {"id": f"nextpick{number}", "type": kind, "value": _place(part, text) | {kind: [part["label"]]}}
@@ -137,7 +138,7 @@ def _box(part: Mapping[str, Any]) -> dict[str, float]:
         corners = [(across, down) for across in (0, width) for down in (0, height)]
         xs = [x + across * math.cos(angle) - down / aspect * math.sin(angle) for across, down in corners]
         ys = [y + across * aspect * math.sin(angle) + down * math.cos(angle) for across, down in corners]
-        x, y, width, height = min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+        return _inside_image(**around(xs, ys))
     return _inside_image(x, y, width, height)
 
 

@@ -24,17 +24,11 @@ class Items:
         self, studio: LabelStudio, client: Client, pool: str, project: str, changed: Changed, warn: Warn
     ) -> None:
         """`project` tells this project from every other, also in another Label Studio."""
-        self._studio, self._client, self._pool, self._project, self._warn = (
-            studio,
-            client,
-            pool,
-            project,
-            warn,
-        )
+        self._studio, self._client, self._pool = studio, client, pool
+        self._project, self._changed, self._warn = project, changed, warn
         self._digests: dict[str, str | None] = {}
         self._metadata: dict[str, dict[str, Any]] = {}
         self._present: set[str] = set()
-        self._changed = changed
         self._replaced: set[str] = set()
         """Tasks that show something else than their labelled items. Their annotations are not about those."""
         self._load()
@@ -44,8 +38,8 @@ class Items:
 
     def _load(self) -> None:
         found = list(self._client.items(self._pool, with_data=False))
-        marks = {(item.metadata or {}).get("label_studio_project") for item in found}
-        if found and marks - {None} != {self._project}:
+        projects = {(item.metadata or {}).get("label_studio_project") for item in found}
+        if found and projects - {None} != {self._project}:
             raise LabelStudioError(
                 f"The pool {self._pool!r} holds items that are not this project's. Name another with --pool."
             )

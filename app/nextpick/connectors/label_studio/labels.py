@@ -5,16 +5,15 @@ The pool's own history says what has been sent, so the connector keeps no record
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
 from nextpick.client import Client
 from nextpick.client.errors import Invalid
 from nextpick.connectors.label_studio.tasks import ANNOTATOR_PREFIX, Task, Warn
+from nextpick.connectors.sending import Entry, send_leniently
 
-Entry = dict[str, Any]
-
-_PER_REQUEST = 1000
 _BY_A_LEAD = ("withdrawal", "restoration")
 
 
@@ -54,43 +53,22 @@ class Labels:
 
     def send(self, changes: Sequence[Sequence[Entry]]) -> int:
         """Count what the pool recorded. A request may name an item only once."""
-        recorded = 0
+        add, recorded = partial(self._client.add_labels, self._pool), 0
         for wave in zip_longest(*changes):
-            entries = [entry for entry in wave if entry is not None]
-            for start in range(0, len(entries), _PER_REQUEST):
-                recorded += self._add(entries[start : start + _PER_REQUEST])
+            sent = send_leniently([*filter(None, wave)], add, self._left_out)
+            recorded += sum(answer.recorded for _, answer in sent)
         return recorded
-
-    def _add(self, entries: list[Entry]) -> int:
-        """A request is all or nothing, and one bad annotation must not hold up the others."""
-        while entries:
-            try:
-                return self._client.add_labels(self._pool, entries).recorded
-            except Invalid as refusal:
-                others = [entry for entry in entries if entry["id"] != refusal.item]
-                if len(others) == len(entries):
-                    raise
-                # An item that was there a moment ago has been erased.
-                if refusal.code != "unknown_item":
-                    self._warn(f"An annotation was left out. {refusal}")
-                entries = others
-        return 0
 
     def send_skips(self, tasks: Iterable[Task]) -> None:
         """The service takes a skip once, however often it is told."""
         due = {(who, task.id) for task in tasks for who in task.skipped_by} - self._skips
         for annotator in {who for who, _ in due}:
-            ids = [item for who, item in due if who == annotator]
-            for start in range(0, len(ids), _PER_REQUEST):
-                self._skip(annotator, ids[start : start + _PER_REQUEST])
+            entries = [{"id": item} for who, item in due if who == annotator]
+            send_leniently(entries, partial(self._skip, annotator), self._left_out)
         self._skips |= due
 
-    def _skip(self, annotator: str, ids: list[str]) -> None:
-        while ids:
-            try:
-                self._client.skip(self._pool, annotator, ids)
-                return
-            except Invalid as refusal:
-                if refusal.item not in ids:
-                    raise
-                ids.remove(refusal.item)
+    def _skip(self, annotator: str, entries: list[Entry]) -> None:
+        self._client.skip(self._pool, annotator, [entry["id"] for entry in entries])
+
+    def _left_out(self, refusal: Invalid) -> None:
+        self._warn(f"An annotation was left out. {refusal}")

@@ -34,7 +34,7 @@ def read_preannotation(
         parts = control.parts(result)
         # A prediction that fills in only other tags does not say that ours has nothing.
         label = control.label(parts) if parts or not result else None
-        if label is not None and not set(control.classes_of(label)) <= set(control.classes):
+        if label is not None and not set(control.spec.classes_of(label)) <= set(control.classes):
             label = None
     except (KeyError, TypeError, ValueError, AttributeError):
         label = None
@@ -51,12 +51,12 @@ def model_output(own: Preannotation, text: str, control: Control, classes: list[
     """A snapshot's fields, for a pre-annotation that has a label and a confidence."""
     sure = confidence(own, control)
     assert sure is not None
-    if control.task == "classification":
+    if control.spec.label == "class":
         # However low its score, the chosen class was the model's likeliest.
         best = min(max(sure, 1.001 / len(classes)), 1) if len(classes) > 1 else 1
         rest = (1 - best) / max(len(classes) - 1, 1)
         return {"probabilities": [best if name == own.label else rest for name in classes]}
-    if control.task == "multilabel":
+    if control.spec.label == "classes":
         sure = max(sure, 0.501)
         return {"probabilities": [sure if name in own.label else 1 - sure for name in classes]}
     scored = [
@@ -64,7 +64,7 @@ def model_output(own: Preannotation, text: str, control: Control, classes: list[
         for part in control.parts(own.result)
         for one in control.label([part])
     ]
-    if control.task == "detection":
+    if control.spec.label == "boxes":
         return {"boxes": [_box(box, score, classes) for box, score in scored]}
     return {"token_probabilities": _words(text, scored, own.score or 1)}
 

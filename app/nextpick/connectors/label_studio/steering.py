@@ -17,8 +17,8 @@ from nextpick.connectors.label_studio.tasks import Warn
 
 SAMPLING = "Uncertainty sampling"
 
-Order = Sequence[tuple[int, Result]]
-"""Tasks, each with its pre-annotation."""
+Ranking = Sequence[tuple[int, Result]]
+"""The ids of tasks, the best first, each with its pre-annotation."""
 
 
 def own_version(project: Mapping[str, Any], versions: Mapping[str, int]) -> str:
@@ -49,16 +49,16 @@ def is_steered(project: Mapping[str, Any], versions: Mapping[str, int], warn: Wa
 
 
 def publish(
-    studio: LabelStudio, versions: Mapping[str, int], own: str, order: Order, prelabels: bool, warn: Warn
+    studio: LabelStudio, versions: Mapping[str, int], own: str, ranking: Ranking, prelabels: bool, warn: Warn
 ) -> None:
-    """The old order is served until the new one is whole. Named by its content, an order goes in once."""
-    digest = hashlib.blake2b(json.dumps(order).encode(), digest_size=6).hexdigest()
+    """The old ranking is served until the new one is whole. Named by its content, each is sent only once."""
+    digest = hashlib.blake2b(json.dumps(ranking).encode(), digest_size=6).hexdigest()
     version = f"{VERSION_PREFIX}{digest}+{own}" if own else VERSION_PREFIX + digest
-    if versions.get(version) != len(order):
+    if versions.get(version) != len(ranking):
         if versions.get(version):
             studio.delete_version(version)
-        for position, (task, result) in enumerate(order, 1):
-            _add(studio, task, version, position / len(order), result, warn)
+        for position, (task, result) in enumerate(ranking, 1):
+            _add(studio, task, version, position / len(ranking), result, warn)
     studio.change_project(
         sampling=SAMPLING, model_version=version, **({"show_collab_predictions": True} if prelabels else {})
     )
@@ -66,7 +66,7 @@ def publish(
 
 
 def release(studio: LabelStudio, versions: Mapping[str, int], own: str) -> None:
-    """Take our order away, and give the project its own model version back."""
+    """Take our ranking away, and give the project its own model version back."""
     if versions.get(own) and any(name.startswith(VERSION_PREFIX) for name in versions):
         studio.change_project(model_version=own)
     _delete_ours(studio, versions)

@@ -1,18 +1,17 @@
 """Gives the pool a project's own pre-annotations, and decides which pre-annotation an annotator gets."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 from nextpick.client import Client
-from nextpick.client.errors import Invalid
 from nextpick.connectors.label_studio.config import Control, Result
 from nextpick.connectors.label_studio.preannotations import Preannotation, confidence, model_output
 from nextpick.connectors.label_studio.tasks import Task, Warn
+from nextpick.connectors.sending import send_leniently
 from nextpick.schemas.queries import QueryItem
 
 SOURCE = "label-studio"
-
-_PER_REQUEST = 1000
 
 
 class Suggestions:
@@ -31,7 +30,7 @@ class Suggestions:
             del self._own[item]
         self._own |= now
         # A pool of spans or boxes takes no suggestions.
-        if self._control.task not in ("classification", "multilabel"):
+        if not self._control.spec.chooses_classes:
             return changed
         if self._begun:
             self._send(sorted(changed))
@@ -68,20 +67,13 @@ class Suggestions:
         return own + self._control.result(label, (item.data or {}).get("text", ""))
 
     def _send(self, items: list[str]) -> None:
-        for start in range(0, len(items), _PER_REQUEST):
-            entries = {item: self._entry(item) for item in items[start : start + _PER_REQUEST]}
-            self._suggested -= entries.keys()
-            while entries:
-                try:
-                    self._client.add_suggestions(self._pool, SOURCE, entries.values())
-                    break
-                except Invalid as refusal:
-                    if refusal.item not in entries:
-                        raise
-                    del entries[refusal.item]
-                    if refusal.code != "unknown_item":
-                        self._warn(f"A prediction was not read. {refusal}")
-            self._suggested |= {item for item, entry in entries.items() if entry["label"] is not None}
+        self._suggested.difference_update(items)
+        sent = send_leniently(
+            list(map(self._entry, items)),
+            partial(self._client.add_suggestions, self._pool, SOURCE),
+            lambda refusal: self._warn(f"A prediction was not read. {refusal}"),
+        )
+        self._suggested |= {entry["id"] for some, _ in sent for entry in some if entry["label"] is not None}
 
     def _entry(self, item: str) -> dict[str, Any]:
         if item not in self._own or (own := self._own[item][0]).label is None:

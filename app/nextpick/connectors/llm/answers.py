@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from nextpick.connectors.llm.confidence import confidence_of
-from nextpick.connectors.llm.prompt import answer_field
+from nextpick.connectors.llm.prompt import answer_field, takes_several
 from nextpick.connectors.llm.server import Reply
 from nextpick.formats.label_cells import respelled
 from nextpick.schemas.pools import Pool
@@ -23,7 +23,7 @@ class Answer(NamedTuple):
 def read(pool: Pool, reply: Reply) -> Answer:
     if reply.error:
         return Answer(error=error_text(reply.error))
-    text, several = reply.text.rpartition("</think>")[2].strip(), pool.task == "multilabel"
+    text, several = reply.text.rpartition("</think>")[2].strip(), takes_several(pool)
     value = _value(text, answer_field(pool))
     written = [str(v) if type(v) is int else v for v in (value if isinstance(value, list) else [value])]
     if (several or len(written) == 1) and all(isinstance(name, str) for name in written):

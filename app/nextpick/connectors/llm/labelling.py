@@ -5,13 +5,13 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
-from nextpick.client.errors import Invalid
 from nextpick.connectors.llm import answers
 from nextpick.connectors.llm.prompt import answer_schema
 from nextpick.connectors.llm.questions import Questions, Round
 from nextpick.connectors.llm.server import NoAnswer, Reply, Server, ServerError, Stopped
+from nextpick.connectors.sending import Entry, send_leniently
 from nextpick.schemas.jobs import Job
 
 TRIES = 2
@@ -85,7 +85,7 @@ class Labelling:
             server.stop.set()
             raise
 
-    def _entry(self, batch: Round, item: str, future: Future[Reply]) -> dict[str, Any] | None:
+    def _entry(self, batch: Round, item: str, future: Future[Reply]) -> Entry | None:
         try:
             reply = future.result()
         except Stopped:
@@ -113,18 +113,10 @@ class Labelling:
         self._fatal = self._fatal or error
         self._server.stop.set()
 
-    def _store(self, batch: Round, entries: list[dict[str, Any]]) -> None:
-        questions = self._questions
-        try:
-            questions.client.add_suggestions(
-                questions.pool, questions.source, entries, class_epoch=batch.class_epoch
-            )
-        except Invalid as error:
-            if error.code != "unknown_item":
-                raise
-            # It was erased meanwhile.
-            self._store(batch, [entry for entry in entries if entry["id"] != error.item])
-            return
-        self.tally.answers += len(entries)
-        self.tally.errors += sum(entry["error"] is not None for entry in entries)
-        self.tally.confident += sum(entry["confidence"] is not None for entry in entries)
+    def _store(self, batch: Round, entries: list[Entry]) -> None:
+        asked = self._questions
+        add = partial(asked.client.add_suggestions, asked.pool, asked.source, class_epoch=batch.class_epoch)
+        for stored, _ in send_leniently(entries, add):
+            self.tally.answers += len(stored)
+            self.tally.errors += sum(entry["error"] is not None for entry in stored)
+            self.tally.confident += sum(entry["confidence"] is not None for entry in stored)

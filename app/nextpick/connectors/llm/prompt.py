@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from nextpick.schemas.items import Item
 from nextpick.schemas.pools import Pool
+from nextpick.tasks import TASK_SPECS
 
 Message = dict[str, str]
 
@@ -25,13 +26,17 @@ class Prompt(NamedTuple):
         return [self.instructions, *self.examples, self.item]
 
 
+def takes_several(pool: Pool) -> bool:
+    return TASK_SPECS[pool.task].label == "classes"
+
+
 def answer_field(pool: Pool) -> str:
-    return "labels" if pool.task == "multilabel" else "label"
+    return "labels" if takes_several(pool) else "label"
 
 
 def answer_schema(pool: Pool) -> dict[str, Any]:
     value: dict[str, Any] = {"type": "string", "enum": pool.classes}
-    if pool.task == "multilabel":
+    if takes_several(pool):
         value = {"type": "array", "items": value, "maxItems": len(pool.classes)}
     field = answer_field(pool)
     return {
@@ -72,7 +77,7 @@ def _instructions(pool: Pool) -> str:
         f"- {json.dumps(name, ensure_ascii=False)}" + (f": {described[name]}" if name in described else "")
         for name in pool.classes
     )
-    if pool.task == "multilabel":
+    if takes_several(pool):
         task, form = "every class that applies to it, which may be none", '{"labels": ["CLASS", ...]}'
     else:
         task, form = "the one class that fits it best", '{"label": "CLASS"}'

@@ -10,6 +10,7 @@ from nextpick.connectors.llm import prompt
 from nextpick.schemas.fields import MAX_BATCH
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.pools import Pool
+from nextpick.tasks import TASK_SPECS
 
 Wait = Callable[[Job], Job]
 
@@ -82,9 +83,9 @@ class Questions:
 
 
 def _checked(pool: Pool) -> Pool:
-    if pool.task not in ("classification", "multilabel"):
+    if not TASK_SPECS[pool.task].chooses_classes:
         raise BadArgument(f"A language model can label classification and multilabel pools, not {pool.task}.")
-    if len(pool.classes) < (1 if pool.task == "multilabel" else 2):
+    if len(pool.classes) < (1 if prompt.takes_several(pool) else 2):
         raise BadArgument(
             f"The model needs classes to choose from: nextpick pools update {pool.name} --classes A,B"
         )

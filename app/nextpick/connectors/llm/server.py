@@ -8,10 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import httpx
 import openai
 from pydantic import BaseModel, Field, ValidationError
 
+from nextpick.client.connection import trusts_environment, web_address
 from nextpick.client.errors import BadArgument, NextpickError
 from nextpick.connectors.llm.confidence import Token
 from nextpick.connectors.llm.prompt import Prompt
@@ -106,7 +106,7 @@ class Server:
         stop: threading.Event,
         warn: Callable[[str], None],
     ) -> None:
-        address = _parsed(url)
+        address = web_address(url, "--base-url must look like http://127.0.0.1:8080/v1.")
         if key and not (key.isascii() and key.isprintable()):
             raise BadArgument("OPENAI_API_KEY holds characters that no key has.")
         self.url, self.model = str(address.copy_with(userinfo=b"", query=None)), model
@@ -121,7 +121,7 @@ class Server:
             http_client=openai.DefaultHttpxClient(
                 # The texts go to the address that the user was told of, and to no other.
                 follow_redirects=False,
-                trust_env=address.host not in ("127.0.0.1", "localhost", "::1"),
+                trust_env=trusts_environment(address),
             ),
         )
         self._lock = threading.Lock()
@@ -151,18 +151,18 @@ class Server:
                 if not self._has_answered or isinstance(error, openai.APITimeoutError):
                     raise failure from None
             except openai.APIStatusError as error:
-                status, said = error.status_code, f"{error.code} {error.param} {_words(error)}"
-                if status == 429 and "insufficient_quota" not in f"{said} {error.type}":
+                status, detail = error.status_code, f"{error.code} {error.param} {_words(error)}"
+                if status == 429 and "insufficient_quota" not in f"{detail} {error.type}":
                     self._slow_down(error)
                     continue
-                if status in (400, 403, 422, 500, 501) and self._do_without(options, said):
+                if status in (400, 403, 422, 500, 501) and self._do_without(options, detail):
                     continue
-                if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
+                if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(detail)):
                     if not prompt.examples:
                         return Reply(error="Too long for the model.")
                     prompt = prompt._replace(examples=[])
                     continue
-                if status == 400 and _FILTERED.search(said):
+                if status == 400 and _FILTERED.search(detail):
                     return Reply(error="Refused by the server's content filter.")
                 failure = self._explained(error)
                 if status < 500 and status != 408:
@@ -204,9 +204,9 @@ class Server:
             self._width = min(self.concurrency, self._width + 1 / self._width)
         return _reply(completion)
 
-    def _do_without(self, options: dict[str, Any], said: str) -> bool:
+    def _do_without(self, options: dict[str, Any], detail: str) -> bool:
         for name, (pattern, warning) in _OPTIONAL.items():
-            if name in options and re.search(pattern, said, re.I):
+            if name in options and re.search(pattern, detail, re.I):
                 with self._lock:
                     if warning and name not in self._unsupported:
                         self._warn(warning)
@@ -231,19 +231,19 @@ class Server:
             self._resume_at = max(self._resume_at, now + pause * random.uniform(1, 1.2))
 
     def _explained(self, error: openai.APIStatusError) -> ServerError:
-        status, said = error.status_code, self._quoted(error)
+        status, detail = error.status_code, self._quoted(error)
         if status == 401:
             cause = "refused the key in OPENAI_API_KEY" if self._key else "needs a key in OPENAI_API_KEY"
-            return ServerError(f"{self.url} {cause}: {said}")
+            return ServerError(f"{self.url} {cause}: {detail}")
         if status == 404 or error.code == "model_not_found":
             return ServerError(
-                f"{self.url} has no model {self.model!r}: {said} Check --model, and --base-url, which "
+                f"{self.url} has no model {self.model!r}: {detail} Check --model, and --base-url, which "
                 "usually ends in /v1."
             )
         if status < 400:
             return ServerError(f"{self.url} points to another address. Give that one as --base-url.")
         kind = ServerError if status in (402, 403, 405, 429) else NoAnswer
-        return kind(f"{self.url} answered {status}: {said}")
+        return kind(f"{self.url} answered {status}: {detail}")
 
     def _quoted(self, error: openai.APIStatusError) -> str:
         words = _words(error).replace(self._key, "(the key)") if self._key else _words(error)
@@ -272,11 +272,3 @@ def _reply(completion: _Completion) -> Reply:
     return Reply(
         choice.message.content or "", tokens, error, usage.prompt_tokens or 0, usage.completion_tokens or 0
     )
-
-
-def _parsed(url: str) -> httpx.URL:
-    with suppress(httpx.InvalidURL, UnicodeError):
-        parsed = httpx.URL(url)
-        if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
-            return parsed
-    raise BadArgument("--base-url must look like http://127.0.0.1:8080/v1.")

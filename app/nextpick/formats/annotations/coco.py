@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nextpick.formats.annotations.drawn import Annotations, Drawn, annotated_batches
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.boxes import Box
 from nextpick.formats.limits import Limits
 from nextpick.formats.options import ReadOptions, option
@@ -21,9 +21,7 @@ def is_annotation_file(document: Any) -> bool:
 
 def entries(value: Any, what: str) -> list[Entry]:
     if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
-        raise FormatError(
-            f"{what} must hold a list of objects, not {shown(value)[:80]}.", code="invalid_file"
-        )
+        raise invalid_file(f"{what} must hold a list of objects, not {shown(value)[:80]}.")
     return value
 
 
@@ -40,7 +38,7 @@ def by_id(document: Any, key: str, limits: Limits) -> dict[str, Entry]:
     )
     found = {name_in(entry, "id", index, limits): entry for index, entry in enumerate(listed)}
     if len(found) < len(listed):
-        raise FormatError(f"Two of the annotation file's {key} have the same id.", code="invalid_file")
+        raise invalid_file(f"Two of the annotation file's {key} have the same id.")
     return found
 
 

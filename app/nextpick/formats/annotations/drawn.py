@@ -56,5 +56,6 @@ def annotated_batches(
         records.append(record)
     classes = checked_classes(list(dict.fromkeys(found.classes)), limits)
     warnings = found.warnings + fault_warnings(faults)
-    for batch in read_records(records, options, limits):
-        yield replace(batch, settings=DETECTION, label_classes=classes, warnings=warnings)
+    yield from read_records(
+        records, options, limits, settings=DETECTION, label_classes=classes, warnings=warnings
+    )

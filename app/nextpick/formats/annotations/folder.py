@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from nextpick.formats.annotations import voc, yolo
 from nextpick.formats.annotations.coco import coco_annotations, is_annotation_file
 from nextpick.formats.annotations.drawn import Annotations, Drawn, annotated_batches, upright
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
 from nextpick.formats.images import file_names, image_names
 from nextpick.formats.label_cells import respelled
 from nextpick.formats.limits import Limits
@@ -48,7 +48,7 @@ class ImageIndex:
         top = max(fits.values(), default=None)
         best = [str(path) for path, fit in fits.items() if fit == top]
         if len(best) > 1:
-            raise FormatError(f"{name!r} could mean {best[0]!r} or {best[1]!r}.", code="ambiguous_file")
+            raise ambiguous_file(f"{name!r} could mean {best[0]!r} or {best[1]!r}.")
         return next(iter(best), None)
 
 
@@ -89,7 +89,7 @@ def _is(kind: str, root: Path, name: str) -> bool:
 
 def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
     if not path.is_dir():
-        raise FormatError(f"For {kind}, give the folder of the images and their files.", code="invalid_file")
+        raise invalid_file(f"For {kind}, give the folder of the images and their files.")
     root = path.resolve()
     # VOC keeps masks in these, under the names of its images.
     names = [name for name in image_names(root, limits) if "SegmentationClass/" not in name]
@@ -109,9 +109,7 @@ def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> 
                 continue
             if name in sources:
                 advice = f" Name one with {option('coco_annotations')}." if kind == "coco" else ""
-                raise FormatError(
-                    f"Both {sources[name]} and {source} annotate {name}.{advice}", code="ambiguous_file"
-                )
+                raise ambiguous_file(f"Both {sources[name]} and {source} annotate {name}.{advice}")
             with (root / name).open("rb") as file:
                 size = measure(file)
             if not (size or drawn.size or drawn.unit == "pixels"):
@@ -121,10 +119,9 @@ def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> 
             resized += [name] * bool(size and drawn.size and size != drawn.size)
             sources[name], matched[name] = source, replace(drawn, size=drawn.size or size)
     if not matched:
-        raise FormatError(
+        raise invalid_file(
             f"The folder has no {kind} annotations of its images. For the images alone, "
-            f"set {option('format')} to images.",
-            code="invalid_file",
+            f"set {option('format')} to images."
         )
     if lost:
         warnings.append(f"Annotations whose image is missing: {len(lost):,}, such as {lost[0]!r}.")

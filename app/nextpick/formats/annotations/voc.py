@@ -6,7 +6,7 @@ from typing import Any
 from defusedxml import DefusedXmlException, ElementTree
 
 from nextpick.formats.annotations.drawn import Drawn
-from nextpick.formats.batch import FormatError
+from nextpick.formats.batch import invalid_file
 from nextpick.formats.boxes import Box
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.text import first_bytes, unpacked
@@ -27,7 +27,7 @@ def read_voc_file(path: Path, limits: Limits) -> Drawn:
         # A person's `part`s have boxes too, which are no objects.
         boxes = [_box(entry) for entry in root.findall("object")]
     except (ElementTree.ParseError, DefusedXmlException, ValueError) as error:
-        raise FormatError(f"{path.name} is not a VOC file: {error}.", code="invalid_file") from None
+        raise invalid_file(f"{path.name} is not a VOC file: {error}.") from None
     return Drawn((root.findtext("filename") or "").strip(), boxes, (size[0], size[1]) if all(size) else None)
 
 

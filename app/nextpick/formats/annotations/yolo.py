@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nextpick.formats.annotations.drawn import Drawn
-from nextpick.formats.batch import FormatError
+from nextpick.formats.batch import ambiguous_file, invalid_file
+from nextpick.formats.boxes import around
 from nextpick.formats.limits import Limits
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.text import first_bytes, load_yaml, read_lines, suffix_of
@@ -54,9 +55,8 @@ def legend_of(path: Path, legends: dict[Path, Legend]) -> Legend:
         if near and all(legend == near[0] for legend in near) and legends.keys().isdisjoint(folder.parents):
             return near[0]
     if legends:
-        raise FormatError(
-            f"The lists of classes differ, and none is beside {path} or above it. Put its own there.",
-            code="ambiguous_file",
+        raise ambiguous_file(
+            f"The lists of classes differ, and none is beside {path} or above it. Put its own there."
         )
     return Legend()
 
@@ -72,9 +72,7 @@ def read_yolo_file(path: Path, legend: Legend, options: ReadOptions, limits: Lim
             if not index.is_integer() or (names is not None and index not in names):
                 raise ValueError(f"there is no class {index:g}")
         except ValueError as error:
-            raise FormatError(
-                f"{path.name}, line {number}, {shown(line.strip())}: {error}.", code="invalid_file"
-            ) from None
+            raise invalid_file(f"{path.name}, line {number}, {shown(line.strip())}: {error}.") from None
         boxes.append(sides | {"label": names[int(index)] if names else str(int(index))})
     return Drawn("", boxes, unit="fraction")
 
@@ -87,5 +85,4 @@ def _sides(values: list[float]) -> dict[str, float]:
     if len(values) == 4:
         x, y, width, height = values
         return {"x": x - width / 2, "y": y - height / 2, "width": width, "height": height}
-    xs, ys = values[::2], values[1::2]
-    return {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}
+    return around(values[::2], values[1::2])

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from nextpick.formats.batch import Batch, FormatError
+from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
 from nextpick.formats.boxes import DETECTION, fault_warnings, fitted
 from nextpick.formats.label_cells import respelled
 from nextpick.formats.layout import joined_text, text_columns
@@ -74,9 +74,8 @@ def read_export(
         else:
             notes["Rejected classes give no label, since the file asks about several."] = None
     if options.label_column and not any(label for own in votes.values() for label in own.values()):
-        raise FormatError(
-            f"No answer is under {shown(options.label_column)}, which {option('label_column')} names.",
-            code="invalid_file",
+        raise invalid_file(
+            f"No answer is under {shown(options.label_column)}, which {option('label_column')} names."
         )
     task = _one_task(tasks)
     rows, disputed = [], []
@@ -112,8 +111,7 @@ def read_export(
             "The commonest answer was taken, and of equals the last."
         )
     settings = DETECTION if task == "detection" else {"task": task} if task else {}
-    for batch in read_records(rows, options, limits):
-        yield replace(batch, settings=settings, warnings=warnings)
+    yield from read_records(rows, options, limits, settings=settings, warnings=warnings)
 
 
 def _answers(tool: str, record: Any, where: str, options: ReadOptions) -> list[Answer]:
@@ -156,7 +154,7 @@ def _task_of(label: Any) -> str | None:
 def _one_task(tasks: set[str | None]) -> str | None:
     """None where each label is one class."""
     if len(named := sorted(filter(None, tasks))) > 1:
-        raise FormatError(f"The file mixes the labels of {' and '.join(named)}.", code="ambiguous_file")
+        raise ambiguous_file(f"The file mixes the labels of {' and '.join(named)}.")
     return next(iter(named), None)
 
 

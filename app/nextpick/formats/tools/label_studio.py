@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from nextpick.formats.batch import FormatError
-from nextpick.formats.boxes import converted
+from nextpick.formats.batch import FormatError, ambiguous_file
+from nextpick.formats.boxes import around, converted
 from nextpick.formats.images import IMAGE_SUFFIXES
 from nextpick.formats.objects import Record
 from nextpick.formats.options import ReadOptions, option
@@ -65,10 +65,9 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
 
 def _check_one_question(controls: set[str]) -> None:
     if len(controls) > 1:
-        raise FormatError(
+        raise ambiguous_file(
             f"The annotations answer several questions. Set {option('label_column')} to one of "
-            f"{', '.join(sorted(controls))}.",
-            code="ambiguous_file",
+            f"{', '.join(sorted(controls))}."
         )
 
 
@@ -138,8 +137,7 @@ def _box(value: Record, size: tuple[int, int]) -> Record:
         return {side: box[side] for side in ("x", "y", "width", "height")}
     turn = complex(math.cos(angle), math.sin(angle))
     corners = [complex(across, down) * turn for across in (0, box["width"]) for down in (0, box["height"])]
-    xs, ys = [box["x"] + corner.real for corner in corners], [box["y"] + corner.imag for corner in corners]
-    return {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}
+    return around([box["x"] + at.real for at in corners], [box["y"] + at.imag for at in corners])
 
 
 def _offsets(value: Record, text: str | None) -> tuple[int, int]:

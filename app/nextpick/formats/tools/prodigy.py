@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nextpick.formats.batch import FormatError
+from nextpick.formats.boxes import around
 from nextpick.formats.objects import Record
 from nextpick.formats.options import ReadOptions
 from nextpick.formats.tools.answer import Answer, rest, span
@@ -61,6 +62,4 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
 
 
 def _box(part: dict[str, Any]) -> Record:
-    xs, ys = zip(*part["points"], strict=True)
-    sides = {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}
-    return sides | {"label": part["label"]}
+    return around(*zip(*part["points"], strict=True)) | {"label": part["label"]}

@@ -8,6 +8,7 @@ from typing import Any
 
 from nextpick.formats.batch import FormatError
 from nextpick.formats.bio import TOKENIZED, tags_of, token_places
+from nextpick.tasks import TASK_SPECS, TaskSpec
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class DataSet:
     losses: Counter[str] = field(default_factory=Counter)
     """What the writer could not keep, and how often."""
 
+    @property
+    def spec(self) -> TaskSpec:
+        return TASK_SPECS[self.task]
+
     def splits(self) -> dict[str, Iterator[Example]]:
         def only(split: str) -> Iterator[Example]:
             return (example for example in self.examples() if example.split == split)
@@ -46,7 +51,7 @@ class DataSet:
 
     def tagged(self, example: Example) -> tuple[list[str], list[str]]:
         """The tokens, and their IOB2 tags."""
-        text, spans = example.text, example.label if self.task == "tokens" else []
+        text, spans = example.text, example.label if self.spec.label == "spans" else []
         places = token_places(text, spans, tokenized=bool(example.metadata.get(TOKENIZED)))
         tags, lost = tags_of(places, spans)
         self.losses["Spans that have no tags, since they overlap a longer one"] += lost

@@ -15,6 +15,7 @@ from nextpick.formats.records import BOX_SIDES
 from nextpick.formats.writers.examples import DataSet, Example
 from nextpick.formats.writers.files import image_of
 from nextpick.images import SIZE_KEYS, image_size
+from nextpick.tasks import LabelKind
 
 Feature = tuple[pa.DataType, Any]
 """A column's type in Arrow, and as `datasets` describes it."""
@@ -42,13 +43,13 @@ def _struct(**fields: Feature) -> Feature:
 def write_hugging_face(data_set: DataSet, folder: Path) -> None:
     columns = _data_columns(data_set)
     tags = ["O", *(f"{place}-{name}" for name in data_set.classes for place in "BI")]
-    names = tags if data_set.task == "tokens" else data_set.classes
+    names = tags if data_set.spec.label == "spans" else data_set.classes
     numbers = {name: number for number, name in enumerate(names)}
     features = {"id": _value("string")}
     features |= {_column(key): _IMAGE if kind == "image" else _value(kind) for key, kind in columns.items()}
     if next(data_set.examples()).metadata.get("source") in ("person", "machine") and "source" not in columns:
         features["source"] = _value("string")
-    features |= _label_features(data_set.task, _classes(names))
+    features |= _label_features(data_set.spec.label, _classes(names))
     described = {"info": {"features": {name: feature[1] for name, feature in features.items()}}}
     schema = pa.schema({name: feature[0] for name, feature in features.items()}, {KEY: json.dumps(described)})
     (folder / "data").mkdir()
@@ -85,15 +86,15 @@ def _data_columns(data_set: DataSet) -> dict[str, str]:
     return kinds | ({"image": "image"} if inline and "image" in kinds else {})
 
 
-def _label_features(task: str, classes: Feature) -> dict[str, Feature]:
+def _label_features(kind: LabelKind, classes: Feature) -> dict[str, Feature]:
     span = _struct(start=_value("int64"), end=_value("int64"), label=_value("string"))
     return {
-        "classification": {"label": classes},
-        "multilabel": {"label": _list(classes)},
-        "regression": {"label": _value("float64")},
-        "tokens": {"label": _list(span), "tokens": _list(_value("string")), "ner_tags": _list(classes)},
-        "detection": {"objects": _struct(bbox=_list(_list(_value("float64"))), category=_list(classes))},
-    }[task]
+        "class": {"label": classes},
+        "classes": {"label": _list(classes)},
+        "number": {"label": _value("float64")},
+        "spans": {"label": _list(span), "tokens": _list(_value("string")), "ner_tags": _list(classes)},
+        "boxes": {"objects": _struct(bbox=_list(_list(_value("float64"))), category=_list(classes))},
+    }[kind]
 
 
 def _row(
@@ -111,15 +112,15 @@ def _row(
         elif kind == "float64" and value is not None:
             value = float(value)
         row[_column(key)] = value
-    match data_set.task:
-        case "classification":
+    match data_set.spec.label:
+        case "class":
             return row | {"label": numbers[label]}
-        case "multilabel":
+        case "classes":
             return row | {"label": [numbers[name] for name in label]}
-        case "tokens":
+        case "spans":
             tokens, tags = data_set.tagged(example)
             return row | {"label": label, "tokens": tokens, "ner_tags": [numbers[tag] for tag in tags]}
-        case "detection":
+        case "boxes":
             boxes = converted(label, size, data_set.box_unit or "pixels", "pixels")
             sides = [[box[side] for side in BOX_SIDES] for box in boxes]
             return row | {"objects": {"bbox": sides, "category": [numbers[box["label"]] for box in boxes]}}

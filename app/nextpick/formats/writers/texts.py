@@ -34,7 +34,7 @@ def write_spacy(data_set: DataSet, folder: Path) -> None:
         for example in examples:
             words = get_words_and_spaces(data_set.tagged(example)[0], example.text)
             document = Doc(vocabulary, *words, user_data={"id": example.id})
-            if data_set.task == "tokens":
+            if data_set.spec.label == "spans":
                 spans = [
                     document.char_span(span["start"], span["end"], span["label"], alignment_mode="contract")
                     for span in example.label
@@ -42,7 +42,7 @@ def write_spacy(data_set: DataSet, folder: Path) -> None:
                 document.spans["sc"] = [span for span in spans if span]
                 document.ents = filter_spans(document.spans["sc"])
             else:
-                own = example.label if data_set.task == "multilabel" else [example.label]
+                own = data_set.spec.classes_of(example.label)
                 document.cats = {name: float(name in own) for name in data_set.classes}
             documents.add(document)
         documents.to_disk(folder / f"{split}.spacy")

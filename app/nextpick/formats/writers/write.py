@@ -12,39 +12,33 @@ from nextpick.formats.writers.class_folders import write_class_folders
 from nextpick.formats.writers.examples import DataSet, Example
 from nextpick.formats.writers.hugging_face import write_hugging_face
 from nextpick.formats.writers.texts import write_conll, write_spacy
+from nextpick.tasks import TASK_SPECS, LabelKind
 
-WRITERS: dict[str, tuple[Callable[[DataSet, Path], None], tuple[str, ...]]] = {
-    "huggingface": (
-        write_hugging_face,
-        ("classification", "multilabel", "regression", "tokens", "detection"),
-    ),
-    "conll": (write_conll, ("tokens",)),
-    "spacy": (write_spacy, ("tokens", "classification", "multilabel")),
-    "coco": (write_coco, ("detection",)),
-    "yolo": (write_yolo, ("detection",)),
-    "voc": (write_voc, ("detection",)),
-    "folders": (write_class_folders, ("classification",)),
+WRITERS: dict[str, tuple[Callable[[DataSet, Path], None], tuple[LabelKind, ...]]] = {
+    "huggingface": (write_hugging_face, ("class", "classes", "number", "spans", "boxes")),
+    "conll": (write_conll, ("spans",)),
+    "spacy": (write_spacy, ("spans", "class", "classes")),
+    "coco": (write_coco, ("boxes",)),
+    "yolo": (write_yolo, ("boxes",)),
+    "voc": (write_voc, ("boxes",)),
+    "folders": (write_class_folders, ("class",)),
 }
-"""Each with the tasks that it can hold."""
+"""Each with the kinds of label that it can hold."""
 
 
 def check_fit(format: str, task: str, box_unit: str | None, *, predictions: bool) -> None:
     if predictions:
         detail = f"{format} holds labels alone. For predictions, choose csv, jsonl or parquet."
         raise FormatError(detail, code="invalid_request", field="predictions")
-    if task not in WRITERS[format][1]:
-        fitting = [
-            "csv",
-            "jsonl",
-            "parquet",
-            *(name for name, (_, tasks) in WRITERS.items() if task in tasks),
-        ]
+    kind = TASK_SPECS[task].label
+    fitting = ["csv", "jsonl", "parquet", *(name for name, (_, kinds) in WRITERS.items() if kind in kinds)]
+    if format not in fitting:
         raise FormatError(
             f"{format} cannot hold the labels of a {task} pool. Choose {', '.join(fitting)}.",
             code="wrong_task",
             field="format",
         )
-    if task == "detection" and box_unit is None:
+    if kind == "boxes" and box_unit is None:
         raise FormatError(
             "The pool does not say what unit its boxes have. Set its box_unit (--box-unit) first.",
             code="invalid_request",
