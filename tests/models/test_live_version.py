@@ -10,6 +10,7 @@ from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.store import models as model_store
 from nextpick_server.work import live_model, training
+from tests.goals.pools import GoalPool
 from tests.support.api import ApiPool, blobs, ok, refused
 
 NAMES = "abc"
@@ -70,13 +71,47 @@ def test_a_bad_import_waits_without_a_holdout(local, wrong):
     assert answers(pool) == (1, TRUTH)
 
 
-def test_a_bad_import_waits_even_when_it_outnumbers_the_holdout(local):
-    pool = local(holdout_share=0.4, strategy="random", batch_size=100)
+def with_holdout(create, shift=0, **settings):
+    pool = create(holdout_share=0.4, strategy="random", batch_size=100, **settings)
     pool.upload(blobs(100))
     pool.run_job()
     pool.take(limit=100)
-    label(pool, range(100))
+    label(pool, range(100), shift)
     assert train(pool)["measured_by"] == "holdout"
+    return pool
+
+
+def test_a_bad_import_waits_even_when_it_overwrites_the_holdout(new_pool):
+    pool = with_holdout(new_pool)
+    label(pool, range(100), shift=1)
+    assert "as they were labelled when the live model was trained" in train(pool)["waiting"]
+    assert answers(pool) == (1, TRUTH)
+    ok(pool.post("/erasures", {"ids": ["i0"]}))
+    await_training(pool)
+    sure = ok(pool.post("/predict", {"items": NEW, "max_error": 0.2}))
+    assert (sure["model"], [item["label"] for item in sure["data"]]) == (3, TRUTH)
+
+
+def test_a_holdout_that_came_after_the_live_version_does_not_hide_a_bad_import(local):
+    pool = local(holdout_share=0.4, strategy="random", batch_size=100)
+    pool.upload(blobs(100))
+    pool.run_job()
+    offered = pool.next(limit=100)["data"]
+    label(pool, [int(item["id"][1:]) for item in offered if not item["holdout"]])
+    train(pool)
+    label(pool, range(100), shift=1)
+    bad = train(pool)
+    assert (bad["measured_by"], "out of fold" in bad["waiting"]) == ("holdout", True)
+
+
+def test_what_an_expert_corrects_holds_no_version_back(local):
+    pool = with_holdout(local, shift=1, experts=["expert"])
+    pool.label({f"i{n}": NAMES[n % 3] for n in range(100)}, "expert")
+    assert train(pool)["live"]
+
+
+def test_a_bad_import_waits_even_when_it_outnumbers_the_holdout(local):
+    pool = with_holdout(local)
     pool.upload([item | {"label": NAMES[(n + 1) % 3]} for n, item in enumerate(blobs(480))][100:])
     # Reading the report stores a version too.
     reported = pool.get("/report", wait=60)["result"]["model"]
@@ -95,8 +130,9 @@ def test_a_version_from_an_earlier_release_is_defended_too(local, db):
     assert "clearly worse" in train(pool)["waiting"]
 
 
-def test_renaming_classes_makes_no_model_worse(local):
-    pool = trained(local())
+@pytest.mark.parametrize("has_holdout", [False, True])
+def test_renaming_classes_makes_no_model_worse(local, has_holdout):
+    pool = with_holdout(local) if has_holdout else trained(local())
     ok(pool.post("/classes", {"rename": {"a": "b", "b": "a"}}))
     assert train(pool)["live"]
 
@@ -119,12 +155,24 @@ def test_a_promoted_version_stays_until_it_is_released(new_pool):
     assert train(pool)["version"] == 4
 
 
-def test_pruning_spares_the_live_version(local):
+def test_pruning_spares_the_live_version(local, monkeypatch):
+    monkeypatch.setattr(live_model, "KEPT_VERSIONS", 2)
     pool = trained(local(), labels=6)
     ok(pool.post("/models/1/promote"))
     for _ in range(live_model.KEPT_VERSIONS + 1):
         train(pool)
-    assert list(versions(pool)) == [*range(12, 2, -1), 1]
+    assert list(versions(pool)) == [4, 3, 1]
+
+
+def test_pruning_spares_the_model_that_a_certificate_rests_on(embedded, monkeypatch):
+    with embedded.client() as http:
+        pool = GoalPool(http, {"kind": "finish", "max_error": 0.1}, 300)
+        assert pool.work(limit=40)
+        certified = pool.goal()["finish"]["certificate"]["model"]
+        newer = [train(pool)["version"] for _ in range(2)]
+        monkeypatch.setattr(live_model, "KEPT_VERSIONS", 1)
+        ok(pool.post(f"/models/{newer[1]}/promote"))
+        assert list(versions(pool)) == [newer[1], certified]
 
 
 def test_a_trickle_of_labels_and_corrections_stores_no_version(local):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.sql import bulk_select
 from nextpick_server.core.tables import item_facts, item_states, label_events, offers, picks, snapshots
-from nextpick_server.store import class_history, layers, models, suggestions
+from nextpick_server.store import class_history, label_history, layers, models, suggestions
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import items as item_store
 from nextpick_server.store import picks as pick_store
@@ -128,6 +128,19 @@ class PoolReader:
             for key, version, strategy in conn.execute(query):
                 versions[key - pool.first_key], strategies[key - pool.first_key] = version or 0, strategy
         return versions, strategies
+
+    def labels_at(self, version: int, rows: Iterable[int]) -> dict[int, Any]:
+        """With their classes' names of that time."""
+        then = replace(self.pool, label_version=version)
+        with self._db.read() as conn:
+            return self._by_row(label_history.consensus_at(conn, then, self._keys(rows)))
+
+    def corrected_since(self, version: int) -> Rows:
+        """The rows with a newer review, expert's answer, second opinion or retraction. No import is one."""
+        event, experts = label_events.c, self.pool.settings.experts
+        is_checked = event.final | event.further | event.annotator.in_(experts) | event.label.is_(None)
+        newer = (event.pool_id == self.pool.id) & (event.since > version)
+        return self._rows(event.key, newer, is_checked, event.snapshot.is_(None))
 
     def rewritten_since(self, version: int) -> Rows:
         """The rows whose data is newer than that version of the pool."""

@@ -8,7 +8,7 @@ import numpy as np
 from nextpick.schemas.reports import METRIC_NAMES, score_text
 from nextpick_engine.evaluation.comparison import Comparison, compare
 from nextpick_engine.evaluation.scoring import Evaluation
-from nextpick_engine.tasks.base import Mask, Task
+from nextpick_engine.tasks.base import Answers, Mask, Task
 from nextpick_server.store.models import StoredModel
 from nextpick_worker.jobs.learning.training_labels import TrainingLabels
 
@@ -16,20 +16,15 @@ Compared = dict[str, Comparison | None]
 """By the items that it was made on, in words."""
 
 
-def on_holdout(new: Evaluation, live: Evaluation, labelled_before: Mask) -> Compared:
-    """A bad import lands in the holdout too, so the items that were labelled before it also count alone."""
-    ours, theirs, weights = new.predicted, live.predicted, new.sample.weights
+def on_holdout(new: Evaluation, live: Evaluation, was_labelled: Mask, earlier: Answers) -> Compared:
+    """A bad import lands in the holdout too, so the labels that were there before it also count alone."""
+    ours, theirs, task, weights = new.predicted, live.predicted, new.pool.task, new.sample.weights
     assert ours is not None
     assert theirs is not None
-    parts = {
-        "items of the holdout": np.ones(len(weights), bool),
-        "items of the holdout that were labelled when the live model was trained": labelled_before[
-            new.sample.rows
-        ],
-    }
+    before = (own[was_labelled] for own in (ours, theirs, earlier[new.sample.rows], weights))
     return {
-        items: compare(new.pool.task, ours[some], theirs[some], new.truth[some], weights[some])
-        for items, some in parts.items()
+        "items of the holdout": compare(task, ours, theirs, new.truth, weights),
+        "items of the holdout, as they were labelled when the live model was trained": compare(task, *before),
     }
 
 

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,16 +44,17 @@ def pack(labels: TrainingLabels, task: Task) -> bytes:
     return zlib.compress(json.dumps(entries).encode(), 1)
 
 
-def unpack(content: bytes, pool: PoolRecord, task: Task, names: Mapping[str, str]) -> TrainingLabels:
-    """`names` gives the present names of its classes. The labels of a class that is gone are left out."""
+def present_answer(pool: PoolRecord, task: Task, names: Mapping[str, str], label: Label) -> Any:
+    """For an old label. `names` gives the present names of its classes. None if one of them is gone."""
+    if label is None:
+        return None
+    label = pool.task.rename(label, names) if names else label
+    is_known = all(name in task.index for name in pool.task.classes_of(label))
+    return task.encode_one(label) if is_known else None
 
-    def answer(label: Label) -> Any:
-        if label is None:
-            return None
-        label = pool.task.rename(label, names) if names else label
-        is_known = all(name in task.index for name in pool.task.classes_of(label))
-        return task.encode_one(label) if is_known else None
 
+def unpack(content: bytes, task: Task, answer: Callable[[Label], Any]) -> TrainingLabels:
+    """The labels for which `answer` gives None are left out."""
     entries = [
         (row, own, digest, answer(guess))
         for row, label, digest, guess in json.loads(zlib.decompress(content))

@@ -15,7 +15,7 @@ from nextpick_engine.evaluation.people import discounting
 from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Answers
+from nextpick_engine.tasks.base import Answers, Mask
 from nextpick_server.store import models, pool_columns
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.models import NewModel, StoredModel
@@ -23,7 +23,7 @@ from nextpick_server.work import live_model
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.learning import figures, take_over
 from nextpick_worker.jobs.learning.base import Fitted, Trainer
-from nextpick_worker.jobs.learning.training_labels import TrainingLabels, pack, unpack
+from nextpick_worker.jobs.learning.training_labels import TrainingLabels, pack, present_answer, unpack
 
 Store = Callable[[Connection], int]
 
@@ -82,10 +82,22 @@ class Versions:
             content = models.training_labels(conn, version)
         if content is None:
             return self.labels(self._rows_before(version))
-        names = self.run.reader.renamed_since(version.class_epoch)
-        found = unpack(content, self.run.pool, self.pool.task, names)
+        found = unpack(content, self.pool.task, self._translation(version))
         # Another job may have stored it from a later state of the pool than this job sees.
         return found.only(found.rows < len(self.hashes))
+
+    def _translation(self, version: StoredModel) -> Callable[[Any], Any]:
+        names = self.run.reader.renamed_since(version.class_epoch)
+        return partial(present_answer, self.run.pool, self.pool.task, names)
+
+    def _holdout_of(self, version: StoredModel, sample: Sample) -> tuple[Mask, Answers]:
+        """Which of the sample had a label when it was trained, and the pool's answers with those put back."""
+        reader, answers, answer = self.run.reader, self.pool.answers.copy(), self._translation(version)
+        labels = reader.labels_at(version.label_version, sample.rows.tolist())
+        for row in labels.keys() - set(reader.corrected_since(version.label_version).tolist()):
+            if (earlier := answer(labels[row])) is not None:
+                answers[row] = earlier
+        return np.isin(sample.rows, list(labels)), answers
 
     def _rows_before(self, version: StoredModel) -> Rows:
         training = self.pool.training
@@ -146,16 +158,19 @@ class Versions:
     def _shortfall(self, model: Fitted, found: Evaluation, own: TrainingLabels) -> str | None:
         if (live := self.live) is None or not self._takes_same_inputs(model, live):
             return None
-        compared, task = None, self.pool.task
+        compared: take_over.Compared = {}
+        task, was_labelled = self.pool.task, np.zeros(0, bool)
         if found.predicted is not None and self.fits(live):
             with suppress(models.Removed):
                 if (theirs := self.evaluation(live, found.sample)).predicted is not None:
-                    compared = take_over.on_holdout(found, theirs, self.labelled_at <= live.label_version)
-        if compared is None:
+                    was_labelled, earlier = self._holdout_of(live, found.sample)
+                    compared = take_over.on_holdout(found, theirs, was_labelled, earlier)
+        if was_labelled.sum() < FEWEST_ITEMS:
             had = self.labels_of(live)
             if not had.out_of_fold:
                 had = replace(had, out_of_fold=self._out_of_fold(None, self._still_usable(had)))
-            compared = take_over.out_of_fold(task, own.out_of_fold or self._out_of_fold(model, own), had)
+            had = had.only(~np.isin(had.rows, self.run.reader.corrected_since(live.label_version)))
+            compared |= take_over.out_of_fold(task, own.out_of_fold or self._out_of_fold(model, own), had)
         return take_over.shortfall(task, compared, live, is_tuned=model.tuned is not None)
 
     def _rescored(self, sample: Sample, but: int | None, *, is_suspect: bool) -> dict[int, dict[str, Any]]:
@@ -197,10 +212,12 @@ class Versions:
         found = Evaluation(self.pool, sample, labels.rows, model)
         measured = figures.on_holdout(found)
         if measured and live.card.get("thresholds"):
-            known = self.labelled_at[sample.rows] <= live.label_version
+            known, answers = self._holdout_of(live, sample)
             earlier = replace(sample, rows=sample.rows[known], weights=sample.weights[known])
             # The labels that it is kept from may be wrong.
-            before = figures.on_holdout(replace(found, sample=earlier))
+            before = figures.on_holdout(
+                replace(found, sample=earlier, pool=replace(self.pool, answers=answers))
+            )
             measured["thresholds"] = before.get("thresholds", measured["thresholds"])
         if not measured:
             out_of_fold = labels.out_of_fold if is_tuned else self._out_of_fold(model, labels)
