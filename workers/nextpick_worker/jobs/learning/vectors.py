@@ -5,12 +5,12 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from nextpick.formats.encoding import Encoding
 from nextpick.inference import Card
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
-from nextpick_engine.models.learner.model import CPU
 from nextpick_engine.models.learner.training import fit
 from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
 from nextpick_engine.pool import Floats, Rows
@@ -79,7 +79,7 @@ class VectorTrainer:
 
     def open(self, onnx: bytes, card: dict[str, Any]) -> Outputs:
         work = Pass(StoredModel(onnx, Card.model_validate(card).model_dump_json()).outputs, _ROWS_AT_ONCE)
-        read = array_reader(self.examples.embeddings, CPU)
+        read = array_reader(self.examples.embeddings, torch.device(self.examples.run.device))
 
         def outputs(rows: Rows) -> Floats:
             own: Floats = run_pass(read, work, rows, self.examples.run.monitor).cpu().numpy()
