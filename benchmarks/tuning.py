@@ -15,8 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+import torch
 
 from nextpick import Client
+from nextpick.embedders.speed import half_precision
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, Settings
 from nextpick_worker.runtime.hosting import serving_privately
 
@@ -67,10 +69,15 @@ def ours(client: Client, pool: str, data: Split, seed: int) -> dict[str, float]:
 
 
 def setfit(data: Split, iterations: int, seed: int) -> dict[str, float]:
+    """In the precision and with the attention that we tune with, where that is faster than as it comes."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     model = SetFitModel.from_pretrained(DEFAULT_EMBEDDERS["text"])
+    body = model.model_body
+    if half_precision("cpu") == torch.bfloat16:
+        body.transformers_model.set_attn_implementation("eager")
+        body.forward = torch.autocast("cpu", torch.bfloat16)(body.forward)
     training = Dataset.from_dict({"text": data.texts[: len(data.labels)], "label": data.labels})
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(
