@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from nextpick.schemas.filters import matches
 from nextpick_server.api.items import selection
 from tests.insights.pools import filled, fresh, in_arm, label_round, label_truly, truth
 from tests.support.api import blobs, ok, refused
@@ -82,6 +83,23 @@ def test_metadata_is_filtered_as_for_a_job(new_pool):
     for bad in ("lang=en", '{"year": {"above": 1}}'):
         response = pool.http.get(f"{pool.path}/items", params={"filter": bad})
         assert refused(response, 422, "invalid_request")["field"] == "filter"
+
+
+def test_a_range_finds_a_number_wherever_it_stands_in_the_metadata(new_pool):
+    metadata = [
+        *({"n": value} for value in (5, -5, 5.25, 1e-7, 1e22, 10**30, "5", [5], True, {"n": 5})),
+        {"inner": {"n": 99}, "n": 5},
+        {"inner": [{"n": 5}], "n": 99},
+        {"N": 99, 'a"n': 99, "note": '"n":1x', "n": 5},
+        {"note": "", ":7x": 1, ",": 5},
+        {"é": 5},
+    ]
+    pool = new_pool(embedder=None)
+    pool.upload([{"id": at, "metadata": one} for at, one in enumerate(metadata)])
+    for field in ("n", ",", "é"):
+        for bounds in ({"gte": 5, "lte": 5}, {"lt": 1e-6}, {"gt": 5.2}, {"gte": 1e22}):
+            expected = [str(at) for at, one in enumerate(metadata) if matches(one.get(field), bounds)]
+            assert ids(pool, filter=json.dumps({field: bounds})) == expected, (field, bounds)
 
 
 def test_states_labels_and_annotators(new_pool):

@@ -11,7 +11,6 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
-from sqlalchemy.dialects.postgresql import JSONB
 
 from nextpick.schemas.filters import matches
 from nextpick_server.core.sql import is_postgres, json_text
@@ -55,10 +54,18 @@ def _like(text: ColumnElement[str], pattern: str) -> ColumnElement[bool]:
 def may_have_word(conn: Connection, word: str) -> ColumnElement[bool]:
     """After the first colon, since the first field's name is in every item."""
     stored = _written(word)[1:-1]
-    if all(letter.isascii() or letter.lower() == letter.upper() for letter in stored):
-        # Folding by a locale takes several times as long. SQLite's LIKE folds ASCII by itself.
-        text = sa.func.lower(_TEXT.collate("C")) if is_postgres(conn) else _TEXT
-        return _like(text, f"%:%{_escaped(stored.lower())}%")
+    # Folding by a locale takes several times as long. SQLite's LIKE folds ASCII by itself.
+    text = sa.func.lower(_TEXT.collate("C")) if is_postgres(conn) else _TEXT
+    parts = [_escaped(c.lower()) if c.isascii() or c.lower() == c.upper() else "%" for c in stored]
+    in_ascii = _like(text, f"%:%{''.join(parts)}%")
+    if "%" not in parts:
+        return in_ascii
+    # A pattern is slower still, so it comes second.
+    spelled = _in_any_case(conn, stored)
+    return spelled if set(parts) == {"%"} else sa.case((in_ascii, spelled), else_=sa.false())
+
+
+def _in_any_case(conn: Connection, stored: str) -> ColumnElement[bool]:
     if is_postgres(conn):
         return _TEXT.regexp_match("".join(_any_case(letter) or re.escape(letter) for letter in stored))
     pattern = "".join(
@@ -80,24 +87,43 @@ def may_meet(conn: Connection, field: str, condition: Any) -> ColumnElement[bool
     """None if an item without the field meets the condition."""
     if matches(None, condition):
         return None
-    start = _escaped(_written(field) + ":")
+    key = _written(field) + ":"
+    start = _escaped(key)
     values = condition if isinstance(condition, list) else [condition]
+    if isinstance(condition, dict) and (bounds := list(_within_bounds(conn, key, condition))):
+        # The first may be that of an inner object.
+        return sa.and_(*bounds) | _like(_TEXT, f"%{start[1:]}%{start[1:]}%")
     if isinstance(condition, dict) or len(values) > _MOST_SIFTED_VALUES:
-        return sa.and_(_like(_TEXT, f"%{start}%"), *_within_bounds(conn, field, condition))
+        return _like(_TEXT, f"%{start}%")
     return sa.or_(sa.false(), *(_may_equal(start, _escaped(_beginning(value))) for value in values))
 
 
-def _within_bounds(conn: Connection, field: str, condition: Any) -> Iterator[ColumnElement[bool]]:
+def _within_bounds(conn: Connection, key: str, condition: Mapping[str, Any]) -> Iterator[ColumnElement[bool]]:
     """Only for numbers, since Postgres would order texts by its locale."""
-    if is_postgres(conn) and isinstance(condition, dict):
-        for name, sign in (("gt", ">="), ("gte", ">="), ("lt", "<="), ("lte", "<=")):
-            if type(bound := condition.get(name)) in (int, float):
-                value = sa.cast(_TEXT, JSONB).op("->")(sa.cast(field, sa.Text))
-                yield value.op(sign, is_comparison=True)(sa.cast(sa.literal(_written(bound)), JSONB))
+    # Such a key's opening quotation mark could be taken for the closing one of a string.
+    if key[1] in ",:]}":
+        return
+    kind = sa.Numeric if is_postgres(conn) else sa.Double
+    for name, sign in (("gt", ">="), ("gte", ">="), ("lt", "<="), ("lte", "<=")):
+        if type(bound := condition.get(name)) in (int, float):
+            number = sa.cast(_number_after(conn, key), kind)
+            yield number.op(sign, is_comparison=True)(sa.cast(sa.literal(_written(bound)), kind))
+
+
+def _number_after(conn: Connection, key: str) -> ColumnElement[Any]:
+    """Cut out of the text, which takes a fraction of the time that parsing it would."""
+    if not is_postgres(conn):
+        # SQLite casts as much of a text as is a number.
+        return sa.func.substr(_TEXT, sa.func.nullif(sa.func.instr(_TEXT, key), 0) + len(key))
+    rest = sa.func.split_part(_TEXT, key, 2)
+    is_number = sa.func.ascii(rest).in_(list(b"-0123456789"))
+    return sa.case((is_number, sa.func.rtrim(sa.func.split_part(rest, ",", 1), "]}")))
 
 
 def _may_equal(start: str, value: str) -> ColumnElement[bool]:
-    return _like(_TEXT, f"%{value}%") & (_like(_TEXT, f"%{start}{value}%") | _like(_TEXT, f"%{start}[%"))
+    """A search is the faster the rarer its first character, which a quotation mark is not."""
+    anywhere = _like(_TEXT, "%" + value.removeprefix('"') + "%")
+    return anywhere & (_like(_TEXT, f"%{start}{value}%") | _like(_TEXT, f"%{start}[%"))
 
 
 def _beginning(value: Any) -> str:
