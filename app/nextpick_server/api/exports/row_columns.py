@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -39,22 +40,27 @@ def spread(page: dict[str, list[Any]], columns: RowColumns) -> dict[str, list[An
         return page
     names = {folded(name): name for name in columns.types}
     found: dict[str, list[Any]] = {name: [None] * len(page["id"]) for name in columns.types}
-    for field_name in "metadata", "data":
-        rest = found[field_name] = []
-        for at, text in enumerate(page[field_name]):
-            others = {}
-            for key, cell in (from_json(text) if text else {}).items():
-                if (name := names.get(folded(key))) is None:
-                    others[key] = cell
-                elif cell is not None:
-                    found[name][at] = _typed(cell, columns.types[name])
-            rest.append(json_text(others or None))
-    return page | found
+    rest: dict[str, list[Any]] = {}
+    # A table's row is both its `data` and its `metadata`.
+    for field_name in ("data",) if page["data"] == page["metadata"] else ("metadata", "data"):
+        rows = [from_json(text) if text else {} for text in page[field_name]]
+        keys = {key: names.get(folded(key)) for key in dict.fromkeys(chain.from_iterable(rows))}
+        for key, name in keys.items():
+            if name is not None:
+                cells = zip(rows, found[name], strict=True)
+                found[name] = [old if (cell := row.pop(key, None)) is None else cell for row, old in cells]
+        rest[field_name] = [json_text(row) if row else None for row in rows]
+    typed = {name: _typed(cells, columns.types[name]) for name, cells in found.items()}
+    return page | {"metadata": rest["data"]} | rest | typed
 
 
-def _typed(cell: Any, kind: pa.DataType) -> Any:
-    if kind != pa.float64():
-        return cell if isinstance(cell, str) else json_text(cell)
+def _typed(cells: list[Any], kind: pa.DataType) -> list[Any]:
+    if kind == pa.float64():
+        return [cell if cell is None or type(cell) is float else _number(cell) for cell in cells]
+    return [cell if isinstance(cell, str) else json_text(cell) for cell in cells]
+
+
+def _number(cell: Any) -> float | None:
     try:
         number = cell if type(cell) is int and abs(cell) <= 2**53 else as_number(cell)
     except (ValueError, OverflowError):
