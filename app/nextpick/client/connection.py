@@ -56,6 +56,8 @@ class Connection:
             headers={"Authorization": f"Bearer {key}"} if key else {},
             transport=transport,
             trust_env=trusts_environment(base),
+            # Only plain HTTP on loopback goes without, where loading the authorities would be wasted.
+            verify=trusts_environment(base),
         )
 
     def __enter__(self) -> Self:

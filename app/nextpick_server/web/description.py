@@ -1,5 +1,8 @@
 """Completes the OpenAPI description with what holds for all routes."""
 
+from functools import cache, partial
+from typing import Any
+
 from fastapi import FastAPI
 from pydantic import BaseModel
 
@@ -19,8 +22,12 @@ _IDEMPOTENCY_KEY = {
 
 
 def complete(app: FastAPI, snapshot_body: type[BaseModel]) -> None:
-    """Changes the description that `app` has cached."""
-    description = app.openapi()
+    """At the first request for it, since describing every route would slow each start."""
+    app.openapi = cache(partial(_described, app, snapshot_body))  # type: ignore[method-assign]
+
+
+def _described(app: FastAPI, snapshot_body: type[BaseModel]) -> dict[str, Any]:
+    description = FastAPI.openapi(app)
     components = description["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     snapshot = snapshot_body.model_json_schema(ref_template="#/components/schemas/{model}")
@@ -35,3 +42,4 @@ def complete(app: FastAPI, snapshot_body: type[BaseModel]) -> None:
             if method != "get":
                 listed = [one for one in operation.get("parameters", []) if one["name"] != _UNLISTED]
                 operation["parameters"] = [*listed, _IDEMPOTENCY_KEY]
+    return description

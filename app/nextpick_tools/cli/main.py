@@ -1,5 +1,7 @@
 """The `nextpick` command."""
 
+import atexit
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -93,6 +95,11 @@ def _message(error: Exception) -> str | None:
 
 
 def main() -> None:
+    # Most objects come from imports and live to the end. Full collections go through them all, even at exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
+    # httpx would import its own command line, and with it rich and pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         app(prog_name="nextpick")
     except Exception as error:

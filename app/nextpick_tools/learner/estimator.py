@@ -5,11 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
-from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
-from sklearn.pipeline import Pipeline
 
 from nextpick.client.errors import BadArgument
 from nextpick_tools.learner.items import Items, is_frame, take
@@ -21,6 +16,11 @@ class Estimator:
     """
 
     def __init__(self, estimator: Any, items: Items, vectors: Callable[[], NDArray[np.float32]]) -> None:
+        # These take over a second to import, which a learner without an estimator need not wait for.
+        from sklearn.compose import ColumnTransformer
+        from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+        from sklearn.pipeline import Pipeline
+
         if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
             raise BadArgument("The estimator needs the methods fit and predict.")
         first = estimator
@@ -41,10 +41,14 @@ class Estimator:
         return take(self._vectors() if self.takes_vectors else self.raw(self._items.data), positions)
 
     def fit(self, positions: Sequence[int], labels: Sequence[Any]) -> None:
+        from sklearn.base import clone
+
         self.fitted = clone(self._template, safe=False).fit(self.inputs(positions), np.array(labels))
 
     def probabilities(self) -> NDArray[Any]:
         """Of every item, in the order of `fitted.classes_`. Margins only have to rank the doubts."""
+        from scipy.special import softmax
+
         inputs = self.inputs(range(len(self._items.ids)))
         if hasattr(self.fitted, "predict_proba"):
             return np.asarray(self.fitted.predict_proba(inputs))
