@@ -50,7 +50,10 @@ def seconds(work: Work, clock: Clock, *, once: bool) -> float:
 
 
 def cell(case: Case, bench: Bench, clock: Clock, peers: dict[object, float]) -> str:
-    ours = seconds(case.ours(bench), clock, once=case.once)
+    work = case.ours(bench)
+    bench.await_jobs()
+    ours = seconds(work, clock, once=case.once)
+    bench.await_jobs()
     if case.peer not in peers:
         peers[case.peer] = seconds(case.peer[1](bench), clock, once=case.once)
     return f"{rounded(1000 * ours)} ({rounded(ours / peers[case.peer])}×)"

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 import nextpick
 from benchmarks.wide.inputs import CLASSES, Inputs
+from nextpick.client.errors import NextpickError
 from nextpick_server.core.sql import slices
 from tests.support.deployment import Deployment
 
@@ -37,6 +38,13 @@ class Bench(Inputs):
     def new_pool(self, **settings: Any) -> str:
         defaults = {"auto_select": False, "embedder": None}
         return self.client.put_pool(uuid.uuid4().hex, **defaults | settings).name
+
+    def await_jobs(self) -> None:
+        """Those that the service has started by itself must not count towards other work."""
+        for state in ("queued", "running"):
+            for job in self.client.jobs(state=state):
+                with suppress(NextpickError):
+                    self.client.wait(job)
 
     def new_path(self, suffix: str = "") -> Path:
         return self.folder / f"{uuid.uuid4().hex}{suffix}"

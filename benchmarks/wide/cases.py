@@ -68,7 +68,9 @@ def export(feature: str, pool: str, table: str, format: str) -> Case:
 
 
 def view(feature: str, method: str, peer: Peer) -> Case:
-    return Case(feature, "client", lambda b: partial(getattr(b.client, method), b.pool), peer, once=True)
+    return Case(
+        feature, "client", lambda b: after_a_label(b, b.pool, getattr(b.client, method)), peer, once=True
+    )
 
 
 def shown(feature: str, words: str) -> Case:
