@@ -43,7 +43,7 @@ def spread(page: dict[str, list[Any]], columns: RowColumns) -> dict[str, list[An
     rest: dict[str, list[Any]] = {}
     # A table's row is both its `data` and its `metadata`.
     for field_name in ("data",) if page["data"] == page["metadata"] else ("metadata", "data"):
-        rows = [from_json(text) if text else {} for text in page[field_name]]
+        rows: list[dict[str, Any]] = [from_json(text) if text else {} for text in page[field_name]]
         keys = {key: names.get(folded(key)) for key in dict.fromkeys(chain.from_iterable(rows))}
         for key, name in keys.items():
             if name is not None:
