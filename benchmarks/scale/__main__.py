@@ -4,7 +4,7 @@ import argparse
 import sys
 from contextlib import ExitStack
 
-from benchmarks.scale import ageing, crowds, exports, growth, jobs, memory, polling, upload
+from benchmarks.scale import ageing, crowds, growth, jobs, memory, polling, upload
 from benchmarks.scale.rig import Rig, label_first
 from tests.support.api import ApiPool
 
@@ -16,7 +16,7 @@ OTHERS = {
     "memory": memory.measure,
     "growth": growth.measure,
 }
-PARTS = (*BIG_POOLS, *OTHERS, "export", "json", "ageing")
+PARTS = (*BIG_POOLS, *OTHERS, "json", "ageing")
 
 
 def big_pools(rig: Rig, size: int, parts: list[str]) -> None:
@@ -64,8 +64,6 @@ def main() -> None:
         for name, measure in OTHERS.items():
             if name in args.parts:
                 measure(rig)
-        if "export" in args.parts:
-            exports.measure(rig, args.size)
         if "json" in args.parts:
             with rig.service() as service:
                 upload.heaviest_json(service)
