@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from pydantic import ValidationError
 
@@ -25,6 +27,13 @@ def test_files_are_revalidated_and_data_needs_a_key(service):
         assert again.status_code == 304
         refused(http.get("/dashboard/missing.js"), 404, "not_found")
         refused(http.get("/keys/current"), 401, "key_required")
+
+
+def test_a_browser_keeps_a_file_only_under_the_digest_that_the_page_names(http):
+    (script,) = re.findall(r'src="(dashboard/@\w+/main.js)"', http.get("/").text)
+    assert "immutable" in http.get(f"/{script}").headers["cache-control"]
+    of_another_release = http.get("/dashboard/@0123/main.js")
+    assert (of_another_release.status_code, of_another_release.headers["cache-control"]) == (200, "no-cache")
 
 
 def test_a_key_learns_what_it_may_do(http):

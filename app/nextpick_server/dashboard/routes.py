@@ -1,6 +1,8 @@
 """Serves the pages and their files. These hold no data, so they need no key."""
 
+import hashlib
 import mimetypes
+from functools import cache
 from html import escape
 from pathlib import Path
 from string import Template
@@ -22,11 +24,18 @@ _POLICY = (
 _NO_HTML_FROM_STRINGS = "; require-trusted-types-for 'script'; trusted-types 'none'"
 
 
+@cache
+def _digest() -> str:
+    files = sorted(path for path in (_FOLDER / "static").rglob("*") if path.is_file())
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
 class _Files(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
-        # The names carry no version, so a browser must ask each time whether its copy is current.
-        response.headers["Cache-Control"] = "no-cache"
+        # During an upgrade, the page may have come from a process with other files.
+        is_named = scope["path_params"].get("digest") == _digest()
+        response.headers["Cache-Control"] = "max-age=31536000, immutable" if is_named else "no-cache"
         return response
 
 
@@ -35,7 +44,8 @@ def mount(app: FastAPI) -> None:
     mimetypes.add_type("text/javascript", ".js")
     app.add_api_route("/", _dashboard, methods=["GET", "HEAD"], include_in_schema=False)
     app.add_api_route("/docs", _reference, methods=["GET", "HEAD"], include_in_schema=False)
-    app.mount("/dashboard", _Files(directory=_FOLDER / "static"))
+    for prefix in ("/dashboard/@{digest}", "/dashboard"):
+        app.mount(prefix, _Files(directory=_FOLDER / "static"))
     app.mount("/swagger", _Files(packages=[("fastapi_offline", "static")]))
 
 
@@ -46,6 +56,9 @@ def _dashboard(request: Request) -> HTMLResponse:
         keys="required" if service.authenticator.has_keys() else "none",
         image_origins=escape(" ".join(origins)),
     )
+    # An edit gives the files new addresses, so a browser need not ask whether each of them has changed.
+    _digest.cache_clear()
+    html = html.replace('"dashboard/', f'"dashboard/@{_digest()}/')
     # Images from this origin are left out: an item could name a route of the API as its image.
     return _page(html, _POLICY.format(images=" ".join(["data:", *origins])) + _NO_HTML_FROM_STRINGS)
 
