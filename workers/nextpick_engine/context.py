@@ -13,7 +13,7 @@ from nextpick_engine.errors import MissingInput
 from nextpick_engine.models.features import Features
 from nextpick_engine.models.softmax import SoftmaxHead
 from nextpick_engine.models.tasks.base import Items, Measure, Predictions
-from nextpick_engine.models.tasks.classification import trained_head
+from nextpick_engine.models.tasks.whole_items import trained_head
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.space import Space

@@ -13,8 +13,8 @@ from torch import Tensor
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
 from nextpick_engine.models.tasks import parts
-from nextpick_engine.models.tasks.classification import uncertainty
 from nextpick_engine.models.tasks.detection import with_background
+from nextpick_engine.models.tasks.whole_items import uncertainty
 from nextpick_engine.numerics.distances import nearest_squared
 from nextpick_engine.numerics.space import centre_and_scale, standardise_
 from nextpick_engine.picking.herding import COPY, gaussian, in_stages, kernel_matrix, pick_greedily

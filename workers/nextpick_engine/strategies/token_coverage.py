@@ -11,7 +11,7 @@ from torch import Tensor
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
 from nextpick_engine.models.tasks import parts
-from nextpick_engine.models.tasks.classification import uncertainty
+from nextpick_engine.models.tasks.whole_items import uncertainty
 from nextpick_engine.numerics.distances import nearest_squared
 from nextpick_engine.numerics.space import subsample, unit_length
 from nextpick_engine.picking.herding import gaussian, in_stages, kernel_matrix, pick_greedily

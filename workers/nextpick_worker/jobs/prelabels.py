@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from nextpick_engine.models.class_names import nearest_class
 from nextpick_engine.pool import Pool, Rows
 from nextpick_server.work.job_kind import Picked
 from nextpick_worker.data import words
 from nextpick_worker.data.run import Run
-from nextpick_worker.models.names import nearest_class
 
 FEW_LABELS = 2
 """For each class. Up to here its name says more than the head has learned."""

@@ -10,7 +10,7 @@ from nextpick_engine.catalog.base import Aggregate
 from nextpick_engine.errors import MissingInput
 from nextpick_engine.models.logistic import LogisticHead
 from nextpick_engine.models.tasks.base import Items, Measure, Predictions
-from nextpick_engine.models.tasks.classification import uncertainty
+from nextpick_engine.models.tasks.whole_items import uncertainty
 from nextpick_engine.numerics.storage import Reader, array_reader
 from nextpick_engine.pool import Rows
 

@@ -11,7 +11,8 @@ from nextpick_engine.models.tasks.base import Items, Predictions
 from nextpick_engine.numerics.storage import Reader
 
 PREDICTORS: Mapping[str, Callable[[Items], Predictions]] = {
-    name: import_module(f"{__package__}.{name}").predict for name in TASK_SPECS
+    name: import_module(f"{__package__}.{name}".replace("classification", "whole_items")).predict
+    for name in TASK_SPECS
 }
 
 

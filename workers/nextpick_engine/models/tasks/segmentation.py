@@ -8,7 +8,7 @@ from torch import Tensor
 from nextpick_engine.errors import MissingInput
 from nextpick_engine.models.tasks import parts
 from nextpick_engine.models.tasks.base import Items, Measure, Predictions
-from nextpick_engine.models.tasks.classification import uncertainty
+from nextpick_engine.models.tasks.whole_items import uncertainty
 from nextpick_engine.numerics.rectangles import has_room, remainder
 from nextpick_engine.pool import Pool, Rows
 from nextpick_engine.ranking import Pick
