@@ -27,13 +27,13 @@ from threadpoolctl import threadpool_limits
 from benchmarks.engine import CLOCKS, held_megabytes, peak_megabytes
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
-from nextpick_engine.models.head import Classifier
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.distances import nearest_squared
 from nextpick_engine.numerics.products import products
 from nextpick_engine.pool import Floats, Pool
 from nextpick_engine.select import select
 from nextpick_engine.strategies.kmeans_center import cluster
+from tests.engine.samples import head_probabilities
 
 ITEMS, WIDTH, LABELLED, BATCH, CLASSES = 50_000, 256, 1000, 100, 10
 SAMPLES, KDE_ROWS = 20_000, 8192
@@ -103,7 +103,7 @@ def load(path: Path, clock: Callable[[], float]) -> Bench:
         labels=labels[:LABELLED],
         class_count=CLASSES,
         embeddings=points,
-        probabilities=Classifier(points, rows[:LABELLED], labels[:LABELLED], CLASSES).probabilities(rows),
+        probabilities=head_probabilities(points, labels, rows[:LABELLED], rows, CLASSES),
     )
     return Bench(pool, points, np.where(rows < LABELLED, labels, np.nan), clock)
 

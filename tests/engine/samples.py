@@ -7,6 +7,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from nextpick_engine.catalog import STRATEGIES
+from nextpick_engine.models.softmax import SoftmaxHead
+from nextpick_engine.models.tasks.base import Items
+from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Pool
 from nextpick_engine.select import select
 
@@ -39,6 +42,13 @@ def make_pool(embeddings, labels=None, labelled=0, pending=0, **others):
 
 def random_probabilities(count, classes=3, seed=1):
     return np.random.default_rng(seed).dirichlet(np.ones(classes), count).astype(np.float32)
+
+
+def head_probabilities(points, labels, known, rows, class_count):
+    """Of the built-in head for those rows, once it has learned the labels of the `known` ones."""
+    pool = Pool(known[:0], known, labels[known], class_count=class_count, embeddings=points)
+    items = Items(pool, torch.device("cpu"), Monitor())
+    return items.space.map(items.head(SoftmaxHead).predict, rows).numpy()
 
 
 def run(pool, name, size, params=None, **options):

@@ -3,11 +3,9 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from nextpick_engine.errors import SelectionError
 from nextpick_engine.models import softmax
 from nextpick_engine.models.base import Labelled
-from nextpick_engine.models.head import Classifier
-from tests.engine.samples import blobs
+from tests.engine.samples import blobs, head_probabilities
 
 
 def test_it_reaches_scikit_learns_solution():
@@ -21,8 +19,7 @@ def test_it_reaches_scikit_learns_solution():
 
 def test_confidence_matches_accuracy_where_an_uncalibrated_fit_is_overconfident():
     points, labels = blobs(2400, width=100, classes=4, apart=0.15)
-    classifier = Classifier(points, np.arange(400), labels[:400], 4)
-    probabilities = classifier.probabilities(np.arange(400, 2400))
+    probabilities = head_probabilities(points, labels, np.arange(400), np.arange(400, 2400), 4)
     accuracy = np.mean(probabilities.argmax(1) == labels[400:])
     assert probabilities.max(1).mean() == pytest.approx(accuracy, abs=0.07)
     plain = LogisticRegression(C=1).fit(points[:400], labels[:400]).predict_proba(points[400:])
@@ -33,7 +30,7 @@ def test_confidence_matches_accuracy_where_an_uncalibrated_fit_is_overconfident(
 def test_every_declared_class_has_a_column_and_only_seen_ones_are_predicted(seen):
     points, labels = blobs()
     rows = np.flatnonzero(np.isin(labels, seen))
-    probabilities = Classifier(points, rows[:9], labels[rows[:9]], 3).probabilities(rows)
+    probabilities = head_probabilities(points, labels, rows[:9], rows, 3)
     assert probabilities.shape == (len(rows), 3)
     assert probabilities.sum(1) == pytest.approx(1)
     assert np.array_equal(probabilities.argmax(1), labels[rows])
@@ -43,10 +40,4 @@ def test_a_rare_class_survives_when_the_labels_are_sampled(monkeypatch):
     monkeypatch.setattr(softmax, "MOST_LABELS", 2000)
     points, labels = blobs(60_000, apart=10)
     rows = np.flatnonzero((labels < 2) | (np.arange(len(labels)) < 7))
-    classifier = Classifier(points, rows, labels[rows], 3)
-    assert classifier.probabilities(np.array([2, 5])).argmax(1).tolist() == [2, 2]
-
-
-def test_no_labels_is_an_error():
-    with pytest.raises(SelectionError, match="one label"):
-        Classifier(blobs()[0], np.arange(0), np.arange(0), 3)
+    assert head_probabilities(points, labels, rows, np.array([2, 5]), 3).argmax(1).tolist() == [2, 2]

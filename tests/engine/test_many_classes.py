@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nextpick_engine.models import softmax
-from nextpick_engine.models.head import Classifier
+from tests.engine.samples import head_probabilities
 
 
 @pytest.mark.parametrize("each", [1, 4])
@@ -15,7 +15,7 @@ def test_it_takes_no_steps_and_is_as_right_as_the_nearest_mean_and_calibrated(ea
     noise = rng.normal(size=(len(labels), 32)) * np.geomspace(0.3, 1.5, 32)
     points = (rng.normal(size=(count, 32))[labels] + noise).astype(np.float32)
     known, rest = np.split(np.arange(len(labels)), [count * each])
-    found = Classifier(points, known, labels[known], count + 1).probabilities(rest)
+    found = head_probabilities(points, labels, known, rest, count + 1)
     means = points[known].reshape(each, count, -1).mean(0)
     nearest = (points[rest] @ means.T - (means**2).sum(1) / 2).argmax(1)
     right = (found.argmax(1) == labels[rest]).mean()

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nextpick_engine.constraints import Balance, Budget, Constraint, Mask
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.pool import Rectangle, Rows
+from nextpick_engine.pool import Rows
 from nextpick_engine.ranking import Pick
 
 OFFER_BLOCK = 256
@@ -60,12 +60,10 @@ class BatchBuilder:
         picked = [pick.row for pick in self.picks[since or 0 :]]
         return _narrow(~np.isin(rows, picked), rows, self._constraints, since)
 
-    def add(
-        self, row: int, score: float, reason: str, *, regions: tuple[Rectangle, ...] = (), **figures: Any
-    ) -> None:
+    def add(self, row: int, score: float, reason: str, **figures: Any) -> None:
         """Add a row that is known to be allowed. `figures` go into its explanation."""
         self._monitor.tick(len(self.picks) / self.size)
-        self.picks.append(Pick(int(row), float(score), {"reason": reason, **figures}, regions))
+        self.picks.append(Pick(int(row), float(score), {"reason": reason, **figures}))
         self._picked.add(int(row))
         for constraint in self._constraints:
             constraint.record(row)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.tasks import TASK_SPECS
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.pool import Pool
 
@@ -50,7 +49,7 @@ def _rows(name: str, given: Any) -> Any:
 
 
 def _labels(pool: Pool) -> Any:
-    kind, count = TASK_SPECS[pool.task].label, len(pool.labelled)
+    kind, count = pool.label_kind, len(pool.labelled)
     if kind not in ("class", "classes", "number") or not count:
         return pool.labels
     labels = np.asarray(pool.labels)

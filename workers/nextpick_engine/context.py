@@ -1,6 +1,7 @@
-"""Everything that a strategy reads. Nothing is computed before it is asked for."""
+"""Everything that a strategy reads. Nothing is computed before it is asked for, or twice."""
 
-from functools import partial
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,16 +11,16 @@ from nextpick_engine.batch import BatchBuilder
 from nextpick_engine.catalog.base import Params, SpaceName
 from nextpick_engine.constraints import constraints_of
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.models.features import Features
-from nextpick_engine.models.softmax import SoftmaxHead
+from nextpick_engine.models.tasks import PREDICTORS
 from nextpick_engine.models.tasks.base import Items, Measure, Predictions
-from nextpick_engine.models.tasks.whole_items import trained_head
+from nextpick_engine.models.tasks.parts import pooled_embeddings
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.pca import principal_axes
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.numerics.storage import Reader
+from nextpick_engine.numerics.storage import Reader, memoised
 from nextpick_engine.pool import Pool, Rows
-from nextpick_engine.ranking import Notes
+
+COMPONENTS_WITHOUT_CLASSES = 10
 
 
 class Context:
@@ -43,11 +44,9 @@ class Context:
         """Draws the same on every device."""
         self.generator = torch.Generator(device).manual_seed(seed % 2**64)
         self.items = Items(pool, device, monitor, seed % 2**64, params.aggregate, memory_bytes)
-        self.row_count = self.items.row_count
-        notes = Notes()
-        self.warnings, self.diagnostics = notes.warnings, notes.diagnostics
-        self.warn, self.report_sample = notes.warn, notes.report_sample
-        self._features = Features(self.items, self.rng, notes)
+        self.warnings: list[str] = []
+        self.diagnostics: dict[str, Any] = {"probabilities": "none"}
+        self._spaces: dict[SpaceName, Space] = {}
         constraints = constraints_of(self.items, params, self.space, self.predicted_classes, self.warn)
         self.batch = BatchBuilder(min(batch_size, len(pool.candidates)), constraints, device, monitor)
 
@@ -55,6 +54,16 @@ class Context:
     def covered(self) -> Rows:
         """Rows that need no further label nearby: labelled, pending, or picked so far."""
         return np.concatenate([self.pool.labelled, self.pool.pending, self.batch.rows])
+
+    def warn(self, sentence: str) -> None:
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
+
+    def report_sample(self, name: str, used: int, available: int) -> None:
+        samples = self.diagnostics.setdefault("sample", {})
+        if name not in samples:
+            samples[name] = {"used": used, "of": available}
+            self.warn(f"The strategy worked on a sample of {used:,} of the {available:,} {name}.")
 
     def sample(self, rows: Rows, count: int, name: str | None = "candidates") -> Rows:
         """At most `count` of the rows, sorted. The job reports the sample under `name`, if any."""
@@ -66,42 +75,83 @@ class Context:
 
     def space(self, name: SpaceName = "embedding") -> Space:
         """That space, or with a warning the other kind. Raises `MissingInput` if the pool has neither."""
-        return self._features.space(name)
+        if name not in self._spaces:
+            self._spaces[name] = self._build_space(name)
+        return self._spaces[name]
+
+    def has_predictions(self, otherwise: str | None = None) -> bool:
+        """If not, it warns of the cause, and that the strategy did what `otherwise` says."""
+        if isinstance(self._predictions, MissingInput) and otherwise:
+            self.warn(f"{self._predictions}, so {otherwise}.")
+        return not isinstance(self._predictions, MissingInput)
 
     @property
-    def head(self) -> SoftmaxHead | None:
-        """The classifier on `space()`; None without embeddings and labels of two classes."""
-        return trained_head(self.items)
-
-    @property
-    def predictions(self) -> Predictions | None:
-        found = self._features.predictions
-        return None if isinstance(found, MissingInput) else found
-
-    def require_predictions(self) -> Predictions:
-        found = self._features.predictions
-        if isinstance(found, MissingInput):
-            raise found
-        return found
+    def predictions(self) -> Predictions:
+        """Like all that reads them, it raises `MissingInput` where there are none."""
+        if isinstance(self._predictions, MissingInput):
+            raise self._predictions
+        return self._predictions
 
     def uncertainty(self, rows: Rows, measure: Measure = "margin") -> Tensor:
-        """Raises `MissingInput` where `predictions` is None."""
-        found = self.require_predictions()
-        if found.of_points is not None and self.items.space.is_split:
-            return self.items.space.map(partial(found.of_points, measure), rows)
-        return self.map(lambda block: found.uncertainty(block, measure), rows)
+        return self.predictions.uncertainty(rows, measure)
 
     def probabilities(self, rows: Rows) -> Tensor:
-        """Raises `MissingInput` where there are none."""
-        return self.map(self._features.probability_reader(), rows)
+        return self.items.map(self._by_class.read, rows)
 
     def predicted_classes(self, rows: Rows) -> Rows:
-        read = self._features.probability_reader()
-        if self.require_predictions().source == "head" and self.items.space.is_split and (head := self.head):
-            return self.items.space.map(head.top_class, rows)[:, 0].long().cpu().numpy()
-        return self.map(lambda block: read(block).argmax(1), rows).cpu().numpy()
+        return self._by_class.map(_likeliest_class, rows).cpu().numpy()
 
-    def map(self, compute: Reader, rows: Rows) -> Tensor:
-        """Join `compute(some rows)` over blocks of the rows."""
-        size = block_rows(self.device, self.pool.class_count)
-        return map_blocks(lambda block: compute(rows[block]), len(rows), size, self.monitor)
+    @cached_property
+    def _predictions(self) -> Predictions | MissingInput:
+        try:
+            predictions = PREDICTORS[self.pool.task](self.items)
+        except MissingInput as missing:
+            return missing
+        self.diagnostics["probabilities"] = "caller" if predictions.head is None else "head"
+        return predictions
+
+    @property
+    def _by_class(self) -> Predictions:
+        if not self.predictions.are_probabilities:
+            raise MissingInput(f"The items of a {self.pool.task} pool have no class probabilities")
+        return self.predictions
+
+    def _build_space(self, name: SpaceName) -> Space:
+        items = self.items
+        pooled = pooled_embeddings(items) if self.pool.embeddings is None else None
+        if self.pool.embeddings is None and pooled is None:
+            try:
+                read = self._by_class.read
+            except MissingInput:
+                raise MissingInput("There are neither embeddings nor probabilities") from None
+            if name != "probabilities":
+                self.warn("There are no embeddings, so distances were measured on the probabilities.")
+        elif name == "probabilities":
+            try:
+                read = self._by_class.read
+            except MissingInput as missing:
+                self.warn(f"{missing}, so distances were measured on the embeddings.")
+                return self.space()
+        elif name == "pca":
+            read = self._principal_components()
+        elif pooled is None:
+            return items.space
+        else:
+            read = pooled
+        return Space(read, items.typical_rows, self.monitor)
+
+    def _principal_components(self) -> Reader:
+        space = self.space()
+        points = space.take(self.items.typical_rows)
+        count = min(self.pool.class_count or COMPONENTS_WITHOUT_CLASSES, *points.shape)
+        axes = principal_axes(points, count, self.rng)
+
+        def project(block: Tensor) -> Tensor:
+            # Clamped because the projection of an embedding near the limit of float32 can pass it.
+            return ((block @ axes).double() * space.scale).clamp_(-3e38, 3e38).float()
+
+        return memoised(lambda rows: space.map(project, rows), self.items.row_count, count, self.device)
+
+
+def _likeliest_class(probabilities: Tensor) -> Tensor:
+    return probabilities.argmax(1)

@@ -15,7 +15,6 @@ class Monitor:
     def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
         self.seconds: dict[str, float] = {}
         self.current: str | None = None
-        self.fraction = 0.0
         self.cancelled = False
         self._clock = clock
         self._since = clock()
@@ -32,11 +31,9 @@ class Monitor:
             self._switch(outer)
 
     def tick(self, fraction: float | None = None) -> None:
-        """Call between blocks, with the share of the current phase that is done."""
+        """Call between blocks, with the share of the current phase that is done, for a subclass to show."""
         if self.cancelled:
             raise Cancelled
-        if fraction is not None:
-            self.fraction = fraction
 
     def _switch(self, name: str | None) -> None:
         now = self._clock()

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick.tasks import TASK_SPECS, LabelKind
+
 Rows = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Rectangle = tuple[float, float, float, float]
@@ -74,3 +76,7 @@ class Pool:
     """Changes whenever `embeddings` does, so that a copy on a GPU can be kept between selections."""
     token_embeddings: Ragged | None = None
     """One for each row of `token_probabilities`."""
+
+    @property
+    def label_kind(self) -> LabelKind:
+        return TASK_SPECS[self.task].label

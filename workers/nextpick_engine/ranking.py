@@ -29,21 +29,3 @@ class Ranking:
     diagnostics: dict[str, Any] = field(default_factory=dict)
     """Finite JSON values. `mala`: acceptance, step size and convergence. `sample`: sizes, where the
     strategy read only a sample of the pool. `probabilities`: `caller`, `head` or `none`."""
-
-
-@dataclass(frozen=True)
-class Notes:
-    """A ranking's warnings and diagnostics, while it is being made."""
-
-    warnings: list[str] = field(default_factory=list)
-    diagnostics: dict[str, Any] = field(default_factory=lambda: {"probabilities": "none"})
-
-    def warn(self, sentence: str) -> None:
-        if sentence not in self.warnings:
-            self.warnings.append(sentence)
-
-    def report_sample(self, name: str, used: int, available: int) -> None:
-        samples = self.diagnostics.setdefault("sample", {})
-        if name not in samples:
-            samples[name] = {"used": used, "of": available}
-            self.warn(f"The strategy worked on a sample of {used:,} of the {available:,} {name}.")

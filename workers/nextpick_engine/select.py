@@ -43,7 +43,7 @@ def select(
     options = parse_params(entry, params or {})
     if not 1 <= batch_size <= LARGEST_BATCH:
         raise SelectionError(f"batch_size must be from 1 to {LARGEST_BATCH:,}, not {batch_size}.")
-    if pool.task == "segmentation":
+    if has_regions := pool.label_kind == "regions":
         pool = segmentation.open_images(pool)
     if not len(pool.candidates):
         return Ranking([], diagnostics={"probabilities": "none"})
@@ -56,8 +56,10 @@ def select(
         context = Context(pool, options, batch_size, seed, torch.device(device), monitor, room)
         if len(pool.candidates) < offered:
             context.warn("Items without a score were left out.")
-        picks = fill(context, entry.name, *_pickers(entry, pool.task, options))
-        return Ranking(segmentation.with_regions(pool, picks), context.warnings, context.diagnostics)
+        picks = fill(context, entry.name, *_pickers(entry, pool, options))
+        if has_regions:
+            picks = segmentation.with_regions(pool, picks)
+        return Ranking(picks, context.warnings, context.diagnostics)
 
     with monitor.phase("select"), torch.no_grad():
         with suppress(torch.OutOfMemoryError):
@@ -90,8 +92,8 @@ def _function(entry: Strategy) -> Picker:
     return function
 
 
-def _pickers(entry: Strategy, task: str, options: Params) -> tuple[Picker, Picker]:
-    """The strategy's function for that task, and the one that it falls back to."""
-    picks_regions = task == "segmentation" and isinstance(options, RegionParams)
-    run = _function(TASK_AUTO.get(task, entry) if entry.name == "auto" else entry)
+def _pickers(entry: Strategy, pool: Pool, options: Params) -> tuple[Picker, Picker]:
+    """The strategy's function for the pool's task, and the one that it falls back to."""
+    picks_regions = pool.label_kind == "regions" and isinstance(options, RegionParams)
+    run = _function(TASK_AUTO.get(pool.task, entry) if entry.name == "auto" else entry)
     return run, _function(STRATEGIES["ri-random" if picks_regions else "random"])

@@ -26,11 +26,8 @@ class LogisticHead:
     """(dimensions, classes)."""
     bias: Tensor
 
-    def logits(self, points: Tensor) -> Tensor:
-        return torch.addmm(self.bias, points, self.weights)
-
     def predict(self, points: Tensor) -> Tensor:
-        return self.logits(points).sigmoid_()
+        return torch.addmm(self.bias, points, self.weights).sigmoid_()
 
     @classmethod
     def affordable(cls, labels: NDArray[Any], class_count: int, width: int, rng: np.random.Generator) -> Rows:

@@ -42,11 +42,6 @@ class SoftmaxHead:
     def predict(self, points: Tensor) -> Tensor:
         return self.logits(points).softmax(1)
 
-    def top_class(self, points: Tensor) -> Tensor:
-        """(rows, 2): the likeliest class and its probability."""
-        confidence, index = self.predict(points).max(1)
-        return torch.stack([index.float(), confidence], 1)
-
     @classmethod
     def affordable(cls, labels: Rows, class_count: int, width: int, rng: np.random.Generator) -> Rows:
         """A sample has each class in proportion, and keeps a few labels of every class."""

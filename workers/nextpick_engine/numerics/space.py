@@ -77,6 +77,15 @@ class Space:
         work = Pass(of_raw, size or block_rows(self.device, self.width), progress)
         return run_pass(self.raw, work, rows, self.monitor).to(self.device)
 
+    def nearest_by_cosine(self, rows: Rows, others: Rows, count: int) -> Rows:
+        """(rows, count): positions in `others`, the nearest first. `others` must be few enough to hold."""
+        directions, count = unit_length(self.take(others)), min(count, len(others))
+
+        def nearest(points: Tensor) -> Tensor:
+            return (unit_length(points) @ directions.T).topk(count).indices
+
+        return self.map(nearest, rows, size=block_rows(self.device, len(others))).cpu().numpy()
+
     @property
     def is_split(self) -> bool:
         return isinstance(self.raw, SplitReader)
@@ -92,7 +101,7 @@ class Space:
             return Space(read, self._rows, self.monitor)
 
         def split(work: Pass, rows: Rows) -> Tensor | None:
-            return raw.split(replace(work, compute=partial(_after, transform, work.compute)), rows)
+            return raw.split(replace(work, compute=composed(transform, work.compute)), rows)
 
         return Space(SplitReader(read, split), self._rows, self.monitor)
 
@@ -101,6 +110,13 @@ def _of_standardised(
     compute: Callable[[Tensor], Tensor], centre: Tensor, scale: float, raw: Tensor
 ) -> Tensor:
     return compute(standardise_(raw, centre, scale))
+
+
+def composed(
+    first: Callable[[Tensor], Tensor], then: Callable[[Tensor], Tensor]
+) -> Callable[[Tensor], Tensor]:
+    """Unlike a lambda, it can be sent to other workers."""
+    return partial(_after, first, then)
 
 
 def _after(first: Callable[[Tensor], Tensor], then: Callable[[Tensor], Tensor], raw: Tensor) -> Tensor:

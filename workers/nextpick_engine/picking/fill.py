@@ -38,11 +38,10 @@ def fill(context: Context, name: str, run: Picker, random: Picker) -> list[Pick]
 
 
 def _with_predicted_classes(context: Context) -> list[Pick]:
-    picks = context.batch.picks
-    predictions = None if context.diagnostics["probabilities"] == "none" else context.predictions
-    if predictions is None or context.pool.task not in ("classification", "multilabel") or not picks:
+    picks, kind = context.batch.picks, context.pool.label_kind
+    if not picks or context.diagnostics["probabilities"] == "none" or kind not in ("class", "classes"):
         return picks
-    if context.pool.task == "multilabel":
+    if kind == "classes":
         likely = (context.probabilities(context.batch.rows) > 0.5).cpu().numpy()
         return [
             replace(pick, likely_classes=tuple(row.nonzero()[0].tolist()))

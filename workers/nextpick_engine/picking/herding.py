@@ -18,7 +18,6 @@ from nextpick_engine.context import Context
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.distances import nearest_squared, squared_distances
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.picking.herding_gpu import plan_picks
 from nextpick_engine.pool import Rows
 
 STAGE = 500
@@ -96,29 +95,23 @@ def pick_greedily(
     budget's. With a `draft`, the picks go there and the context's batch is left alone.
     """
     batch = draft or context.batch
-    total = max(float(weights.sum()), 1e-30)
+    count, total = min(count, batch.room), max(float(weights.sum()), 1e-30)
     if not similarity.is_cpu and not batch.constrained and costs is None:
-        allowed = torch.as_tensor(batch.allows(rows), device=context.device)
-        plan = plan_picks(similarity, coverage, weights, allowed, min(count, batch.room), context.monitor)
-        for best, gain in plan:
+        closed = torch.as_tensor(~batch.allows(rows), device=context.device)
+        for best, gain in _plan_on_gpu(context, similarity, coverage, weights, closed, count):
             if gain > 0 or not stop_when_covered:
                 batch.add(rows[best], gain / total, _reason(gain), coverage_gain=gain / total)
         return
     costs = batch.costs(rows).double().cpu().numpy().clip(1e-30) if costs is None else costs
     coverage = coverage.clone()
 
-    def scores_of(positions: Rows) -> np.ndarray:
-        def gains(block: slice) -> Tensor:
-            part = similarity.index_select(0, torch.as_tensor(positions[block], device=context.device))
-            return part.sub_(coverage).clamp_min_(0) @ weights
-
-        size = block_rows(context.device, len(coverage))
-        gained = map_blocks(gains, len(positions), size, context.monitor)
-        return np.asarray(gained.cpu().numpy() / costs[positions] / total)
+    def gains_of(positions: Rows) -> Tensor:
+        part = similarity.index_select(0, torch.as_tensor(positions, device=context.device))
+        return part.sub_(coverage).clamp_min_(0) @ weights
 
     bounds = np.where(batch.allows(rows), np.inf, -np.inf)
     stale = bounds > 0
-    wanted = len(batch.picks) + min(count, batch.room)
+    wanted = len(batch.picks) + count
     first_try = 16 if similarity.is_cpu else 1024
     while len(batch.picks) < wanted:
         length = first_try
@@ -126,7 +119,8 @@ def pick_greedily(
             positions = np.flatnonzero(stale)
             if length < len(positions):
                 positions = positions[np.argpartition(-bounds[positions], length)[:length]]
-            bounds[positions], stale[positions] = scores_of(positions), False
+            gains = context.items.map(gains_of, positions, len(coverage)).cpu().numpy()
+            bounds[positions], stale[positions] = gains / costs[positions] / total, False
             length *= 2
         score = float(bounds[best])
         if score < 0 or (score == 0 and stop_when_covered):
@@ -139,6 +133,25 @@ def pick_greedily(
             still_open = np.flatnonzero(bounds >= 0)
             bounds[still_open[~batch.allows(rows[still_open])]] = -np.inf
             stale = (bounds > 0) & stale
+
+
+def _plan_on_gpu(
+    context: Context, similarity: Tensor, coverage: Tensor, weights: Tensor, closed: Tensor, count: int
+) -> list[tuple[int, float]]:
+    """The positions and gains of the picks. Scoring every row again costs less than waiting for the host."""
+    coverage, size = coverage.clone(), block_rows(context.device, len(coverage))
+
+    def gains_of(block: slice) -> Tensor:
+        return (similarity[block] - coverage).clamp_min_(0) @ weights
+
+    steps = []
+    for _ in range(count):
+        gains = map_blocks(gains_of, len(similarity), size, context.monitor).masked_fill_(closed, -1)
+        best = gains.argmax(0, keepdim=True)
+        steps.append(torch.cat([best.double(), gains[best]]))
+        closed.index_fill_(0, best, True)
+        torch.maximum(coverage, similarity[best][0], out=coverage)
+    return [(int(best), gain) for best, gain in (torch.stack(steps).tolist() if steps else []) if gain >= 0]
 
 
 def _reason(gain: float) -> str:

@@ -11,10 +11,7 @@ COMPARED_WITH = 256
 NEAR_COPY = 0.01
 """A squared distance in a `Space`: a tenth of the pool's spread is never called far."""
 REASONS = {
-    (
-        True,
-        True,
-    ): "The model is less sure of it than of most items, and it is farther from labelled ones.",
+    (True, True): "The model is less sure of it than of most items, and it is farther from labelled ones.",
     (True, False): "The model is less sure of it than of most items.",
     (False, True): "It is farther from the labelled items than most items are.",
 }

@@ -10,14 +10,11 @@ from functools import partial
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.batch import AllowedRows
 from nextpick_engine.context import Context
-from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.distances import tile_shape
-from nextpick_engine.numerics.space import Space
 from nextpick_engine.pool import Rows
 
 DRAWS = 256
@@ -26,13 +23,15 @@ COPY = {"score": 0.0, "reason": "Only copies of earlier picks are left.", "dista
 
 @dataclass(frozen=True)
 class Geometry:
-    read: Callable[[Rows], Tensor]
+    map: Callable[[Callable[[Tensor], Tensor], Rows], Tensor]
+    """Joins a function of the rows' points over blocks of them, as `Space.map` does."""
     squared_distances: Callable[[Tensor, Tensor], Tensor]
-    """The matrix between two results of `read`."""
+    """The matrix between two sets of those points."""
     scale: float
     """Turns a distance into the caller's units."""
-    space: Space | None = None
-    """Where `read` gives the points of one."""
+
+    def take(self, rows: Rows) -> Tensor:
+        return self.map(lambda points: points, rows)
 
 
 def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str) -> None:
@@ -41,13 +40,15 @@ def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str)
     costs = batch.costs(rows).cpu().numpy()
     allowed_rows = AllowedRows(batch, rows)
     stale = np.full(len(rows), np.inf)
-    recent = geometry.read(centres)
+    recent = geometry.take(centres)
     wasted = len(rows)
     while not batch.full:
         if 4 * wasted >= len(rows):
             stale[~allowed_rows.mask().cpu().numpy()] = 0
             live = np.flatnonzero(stale)
-            stale[live] = np.minimum(stale[live], _nearest_in_blocks(context, geometry, rows[live], recent))
+            with context.monitor.phase("diversity"):
+                least = geometry.map(partial(_nearest, geometry.squared_distances, recent), rows[live])
+            stale[live] = np.minimum(stale[live], least.cpu().numpy())
             recent, wasted = recent[:0], 0
         cumulative = np.cumsum(stale / costs)
         if cumulative[-1] == 0:
@@ -55,7 +56,7 @@ def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str)
             return
         drawn = np.searchsorted(cumulative, rng.random(DRAWS) * cumulative[-1], side="right")
         thresholds = rng.random(DRAWS) * stale[drawn]
-        points = geometry.read(rows[drawn])
+        points = geometry.take(rows[drawn])
         current = np.minimum(stale[drawn], _nearest(geometry.squared_distances, recent, points).cpu().numpy())
         between = geometry.squared_distances(points, points).cpu().numpy()
         if batch.constrained:
@@ -81,18 +82,3 @@ def _nearest(
     for tile in centres.split(tile_shape(points.device)[1] // 2) if len(centres) else ():
         least = torch.minimum(least, squared_distances(points, tile).amin(1))
     return least
-
-
-def _nearest_in_blocks(
-    context: Context, geometry: Geometry, rows: Rows, centres: Tensor
-) -> NDArray[np.float32]:
-    size = block_rows(context.device, centres.shape[1])
-    nearest = partial(_nearest, geometry.squared_distances, centres)
-    with context.monitor.phase("diversity"):
-        if geometry.space is not None:
-            least = geometry.space.map(nearest, rows)
-        else:
-            least = map_blocks(
-                lambda block: nearest(geometry.read(rows[block])), len(rows), size, context.monitor
-            )
-    return least.cpu().numpy()

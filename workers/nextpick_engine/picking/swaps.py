@@ -47,7 +47,7 @@ def cover_with_swaps(
         rows, similarity = rows[kept], similarity[torch.as_tensor(kept, device=context.device)]
     first = len(context.batch.picks)
     pick_greedily(context, rows, similarity, coverage, weights, count)
-    explain_picks(context, space, first, by_uncertainty=context.predictions is not None)
+    explain_picks(context, space, first, by_uncertainty=context.has_predictions())
 
 
 def swap_picks(

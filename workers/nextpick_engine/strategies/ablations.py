@@ -74,6 +74,6 @@ def cosine_density(context: Context, space: Space) -> Tensor:
         context.monitor.tick()
         total += unit_length(space.raw(rows[start : start + 4096])).sum(0)
     mean = (total / len(rows)).float()
-    return context.map(
+    return context.items.map(
         lambda block: (1 + unit_length(space.raw(block)) @ mean).clamp_min(0) / 2, context.candidates
     )

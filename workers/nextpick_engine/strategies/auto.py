@@ -16,7 +16,6 @@ from torch import Tensor
 
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
-from nextpick_engine.errors import MissingInput
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.picking.herding import in_stages
 from nextpick_engine.picking.swaps import cover_with_swaps
@@ -33,17 +32,14 @@ SHARPEST = 3.0
 
 def select(context: Context, params: Params) -> None:
     space, _ = angular_space(context)
-    try:
-        context.require_predictions()
-    except MissingInput as missing:
-        context.warn(f"{missing}, so auto covered the pool without regard to uncertainty.")
+    context.has_predictions(otherwise="auto covered the pool without regard to uncertainty")
     in_stages(context, lambda rows, count: _stage(context, space, rows, count))
 
 
 def _stage(context: Context, space: Space, rows: Rows, count: int) -> None:
     rows = context.sample(rows, SCORED)
     need = np.ones(len(rows))
-    if context.predictions is not None:
+    if context.has_predictions():
         need = (context.uncertainty(rows).cpu().numpy().astype(float) + 1e-9) ** _sharpness(context.pool)
     target_rows, weights = _draw(context, rows, need, TARGETS)
     rows, _ = _draw(context, rows, need, CANDIDATES)
@@ -52,7 +48,7 @@ def _stage(context: Context, space: Space, rows: Rows, count: int) -> None:
 
 def _sharpness(pool: Pool) -> float:
     """The power of the uncertainty: 1 with few labels, and one more each time they double."""
-    if pool.task != "classification":
+    if pool.label_kind != "class":
         return 1.0
     plenty = len(pool.labelled) / (FEW_LABELS * max(pool.class_count, 2))
     return min(1 + math.log2(max(plenty, 1)), SHARPEST)

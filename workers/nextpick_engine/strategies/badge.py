@@ -3,15 +3,16 @@
 No g is ever built, because gᵢ·gⱼ = (qᵢ·qⱼ)(zᵢ·zⱼ).
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
-from nextpick_engine.models.tasks.detection import with_background
-from nextpick_engine.models.tasks.parts import combined, present
-from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.models.tasks.parts import combined, present, with_background
 from nextpick_engine.numerics.distances import squared_norms
 from nextpick_engine.numerics.space import LARGEST_COORDINATE
 from nextpick_engine.numerics.storage import Reader, memoised
@@ -30,24 +31,24 @@ def select(context: Context, params: Params) -> None:
 
     def of_items(some: Rows) -> Tensor:
         p = context.probabilities(some)
-        q = p - p.round() if context.pool.task == "multilabel" else residuals(p)
+        q = p - p.round() if context.pool.label_kind == "classes" else residuals(p)
         return torch.cat([q, _scaled(space.raw(some), scale)], 1)
 
     factors: Reader = of_items
-    if context.pool.task == "detection" and present(context.pool.box_embeddings) is not None:
+    if context.pool.label_kind == "boxes" and present(context.pool.box_embeddings) is not None:
         factors, classes = box_gradients(context, scale), 1
-    elif context.pool.task == "detection":
+    elif context.pool.label_kind == "boxes":
         context.warn("There are no box embeddings, so badge took each image's boxes as one average box.")
+
+    def over_factors(compute: Callable[[Tensor], Tensor], some: Rows) -> Tensor:
+        return context.items.map(lambda block: compute(factors(block)), some, classes + space.width)
 
     centres = np.concatenate([context.pool.pending, batch.rows])
     if not len(centres):
-        size = block_rows(context.device, classes + space.width)
-        norms = map_blocks(
-            lambda b: gradient_norms(factors(rows[b]), classes), len(rows), size, context.monitor
-        )
+        norms = over_factors(partial(gradient_norms, classes=classes), rows)
         centres, length = rows[[int(norms.argmax())]], float(norms.max()) ** 0.5 * scale
         batch.offer(centres[0], length, "Its label would change the model most.", gradient_norm=length)
-    geometry = Geometry(factors, lambda a, b: gradient_distances(a, b, classes), scale)
+    geometry = Geometry(over_factors, partial(gradient_distances, classes=classes), scale)
     draw_apart(context, geometry, centres, "Its label would change the model in a new direction.")
 
 
@@ -72,7 +73,7 @@ def box_gradients(context: Context, scale: float) -> Reader:
         gradients = combined(context.items, rows, "sum", sketch, boxes, embeddings)
         return torch.nn.functional.pad(gradients, (1, 0), value=1.0)
 
-    return memoised(factors, context.row_count, 1 + SKETCH, context.device)
+    return memoised(factors, context.items.row_count, 1 + SKETCH, context.device)
 
 
 def _scaled(embeddings: Tensor, scale: float) -> Tensor:

@@ -13,8 +13,6 @@ from torch import Tensor
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
 from nextpick_engine.models.tasks import parts
-from nextpick_engine.models.tasks.detection import with_background
-from nextpick_engine.models.tasks.whole_items import uncertainty
 from nextpick_engine.numerics.distances import nearest_squared
 from nextpick_engine.numerics.space import centre_and_scale, standardise_
 from nextpick_engine.picking.herding import COPY, gaussian, in_stages, kernel_matrix, pick_greedily
@@ -41,14 +39,13 @@ def _stage(context: Context, boxes: Ragged, vectors: Ragged, rows: Rows, count: 
     rows = context.sample(rows[boxes.counts[rows] > 0], SCORED)
     if not len(rows):
         return
-    expected = torch.as_tensor(boxes.counts[rows], device=context.device).float() @ context.probabilities(
-        rows
-    )
+    counts = torch.as_tensor(boxes.counts[rows], device=context.device).float()
+    expected = counts @ context.probabilities(rows)
 
     def need(probabilities: Tensor) -> Tensor:
         """A box's uncertainty, times its share of its class. Background has no share."""
         share = probabilities @ (1 + expected).reciprocal()
-        return uncertainty(with_background(probabilities), "margin") * share + 1e-12
+        return parts.box_uncertainty(probabilities, "margin") * share + 1e-12
 
     if len(rows) > IMAGES:
         context.report_sample("images", IMAGES, len(rows))

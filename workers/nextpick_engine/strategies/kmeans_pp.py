@@ -14,5 +14,5 @@ def select(context: Context, params: SpaceParams) -> None:
     if not len(centres):
         centres = context.rng.choice(context.candidates, 1)
         batch.offer(centres[0], space.scale, "The first pick is drawn at random.")
-    geometry = Geometry(space.take, squared_distances, space.scale, space)
+    geometry = Geometry(space.map, squared_distances, space.scale)
     draw_apart(context, geometry, centres, "It was drawn for being far from the earlier picks.")

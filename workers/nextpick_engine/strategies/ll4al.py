@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from nextpick_engine.catalog.learned import TrainingParams
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
+from nextpick_engine.models.tasks.whole_items import trained_head
 from nextpick_engine.pool import Rows
 from nextpick_engine.strategies.shared.networks import (
     TRAINING_ROWS,
@@ -28,10 +29,8 @@ Examples = tuple[Callable[[Tensor], Tensor], Rows, Tensor]
 
 
 def select(context: Context, params: TrainingParams) -> None:
-    if context.pool.task == "classification":
-        features, rows, losses = _losses_of_head(context)
-    else:
-        features, rows, losses = _losses_of_caller(context)
+    examples = _losses_of_head if context.pool.label_kind == "class" else _losses_of_caller
+    features, rows, losses = examples(context)
     space = context.space()
     inputs = features(space.take(rows))
     with context.monitor.phase("train"), torch.enable_grad():
@@ -51,7 +50,7 @@ def _losses_of_caller(context: Context) -> Examples:
 
 
 def _losses_of_head(context: Context) -> Examples:
-    pool, head = context.pool, context.head
+    pool, head = context.pool, trained_head(context.items)
     if head is None or pool.labels is None:
         raise MissingInput("The built-in head needs embeddings and labels of two classes")
     if pool.probabilities is not None:

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from nextpick_engine.catalog.mala import MalaCoverageParams
 from nextpick_engine.context import Context
-from nextpick_engine.errors import MissingInput
 from nextpick_engine.models.softmax import SoftmaxHead
+from nextpick_engine.models.tasks.whole_items import trained_head
 from nextpick_engine.numerics import mala
 from nextpick_engine.numerics.mixture import Mixture, fit_mixture
 from nextpick_engine.numerics.space import Space
@@ -60,13 +60,10 @@ def _target(context: Context, space: Space, components: int) -> tuple[mala.Targe
     rows = rows_to_fit(context)
     mixture, clusters = fit_mixture(space.take(rows), components, context.rng, context.monitor, iterations=2)
     mixture = replace(mixture, variance=VARIANCE_SHARE * mixture.variance)
-    try:
-        source = context.require_predictions().source
-    except MissingInput as missing:
-        context.warn(f"{missing}, so mala-coverage gave every item the same uncertainty.")
+    if not context.has_predictions(otherwise="mala-coverage gave every item the same uncertainty"):
         return mala.mixture_target(mixture), mixture
-    if source == "head" and context.head is not None:
-        return tilted(mixture, context.head), mixture
+    if context.predictions.head is not None and (head := trained_head(context.items)):
+        return tilted(mixture, head), mixture
     # Any other model is known only at the items, so each component is weighted by its items' uncertainty.
     uncertainty = context.uncertainty(rows).double().cpu()
     uncertainty += LEAST_UNCERTAINTY * uncertainty.mean() + 1e-30

@@ -6,17 +6,9 @@ import torch
 
 from nextpick_engine.catalog.coverage import CoverageParams, MaxHerdingParams
 from nextpick_engine.context import Context
-from nextpick_engine.errors import MissingInput
 from nextpick_engine.numerics.distances import k_nearest_squared
 from nextpick_engine.numerics.space import Space, unit_length
-from nextpick_engine.picking.herding import (
-    COPY,
-    gaps_to,
-    gaussian,
-    in_stages,
-    kernel_matrix,
-    pick_greedily,
-)
+from nextpick_engine.picking.herding import COPY, gaps_to, gaussian, in_stages, kernel_matrix, pick_greedily
 from nextpick_engine.picking.reasons import explain_picks
 from nextpick_engine.pool import Rows
 
@@ -32,11 +24,8 @@ def maxherding(context: Context, params: MaxHerdingParams) -> None:
 
 def uherding(context: Context, params: CoverageParams) -> None:
     space = context.space().transformed(unit_length)
-    try:
-        context.require_predictions()
-    except MissingInput as missing:
-        context.warn(f"{missing}, so uherding gave every item the same uncertainty.")
-    _herd(context, params, space, _smallest_gap(context, space), weighted=context.predictions is not None)
+    weighted = context.has_predictions(otherwise="uherding gave every item the same uncertainty")
+    _herd(context, params, space, _smallest_gap(context, space), weighted=weighted)
 
 
 def _herd(context: Context, params: CoverageParams, space: Space, width: float, *, weighted: bool) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
-from nextpick_engine.models.tasks.whole_items import uncertainty
+from nextpick_engine.models.tasks.base import uncertainty
 from nextpick_engine.picking.fill import Picker, fill
 from nextpick_engine.pool import Floats, Pool
 from nextpick_engine.strategies import scores

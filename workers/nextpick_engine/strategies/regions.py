@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nextpick_engine.catalog.regions import MOST_REGIONS, RegionParams, RiMalaParams
 from nextpick_engine.context import Context
-from nextpick_engine.models.tasks.whole_items import uncertainty
+from nextpick_engine.models.tasks.base import uncertainty
 from nextpick_engine.numerics.rectangles import area
 from nextpick_engine.numerics.space import centre_and_scale, standardise_
 from nextpick_engine.strategies.shared import cells

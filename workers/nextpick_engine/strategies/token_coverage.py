@@ -11,7 +11,7 @@ from torch import Tensor
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
 from nextpick_engine.models.tasks import parts
-from nextpick_engine.models.tasks.whole_items import uncertainty
+from nextpick_engine.models.tasks.base import uncertainty
 from nextpick_engine.numerics.distances import nearest_squared
 from nextpick_engine.numerics.space import subsample, unit_length
 from nextpick_engine.picking.herding import gaussian, in_stages, kernel_matrix, pick_greedily
@@ -28,7 +28,7 @@ def select(context: Context, params: RegionParams) -> None:
     if tokens is None or vectors is None or params.aggregate or not tokens.counts[context.candidates].any():
         auto.select(context, params)
         return
-    context.require_predictions()
+    context.diagnostics["probabilities"] = "caller"
     centre = parts.take(vectors, subsample(parts.places(vectors, context.candidates)), context.device).mean(0)
 
     def neediest(rows: Rows, count: int) -> tuple[Tensor, Tensor, Rows]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -12,13 +12,25 @@ from torch import Tensor
 
 from nextpick_engine.catalog.base import Aggregate
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.models.head import SomeHead, train_head
+from nextpick_engine.models.base import Head, Labelled
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.numerics.space import Space, subsample
-from nextpick_engine.numerics.storage import Reader, array_reader, memoised, resident_reader
+from nextpick_engine.numerics.blocks import block_rows, map_blocks
+from nextpick_engine.numerics.space import Space, composed, subsample
+from nextpick_engine.numerics.storage import Reader, array_reader, resident_reader
 from nextpick_engine.pool import Pool, Rows
 
 Measure = Literal["margin", "entropy", "least-confidence"]
+SomeHead = TypeVar("SomeHead", bound=Head)
+
+
+def uncertainty(probabilities: Tensor, measure: Measure) -> Tensor:
+    """Over the last axis: 1 − (p₁ − p₂), −Σ p ln p, or 1 − p₁."""
+    if measure == "entropy":
+        return -(probabilities * probabilities.clamp_min(1e-30).log()).sum(-1).clamp_max(0)
+    if measure == "least-confidence" or probabilities.shape[-1] == 1:
+        return (1 - probabilities.amax(-1)).clamp_min(0)
+    first, second = probabilities.topk(2).values.unbind(-1)
+    return (1 - first + second).clamp_min(0)
 
 
 @dataclass
@@ -65,30 +77,43 @@ class Items:
         return self.pool.labels
 
     def head(self, kind: type[SomeHead]) -> SomeHead:
-        """Trained at the first call."""
+        """Trained at the first call, on a sample of the labels if there are very many."""
         pool = self.pool
         assert pool.labels is not None
         if kind not in self._heads:
+            # Its own stream of draws, so that a selection does not depend on when it first asks for the head.
+            rng = np.random.default_rng([self.seed, 1])
             with self.monitor.phase("train"):
-                self._heads[kind] = train_head(
-                    kind, self.space, pool.labelled, pool.labels, pool.class_count, self.seed
-                )
+                kept = kind.affordable(pool.labels, pool.class_count, self.space.width, rng)
+                points, labels = self.space.take(pool.labelled[kept]), pool.labels[kept]
+                self._heads[kind] = kind.fit(Labelled(points, labels, pool.class_count, rng, self.monitor))
         head: SomeHead = self._heads[kind]
         return head
 
-    def reader(self, compute: Callable[[Tensor], Tensor], width: int) -> Reader:
-        """Reads `compute(the rows' points)`, and remembers it."""
-        return memoised(lambda rows: self.space.map(compute, rows), self.row_count, width, self.device)
+    def map(self, compute: Reader, rows: Rows, width: int | None = None) -> Tensor:
+        """Join `compute(some rows)` over blocks. A row takes `width` numbers, or else one for each class."""
+        size = block_rows(self.device, width or self.pool.class_count)
+        return map_blocks(lambda block: compute(rows[block]), len(rows), size, self.monitor)
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """The model's view of the items. Each function is called with one block of rows at a time."""
+    """The model's view of the items."""
 
-    source: Literal["caller", "head"]
-    uncertainty: Callable[[Rows, Measure], Tensor]
-    """Finite and not negative; higher is less certain."""
-    probabilities: Reader | None = None
-    """(rows, classes), where the task has one such vector for an item."""
-    of_points: Callable[[Measure, Tensor], Tensor] | None = None
-    """`uncertainty` from points of the embeddings' space, for a pass that other workers share in."""
+    items: Items
+    read: Reader
+    """The model's outputs for one block of rows."""
+    uncertainty_of: Callable[..., Tensor]
+    """From such outputs and a `measure`. It is finite and not negative."""
+    head: Callable[[Tensor], Tensor] | None = None
+    """The same outputs from points of the embeddings' space. None if they are the caller's."""
+    are_probabilities: bool = True
+
+    def map(self, compute: Callable[[Tensor], Tensor], rows: Rows) -> Tensor:
+        """`compute(outputs)` for any number of rows. Other workers can share in a head's pass."""
+        if self.head is not None and self.items.space.is_split:
+            return self.items.space.map(composed(self.head, compute), rows)
+        return self.items.map(lambda block: compute(self.read(block)), rows)
+
+    def uncertainty(self, rows: Rows, measure: Measure) -> Tensor:
+        return self.map(partial(self.uncertainty_of, measure=measure), rows)

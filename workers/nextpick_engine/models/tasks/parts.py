@@ -1,13 +1,16 @@
 """Items made of parts (boxes, tokens, cells), each part with a vector of its own."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nextpick_engine.catalog.base import Aggregate
-from nextpick_engine.models.tasks.base import Items
+from nextpick_engine.errors import MissingInput
+from nextpick_engine.models.tasks.base import Items, Measure, Predictions, uncertainty
 from nextpick_engine.numerics.storage import Reader, memoised
 from nextpick_engine.pool import Floats, Ragged, Rows
 
@@ -16,13 +19,74 @@ BLOCK_VALUES = 2**20
 REDUCTIONS = {"sum": "sum", "mean": "mean", "max": "amax"}
 
 
+@dataclass(frozen=True, kw_only=True)
+class PartPredictions(Predictions):
+    """An item's probabilities are the mean of its parts', but its uncertainty combines theirs."""
+
+    parts: Ragged
+    aggregate: Aggregate
+
+    def uncertainty(self, rows: Rows, measure: Measure) -> Tensor:
+        of_parts = partial(self.uncertainty_of, measure=measure)
+        return self.items.map(
+            lambda block: combined(self.items, block, self.aggregate, of_parts, self.parts), rows
+        )
+
+
+def detection(items: Items) -> Predictions:
+    return _predictions(items, items.pool.box_probabilities, "predicted boxes", "sum", box_uncertainty)
+
+
+def tokens(items: Items) -> Predictions:
+    given = items.pool.token_probabilities
+    return _predictions(items, given, "token probabilities", "mean", _token_uncertainty)
+
+
+def segmentation(items: Items) -> Predictions:
+    cells = _cells(items.pool.cell_probabilities)
+    return _predictions(items, cells, "cell probabilities", "mean", uncertainty)
+
+
+def _predictions(
+    items: Items, given: Ragged | None, name: str, usual: Aggregate, uncertainty_of: Callable[..., Tensor]
+) -> Predictions:
+    if (parts := present(given)) is None:
+        raise MissingInput(f"There are no {name}")
+    means = _mean_reader(items, parts)
+    return PartPredictions(items, means, uncertainty_of, parts=parts, aggregate=items.aggregate or usual)
+
+
+def with_background(probabilities: Tensor) -> Tensor:
+    """What a box's probabilities lack of 1 is the chance that it is background."""
+    return torch.cat([probabilities, (1 - probabilities.sum(1, keepdim=True)).clamp_min(0)], 1)
+
+
+def box_uncertainty(probabilities: Tensor, measure: Measure) -> Tensor:
+    return uncertainty(with_background(probabilities), measure)
+
+
+def _token_uncertainty(probabilities: Tensor, measure: Measure) -> Tensor:
+    """`least-confidence` is −ln p₁, whose mean is the length-normalised log probability of the best tags."""
+    if measure == "least-confidence":
+        return probabilities.amax(1).clamp(1e-30, 1).log().abs()
+    return uncertainty(probabilities, measure)
+
+
+def pooled_embeddings(items: Items) -> Reader | None:
+    """For items with no embedding of their own: the mean of those of their cells or boxes."""
+    vectors = _cells(items.pool.cell_embeddings) or present(items.pool.box_embeddings)
+    return None if vectors is None else _mean_reader(items, vectors)
+
+
 def present(parts: Ragged | None) -> Ragged | None:
     """None also where no item has a part, since the vectors then have no known length."""
     return parts if parts is not None and parts.values.size else None
 
 
-def as_parts(grids: Floats) -> Ragged:
-    """The cells of (items, height, width, values), without a copy."""
+def _cells(grids: Floats | None) -> Ragged | None:
+    """Of (items, height, width, values), without a copy."""
+    if grids is None:
+        return None
     count, height, width, values = grids.shape
     cells = height * width
     return Ragged(grids.reshape(-1, values), np.arange(count) * cells, np.full(count, cells))
@@ -48,7 +112,7 @@ def combined(
     return torch.cat(results).float()
 
 
-def mean_reader(items: Items, parts: Ragged) -> Reader:
+def _mean_reader(items: Items, parts: Ragged) -> Reader:
     return memoised(
         lambda rows: combined(items, rows, "mean", lambda vectors: vectors, parts),
         items.row_count,

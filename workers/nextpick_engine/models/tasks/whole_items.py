@@ -1,56 +1,87 @@
-"""One class for each item."""
+"""Items with one output as a whole: the caller's, or else that of the built-in head."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nextpick_engine.catalog.base import Aggregate
 from nextpick_engine.errors import MissingInput
+from nextpick_engine.models.logistic import LogisticHead
+from nextpick_engine.models.ridge import RidgeHead
 from nextpick_engine.models.softmax import SoftmaxHead
-from nextpick_engine.models.tasks.base import Items, Measure, Predictions
-from nextpick_engine.numerics.storage import Reader, array_reader
+from nextpick_engine.models.tasks.base import Items, Measure, Predictions, uncertainty
+from nextpick_engine.numerics.storage import Reader, array_reader, memoised
 from nextpick_engine.pool import Floats, Pool, Rows
 
-
-def uncertainty(probabilities: Tensor, measure: Measure) -> Tensor:
-    """Over the last axis: 1 − (p₁ − p₂), −Σ p ln p, or 1 − p₁."""
-    if measure == "entropy":
-        return -(probabilities * probabilities.clamp_min(1e-30).log()).sum(-1).clamp_max(0)
-    if measure == "least-confidence" or probabilities.shape[-1] == 1:
-        return (1 - probabilities.amax(-1)).clamp_min(0)
-    first, second = probabilities.topk(2).values.unbind(-1)
-    return (1 - first + second).clamp_min(0)
+COMBINE: dict[Aggregate, Callable[[Tensor, int], Tensor]] = {
+    "sum": torch.sum,
+    "mean": torch.mean,
+    "max": torch.amax,
+}
 
 
-def predict(items: Items) -> Predictions:
-    pool = items.pool
-    if pool.probabilities is not None:
-        given = _caller_reader(pool, pool.probabilities, items.device)
-        return Predictions("caller", lambda rows, measure: uncertainty(given(rows), measure), given)
+def classification(items: Items) -> Predictions:
+    if (given := items.pool.probabilities) is not None:
+        return Predictions(items, _filled_from_labels(items.pool, given, items.device), uncertainty)
     items.training_labels("There are no probabilities")
-    head = trained_head(items)
-    if head is None:
+    if (head := trained_head(items)) is None:
         raise MissingInput("There are no probabilities, and the built-in head needs labels of two classes")
-    read = items.reader(head.predict, len(head.bias))
-    return Predictions(
-        "head", lambda rows, measure: uncertainty(read(rows), measure), read, partial(_of_points, head)
-    )
+    return _of_head(items, head, uncertainty)
 
 
-def _of_points(head: SoftmaxHead, measure: Measure, points: Tensor) -> Tensor:
-    return uncertainty(head.predict(points), measure)
+def multilabel(items: Items) -> Predictions:
+    """One yes-or-no question for each class."""
+    over_classes = partial(_over_classes, aggregate=items.aggregate or "mean")
+    if (given := items.pool.probabilities) is not None:
+        return Predictions(items, _filled_with_zeros(given, items.device), over_classes)
+    if not items.training_labels("There are no probabilities").any():
+        raise MissingInput("There are no probabilities, and no label names a class yet")
+    return _of_head(items, items.head(LogisticHead), over_classes)
+
+
+def regression(items: Items) -> Predictions:
+    if (given := items.pool.spread) is not None:
+        return Predictions(items, _filled_with_zeros(given, items.device), _spread, are_probabilities=False)
+    labels = items.training_labels("There is no spread")
+    if labels.min() == labels.max():
+        raise MissingInput("There is no spread, and the built-in head needs two labels that differ")
+    spread = items.head(RidgeHead).spread
+    return Predictions(items, partial(items.space.map, spread), _spread, spread, are_probabilities=False)
 
 
 def trained_head(items: Items) -> SoftmaxHead | None:
     """None without embeddings and labels of two classes."""
     pool = items.pool
-    if pool.task != "classification" or pool.embeddings is None or pool.labels is None:
+    if pool.label_kind != "class" or pool.embeddings is None or pool.labels is None:
         return None
     return items.head(SoftmaxHead) if len(np.unique(pool.labels)) > 1 else None
 
 
-def _caller_reader(pool: Pool, probabilities: Floats, device: torch.device) -> Reader:
+def _of_head(
+    items: Items, head: SoftmaxHead | LogisticHead, uncertainty_of: Callable[..., Tensor]
+) -> Predictions:
+    read = memoised(partial(items.space.map, head.predict), items.row_count, len(head.bias), items.device)
+    return Predictions(items, read, uncertainty_of, head.predict)
+
+
+def _over_classes(yes: Tensor, measure: Measure, aggregate: Aggregate) -> Tensor:
+    return COMBINE[aggregate](uncertainty(torch.stack([yes.nan_to_num_(0), 1 - yes], 2), measure), 1)
+
+
+def _spread(deviations: Tensor, measure: Measure) -> Tensor:
+    """Every measure of a number's uncertainty is the prediction's standard deviation."""
+    return deviations
+
+
+def _filled_with_zeros(outputs: Floats, device: torch.device) -> Reader:
+    read = array_reader(outputs, device)
+    return lambda rows: read(rows).nan_to_num_(0)
+
+
+def _filled_from_labels(pool: Pool, probabilities: Floats, device: torch.device) -> Reader:
     """A labelled row without probabilities is certain of its label; any other such row is uniform."""
     read = array_reader(probabilities, device)
 

@@ -23,7 +23,7 @@ LONGEST = 3.0
 def angular_space(context: Context) -> tuple[Space, Callable[[Tensor], Tensor]]:
     """The space, and what takes points of `context.space()` there. Only classification has one of its own."""
     space = context.space()
-    if context.pool.task != "classification":
+    if context.pool.label_kind != "class":
         return space, lambda points: points
     rows = context.sample(context.pool.candidates, SUBSAMPLE_ROWS, None)
     points = space.take(rows)

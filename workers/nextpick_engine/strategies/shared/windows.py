@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from nextpick_engine.catalog.regions import MOST_REGIONS
-from nextpick_engine.models.tasks.whole_items import uncertainty
+from nextpick_engine.models.tasks.base import uncertainty
 from nextpick_engine.numerics.rectangles import area, free_cells, remainder, within_share
 from nextpick_engine.pool import Rectangle
 
