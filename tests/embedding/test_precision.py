@@ -8,8 +8,9 @@ from sentence_transformers.sentence_transformer.modules import Pooling, Transfor
 
 from nextpick.embedders import files, networks, speed
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, Settings
+from nextpick_worker.models.embedders import pinned
+from nextpick_worker.models.embedders.encoding import encode
 from nextpick_worker.models.embedders.local import embed_items
-from nextpick_worker.models.embedders.pinned import embed_like
 
 TEXTS = ["No", "Why was I charged for a transfer to my own account?", "The trial enrolled 80 patients. " * 20]
 
@@ -57,7 +58,8 @@ def test_items_and_searches_get_their_own_prompts(models, tmp_path):
         ({}, "query", "find "),
         ({"prompts": False}, "query", ""),
     ):
-        vectors = embed_like(embedder | changes, ["a b"], settings, "cpu", task=task).vectors
+        network = pinned.load(pinned.locate_exactly(embedder | changes, settings), settings)
+        vectors = encode("", network, "cpu", ["a b"], settings, lambda *_: None, task=task).vectors
         np.testing.assert_allclose(
             vectors, model.encode([prompt + "a b"], normalize_embeddings=True), atol=1e-5
         )

@@ -7,7 +7,8 @@ from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.learner.inputs import class_texts
 from nextpick_engine.pool import Floats
 from nextpick_worker.data.run import Run
-from nextpick_worker.models.embedders.pinned import embed_like
+from nextpick_worker.models.embedders import pinned
+from nextpick_worker.models.embedders.encoding import encode
 
 
 def embed_texts(run: Run, texts: Sequence[str]) -> Floats:
@@ -15,9 +16,10 @@ def embed_texts(run: Run, texts: Sequence[str]) -> Floats:
     if layer is None or not layer.is_of_texts:
         raise SelectionError("Words can be used only in a pool whose texts the service has embedded.")
     with run.monitor.phase("embed"):
-        embedder, device = layer.meta["embedder"], run.embedder_device
-        embedded = embed_like(
-            embedder, texts, run.settings, device, lambda *_: run.monitor.tick(), task="query"
+        found = pinned.locate_exactly(layer.meta["embedder"], run.settings)
+        network, device = pinned.load(found, run.settings), run.embedder_device
+        embedded = encode(
+            found.name, network, device, texts, run.settings, lambda *_: run.monitor.tick(), task="query"
         )
     for position, cause in embedded.skipped.items():
         raise SelectionError(f"Text {position + 1} could not be embedded. {cause}")

@@ -4,7 +4,7 @@ import numpy as np
 
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.evaluation.copies import with_copies
-from nextpick_engine.numerics.space import subsample, unit_length
+from nextpick_engine.numerics.space import subsample
 from nextpick_engine.pool import Pool, Rows
 from nextpick_engine.select import select
 from nextpick_engine.tasks.base import Mask
@@ -16,7 +16,6 @@ from nextpick_worker.jobs.learning.session import Session
 EXAMPLES = 10
 MOST_COMPARED = 20_000
 """Labelled items among which the nearest are sought."""
-_BLOCK = 500
 
 
 def run_asking(run: Run) -> Outcome:
@@ -82,10 +81,5 @@ def _examples(session: Session, rows: Rows, labelled: Rows, rng: np.random.Gener
     if session.examples is None or not (len(rows) and len(labelled)):
         return found
     space = session.examples.space(np.flatnonzero(state.embedded))
-    points = unit_length(space.take(labelled))
-    for block in np.array_split(rows, 1 + (len(rows) - 1) // _BLOCK):
-        space.monitor.tick()
-        cosines = unit_length(space.take(block)) @ points.T
-        nearest = cosines.topk(min(EXAMPLES, len(labelled))).indices.cpu().numpy()
-        found.update(zip(block.tolist(), labelled[nearest], strict=True))
-    return found
+    nearest = labelled[space.nearest_by_cosine(rows, labelled, EXAMPLES)]
+    return found | dict(zip(rows.tolist(), nearest, strict=True))

@@ -21,7 +21,7 @@ from nextpick_worker.data.examples import Examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs import survey
 from nextpick_worker.jobs.learning.session import Session
-from nextpick_worker.jobs.maps.job import TEXT_LENGTH
+from nextpick_worker.jobs.maps.job import captions
 
 COVERAGE_SAMPLE, COVERAGE_LABELS = 2000, 5000
 
@@ -71,7 +71,7 @@ def _outcome(session: Session) -> Outcome:
 def _report(session: Session, found: Evaluation) -> Report:
     run, pool, examples = session.run, session.pool, session.examples
     goal, scope, ending = run.pool.settings.goal, pool.population & pool.embedded, goal_state.ending(run)
-    topics = _new_topics(examples, scope) if examples and run.pool.task.label == "class" else []
+    topics = _new_topics(examples, scope, pool.answers) if examples and run.pool.task.label == "class" else []
     other_work = "The pool's goal is not reached yet." if goal and not ending else None
     if topics:
         other_work = "An upload has brought a new topic: label some of its items."
@@ -95,21 +95,18 @@ def _report(session: Session, found: Evaluation) -> Report:
     return result
 
 
-def _new_topics(examples: Examples, population: Mask) -> list[Topic]:
+def _new_topics(examples: Examples, population: Mask, answers: Rows) -> list[Topic]:
     reader, rng = examples.run.reader, np.random.default_rng(examples.run.pool.settings.seed)
     rows = np.flatnonzero(population)
-    known = np.flatnonzero(examples.embedded & (population | (examples.answers >= 0)))
+    known = np.flatnonzero(examples.embedded & (population | (answers >= 0)))
     found = []
     for start, end in new_topics.latest_uploads(reader.arrivals(), len(population)):
         new, old = rows[(start <= rows) & (rows < end)], known[known < start]
         if len(old):
-            found += new_topics.find(examples.space(old), new, old, examples.answers, rng)
+            found += new_topics.find(examples.space(old), new, old, answers, rng)
     return [_described(examples.run, group) for group in found[: new_topics.MOST_TOPICS]]
 
 
 def _described(run: Run, group: Rows) -> Topic:
-    shown = group[: new_topics.EXAMPLES].tolist()
-    ids, data = run.reader.ids(shown), run.reader.data(shown)
-    texts = {row: text[:TEXT_LENGTH] for row in data if isinstance(text := data[row].get("text"), str)}
-    examples = [TopicExample(id=ids[row], text=texts.get(row)) for row in shown if row in ids]
-    return Topic(items=len(group), examples=examples)
+    shown = captions(run, group[: new_topics.EXAMPLES])
+    return Topic(items=len(group), examples=[TopicExample(**one) for one in shown.values()])

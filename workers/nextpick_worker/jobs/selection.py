@@ -1,6 +1,6 @@
 """The `select` job: from a pool in the database to its live ranking."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,15 +17,13 @@ from nextpick_engine.tasks.base import Mask
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_server.work.rankings import SELECT, go_live
 from nextpick_worker.data import metadata
-from nextpick_worker.data.labels import Labels, encode, rectangles
+from nextpick_worker.data.labels import Labels, as_box, encode, rectangles
 from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.sharded_embeddings import Passes, load_embeddings
-from nextpick_worker.jobs import mixing
+from nextpick_worker.jobs import mixing, prelabels
 from nextpick_worker.jobs.embedding import warn_of_failure
 from nextpick_worker.jobs.heads import ranking as heads
-from nextpick_worker.jobs.prelabels import with_prelabels
-from nextpick_worker.jobs.proposals import with_callers_boxes
 from nextpick_worker.jobs.suspect_suggestions import suspects_first
 
 
@@ -86,8 +84,11 @@ def rank(
     picks = [_picked(pick, classes, source) for pick in ranking.picks]
     picks = suspects_first(run, pool, picks)
     if shortlist is None and source != "caller":
-        picks = with_prelabels(run, pool, picks)
-    picks = heads.with_proposals(run, head, picks) if head else with_callers_boxes(run, pool, picks)
+        prelabels.add_classes(run, pool, picks)
+    if head:
+        heads.add_proposals(run, head, picks)
+    else:
+        prelabels.add_callers_boxes(run, pool, picks)
     picks = mixing.mix(run, mixer, picks, len(pool.candidates), pool.costs)
     sizes = {"candidates": len(pool.candidates), "labelled": len(pool.labelled), "pending": len(pool.pending)}
     return Outcome(
@@ -128,8 +129,7 @@ def scope_of(run: Run, labels: Labels) -> Scope:
 
 
 def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tuple[Pool, list[str]]:
-    record, size = run.pool, run.pool.row_count
-    task = record.settings.task
+    task, size = run.pool.task.name, run.pool.row_count
     holdout = mixing.reserved(run, labels) & (labels.mask(size) | labels.mask(size, "holdout"))
     labelled, pending = labels.mask(size) & ~holdout, scope.in_progress & ~holdout
     arrays: dict[str, Any] = {"costs": run.reader.scalars("cost")}
@@ -153,6 +153,8 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
             _warn_of(run, candidates & ~gridded, f"no {kind} yet")
             candidates = gridded
     outputs, classes = load_outputs(run, candidates)
+    if run.pool.task.label == "regions":
+        arrays["taken_regions"] = {row: rectangles(label) for row, label in labels.by_row.items()}
     rows = np.flatnonzero(labelled)
     values = [labels.by_row[row] for row in rows.tolist()]
     pool = Pool(
@@ -166,8 +168,6 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
         **arrays,
         **outputs,
     )
-    if record.task.label == "regions":
-        pool = replace(pool, taken_regions={row: rectangles(label) for row, label in labels.by_row.items()})
     return pool, classes
 
 
@@ -186,9 +186,7 @@ def _warn_of(run: Run, mask: Mask, what: str) -> None:
 def _picked(pick: Pick, classes: list[str], source: str) -> Picked:
     details: dict[str, Any] = {"explanation": pick.explanation}
     if pick.regions:
-        details["regions"] = [
-            dict(zip(("x", "y", "width", "height"), region, strict=True)) for region in pick.regions
-        ]
+        details["regions"] = list(map(as_box, pick.regions))
     if pick.predicted_class is not None and pick.predicted_class < len(classes):
         details |= {"prediction": classes[pick.predicted_class], "predicted_by": source}
     if pick.likely_classes is not None:

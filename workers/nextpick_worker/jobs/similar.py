@@ -9,6 +9,7 @@ from nextpick_engine.errors import SelectionError
 from nextpick_engine.numerics.space import standardise_, unit_length
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_server.work.rankings import SIMILAR, put_first
+from nextpick_worker.data import metadata
 from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.words import embed_texts
@@ -22,7 +23,9 @@ def run_similar(run: Run) -> Outcome:
     examples = np.array(inputs.examples, np.int64)
     if len(lacking := np.flatnonzero(~pool.embedded[examples])):
         raise SelectionError(f"Example {lacking[0] + 1} of `ids` has no embedding.")
-    free = pool.within_filter() & ~pool.labels.mask(run.pool.row_count) & ~reserved(run, pool.labels)
+    conditions, size = run.pool.settings.model_dump()["filter"] or {}, run.pool.row_count
+    free = run.reader.present & metadata.passing(run.reader.columns(conditions), conditions, size)
+    free &= pool.embedded & ~pool.labels.mask(size) & ~reserved(run, pool.labels)
     free[examples] = free[pool.labels.retired] = False
     rows = np.flatnonzero(free)
     with run.monitor.phase("select"):

@@ -2,9 +2,8 @@
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from nextpick_engine.numerics.space import Space, unit_length
+from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_server.work.job_kind import Picked
@@ -15,7 +14,6 @@ NEIGHBOURS = 10
 LABEL_VOTES = 3
 """A label counts as so many suggestions."""
 MOST_JUDGED, MOST_VOTERS = 5_000, 10_000
-_BLOCK = 500
 _CONSTRAINTS = ("min_distance", "balance_by", "budget")
 
 
@@ -29,7 +27,7 @@ def suspects_first(run: Run, pool: Pool, picks: list[Picked]) -> list[Picked]:
     if not len(suggested):
         return picks
     with run.monitor.phase("select"):
-        suspects = rank_suspects(run, pool, suggested)
+        suspects = _suspects(run, pool, suggested)
     first = {row: _picked(row, doubt) for row, doubt in list(suspects.items())[:count]}
     own = {pick.row: pick for pick in picks}
     for row in first.keys() & own.keys():
@@ -37,7 +35,7 @@ def suspects_first(run: Run, pool: Pool, picks: list[Picked]) -> list[Picked]:
     return [*first.values(), *(pick for pick in picks if pick.row not in first)][: len(picks)]
 
 
-def rank_suspects(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float]:
+def _suspects(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float]:
     """The candidates whose suggestion has less than even support from its source or from its neighbours.
 
     The most doubtful come first. The doubt is 1 - confidence * support.
@@ -47,12 +45,7 @@ def rank_suspects(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float
     judged = shuffled[np.isin(shuffled.rows, pool.candidates)]
     judged = judged[np.argsort(~(judged.confidences < 0.5), kind="stable")[:MOST_JUDGED]]
     confidence, support = np.nan_to_num(judged.confidences, nan=1), np.ones(len(judged), np.float32)
-    if (
-        pool.task == "classification"
-        and pool.embeddings is not None
-        and pool.labels is not None
-        and len(judged)
-    ):
+    if pool.label_kind == "class" and pool.embeddings is not None and pool.labels is not None and len(judged):
         labelled = rng.permutation(len(pool.labelled))[: MOST_VOTERS // 2]
         others = shuffled[np.arange(min(len(shuffled), MOST_VOTERS - len(labelled)))]
         voters = np.concatenate([pool.labelled[labelled], others.rows])
@@ -67,25 +60,17 @@ def rank_suspects(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float
     return found
 
 
-def _support(
-    space: Space, judged: Suggested, voters: Rows, answers: Rows, votes: Floats
-) -> NDArray[np.float32]:
+def _support(space: Space, judged: Suggested, voters: Rows, answers: Rows, votes: Floats) -> Floats:
     """Of the nearest voters, the suggested class's votes over those plus its strongest rival's.
 
     A suggestion is its own nearest voter, and the item's other sources are the next.
     """
-    points, parts = unit_length(space.take(voters)), []
-    for start in range(0, len(judged), _BLOCK):
-        space.monitor.tick()
-        rows, labels = judged.rows[start : start + _BLOCK], judged.labels[start : start + _BLOCK]
-        cosines = unit_length(space.take(rows)) @ points.T
-        nearest = cosines.topk(min(NEIGHBOURS + 1, len(voters))).indices.cpu().numpy()
-        classes, weights = answers[nearest], votes[nearest]
-        tally = ((classes[:, :, None] == classes[:, None, :]) * weights[:, None, :]).sum(2)
-        agrees = classes == labels[:, None]
-        own, rival = (tally * agrees).max(1), (tally * ~agrees).max(1)
-        parts.append(own / (own + rival))
-    return np.concatenate(parts)
+    nearest = space.nearest_by_cosine(judged.rows, voters, NEIGHBOURS + 1)
+    classes, weights = answers[nearest], votes[nearest]
+    tally = ((classes[:, :, None] == classes[:, None, :]) * weights[:, None, :]).sum(2)
+    agrees = classes == judged.labels[:, None]
+    own, rival = (tally * agrees).max(1), (tally * ~agrees).max(1)
+    return np.asarray(own / (own + rival))
 
 
 def _picked(row: int, doubt: float) -> Picked:

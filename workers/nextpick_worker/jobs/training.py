@@ -43,7 +43,7 @@ def check_labels(session: Session) -> None:
     pool, task, trainer = session.pool, session.task, session.trainer
     answers = pool.answers[pool.training]
     if isinstance(trainer, VectorTrainer):
-        if task.name != "classification" or trainer.class_vectors is not None:
+        if session.run.pool.task.label != "class" or trainer.class_vectors is not None:
             return
         answers = np.append(answers, session.suggested[~pool.held_out[session.suggested.rows]].labels)
     seen = task.class_counts(answers)

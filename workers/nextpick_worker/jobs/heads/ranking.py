@@ -65,14 +65,11 @@ def rank(run: Run, head: Head, pool: Pool, wanted: int, select: Callable[[Pool],
     return ranking
 
 
-def with_proposals(run: Run, head: Head, picks: list[Picked]) -> list[Picked]:
+def add_proposals(run: Run, head: Head, picks: list[Picked]) -> None:
     guesses = _guesses(run, head, np.array([pick.row for pick in picks], np.int64), rounds=1)
-    return [
-        replace(pick, details=pick.details | {"proposal": guess.proposal, "predicted_by": head.name})
-        if (guess := guesses.get(pick.row))
-        else pick
-        for pick in picks
-    ]
+    for pick in picks:
+        if guess := guesses.get(pick.row):
+            pick.details.update(proposal=guess.proposal, predicted_by=head.name)
 
 
 def _in_order_of_reading(run: Run, head: Head, pool: Pool) -> Rows:

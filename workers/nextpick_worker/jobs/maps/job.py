@@ -1,5 +1,8 @@
 """The `map` job."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from sqlalchemy import Connection
 
@@ -25,7 +28,8 @@ def run_map(run: Run) -> Outcome:
     examples = (session and session.examples) or load_examples(run)
     shown = run.reader.present & examples.embedded
     rows = _sample(run, examples, shown)
-    predictions, store = {}, None
+    predictions = {}
+    store: Callable[[Connection], Any] | None = None
     if session is not None:
         pool = session.pool
         open_rows = rows[~(pool.held_out | pool.labelled)[rows]]
@@ -35,18 +39,13 @@ def run_map(run: Run) -> Outcome:
             predictions = dict(zip(open_rows.tolist(), classes, strict=True))
     with run.monitor.phase("project"):
         places = project(examples.space(rows).take(rows), run.monitor).round(4).tolist() if len(rows) else []
-    captions = _captions(run, rows)
+    named = captions(run, rows)
     points = {
-        row: {"x": x, "y": y, "prediction": predictions.get(row), **captions[row]}
+        row: {"x": x, "y": y, "prediction": predictions.get(row), **named[row]}
         for row, (x, y) in zip(rows.tolist(), places, strict=True)
-        if row in captions
+        if row in named
     }
-
-    def keep_model(conn: Connection) -> None:
-        if store is not None:
-            store(conn)
-
-    return views.outcome(run.job, {"items": int(shown.sum()), "points": points}, also=keep_model)
+    return views.outcome(run.job, {"items": int(shown.sum()), "points": points}, also=store)
 
 
 def _sample(run: Run, examples: Examples, shown: Mask) -> Rows:
@@ -59,14 +58,12 @@ def _sample(run: Run, examples: Examples, shown: Mask) -> Rows:
     return np.intersect1d(chosen, np.flatnonzero(shown))
 
 
-def _captions(run: Run, rows: Rows) -> dict[int, dict[str, str | None]]:
-    captions = {}
+def captions(run: Run, rows: Rows) -> dict[int, dict[str, Any]]:
+    """In the order of the rows, the id and the start of the text of each item that has not been erased."""
+    found = {}
     for some in slices(rows.tolist(), 100):
-        data = run.reader.data(some)
-        for row, item in run.reader.ids(some).items():
+        ids, data = run.reader.ids(some), run.reader.data(some)
+        for row in filter(ids.__contains__, some):
             text = data.get(row, {}).get("text")
-            captions[row] = {
-                "id": item,
-                "text": text[:TEXT_LENGTH] if isinstance(text, str) else None,
-            }
-    return captions
+            found[row] = {"id": ids[row], "text": text[:TEXT_LENGTH] if isinstance(text, str) else None}
+    return found

@@ -1,6 +1,6 @@
-"""Finds the models that the operator allows, and embeds new inputs exactly as a pool's items were."""
+"""Finds and loads the models that the operator allows, at the revision that a pool has used."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,6 @@ from nextpick_engine.numerics.storage import drop_resident
 from nextpick_server.core.errors import Forbidden
 from nextpick_server.core.settings import Settings
 from nextpick_server.work.embedding.models import require_allowed
-from nextpick_worker.models.embedders.encoding import Embedded, encode
 
 placement.WHEN_OUT_OF_MEMORY.append(drop_resident)
 
@@ -49,17 +48,3 @@ def locate_exactly(embedder: Mapping[str, Any], settings: Settings) -> ModelFile
 @as_selection_error()
 def load(found: ModelFiles, settings: Settings) -> networks.Network:
     return networks.load(found, settings.embedder_code)
-
-
-def embed_like(
-    embedder: Mapping[str, Any],
-    inputs: Sequence[str | None],
-    settings: Settings,
-    device: str,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
-    *,
-    task: str = "document",
-) -> Embedded:
-    """`embedder` describes a layer of embeddings. `task` is `query` for words that are no item."""
-    found = locate_exactly(embedder, settings)
-    return encode(found.name, load(found, settings), device, inputs, settings, on_progress, task=task)
