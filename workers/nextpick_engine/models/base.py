@@ -27,9 +27,6 @@ class Labelled:
 class Head(Protocol):
     """A model that is quick enough to fit anew for every selection."""
 
-    def predict(self, points: Tensor) -> Tensor:
-        """(points, classes) probabilities, or for regression (points, 1) values."""
-
     @classmethod
     def affordable(cls, labels: NDArray[Any], class_count: int, width: int, rng: np.random.Generator) -> Rows:
         """Positions in `labels`: all of them, or a sample where there are very many."""

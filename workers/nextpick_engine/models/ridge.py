@@ -1,4 +1,4 @@
-"""The head for regression: Bayesian ridge regression, its penalty λ chosen by the evidence."""
+"""The head for regression: the uncertainty of a Bayesian ridge regression, whose evidence chooses λ."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,17 +19,11 @@ MOST_LABELS = 5000
 class RidgeHead:
     centre: Tensor
     """Of the labelled points."""
-    weights: Tensor
-    mean: Tensor
-    """Of the labels."""
     shrunk_axes: Tensor
-    count: Tensor
+    count: int
     penalty: Tensor
     noise: Tensor
     """σ, the standard deviation of the labels about the fit."""
-
-    def predict(self, points: Tensor) -> Tensor:
-        return ((points - self.centre).double() @ self.weights + self.mean)[:, None]
 
     def spread(self, points: Tensor) -> Tensor:
         """The posterior deviation of the fitted value, σ·√(1/n + xᵀ(XᵀX + λI)⁻¹x), x taken from `centre`.
@@ -48,17 +42,12 @@ class RidgeHead:
     @classmethod
     def fit(cls, data: Labelled) -> Self:
         points, labels = data.points, torch.as_tensor(data.labels, device=data.points.device).double()
-        centre, mean, freedom = points.mean(0), labels.mean(), max(len(points) - 1, 1)
-        targets = labels - mean
+        centre, targets, freedom = points.mean(0), labels - labels.mean(), max(len(points) - 1, 1)
         left, singular, axes = torch.linalg.svd((points - centre).double(), full_matrices=False)
         along = left.T @ targets
         penalties = torch.logspace(-3, 3, 25, dtype=torch.float64, device=points.device)[:, None]
         explained = singular.square() / (singular.square() + penalties)
         variance = (targets.square().sum() - explained @ along.square()).clamp_min(1e-300) / freedom
         best = (freedom * variance.log() - (1 - explained).log().sum(1)).argmin()
-        penalty = penalties[best, 0]
-        weights = axes.T @ (along * singular / (singular.square() + penalty))
-        count = mean.new_full((), len(points))
-        return cls(
-            centre, weights, mean, axes.T * explained[best].sqrt(), count, penalty, variance[best].sqrt()
-        )
+        shrunk_axes = axes.T * explained[best].sqrt()
+        return cls(centre, shrunk_axes, len(points), penalties[best, 0], variance[best].sqrt())

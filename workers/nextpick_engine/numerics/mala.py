@@ -127,7 +127,6 @@ def sample(
     *,
     chains: int = 500,
     burn_in: int = 20,
-    thinning: int = 1,
     jump_chance: float = 0.2,
 ) -> tuple[Tensor, Diagnostics]:
     """Draw `count` points from chains that start at draws from `jumps`. ε adapts only in burn-in."""
@@ -137,7 +136,7 @@ def sample(
     state = State(x, target(x))
     step_size = x.new_tensor(1.65 * width * dimensions ** (-1 / 6))
     draws = max(LEAST_DRAWS, -(-count // chains))
-    steps = burn_in + draws * thinning
+    steps = burn_in + draws
 
     for index in range(burn_in):
         monitor.tick(index / steps)
@@ -148,10 +147,9 @@ def sample(
     points = x.new_empty(-(-count // chains), chains, dimensions)
     trace, outcomes = [], []
     for draw in range(draws):
-        for _ in range(thinning):
-            monitor.tick((burn_in + draw * thinning) / steps)
-            state, outcome = step(state, target, jumps, step_size, jump_chance, generator)
-            outcomes.append(outcome)
+        monitor.tick((burn_in + draw) / steps)
+        state, outcome = step(state, target, jumps, step_size, jump_chance, generator)
+        outcomes.append(outcome)
         points[draw % len(points)] = state.x
         trace.append(state.density.log_target)
 
