@@ -30,7 +30,7 @@ from nextpick_server.store.keys import Caller
 from nextpick_server.store.pulses import Pulse
 from nextpick_server.web.access import Authenticator
 from nextpick_server.web.batches import Batches
-from nextpick_server.web.prediction_counts import PredictionCounts
+from nextpick_server.web.process_metrics import PredictionCounts
 from nextpick_server.web.turns import Lane, Turns, make_room
 from nextpick_server.web.watch import Watch
 from nextpick_server.work import spare_channels

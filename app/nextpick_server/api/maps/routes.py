@@ -5,7 +5,7 @@ from fastapi import Query
 from nextpick.schemas.fields import PoolName
 from nextpick.schemas.maps import Map
 from nextpick.schemas.views import View, ViewQuery
-from nextpick_server.api.maps import service
+from nextpick_server.api.reports import maps as service
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view

@@ -17,7 +17,7 @@ from nextpick.schemas.queries import (
     SkipsCleared,
     Unskipped,
 )
-from nextpick_server.api.queries import polls, service, unskipping
+from nextpick_server.api.queries import polls, service, skipping
 from nextpick_server.store.items import ALWAYS_FITTING
 from nextpick_server.web.call import AsAnnotator, AsAnyone, AsWriter, Call
 from nextpick_server.web.route import guarded_router
@@ -67,13 +67,13 @@ def skip_items(body: SkipRequest, call: AsAnnotator) -> Skipped:
 def unskip_items(body: LeaseRequest, call: AsAnnotator) -> Unskipped:
     """Take this annotator's skips back, and hold the items again."""
     _check(call, body)
-    return call.write(Unskipped, lambda conn: unskipping.unskip(conn, body))
+    return call.write(Unskipped, lambda conn: skipping.unskip(conn, body))
 
 
 @router.post("/pools/{pool}/skips/clear")
 def clear_skips(pool: PoolName, body: ClearSkips, call: AsWriter) -> SkipsCleared:
     """Forget everybody's skips, which brings retired items back."""
-    return call.write(SkipsCleared, lambda conn: unskipping.clear(conn, pool, body))
+    return call.write(SkipsCleared, lambda conn: skipping.clear(conn, pool, body))
 
 
 @router.post("/queries/release")

@@ -3,8 +3,8 @@ from fastapi import Response
 from nextpick.schemas.fields import PoolName
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.similar import SimilarIn
+from nextpick_server.api.items import similar as service
 from nextpick_server.api.jobs.routes import located
-from nextpick_server.api.similar import service
 from nextpick_server.web.call import AsWriter
 from nextpick_server.web.route import guarded_router
 
