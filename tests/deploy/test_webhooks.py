@@ -34,7 +34,7 @@ def db(request, tmp_path, receiver):
         schema.migrate(db)
         with db.write() as conn:
             pools.put(conn, "p", PoolIn())
-            service.put(conn, "p", WebhookIn(**receiver.webhook), [receiver.host])
+            service.put(conn, pool_store.get(conn, "p"), WebhookIn(**receiver.webhook), [receiver.host])
         yield db
 
 
@@ -52,7 +52,7 @@ def announce(db):
 
 def status(db):
     with db.read() as conn:
-        return service.get(conn, "p")
+        return service.get(conn, pool_store.get(conn, "p"))
 
 
 def deliver_now(db, hosts):
@@ -78,7 +78,9 @@ def test_an_end_that_is_rolled_back_or_not_asked_for_makes_no_message(db, receiv
         with conn.begin_nested() as attempt:
             end_job(conn)
             attempt.rollback()
-        service.put(conn, "p", WebhookIn(**receiver.webhook, states=["failed"]), [receiver.host])
+        service.put(
+            conn, pool_store.get(conn, "p"), WebhookIn(**receiver.webhook, states=["failed"]), [receiver.host]
+        )
         end_job(conn, "cancelled")
         end_job(conn, kind="report")
     assert status(db).pending == 0
@@ -107,7 +109,7 @@ def test_a_redirect_is_a_failure_and_a_mended_url_gets_the_waiting_message(db, r
         delivery.deliver_due(db, hosts)
         assert (other.deliveries, status(db).last_error) == ([], "The receiver answered 307.")
         with db.write() as conn:
-            service.put(conn, "p", WebhookIn(**other.webhook), hosts)
+            service.put(conn, pool_store.get(conn, "p"), WebhookIn(**other.webhook), hosts)
         deliver_now(db, hosts)
         (sent,) = other.deliveries
         assert Webhook(other.secret).verify(sent.body, sent.headers)
@@ -144,7 +146,7 @@ def test_a_silent_receiver_is_left_and_meanwhile_no_other_process_sends_the_mess
 def test_deleting_the_webhook_drops_what_waits(db, receiver):
     announce(db)
     with db.write() as conn:
-        service.delete(conn, "p")
+        service.delete(conn, pool_store.get(conn, "p"))
         end_job(conn)
         assert conn.scalar(sa.select(sa.func.count()).select_from(webhook_messages)) == 0
     with pytest.raises(NotFound):

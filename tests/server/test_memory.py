@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from nextpick.schemas.exports import ExportQuery
 from nextpick_server.api.exports import service as exports
+from nextpick_server.api.exports.columns import Plan
 from nextpick_server.api.labels import intake
 from nextpick_server.core import memory
 from nextpick_server.core.db import Database
@@ -149,7 +151,7 @@ def test_an_export_reads_big_items_a_few_at_a_time(start_service):
         pool.upload([{"id": n, "label": "a", "data": {"blob": "x" * 200_000}} for n in range(30)])
     with service.db.read() as conn:
         record = pool_store.get(conn, pool.name)
-    sizes = [len(page["id"]) for page in exports.pages(service.db, record, None, holdout=True, machine=False)]
+    sizes = [len(page["id"]) for page in exports.pages(service.db, Plan(record, ExportQuery()))]
     assert (sum(sizes), max(sizes) <= 5) == (30, True)
 
 

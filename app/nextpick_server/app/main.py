@@ -12,7 +12,6 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from nextpick.schemas.snapshots import SnapshotIn
-from nextpick_server.api.embedding import routes as embedding
 from nextpick_server.api.exports import routes as exports
 from nextpick_server.api.goals import routes as goals
 from nextpick_server.api.groups import routes as groups
@@ -20,15 +19,13 @@ from nextpick_server.api.items import routes as items
 from nextpick_server.api.jobs import routes as jobs
 from nextpick_server.api.keys import routes as keys
 from nextpick_server.api.labels import routes as labels
-from nextpick_server.api.maps import routes as maps
 from nextpick_server.api.models import routes as models
 from nextpick_server.api.monitoring import routes as monitoring
 from nextpick_server.api.pools import routes as pools
 from nextpick_server.api.queries import routes as queries
 from nextpick_server.api.reports import routes as reports
 from nextpick_server.api.review import routes as review
-from nextpick_server.api.similar import routes as similar
-from nextpick_server.api.snapshots import column_routes, image_routes
+from nextpick_server.api.snapshots import image_routes
 from nextpick_server.api.snapshots import routes as snapshots
 from nextpick_server.api.suggestions import routes as suggestions
 from nextpick_server.api.webhooks import delivery
@@ -47,7 +44,7 @@ from nextpick_server.work.queue import Waker
 ROUTERS = (
     pools.router,
     snapshots.router,
-    column_routes.router,
+    snapshots.column_router,
     image_routes.router,
     jobs.router,
     queries.router,
@@ -55,14 +52,12 @@ ROUTERS = (
     suggestions.router,
     items.router,
     groups.router,
-    similar.router,
     exports.router,
     models.router,
     review.router,
     goals.router,
     reports.router,
-    maps.router,
-    embedding.router,
+    pools.embedding_router,
     webhooks.router,
     keys.router,
     monitoring.router,

@@ -63,8 +63,10 @@ class Unavailable(Refusal):
     status = 503
 
 
-def invalid_item(code: str, item: str, field: str, cause: str) -> Invalid:
-    return Invalid(code, f"Item {item!r}: {cause}", item=item, field=field)
+def invalid_item(
+    code: str, item: str, field: str, cause: str, facts: dict[str, Any] | None = None
+) -> Invalid:
+    return Invalid(code, f"Item {item!r}: {cause}", item=item, field=field, facts=facts)
 
 
 class SetupError(Exception):

@@ -1,7 +1,6 @@
 """Who may take an offer that is not for everybody: a second opinion, a hard item, or one for experts."""
 
 import time
-from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from sqlalchemy import Connection
 
 from nextpick_server.core.sql import Now, among
 from nextpick_server.core.tables import label_events, leases, skips
-from nextpick_server.store.label_history import STANDING
+from nextpick_server.store import label_history
 from nextpick_server.store.pools import PoolRecord
 
 AWAY_SECONDS = 15.0
@@ -41,13 +40,13 @@ def note_poll(pool: PoolRecord, annotator: str | None) -> None:
 
 
 class Audiences:
-    """For one deal. It reads nothing until it is given an offer."""
+    """For one `Deal` of offers. It reads nothing until it is given an offer."""
 
     def __init__(self, conn: Connection, pool: PoolRecord) -> None:
         self._conn, self._pool, self._experts = conn, pool, set(pool.settings.experts)
         self._by_key: dict[int, Audience] = {}
-        self._voters: dict[int, set[str | None]] = defaultdict(set)
-        self._skippers: dict[int, set[str | None]] = defaultdict(set)
+        self._voted: set[tuple[int, str | None]] = set()
+        self._skipped: set[tuple[int, str]] = set()
 
     def __contains__(self, key: int) -> bool:
         return key in self._by_key
@@ -61,12 +60,9 @@ class Audiences:
         if not new:
             return
         self._by_key |= new
-        event = label_events.c
-        voted = sa.select(event.key, event.annotator).where(among(event.key, new), STANDING)
+        self._voted |= label_history.voters(self._conn, new)
         skipped = sa.select(skips.c.key, skips.c.annotator).where(among(skips.c.key, new))
-        for query, found in ((voted, self._voters), (skipped, self._skippers)):
-            for key, annotator in self._conn.execute(query):
-                found[key].add(annotator)
+        self._skipped |= {(key, annotator) for key, annotator in self._conn.execute(skipped)}
 
     def admits(self, key: int, annotator: str | None) -> bool:
         """An offer waits for someone who suits it better, but only while they are at work."""
@@ -78,17 +74,16 @@ class Audiences:
 
     def may_repeat(self, key: int, annotator: str | None) -> bool:
         """Whether an answer could be taken for a correction of an earlier one."""
-        return (
-            key in self and self._by_key[key].again and (annotator is None or annotator in self._voters[key])
-        )
+        is_asked_again = key in self and self._by_key[key].again
+        return is_asked_again and (annotator is None or (key, annotator) in self._voted)
 
     def _suitability(self, key: int, annotator: str) -> int:
-        """From 0 for someone who may not have it to 3."""
+        """0 may not have it, 1 has answered it before, 2 is not among those preferred, and 3 suits fully."""
         audience = self._by_key[key]
         barred = audience.experts_only and self._experts and annotator not in self._experts
-        if barred or annotator in self._skippers[key]:
+        if barred or (key, annotator) in self._skipped:
             return 0
-        if annotator in self._voters[key]:
+        if (key, annotator) in self._voted:
             return int(audience.again)
         return 3 if not audience.prefer or annotator in audience.prefer else 2
 

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.core.sql import upsert
+from nextpick_server.core.sql import put_row
 from nextpick_server.core.tables import checkpoints
 from nextpick_server.store.pools import PoolRecord
 
@@ -30,10 +30,7 @@ def keep(
     own, of_pool = checkpoints.c, checkpoints.c.pool_id == pool.id
     conn.execute(checkpoints.update().where(of_pool, own.digest.in_(list(used))).values(used_by=job))
     for digest, (card, onnx) in new.items():
-        row = upsert(conn, checkpoints).values(
-            pool_id=pool.id, digest=digest, card=card, onnx=onnx, used_by=job
-        )
-        conn.execute(row.on_conflict_do_nothing())
+        put_row(conn, checkpoints, pool_id=pool.id, digest=digest, card=card, onnx=onnx, used_by=job)
     if new:
         latest = sa.select(own.digest).where(of_pool).order_by(own.used_by.desc()).limit(MOST_KEPT)
         conn.execute(checkpoints.delete().where(of_pool, own.used_by < job, own.digest.not_in(latest)))

@@ -4,7 +4,7 @@ Every function that writes needs the pool's lock.
 """
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -35,29 +35,30 @@ def renamed_since(conn: Connection, pool: PoolRecord, epoch: int) -> dict[str, s
     return {old: new for old, new in names.items() if old != new}
 
 
-def note_provisional(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
-    """Call it before the labels that name them are recorded."""
-    if names:
+def add_provisional(conn: Connection, pool: PoolRecord, names: Iterable[str]) -> None:
+    """Add those that are new as classes that go with their last label. Call it before that is recorded."""
+    if new := set(names).difference(pool.classes):
+        pool_store.learn_classes(conn, pool, new)
         insert = upsert(conn, provisional_classes).values(pool_id=pool.id, since=pool.label_version)
-        conn.execute(insert.on_conflict_do_nothing(), [{"name": name} for name in names])
+        conn.execute(insert.on_conflict_do_nothing(), [{"name": name} for name in new])
+
+
+def _provisional(pool: PoolRecord, names: Collection[str]) -> sa.ColumnElement[bool]:
+    return (provisional_classes.c.pool_id == pool.id) & among(provisional_classes.c.name, names)
 
 
 def confirm(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     """These classes stay from now on, with or without a label."""
     if names:
-        provisional = provisional_classes.c
-        conn.execute(
-            provisional_classes.delete().where(provisional.pool_id == pool.id, among(provisional.name, names))
-        )
+        conn.execute(provisional_classes.delete().where(_provisional(pool, names)))
 
 
 def drop_unused(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     """Remove those of the classes that a label or suggestion added and none uses now, such as a slip."""
     if not names or not pool.settings.open_classes:
         return
-    provisional = provisional_classes.c
-    found = sa.select(provisional.name, provisional.since).where(
-        provisional.pool_id == pool.id, among(provisional.name, names)
+    found = sa.select(provisional_classes.c.name, provisional_classes.c.since).where(
+        _provisional(pool, names)
     )
     since = dict(conn.execute(found).all())
     unused = _unused(conn, pool, set(since), min(since.values())) if since else set()
@@ -94,12 +95,7 @@ def _unused(conn: Connection, pool: PoolRecord, names: set[str], since: int) -> 
 def _in_growing_pages(conn: Connection, query: sa.Select[Any], place: sa.ColumnElement[int]) -> Iterator[str]:
     """`place` orders the rows. Those that share one stay on one page."""
     start, size = 0, 1
-    while (
-        found := conn.execute(
-            query.with_only_columns(place).where(place >= start).order_by(place).limit(size)
-        )
-        .scalars()
-        .all()
-    ):
+    places = query.with_only_columns(place).order_by(place)
+    while found := conn.execute(places.where(place >= start).limit(size)).scalars().all():
         yield from conn.execute(query.where(place.between(start, found[-1]))).scalars().all()
         start, size = found[-1] + 1, min(8 * size, 4096)

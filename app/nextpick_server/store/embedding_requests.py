@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core.db import Database
-from nextpick_server.core.sql import Now
+from nextpick_server.core.sql import Now, exists
 from nextpick_server.core.tables import embedding_requests as requests
 from nextpick_server.core.tables import workers
 
@@ -93,7 +93,7 @@ class TableChannel:
 
     def keep(self, question: Question) -> bool:
         with self.db.read() as conn:
-            return conn.execute(sa.select(sa.exists().where(requests.c.id == question.id))).scalar_one()
+            return exists(conn, requests.c.id == question.id)
 
     def give(self, question: Question, answer: Answer) -> None:
         with self.db.write() as conn:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection
 from nextpick.schemas.embedding import EmbeddingProgress, SkippedItem
 from nextpick.schemas.fields import Page, Paging, split_page
 from nextpick_engine.catalog import STRATEGIES
-from nextpick_server.core.sql import among, bulk_insert, bulk_select
+from nextpick_server.core.sql import among, bulk_insert, bulk_select, count_rows
 from nextpick_server.core.tables import embedded_items, embedding_runs, item_facts, item_states, items
 from nextpick_server.store import layers
 from nextpick_server.store.items import holds_at, is_absent
@@ -64,7 +64,7 @@ def is_ready(conn: Connection, pool: PoolRecord, trigger: str, *, ranks: bool = 
     if run is None or run.step not in RUNNING:
         return True
     if run.purpose == "partial":
-        return ranks and trigger == "auto" and "embedding" in layers.current(conn, pool.id, pool.version)
+        return ranks and trigger == "auto" and layers.embedding(conn, pool) is not None
     return not (run.purpose == "first" or (run.purpose == "update" and trigger != "auto"))
 
 
@@ -76,7 +76,7 @@ def _wanted(pool: PoolRecord) -> ColumnElement[bool]:
 
 def count_wanted(conn: Connection, pool: PoolRecord) -> int:
     wanted = items.c.key.between(pool.first_key, pool.first_key + pool.row_count - 1) & _wanted(pool)
-    return conn.execute(sa.select(sa.func.count()).select_from(items).where(wanted)).scalar_one()
+    return count_rows(conn, wanted)
 
 
 def due(conn: Connection, pool: PoolRecord, layer_id: int | None, keys: Sequence[int]) -> list[Seen]:

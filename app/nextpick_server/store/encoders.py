@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict
+from nextpick_server.core.sql import put_row
 from nextpick_server.core.tables import encoder_parts, encoders
 
 PART_BYTES = 4 * 2**20
@@ -35,8 +36,7 @@ def add_part(conn: Connection, pool_id: int, upload: str, file: str, part: int, 
 
 def publish(conn: Connection, pool_id: int, digest: str, encoder: StoredEncoder) -> None:
     """What earlier attempts left goes. Needs the pool's lock."""
-    conn.execute(encoders.delete().where(encoders.c.pool_id == pool_id, encoders.c.digest == digest))
-    conn.execute(encoders.insert().values(pool_id=pool_id, digest=digest, **encoder._asdict()))
+    put_row(conn, encoders, pool_id=pool_id, digest=digest, **encoder._asdict())
     published, parts = sa.select(encoders.c.upload).where(encoders.c.pool_id == pool_id), encoder_parts.c
     conn.execute(encoder_parts.delete().where(parts.pool_id == pool_id, parts.upload.not_in(published)))
 

@@ -66,9 +66,8 @@ def is_current(conn: Connection, pool: PoolRecord, progress: Progress | None) ->
         return False
     then = Basis(*progress.basis)
     # Most changes show in these, which need no query.
-    return (then.version, then.label_version) == (pool.version, pool.label_version) and then == basis(
-        conn, pool
-    )
+    is_unmoved = (then.version, then.label_version) == (pool.version, pool.label_version)
+    return is_unmoved and then == basis(conn, pool)
 
 
 def ending(conn: Connection, pool: PoolRecord) -> str | None:

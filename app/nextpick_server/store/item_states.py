@@ -1,13 +1,13 @@
 """Where each item stands, kept beside the history so that no request has to add the history up."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.core.sql import bulk_insert, json_text, one_of
+from nextpick_server.core.sql import bulk_insert, count_rows, json_text, one_of
 from nextpick_server.core.tables import item_states
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pools as pool_store
@@ -57,11 +57,15 @@ def save(conn: Connection, pool: PoolRecord, old: Mapping[int, State], new: Mapp
     return absent
 
 
+def change(conn: Connection, pool: PoolRecord, keys: Collection[int], **values: Any) -> None:
+    """Set these fields of the items' states."""
+    old = load(conn, keys)
+    save(conn, pool, old, {key: replace(old.get(key, UNTOUCHED), **values) for key in keys})
+
+
 def recount(conn: Connection, pool: PoolRecord) -> None:
     """After items have left the pool or come back."""
-    count = sa.select(sa.func.count()).where(pool.owns(item_states.c.key))
-    labelled = conn.execute(count.where(item_states.c.votes > 0)).scalar_one()
-    done = conn.execute(
-        count.where(DONE, ~item_store.is_absent(item_states.c.key, pool.version))
-    ).scalar_one()
+    key = item_states.c.key
+    labelled = count_rows(conn, pool.owns(key), item_states.c.votes > 0)
+    done = count_rows(conn, pool.owns(key), DONE, ~item_store.is_absent(key, pool.version))
     pool_store.save(conn, pool, labelled_count=labelled, done_count=done)

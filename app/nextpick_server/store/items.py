@@ -15,7 +15,7 @@ from sqlalchemy.dialects import postgresql
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick_server.core import memory
 from nextpick_server.core.errors import invalid_item
-from nextpick_server.core.sql import among, bulk_select, is_postgres, one_of
+from nextpick_server.core.sql import among, bulk_select, count_rows, is_postgres, one_of
 from nextpick_server.core.tables import erased_items, item_facts, items, label_events
 from nextpick_server.store.pools import PoolRecord
 
@@ -56,6 +56,11 @@ def require_keys(conn: Connection, pool: PoolRecord, ids: Sequence[str], field: 
     return keys_among(find_keys(conn, pool.id, ids), pool, ids, field)
 
 
+def ids_by_key(conn: Connection, pool: PoolRecord, ids: Sequence[str]) -> dict[int, str]:
+    """For a request's field `ids`, in its order."""
+    return dict(zip(require_keys(conn, pool, ids, "ids"), ids, strict=True))
+
+
 def keys_among(
     found: Mapping[str, int], pool: PoolRecord, ids: Sequence[str], field: str = "id"
 ) -> list[int]:
@@ -79,19 +84,13 @@ _FACT_LENGTHS = _FACT_TEXTS.with_only_columns(item_facts.c.key, sa.func.length(i
 
 
 def fact_lengths(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, int]:
-    return _fact_values(conn, _FACT_LENGTHS, field, version, keys)
+    values = {"field": field, "version": version, "keys": keys}
+    return dict(conn.execute(_FACT_LENGTHS, values).all()) if keys else {}
 
 
 def fact_texts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, str]:
-    return _fact_values(conn, _FACT_TEXTS, field, version, keys)
-
-
-def _fact_values(
-    conn: Connection, query: sa.Executable, field: str, version: int, keys: Collection[int]
-) -> dict[int, Any]:
-    if not keys:
-        return {}
-    return dict(conn.execute(query, {"field": field, "version": version, "keys": keys}).all())
+    values = {"field": field, "version": version, "keys": keys}
+    return dict(conn.execute(_FACT_TEXTS, values).all()) if keys else {}
 
 
 def facts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, Any]:
@@ -112,6 +111,7 @@ def _lengths(conn: Connection, field: str, version: int, keys: Collection[int]) 
 
 
 def runs(keys: Sequence[int], lengths: Sequence[dict[int, int]], most: int) -> Iterator[list[int]]:
+    """The keys in consecutive groups, each of at most `most` characters or else of one item."""
     run: list[int] = []
     total = 0
     for key in keys:
@@ -176,7 +176,7 @@ def digest(item: str) -> str:
 
 
 def count_erased(conn: Connection, pool_id: int) -> int:
-    return conn.execute(sa.select(sa.func.count()).where(erased_items.c.pool_id == pool_id)).scalar_one()
+    return count_rows(conn, erased_items.c.pool_id == pool_id)
 
 
 def erased_among(conn: Connection, pool_id: int, ids: Iterable[str]) -> set[str]:

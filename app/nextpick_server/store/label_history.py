@@ -48,7 +48,7 @@ def _stood(pool: PoolRecord) -> ColumnElement[bool]:
     return (event.pool_id == pool.id) & holds_at(label_events, pool.label_version) & event.label.is_not(None)
 
 
-def _stood_for(conn: Connection, version: int, keys: Collection[int]) -> ColumnElement[bool]:
+def _stood_for(version: int, keys: Collection[int]) -> ColumnElement[bool]:
     event = label_events.c
     return among(event.key, keys) & holds_at(label_events, version) & event.label.is_not(None)
 
@@ -57,23 +57,26 @@ def votes_in_turn(conn: Connection, pool: PoolRecord) -> Iterator[dict[int, list
     """Those that stand, for some items at a time: a million of them would take a gigabyte."""
     voted = sa.select(item_states.c.key).where(pool.owns(item_states.c.key), item_states.c.votes > 0)
     for keys in slices([key for (key,) in bulk_select(conn, voted)]):
-        yield votes(conn, among(label_events.c.key, keys), STANDING)
+        yield standing_votes(conn, keys)
 
 
 def consensus_at(conn: Connection, pool: PoolRecord, keys: Collection[int] | None = None) -> dict[int, Label]:
     """By key, in the order of the items' first votes. It makes no object for each vote."""
-    stood = _stood(pool) if keys is None else _stood_for(conn, pool.label_version, keys)
+    stood = _stood(pool) if keys is None else _stood_for(pool.label_version, keys)
     event = label_events.c
     rows = bulk_select(
         conn, sa.select(event.key, sa.cast(event.label, sa.Text)).where(stood).order_by(event.since)
     )
-    pairs = list(
-        zip((key for key, _ in rows), json.loads(f"[{','.join(text for _, text in rows)}]"), strict=True)
-    )
+    pairs = list(zip((key for key, _ in rows), _parsed(text for _, text in rows), strict=True))
     if len(single := dict(pairs)) == len(pairs):
         return single
     differing = {key for key, label in pairs if label != single[key]}
     return single | _weighed(conn, pool, differing)
+
+
+def _parsed(texts: Iterable[str]) -> Any:
+    """One call of the parser is several times faster than one for each label."""
+    return json.loads(f"[{','.join(texts)}]")
 
 
 def _weighed(conn: Connection, pool: PoolRecord, keys: set[int]) -> dict[int, Label]:
@@ -83,7 +86,7 @@ def _weighed(conn: Connection, pool: PoolRecord, keys: set[int]) -> dict[int, La
     moved = changed_since(conn, pool, pool.label_version) & keys
     state, consensus = item_states.c, Consensus(conn, pool)
     stored = conn.execute(sa.select(state.key, state.label).where(among(state.key, keys - moved)))
-    old = votes(conn, _stood_for(conn, pool.label_version, moved))
+    old = votes(conn, _stood_for(pool.label_version, moved))
     return dict(stored.all()) | {key: consensus.label(some) for key, some in old.items()}
 
 
@@ -103,7 +106,7 @@ def votes_at(conn: Connection, pool: PoolRecord) -> list[tuple[int, str | None, 
     event = label_events.c
     query = sa.select(event.key, event.annotator, sa.cast(event.label, sa.Text), event.final)
     rows = bulk_select(conn, query.where(_stood(pool)).order_by(event.since))
-    labels = json.loads(f"[{','.join(row[2] for row in rows)}]")
+    labels = _parsed(row[2] for row in rows)
     return [(key, who, label, bool(final)) for (key, who, _, final), label in zip(rows, labels, strict=True)]
 
 
@@ -114,7 +117,7 @@ def advance(conn: Connection, pool: PoolRecord, consensus: dict[int, Label], ver
     changed = set(conn.execute(sa.select(event.key).where(*since_then)).scalars())
     first_votes = sa.select(event.key, sa.func.min(event.since)).group_by(event.key)
     before, after = (
-        dict(conn.execute(first_votes.where(_stood_for(conn, at, changed))).all())
+        dict(conn.execute(first_votes.where(_stood_for(at, changed))).all())
         for at in (version, pool.label_version)
     )
     moved = {key for key in changed if before.get(key) != after.get(key)}
@@ -130,10 +133,12 @@ def with_history(conn: Connection, keys: Iterable[int]) -> set[int]:
     return set(conn.execute(sa.select(label_events.c.key).where(among(label_events.c.key, keys))).scalars())
 
 
-def voted_on(conn: Connection, keys: Iterable[int], annotator: str) -> set[int]:
-    event = label_events.c
-    query = sa.select(event.key).where(among(event.key, keys), event.annotator == annotator, STANDING)
-    return set(conn.execute(query).scalars())
+def voters(conn: Connection, keys: Iterable[int]) -> set[tuple[int, str | None]]:
+    """Each item's key with each annotator whose vote on it stands."""
+    query = sa.select(label_events.c.key, label_events.c.annotator).where(
+        among(label_events.c.key, keys), STANDING
+    )
+    return {(key, annotator) for key, annotator in conn.execute(query)}
 
 
 def classes_in_use(conn: Connection, pool: PoolRecord) -> set[str]:

@@ -19,11 +19,12 @@ class Entry:
     label: Label
     annotator: str | None = None
     final: bool = False
-    late: bool = False
     key_name: str | None = None
     """Of the API key that sent it."""
     own_only: bool = False
     """It ends nothing that someone else gave, and as a retraction it holds the item for its annotator."""
+    late: bool = False
+    """It came when another vote had taken the item's one place."""
     further: bool = False
     """It answers the queue's request for a second opinion, and so ends no vote."""
     snapshot: int | None = None
@@ -34,18 +35,8 @@ class Entry:
 
 
 def written_again(key: int, vote: Vote, key_name: str | None) -> Entry:
-    return Entry(
-        key,
-        "",
-        vote.label,
-        vote.annotator,
-        vote.final,
-        vote.late,
-        key_name,
-        False,
-        vote.further,
-        vote.snapshot,
-    )
+    flags = vote.late, vote.further, vote.snapshot
+    return Entry(key, "", vote.label, vote.annotator, vote.final, key_name, False, *flags)
 
 
 def resolve(conn: Connection, pool: PoolRecord, entry: Entry, before: list[Vote]) -> tuple[Entry, list[Vote]]:

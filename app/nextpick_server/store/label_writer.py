@@ -62,7 +62,7 @@ def record(conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source:
         undone = [e for e in compress(entries, recorded) if _is_undo(e) and not e.final]
         withdrawn = _settle(conn, pool, consensus, {e.key: standing[e.key] for e in added}, time, undone)
         ranking.ask_again(conn, pool, reopened)
-        class_history.drop_unused(conn, pool, {name for v in ended for name in pool.task.classes_of(v.label)})
+        class_history.drop_unused(conn, pool, set(pool.task.classes_in(vote.label for vote in ended)))
     ranking.end_leases(conn, [e for e in entries if e.key not in withdrawn and not _is_undo(e)])
     return [
         Outcome(changed, label_rules.is_overruled(consensus, entry, standing[entry.key]))
@@ -144,8 +144,7 @@ def follow_quota(conn: Connection, pool: PoolRecord) -> None:
         pool.owns(state.key), ~state.complete, state.votes >= pool.settings.labels_per_item
     )
     for keys in slices(conn.execute(enough).scalars().all()):
-        old = states.load(conn, keys)
-        states.save(conn, pool, old, {key: replace(before, complete=True) for key, before in old.items()})
+        states.change(conn, pool, keys, complete=True)
         ranking.withdraw(conn, keys)
     conn.execute(
         offers.update()
@@ -204,11 +203,8 @@ def rename_classes(
     class_history.note_renaming(conn, pool, names)
     time, consensus = now(conn), Consensus(conn, pool)
     for standing in votes_in_turn(conn, pool):
-        keys = [
-            key
-            for key, some in standing.items()
-            if any(name in names for vote in some for name in pool.task.classes_of(vote.label))
-        ]
+        named = {key: pool.task.classes_in(vote.label for vote in some) for key, some in standing.items()}
+        keys = [key for key in standing if not names.keys().isdisjoint(named[key])]
         # All of an item's votes are written again, since their order breaks ties.
         added = [
             label_rules.written_again(key, replace(vote, label=pool.task.rename(vote.label, names)), key_name)
@@ -220,20 +216,17 @@ def rename_classes(
         old = states.load(conn, keys)
         new = {key: replace(state, label=pool.task.rename(state.label, names)) for key, state in old.items()}
         # Votes for classes that are merged now count together.
-        several = (key for key in keys if len(standing[key]) > 1)
-        merged = [
-            key
-            for key in several
-            if _opinions(pool, standing[key], names) < _opinions(pool, standing[key], {})
-        ]
+        merged = [key for key in keys if _merges_votes(pool, standing[key], names)]
         for key, some in standing_votes(conn, merged).items():
             new[key] = replace(old[key], label=consensus.label(some))
         states.save(conn, pool, old, new)
 
 
-def _opinions(pool: PoolRecord, some: Sequence[Vote], names: Mapping[str, str]) -> int:
-    """How many labels and classes the votes tell apart, once renamed."""
-    labels = [pool.task.rename(vote.label, names) for vote in some]
-    return len({*map(json_text, labels)}) + len(
-        {name for one in labels for name in pool.task.classes_of(one)}
-    )
+def _merges_votes(pool: PoolRecord, some: Sequence[Vote], names: Mapping[str, str]) -> bool:
+    """Whether the renaming leaves fewer distinct labels or classes among an item's votes."""
+
+    def distinct(labels: list[Label]) -> int:
+        return len({*map(json_text, labels)}) + len({*pool.task.classes_in(labels)})
+
+    labels = [vote.label for vote in some]
+    return len(some) > 1 and distinct([pool.task.rename(one, names) for one in labels]) < distinct(labels)

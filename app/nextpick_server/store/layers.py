@@ -21,6 +21,7 @@ from nextpick_server.core.db import Database
 from nextpick_server.core.sql import among, bulk_insert, bulk_select, is_postgres, slices
 from nextpick_server.core.tables import chunks, embedded_items, layers, pools
 from nextpick_server.store.items import holds_at
+from nextpick_server.store.pools import PoolRecord
 
 CHUNK_BYTES = 3 * 2**20
 RAGGED = frozenset({"boxes", "box_probabilities", "box_embeddings", "token_probabilities"})
@@ -78,6 +79,10 @@ def current(conn: Connection, pool_id: int, version: int) -> dict[str, Layer]:
     return {layer.kind: layer for layer in find(conn, layers.c.pool_id == pool_id, holds_at(layers, version))}
 
 
+def embedding(conn: Connection, pool: PoolRecord) -> Layer | None:
+    return current(conn, pool.id, pool.version).get("embedding")
+
+
 def embeddings_of(conn: Connection, pool_ids: Iterable[int]) -> dict[int, Layer]:
     """The present ones, by pool."""
     query = (
@@ -98,11 +103,15 @@ def create(conn: Connection, pool_id: int, kind: str, meta: dict[str, Any], sinc
     return layer
 
 
+def update(conn: Connection, layer_id: int, **changes: Any) -> None:
+    conn.execute(layers.update().where(layers.c.id == layer_id).values(changes))
+
+
 def take_over(conn: Connection, pool_id: int, layer: Layer, version: int) -> None:
     same_kind = (layers.c.pool_id == pool_id) & (layers.c.kind == layer.kind)
     live = layers.c.since.is_not(None) & layers.c.until.is_(None)
     conn.execute(layers.update().where(same_kind, live).values(until=version))
-    conn.execute(layers.update().where(layers.c.id == layer.id).values(since=version))
+    update(conn, layer.id, since=version)
 
 
 def append(conn: Connection, layer: Layer, version: int, chunk: Chunk) -> None:

@@ -52,7 +52,7 @@ def giving_label_away(
             for name, own in cells.items():
                 own.append(row.get(folded(name)))
     answers = [labels[key] for key in keys]
-    if pool.task.label == "number":
+    if not pool.task.has_classes:
         return [name for name, own in cells.items() if _rises_with(own, answers)]
     names = [json.dumps(answer) for answer in answers]
     return [name for name, own in cells.items() if _tells(own, names, ordered=uses[name] == "number")]
@@ -61,6 +61,11 @@ def giving_label_away(
 def marked(columns: Sequence[ColumnUse], names: Sequence[str]) -> list[ColumnUse]:
     keys = set(map(folded, names))
     return [c.model_copy(update={"gives_label_away": True}) if folded(c.name) in keys else c for c in columns]
+
+
+def marked_columns(conn: Connection, pool: PoolRecord) -> list[ColumnUse]:
+    columns = pool_columns.described(conn, pool)
+    return marked(columns, giving_label_away(conn, pool, columns))
 
 
 def warning(name: str) -> str:

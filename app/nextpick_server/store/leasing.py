@@ -87,7 +87,7 @@ class Deal:
         self._positions: dict[int, int] = {}
         self._audiences = Audiences(conn, pool)
         self._sessions: dict[tuple[int, str], list[str]] = {}
-        self.joined: set[tuple[int, str]] = set()
+        self._joined: set[tuple[int, str]] = set()
         """Leases, old or new, whose item is shown in a further session."""
         self._held = self._holdings({wish.annotator for wish in wishes if wish.annotator is not None})
         self._taken: dict[int, int] = defaultdict(int)
@@ -104,30 +104,30 @@ class Deal:
             for key in hand
             if self._audiences.may_repeat(key, wish.annotator)
         }
-        self.shown = second_opinions.not_yet_shown(conn, repeats)
+        self._shown = second_opinions.not_yet_shown(conn, repeats)
         """Labelled items that are shown for the first time to someone who may have answered them."""
 
+    @property
+    def needs_lock(self) -> bool:
+        return bool(self.new or self._joined or self._shown)
+
     def lease(self) -> None:
-        second_opinions.note_shown(self._conn, self.shown)
+        second_opinions.note_shown(self._conn, self._shown)
         if self.new:
             # Once an item has gone to someone else, its lapsed lease must not be renewable.
             self._conn.execute(_DROP_LAPSED, {"keys": self._taken.keys(), "time": self._time})
             rows = ((*lease, self._expiry, json_text(self._sessions.get(lease))) for lease in self.new)
             bulk_insert(self._conn, leases, ("key", "annotator", "expires_at", "sessions"), rows)
-        set_sessions(self._conn, {lease: self._sessions[lease] for lease in self.joined.difference(self.new)})
+        set_sessions(
+            self._conn, {lease: self._sessions[lease] for lease in self._joined.difference(self.new)}
+        )
 
     def _holdings(self, annotators: Collection[str]) -> dict[str | None, Hand]:
         held: dict[str | None, Hand] = defaultdict(dict)
-        first = self._pool.first_key
-        values = {
-            "annotators": annotators,
-            "first": first,
-            "last": first + self._pool.row_count,
-            "time": self._time,
-        }
-        for annotator, key, expiry, sessions, position in (
-            self._conn.execute(_HELD, values) if annotators else ()
-        ):
+        first, last = self._pool.first_key, self._pool.first_key + self._pool.row_count
+        values = {"annotators": annotators, "first": first, "last": last, "time": self._time}
+        found = self._conn.execute(_HELD, values) if annotators else ()
+        for annotator, key, expiry, sessions, position in found:
             if position is not None:
                 held[annotator][key], self._positions[key] = expiry, position
                 self._sessions[key, annotator] = sessions or []
@@ -175,7 +175,7 @@ class Deal:
         for key in keys:
             if session not in (sessions := self._sessions.get((key, annotator), [])):
                 self._sessions[key, annotator] = [*sessions, session][-_MOST_SESSIONS:]
-                self.joined.add((key, annotator))
+                self._joined.add((key, annotator))
 
     def _choose(self, wish: Wish, offered: dict[int, tuple[int, bool]], count: int) -> list[int]:
         held, taken = self._held[wish.annotator], self._taken

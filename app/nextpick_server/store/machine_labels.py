@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick.schemas.goal_settings import FinishGoal
-from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select
+from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select, count_rows, exists
 from nextpick_server.core.tables import audits, item_facts, item_states, label_events, skips
 from nextpick_server.core.tables import machine_labels as answers
 from nextpick_server.store import class_history, goals
@@ -51,7 +51,7 @@ class AuditRecord:
 
 
 def count(conn: Connection, pool: PoolRecord) -> int:
-    return conn.execute(sa.select(sa.func.count()).where(audits.c.pool_id == pool.id)).scalar_one()
+    return count_rows(conn, audits.c.pool_id == pool.id)
 
 
 def current(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
@@ -120,14 +120,10 @@ def is_intact(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> bool:
     if audit.cut is None:
         return False
     event = label_events.c
-    changed = sa.select(event.id).where(
-        event.pool_id == pool.id,
-        event.since > audit.label_version,
-        sa.exists().where(
-            answers.c.key == event.key, answers.c.rank < audit.cut, answers.c.drawn_at <= audit.reach
-        ),
+    is_evidence = sa.exists().where(
+        answers.c.key == event.key, answers.c.rank < audit.cut, answers.c.drawn_at <= audit.reach
     )
-    return conn.execute(changed.limit(1)).first() is None
+    return not exists(conn, event.pool_id == pool.id, event.since > audit.label_version, is_evidence)
 
 
 @contextmanager
@@ -185,7 +181,5 @@ def of(conn: Connection, pool: PoolRecord, audit: AuditRecord, keys: Iterable[in
 
 
 def total(conn: Connection, pool: PoolRecord) -> int:
-    if (audit := certified(conn, pool)) is None:
-        return 0
-    query = sa.select(sa.func.count()).where(pool.owns(answers.c.key), given(pool, audit))
-    return conn.execute(query).scalar_one()
+    audit = certified(conn, pool)
+    return 0 if audit is None else count_rows(conn, pool.owns(answers.c.key), given(pool, audit))

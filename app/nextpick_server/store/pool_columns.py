@@ -12,7 +12,7 @@ from nextpick.formats.layout import folded, joined_text
 from nextpick.images import SIZE_KEYS
 from nextpick.schemas.columns import ColumnUse, input_columns, text_parts
 from nextpick_server.core import tables
-from nextpick_server.core.sql import upsert
+from nextpick_server.core.sql import put_row
 from nextpick_server.core.tables import pool_columns
 from nextpick_server.store import items as item_store
 from nextpick_server.store import layers
@@ -30,16 +30,15 @@ def stored(conn: Connection, pool_id: int) -> list[ColumnUse]:
 
 
 def save(conn: Connection, pool: PoolRecord, columns: Sequence[ColumnUse]) -> None:
-    values = {"description": [column.model_dump(exclude_defaults=True) for column in columns]}
-    insert = upsert(conn, pool_columns).values(pool_id=pool.id, **values)
-    conn.execute(insert.on_conflict_do_update(index_elements=["pool_id"], set_=values))
+    description = [column.model_dump(exclude_defaults=True) for column in columns]
+    put_row(conn, pool_columns, pool_id=pool.id, description=description)
 
 
 def described(conn: Connection, pool: PoolRecord) -> list[ColumnUse]:
     """Where no file has had columns, such as with JSON bodies, the first items and the vectors tell them."""
     if (columns := stored(conn, pool.id)) or not pool.row_count:
         return columns
-    space = layers.current(conn, pool.id, pool.version).get("embedding")
+    space = layers.embedding(conn, pool)
     encoding = Encoding.of_space(space.meta) if space else None
     columns = [ColumnUse(name="id", use="id", code="by_name")]
     for feature in encoding.features if encoding else ():

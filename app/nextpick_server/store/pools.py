@@ -95,13 +95,17 @@ def get(conn: Connection, which: str | int, *, lock: bool = False) -> PoolRecord
 
 def save(conn: Connection, pool: PoolRecord, **changes: Any) -> None:
     """Change a locked pool, in the database and in `pool`."""
-    if changes.get("settings_version", pool.settings_version) != pool.settings_version:
-        changes.setdefault("edited_version", changes["settings_version"])
     for name, value in changes.items():
         setattr(pool, name, value)
     if "settings" in changes:
         changes["settings"] = pool.settings.model_dump(mode="json")
     conn.execute(_UPDATE, changes | {"which": pool.id})
+
+
+def revise(conn: Connection, pool: PoolRecord, **changes: Any) -> None:
+    """Like `save`, for a change of settings, after which rankings, reports and models are out of date."""
+    version = pool.settings_version + 1
+    save(conn, pool, **changes, settings_version=version, edited_version=version)
 
 
 def set_classes(conn: Connection, pool: PoolRecord, classes: list[str], *, ordered: bool) -> None:

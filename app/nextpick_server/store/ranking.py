@@ -7,7 +7,7 @@ Every function that writes needs the pool's lock.
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import starmap
-from typing import Any, Protocol
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -17,7 +17,9 @@ from nextpick_server.core.tables import item_states, label_events, leases, offer
 from nextpick_server.store import item_states as states
 from nextpick_server.store import items as item_store
 from nextpick_server.store import picks as pick_store
-from nextpick_server.store.pools import PoolRecord, keys_of, keys_of_row
+from nextpick_server.store import second_opinions
+from nextpick_server.store.label_rules import Entry
+from nextpick_server.store.pools import PoolRecord, keys_of_row
 
 LIVE = leases.c.expires_at > Now()
 HOLDERS = (
@@ -33,18 +35,12 @@ _END_LEASE = leases.delete().where(
 )
 
 
-class Labelled(Protocol):
-    @property
-    def key(self) -> int: ...
-    @property
-    def annotator(self) -> str | None: ...
-
-
 @dataclass(frozen=True)
 class Tally:
     offered: int
     leased: int
     fresh: int
+    """Offers that nobody holds, has skipped or has voted on."""
 
 
 _UNSEEN = ~(offers.c.voted | offers.c.skipped)
@@ -102,16 +98,19 @@ def publish(
     _offer(conn, pool, picks, label_version, pool.round * _POSITIONS_PER_ROUND)
 
 
+def front(conn: Connection, pool: PoolRecord) -> int:
+    """Positions below this one are free, and come before those of every ranking."""
+    first = sa.select(sa.func.min(offers.c.position)).where(offers.c.pool_id == pool.id)
+    return min(conn.execute(first).scalar() or 0, 0)
+
+
 def put_first(
     conn: Connection, pool: PoolRecord, picks: Mapping[int, dict[str, Any]], label_version: int
 ) -> None:
     """Offer items ahead of the ranking and of those to come, until they are labelled."""
-    front = conn.execute(
-        sa.select(sa.func.min(offers.c.position)).where(offers.c.pool_id == pool.id)
-    ).scalar()
     chosen = among(offers.c.key, picks.keys() - pick_store.held_out(conn, picks))
     conn.execute(offers.delete().where(chosen, ~offers.c.voted, ~_HELD))
-    _offer(conn, pool, picks, label_version, min(front or 0, 0) - len(picks))
+    _offer(conn, pool, picks, label_version, front(conn, pool) - len(picks))
 
 
 def _offer(
@@ -145,7 +144,7 @@ def _offer(
     bulk_insert(conn, offers, offers.c.keys(), starmap(row, enumerate(offered, start)))
 
 
-def ask_again(conn: Connection, pool: PoolRecord, undone: Sequence[Labelled]) -> None:
+def ask_again(conn: Connection, pool: PoolRecord, undone: Sequence[Entry]) -> None:
     """Hold items for those who took a second opinion back."""
     for one in undone:
         withdraw(conn, [one.key])
@@ -154,7 +153,7 @@ def ask_again(conn: Connection, pool: PoolRecord, undone: Sequence[Labelled]) ->
         conn.execute(offers.insert().values(key=one.key, pool_id=pool.id, **offer, **audience))
         expiry = Now() + pool.settings.lease_seconds
         conn.execute(leases.insert().values(key=one.key, annotator=one.annotator, expires_at=expiry))
-        conn.execute(upsert(conn, shown_again).values(key=one.key).on_conflict_do_nothing())
+        second_opinions.note_shown(conn, [one.key])
 
 
 def is_all_restricted(conn: Connection, pool: PoolRecord) -> bool:
@@ -227,7 +226,7 @@ def hold_again(
     return set(conn.execute(lease.returning(leases.c.key)).scalars())
 
 
-def end_leases(conn: Connection, labelled: Sequence[Labelled]) -> None:
+def end_leases(conn: Connection, labelled: Sequence[Entry]) -> None:
     if own := [{"item": e.key, "holder": e.annotator} for e in labelled if e.annotator is not None]:
         conn.execute(_END_LEASE, own)
 
@@ -241,7 +240,7 @@ def follow_membership(conn: Connection, pool: PoolRecord) -> None:
     state = item_states.c
     if pool.task.extend is None:
         unfinished = sa.select(state.key, state.votes).where(
-            keys_of(pool.id, state.key),
+            pool.owns(state.key),
             state.votes > 0,
             ~states.DONE,
             ~item_store.is_absent(state.key, pool.version),

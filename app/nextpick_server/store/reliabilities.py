@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from nextpick_server.core.sql import put_row
 from nextpick_server.core.tables import assessments, reliabilities
 from nextpick_server.store.pools import PoolRecord
 
@@ -66,11 +67,8 @@ def save(conn: Connection, pool: PoolRecord, found: Sequence[Reliability]) -> No
 
 
 def save_confidences(conn: Connection, pool: PoolRecord, sure: Confidences) -> None:
-    conn.execute(assessments.delete().where(assessments.c.pool_id == pool.id))
     content = sure.by_row.astype("<f2").tobytes()
-    conn.execute(
-        assessments.insert().values(pool_id=pool.id, label_version=sure.label_version, confidences=content)
-    )
+    put_row(conn, assessments, pool_id=pool.id, label_version=sure.label_version, confidences=content)
 
 
 def forget(conn: Connection, pool: PoolRecord, annotator: str) -> None:

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick_server.core.sql import among, one_of, upsert
-from nextpick_server.core.tables import label_events, offers, shown_again
-from nextpick_server.store.label_history import STANDING
+from nextpick_server.core.tables import offers, shown_again
+from nextpick_server.store import label_history
 from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
 
@@ -39,9 +39,7 @@ def marked(conn: Connection, pool: PoolRecord, entries: Sequence[Entry]) -> list
     if not asked:
         return list(entries)
     wanted, shown = {key for key, _ in asked}, {key for key, was_shown in asked if was_shown}
-    event = label_events.c
-    voted = sa.select(event.key, event.annotator).where(among(event.key, wanted), STANDING)
-    voters = {(key, name) for key, name in conn.execute(voted)}
+    voters = label_history.voters(conn, wanted)
     labelled = {key for key, _ in voters}
 
     def is_further(entry: Entry) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick_server.core.sql import among, slices
+from nextpick_server.core.sql import among, count_rows, slices
 from nextpick_server.core.tables import item_states, label_events, offers, skips
 from nextpick_server.store import item_states as states
 from nextpick_server.store import pools as pool_store
@@ -41,11 +41,10 @@ def bring_back(conn: Connection, pool: PoolRecord, only: Collection[int] | None 
         ranking.ask_for_more(conn, pool, {key: quota - begun[key] for key in begun.keys() - absent})
     if back:
         # The live ranking was made without them, and may have been the last.
-        pool_store.save(conn, pool, settings_version=pool.settings_version + 1)
+        pool_store.revise(conn, pool)
     return len(back)
 
 
 def count_retired(conn: Connection, pool: PoolRecord) -> int:
     state = item_states.c
-    query = sa.select(sa.func.count()).where(pool.owns(state.key), state.retired, ~state.complete)
-    return conn.execute(query).scalar_one()
+    return count_rows(conn, pool.owns(state.key), state.retired, ~state.complete)

@@ -28,7 +28,7 @@ LEASE_SECONDS = 15
 PATIENCE_SECONDS = 30
 
 
-def _busy() -> Conflict:
+def busy() -> Conflict:
     return Conflict("snapshot_in_progress", "Another snapshot of this pool is being applied.", retry_after=5)
 
 
@@ -50,7 +50,7 @@ class Writer:
             renewal = snapshot_writers.update().where(self._mine).values(expires_at=Now() + LEASE_SECONDS)
             if not conn.execute(renewal).rowcount:
                 pool_store.get(conn, self.pool.id)
-                raise _busy()
+                raise busy()
             yield conn
 
     @contextmanager
@@ -87,7 +87,7 @@ def exclusive_writer(db: Database, pool: str | int, patience: float = PATIENCE_S
     deadline = time.monotonic() + patience
     while (writer := _take(db, pool)) is None:
         if time.monotonic() >= deadline:
-            raise _busy()
+            raise busy()
         time.sleep(0.1)
     try:
         yield writer

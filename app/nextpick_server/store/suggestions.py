@@ -83,6 +83,4 @@ def drop_source(conn: Connection, pool: PoolRecord, source: str) -> int:
 
 def _outdate(conn: Connection, pool: PoolRecord) -> None:
     """Like a setting, they change what rankings, reports and models should be. No poll waits for that."""
-    pool_store.save(
-        conn, pool, settings_version=pool.settings_version + 1, edited_version=pool.edited_version
-    )
+    pool_store.save(conn, pool, settings_version=pool.settings_version + 1)

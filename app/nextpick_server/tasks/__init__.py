@@ -19,7 +19,18 @@ _RULES: dict[LabelKind, LabelRules] = {
 
 @dataclass(frozen=True)
 class Task(LabelRules, TaskSpec):
-    pass
+    @property
+    def has_classes(self) -> bool:
+        return self.label != "number"
+
+    @property
+    def is_categorical(self) -> bool:
+        """Its label is one class or a set of them, and so simply right or wrong."""
+        return self.label in ("class", "classes")
+
+    @property
+    def has_model(self) -> bool:
+        return self.labels_whole_items or self.label == "spans"
 
 
 TASKS = {name: Task(**vars(spec), **vars(_RULES[spec.label])) for name, spec in TASK_SPECS.items()}

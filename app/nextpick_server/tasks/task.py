@@ -1,6 +1,6 @@
 """How one kind of label is read, renamed and agreed on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +55,10 @@ class LabelRules:
     """Adds a label to the one before it, where an item is labelled bit by bit."""
     is_whole: Callable[[Label], bool] = lambda _: True
 
+    def classes_in(self, labels: Iterable[Label]) -> list[str]:
+        """Each class as often as the labels name it. A label may be None."""
+        return [name for label in labels if label is not None for name in self.classes_of(label)]
+
     def read(self, item: str, value: Any, data: Mapping[str, Any] | None, *, cell: bool = False) -> Label:
         """The label in its stored form, or a refusal that names the item."""
         try:
@@ -63,13 +67,11 @@ class LabelRules:
             label = self.adapter.dump_python(self.adapter.validate_python(value), exclude_none=True)
             if self.check_against is not None and data is not None:
                 self.check_against(label, data)
+            return label
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(["label", *map(str, first["loc"])])
-            cause = f"{place}: {first['msg'].removeprefix('Value error, ')}. A label here is {self.shape}."
-            raise invalid_item("invalid_label", item, "label", cause) from None
+            cause = f"{place}: {first['msg'].removeprefix('Value error, ')}"
         except ValueError as error:
-            raise invalid_item(
-                "invalid_label", item, "label", f"{error}. A label here is {self.shape}."
-            ) from None
-        return label
+            cause = str(error)
+        raise invalid_item("invalid_label", item, "label", f"{cause}. A label here is {self.shape}.")

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeVar, TypeVarTuple, cast
 
 import anyio
 import anyio.from_thread
 import anyio.to_thread
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from pydantic import BaseModel
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
@@ -25,8 +25,10 @@ from nextpick_server.core.errors import Invalid
 from nextpick_server.core.memory import Budget, Share
 from nextpick_server.core.settings import Settings
 from nextpick_server.store import idempotency
-from nextpick_server.store.idempotency import Answer, Receipt
+from nextpick_server.store import pools as pool_store
+from nextpick_server.store.idempotency import Receipt
 from nextpick_server.store.keys import Caller
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.pulses import Pulse
 from nextpick_server.web.access import Authenticator
 from nextpick_server.web.batches import Batches
@@ -38,6 +40,7 @@ from nextpick_server.work.queue import Waker
 
 T = TypeVar("T")
 Q = TypeVar("Q")
+Arguments = TypeVarTuple("Arguments")
 
 MAX_IDEMPOTENCY_KEY = 255
 _DEPARTURE_POLL_SECONDS = 0.1
@@ -74,14 +77,15 @@ def service_of(request: Request) -> Service:
     return service
 
 
-class _Nothing(BaseModel):
-    pass
+class _NoContent(BaseModel):
+    """What a receipt keeps for a route that answers with no body."""
 
 
 @dataclass(frozen=True)
 class Call:
     service: Service
     request: Request
+    response: Response
     caller: Caller
 
     @property
@@ -119,19 +123,27 @@ class Call:
             self.request.state.pool,
         )
 
-    def write(self, model: type[Answer], work: Callable[[Connection], Answer]) -> Answer:
-        """Do `work` in one transaction, and only once for one Idempotency-Key."""
+    def read(
+        self, pool: str, work: Callable[[Connection, PoolRecord, *Arguments], T], *arguments: *Arguments
+    ) -> T:
+        """Do `work` on a pool, in one transaction that only reads."""
+        with self.db.read() as conn:
+            return work(conn, pool_store.get(conn, pool), *arguments)
+
+    def write(self, work: Callable[[Connection, *Arguments], T], *arguments: *Arguments) -> T:
+        """Make the route's answer in one transaction, and only once for one Idempotency-Key."""
+        model = self.request.state.response_model or _NoContent
         with self.db.write() as conn:
-            return idempotency.once(conn, self.receipt, model, work)
+            answer = idempotency.once(
+                conn, self.receipt, model, lambda conn: work(conn, *arguments) or model()
+            )
+        return cast(T, answer)
 
-    def perform(self, work: Callable[[Connection], None]) -> None:
-        """Like `write`, for work that has no answer."""
-
-        def answered(conn: Connection) -> _Nothing:
-            work(conn)
-            return _Nothing()
-
-        self.write(_Nothing, answered)
+    def change(
+        self, pool: str, work: Callable[[Connection, PoolRecord, *Arguments], T], *arguments: *Arguments
+    ) -> T:
+        """Like `write`, for work on a pool, which it gets locked."""
+        return self.write(lambda conn: work(conn, pool_store.get(conn, pool, lock=True), *arguments))
 
     async def run(self, work: Callable[[], T]) -> T:
         """One step of an `async` route, in a thread, when it is the pool's turn."""
@@ -204,7 +216,7 @@ class Call:
 
 
 class Needs:
-    """A key with any of these scopes. The route checks it before it reads the body."""
+    """A key with any of these scopes. `GuardedRoute` checks it before it reads the body."""
 
     def __init__(self, *any_of: Scope) -> None:
         self._any_of = any_of
@@ -219,9 +231,8 @@ class Needs:
         if "pool" in request.path_params:
             caller.need_pool(request.path_params["pool"])
 
-    async def __call__(self, request: Request) -> Call:
-        self.check(request)
-        return Call(service_of(request), request, request.state.caller)
+    async def __call__(self, request: Request, response: Response) -> Call:
+        return Call(service_of(request), request, response, request.state.caller)
 
 
 # Each also checks a pool named in the path. A route checks one named elsewhere with `caller.need_pool`.

@@ -17,7 +17,7 @@ from nextpick_server.core.errors import Unavailable
 from nextpick_server.core.settings import PATH_PREFIX, Settings
 from nextpick_server.web import browsers, problems
 from nextpick_server.web.access import Authenticator, foreign_trait
-from nextpick_server.web.http_metrics import HTTP_SECONDS
+from nextpick_server.web.process_metrics import HTTP_SECONDS
 
 log = logging.getLogger("nextpick_server.requests")
 

@@ -1,14 +1,27 @@
-"""What this process has predicted. It is counted in memory, so that a prediction writes nothing."""
+"""The metrics that an API process keeps in memory. All others come from the database."""
 
 import threading
 from collections import Counter
 from collections.abc import Iterable
 
+from prometheus_client import CollectorRegistry, Histogram
+
 from nextpick.schemas.models import Prediction
 from nextpick_server.store.pools import PoolRecord
 
+PROCESS_METRICS = CollectorRegistry()
+HTTP_SECONDS = Histogram(
+    "nextpick_http_request_seconds",
+    "Time to answer a request.",
+    ("method", "route", "status"),
+    buckets=(0.005, 0.025, 0.1, 0.25, 1, 5, 30),
+    registry=PROCESS_METRICS,
+)
+
 
 class PredictionCounts:
+    """Counted here, so that a prediction writes nothing."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._by_pool: dict[int, Counter[str | None]] = {}

@@ -54,6 +54,7 @@ class GuardedRoute(APIRoute):
             for need in needs:
                 need.check(request)
             self._refuse_unknown_parameters(request)
+            request.state.response_model = self.response_model
             share = request.state.share = memory.Share(service.memory)
             try:
                 if self.body_field is not None:

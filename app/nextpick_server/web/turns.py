@@ -8,8 +8,9 @@ from weakref import WeakValueDictionary
 
 import anyio
 
-from nextpick_server.core.errors import Conflict, Refusal, Unavailable
+from nextpick_server.core.errors import Refusal, Unavailable
 from nextpick_server.core.memory import Share
+from nextpick_server.store import snapshot_writer
 
 PATIENCE_SECONDS = 30
 _MEMORY_PATIENCE_SECONDS = 600
@@ -69,8 +70,7 @@ class Turns:
 
 def _busy(lane: Lane) -> Refusal:
     if lane is Lane.SNAPSHOT:
-        detail = "Another snapshot of this pool is being applied."
-        return Conflict("snapshot_in_progress", detail, retry_after=5)
+        return snapshot_writer.busy()
     if lane in (Lane.DOWNLOAD, Lane.ALL_READS):
         return Unavailable("overloaded", "The service is busy with other reads.", retry_after=5)
     return Unavailable("database_unavailable", "The pool is busy with a long change.", retry_after=2)

@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from nextpick_engine.labels.assessment import FEWEST_LABELS
 from nextpick_engine.labels.votes import FAR_WORSE
 from nextpick_server.core.errors import Conflict
-from nextpick_server.core.sql import slices
-from nextpick_server.core.tables import item_states, jobs, label_events
+from nextpick_server.core.sql import exists, slices
+from nextpick_server.core.tables import item_states, label_events
 from nextpick_server.store import item_states as states
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import label_history, label_writer, machine_labels, reliabilities
@@ -29,15 +29,14 @@ FIRST_UNASKED, GROWTH = 200, 1.5
 _LATEST_EVENTS = 10_000
 
 
-class _Kind(views.Kind):
-    def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
-        """Votes can be held against each other even without vectors."""
-        if pool.task.label in ("class", "classes") and pool.label_version >= FEWEST_LABELS:
-            return None
-        return Conflict("unsupported_task", "Error rates need labels that are classes.")
+def _obstacle(conn: Connection, pool: PoolRecord) -> Conflict | None:
+    """Votes can be held against each other even without vectors."""
+    if pool.task.is_categorical and pool.label_version >= FEWEST_LABELS:
+        return None
+    return Conflict("unsupported_task", "Error rates need labels that are classes.")
 
 
-KIND = _Kind("review")
+KIND = views.Kind("review", _obstacle)
 
 
 def is_wanted(conn: Connection, pool: PoolRecord, *, only_if_contested: bool = False) -> bool:
@@ -51,12 +50,10 @@ def is_wanted(conn: Connection, pool: PoolRecord, *, only_if_contested: bool = F
     if not only_if_contested:
         return pool.label_version > assessed * (1 + TOLERATED_GROWTH)
     event, state = label_events.c, item_states.c
-    contested = sa.select(event.key).where(
-        event.pool_id == pool.id,
-        event.since > assessed,
-        sa.exists().where(state.key == event.key, state.votes > 1),
+    contested = sa.exists().where(state.key == event.key, state.votes > 1)
+    return may_relabel(conn, pool) and exists(
+        conn, event.pool_id == pool.id, event.since > assessed, contested
     )
-    return may_relabel(conn, pool) and conn.execute(contested.limit(1)).first() is not None
 
 
 def consider(conn: Connection, pool: PoolRecord, label_version: int) -> None:
@@ -69,17 +66,13 @@ def consider(conn: Connection, pool: PoolRecord, label_version: int) -> None:
     names = sa.select(sa.func.count(event.annotator.distinct())).where(
         event.pool_id == pool.id, event.since > pool.label_version - _LATEST_EVENTS
     )
-    running = sa.select(jobs.c.seq).where(
-        jobs.c.pool_id == pool.id, jobs.c.kind == KIND.name, jobs.c.state.in_(job_store.ACTIVE)
-    )
-    if conn.execute(names).scalar_one() > 1 and conn.execute(running).first() is None:
+    if conn.execute(names).scalar_one() > 1 and not job_store.is_under_way(conn, pool.id, KIND.name):
         KINDS[KIND.name].enqueue(conn, pool, trigger="auto", seed=pool.settings.seed)
 
 
 def _stage(label_version: int) -> int:
-    return (
-        math.floor(math.log(label_version / FIRST_UNASKED, GROWTH)) if label_version >= FIRST_UNASKED else -1
-    )
+    """How often the labels have grown by `GROWTH` since `FIRST_UNASKED`."""
+    return -1 if label_version < FIRST_UNASKED else int(math.log(label_version / FIRST_UNASKED, GROWTH))
 
 
 def is_far_worse(name: str, rates: Mapping[str, Sequence[float]], labels: Mapping[str, int]) -> bool:

@@ -27,43 +27,42 @@ T = TypeVar("T")
 
 REST = 10
 """Unless somebody waits for it, a view is left alone for so many times as long as it took to compute."""
+_HAS_OUTPUT = jobs.c.output.is_not(None)
+
+
+Obstacle = Callable[[Connection, PoolRecord], Conflict | None]
+"""Says why something cannot be computed for a pool, if that is so."""
+
+
+def lacks_embeddings(conn: Connection, pool: PoolRecord) -> Conflict | None:
+    if layers.embedding(conn, pool) or run_store.is_running(conn, pool):
+        return None
+    return Conflict("no_embeddings", "This needs embeddings, and the pool has none yet.")
+
+
+def cannot_classify(conn: Connection, pool: PoolRecord) -> Conflict | None:
+    if pool.task.label == "class":
+        return lacks_embeddings(conn, pool)
+    detail = f"This needs a classification pool, and the task of this one is {pool.task.name}."
+    return Conflict("unsupported_task", detail)
+
+
+def cannot_train(conn: Connection, pool: PoolRecord) -> Conflict | None:
+    if pool.task.has_model:
+        return lacks_embeddings(conn, pool)
+    return Conflict("unsupported_task", f"No model can be trained for a {pool.task.name} pool.")
 
 
 @dataclass(frozen=True)
 class Kind:
     name: str
-    needs_classes: bool = True
+    """Also that of the kind of job that computes it."""
+    obstacle: Obstacle
     shows_ranking: bool = False
-    any_trainable_task: bool = False
     reads_labels: bool = True
     """If not, only a change of the items makes it stale."""
     params: Mapping[str, Any] = field(default_factory=dict)
     """Of its job. A result that was computed with others is stale."""
-
-    def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
-        if not self.any_trainable_task:
-            return obstacle(conn, pool, needs_classes=self.needs_classes)
-        if pool.task.labels_whole_items:
-            return obstacle(conn, pool, needs_classes=False)
-        if pool.task.label != "spans":
-            return Conflict("unsupported_task", f"No model can be trained for a {pool.task.name} pool.")
-        layer = layers.current(conn, pool.id, pool.version).get("embedding")
-        if run_store.is_running(conn, pool) or (
-            layer and (layer.is_of_texts or pool.settings.pretrained_model)
-        ):
-            return None
-        return Conflict("unsupported_task", "For spans, this needs texts that the service has embedded.")
-
-
-def obstacle(conn: Connection, pool: PoolRecord, *, needs_classes: bool) -> Conflict | None:
-    if needs_classes and pool.task.label != "class":
-        detail = f"This needs a classification pool, and the task of this one is {pool.settings.task}."
-        return Conflict("unsupported_task", detail)
-    if "embedding" not in layers.current(conn, pool.id, pool.version) and not run_store.is_running(
-        conn, pool
-    ):
-        return Conflict("no_embeddings", "This needs embeddings, and the pool has none yet.")
-    return None
 
 
 def outcome(
@@ -76,7 +75,7 @@ def outcome(
 
     def drop_older(conn: Connection, pool: PoolRecord) -> None:
         older = (jobs.c.pool_id == pool.id) & (jobs.c.kind == job.kind) & (jobs.c.seq < job.seq)
-        conn.execute(jobs.update().where(older, jobs.c.output.is_not(None)).values(output=None))
+        conn.execute(jobs.update().where(older, _HAS_OUTPUT).values(output=None))
         if artifact is not None:
             artifacts.add(conn, job, artifact)
         if also is not None:
@@ -99,7 +98,7 @@ class Status:
     due: bool
 
 
-class Watch:
+class Follower:
     """One request's interest in a view. It never has more than one job of its kind under way in a pool."""
 
     def __init__(self, db: Database, name: str, kind: Kind, *, waiting: bool) -> None:
@@ -126,10 +125,9 @@ class Watch:
         with self._db.read() as conn:
             pool = pool_store.get(conn, self._name)
             status = self._status(conn, pool)
-            stored = sa.select(jobs.c.output).where(jobs.c.seq == status.done.seq) if status.done else None
             found = notices.of_pool(conn, pool) if status.job else []
             return View(
-                result=present(conn, pool, None if stored is None else conn.execute(stored).scalar_one()),
+                result=present(conn, pool, status.done and _output(conn, status.done)),
                 computed_at=status.done and status.done.finished_at,
                 stale=status.stale,
                 job=status.job,
@@ -144,13 +142,10 @@ class Watch:
             # For another task nothing is missing: the view is refused, or is whole without a worker's part.
             error = None if refusal.code == "unsupported_task" else refusal.detail
             return Status(None, error is not None, None, error, settled=True, due=False)
-        newest = _newest(pool, self._kind.name)
-        last = next(iter(job_store.records(conn, newest)), None)
-        done = next(iter(job_store.records(conn, newest.where(jobs.c.output.is_not(None)))), None)
-        if done and self._kind.reads_labels:
-            done = (
-                None if names_changed(pool, done.diagnostics["class_epoch"], done.settings_version) else done
-            )
+        last, done = (last_job(conn, pool, self._kind.name, with_result=only) for only in (False, True))
+        renamed = done and names_changed(pool, done.diagnostics["class_epoch"], done.settings_version)
+        if renamed and self._kind.reads_labels:
+            done = None
         as_asked = done if done and self._kind.params.items() <= done.params.items() else None
         # Without labels to follow, a job is under way only because someone has asked for another result.
         awaited = not self._kind.reads_labels and last is not None and last.state in job_store.ACTIVE
@@ -178,16 +173,20 @@ class Watch:
         )
 
 
-def _newest(pool: PoolRecord, kind: str) -> sa.Select[*tuple[Any, ...]]:
-    of_kind = sa.select(*job_store.RECORD).where(jobs.c.pool_id == pool.id, jobs.c.kind == kind)
-    return of_kind.order_by(jobs.c.seq.desc()).limit(1)
+def last_job(conn: Connection, pool: PoolRecord, kind: str, *, with_result: bool = False) -> JobRecord | None:
+    query = sa.select(*job_store.RECORD).where(jobs.c.pool_id == pool.id, jobs.c.kind == kind)
+    query = query.where(_HAS_OUTPUT) if with_result else query
+    return next(iter(job_store.records(conn, query.order_by(jobs.c.seq.desc()).limit(1))), None)
+
+
+def _output(conn: Connection, job: JobRecord) -> Any:
+    return conn.execute(sa.select(jobs.c.output).where(jobs.c.seq == job.seq)).scalar_one()
 
 
 def last_result(conn: Connection, pool: PoolRecord, kind: str) -> tuple[JobRecord, Any] | None:
     """The job and its output, however stale. It starts no job."""
-    for job in job_store.records(conn, _newest(pool, kind).where(jobs.c.output.is_not(None))):
-        return job, conn.execute(sa.select(jobs.c.output).where(jobs.c.seq == job.seq)).scalar_one()
-    return None
+    job = last_job(conn, pool, kind, with_result=True)
+    return None if job is None else (job, _output(conn, job))
 
 
 def names_changed(pool: PoolRecord, class_epoch: int, settings_version: int) -> bool:

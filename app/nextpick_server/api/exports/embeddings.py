@@ -21,9 +21,9 @@ def as_parquet(db: Database, name: str) -> Iterator[bytes]:
     """Refuses at once, and reads as the result is consumed."""
     with db.read() as conn:
         pool = pool_store.get(conn, name)
-        if refusal := views.obstacle(conn, pool, needs_classes=False):
+        if refusal := views.lacks_embeddings(conn, pool):
             raise refusal
-        if (layer := layers.current(conn, pool.id, pool.version).get("embedding")) is None:
+        if (layer := layers.embedding(conn, pool)) is None:
             raise Conflict("computing", "The pool's first items are still being embedded.", retry_after=2)
         wanted, parts = item_store.present(conn, pool), []
         for chunk_id, rows in layers.rows_by_chunk(conn, layer, pool.version):

@@ -6,16 +6,13 @@ from fastapi.responses import StreamingResponse
 
 from nextpick.schemas.exports import ExportQuery
 from nextpick.schemas.fields import PoolName
-from nextpick_server.api.exports import archives, embeddings, row_columns, service
-from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, SOURCE, SPLIT, WRITERS
+from nextpick_server.api.exports import archives, embeddings, service
+from nextpick_server.api.exports.writers import WRITERS
 from nextpick_server.api.items import predictions
-from nextpick_server.store import pool_columns
-from nextpick_server.store import pools as pool_store
-from nextpick_server.web import assessing
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.downloads import Download
 from nextpick_server.web.route import guarded_router
-from nextpick_server.web.viewing import view
+from nextpick_server.web.viewing import USUAL_WAIT, assess, view
 
 router = guarded_router("labels")
 
@@ -27,53 +24,21 @@ router = guarded_router("labels")
 )
 async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: AsReader) -> StreamingResponse:
     """The labels, with who gave them and how their items were picked, as a file fit to upload again."""
-
-    def find() -> pool_store.PoolRecord:
-        with call.db.read() as conn:
-            return pool_store.get(conn, pool)
-
-    await assessing.refresh(
-        call, pool, query.wait if query.wait < assessing.USUAL_WAIT else None, only_if_contested=True
-    )
-    record = await call.run(find)
+    await assess(call, pool, query.wait if query.wait < USUAL_WAIT else None, only_if_contested=True)
+    record = await call.run(lambda: call.read(pool, lambda _, record: record))
     predicted, stale = None, False
     if query.needs_predictions or (query.predictions and query.format in WRITERS):
         computed = await view(call, pool, predictions.KIND, query.wait, predictions.unpack)
         predicted, stale = predictions.require(computed), computed.stale
-    only = await call.run(partial(service.selected, call.db, record, query, predicted))
+    plan = await call.run(partial(service.planned, call.db, record, query, predicted))
     if query.format not in WRITERS:
-        pieces = await call.run_long_read(
-            partial(archives.build, call.db, record, query, only), archives.MEMORY_BYTES
-        )
-        name = f"{pool}-{query.format}.zip"
-        return Download(
-            call, pieces, {"Content-Disposition": f'attachment; filename="{name}"'}, archives.MEDIA_TYPE
-        )
-    headers = {"Content-Disposition": f'attachment; filename="{pool}.{query.format}"'}
-    if shown := predicted if query.predictions else None:
-        headers |= {"X-Predictions-Model": shown.model, "X-Predictions-Stale": str(stale).lower()}
-    media_type, write = WRITERS[query.format]
-    split = await call.run(partial(service.has_holdout, call.db, record))
-    pages = service.pages(
-        call.db,
-        record,
-        shown,
-        holdout=query.holdout,
-        machine=query.machine_labels,
-        split=split,
-        only=only,
-        unlabelled=query.predictions or query.is_given,
-    )
-    further = (SOURCE if query.machine_labels else {}) | (PREDICTION if query.predictions else {})
-    further |= SPLIT if split else {}
-
-    def own_columns() -> row_columns.RowColumns:
-        with call.db.read() as conn:
-            columns = pool_columns.described(conn, record)
-        return row_columns.of_pool(columns, PROVENANCE | PREDICTION | SOURCE | SPLIT)
-
-    content = write(pages, record.settings.task, further, await call.run(own_columns))
-    return Download(call, content, headers, media_type)
+        pieces = await call.run_long_read(partial(archives.build, call.db, plan), archives.MEMORY_BYTES)
+        return Download(call, pieces, f"{pool}-{query.format}.zip", archives.MEDIA_TYPE)
+    headers = {}
+    if plan.predictions:
+        headers = {"X-Predictions-Model": plan.predictions.model, "X-Predictions-Stale": str(stale).lower()}
+    pieces = await call.run(partial(service.as_table, call.db, plan, query.format))
+    return Download(call, pieces, f"{pool}.{query.format}", WRITERS[query.format][0], headers)
 
 
 @router.get(
@@ -83,5 +48,5 @@ async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: A
 )
 def export_embeddings(pool: PoolName, call: AsReader) -> StreamingResponse:
     """A Parquet file with the `id` and `embedding` of each item in the pool that has one."""
-    headers = {"Content-Disposition": f'attachment; filename="{pool}-embeddings.parquet"'}
-    return Download(call, embeddings.as_parquet(call.db, pool), headers, WRITERS["parquet"][0])
+    pieces = embeddings.as_parquet(call.db, pool)
+    return Download(call, pieces, f"{pool}-embeddings.parquet", WRITERS["parquet"][0])

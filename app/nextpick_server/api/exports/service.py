@@ -6,16 +6,17 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.items import ItemFilter
-from nextpick_server.api.exports import columns
-from nextpick_server.api.exports.writers import Page
-from nextpick_server.api.items.selection import Keys, Selection
+from nextpick.schemas.exports import ExportQuery, Format
+from nextpick_server.api.exports import columns, row_columns
+from nextpick_server.api.exports.columns import Plan
+from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, SOURCE, SPLIT, WRITERS, Page
+from nextpick_server.api.items.selection import Selection
 from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict
-from nextpick_server.core.sql import among, select_columns
+from nextpick_server.core.sql import among, exists, select_columns
 from nextpick_server.core.tables import item_states, picks
-from nextpick_server.store import machine_labels, reliabilities
+from nextpick_server.store import machine_labels, pool_columns, reliabilities
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_server.store.picks import HELD_OUT
@@ -29,37 +30,29 @@ _PAGE_SIZE = 2**20
 """Of the data, metadata and labels in it, as text."""
 
 
-def selected(
-    db: Database, pool: PoolRecord, query: ItemFilter, predictions: Predictions | None
-) -> Keys | None:
-    """None if the export is of the whole pool."""
-    if not query.is_given:
-        return None
+def planned(db: Database, pool: PoolRecord, query: ExportQuery, predictions: Predictions | None) -> Plan:
     with db.read() as conn:
-        return Selection(conn, _unchanged(conn, pool), query, predictions).all()
+        only = Selection(conn, _unchanged(conn, pool), query, predictions).all() if query.is_given else None
+        if query.format not in WRITERS:
+            return Plan(pool, query, only)
+        split = bool(pool.settings.holdout_in_effect) or exists(conn, pool.owns(picks.c.key), HELD_OUT)
+    shown = predictions if query.predictions else None
+    return Plan(pool, query, only, query.predictions or query.is_given, shown, split)
 
 
-def has_holdout(db: Database, pool: PoolRecord) -> bool:
-    drawn = sa.select(picks.c.key).where(pool.owns(picks.c.key), HELD_OUT).limit(1)
+def as_table(db: Database, plan: Plan, format: Format) -> Iterator[bytes]:
     with db.read() as conn:
-        return bool(pool.settings.holdout_in_effect or conn.execute(drawn).first())
+        described = pool_columns.described(conn, plan.pool)
+    own = row_columns.of_pool(described, PROVENANCE | PREDICTION | SOURCE | SPLIT)
+    return WRITERS[format][1](pages(db, plan), plan.pool.settings.task, plan.further, own)
 
 
-def pages(
-    db: Database,
-    start: PoolRecord,
-    predictions: Predictions | None,
-    *,
-    holdout: bool,
-    machine: bool = False,
-    split: bool = False,
-    only: Keys | None = None,
-    unlabelled: bool = False,
-) -> Iterator[Page]:
+def pages(db: Database, plan: Plan) -> Iterator[Page]:
+    start, only, machine = plan.pool, plan.only, plan.query.machine_labels
     with db.read() as conn:
         audit = machine_labels.certified(conn, start) if machine else None
         assessed = reliabilities.confidences(conn, start)
-    everything = unlabelled or audit is not None
+    everything = plan.unlabelled or audit is not None
     first, end, count = start.first_key, start.first_key + start.row_count, _FIRST_PAGE_ITEMS
     while first < end:
         with db.read() as conn:
@@ -78,17 +71,7 @@ def pages(
             if size > _PAGE_SIZE and len(keys) > 1:
                 continue
             by_machine = _by_machine(conn, pool, audit, keys) if machine else None
-            page = columns.read(
-                conn,
-                pool,
-                keys,
-                predictions,
-                by_machine,
-                assessed,
-                holdout=holdout,
-                split=split,
-                unlabelled=unlabelled,
-            )
+            page = columns.read(conn, pool, keys, plan, by_machine, assessed)
         if page["id"]:
             yield page
         first = keys[-1] + 1

@@ -18,25 +18,16 @@ from nextpick_server.work import auto_select
 from nextpick_server.work.rankings import is_ranking
 
 
-def status(db: Database, name: str) -> GoalStatus:
+def status(db: Database, name: str, *, asked: bool = False) -> GoalStatus:
+    """`asked` has a stale verdict replaced now, and not only once the queue needs a new ranking."""
     with db.read() as conn:
         pool = pool_store.get(conn, name)
-        if pool.settings.goal is None or not auto_select.is_due(conn, pool):
+        if pool.settings.goal is None or not auto_select.is_due(conn, pool, asked=asked):
             return _status(conn, pool)
     with db.write() as conn:
         pool = pool_store.get(conn, name, lock=True)
-        auto_select.consider(conn, pool)
+        auto_select.consider(conn, pool, asked=asked)
         return _status(conn, pool)
-
-
-def refresh(db: Database, name: str) -> None:
-    """Have a stale verdict replaced now, and not only once the queue needs a new ranking."""
-    with db.read() as conn:
-        pool = pool_store.get(conn, name)
-        if pool.settings.goal is None or not auto_select.is_due(conn, pool, asked=True):
-            return
-    with db.write() as conn:
-        auto_select.consider(conn, pool_store.get(conn, name, lock=True), asked=True)
 
 
 def _status(conn: Connection, pool: PoolRecord) -> GoalStatus:
@@ -50,7 +41,7 @@ def _status(conn: Connection, pool: PoolRecord) -> GoalStatus:
     stale = not goal_store.is_current(conn, pool, progress)
     last = sa.select(jobs.c.error).where(jobs.c.pool_id == pool.id, job_store.ranks(jobs.c.kind))
     verdict = _verdict(conn, pool, progress, stale=stale)
-    # It spares counting them, which takes seconds in a huge pool.
+    # The certificate's figure spares counting the machine labels, which takes seconds in a huge pool.
     certificate = verdict.finish.certificate if verdict.finish else None
     return GoalStatus(
         **dict(verdict),
@@ -79,8 +70,7 @@ def _verdict(conn: Connection, pool: PoolRecord, progress: Progress | None, *, s
     return verdict
 
 
-def revoke(conn: Connection, name: str) -> Revoked:
-    pool = pool_store.get(conn, name, lock=True)
+def revoke(conn: Connection, pool: PoolRecord) -> Revoked:
     count = machine_labels.total(conn, pool)
     if (audit := machine_labels.current(conn, pool)) is not None and audit.cut is not None:
         machine_labels.end(conn, pool)

@@ -3,22 +3,16 @@
 from collections import Counter
 from typing import Any
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.formats.label_cells import respelled
 from nextpick.schemas.groups import MOST_GROUPS, SOURCE, Group, GroupName, GroupNamed, Groups, GroupSplit
-from nextpick.schemas.jobs import Job
-from nextpick_server.api.jobs import service as job_service
 from nextpick_server.core import tables
-from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import among, slices
 from nextpick_server.store import class_history, suggestions
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
-from nextpick_server.store import pools as pool_store
-from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.suggestions import Suggestion
 from nextpick_server.work import auto_select, groups, views
@@ -29,14 +23,12 @@ _NAMED_SHARE = 0.25
 """Of a group's probes. A lead may have left many of its items out."""
 
 
-def kind_for(db: Database, name: str, count: int | None) -> views.Kind:
-    with db.read() as conn:
-        pool, jobs = pool_store.get(conn, name), tables.jobs.c
-        asked = sa.select(jobs.params).where(jobs.pool_id == pool.id, jobs.kind == groups.NAME)
-        last = conn.execute(asked.order_by(jobs.seq.desc()).limit(1)).scalar()
+def kind_for(conn: Connection, pool: PoolRecord, count: int | None) -> views.Kind:
+    """Without a `count`, that of the last grouping stays."""
+    last = views.last_job(conn, pool, groups.NAME)
     usual = max(2, min(_USUAL_COUNT, pool.item_count // _LEAST_SIZE))
-    params = {"count": count or (last["count"] if last else usual)}
-    return views.Kind(groups.NAME, needs_classes=False, reads_labels=False, params=params)
+    params = {"count": count or (last.params["count"] if last else usual)}
+    return views.Kind(groups.NAME, views.lacks_embeddings, reads_labels=False, params=params)
 
 
 def present(conn: Connection, pool: PoolRecord, output: Any) -> Groups | None:
@@ -62,9 +54,8 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Groups | None:
     return Groups(grouping=output["grouping"], items=sum(one.size for one in found), groups=found)
 
 
-def name(conn: Connection, pool_name: str, group: int, body: GroupName) -> GroupNamed:
-    pool = pool_store.get(conn, pool_name, lock=True)
-    if pool.task.name not in ("classification", "multilabel"):
+def name(conn: Connection, pool: PoolRecord, group: int, body: GroupName) -> GroupNamed:
+    if not pool.task.is_categorical:
         raise Conflict("unsupported_task", f"The groups of a {pool.task.name} pool cannot be named.")
     keys = (pool.first_key + groups.require(conn, pool, body.grouping).rows_of(group)).tolist()
     left_out = set(item_store.require_keys(conn, pool, body.leave_out, "leave_out"))
@@ -72,10 +63,8 @@ def name(conn: Connection, pool_name: str, group: int, body: GroupName) -> Group
     if chosen is not None:
         chosen = respelled([chosen], pool.classes).get(chosen, chosen)
         label = pool.task.read(f"group {group}", chosen if pool.task.label == "class" else [chosen], None)
-        added = set(pool.task.classes_of(label)).difference(pool.classes)
-        pool_store.learn_classes(conn, pool, added)
         # So a mistyped name leaves no class behind once it is put right.
-        class_history.note_provisional(conn, pool, added)
+        class_history.add_provisional(conn, pool, pool.task.classes_of(label))
     for some in slices(keys):
         given = [Suggestion(key, SOURCE, None if key in left_out else label, None) for key in some]
         suggestions.put(conn, pool, SOURCE, given)
@@ -84,8 +73,7 @@ def name(conn: Connection, pool_name: str, group: int, body: GroupName) -> Group
     return GroupNamed(name=chosen, suggested=0 if chosen is None else len(set(keys) - left_out))
 
 
-def split(conn: Connection, pool_name: str, group: int, body: GroupSplit, caller: Caller) -> Job:
-    pool = pool_store.get(conn, pool_name, lock=True)
+def split(conn: Connection, pool: PoolRecord, body: GroupSplit, group: int) -> str:
     last = groups.require(conn, pool, body.grouping)
     if len(last.rows_of(group)) < 2:
         raise Conflict("group_too_small", "A group of one item cannot be split.")
@@ -96,5 +84,4 @@ def split(conn: Connection, pool_name: str, group: int, body: GroupSplit, caller
     if job_store.is_under_way(conn, pool.id, groups.NAME):
         raise Conflict("computing", "The groups are being computed.", retry_after=2)
     params = {"count": last.job.params["count"], "split": group}
-    job = KINDS[groups.NAME].enqueue(conn, pool, params=params, seed=pool.settings.seed)
-    return job_service.get(conn, job, caller)
+    return KINDS[groups.NAME].enqueue(conn, pool, params=params, seed=pool.settings.seed)

@@ -32,10 +32,8 @@ def list_answers(conn: Connection, pool: PoolRecord, query: AnswersQuery, caller
     room = item_store.fitting(conn, pool.version, keys, ("data", "labels"))
     found = conn.execute(own.add_columns(event.label, event.created_at).limit(room + 1)).all()
     rows, cursor = split_page(found, room, lambda row: row.since)
-    ids, data = (
-        item_store.find_ids(conn, keys[:room]),
-        item_store.facts(conn, "data", pool.version, keys[:room]),
-    )
+    ids = item_store.find_ids(conn, keys[:room])
+    data = item_store.facts(conn, "data", pool.version, keys[:room])
     answers = [
         Answer(id=ids[row.key], data=data.get(row.key), label=row.label, labelled_at=row.created_at)
         for row in rows

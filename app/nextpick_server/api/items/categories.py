@@ -25,8 +25,7 @@ def forget(conn: Connection, pool_id: int, rows: NDArray[np.int64]) -> None:
             for dimension in unused:
                 feature, position = places[dimension]
                 feature.categories[position] = f"(erased {position})"
-            meta = layer.meta | {key: layer.meta[key] | encoding.to_json()}
-            conn.execute(tables.layers.update().where(tables.layers.c.id == layer.id).values(meta=meta))
+            layers.update(conn, layer.id, meta=layer.meta | {key: layer.meta[key] | encoding.to_json()})
 
 
 def _used_only_by(conn: Connection, layer: Layer, rows: NDArray[np.int64], dimensions: set[int]) -> set[int]:

@@ -15,7 +15,7 @@ from nextpick_server.core import tables
 from nextpick_server.core.db import announce_job
 from nextpick_server.core.postgres import STATEMENT_SECONDS
 from nextpick_server.core.sql import among, bulk_insert, now, upsert
-from nextpick_server.core.tables import erased_items, item_facts, jobs, label_events, results
+from nextpick_server.core.tables import erased_items, item_facts, jobs, results
 from nextpick_server.store import class_history, item_states, label_history, layers, reliabilities
 from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
@@ -43,8 +43,8 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
     conn.execute(upsert(conn, erased_items).on_conflict_do_nothing(), barred)
     if keys:
         leaving = len(keys) - len(item_store.absent_keys(conn, pool.version, keys))
-        votes = label_history.votes(conn, among(label_events.c.key, keys), label_history.STANDING)
-        named = {name for some in votes.values() for one in some for name in pool.task.classes_of(one.label)}
+        votes = label_history.standing_votes(conn, keys).values()
+        named = set(pool.task.classes_in(vote.label for some in votes for vote in some))
         delete_item_rows(conn, lambda key: among(key, keys))
         bulk_insert(conn, item_facts, ("field", "key", "since"), (("absent", key, 0) for key in keys))
         class_history.drop_unused(conn, pool, named)
@@ -64,9 +64,7 @@ def _rewrite_layers(conn: Connection, pool_id: int, rows: np.ndarray) -> None:
         for chunk_id, held in layers.rows_by_chunk(conn, layer, 2**62):
             if np.isin(held, rows).any():
                 layers.remove_rows(conn, layer, chunk_id, rows)
-                conn.execute(
-                    tables.layers.update().where(tables.layers.c.id == layer.id).values(uid=uuid.uuid4().hex)
-                )
+                layers.update(conn, layer.id, uid=uuid.uuid4().hex)
 
 
 def _clear_from_jobs(conn: Connection, pool: PoolRecord, keys: list[int]) -> None:

@@ -1,6 +1,5 @@
 """Puts items that a lead has chosen at the front of the queue."""
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.items import Offered, OfferIn
@@ -8,8 +7,7 @@ from nextpick_server.core.errors import Conflict, Forbidden
 from nextpick_server.core.sql import among, bulk_insert, json_text
 from nextpick_server.core.tables import offers, skips
 from nextpick_server.store import items as item_store
-from nextpick_server.store import label_history, label_writer, picks
-from nextpick_server.store import pools as pool_store
+from nextpick_server.store import label_history, label_writer, picks, ranking
 from nextpick_server.store import skips as skip_store
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.label_rules import Entry
@@ -17,9 +15,8 @@ from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 
 
-def offer(conn: Connection, name: str, body: OfferIn, caller: Caller) -> Offered:
-    pool = pool_store.get(conn, name, lock=True)
-    named = dict(zip(item_store.require_keys(conn, pool, body.ids, "ids"), body.ids, strict=True))
+def offer(conn: Connection, pool: PoolRecord, body: OfferIn, caller: Caller) -> Offered:
+    named = item_store.ids_by_key(conn, pool, body.ids)
     absent = item_store.absent_keys(conn, pool.version, named.keys())
     keys = [key for key in named if key not in absent]
     labelled = list(label_history.standing_votes(conn, keys))
@@ -39,14 +36,12 @@ def offer(conn: Connection, name: str, body: OfferIn, caller: Caller) -> Offered
 
 def _put_first(conn: Connection, pool: PoolRecord, keys: list[int]) -> None:
     """No pick is recorded, so a random sample keeps the items that it drew."""
-    front = conn.execute(
-        sa.select(sa.func.min(offers.c.position)).where(offers.c.pool_id == pool.id)
-    ).scalar()
+    front = ranking.front(conn, pool)
     conn.execute(offers.delete().where(among(offers.c.key, keys)))
     held_out, why = picks.held_out(conn, keys), {"explanation": {"reason": "A lead asked for this item."}}
     fresh = {"pool_id": pool.id, "wanted": pool.settings.labels_per_item, "voted": False, "skipped": False}
     rows = (
         (key, position, json_text(why | {"holdout": key in held_out}), *fresh.values())
-        for position, key in enumerate(keys, min(front or 0, 0) - len(keys))
+        for position, key in enumerate(keys, front - len(keys))
     )
     bulk_insert(conn, offers, ("key", "position", "pick", *fresh), rows)

@@ -15,11 +15,11 @@ from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.predictions import Predictions
 from nextpick_server.work import views
 
-KIND = views.Kind("predict")
+KIND = views.Kind("predict", views.cannot_classify)
 
 
 def unpack(conn: Connection, pool: PoolRecord, output: Any) -> Predictions | None:
-    if refusal := views.obstacle(conn, pool, needs_classes=True):
+    if refusal := KIND.obstacle(conn, pool):
         raise refusal
     return unpack_if_any(conn, pool, output)
 

@@ -15,9 +15,11 @@ from nextpick.schemas.items import (
     Offered,
     OfferIn,
 )
-from nextpick_server.api.items import answers, erasure, offering, predictions, service
+from nextpick.schemas.jobs import Job
+from nextpick.schemas.similar import SimilarIn
+from nextpick_server.api.items import answers, erasure, offering, predictions, service, similar
+from nextpick_server.api.jobs.routes import start_job
 from nextpick_server.store import idempotency
-from nextpick_server.store import pools as pool_store
 from nextpick_server.store.snapshot_writer import exclusive_writer
 from nextpick_server.web.call import AsAdmin, AsAnyone, AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
@@ -35,32 +37,32 @@ async def list_items(pool: PoolName, query: Annotated[ItemsQuery, Query()], call
         computed = await view(call, pool, predictions.KIND, query.wait, unpack)
         predicted = predictions.require(computed) if query.needs_predictions else computed.result
         predicting = computed.job is not None
-
-    def read() -> ItemPage:
-        with call.db.read() as conn:
-            return service.list_items(conn, pool_store.get(conn, pool), query, predicted)
-
-    return (await call.run(read)).model_copy(update={"predicting": predicting})
+    page = await call.run(lambda: call.read(pool, service.list_items, query, predicted))
+    return page.model_copy(update={"predicting": predicting})
 
 
 @router.get("/pools/{pool}/items/detail")
 def get_item(pool: PoolName, query: Annotated[ItemQuery, Query()], call: AsReader) -> ItemDetail:
     """One item with its votes, suggestions and history."""
-    with call.db.read() as conn:
-        return service.detail(conn, pool_store.get(conn, pool), query.item)
+    return call.read(pool, service.detail, query.item)
 
 
 @router.get("/pools/{pool}/answers")
 def list_answers(pool: PoolName, query: Annotated[AnswersQuery, Query()], call: AsAnyone) -> AnswerPage:
     """One annotator's labels that stand, the newest first. An annotator's key gets only its own."""
-    with call.db.read() as conn:
-        return answers.list_answers(conn, pool_store.get(conn, pool), query, call.caller)
+    return call.read(pool, answers.list_answers, query, call.caller)
 
 
 @router.post("/pools/{pool}/offers")
 def offer_items(pool: PoolName, body: OfferIn, call: AsWriter) -> Offered:
     """Put items at the front of the queue, and forget who skipped them."""
-    return call.write(Offered, lambda conn: offering.offer(conn, pool, body, call.caller))
+    return call.change(pool, offering.offer, body, call.caller)
+
+
+@router.post("/pools/{pool}/similar", status_code=202)
+def find_similar(pool: PoolName, body: SimilarIn, call: AsWriter) -> Job:
+    """Find the unlabelled items most like any of the examples. They are the job's results."""
+    return start_job(call, pool, similar.start, body)
 
 
 @router.post("/pools/{pool}/erasures")

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.fields import split_page
@@ -13,6 +12,7 @@ from nextpick.schemas.labels import LabelEvent
 from nextpick.schemas.queries import Suggestion
 from nextpick_server.api.items.predictions import blind_among
 from nextpick_server.api.items.selection import Selection, disputed_among
+from nextpick_server.api.labels.service import EVENTS
 from nextpick_server.core import tables
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import label_events, skips
@@ -21,7 +21,7 @@ from nextpick_server.store import items as item_store
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.predictions import Predictions
 
-_EVENTS = 100
+_LATEST_EVENTS = 100
 
 
 def list_items(
@@ -91,15 +91,10 @@ def detail(conn: Connection, pool: PoolRecord, item: str) -> ItemDetail:
     (described,) = _describe(conn, pool, [key], None, with_data=True)
     suggested = () if described.blind else suggestions.find(conn, pool, tables.suggestions.c.key == key)
     event = label_events.c
-    events = sa.select(
-        event.since.label("sequence"),
-        *event["label", "annotator", "key_name", "source", "created_at"],
-        label_history.STANDING.label("current"),
-    )
-    newest = conn.execute(events.where(event.key == key).order_by(event.since.desc()).limit(_EVENTS))
+    newest = conn.execute(EVENTS.where(event.key == key).order_by(event.since.desc()).limit(_LATEST_EVENTS))
     return ItemDetail(
         **dict(described),
-        history=[LabelEvent(id=item, **row._mapping) for row in newest],
+        history=[LabelEvent(**row._mapping) for row in newest],
         votes=[
             StandingVote(annotator=vote.annotator, label=vote.label, decision=vote.final)
             for vote in label_history.standing_votes(conn, [key])[key]

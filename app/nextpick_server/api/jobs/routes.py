@@ -1,29 +1,40 @@
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
-from fastapi import Query, Response
+from fastapi import Query
+from sqlalchemy import Connection
 
 from nextpick.schemas.fields import Page, Token
 from nextpick.schemas.jobs import Job, JobIn, JobsQuery, Result, ResultsQuery, StrategyInfo, Waiting
 from nextpick_server.api.jobs import service
 from nextpick_server.store import jobs as job_store
-from nextpick_server.web.call import AsAnyone, AsReader, AsWriter
+from nextpick_server.store.pools import PoolRecord
+from nextpick_server.web.call import AsAnyone, AsReader, AsWriter, Call
 from nextpick_server.web.route import guarded_router
 from nextpick_server.work import strategies
+
+B = TypeVar("B")
 
 router = guarded_router("jobs")
 
 
-def located(job: Job, response: Response) -> Job:
-    response.headers["Location"] = f"/jobs/{job.id}"
+def start_job(call: Call, pool: str, enqueue: Callable[[Connection, PoolRecord, B], str], body: B) -> Job:
+    """For every route that starts a job. `enqueue` gets the locked pool, and gives the new job's id."""
+
+    def start(conn: Connection, locked: PoolRecord) -> Job:
+        job_store.refuse_if_backed_up(conn, locked, call.settings.max_queued_jobs)
+        return service.get(conn, enqueue(conn, locked, body), call.caller)
+
+    job = call.change(pool, start)
+    call.response.headers["Location"] = f"/jobs/{job.id}"
     return job
 
 
 @router.post("/jobs", status_code=202)
-def create_job(body: JobIn, call: AsWriter, response: Response) -> Job:
+def create_job(body: JobIn, call: AsWriter) -> Job:
     """Rank a pool as it is now. The result becomes the pool's live ranking."""
     call.caller.need_pool(body.pool)
-    limit = call.settings.max_queued_jobs
-    return located(call.write(Job, lambda conn: service.create(conn, body, call.caller, limit)), response)
+    return start_job(call, body.pool, service.create, body)
 
 
 @router.get("/jobs")
@@ -52,7 +63,7 @@ def job_results(id: Token, query: Annotated[ResultsQuery, Query()], call: AsRead
 @router.post("/jobs/{id}/cancel")
 def cancel_job(id: Token, call: AsWriter) -> Job:
     """Stop a job. One that has ended stays as it is."""
-    return call.write(Job, lambda conn: service.cancel(conn, id, call.caller))
+    return call.write(service.cancel, id, call.caller)
 
 
 @router.get("/strategies")

@@ -15,6 +15,7 @@ from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking
 from nextpick_server.store.keys import Caller
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import lifecycle
 from nextpick_server.work.parts import PASS
 from nextpick_server.work.rankings import SELECT, SelectInputs, kind_of_ranking
@@ -30,16 +31,14 @@ _Row = sa.Row[*tuple[Any, ...]]
 _ROUNDING = 6e-7
 
 
-def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Job:
-    pool = pool_store.get(conn, body.pool, lock=True)
+def create(conn: Connection, pool: PoolRecord, body: JobIn) -> str:
     settings = pool.settings
     strategy = body.strategy or settings.strategy
     inherited = settings.params if strategy == settings.strategy else {}
     params = resolve_params(strategy, inherited | (body.params or {}), settings.task)
     keys = None if body.ids is None else item_store.require_keys(conn, pool, body.ids, "ids")
-    job_store.refuse_if_backed_up(conn, pool, max_queued)
     filter = (settings if body.filter is None else body).model_dump(include={"filter"})["filter"]
-    job_id = kind_of_ranking(pool, strategy, filter, keys).enqueue(
+    return kind_of_ranking(pool, strategy, filter, keys).enqueue(
         conn,
         pool,
         SelectInputs(
@@ -54,7 +53,6 @@ def create(conn: Connection, body: JobIn, caller: Caller, max_queued: int) -> Jo
         filter=filter,
         queue=body.queue,
     )
-    return get(conn, job_id, caller)
 
 
 def find(conn: Connection, job_id: str, caller: Caller) -> _Row:

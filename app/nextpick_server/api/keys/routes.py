@@ -41,4 +41,4 @@ def list_keys(call: AsAdmin) -> Page[StoredKey]:
 @router.delete("/keys/{key_id}", status_code=204)
 def revoke_key(key_id: KeyId, call: AsAdmin) -> None:
     """Make a key useless from the next request on. The labels that it sent stay."""
-    call.perform(lambda conn: service.revoke(conn, call.caller, key_id))
+    call.write(service.revoke, call.caller, key_id)

@@ -1,7 +1,5 @@
 """Lets an admin hand out keys and take them back, within the pools of their own key."""
 
-from typing import Any
-
 from sqlalchemy import Connection
 
 from nextpick.schemas.fields import Page
@@ -15,10 +13,6 @@ from nextpick_server.store.keys import LOCAL_USER, Caller
 
 def _reaches(caller: Caller, pools: list[str] | None) -> bool:
     return caller.pools is None or (pools is not None and all(map(caller.may_see, pools)))
-
-
-def _described(row: Any) -> StoredKey:
-    return StoredKey(**row._mapping)
 
 
 def create(conn: Connection, caller: Caller, body: KeyIn, receipt: Receipt | None) -> NewKey:
@@ -37,7 +31,7 @@ def create(conn: Connection, caller: Caller, body: KeyIn, receipt: Receipt | Non
         secret = key_store.create(
             conn, body.name, body.scopes, body.pools, body.annotator, same_person=body.same_person
         )
-        return _described(key_store.get(conn, key_store.id_of(secret)))
+        return StoredKey(**key_store.get(conn, key_store.id_of(secret))._mapping)
 
     # The secret stays out of the stored answer, so a retry cannot be given it.
     key = idempotency.once(conn, receipt, StoredKey, store)
@@ -50,7 +44,8 @@ def create(conn: Connection, caller: Caller, body: KeyIn, receipt: Receipt | Non
 
 
 def list_keys(conn: Connection, caller: Caller) -> Page[StoredKey]:
-    return Page(data=[_described(row) for row in key_store.list_all(conn) if _reaches(caller, row.pools)])
+    keys = [StoredKey(**row._mapping) for row in key_store.list_all(conn)]
+    return Page(data=[key for key in keys if _reaches(caller, key.pools)])
 
 
 def revoke(conn: Connection, caller: Caller, key_id: str) -> None:

@@ -13,7 +13,7 @@ from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.formats.values import checked_label
 from nextpick.schemas.labels import LabelsAccepted, LabelsIn
 from nextpick_server.core.db import Database
-from nextpick_server.core.errors import Invalid, Refusal, invalid_item
+from nextpick_server.core.errors import Refusal, invalid_item
 from nextpick_server.core.sql import NOT_UNIQUE
 from nextpick_server.store import class_history, idempotency, label_writer, second_opinions
 from nextpick_server.store import items as item_store
@@ -41,18 +41,11 @@ class Post:
 
 
 def add(conn: Connection, name: str, post: Post) -> LabelsAccepted:
-    _name_annotators(post)
-    pool = pool_store.get(conn, name, lock=True)
-    keys = item_store.find_keys(conn, pool.id, [given.id for given in post.body.labels])
-    answer = _record(conn, pool, {post: _accept(conn, pool, post, keys)})[post]
-    if answer.recorded:
-        _start_jobs(conn, pool, pool.label_version - answer.recorded)
+    """One post, within a transaction that looks after its receipt."""
+    (answer,) = _add_together(conn, name, [replace(post, receipt=None)]).values()
+    if isinstance(answer, Exception):
+        raise answer
     return answer
-
-
-def _start_jobs(conn: Connection, pool: PoolRecord, label_version: int) -> None:
-    auto_select.consider(conn, pool)
-    assessments.consider(conn, pool, label_version)
 
 
 def add_all(db: Database, name: str, posts: list[Post]) -> list[LabelsAccepted | Exception]:
@@ -97,7 +90,8 @@ def _add_together(conn: Connection, name: str, posts: list[Post]) -> dict[Post, 
         idempotency.keep(conn, {post.receipt: answer for post, answer in recorded.items() if post.receipt})
         answers |= recorded
     if pool.label_version > label_version:
-        _start_jobs(conn, pool, label_version)
+        auto_select.consider(conn, pool)
+        assessments.consider(conn, pool, label_version)
     return answers
 
 
@@ -138,24 +132,12 @@ def _accept(conn: Connection, pool: PoolRecord, post: Post, found: Mapping[str, 
         if given.label is not None:
             checked_label(given.label, given.id, DEFAULT_LIMITS)
             label = pool.task.read(given.id, given.label, data.get(key))
-        entry = Entry(
-            key,
-            given.id,
-            label,
-            given.annotator,
-            post.final,
-            key_name=post.caller.name,
-            own_only=post.own_only(given.annotator),
-        )
-        entries.append(entry)
+        own_only, sender = post.own_only(given.annotator), post.caller.name
+        entries.append(Entry(key, given.id, label, given.annotator, post.final, sender, own_only))
     if body.class_epoch is not None:
         entries = _renamed(pool, entries, class_history.renamed_since(conn, pool, body.class_epoch))
-    named = (name for e in entries if e.label is not None for name in pool.task.classes_of(e.label))
-    entries = _renamed(pool, entries, respelled(named, pool.classes))
-    added = new_classes(pool, entries)
-    pool_store.learn_classes(conn, pool, added)
-    if all(entry.own_only for entry in entries):
-        class_history.note_provisional(conn, pool, added)
+    entries = _renamed(pool, entries, respelled(pool.task.classes_in(e.label for e in entries), pool.classes))
+    add_classes(conn, pool, entries, provisional=all(entry.own_only for entry in entries))
     return entries if post.final or body.own_only is False else second_opinions.marked(conn, pool, entries)
 
 
@@ -197,6 +179,12 @@ def _repeats(pool: PoolRecord, body: LabelsIn, seen: dict[str, set[str | None]])
     return repeated
 
 
+def add_classes(conn: Connection, pool: PoolRecord, entries: Iterable[Entry], *, provisional: bool) -> None:
+    """Those that the labels name for the first time. A `provisional` one goes again with its last label."""
+    add = class_history.add_provisional if provisional else pool_store.learn_classes
+    add(conn, pool, new_classes(pool, entries))
+
+
 def new_classes(pool: PoolRecord, entries: Iterable[Entry]) -> set[str]:
     """The classes that the labels would add, if the pool allows that."""
     known, new = set(pool.classes), set()
@@ -204,12 +192,6 @@ def new_classes(pool: PoolRecord, entries: Iterable[Entry]) -> set[str]:
         for name in () if entry.label is None else pool.task.classes_of(entry.label):
             if name not in known and not pool.settings.open_classes:
                 cause = f"the pool has no class {name!r}. Add it to the pool's classes first."
-                raise Invalid(
-                    "unknown_class",
-                    f"Item {entry.id!r}: {cause}",
-                    item=entry.id,
-                    field="label",
-                    facts={"class": name},
-                )
+                raise invalid_item("unknown_class", entry.id, "label", cause, {"class": name})
             new.add(name)
     return new - known

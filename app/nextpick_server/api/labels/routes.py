@@ -14,7 +14,6 @@ from nextpick.schemas.labels import (
 )
 from nextpick.schemas.withdrawals import Restored, Withdrawal, WithdrawalIn, Withdrawals
 from nextpick_server.api.labels import intake, service, withdrawals
-from nextpick_server.store import pools as pool_store
 from nextpick_server.web.call import AsAnnotator, AsAnyone, AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
 
@@ -31,8 +30,7 @@ async def post_labels(pool: PoolName, body: LabelsIn, call: AsAnnotator) -> Labe
 @router.get("/pools/{pool}/labels")
 def list_labels(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[CurrentLabel]:
     """Each labelled item's label as it stands."""
-    with call.db.read() as conn:
-        return service.current(conn, pool_store.get(conn, pool), paging)
+    return call.read(pool, service.current, paging)
 
 
 @router.get("/pools/{pool}/labels/history")
@@ -40,28 +38,25 @@ def label_history(
     pool: PoolName, query: Annotated[HistoryQuery, Query()], call: AsReader
 ) -> Page[LabelEvent]:
     """Every label, correction and retraction, oldest first."""
-    with call.db.read() as conn:
-        return service.history(conn, pool_store.get(conn, pool), query)
+    return call.read(pool, service.history, query)
 
 
 @router.get("/pools/{pool}/classes/renames")
 def class_renames(pool: PoolName, query: Annotated[RenamesQuery, Query()], call: AsAnyone) -> Renames:
     """The classes with their epoch, and what became of earlier names. A labelling page follows them by it."""
-    with call.db.read() as conn:
-        return service.renames(conn, pool_store.get(conn, pool), query.since)
+    return call.read(pool, service.renames, query.since)
 
 
 @router.get("/pools/{pool}/withdrawals")
 def list_withdrawals(pool: PoolName, call: AsReader) -> Withdrawals:
     """The withdrawals so far, and the imports whose labels stand."""
-    with call.db.read() as conn:
-        return withdrawals.list_all(conn, pool_store.get(conn, pool))
+    return call.read(pool, withdrawals.list_all)
 
 
 @router.post("/pools/{pool}/withdrawals")
 def withdraw_labels(pool: PoolName, body: WithdrawalIn, call: AsWriter) -> Withdrawal:
     """Take back every label of one annotator or one import. Items that are left with none are open again."""
-    return call.write(Withdrawal, lambda conn: withdrawals.withdraw(conn, pool, body, call.caller.name))
+    return call.change(pool, withdrawals.withdraw, body, call.caller.name)
 
 
 @router.post("/pools/{pool}/withdrawals/{number}/undo")
@@ -69,4 +64,4 @@ def undo_withdrawal(
     pool: PoolName, number: Annotated[int, Path(ge=1, lt=2**31, examples=[1])], call: AsWriter
 ) -> Restored:
     """Let a withdrawal's labels stand again, beside those that have come since."""
-    return call.write(Restored, lambda conn: withdrawals.undo(conn, pool, number, call.caller.name))
+    return call.change(pool, withdrawals.undo, number, call.caller.name)

@@ -12,6 +12,14 @@ from nextpick_server.store import class_history, label_history
 from nextpick_server.store import items as item_store
 from nextpick_server.store.pools import PoolRecord
 
+EVENTS = sa.select(
+    label_events.c.since.label("sequence"),
+    items.c.id,
+    *label_events.c["label", "annotator", "key_name", "source", "further", "created_at"],
+    label_history.STANDING.label("current"),
+).join(items, items.c.key == label_events.c.key)
+"""Each row is a `LabelEvent`."""
+
 
 def renames(conn: Connection, pool: PoolRecord, since: int) -> Renames:
     renamed = class_history.renamed_since(conn, pool, since)
@@ -28,7 +36,7 @@ def current(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[CurrentL
     keys, cursor = split_page(found, room, lambda key: key - pool.first_key + 1)
     chosen = sa.select(item_states, items.c.id).join(items, items.c.key == state.key)
     rows = conn.execute(chosen.where(among(state.key, keys)).order_by(state.key))
-    votes = label_history.votes(conn, among(label_events.c.key, keys), label_history.STANDING)
+    votes = label_history.standing_votes(conn, keys)
     page = [
         CurrentLabel(**row._mapping, annotators=[vote.annotator for vote in votes[row.key] if vote.annotator])
         for row in rows
@@ -38,16 +46,7 @@ def current(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[CurrentL
 
 def history(conn: Connection, pool: PoolRecord, query: HistoryQuery) -> Page[LabelEvent]:
     event = label_events.c
-    select = (
-        sa.select(
-            event.since.label("sequence"),
-            items.c.id,
-            *event["label", "annotator", "key_name", "source", "further", "created_at"],
-            label_history.STANDING.label("current"),
-        )
-        .join(items, items.c.key == event.key)
-        .where(event.since > int(query.cursor or 0))
-    )
+    select = EVENTS.where(event.since > int(query.cursor or 0))
     if query.id is None:
         select = select.where(event.pool_id == pool.id)
     else:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from nextpick.schemas.withdrawals import Import, Restored, Withdrawal, WithdrawalIn, Withdrawals
 from nextpick_server.core.errors import Conflict, NotFound
-from nextpick_server.core.sql import Now, among, slices
+from nextpick_server.core.sql import Now, among, count_rows, slices
 from nextpick_server.core.tables import label_events, withdrawals
 from nextpick_server.store import class_history, label_history, label_writer, reliabilities
 from nextpick_server.store import pools as pool_store
@@ -34,8 +34,7 @@ def list_all(conn: Connection, pool: PoolRecord) -> Withdrawals:
     )
 
 
-def withdraw(conn: Connection, name: str, body: WithdrawalIn, key_name: str | None) -> Withdrawal:
-    pool = pool_store.get(conn, name, lock=True)
+def withdraw(conn: Connection, pool: PoolRecord, body: WithdrawalIn, key_name: str | None) -> Withdrawal:
     if pool.task.extend is not None:
         raise Conflict(
             "unsupported_task", "An image's one label holds everybody's regions. Retract them singly."
@@ -54,7 +53,7 @@ def withdraw(conn: Connection, name: str, body: WithdrawalIn, key_name: str | No
         count += len(ending)
     reliabilities.forget(conn, pool, body.annotator or "")
     auto_select.consider(conn, pool)
-    earlier = conn.execute(sa.select(sa.func.count()).where(withdrawals.c.pool_id == pool.id)).scalar_one()
+    earlier = count_rows(conn, withdrawals.c.pool_id == pool.id)
     insert = withdrawals.insert().values(
         **body.model_dump(),
         pool_id=pool.id,
@@ -68,8 +67,7 @@ def withdraw(conn: Connection, name: str, body: WithdrawalIn, key_name: str | No
     return Withdrawal(**conn.execute(insert.returning(withdrawals)).one()._mapping)
 
 
-def undo(conn: Connection, name: str, number: int, key_name: str | None) -> Restored:
-    pool = pool_store.get(conn, name, lock=True)
+def undo(conn: Connection, pool: PoolRecord, number: int, key_name: str | None) -> Restored:
     own = (withdrawals.c.pool_id == pool.id) & (withdrawals.c.number == number)
     if (record := conn.execute(sa.select(withdrawals).where(own)).first()) is None:
         raise NotFound("withdrawal_not_found", f"The pool has no withdrawal {number}.")
@@ -117,9 +115,7 @@ def _restore(
         ]:
             back[key] = own
     pool_store.learn_classes(
-        conn,
-        pool,
-        {name for some in back.values() for vote in some for name in pool.task.classes_of(vote.label)},
+        conn, pool, pool.task.classes_in(v.label for some in back.values() for v in some)
     )
     # All of an item's votes are written again, since their order breaks ties.
     entries = [

@@ -21,13 +21,14 @@ from nextpick_server.core.errors import Conflict, Invalid, Refusal
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pool_columns
 from nextpick_server.store.models import StoredModel
+from nextpick_server.tasks import TASKS
 
 
 def check(model: StoredModel, body: PredictIn) -> None:
     if body.max_error is None:
         if body.collect:
             raise Invalid("invalid_request", "`collect` needs `max_error`.", field="collect")
-    elif model.card["task"] == "regression":
+    elif not TASKS[model.card["task"]].has_classes:
         detail = "A regression model has no confidence, so it cannot abstain."
         raise Invalid("invalid_request", detail, field="max_error")
     elif not model.card.get("thresholds"):
@@ -67,10 +68,8 @@ def collect(
     new = [item for item in by_id.values() if item.id not in known]
     rows = [item for item in new if columns and item.embedding is None]
     others = [item.model_dump(exclude_none=True) for item in new if not columns or item.embedding is not None]
-    submission, added = (
-        snapshots.Submission(pool_id, SnapshotQuery(check_unlabelled=True), key_name, scratch),
-        0,
-    )
+    submission = snapshots.Submission(pool_id, SnapshotQuery(check_unlabelled=True), key_name, scratch)
+    added = 0
     if rows:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             added += snapshots.apply(db, submission, _as_uploaded(rows, columns, Path(folder))).added

@@ -4,9 +4,7 @@ import json
 import tempfile
 import time
 import zipfile
-from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import IO, Any
 
@@ -36,7 +34,7 @@ class Export:
             self._pool = pool_store.get(conn, name)
             self.model = models.get(conn, self._pool, version)
         self._db, self._began, card = db, time.monotonic(), self.model.card
-        self._wanted = card["embedder"] and PackageInputs(card["embedder"], card["task"] == "tokens")
+        self._wanted = card["embedder"] and PackageInputs(card["embedder"], self._pool.task.label == "spans")
         self._encoder: StoredEncoder | None = None
         self._job: str | None = None
 
@@ -68,7 +66,7 @@ class Export:
 
     def _require_worker(self, conn: Connection) -> None:
         queue, overdue = self._pool.settings.queue, time.monotonic() > self._began + _WORKER_START_SECONDS
-        if overdue and not any(queue in worker.queues for worker in workers.live(conn)):
+        if overdue and not workers.serve(conn, queue, silent_too=False):
             detail = f"A worker prepares the model's encoder, and none serves the queue {queue!r}."
             raise Unavailable("no_worker", detail, retry_after=5)
 
@@ -101,12 +99,6 @@ class Export:
         for name in encoder.files:
             with archive.open(name, "w", force_zip64=True) as entry:
                 entry.writelines(encoders.read(self._db, self._pool.id, encoder, name))
-
-
-def pieces(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        yield from iter(partial(file.read, 2**20), b"")
 
 
 def _inputs(card: dict[str, Any]) -> str:

@@ -47,7 +47,7 @@ class Predictor:
         self._asked: list[Channel] = []
         self._began = time.monotonic()
         self._spans: Sequence[Any] | None = None
-        if card.task == "tokens":
+        if self.pool.task.label == "spans":
             self._embedder = self._embedder | {
                 "tagger": {"card": stored.card, "onnx": base64.b64encode(content).decode()}
             }
@@ -125,7 +125,7 @@ class Predictor:
 
     def predict(self) -> Predictions:
         found = self._spans or (self._model.predict(self._vectors) if self._items else [])
-        is_set = self._card.task == "multilabel"
+        is_set = self.pool.task.label == "classes"
         data = [
             Prediction(id=item.id, label=sorted(label) if is_set else label, confidence=chance)
             for item, (label, chance) in zip(self._items, found, strict=True)

@@ -11,7 +11,7 @@ from nextpick.schemas.fields import Page, Paging, PoolName
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.keys import Scope
 from nextpick.schemas.models import Model, ModelIn, ModelQuery, PredictIn, Predictions
-from nextpick_server.api.jobs.routes import located
+from nextpick_server.api.jobs.routes import start_job
 from nextpick_server.api.models import abstaining, export, service
 from nextpick_server.api.models.prediction import Predictor
 from nextpick_server.api.snapshots import upload_buffer
@@ -20,7 +20,9 @@ from nextpick_server.core.errors import Refusal, Unavailable
 from nextpick_server.store import models
 from nextpick_server.store.embedding_requests import LONGEST_SECONDS
 from nextpick_server.web.call import AsReader, AsWriter, Call
+from nextpick_server.web.downloads import attachment, blocks
 from nextpick_server.web.route import guarded_router
+from nextpick_server.work import live_model
 
 router = guarded_router("models")
 _NO_SETTINGS = ModelIn()
@@ -28,19 +30,15 @@ _Version = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
 
 
 @router.post("/pools/{pool}/models", status_code=202)
-def train_model(pool: PoolName, call: AsWriter, response: Response, body: ModelIn = _NO_SETTINGS) -> Job:
+def train_model(pool: PoolName, call: AsWriter, body: ModelIn = _NO_SETTINGS) -> Job:
     """Train the pool's next model, once its items are embedded. `diagnostics.model` is then its version."""
-    limit = call.settings.max_queued_jobs
-    return located(
-        call.write(Job, lambda conn: service.start(conn, pool, body, call.caller, limit)), response
-    )
+    return start_job(call, pool, service.start, body)
 
 
 @router.get("/pools/{pool}/models")
 def list_models(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[Model]:
     """Newest first."""
-    with call.db.read() as conn:
-        return service.list_models(conn, pool, paging)
+    return call.read(pool, service.list_models, paging)
 
 
 @router.get(
@@ -54,29 +52,26 @@ async def export_model(pool: PoolName, query: Annotated[ModelQuery, Query()], ca
     if not await call.wait(export.LONGEST_SECONDS, job.look, until=bool):
         raise Unavailable("embedding_timed_out", "No worker prepared the encoder in time.", retry_after=5)
     file = await call.run(job.write)
-    headers = {
-        "Content-Disposition": f'attachment; filename="{pool}-model-{job.model.version}.zip"',
-        "Content-Length": str(file.tell()),
-    }
-    return StreamingResponse(export.pieces(file), headers=headers, media_type="application/zip")
+    headers = attachment(f"{pool}-model-{job.model.version}.zip") | {"Content-Length": str(file.tell())}
+    return StreamingResponse(blocks(file), headers=headers, media_type="application/zip")
 
 
 @router.post("/pools/{pool}/models/{version}/promote")
 def promote_model(pool: PoolName, version: _Version, call: AsWriter) -> Model:
     """Make a version live, be it a waiting or an earlier one. It stays until it is released."""
-    return call.write(Model, lambda conn: service.promote(conn, pool, version))
+    return call.change(pool, service.live_after, live_model.promote, version)
 
 
 @router.post("/pools/{pool}/models/{version}/release")
 def release_model(pool: PoolName, version: _Version, call: AsWriter) -> Model:
     """Let newer versions take over from a promoted one again. The answer is the version that is now live."""
-    return call.write(Model, lambda conn: service.release(conn, pool, version))
+    return call.change(pool, service.live_after, live_model.release, version)
 
 
 @router.delete("/pools/{pool}/models/{version}", status_code=204)
 def delete_model(pool: PoolName, version: _Version, call: AsWriter) -> None:
     """Refused for the live one."""
-    call.perform(lambda conn: service.delete(conn, pool, version))
+    call.change(pool, live_model.delete, version)
 
 
 @router.post("/pools/{pool}/predict")

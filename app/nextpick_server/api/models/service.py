@@ -1,35 +1,28 @@
 """Starts training, and shows and manages the versions."""
 
+from collections.abc import Callable
+
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.fields import Page, Paging, split_page
-from nextpick.schemas.jobs import Job
 from nextpick.schemas.models import Model, ModelIn
-from nextpick_server.api.jobs import service as jobs
 from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict
 from nextpick_server.store import embedding_runs as run_store
-from nextpick_server.store import jobs as job_store
 from nextpick_server.store import models
-from nextpick_server.store import pools as pool_store
-from nextpick_server.store.keys import Caller
 from nextpick_server.store.models import StoredModel
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import live_model, views
 from nextpick_server.work.training import CANNOT_TUNE, TRAIN, TrainInputs, can_tune
 
 
-def start(conn: Connection, name: str, body: ModelIn, caller: Caller, max_queued: int) -> Job:
-    pool = pool_store.get(conn, name, lock=True)
-    if not pool.task.labels_whole_items and pool.task.label != "spans":
-        raise Conflict("unsupported_task", f"No model can be trained for a {pool.task.name} pool.")
-    if not run_store.is_running(conn, pool) and (refusal := views.obstacle(conn, pool, needs_classes=False)):
+def start(conn: Connection, pool: PoolRecord, body: ModelIn) -> str:
+    if refusal := views.cannot_train(conn, pool):
         raise refusal
     if body.tune and not run_store.is_running(conn, pool) and not can_tune(conn, pool):
         raise Conflict("unsupported_task", CANNOT_TUNE)
-    job_store.refuse_if_backed_up(conn, pool, max_queued)
-    return jobs.get(conn, TRAIN.enqueue(conn, pool, TrainInputs(body.tune), seed=pool.settings.seed), caller)
+    return TRAIN.enqueue(conn, pool, TrainInputs(body.tune), seed=pool.settings.seed)
 
 
 def _describe(pool: PoolRecord, model: StoredModel, live: StoredModel | None) -> Model:
@@ -46,23 +39,15 @@ def _describe(pool: PoolRecord, model: StoredModel, live: StoredModel | None) ->
     )
 
 
-def list_models(conn: Connection, name: str, paging: Paging) -> Page[Model]:
-    pool = pool_store.get(conn, name)
+def list_models(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[Model]:
     before = tables.models.c.version < sa.literal(int(paging.cursor or 2**31), sa.BigInteger)
     found, live = models.newest_first(conn, pool, before, limit=paging.limit + 1), models.live(conn, pool)
     page, cursor = split_page(found, paging.limit, lambda model: model.version)
     return Page(data=[_describe(pool, model, live) for model in page], next_cursor=cursor)
 
 
-def promote(conn: Connection, name: str, version: int) -> Model:
-    live_model.promote(conn, pool := pool_store.get(conn, name, lock=True), version)
+def live_after(
+    conn: Connection, pool: PoolRecord, change: Callable[[Connection, PoolRecord, int], None], version: int
+) -> Model:
+    change(conn, pool, version)
     return _describe(pool, models.get(conn, pool), None)
-
-
-def release(conn: Connection, name: str, version: int) -> Model:
-    live_model.release(conn, pool := pool_store.get(conn, name, lock=True), version)
-    return _describe(pool, models.get(conn, pool), None)
-
-
-def delete(conn: Connection, name: str, version: int) -> None:
-    live_model.delete(conn, pool_store.get(conn, name, lock=True), version)

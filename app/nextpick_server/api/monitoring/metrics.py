@@ -20,8 +20,7 @@ from nextpick_server.store.job_totals import BUCKETS, FINAL_STATES
 from nextpick_server.store.jobs import ACTIVE, UNPRUNED
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.web.http_metrics import PROCESS_METRICS
-from nextpick_server.web.process_metrics import PredictionCounts
+from nextpick_server.web.process_metrics import PROCESS_METRICS, PredictionCounts
 
 TIMED_POOLS = 100
 """A pool's histograms are nine tenths of its lines, and those of an idle pool do not move."""

@@ -15,13 +15,13 @@ from nextpick_server.store import keys as key_store
 from nextpick_server.store import layers
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.items import FACT_FIELDS
+from nextpick_server.store.pools import PoolRecord
 
 _ROWS_PER_STEP = 50_000
 
 
-def hide(conn: Connection, name: str) -> None:
+def hide(conn: Connection, pool: PoolRecord) -> None:
     """The name is free from here on, and the pool's jobs can publish nothing."""
-    pool = pool_store.get(conn, name, lock=True)
     active = (jobs.c.pool_id == pool.id) & jobs.c.state.in_(job_store.ACTIVE)
     conn.execute(jobs.update().where(active).values(state="cancelled"))
     key_store.forget_pool(conn, pool)
@@ -50,11 +50,8 @@ def _purge(db: Database, pool_id: int) -> None:
             )
     with db.write() as conn:
         job_store.drop(conn, jobs.c.pool_id == pool_id)
-        conn.execute(
-            item_facts.delete().where(
-                item_facts.c.field == "absent", pool_store.keys_of(pool_id, item_facts.c.key)
-            )
-        )
+        fact = item_facts.c
+        conn.execute(item_facts.delete().where(fact.field == "absent", pool_store.keys_of(pool_id, fact.key)))
         for table in tables.metadata.tables.values():
             if "pool_id" in table.c and "key" not in table.c:
                 conn.execute(table.delete().where(table.c.pool_id == pool_id))

@@ -1,18 +1,16 @@
 """Creates, changes and describes pools."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.embedding import EmbeddingProgress
 from nextpick.schemas.fields import Page, Paging, split_page
 from nextpick.schemas.keys import Scope
-from nextpick.schemas.notices import Notice
 from nextpick.schemas.pool_settings import PoolSettings
 from nextpick.schemas.pools import ClassChanges, Counts, EmbeddingSpace, LiveRanking, Pool, PoolIn
 from nextpick_server.core.errors import Conflict, Invalid
-from nextpick_server.core.sql import Now, among, upsert
+from nextpick_server.core.sql import Now, among, exists, upsert
 from nextpick_server.core.tables import audits, pools
 from nextpick_server.store import (
     class_history,
@@ -36,13 +34,12 @@ from nextpick_server.work.pool_checks import check_settings
 
 def put(conn: Connection, name: str, body: PoolIn) -> Pool:
     new = {"name": name, "settings": {}, "classes": [], "classes_ordered": True, "created_at": Now()}
-    if conn.execute(sa.select(pools.c.id).where(pools.c.name == name)).first() is None:
+    if not exists(conn, pools.c.name == name):
         conn.execute(upsert(conn, pools).values(new).on_conflict_do_nothing())
-    return patch(conn, name, body)
+    return patch(conn, pool_store.get(conn, name, lock=True), body)
 
 
-def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
-    pool = pool_store.get(conn, name, lock=True)
+def patch(conn: Connection, pool: PoolRecord, body: PoolIn) -> Pool:
     changes = body.model_dump(exclude_unset=True, exclude={"classes"})
     if changes.get("strategy", pool.settings.strategy) != pool.settings.strategy:
         changes.setdefault("params", {})
@@ -51,7 +48,10 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     settings = PoolSettings.model_validate(pool.settings.model_dump() | changes)
     classes = pool.classes if body.classes is None else body.classes
     if body.class_descriptions:
-        classes = _with_described(classes, settings, declared=body.classes is not None)
+        # Where a label may name a new class, so may a description.
+        if body.classes is not None or not settings.open_classes:
+            _require_classes(settings.class_descriptions, classes, "class_descriptions")
+        classes = list(dict.fromkeys([*classes, *settings.class_descriptions]))
     check_settings(pool, settings, classes)
     changed = settings != pool.settings or classes != pool.classes
     if body.classes is not None:
@@ -68,7 +68,7 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     quota_changed = settings.labels_per_item != pool.settings.labels_per_item
     other_experts = set(settings.experts) ^ set(pool.settings.experts)
     goal_changed = settings.goal != pool.settings.goal
-    pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + changed)
+    (pool_store.revise if changed else pool_store.save)(conn, pool, settings=settings)
     if other_experts:
         label_writer.follow_experts(conn, pool, other_experts)
     if goal_changed:
@@ -84,19 +84,6 @@ def patch(conn: Connection, name: str, body: PoolIn) -> Pool:
     return describe(conn, pool)
 
 
-def _with_described(classes: list[str], settings: PoolSettings, *, declared: bool) -> list[str]:
-    """Where a label may name a new class, so may a description."""
-    new = [name for name in settings.class_descriptions if name not in classes]
-    if new and (declared or not settings.open_classes):
-        raise Invalid(
-            "unknown_class",
-            f"The pool has no class {new[0]!r}.",
-            field="class_descriptions",
-            facts={"class": new[0]},
-        )
-    return classes + new
-
-
 def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: list[str]) -> None:
     dropped = set(pool.classes).difference(classes)
     if dropped and (used := dropped & label_history.classes_in_use(conn, pool)):
@@ -108,8 +95,7 @@ def _refuse_dropping_used_classes(conn: Connection, pool: PoolRecord, classes: l
         )
 
 
-def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: str | None) -> Pool:
-    pool = pool_store.get(conn, name, lock=True)
+def change_classes(conn: Connection, pool: PoolRecord, body: ClassChanges, key_name: str | None) -> Pool:
     removed = set(body.remove)
     kept = [name for name in pool.classes if name not in removed]
     _require_classes(removed, pool.classes, "remove")
@@ -133,16 +119,10 @@ def change_classes(conn: Connection, name: str, body: ClassChanges, key_name: st
         with machine_labels.renaming(conn, pool, names, classes):
             pool_store.set_classes(conn, pool, classes, ordered=pool.classes_ordered)
             # Two classes that swap names leave the set as it was.
-            pool_store.save(
-                conn,
-                pool,
-                settings=settings,
-                class_epoch=epoch + 1,
-                settings_version=pool.settings_version + 1,
-            )
+            pool_store.revise(conn, pool, settings=settings, class_epoch=epoch + 1)
             label_writer.rename_classes(conn, pool, names, key_name)
     elif settings != pool.settings:
-        pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + 1)
+        pool_store.revise(conn, pool, settings=settings)
     auto_select.consider(conn, pool)
     return describe(conn, pool)
 
@@ -156,6 +136,13 @@ def describe(conn: Connection, pool: PoolRecord) -> Pool:
     return _describe_all(conn, [pool])[0]
 
 
+def described_after(
+    conn: Connection, pool: PoolRecord, change: Callable[[Connection, PoolRecord], None]
+) -> Pool:
+    change(conn, pool)
+    return describe(conn, pool)
+
+
 def for_caller(pool: Pool, caller: Caller) -> Pool:
     """Someone who may only label is not told of a colleague's mistakes."""
     if caller.scopes == {Scope.ANNOTATE}:
@@ -166,70 +153,50 @@ def for_caller(pool: Pool, caller: Caller) -> Pool:
 def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
     """Only a pool with machine labels adds statements of its own."""
     ids = [pool.id for pool in some]
-    found, spaces, tallies = (
-        notices.of_pools(conn, some),
-        layers.embeddings_of(conn, ids),
-        ranking.tallies(conn, ids),
-    )
-    live, runs = job_store.live_of(conn, some), embedding_store.progress_of(conn, ids)
+    found, spaces = notices.of_pools(conn, some), layers.embeddings_of(conn, ids)
+    tallies, live_jobs = ranking.tallies(conn, ids), job_store.live_of(conn, some)
+    runs = embedding_store.progress_of(conn, ids)
     certified = sa.select(audits.c.pool_id).where(
         among(audits.c.pool_id, ids), audits.c.cut.is_not(None), audits.c.ended_at.is_(None)
     )
     finished = set(conn.execute(certified).scalars())
-    return [
-        _describe(
-            p,
-            found[p.id],
-            spaces.get(p.id),
-            tallies[p.id],
-            live.get(p.live_job),
-            runs.get(p.id),
-            machine_labels.total(conn, p) if p.id in finished else 0,
+
+    def described(pool: PoolRecord) -> Pool:
+        space, offered, live = spaces.get(pool.id), tallies[pool.id], live_jobs.get(pool.live_job)
+        return Pool(
+            **dict(pool.settings),
+            name=pool.name,
+            classes=pool.classes,
+            version=pool.version,
+            counts=Counts(
+                items=pool.item_count,
+                labelled=pool.labelled_count,
+                leased=offered.leased,
+                remaining=pool.remaining,
+                machine_labelled=machine_labels.total(conn, pool) if pool.id in finished else 0,
+            ),
+            embedding_space=space and EmbeddingSpace(name=space.meta.get("space"), dimension=space.shape[0]),
+            embedding=runs.get(pool.id),
+            ranking=live
+            and LiveRanking(
+                job=live.id,
+                strategy=live.strategy,
+                round=pool.round,
+                published_at=live.finished_at,
+                depth=offered.fresh,
+                stale=auto_select.is_stale(pool, live),
+            ),
+            notices=found[pool.id],
+            created_at=pool.created_at,
         )
-        for p in some
-    ]
+
+    return [described(pool) for pool in some]
 
 
-def _describe(
-    pool: PoolRecord,
-    own_notices: list[Notice],
-    space: layers.Layer | None,
-    offered: ranking.Tally,
-    live: job_store.JobBrief | None,
-    progress: EmbeddingProgress | None,
-    machine_labelled: int,
-) -> Pool:
-    return Pool(
-        **dict(pool.settings),
-        name=pool.name,
-        classes=pool.classes,
-        version=pool.version,
-        counts=Counts(
-            items=pool.item_count,
-            labelled=pool.labelled_count,
-            leased=offered.leased,
-            remaining=pool.remaining,
-            machine_labelled=machine_labelled,
-        ),
-        embedding_space=space and EmbeddingSpace(name=space.meta.get("space"), dimension=space.shape[0]),
-        embedding=progress,
-        ranking=live
-        and LiveRanking(
-            job=live.id,
-            strategy=live.strategy,
-            round=pool.round,
-            published_at=live.finished_at,
-            depth=offered.fresh,
-            stale=auto_select.is_stale(pool, live),
-        ),
-        notices=own_notices,
-        created_at=pool.created_at,
-    )
-
-
-def list_pools(conn: Connection, paging: Paging, only: Sequence[str] | None) -> Page[Pool]:
-    query = sa.select(pools).where(pools.c.name.is_not(None) if only is None else pools.c.name.in_(only))
-    after = sa.literal(int(paging.cursor or 0), sa.BigInteger)
-    rows = conn.execute(query.where(pools.c.id > after).order_by(pools.c.id).limit(paging.limit + 1)).all()
+def list_pools(conn: Connection, paging: Paging, caller: Caller) -> Page[Pool]:
+    visible = pools.c.name.is_not(None) if caller.pools is None else pools.c.name.in_(caller.pools)
+    query = sa.select(pools).where(visible, pools.c.id > sa.literal(int(paging.cursor or 0), sa.BigInteger))
+    rows = conn.execute(query.order_by(pools.c.id).limit(paging.limit + 1)).all()
     page, cursor = split_page(rows, paging.limit, lambda row: row.id)
-    return Page(data=_describe_all(conn, [pool_store.from_row(row) for row in page]), next_cursor=cursor)
+    found = _describe_all(conn, [pool_store.from_row(row) for row in page])
+    return Page(data=[for_caller(pool, caller) for pool in found], next_cursor=cursor)

@@ -58,7 +58,7 @@ class Offer:
     key: int
     id: str
     fields: dict[str, Any]
-    """Further ones of `QueryItem`."""
+    """The other fields of its `QueryItem`."""
     data: str | None
     metadata: str | None
     expiry: float | None = None
@@ -99,7 +99,7 @@ def serve(db: Database, name: str, queries: list[NextQuery]) -> Sequence[Served 
 def _serve(
     conn: Connection, name: str, queries: list[NextQuery], *, locked: bool, may_rank: bool = True
 ) -> list[Served] | None:
-    """None if it takes the lock."""
+    """Without the lock, None if the polls turn out to need it."""
     pool = pool_store.get(conn, name, lock=locked)
     for query in queries:
         audiences.note_poll(pool, query.annotator)
@@ -125,12 +125,7 @@ def _serve(
         auto_select.consider(conn, pool, starved=wants_more)
         if deal.new:
             _leasing.add(name)
-    elif (
-        deal.new
-        or deal.joined
-        or deal.shown
-        or (may_rank and auto_select.is_due(conn, pool, starved=wants_more))
-    ):
+    elif deal.needs_lock or (may_rank and auto_select.is_due(conn, pool, starved=wants_more)):
         return None
     return _answers(conn, pool, queries, hands, starved)
 

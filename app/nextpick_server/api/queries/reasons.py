@@ -41,10 +41,8 @@ def explain(
         return conn.execute(query, {"pool_id": pool.id, **values}).first() is not None
 
     if ending := goal_store.ending(conn, pool):
-        return dict.fromkeys(
-            annotators,
-            empty(conn, pool, "exhausted").model_copy(update={"goal_reached": ending == "reached"}),
-        )
+        ended = empty(conn, pool, "exhausted").model_copy(update={"goal_reached": ending == "reached"})
+        return dict.fromkeys(annotators, ended)
     if not is_ranking(conn, pool) and auto_select.waits_for_others(conn, pool):
         return dict.fromkeys(annotators, empty(conn, pool, "all_leased"))
     reason = _why_no_ranking(conn, pool)
@@ -59,30 +57,20 @@ def explain(
     }
 
 
-def _why_no_step(conn: Connection, pool: PoolRecord) -> Reason | None:
-    """None if the goal's last step has seen the pool as it is, and waits for the items on offer."""
+def _why_no_ranking(conn: Connection, pool: PoolRecord) -> Reason | None:
+    """None if another job would bring nothing more to offer."""
+    has_goal = pool.settings.goal is not None and pool.item_count > 0
+    if not has_goal and pool.remaining <= ranking.tally(conn, pool).offered:
+        return None
     if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
         return "computing"
-    last = job_store.latest_ranking(conn, pool.id)
-    if last is not None and last.state == "failed":
+    if (last := job_store.latest_ranking(conn, pool.id)) is None:
+        return "needs_job"
+    if last.state == "failed":
         return "failed"
-    waits = (
-        last is not None
-        and not last.result_count
-        and goal_store.is_current(conn, pool, goal_store.get(conn, pool))
-    )
-    return None if waits else "needs_job"
-
-
-def _why_no_ranking(conn: Connection, pool: PoolRecord) -> Reason | None:
-    if pool.settings.goal is not None and pool.item_count:
-        return _why_no_step(conn, pool)
-    if pool.remaining > ranking.tally(conn, pool).offered:
-        last = job_store.latest_ranking(conn, pool.id)
-        if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
-            return "computing"
-        if last is not None and last.state == "failed":
-            return "failed"
-        if last is None or not auto_select.found_nothing(pool, last):
-            return "needs_job"
-    return None
+    if has_goal:
+        # The goal's last step has seen the pool as it is, and waits for the items on offer.
+        is_idle = not last.result_count and goal_store.is_current(conn, pool, goal_store.get(conn, pool))
+    else:
+        is_idle = auto_select.found_nothing(pool, last)
+    return None if is_idle else "needs_job"

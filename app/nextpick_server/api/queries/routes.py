@@ -1,7 +1,9 @@
 import time
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 from fastapi import Query
+from sqlalchemy import Connection
 
 from nextpick.schemas.fields import PoolName
 from nextpick.schemas.keys import Scope
@@ -19,8 +21,12 @@ from nextpick.schemas.queries import (
 )
 from nextpick_server.api.queries import polls, service, skipping
 from nextpick_server.store.items import ALWAYS_FITTING
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.web.call import AsAnnotator, AsAnyone, AsWriter, Call
 from nextpick_server.web.route import guarded_router
+
+B = TypeVar("B", bound=LeaseRequest)
+T = TypeVar("T")
 
 router = guarded_router("queries")
 
@@ -59,37 +65,35 @@ async def _poll(call: Call, query: NextQuery) -> polls.Served:
 @router.post("/queries/skip")
 def skip_items(body: SkipRequest, call: AsAnnotator) -> Skipped:
     """Give items back, and never be offered them again."""
-    _check(call, body)
-    return call.write(Skipped, lambda conn: service.skip(conn, body))
+    return _change_items(call, skipping.skip, body)
 
 
 @router.post("/queries/unskip")
 def unskip_items(body: LeaseRequest, call: AsAnnotator) -> Unskipped:
     """Take this annotator's skips back, and hold the items again."""
-    _check(call, body)
-    return call.write(Unskipped, lambda conn: skipping.unskip(conn, body))
+    return _change_items(call, skipping.unskip, body)
 
 
 @router.post("/pools/{pool}/skips/clear")
 def clear_skips(pool: PoolName, body: ClearSkips, call: AsWriter) -> SkipsCleared:
     """Forget everybody's skips, which brings retired items back."""
-    return call.write(SkipsCleared, lambda conn: skipping.clear(conn, pool, body))
+    return call.change(pool, skipping.clear, body)
 
 
 @router.post("/queries/release")
 def release_items(body: LeaseRequest, call: AsAnnotator) -> Released:
     """Give items back for anyone to take."""
-    _check(call, body)
-    return call.write(Released, lambda conn: service.release(conn, body))
+    return _change_items(call, service.release, body)
 
 
 @router.post("/queries/renew")
 def renew_leases(body: LeaseRequest, call: AsAnnotator) -> Renewed:
     """Hold items for another `lease_seconds`."""
-    _check(call, body)
-    return call.write(Renewed, lambda conn: service.renew(conn, body))
+    return _change_items(call, service.renew, body)
 
 
-def _check(call: Call, body: LeaseRequest) -> None:
+def _change_items(call: Call, work: Callable[[Connection, PoolRecord, B], T], body: B) -> T:
+    """The body names the pool and the annotator, and the key must be good for both."""
     call.caller.need_pool(body.pool)
     call.caller.acting_as(body.annotator)
+    return call.change(body.pool, work, body)

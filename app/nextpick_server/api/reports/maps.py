@@ -13,7 +13,7 @@ from nextpick_server.store import item_states
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
-KIND = views.Kind("map", needs_classes=False, shows_ranking=True)
+KIND = views.Kind("map", views.lacks_embeddings, shows_ranking=True)
 
 
 def present(conn: Connection, pool: PoolRecord, output: Any) -> Map | None:

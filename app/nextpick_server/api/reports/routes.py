@@ -3,10 +3,10 @@ from typing import Annotated
 from fastapi import Query
 
 from nextpick.schemas.fields import Page, PoolName
+from nextpick.schemas.maps import Map
 from nextpick.schemas.reports import ClassCount, Report
 from nextpick.schemas.views import View, ViewQuery
-from nextpick_server.api.reports import service
-from nextpick_server.store import pools as pool_store
+from nextpick_server.api.reports import maps, service
 from nextpick_server.web.call import AsReader
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
@@ -23,5 +23,10 @@ async def get_report(pool: PoolName, query: Annotated[ViewQuery, Query()], call:
 @router.get("/pools/{pool}/classes")
 def list_classes(pool: PoolName, call: AsReader) -> Page[ClassCount]:
     """How many items have each class."""
-    with call.db.read() as conn:
-        return Page(data=service.class_balance(conn, pool_store.get(conn, pool)))
+    return Page(data=call.read(pool, service.class_balance))
+
+
+@router.get("/pools/{pool}/map")
+async def get_map(pool: PoolName, query: Annotated[ViewQuery, Query()], call: AsReader) -> View[Map]:
+    """A sample of the pool in two dimensions, where similar items lie close together."""
+    return await view(call, pool, maps.KIND, query.wait, maps.present)

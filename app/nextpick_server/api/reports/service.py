@@ -9,27 +9,31 @@ from sqlalchemy import Connection
 
 from nextpick.schemas.reports import ClassCount, Report
 from nextpick_server.core.errors import Conflict
-from nextpick_server.core.tables import item_states, jobs, suggestions
+from nextpick_server.core.sql import exists
+from nextpick_server.core.tables import item_states, suggestions
+from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import layers
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
 
-class _ReportKind(views.Kind):
-    def obstacle(self, conn: Connection, pool: PoolRecord) -> Conflict | None:
-        """Suggestions or the caller's probabilities can be reported on without any vectors."""
-        refusal = super().obstacle(conn, pool)
-        if refusal is None or refusal.code != "no_embeddings":
-            return refusal
-        suggested = conn.execute(sa.select(sa.exists().where(pool.owns(suggestions.c.key)))).scalar_one()
-        if suggested or "probabilities" in layers.current(conn, pool.id, pool.version):
-            return None
-        return Conflict(
-            refusal.code, "This needs embeddings, suggestions or probabilities, and the pool has none yet."
-        )
+def _obstacle(conn: Connection, pool: PoolRecord) -> Conflict | None:
+    if pool.task.label == "spans" and not run_store.is_running(conn, pool):
+        layer = layers.embedding(conn, pool)
+        if layer is None or not (layer.is_of_texts or pool.settings.pretrained_model):
+            return Conflict("unsupported_task", "For spans, this needs texts that the service has embedded.")
+    refusal = views.cannot_train(conn, pool)
+    if refusal is None or refusal.code != "no_embeddings":
+        return refusal
+    # Suggestions or the caller's probabilities can be reported on without any vectors.
+    is_suggested = exists(conn, pool.owns(suggestions.c.key))
+    if is_suggested or "probabilities" in layers.current(conn, pool.id, pool.version):
+        return None
+    detail = "This needs embeddings, suggestions or probabilities, and the pool has none yet."
+    return Conflict(refusal.code, detail)
 
 
-KIND = _ReportKind("report", any_trainable_task=True)
+KIND = views.Kind("report", _obstacle)
 
 
 def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
@@ -46,13 +50,10 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
 
 def _more_may_be_due(conn: Connection, pool: PoolRecord) -> bool:
     """Since the last report, which is shown until a worker has made the next."""
-    job = jobs.c
-    reports = sa.select(job.settings_version, job.diagnostics).where(
-        job.pool_id == pool.id, job.kind == KIND.name, job.output.is_not(None)
-    )
-    last = conn.execute(reports.order_by(job.seq.desc()).limit(1)).one()
+    last = views.last_job(conn, pool, KIND.name, with_result=True)
+    assert last is not None
     remaining: int = last.diagnostics.get("remaining", pool.remaining)
-    return bool(last.settings_version != pool.settings_version) or pool.remaining > remaining
+    return last.settings_version != pool.settings_version or pool.remaining > remaining
 
 
 def class_balance(conn: Connection, pool: PoolRecord) -> list[ClassCount]:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -117,21 +118,16 @@ def _confusions(conn: Connection, pool: PoolRecord, found: Reliability) -> list[
     for one in found.confusions:
         ids = item_store.find_ids(conn, keys := [pool.first_key + row for row in one["rows"]])
         keys = keys[: item_store.fitting(conn, pool.version, keys, ("data",))]
-        texts = {
-            key: data.get("text") for key, data in item_store.facts(conn, "data", pool.version, keys).items()
-        }
-        examples = [
-            Example(
-                id=ids[key],
-                text=text[:EXAMPLE_CHARACTERS] if isinstance(text := texts.get(key), str) else None,
-            )
-            for key in keys
-            if key in ids
-        ]
+        data = item_store.facts(conn, "data", pool.version, keys)
+        examples = [Example(id=ids[key], text=_excerpt(data.get(key, {}))) for key in keys if key in ids]
         said, meant = (pool.task.rename(one[side], names) for side in ("said", "meant"))
         if examples and said != meant:
             confusions.append(Confusion(said=said, meant=meant, count=one["count"], examples=examples))
     return confusions
+
+
+def _excerpt(data: dict[str, Any]) -> str | None:
+    return text[:EXAMPLE_CHARACTERS] if isinstance(text := data.get("text"), str) else None
 
 
 def _count_by_annotator(
@@ -159,10 +155,7 @@ def _pairs(conn: Connection, pool: PoolRecord) -> tuple[defaultdict[str, Pairs],
     own, other = of_contested_items(pool).subquery(), VOTES.subquery()
     equal = own.c.label == other.c.label
     # Only classes have a chance agreement, and other labels would make a group for each item.
-    groups = [
-        own.c.annotator,
-        *([own.c.label, other.c.label] if pool.settings.task == "classification" else []),
-    ]
+    groups = [own.c.annotator, *([own.c.label, other.c.label] if pool.task.label == "class" else [])]
     query = (
         sa.select(sa.func.count(), sa.func.count().filter(equal), *groups)
         .select_from(own.join(other, (other.c.key == own.c.key) & (other.c.annotator != own.c.annotator)))

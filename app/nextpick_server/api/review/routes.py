@@ -8,11 +8,9 @@ from nextpick.schemas.labels import LabelsAccepted
 from nextpick.schemas.review import Annotators, AnnotatorsQuery, DecisionsIn, ReviewQuery, ReviewQueue
 from nextpick.schemas.views import View
 from nextpick_server.api.review import annotators, service
-from nextpick_server.store import pools as pool_store
-from nextpick_server.web import assessing
 from nextpick_server.web.call import AsReader, AsWriter
 from nextpick_server.web.route import guarded_router
-from nextpick_server.web.viewing import view
+from nextpick_server.web.viewing import assess, view
 
 router = guarded_router("review")
 
@@ -22,24 +20,20 @@ async def list_annotators(
     pool: PoolName, query: Annotated[AnnotatorsQuery, Query()], call: AsReader
 ) -> Annotators:
     """Each annotator's throughput, agreement with the others, error rate and commonest mistakes."""
-
-    def describe() -> Annotators:
-        with call.db.read() as conn:
-            return annotators.describe(conn, pool_store.get(conn, pool))
-
-    computing = await assessing.refresh(call, pool, query.wait)
-    return (await call.run(describe)).model_copy(update={"computing": computing})
+    computing = await assess(call, pool, query.wait)
+    found = await call.run(lambda: call.read(pool, annotators.describe))
+    return found.model_copy(update={"computing": computing})
 
 
 @router.get("/pools/{pool}/review")
 async def review_queue(
     pool: PoolName, query: Annotated[ReviewQuery, Query()], call: AsReader
 ) -> View[ReviewQueue]:
-    """Items whose annotators disagree, which is always up to date, and labels that the head doubts."""
+    """Items whose annotators disagree, which is always up to date, and labels that the model doubts."""
     return await view(call, pool, service.KIND, query.wait, partial(service.present, query))
 
 
 @router.post("/pools/{pool}/review", response_model_exclude_none=True)
 def settle_items(pool: PoolName, body: DecisionsIn, call: AsWriter) -> LabelsAccepted:
     """Decide items' labels, all or none. A decision overrules the votes and takes its item out of review."""
-    return call.write(LabelsAccepted, lambda conn: service.settle(conn, pool, body, call.caller))
+    return call.change(pool, service.settle, body, call.caller)

@@ -11,30 +11,27 @@ from nextpick_server.api.labels import intake
 from nextpick_server.api.review.votes import find_disputed, is_settled, of_contested_items
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import among
-from nextpick_server.core.tables import item_states, label_events
+from nextpick_server.core.tables import item_states
 from nextpick_server.store import item_states as states
 from nextpick_server.store import items as item_store
 from nextpick_server.store import label_history, skips
-from nextpick_server.store import pools as pool_store
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 
-KIND = views.Kind("review")
+KIND = views.Kind("review", views.cannot_classify)
 
 
 def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any) -> ReviewQueue:
-    disputed = find_disputed(conn, pool, of_contested_items(pool))
-    doubts = _doubts(conn, pool, output or [])
-    undisputed = doubts.keys() - set(disputed)
-    queue = dict.fromkeys(disputed, "disagreement") | {
-        k: "likely_mislabel" for k in doubts if k in undisputed
-    }
+    disputed = dict.fromkeys(find_disputed(conn, pool, of_contested_items(pool)), "disagreement")
+    suspects = _likely_mislabels(conn, pool, output or [])
+    undisputed = [key for key in suspects if key not in disputed]
+    queue = disputed | dict.fromkeys(undisputed, "likely_mislabel")
     keys = [key for key, reason in queue.items() if query.reason in (None, reason)][: query.limit]
     keys = keys[: item_store.fitting(conn, pool.version, keys, ("data", "labels"))]
     ids, data = item_store.find_ids(conn, keys), item_store.facts(conn, "data", pool.version, keys)
     known = states.load(conn, keys)
-    votes = label_history.votes(conn, among(label_events.c.key, keys), label_history.STANDING)
+    votes = label_history.standing_votes(conn, keys)
     items = [
         ReviewItem(
             id=ids[key],
@@ -42,8 +39,8 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
             reason=queue[key],
             label=known[key].label,
             votes=[Vote(annotator=vote.annotator, label=vote.label) for vote in votes[key]],
-            suggestion=doubts.get(key, {}).get("suggestion"),
-            confidence=doubts.get(key, {}).get("confidence"),
+            suggestion=suspects.get(key, {}).get("suggestion"),
+            confidence=suspects.get(key, {}).get("confidence"),
         )
         for key in keys
     ]
@@ -55,18 +52,20 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
     )
 
 
-def _doubts(conn: Connection, pool: PoolRecord, found: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:
-    """The worker's, less those that have been corrected or settled since."""
-    doubts = {pool.first_key + doubt["row"]: doubt for doubt in found}
+def _likely_mislabels(
+    conn: Connection, pool: PoolRecord, found: list[dict[str, Any]]
+) -> dict[int, dict[str, Any]]:
+    """Those that the worker found, less those that have been corrected or settled since."""
+    suspects = {pool.first_key + suspect["row"]: suspect for suspect in found}
     state = item_states.c
-    query = sa.select(state.key, state.label).where(among(state.key, doubts), ~is_settled(pool, state.key))
+    query = sa.select(state.key, state.label).where(among(state.key, suspects), ~is_settled(pool, state.key))
     current = dict(conn.execute(query).all())
-    return {key: doubt for key, doubt in doubts.items() if current.get(key) == doubt["label"]}
+    return {key: suspect for key, suspect in suspects.items() if current.get(key) == suspect["label"]}
 
 
-def settle(conn: Connection, name: str, body: DecisionsIn, caller: Caller) -> LabelsAccepted:
-    if pool_store.get(conn, name, lock=True).task.extend is not None:
+def settle(conn: Connection, pool: PoolRecord, body: DecisionsIn, caller: Caller) -> LabelsAccepted:
+    if pool.task.extend is not None:
         raise Conflict("unsupported_task", "Regions have one label each: correct them with new labels.")
     given = [LabelIn(id=entry.id, label=entry.label, annotator=body.reviewer) for entry in body.decisions]
     decisions = LabelsIn(labels=given, own_only=body.own_only, class_epoch=body.class_epoch)
-    return intake.add(conn, name, intake.Post(decisions, caller, final=True))
+    return intake.add(conn, pool.name, intake.Post(decisions, caller, final=True))

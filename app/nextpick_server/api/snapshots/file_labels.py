@@ -18,8 +18,10 @@ from nextpick_server.core.errors import Conflict, Invalid, invalid_item
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.tasks import TASKS
+from nextpick_server.tasks.detection import BOXES
 from nextpick_server.work.pool_checks import check_settings
+
+_DEFAULT_TASK = PoolSettings().task
 
 
 class _FileSettings(PoolSettings):
@@ -41,19 +43,19 @@ class FileLabels:
             check_settings(pool, self.pool.settings, pool.classes)
 
     def _adopted(self, pool: PoolRecord) -> dict[str, Any]:
-        """Classification is what a pool has whose task nobody has chosen."""
+        """The settings that a new pool takes from the file. One with the default task has not chosen any."""
         file = self._file
         if pool.version or "task" not in file.model_fields_set:
             return {}
         # Whoever has declared other classes for these images wants to classify them.
         unrelated = pool.classes and self._declared and {*pool.classes}.isdisjoint(self._declared)
-        if pool.settings.task != file.task and (pool.settings.task != "classification" or unrelated):
+        if pool.settings.task != file.task and (pool.settings.task != _DEFAULT_TASK or unrelated):
             return {}
         return {"task": file.task, "box_unit": pool.settings.box_unit or file.box_unit}
 
     @property
     def warnings(self) -> dict[str, str]:
-        """Each with its code."""
+        """Each message with its notice's code."""
         task = self.pool.settings.task
         advice = f"If it means no label, set {option('unlabelled')}."
         warnings = {
@@ -67,22 +69,18 @@ class FileLabels:
 
     def has_a_place(self) -> bool:
         """Boxes that lie beside images are no reason to refuse the images."""
-        self._dropped = self._file.box_unit is not None and self.pool.settings.task != "detection"
+        self._dropped = self._file.box_unit is not None and self.pool.task.label != "boxes"
         return not self._dropped
 
     def read(self, given: Mapping[int, tuple[str, Any]], data: Mapping[int, Any]) -> list[Entry]:
         """`given` has each item's id and label by its key."""
         pool, task = self.pool, self.pool.task
-        entries = [
-            Entry(
-                key,
-                item,
-                task.read(item, self._in_unit(item, label, data.get(key)), data.get(key), cell=True),
-            )
-            for key, (item, label) in given.items()
-            if not (label == [] and task.label == "class")
-        ]
-        named = [name for entry in entries for name in task.classes_of(entry.label)]
+        entries = []
+        for key, (item, cell) in given.items():
+            if cell != [] or task.label != "class":
+                label = task.read(item, self._in_unit(item, cell, data.get(key)), data.get(key), cell=True)
+                entries.append(Entry(key, item, label))
+        named = task.classes_in(entry.label for entry in entries)
         known = [*pool.classes, *self._lacking(pool), *self._new_classes]
         # A gap makes pandas write every whole number with `.0`. Grades such as 1.0 and 1.5 stay.
         plain = set(map(plain_name, set(named)))
@@ -103,7 +101,7 @@ class FileLabels:
                 read[key] = task.read(item, label, None, cell=True) if label != standing[key] else label
             except Invalid:
                 found.add(key)
-        names = respelled((name for one in read.values() for name in task.classes_of(one)), self.pool.classes)
+        names = respelled(task.classes_in(read.values()), self.pool.classes)
         return found | {key for key, one in read.items() if task.rename(one, names) != standing[key]}
 
     def _lacking(self, pool: PoolRecord) -> list[str]:
@@ -116,7 +114,7 @@ class FileLabels:
         if not (self._file.box_unit and self.pool.settings.box_unit):
             return label
         try:
-            boxes = TASKS["detection"].read(item, label, None, cell=True)
+            boxes = BOXES.read(item, label, None, cell=True)
             return converted(boxes, image_size(data), self._file.box_unit, self.pool.settings.box_unit)
         except FormatError as error:
             raise invalid_item("invalid_label", item, "label", str(error)) from None
@@ -128,9 +126,9 @@ class FileLabels:
             raise Conflict("pool_changed", "The pool's task changed during the upload.", retry_after=1)
         if after != before:
             settings = pool.settings.model_copy(update={"task": after.task, "box_unit": after.box_unit})
-            pool_store.save(conn, pool, settings=settings, settings_version=pool.settings_version + 1)
+            pool_store.revise(conn, pool, settings=settings)
         new = self._lacking(pool)
-        if new and pool.settings.open_classes and pool.task.label != "number" and not self._dropped:
+        if new and pool.settings.open_classes and pool.task.has_classes and not self._dropped:
             pool_store.set_classes(conn, pool, pool.classes + new, ordered=not pool.classes)
 
 

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from nextpick.formats.batch import Batch
 from nextpick.formats.limits import check_limit
-from nextpick_server.core import tables
 from nextpick_server.core.errors import Invalid, invalid_item
 from nextpick_server.store import items as item_store
 from nextpick_server.store import layers
@@ -36,6 +35,8 @@ class Numbers:
         self, conn: Connection, pool: PoolRecord, classes: list[str] | None, space: str | None
     ) -> None:
         self.pool = pool
+        self._version = pool.version + 1
+        """The one that is being staged."""
         self.warnings: dict[str, str] = {}
         self.classes = classes
         """The names of the probability columns, once known."""
@@ -81,7 +82,7 @@ class Numbers:
     def _append(self, conn: Connection, layer: Layer, chunk: Chunk) -> None:
         given, wanted = self.classes or [], layer.meta.get("classes")
         if wanted is None or given == wanted:
-            layers.append(conn, layer, self.pool.version + 1, chunk)
+            layers.append(conn, layer, self._version, chunk)
             return
         position = {name: index for index, name in enumerate(wanted)}
         order = [position[name] for name in given]
@@ -89,21 +90,20 @@ class Numbers:
         for piece in layers.pieces(chunk, layer):
             ordered = np.zeros((len(piece.numbers), *layer.shape), np.float32)
             ordered[..., order] = piece.numbers
-            layers.append(conn, layer, self.pool.version + 1, replace(piece, numbers=ordered))
+            layers.append(conn, layer, self._version, replace(piece, numbers=ordered))
 
     def drop_embeddings(self, conn: Connection) -> None:
-        ended = tables.layers.update().where(tables.layers.c.id == self._old.pop("embedding").id)
-        conn.execute(ended.values(until=self.pool.version + 1))
+        layers.update(conn, self._old.pop("embedding").id, until=self._version)
 
     def finish(self, conn: Connection, present: NDArray[np.bool_], arrived: NDArray[np.bool_]) -> None:
         """Refuse a snapshot that would leave an item in the pool outside the pool's embedding space."""
         for kind, chunks in self._empty.items():
             layer = self._targets[kind].layer if kind in self._targets else self._old.get(kind)
             layer = layer or layers.create(
-                conn, self.pool.id, kind, {"shape": [1], "blank": True}, self.pool.version + 1
+                conn, self.pool.id, kind, {"shape": [1], "blank": True}, self._version
             )
             for chunk in chunks:
-                layers.append(conn, layer, self.pool.version + 1, chunk)
+                layers.append(conn, layer, self._version, chunk)
         for kind, target in self._targets.items():
             fresh = target.layer is not self._old.get(kind)
             old = target.replaces
@@ -144,7 +144,7 @@ class Numbers:
     def _check_sums(
         self, kind: str, values: NDArray[np.float32], owners: NDArray[np.int64], ids: list[str]
     ) -> None:
-        if self.pool.settings.task == "multilabel":
+        if self.pool.task.label == "classes":
             return
         sums = values.sum(-1).reshape(len(values), -1)
         # What a box's classes leave over is the background.
@@ -169,9 +169,7 @@ class Numbers:
             meta |= {"space": self._space or inherited} | made_by
         if kind not in self._targets:
             same = old is not None and old.meta == meta
-            layer = (
-                old if old and same else layers.create(conn, self.pool.id, kind, meta, self.pool.version + 1)
-            )
+            layer = old if old and same else layers.create(conn, self.pool.id, kind, meta, self._version)
             self._targets[kind] = _Target(
                 layer, None if same or not old or old.meta.get("blank") else old, item
             )
@@ -183,7 +181,7 @@ class Numbers:
         return target.layer
 
     def _require_cover(self, conn: Connection, target: _Target, present: NDArray[np.bool_]) -> None:
-        layer, old, version = target.layer, target.replaces, self.pool.version + 1
+        layer, old, version = target.layer, target.replaces, self._version
         missing = present & ~layers.coverage(conn, layer, version, len(present))
         if old is not None and layer.kind != "embedding":
             missing &= layers.coverage(conn, old, version, len(present))

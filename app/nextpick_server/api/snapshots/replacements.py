@@ -33,7 +33,7 @@ class Replacements:
     def __init__(self, conn: Connection, pool: PoolRecord, query: SnapshotQuery) -> None:
         """`pool` is as it was before the snapshot, whose version is being staged."""
         self._pool, self._query = pool, query
-        self._space = layers.current(conn, pool.id, pool.version).get("embedding")
+        self._space = layers.embedding(conn, pool)
         self._encoding = Encoding.of_space(self._space.meta) if self._space else None
         self._background: likeness.Background | None = None
         self._unchecked: set[int] = set()
@@ -55,11 +55,8 @@ class Replacements:
     def finish(self, writer: Writer) -> None:
         """Once everything is staged."""
         space = self._space
-        if (
-            space
-            and not space.meta.get("table", {}).get("rows_kept", True)
-            and self._query.changed != "keep_labels"
-        ):
+        has_only_vectors = space and not space.meta.get("table", {}).get("rows_kept", True)
+        if space and has_only_vectors and self._query.changed != "keep_labels":
             for keys in slices(list(_other_vectors(writer, space))):
                 self._replaced.update(keys)
                 with writer.step() as conn:
@@ -92,7 +89,7 @@ class Replacements:
         labelled = _labelled_or_held(conn, pool, keys)
         matter = set(keys) if self._query.check_unlabelled else labelled | _suggested_or_skipped(conn, keys)
         due = sorted(matter & self._unchecked)
-        known = states.load(conn, due) if pool.settings.task == "tokens" else {}
+        known = states.load(conn, due) if pool.task.label == "spans" else {}
         for run in _short_runs(conn, pool.version, due):
             self._background = self._background or _background(conn, pool)
             old, new = (item_store.facts(conn, "data", v, run) for v in (pool.version, pool.version + 1))

@@ -1,13 +1,15 @@
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio.to_thread
 from fastapi import Path, Query
 from starlette.concurrency import run_in_threadpool
 
+from nextpick.schemas.columns import ColumnChanges, Columns
 from nextpick.schemas.fields import PoolName, Token
 from nextpick.schemas.snapshots import (
     MAX_PARTS,
+    ColumnsQuery,
     CommitIn,
     Part,
     PartQuery,
@@ -15,20 +17,18 @@ from nextpick.schemas.snapshots import (
     SnapshotQuery,
     Upload,
 )
-from nextpick_server.api.snapshots import (
-    reading,
-    service,
-    upload_buffer,
-    uploads,
-)
+from nextpick_server.api.snapshots import reading, service, upload_buffer, uploads
 from nextpick_server.api.snapshots.service import Submission
 from nextpick_server.core import tables
-from nextpick_server.store import pools as pool_store
-from nextpick_server.web.call import AsWriter, Call
+from nextpick_server.core.settings import MIB
+from nextpick_server.store import leaks
+from nextpick_server.web.call import AsReader, AsWriter, Call
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("snapshots")
+column_router = guarded_router("columns")
 
+_CORRECTION_BYTES = 256 * MIB
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _SNAPSHOT_BODY = {
     "requestBody": {
@@ -39,23 +39,16 @@ _SNAPSHOT_BODY = {
 }
 
 
-def _pool_id(call: Call, pool: str) -> int:
-    with call.db.read() as conn:
-        return pool_store.get(conn, pool).id
+def _submission(call: Call, pool: str | int, query: SnapshotQuery, **further: Any) -> Submission:
+    return Submission(pool, query, call.caller.name, upload_buffer.folder(call.settings), **further)
 
 
 @router.post("/pools/{pool}/snapshots", status_code=201, openapi_extra=_SNAPSHOT_BODY)
 async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()], call: AsWriter) -> Snapshot:
     """Add or update items, all or none. A field left out keeps its value."""
-    pool_id = await run_in_threadpool(_pool_id, call, pool)
+    pool_id = await run_in_threadpool(lambda: call.read(pool, lambda _, record: record.id))
     async with upload_buffer.buffered(call.request, call.settings) as body:
-        submission = Submission(
-            pool_id,
-            query,
-            call.caller.name,
-            upload_buffer.folder(call.settings),
-            call.receipt_for(body.digest),
-        )
+        submission = _submission(call, pool_id, query, receipt=call.receipt_for(body.digest))
         batches = partial(reading.batches, call.db, pool_id, body.path, body.format, query, call.settings)
         return await call.run_alone(lambda: service.apply(call.db, submission, batches()), body.memory)
 
@@ -63,7 +56,7 @@ async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()]
 @router.post("/pools/{pool}/uploads", status_code=201)
 def start_upload(pool: PoolName, call: AsWriter) -> Upload:
     """Start a snapshot that comes in parts. Nothing changes before the commit."""
-    return call.write(Upload, lambda conn: uploads.start(conn, pool))
+    return call.write(uploads.start, pool)
 
 
 @router.put("/pools/{pool}/uploads/{upload}/parts/{number}", openapi_extra=_SNAPSHOT_BODY)
@@ -100,9 +93,7 @@ async def commit_upload(
         if earlier := _find_upload(call, pool, upload):
             return earlier
         mark = partial(uploads.mark_committed, upload_id=upload)
-        submission = Submission(
-            pool, query, call.caller.name, upload_buffer.folder(call.settings), on_commit=mark
-        )
+        submission = _submission(call, pool, query, on_commit=mark)
         with upload_buffer.scratch_file(call.settings) as path:
             formats = uploads.fetch_files(call.db, upload, body.parts, path, call.settings)
             batches = (
@@ -124,3 +115,19 @@ def abort_upload(pool: PoolName, upload: Token, call: AsWriter) -> None:
     """Discard the parts."""
     _find_upload(call, pool, upload)
     uploads.drop(call.db, tables.uploads.c.id == upload)
+
+
+@column_router.get("/pools/{pool}/columns")
+def get_columns(pool: PoolName, call: AsReader) -> Columns:
+    """What each column is used for, and why. Later files are read in this way."""
+    return Columns(data=call.read(pool, leaks.marked_columns))
+
+
+@column_router.patch("/pools/{pool}/columns")
+async def patch_columns(
+    pool: PoolName, body: ColumnChanges, query: Annotated[ColumnsQuery, Query()], call: AsWriter
+) -> Snapshot:
+    """Give columns other uses. The items, their vectors and the model follow, and the labels stay."""
+    options = SnapshotQuery(**query.model_dump(), changed="keep_labels")
+    submission = _submission(call, pool, options, receipt=call.receipt, uses=body.uses)
+    return await call.run_alone(lambda: service.apply(call.db, submission, iter(())), _CORRECTION_BYTES)

@@ -17,7 +17,7 @@ from nextpick.formats.options import option
 from nextpick.schemas.columns import features, features_beside
 from nextpick.schemas.notices import Notice
 from nextpick.schemas.snapshots import Snapshot, SnapshotQuery
-from nextpick_server.api.labels.intake import new_classes
+from nextpick_server.api.labels.intake import add_classes
 from nextpick_server.api.snapshots import stored_rows
 from nextpick_server.api.snapshots.file_labels import FileLabels
 from nextpick_server.api.snapshots.numbers import Numbers
@@ -30,7 +30,6 @@ from nextpick_server.core.errors import Conflict, Invalid
 from nextpick_server.core.sql import slices
 from nextpick_server.core.tables import snapshots
 from nextpick_server.store import (
-    class_history,
     idempotency,
     item_states,
     label_history,
@@ -288,7 +287,7 @@ class _Staging:
                 "pool_changed", "The pool's task or classes changed during the upload.", retry_after=1
             )
         known = set(pool.classes)
-        if pool.settings.open_classes and pool.settings.task != "regression" and not known.issuperset(named):
+        if pool.settings.open_classes and pool.task.has_classes and not known.issuperset(named):
             ordered = known.issubset(named)
             classes = named if ordered else pool.classes + [name for name in named if name not in known]
             pool_store.set_classes(conn, pool, classes, ordered=ordered)
@@ -309,10 +308,8 @@ class _Staging:
                 taken = label_history.with_history(conn, [entry.key for entry in entries])
                 taken -= self.replacements.relabelled | {key for key, *_, corrects in held if corrects}
                 entries = [entry for entry in entries if entry.key not in taken]
-            pool_store.learn_classes(conn, pool, added := new_classes(pool, entries))
-            if self.table.after.later_labels:
-                # It may be the wrong column, and then its classes go with its labels.
-                class_history.note_provisional(conn, pool, added)
+            # A column that became the label later may be the wrong one, and then its classes go with it.
+            add_classes(conn, pool, entries, provisional=bool(self.table.after.later_labels))
             _correct_imported_votes(conn, pool, [entry for entry in entries if entry.final])
             applied += sum(one.recorded for one in label_writer.record(conn, pool, entries, "snapshot"))
         return applied

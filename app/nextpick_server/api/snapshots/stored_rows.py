@@ -51,7 +51,7 @@ def rearranged(
         for field, values in ("data", data), ("metadata", metadata):
             for item, value in zip(batch.ids, values, strict=True):
                 check_json(value, item, field, DEFAULT_LIMITS)
-        if writer.pool.settings.task == "tokens":
+        if writer.pool.task.label == "spans":
             _keep_spans(writer, batch, data, own)
         labels = [cells.get(label) for cells in metadata] if label else None
         yield Batch(batch.ids, labels=labels, data=data, metadata=metadata), own

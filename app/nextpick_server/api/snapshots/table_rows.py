@@ -39,7 +39,7 @@ class TableRows:
         self.warnings: dict[str, str] = {}
         """Each with its code."""
         self._pool, self._query = pool, query
-        self._space = layers.current(conn, pool.id, pool.version).get("embedding")
+        self._space = layers.embedding(conn, pool)
         self._meta = meta = self._space.meta if self._space else {}
         self._new_space = query.embedding_space not in (None, meta.get("space"))
         self._names_embedder = pool.settings.embedder not in (None, AUTO)

@@ -14,7 +14,7 @@ from nextpick_server.api.snapshots import reading
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, Invalid, NotFound, TooLarge
 from nextpick_server.core.settings import Settings
-from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select, slices, upsert
+from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select, put_row, slices
 from nextpick_server.core.tables import upload_parts, upload_pieces, uploads
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import CHUNK_BYTES
@@ -54,10 +54,8 @@ def put_part(
     token, size = uuid.uuid4().hex, path.stat().st_size
     with db.read() as conn:
         others = (upload_parts.c.upload_id == upload_id) & (upload_parts.c.number != number)
-        if (
-            size + (conn.execute(sa.select(sa.func.sum(upload_parts.c.size)).where(others)).scalar() or 0)
-            > limit
-        ):
+        sent = conn.execute(sa.select(sa.func.sum(upload_parts.c.size)).where(others)).scalar() or 0
+        if sent + size > limit:
             raise TooLarge("body_too_large", f"The parts together are over the limit of {limit:,} bytes.")
     with path.open("rb") as file:
         for position, content in enumerate(iter(partial(file.read, CHUNK_BYTES), b"")):
@@ -68,9 +66,7 @@ def put_part(
                 )
     with db.write() as conn:
         _require_open(conn, pool, upload_id)
-        values = {"token": token, "format": format, "size": size}
-        insert = upsert(conn, upload_parts).values(upload_id=upload_id, number=number, **values)
-        conn.execute(insert.on_conflict_do_update(index_elements=list(upload_parts.primary_key), set_=values))
+        put_row(conn, upload_parts, upload_id=upload_id, number=number, token=token, format=format, size=size)
     return Part(number=number, size=size)
 
 
@@ -130,17 +126,13 @@ def mark_committed(conn: Connection, snapshot: Snapshot, *, upload_id: str) -> N
 
 
 def drop_parts(db: Database, upload_id: str) -> None:
-    own = upload_pieces.c.upload_id == upload_id
+    own, place = upload_pieces.c.upload_id == upload_id, upload_pieces.c["token", "position"]
     with db.write() as conn:
         conn.execute(upload_parts.delete().where(upload_parts.c.upload_id == upload_id))
-        pieces = conn.execute(sa.select(upload_pieces.c.token, upload_pieces.c.position).where(own)).all()
+        pieces = conn.execute(sa.select(*place).where(own)).all()
     for some in slices([tuple(piece) for piece in pieces], 16):
         with db.write() as conn:
-            conn.execute(
-                upload_pieces.delete().where(
-                    own, sa.tuple_(upload_pieces.c.token, upload_pieces.c.position).in_(some)
-                )
-            )
+            conn.execute(upload_pieces.delete().where(own, sa.tuple_(*place).in_(some)))
 
 
 def drop(db: Database, where: ColumnElement[bool]) -> None:

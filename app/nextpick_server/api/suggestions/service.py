@@ -5,7 +5,6 @@ from sqlalchemy import Connection
 
 from nextpick.formats.label_cells import respelled
 from nextpick.schemas.fields import Page, split_page
-from nextpick.schemas.jobs import Job
 from nextpick.schemas.suggestions import (
     AskIn,
     StoredSuggestion,
@@ -15,23 +14,19 @@ from nextpick.schemas.suggestions import (
     SuggestionsQuery,
     error_text,
 )
-from nextpick_server.api.jobs import service as jobs
 from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict, Invalid, invalid_item
 from nextpick_server.core.sql import among
 from nextpick_server.store import class_history, suggestions
 from nextpick_server.store import items as item_store
-from nextpick_server.store import jobs as job_store
-from nextpick_server.store import pools as pool_store
-from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.suggestions import Suggestion
 from nextpick_server.work import auto_select
 from nextpick_server.work.asking import ASK, AskInputs
 
 
-def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted:
-    pool = _taking_suggestions(conn, name)
+def add(conn: Connection, pool: PoolRecord, body: SuggestionsIn) -> SuggestionsAccepted:
+    _require_whole_items(pool)
     keys = item_store.require_keys(conn, pool, [given.id for given in body.suggestions])
     by_key: dict[int, Suggestion] = {}
     for key, given in zip(keys, body.suggestions, strict=True):
@@ -41,15 +36,13 @@ def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted
     found = list(by_key.values())
     if body.class_epoch is not None:
         found = _renamed(pool, found, class_history.renamed_since(conn, pool, body.class_epoch))
-    named = (name for one in found for name in _classes_of(pool, one))
-    found = _renamed(pool, found, respelled(named, pool.classes))
-    unknown = {name for one in found for name in _classes_of(pool, one)}.difference(pool.classes)
+    found = _renamed(pool, found, respelled(pool.task.classes_in(one.label for one in found), pool.classes))
+    unknown = set(pool.task.classes_in(one.label for one in found)).difference(pool.classes)
     if pool.settings.open_classes:
-        pool_store.learn_classes(conn, pool, unknown)
-        class_history.note_provisional(conn, pool, unknown)
+        class_history.add_provisional(conn, pool, unknown)
     else:
         for place, one in enumerate(found):
-            if invented := unknown.intersection(_classes_of(pool, one)):
+            if invented := unknown.intersection(pool.task.classes_in([one.label])):
                 found[place] = _no_class(one.key, body.source, min(invented))
     if recorded := suggestions.put(conn, pool, body.source, found):
         if any(one.label is None for one in found):
@@ -59,11 +52,9 @@ def add(conn: Connection, name: str, body: SuggestionsIn) -> SuggestionsAccepted
     return SuggestionsAccepted(recorded=recorded, unchanged=len(found) - recorded, errors=errors)
 
 
-def _taking_suggestions(conn: Connection, name: str) -> PoolRecord:
-    pool = pool_store.get(conn, name, lock=True)
+def _require_whole_items(pool: PoolRecord) -> None:
     if not pool.task.labels_whole_items:
         raise Conflict("unsupported_task", f"A {pool.task.name} pool takes no suggestions.")
-    return pool
 
 
 def _read(pool: PoolRecord, key: int, source: str, given: SuggestionIn) -> Suggestion:
@@ -74,10 +65,8 @@ def _read(pool: PoolRecord, key: int, source: str, given: SuggestionIn) -> Sugge
     except Invalid:
         # A text that cannot be a name, such as a refusal's paragraph, is the source's fault. A wrong shape
         # is the caller's.
-        names = given.label if pool.task.name == "multilabel" else [given.label]
-        if pool.task.name == "regression" or not isinstance(names, list):
-            raise
-        if not all(isinstance(name, str) for name in names):
+        names = {"class": [given.label], "classes": given.label}.get(pool.task.label)
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise
         return _no_class(key, source, ", ".join(names))
 
@@ -90,12 +79,8 @@ def _renamed(pool: PoolRecord, found: list[Suggestion], names: dict[str, str]) -
     return [s if s.label is None else s._replace(label=pool.task.rename(s.label, names)) for s in found]
 
 
-def _classes_of(pool: PoolRecord, one: Suggestion) -> list[str]:
-    return [] if one.label is None else list(pool.task.classes_of(one.label))
-
-
-def list_source(conn: Connection, name: str, query: SuggestionsQuery) -> Page[StoredSuggestion]:
-    pool, column = pool_store.get(conn, name), tables.suggestions.c
+def list_source(conn: Connection, pool: PoolRecord, query: SuggestionsQuery) -> Page[StoredSuggestion]:
+    column = tables.suggestions.c
     own = column.source == query.source
     later = column.key - pool.first_key >= sa.literal(int(query.cursor or 0), sa.BigInteger)
     select = sa.select(column.key).where(pool.owns(column.key), own, later).order_by(column.key)
@@ -109,15 +94,12 @@ def list_source(conn: Connection, name: str, query: SuggestionsQuery) -> Page[St
     return Page(data=page, next_cursor=cursor)
 
 
-def start_asking(conn: Connection, name: str, body: AskIn, caller: Caller, max_queued: int) -> Job:
-    pool = _taking_suggestions(conn, name)
-    job_store.refuse_if_backed_up(conn, pool, max_queued)
-    job_id = ASK.enqueue(conn, pool, AskInputs(body.source), strategy=body.strategy, batch_size=body.limit)
-    return jobs.get(conn, job_id, caller)
+def start_asking(conn: Connection, pool: PoolRecord, body: AskIn) -> str:
+    _require_whole_items(pool)
+    return ASK.enqueue(conn, pool, AskInputs(body.source), strategy=body.strategy, batch_size=body.limit)
 
 
-def remove(conn: Connection, name: str, source: str) -> SuggestionsAccepted:
-    pool = pool_store.get(conn, name, lock=True)
+def remove(conn: Connection, pool: PoolRecord, source: str) -> SuggestionsAccepted:
     if recorded := suggestions.drop_source(conn, pool, source):
         class_history.drop_unused(conn, pool, pool.classes)
         auto_select.consider(conn, pool)

@@ -48,11 +48,8 @@ def _take(db: Database) -> Sequence[Any]:
     with db.write() as conn:
         # If this process dies while it sends, they fall due again.
         take = webhook_messages.update().where(among(_message.id, ids), _DUE)
-        ids = (
-            conn.execute(take.values(due_at=Now() + 2 * ANSWER_SECONDS).returning(_message.id))
-            .scalars()
-            .all()
-        )
+        take = take.values(due_at=Now() + 2 * ANSWER_SECONDS).returning(_message.id)
+        ids = conn.execute(take).scalars().all()
         addressed = sa.select(webhook_messages, webhooks.c.url, webhooks.c.secret).join(
             webhooks, webhooks.c.pool_id == _message.pool_id
         )

@@ -13,17 +13,16 @@ def put_webhook(pool: PoolName, body: WebhookIn, call: AsWriter) -> Webhook:
 
     Waiting messages go to the new URL.
     """
-    return call.write(Webhook, lambda conn: service.put(conn, pool, body, call.settings.webhook_hosts))
+    return call.change(pool, service.put, body, call.settings.webhook_hosts)
 
 
 @router.get("/pools/{pool}/webhook")
 def get_webhook(pool: PoolName, call: AsReader) -> Webhook:
     """How the deliveries are going."""
-    with call.db.read() as conn:
-        return service.get(conn, pool)
+    return call.read(pool, service.get)
 
 
 @router.delete("/pools/{pool}/webhook", status_code=204)
 def delete_webhook(pool: PoolName, call: AsWriter) -> None:
     """Send no more, not even the messages that wait."""
-    call.perform(lambda conn: service.delete(conn, pool))
+    call.change(pool, service.delete)

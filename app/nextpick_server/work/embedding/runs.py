@@ -16,7 +16,7 @@ from nextpick.schemas.columns import features_beside
 from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
-from nextpick_server.core.sql import Now
+from nextpick_server.core.sql import Now, exists
 from nextpick_server.core.tables import embedding_runs, item_facts, jobs
 from nextpick_server.store import artifacts, layers, pool_columns
 from nextpick_server.store import embedding_runs as run_store
@@ -55,7 +55,7 @@ def retry(conn: Connection, pool: PoolRecord) -> None:
 
 def renew(conn: Connection, pool: PoolRecord) -> None:
     """Embed every item as a new pool's would be. The old vectors stay in use until that is done."""
-    live = layers.current(conn, pool.id, pool.version).get("embedding")
+    live = layers.embedding(conn, pool)
     if pool.settings.embedder is None or live is None or "embedder" not in live.meta:
         raise Conflict("not_embedded", "The service does not embed this pool's items. Set its embedder.")
     start(conn, pool, None, afresh=True)
@@ -78,15 +78,13 @@ def _is_wanted(conn: Connection, pool: PoolRecord, live: dict[str, Layer], *, st
     # A caller who sends a model's outputs or picks at random has not asked for a download and an hour's work.
     if live.keys() - {"cost"} or not run_store.uses_embeddings(pool.settings.strategy):
         return False
-    data = sa.select(item_facts.c.key).where(
-        item_facts.c.field == "data", pool.owns(item_facts.c.key), holds_at(item_facts, pool.version)
-    )
-    return conn.execute(data.limit(1)).first() is not None
+    fact = item_facts.c
+    return exists(conn, fact.field == "data", pool.owns(fact.key), holds_at(item_facts, pool.version))
 
 
 def start(conn: Connection, pool: PoolRecord, earlier: Any, *, afresh: bool = False) -> None:
     """`earlier` is the last run of the same embedder, whose figures stand until there are new ones."""
-    live = layers.current(conn, pool.id, pool.version).get("embedding")
+    live = layers.embedding(conn, pool)
     made_by = live.meta.get("embedder", {}) if live else {}
     embedder = pool.settings.embedder
     afresh |= live is not None and uses_beside(live) != features_beside(pool_columns.stored(conn, pool.id))
@@ -127,7 +125,7 @@ def _after_run(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
 @dataclass(frozen=True)
 class EmbedInputs(Inputs):
     rows: Sequence[int] = ()
-    """Of a part."""
+    """Those that one part embeds. The run's own job has none."""
 
 
 EMBED = JobKind("embed", "embedding:run_embedding", EmbedInputs, on_end=_after_run, brief=True)

@@ -13,6 +13,7 @@ from nextpick.schemas.fields import Paging
 from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, NotFound
+from nextpick_server.core.sql import exists
 from nextpick_server.core.tables import embedded_items, jobs
 from nextpick_server.store import artifacts, layers
 from nextpick_server.store import embedding_runs as run_store
@@ -44,8 +45,8 @@ class Plan:
 
 def begin(conn: Connection, pool: PoolRecord, job: JobRecord, plan: Plan, handed_out: int) -> None:
     layer_id = plan.layer_id or layers.create(conn, pool.id, "embedding", plan.meta, None).id
-    # Its warning follows the pool's texts.
-    _save_meta(conn, layer_id, plan.meta)
+    # Even an existing layer gets the plan's `meta`, whose warning follows the pool's texts.
+    layers.update(conn, layer_id, meta=plan.meta)
     embedding.discard_layers(conn, pool, keep=layer_id)
     artifacts.put(conn, job, plan.order.astype("<i4").tobytes())
     counts = {"total": plan.total, "done": plan.total - len(plan.order), "handed_out": handed_out}
@@ -54,10 +55,6 @@ def begin(conn: Connection, pool: PoolRecord, job: JobRecord, plan: Plan, handed
         run_store.save(conn, pool, purpose="partial")
     if plan.is_complete:
         finish(conn, pool)
-
-
-def _save_meta(conn: Connection, layer_id: int, meta: dict[str, Any]) -> None:
-    conn.execute(tables.layers.update().where(tables.layers.c.id == layer_id).values(meta=meta))
 
 
 def rows_in_line(conn: Connection, job: JobRecord, start: int, count: int) -> list[int]:
@@ -88,7 +85,7 @@ def fill(
     layers.append(conn, layer, pool.version, chunk)
     run_store.record(conn, layer.id, found)
     if cut and not layer.meta.get("cut"):
-        _save_meta(conn, layer.id, layer.meta | {"cut": True})
+        layers.update(conn, layer.id, meta=layer.meta | {"cut": True})
     run = run_store.get(conn, pool)
     run_store.save(conn, pool, done=min(run.total, run.done + len(found)))
 
@@ -114,8 +111,7 @@ def _switch(conn: Connection, pool: PoolRecord) -> None:
     run = run_store.get(conn, pool)
     if not _is_live(conn, pool, run.layer_id):
         seen = embedded_items.c
-        embedded = sa.select(seen.key).where(seen.layer_id == run.layer_id, seen.cause.is_(None))
-        if conn.execute(embedded.limit(1)).first() is None:
+        if not exists(conn, seen.layer_id == run.layer_id, seen.cause.is_(None)):
             return
         (layer,) = layers.find(conn, tables.layers.c.id == run.layer_id)
         layers.take_over(conn, pool.id, layer, pool.version + 1)

@@ -1,1 +1,0 @@
-"""More items like some that the caller names."""
