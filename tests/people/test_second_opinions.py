@@ -36,6 +36,7 @@ def test_a_labelled_item_goes_blind_to_someone_else_and_the_answer_is_a_vote(poo
     assert (item["id"], item["again"], item["prediction"], item["suggestion"]) == ("i0", True, None, None)
     assert pool.label({"i0": "b"}, "second")["overruled"] == []
     assert votes(pool, "i0") == [("first", "a"), ("second", "b")]
+    assert [event["further"] for event in pool.get("/items/detail", item="i0")["history"]] == [True, False]
     assert pool.take("third") == []
     assert pool.get()["counts"]["remaining"] == 11
 

@@ -1,5 +1,6 @@
 """How one kind of label is read, renamed and agreed on."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,6 @@ from pydantic_core import from_json
 
 from nextpick_engine.labels.votes import weigh
 from nextpick_server.core.errors import invalid_item
-from nextpick_server.core.sql import json_text
 
 Label = Any
 """A JSON value in the task's shape."""
@@ -21,8 +21,8 @@ ErrorRates = Sequence[float | None]
 
 def weighed(labels: Sequence[Label], rates: ErrorRates) -> Label:
     """The likeliest of the labels, which come oldest first. The newest wins among equals."""
-    by_text = {json_text(label): label for label in labels}
-    return by_text[weigh([json_text(label) for label in labels], rates, [False] * len(labels))[0]]
+    by_text = {json.dumps(label): label for label in labels}
+    return by_text[weigh([json.dumps(label) for label in labels], rates, [False] * len(labels))[0]]
 
 
 def json_in_cell(cell: Any) -> Any:

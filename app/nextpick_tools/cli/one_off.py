@@ -172,7 +172,7 @@ def _run(db: Database, settings: Settings, request: JobIn, device: str, update: 
     device = devices.choose(device)
     update("Selecting", 0, None)
     with db.write() as conn:
-        job_id = jobs.create(conn, request, LOCAL_USER, 1).id
+        job_id = jobs.create(conn, pool_store.get(conn, _POOL, lock=True), request)
     with _shown(db, job_id, update):
         Runner(db, settings, "select", device, ["default"]).run_due_jobs()
     with db.read() as conn:

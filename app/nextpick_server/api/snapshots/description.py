@@ -101,7 +101,7 @@ def with_encoding(columns: Columns, encoding: Encoding) -> Columns:
     return list(after.values())
 
 
-def with_marks(columns: Columns, names: Iterable[str], unlabelled: str | None) -> Columns:
+def with_placeholders(columns: Columns, names: Iterable[str], unlabelled: str | None) -> Columns:
     """The label column among `names` remembers which of its cells mean "no label"."""
     keys = set(map(folded, names)) if unlabelled is not None else set()
     marked = {"unlabelled": unlabelled}

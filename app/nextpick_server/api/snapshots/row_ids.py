@@ -24,7 +24,7 @@ from nextpick.formats.values import shown
 from nextpick.schemas.columns import PLAIN_USES, features, has_content
 from nextpick_server.api.snapshots import stored_rows
 from nextpick_server.api.snapshots.arrangement import each, is_wide, table_cells
-from nextpick_server.api.snapshots.table_rows import TableRows
+from nextpick_server.api.snapshots.column_plan import ColumnPlan
 from nextpick_server.core.errors import Invalid
 from nextpick_server.core.tables import snapshots
 from nextpick_server.store import items as item_store
@@ -44,8 +44,8 @@ _TEXT, _IMAGE = "\0text", "\0image"
 
 
 class RowIds:
-    def __init__(self, writer: Writer, table: TableRows) -> None:
-        self._writer, self._pool, self._table = writer, writer.pool, table
+    def __init__(self, writer: Writer, plan: ColumnPlan) -> None:
+        self._writer, self._pool, self._plan = writer, writer.pool, plan
         self._count = 0
         self._names: list[str] = []
         self._texts: list[str] = []
@@ -59,7 +59,7 @@ class RowIds:
         if not self._pool.row_count:
             return batch
         named = [folded(name) for name, field in batch.headings.items() if field == "id"]
-        if any(c.code == "named_later" and folded(c.name) in named for c in self._table.after.columns):
+        if any(c.code == "named_later" and folded(c.name) in named for c in self._plan.after.columns):
             return self._by_cell(batch, named[0])
         if not batch.numbered:
             return batch
@@ -86,7 +86,7 @@ class RowIds:
         )
 
     def _choose_columns(self, batch: Batch) -> None:
-        before, after = self._table.before, self._table.after.columns
+        before, after = self._plan.before, self._plan.after.columns
         known = {folded(c.name) for c in before.columns if c.use in PLAIN_USES or c.name in before.parts}
         sent = {folded(name) for name, field in batch.headings.items() if field in (None, "text")}
         if has_content(after):
@@ -107,7 +107,7 @@ class RowIds:
 
     def _content_columns(self, batch: Batch, shared: set[str]) -> list[str]:
         """The text is compared part by part if the file has all its parts, and else as a whole."""
-        before = self._table.before
+        before = self._plan.before
         texts = {folded(name) for name, field in batch.headings.items() if field == "text"}
         parts = {*map(folded, before.parts)}
         has_text, has_image = (any(_content(one)[key] for one in batch.data or ()) for key in (_TEXT, _IMAGE))
@@ -124,7 +124,7 @@ class RowIds:
 
     def _known(self) -> Digests:
         if self._stored is None:
-            self._stored, columns = np.zeros((self._pool.row_count, 2), np.uint64), self._table.before.columns
+            self._stored, columns = np.zeros((self._pool.row_count, 2), np.uint64), self._plan.before.columns
             for batch, rows in stored_rows.pages(self._writer, self._pool.version, range(len(self._stored))):
                 pairs = zip(batch.data or (), batch.metadata or (), strict=True)
                 self._stored[rows] = self._digests(

@@ -14,7 +14,7 @@ from nextpick.formats.row_vectors import encode_sparse_rows
 from nextpick.formats.values import check_json
 from nextpick.schemas.columns import ColumnUse, features
 from nextpick_server.api.snapshots.arrangement import Arrangement, each
-from nextpick_server.api.snapshots.table_rows import TableRows
+from nextpick_server.api.snapshots.column_plan import ColumnPlan
 from nextpick_server.core.errors import Conflict, Invalid
 from nextpick_server.core.sql import slices
 from nextpick_server.store import item_states, pool_columns
@@ -41,12 +41,12 @@ def pages(writer: Writer, version: int, rows: Sequence[int]) -> Iterator[tuple[B
 
 
 def rearranged(
-    writer: Writer, table: TableRows, rows: Sequence[int], label: str | None
+    writer: Writer, plan: ColumnPlan, rows: Sequence[int], label: str | None
 ) -> Iterator[tuple[Batch, Rows]]:
     """With the cells of the column `label` as their labels."""
     for batch, own in pages(writer, writer.pool.version, rows):
         old = list(zip(batch.data or (), batch.metadata or (), strict=True))
-        new = [table.after.rearranged(data or {}, metadata or {}, table.before) for data, metadata in old]
+        new = [plan.after.rearranged(data or {}, metadata or {}, plan.before) for data, metadata in old]
         data, metadata = map(list, zip(*new, strict=True))
         for field, values in ("data", data), ("metadata", metadata):
             for item, value in zip(batch.ids, values, strict=True):
@@ -70,11 +70,11 @@ def _keep_spans(writer: Writer, old: Batch, data: list[pool_columns.Row], rows: 
             raise Conflict("item_changed", detail, item=item, field="uses")
 
 
-def refitted(writer: Writer, table: TableRows, row_count: int) -> Encoding:
+def refitted(writer: Writer, plan: ColumnPlan, row_count: int) -> Encoding:
     """From a sample of the staged items. A feature that keeps its use keeps its numbers."""
-    uses = features(table.after.columns)
-    uses |= {"text": "words"} if table.after.parts and not table.is_embedded(table.columns) else {}
-    kept = {folded(one.name): one for one in (table.encoding.features if table.encoding else ())}
+    uses = features(plan.after.columns)
+    uses |= {"text": "words"} if plan.after.parts and not plan.is_embedded(plan.columns) else {}
+    kept = {folded(one.name): one for one in (plan.encoding.features if plan.encoding else ())}
     kept = {key: kept[key] for name, use in uses.items() if _is_used_as(kept.get(key := folded(name)), use)}
     new = {name: use for name, use in uses.items() if folded(name) not in kept}
     wanted = {*map(folded, new)} - {"text"}
@@ -86,15 +86,15 @@ def refitted(writer: Writer, table: TableRows, row_count: int) -> Encoding:
         for data in each(batch, "data")
     ]
     for name in new:
-        _require_cells(table.before.columns, name, sample)
+        _require_cells(plan.before.columns, name, sample)
     kept |= {folded(one.name): one for one in fit_to_rows(new, sample)}
     encoding = Encoding([kept[folded(name)] for name in uses])
     check_limit(encoding.dimension, DEFAULT_LIMITS.dimensions, "dimensions once the columns are encoded")
     # The order of a date's day and month is settled now, whichever rows a worker samples.
     exact = {one.name: _exact_use(one) for one in encoding.features if uses.get(one.name) == "date"}
-    if table.is_embedded(table.columns):
-        table.after = Arrangement(
-            [c.model_copy(update={"use": exact.get(c.name, c.use)}) for c in table.columns]
+    if plan.is_embedded(plan.columns):
+        plan.after = Arrangement(
+            [c.model_copy(update={"use": exact.get(c.name, c.use)}) for c in plan.columns]
         )
     return encoding
 
