@@ -60,7 +60,7 @@ class Consensus:
         """The chance that the item's label is right, by its votes alone. Only classes are right or wrong."""
         if self.settling(some):
             return 1.0
-        if not self._pool.task.is_categorical:
+        if not self._pool.task.chooses_classes:
             return None
         best, chance = weigh([json_text(v.label) for v in some], self._rates_of(some), [False] * len(some))
         return chance if best == json_text(label) else min(chance, 1 - chance)

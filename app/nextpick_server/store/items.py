@@ -1,7 +1,6 @@
 """Items' ids, and the facts about them that change from snapshot to snapshot."""
 
 import hashlib
-import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
+from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Connection
 from sqlalchemy.dialects import postgresql
 
@@ -95,7 +95,7 @@ def fact_texts(conn: Connection, field: str, version: int, keys: Collection[int]
 
 def facts(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, Any]:
     """The `data` or `metadata` of those items that have any."""
-    return {key: json.loads(text) for key, text in fact_texts(conn, field, version, keys).items()}
+    return {key: from_json(text) for key, text in fact_texts(conn, field, version, keys).items()}
 
 
 def _label_lengths(conn: Connection, keys: Collection[int]) -> dict[int, int]:

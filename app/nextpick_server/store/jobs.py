@@ -13,7 +13,7 @@ from nextpick.schemas.pool_settings import PoolSettings
 from nextpick_server.core import logs
 from nextpick_server.core.db import announce_job
 from nextpick_server.core.errors import NotFound, TooMany
-from nextpick_server.core.sql import Now, among
+from nextpick_server.core.sql import Now, among, count_rows
 from nextpick_server.core.tables import artifacts, jobs, results
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
@@ -90,10 +90,8 @@ def records(conn: Connection, statement: sa.Executable) -> list[JobRecord]:
     """From a statement that gives the columns `RECORD`."""
     found = []
     for row in conn.execute(statement):
-        values: dict[str, Any] = row._asdict() | {
-            "inputs": row.inputs or {},
-            "diagnostics": row.diagnostics or {},
-        }
+        values: dict[str, Any] = row._asdict()
+        values |= {"inputs": row.inputs or {}, "diagnostics": row.diagnostics or {}}
         found.append(JobRecord(**values))
     return found
 
@@ -145,10 +143,10 @@ def is_ranking_under_way(conn: Connection, pool_id: int, after: int) -> bool:
 
 
 def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
-    queued = sa.select(sa.func.count()).where(
-        jobs.c.state == "queued", jobs.c.pool_id == pool.id, jobs.c.parent.is_(None)
-    )
-    if conn.execute(queued).scalar_one() >= limit:
+    if (
+        count_rows(conn, jobs.c.state == "queued", jobs.c.pool_id == pool.id, jobs.c.parent.is_(None))
+        >= limit
+    ):
         raise TooMany(
             "too_many_jobs", f"The pool has {limit:,} jobs queued, which is the limit.", retry_after=5
         )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.sql import among, bulk_select, one_of, slices
@@ -38,7 +39,7 @@ def standing_votes(conn: Connection, keys: Collection[int]) -> dict[int, list[Vo
 def _by_item(rows: Iterable[Any]) -> dict[int, list[Vote]]:
     found = defaultdict(list)
     for key, text, *rest in rows:
-        found[key].append(Vote(json.loads(text), *rest))
+        found[key].append(Vote(from_json(text), *rest))
     return found
 
 

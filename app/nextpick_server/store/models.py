@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.errors import Conflict, NotFound
-from nextpick_server.core.sql import Now, now, upsert
+from nextpick_server.core.sql import Now, exists, now, put_row
 from nextpick_server.core.tables import live_models, models
 from nextpick_server.store import class_history, encoders, pool_columns
 from nextpick_server.store.pools import PoolRecord
@@ -119,9 +119,7 @@ def live(conn: Connection, pool: PoolRecord) -> StoredModel | None:
 
 
 def set_live(conn: Connection, pool: PoolRecord, version: int, *, promoted: bool) -> None:
-    values = {"version": version, "promoted": promoted}
-    insert = upsert(conn, live_models).values(pool_id=pool.id, **values)
-    conn.execute(insert.on_conflict_do_update(index_elements=["pool_id"], set_=values))
+    put_row(conn, live_models, pool_id=pool.id, version=version, promoted=promoted)
 
 
 def get(conn: Connection, pool: PoolRecord, version: int | None = None) -> StoredModel:
@@ -129,8 +127,7 @@ def get(conn: Connection, pool: PoolRecord, version: int | None = None) -> Store
     asked = [] if version is None else [models.c.version == version]
     for model in newest_first(conn, pool, *asked or [_LIVENESS["live"]]):
         return model
-    erased = sa.select(models.c.version).where(models.c.pool_id == pool.id, ~CLEAN, *asked)
-    if conn.execute(erased.limit(1)).first():
+    if exists(conn, models.c.pool_id == pool.id, ~CLEAN, *asked):
         which = "The pool's live model was" if version is None else f"Model {version} was"
         detail = f"{which} removed by an erasure of items. A new one is trained after each erasure."
         raise Conflict("model_erased", detail)
@@ -163,8 +160,7 @@ def tuned_weights(conn: Connection, pool_id: int, digest: str) -> bytes | None:
 
 
 def has_tuned(conn: Connection, pool_id: int, digest: str) -> bool:
-    query = sa.select(models.c.version).where(models.c.pool_id == pool_id, models.c.tuned == digest)
-    return conn.execute(query.limit(1)).first() is not None
+    return exists(conn, models.c.pool_id == pool_id, models.c.tuned == digest)
 
 
 def mark_erased(conn: Connection, pool: PoolRecord, first_row: int) -> int:

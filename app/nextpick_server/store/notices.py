@@ -4,14 +4,14 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.notices import Notice
-from nextpick_server.core.sql import among
+from nextpick_server.core.sql import one_of
 from nextpick_server.core.tables import embedding_runs, jobs, layers, offers, pools, reliabilities, workers
 from nextpick_server.store.embedding_runs import partial_notice
 from nextpick_server.store.jobs import ACTIVE, ranks
@@ -28,7 +28,12 @@ FOR_LEADS = "unreliable_annotator"
 def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, list[Notice]]:
     """By pool id, in one statement."""
     facts: dict[str, list[Any]] = defaultdict(list)
-    for row in conn.execute(_facts(conn, some)):
+    values = {
+        "ids": [pool.id for pool in some],
+        "with_experts": [pool.id for pool in some if pool.settings.experts],
+        "live": [pool.live_job for pool in some if pool.live_job is not None],
+    }
+    for row in conn.execute(_facts(), values):
         facts[row.fact].append(row)
     served = {queue for worker in facts["worker"] for queue in json.loads(worker.text)}
     found: defaultdict[int, list[Notice]] = defaultdict(list)
@@ -100,7 +105,8 @@ def _slot(key: Hashable) -> list[list[Notice]]:
     return []
 
 
-def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
+@cache
+def _facts() -> sa.Executable:
     def fact(name: str, pool_id: Any, job: Any, text: Any) -> sa.Select[Any, Any, Any, Any]:
         return sa.select(
             sa.literal_column(f"'{name}'").label("fact"),
@@ -109,7 +115,7 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
             sa.cast(text, sa.Text).label("text"),
         )
 
-    ids, job, run, other = [pool.id for pool in some], jobs.c, embedding_runs.c, jobs.alias("other").c
+    job, run, rate, other = jobs.c, embedding_runs.c, reliabilities.c, jobs.alias("other").c
     last_ranking = (
         sa.select(other.seq)
         .where(other.pool_id == pools.c.id, ranks(other.kind), other.state.in_(("succeeded", "failed")))
@@ -117,29 +123,27 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
         .limit(1)
         .scalar_subquery()
     )
-    last_rankings = sa.select(last_ranking).select_from(pools).where(among(pools.c.id, ids))
-    live = [pool.live_job for pool in some if pool.live_job is not None]
-    with_experts, rate = [pool.id for pool in some if pool.settings.experts], reliabilities.c
+    last_rankings = sa.select(last_ranking).select_from(pools).where(one_of(pools.c.id, "ids"))
     return sa.union_all(
         fact("unreliable", rate.pool_id, rate.value, rate.annotator).where(
-            among(rate.pool_id, ids), rate.far_worse
+            one_of(rate.pool_id, "ids"), rate.far_worse
         ),
         fact("experts", offers.c.pool_id, sa.null(), sa.null())
-        .where(among(offers.c.pool_id, with_experts))
+        .where(one_of(offers.c.pool_id, "with_experts"))
         .group_by(offers.c.pool_id)
         .having(sa.func.count().filter(~offers.c.experts_only) == 0),
         fact("worker", sa.null(), sa.null(), workers.c.queues).where(~SILENT),
         fact("waiting", job.pool_id, sa.func.min(job.id), job.queue)
-        .where(job.state.in_(ACTIVE), among(job.pool_id, ids))
+        .where(job.state.in_(ACTIVE), one_of(job.pool_id, "ids"))
         .group_by(job.pool_id, job.queue),
         fact("embedding", run.pool_id, sa.null(), run.error).where(
-            among(run.pool_id, ids), run.step == "failed"
+            one_of(run.pool_id, "ids"), run.step == "failed"
         ),
         fact("partial", run.pool_id, run.done, run.total).where(
-            among(run.pool_id, ids), run.purpose == "partial", run.step == "fill"
+            one_of(run.pool_id, "ids"), run.purpose == "partial", run.step == "fill"
         ),
         fact("space", layers.c.pool_id, sa.null(), layers.c.meta).where(
-            among(layers.c.pool_id, ids),
+            one_of(layers.c.pool_id, "ids"),
             layers.c.kind == "embedding",
             layers.c.since.is_not(None),
             layers.c.until.is_(None),
@@ -147,5 +151,5 @@ def _facts(conn: Connection, some: Sequence[PoolRecord]) -> sa.Executable:
         fact("failed", job.pool_id, job.id, job.error).where(
             job.seq.in_(last_rankings), job.state == "failed"
         ),
-        fact("live", job.pool_id, job.id, job.warnings).where(among(job.seq, live)),
+        fact("live", job.pool_id, job.id, job.warnings).where(one_of(job.seq, "live")),
     )

@@ -16,11 +16,11 @@ _ASKED = sa.union_all(
     sa.select(offers.c.key, sa.false()).where(one_of(offers.c.key), offers.c.again),
     sa.select(shown_again.c.key, sa.true()).where(one_of(shown_again.c.key, "same")),
 )
+_SHOWN = sa.select(shown_again.c.key).where(one_of(shown_again.c.key))
 
 
 def not_yet_shown(conn: Connection, keys: Collection[int]) -> set[int]:
-    shown = sa.select(shown_again.c.key).where(among(shown_again.c.key, keys))
-    return set(keys).difference(conn.execute(shown).scalars()) if keys else set()
+    return set(keys).difference(conn.execute(_SHOWN, {"keys": keys}).scalars()) if keys else set()
 
 
 def note_shown(conn: Connection, keys: Collection[int]) -> None:

@@ -1,11 +1,12 @@
 """The engine's tasks, each with the rules for reading and comparing its kind of label."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from nextpick.tasks import TASK_SPECS, LabelKind, TaskSpec
 from nextpick_server.tasks import classes, detection, regression, segmentation, tokens
-from nextpick_server.tasks.task import LabelRules
+from nextpick_server.tasks.task import Label, LabelRules
 
 _RULES: dict[LabelKind, LabelRules] = {
     "class": classes.ONE_CLASS,
@@ -24,13 +25,12 @@ class Task(LabelRules, TaskSpec):
         return self.label != "number"
 
     @property
-    def is_categorical(self) -> bool:
-        """Its label is one class or a set of them, and so simply right or wrong."""
-        return self.label in ("class", "classes")
-
-    @property
     def has_model(self) -> bool:
         return self.labels_whole_items or self.label == "spans"
+
+    def classes_in(self, labels: Iterable[Label]) -> list[str]:
+        """Each class as often as the labels name it. A label may be None."""
+        return [name for label in labels if label is not None for name in self.classes_of(label)]
 
 
 TASKS = {name: Task(**vars(spec), **vars(_RULES[spec.label])) for name, spec in TASK_SPECS.items()}

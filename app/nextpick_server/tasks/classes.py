@@ -26,7 +26,6 @@ def _class_in_cell(cell: Any) -> Any:
 ONE_CLASS = LabelRules(
     shape="the name of a class",
     adapter=TypeAdapter(ClassName),
-    classes_of=lambda label: [label],
     rename=lambda label, names: names.get(label, label),
     from_cell=_class_in_cell,
 )
@@ -61,7 +60,6 @@ ANY_CLASSES = LabelRules(
             list[ClassName], Field(max_length=MAX_CLASSES), AfterValidator(lambda names: sorted(set(names)))
         ]
     ),
-    classes_of=list,
     rename=lambda label, names: sorted({names.get(name, name) for name in label}),
     consensus=_chosen_by_half,
     from_cell=_names_in_cell,

@@ -24,7 +24,6 @@ def _number_in_cell(cell: Any) -> Any:
 NUMBER = LabelRules(
     shape="a number",
     adapter=TypeAdapter(Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]),
-    classes_of=lambda _: [],
     rename=lambda label, _: label,
     consensus=lambda labels, _: median(labels),
     from_cell=_number_in_cell,

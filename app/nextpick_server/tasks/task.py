@@ -1,7 +1,7 @@
 """How one kind of label is read, renamed and agreed on."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,10 +29,6 @@ def json_in_cell(cell: Any) -> Any:
     return from_json(cell) if isinstance(cell, str) else cell
 
 
-def classes_of_parts(parts: Label) -> list[str]:
-    return [part["label"] for part in parts if "label" in part]
-
-
 def rename_parts(parts: Label, names: Mapping[str, str]) -> Label:
     return [{**part, "label": names[part["label"]]} if part.get("label") in names else part for part in parts]
 
@@ -42,7 +38,6 @@ class LabelRules:
     shape: str
     """A label, in words."""
     adapter: TypeAdapter[Any]
-    classes_of: Callable[[Label], Sequence[str]] = classes_of_parts
     rename: Callable[[Label, Mapping[str, str]], Label] = rename_parts
     consensus: Callable[[Sequence[Label], ErrorRates], Label] = weighed
     agreement: Callable[[Label, Label], float] | None = None
@@ -54,10 +49,6 @@ class LabelRules:
     extend: Callable[[Label, Label], Label] | None = None
     """Adds a label to the one before it, where an item is labelled bit by bit."""
     is_whole: Callable[[Label], bool] = lambda _: True
-
-    def classes_in(self, labels: Iterable[Label]) -> list[str]:
-        """Each class as often as the labels name it. A label may be None."""
-        return [name for label in labels if label is not None for name in self.classes_of(label)]
 
     def read(self, item: str, value: Any, data: Mapping[str, Any] | None, *, cell: bool = False) -> Label:
         """The label in its stored form, or a refusal that names the item."""

@@ -31,7 +31,7 @@ _LATEST_EVENTS = 10_000
 
 def _obstacle(conn: Connection, pool: PoolRecord) -> Conflict | None:
     """Votes can be held against each other even without vectors."""
-    if pool.task.is_categorical and pool.label_version >= FEWEST_LABELS:
+    if pool.task.chooses_classes and pool.label_version >= FEWEST_LABELS:
         return None
     return Conflict("unsupported_task", "Error rates need labels that are classes.")
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from nextpick_server.core import tables
 from nextpick_server.core.db import Database
-from nextpick_server.core.sql import Now
+from nextpick_server.core.sql import Now, exists
 from nextpick_server.store import checkpoints, layers, models
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import jobs as job_store
@@ -41,7 +41,7 @@ CANNOT_TUNE = (
 
 
 def can_tune(conn: Connection, pool: PoolRecord) -> bool:
-    layer = layers.current(conn, pool.id, pool.version).get("embedding")
+    layer = layers.embedding(conn, pool)
     is_text_alone = layer is not None and layer.is_of_texts and not layer.meta.get("beside")
     return pool.task.label == "class" and is_text_alone
 
@@ -80,7 +80,7 @@ def _empty_log_of_erased(db: Database) -> None:
     """The erasure did so itself, but the live model went later. `erased_at` is 0 once that is done."""
     gone = tables.models.c.card.is_(None) & (tables.models.c.erased_at > 0)
     with db.read() as conn:
-        if conn.execute(sa.select(tables.models.c.version).where(gone).limit(1)).first() is None:
+        if not exists(conn, gone):
             return
     with db.write() as conn:
         conn.execute(tables.models.update().where(gone).values(erased_at=0))
@@ -90,5 +90,4 @@ def _empty_log_of_erased(db: Database) -> None:
 def _has_trained_lately(conn: Connection, pool: PoolRecord) -> bool:
     job = tables.jobs.c
     lately = job.state.in_(job_store.ACTIVE) | (job.finished_at > Now() - RETRY_SECONDS)
-    found = sa.select(job.seq).where(job.pool_id == pool.id, job.kind == TRAIN.name, lately)
-    return conn.execute(found.limit(1)).first() is not None
+    return exists(conn, job.pool_id == pool.id, job.kind == TRAIN.name, lately)

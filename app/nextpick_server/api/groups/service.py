@@ -55,7 +55,7 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Groups | None:
 
 
 def name(conn: Connection, pool: PoolRecord, group: int, body: GroupName) -> GroupNamed:
-    if not pool.task.is_categorical:
+    if not pool.task.chooses_classes:
         raise Conflict("unsupported_task", f"The groups of a {pool.task.name} pool cannot be named.")
     keys = (pool.first_key + groups.require(conn, pool, body.grouping).rows_of(group)).tolist()
     left_out = set(item_store.require_keys(conn, pool, body.leave_out, "leave_out"))

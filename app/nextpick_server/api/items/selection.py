@@ -221,7 +221,7 @@ class Selection:
 
     def _labelled_as(self, name: str, keys: Keys) -> Keys:
         task, key, text = self.pool.task, item_states.c.key, sa.cast(item_states.c.label, sa.Text)
-        if task.name == "regression":
+        if not task.has_classes:
             raise Invalid("invalid_request", "A regression pool has no classes.", field="label")
         if task.label == "class":
             by_people = self._having(key, [text == json_text(name)], keys)
