@@ -81,7 +81,8 @@ def main() -> None:
             bench = Bench(_WARM_UP_SIZE, own, service)
             for case in cases:
                 if case.way in ("HTTP", "client"):
-                    case.ours(bench)(), case.peer[1](bench)()
+                    case.ours(bench)()
+                    case.peer[1](bench)()
         for size in given.sizes:
             with ExitStack() as own:
                 bench, peers = Bench(size, own, service), {}

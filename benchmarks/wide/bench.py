@@ -7,7 +7,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -134,15 +134,13 @@ class Bench(Inputs):
         """A new interpreter."""
         environment = self.service.environment | {"NEXTPICK_URL": self.service.url}
         command = [sys.executable, *map(str, arguments)]
-        return partial(
-            subprocess.run,
-            command,
-            check=True,
-            stdout=subprocess.DEVNULL,
-            env=environment,
-            stderr=self._stack.enter_context(self.service.log.open("a")),
-            cwd=self.folder,
-        )
+
+        def run() -> None:
+            done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=self.folder)
+            if done.returncode:
+                raise RuntimeError(done.stderr)
+
+        return run
 
     def command(self, words: str, *arguments: Any) -> Work:
         return self.python("-m", "nextpick", *words.split(), *arguments)

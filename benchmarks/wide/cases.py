@@ -186,6 +186,16 @@ CASES = [
         SCRIPT,
         once=True,
     ),
+    Case(
+        "Simulate three rounds (÷10)",
+        "command",
+        lambda b: b.command("simulate --strategies auto --seeds 1 --rounds 3 -k 10", b.file("sample.csv")),
+        (
+            "a scikit-learn script, one round",
+            lambda b: b.python("-c", peers.PICK_FROM_CSV, b.file("sample.csv")),
+        ),
+        once=True,
+    ),
     Case("Pick and teach ten", "`Learner`", Bench.learner_round, PICK),
     Case(
         "Import labels",
@@ -246,13 +256,6 @@ CASES = [
     ),
     shown("Show the report", "report"),
     page("Open the report", "", ".stats"),
-    Case(
-        "Train after a label",
-        "client",
-        lambda b: after_a_label(b, b.pool, b.client.train),
-        NETWORK,
-        once=True,
-    ),
     Case(
         "Predict one",
         "client",

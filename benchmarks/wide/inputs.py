@@ -79,6 +79,10 @@ class Inputs:
         return self.table.assign(label=self.truth)
 
     @cached_property
+    def sample(self) -> pd.DataFrame:
+        return self.finished.head(self.size // 10)
+
+    @cached_property
     def database(self) -> sqlite3.Connection:
         """What a user's own program would keep. `stored` fills it."""
         return sqlite3.connect(self.folder / "plain.db")
