@@ -6,11 +6,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from benchmarks.scale.exports import download
 from benchmarks.scale.rig import Rig, with_own_peak
 from tests.support.api import ApiPool, ok
 
 ITEMS, DATA_BYTES = 1000, 200_000
+
+
+def download(pool: ApiPool, format: str) -> int:
+    with pool.http.stream("GET", f"{pool.path}/export", params={"format": format}, timeout=900) as answer:
+        return sum(map(len, answer.raise_for_status().iter_raw()))
 
 
 def measure(rig: Rig) -> None:

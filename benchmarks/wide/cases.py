@@ -237,6 +237,13 @@ CASES = [
         lambda b: run_job(b, b.client.start_similar, b.pool, b.ids[:1]),
         ("NumPy", lambda b: lambda x=b.vectors: (x @ x[0]).argsort()),
     ),
+    Case(
+        "Train after a label",
+        "client",
+        lambda b: after_a_label(b, b.pool, b.client.train),
+        NETWORK,
+        once=True,
+    ),
     view(
         "Make groups", "groups", ("`MiniBatchKMeans`", lambda b: partial(MiniBatchKMeans(100).fit, b.vectors))
     ),
