@@ -45,6 +45,18 @@ def test_a_class_that_someone_always_confuses_is_named():
     assert (truth[first.rows] == 0).all()
 
 
+def test_a_faultless_team_is_not_blamed_for_what_the_learner_has_wrong():
+    """It is wrong as often as it claims, and each of its answers is mistaken for the same few classes."""
+    rng, classes, rows = np.random.default_rng(0), 26, np.arange(ITEMS)
+    rivals = rng.dirichlet(np.full(classes, 0.2), classes)
+    guesses, sure = rng.integers(classes, size=ITEMS), rng.uniform(0.4, 1, ITEMS)
+    truth = np.where(rng.random(ITEMS) < sure, guesses, [rng.choice(classes, p=rivals[g]) for g in guesses])
+    model = Source(rows, guesses[:, None], sure[:, None], is_learner=True)
+    found = assess(votes_of(rows, rows % 3, truth), [model], classes)
+    assert found.fitted.error_rates.max() < 0.05
+    assert (found.confidences < 0.5).sum() < 0.005 * ITEMS
+
+
 def test_labels_that_nothing_checks_give_no_estimate():
     found = assess(votes_of(np.arange(90), np.arange(90) % 3, np.arange(90) % 4), [], CLASSES)
     assert [one.error_rate for one in found.reliability] == [None] * 3

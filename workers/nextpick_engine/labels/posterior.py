@@ -17,11 +17,16 @@ from nextpick_engine.pool import Rows
 MOST_VOTED = 4
 """Distinct answers to one item that can be its label."""
 WILD_SLIPS = 0.15
-"""The share of slips that go to any answer alike."""
+"""The share of slips that go to any answer alike, until slips show another."""
 PRIOR_VOTES = 10
-"""`USUAL_ERROR` weighs as much as so many votes."""
+"""`USUAL_ERROR` weighs as much as so many votes, and `WILD_SLIPS` as so many slips."""
 CONFUSION_VOTES = 30
 """With so many votes on one class, an annotator's own confusions weigh as much as their error rate."""
+COINCIDENCE = 0.07
+"""Like slips are a habit only beyond this share of a class's votes, `CONFUSION_VOTES` included.
+
+Otherwise the items that the prior has wrong in one way would bear each other out as someone's slips.
+"""
 _TOLERANCE = 0.003
 _ROUNDS, _FEWEST_ROUNDS, _VOTES_TO_VISIT = 40, 8, 2_000_000
 
@@ -59,22 +64,26 @@ def fit(votes: Votes, sources: Sequence[Source], answer_count: int) -> Posterior
     cells = (items[:, None] * counts.shape[1] + np.arange(counts.shape[1])).ravel()
     given = np.bincount(votes.annotators, minlength=people)
     rates, beliefs = np.full(people, USUAL_ERROR), np.zeros(keys.shape)
-    chances, slips = possible, np.zeros(len(items))
+    chances, slips, wild_share = possible, np.zeros(len(items)), WILD_SLIPS
     for number in range(int(np.clip(_VOTES_TO_VISIT // max(1, len(items)), _FEWEST_ROUNDS, _ROUNDS))):
         before, last = prior(candidates), chances
         roots = np.sqrt(before)
         others = ((roots * counts).sum(1, keepdims=True) - roots).clip(1e-12)
-        targets = (1 - WILD_SLIPS) * (roots[items, column][:, None] / others[items]).clip(max=1)
+        wild = wild_share / max(1, answer_count - 1)
+        targets = wild + (1 - wild_share) * (roots[items, column][:, None] / others[items]).clip(max=1)
         rate = rates[votes.annotators, None]
-        usual = np.where(agrees, 1 - rate, rate * (targets + WILD_SLIPS / max(1, answer_count - 1)))
-        likelihoods = (_of_others(pairs, beliefs) + CONFUSION_VOTES * usual) / (
-            _of_others(classes, beliefs) + CONFUSION_VOTES
-        )
+        usual = np.where(agrees, 1 - rate, rate * targets)
+        alike, total = _of_others(pairs, beliefs) * ~agrees, _of_others(classes, beliefs) + CONFUSION_VOTES
+        repeats = (alike - COINCIDENCE * total).clip(0)
+        habitual = _of_others(classes, beliefs * repeats / alike.clip(1e-9))
+        likelihoods = (repeats + (total - habitual) * usual) / total
         logs = np.bincount(cells, np.log(likelihoods).ravel(), counts.size).reshape(counts.shape)
         chances = before * possible * np.exp((logs - logs.max(1, keepdims=True)).clip(-200))
         chances /= chances.sum(1, keepdims=True)
         beliefs = chances[items]
         slips = 1 - (beliefs * agrees).sum(1)
+        wild_slips = (beliefs * ~agrees * wild / targets).sum()
+        wild_share = (wild_slips + PRIOR_VOTES * WILD_SLIPS) / (slips.sum() + PRIOR_VOTES)
         beliefs[:, -1] = 0
         prior.learn(before * counts, chances)
         found = (np.bincount(votes.annotators, slips, people) + PRIOR_VOTES * USUAL_ERROR) / (
