@@ -50,12 +50,12 @@ def plan(
 
 
 def during_audit(
-    test: Test, chances: Numbers, unasked: NDArray[np.bool_], wrong: NDArray[np.bool_], certified: int
+    test: Test, chances: Numbers, costs: Numbers, wrong: NDArray[np.bool_], certified: int
 ) -> Forecast:
-    """The cheapest way on. `unasked` is by rank, and `wrong` is for the draws so far."""
+    """The cheapest way on. `costs` are the answers that each rank still takes. `wrong` is by draw so far."""
     cuts, times = np.union1d(_cuts(test.size, test.allowed), [certified]), _times(test.allowed)
     starts, found = cuts[:-1], np.sort(test.draws[: len(wrong)][wrong])
-    counts, errors = np.add.reduceat(unasked * 1, starts), np.add.reduceat(chances * unasked, starts)
+    counts, errors = np.add.reduceat(costs, starts), np.add.reduceat(chances * (costs > 0), starts)
     drawn = -np.expm1(-test.rates[starts, None] * times)
     so_far = _within(test.losses(found))[np.searchsorted(found, cuts)]
     times = times + test.time_after(len(wrong))
@@ -75,7 +75,7 @@ def _expected_losses(
 
 def _cheapest(
     cuts: Rows,
-    counts: Rows,
+    counts: Rows | Numbers,
     drawn: Numbers,
     passing: NDArray[np.bool_],
     free: NDArray[np.bool_],
@@ -87,7 +87,7 @@ def _cheapest(
     draws = np.where(free, 0, np.maximum(1, np.where(passing.any(axis=1), by_then, inside)))
     reviews = inside[-1] - inside
     best = int((draws + review_price * reviews).argmin())
-    return Forecast(int(cuts[best]), int(reviews[best]), math.ceil(draws[best]))
+    return Forecast(int(cuts[best]), round(reviews[best]), math.ceil(draws[best]))
 
 
 def _within(by_stratum: Numbers) -> Numbers:

@@ -141,7 +141,9 @@ class AuditProgress:
     def forecast(self) -> Forecast:
         test = self.audit.test
         cut = self._cut_by(self.best_case)
-        forecast = audit_costs.during_audit(test, self.chances, self.free, self.best_case, cut)
+        # Without experts, an answer that contradicts the frozen one takes a second opinion.
+        costs = self.free * (1 + self.chances * (self.audit.experts == ()))
+        forecast = audit_costs.during_audit(test, self.chances, costs, self.best_case, cut)
         if forecast.reviews < 2 * FIRST_DRAWS:
             return forecast
         return replace(forecast, draws=max(forecast.draws, FIRST_DRAWS - len(self.best_case)))

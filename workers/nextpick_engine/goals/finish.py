@@ -24,7 +24,7 @@ SPARE = 0.005
 """The share of the pool that may leave it before a certificate for the rest needs a new audit."""
 TRAINING_PRICE = 0.7
 """The labels that remove as many errors by retraining as one does when it only corrects its own item."""
-EARLY = 0.3
+EARLY = 0.5
 """The audit begins once the labels worth spending on training are at most this share of its draws."""
 FEWEST_LABELS = 40
 FEWEST_LABELS_PER_CLASS = 3
@@ -119,7 +119,6 @@ def _train_or_audit(goal: FinishGoal, pool: GoalInput, state: FinishState) -> De
     corrected, unseen_share = calibration(doubts.chances), doubts.unseen_share(figures.allowed_errors)
     test, forecast = _plan(goal, pool, corrected, unseen_share)
     overdue = forecast.reviews > answers >= max(2 * state.audited_at, PATIENCE / goal.max_error)
-    # Too late costs less than too early, and a model tends to think too well of itself.
     if (forecast.reviews <= EARLY * forecast.draws or overdue) and not pool.vectors_coming:
         if (unlabelled & ~pool.readable).any():
             return replace(_people_only(pool, figures, state), assessment=doubts.assessment)

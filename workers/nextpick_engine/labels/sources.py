@@ -142,6 +142,11 @@ class Prior:
 
     def guesses(self, rows: Rows) -> tuple[NDArray[Any], Numbers]:
         """The likeliest answer for rows that some source has, and the chance that it is wrong."""
+        first, *others = self.sources
+        if first.is_learner and not others:
+            # It is calibrated on these very labels. A second fit to them only adds noise.
+            places, _ = first.places(rows)
+            return first.answers[places, 0], (1 - first.chances[places, 0]).clip(0, 1)
         answers, doubts = [], []
         for block in np.array_split(rows, 1 + len(rows) // _BLOCK):
             no_votes = np.zeros((len(block), 0), self.sources[0].answers.dtype)
