@@ -165,7 +165,7 @@ class AuditProgress:
         again = [ask(pool, row, reason) for row in audit.rows[self.to_settle[:size]].tolist()]
         if forecast.draws:
             line = audit.test.draws[waiting[audit.test.draws]]
-            drawn = audit.rows[line[: min(size, max(FEWEST_DRAWS, forecast.draws // 2))]]
+            drawn = audit.rows[line[: min(size, max(FEWEST_DRAWS, pool.crowds_need, forecast.draws // 2))]]
             reason = "Drawn at random for the audit, which checks the labels."
             return second_opinions.mixed([ask(pool, row, reason, "audit") for row in drawn.tolist()], again)
         ranks = (forecast.cut + np.flatnonzero(waiting[forecast.cut :]))[::-1][:size]

@@ -76,6 +76,8 @@ class GoalInput(PoolState):
     """Loads what a search for that class reads."""
     tune: Callable[[Model], Model] = lambda model: model
     """A better model of the same labels by fine-tuning the encoder, or else that model. It takes minutes."""
+    crowds_need: int = 0
+    """A shorter queue would leave some of those at work waiting for the next step."""
     audit: Audit | None = None
     audits: int = 0
     """How many the pool has had."""

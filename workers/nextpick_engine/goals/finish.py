@@ -171,7 +171,8 @@ def _first_labels(
         pool.wanted & ~pool.labelled & ~pool.in_progress,
         random_keys(pool.seed, "order", len(pool.answers)),
     )
-    rows = draw_order(keys, free & pool.readable, min(pool.batch_size, max(FEWEST_DRAWS, enough - labels)))
+    count = min(pool.batch_size, max(FEWEST_DRAWS, pool.crowds_need, enough - labels))
+    rows = draw_order(keys, free & pool.readable, count)
     reason = "Drawn at random, to learn how far the suggestions can be trusted."
     return Decision(verdict, state, [Offer(row, reason) for row in rows.tolist()])
 
@@ -191,7 +192,7 @@ def _most_doubtful(decision: Decision, doubts: Doubts, forecast: Forecast) -> De
     # A first answer may itself be a slip, which then needs a second.
     gains = doubts.chances * np.where(pool.labelled[doubts.rows], 1, max(0.5, 1 - 2 * doubts.slip_rate))
     rows = doubts.rows[np.argsort(-gains, kind="stable")]
-    rows = rows[~pool.in_progress[rows]][: max(FEWEST_DRAWS, forecast.reviews)]
+    rows = rows[~pool.in_progress[rows]][: max(FEWEST_DRAWS, pool.crowds_need, forecast.reviews)]
     best, new = rows[: pool.batch_size], rows[~pool.labelled[rows]][:SHORTLIST]
     again = second_opinions.on_doubts(pool, best[pool.labelled[best]])
     wanted = len(best) - len(again)
