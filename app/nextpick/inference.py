@@ -13,7 +13,7 @@ from nextpick.tasks import TASK_SPECS
 
 CARD_FORMAT = 2
 WEIGHTS_FOLDER = "encoder"
-"""In an export whose embedder torch runs."""
+"""Holds the embedder's files, in an export that needs torch to run them."""
 _ROWS_AT_ONCE = 4096
 
 

@@ -11,7 +11,7 @@ LabelKind = Literal["class", "classes", "number", "boxes", "spans", "regions"]
 @dataclass(frozen=True, kw_only=True)
 class TaskSpec:
     name: str
-    """Also that of its module under `nextpick_engine.models.tasks`, whose `predict` is the task's head."""
+    """It also names the module in `nextpick_engine.models.tasks` whose `predict` is the task's head."""
     label: LabelKind
     """What an annotator gives an item. Rules that differ between tasks go by this, not by the name."""
     outputs: frozenset[str]

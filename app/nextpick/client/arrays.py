@@ -46,7 +46,7 @@ def _listed(values: Any, name: str) -> list[Any]:
 
 
 def _numbers(values: Any, field: str) -> Any:
-    """Not cast yet, so that a memory map stays on disk."""
+    """The array keeps its type, so that a memory map stays on disk."""
     wanted = f"{ARRAY_NAMES[field]} must be numbers in the shape {LAYOUTS[AXES[field]]}"
     try:
         array = np.asarray(values)

@@ -30,7 +30,7 @@ class InsightCalls(Connection):
         return status
 
     def revoke_machine_labels(self, pool: str) -> Revoked:
-        """With their certificate. A goal `finish` then needs a new audit."""
+        """Their certificate goes too. A goal `finish` then needs a new audit."""
         return self._call(Revoked, "DELETE", pool_path(pool, "/machine-labels"))
 
     def map(self, pool: str, *, wait: float = 600) -> View[Map]:

@@ -52,7 +52,7 @@ class ItemCalls(Connection):
                 return
 
     def item(self, pool: str, id: Id) -> ItemDetail:
-        """With its votes, suggestions and history."""
+        """One item, with its votes, suggestions and history."""
         return self._call(ItemDetail, "GET", pool_path(pool, "/items/detail"), query={"item": id})
 
     def answers(self, pool: str, annotator: str) -> Iterator[Answer]:

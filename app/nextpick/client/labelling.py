@@ -90,7 +90,7 @@ class LabellingCalls(Connection):
         return self._call(Restored, "POST", pool_path(pool, f"/withdrawals/{number:d}/undo"))
 
     def withdrawals(self, pool: str) -> Withdrawals:
-        """Those so far, and the imports whose labels stand."""
+        """The withdrawals so far, and the imports whose labels stand."""
         return self._call(Withdrawals, "GET", pool_path(pool, "/withdrawals"))
 
     def class_renames(self, pool: str, since: int = 0) -> Renames:

@@ -56,7 +56,7 @@ class PoolCalls(ItemCalls):
         return self._pages(Page[Pool], "/pools", {})
 
     def delete_pool(self, pool: str) -> None:
-        """With its items, labels and jobs, for good."""
+        """Delete a pool with its items, labels and jobs, for good."""
         self._send("DELETE", pool_path(pool), patience=_ERASURE_SECONDS)
 
     def change_classes(

@@ -186,7 +186,7 @@ class SnapshotCalls(PoolCalls):
         self._body_bytes = min(size // 2, _USUAL_BODY_BYTES)
 
     def _put_file(self, path: str, part: Part, number: int) -> int:
-        """In as many parts after `number` as it takes. Gives the number of the last."""
+        """Sends it in as many parts as it takes, numbered on from `number`. Gives the last number."""
         start = 0
         while start < len(part.content):
             piece, query = part.content[start : start + self._body_bytes], {"continues": bool(start) or None}

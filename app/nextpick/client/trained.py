@@ -102,7 +102,7 @@ def _as_item(item: Any, position: int | None) -> dict[str, Any]:
 
 
 def _requests(items: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    """At least one, so that even no items learn the model's version."""
+    """There is always one request, so that even an empty list's answer names the model's version."""
     some: list[dict[str, Any]] = []
     size = 0
     for item in items:

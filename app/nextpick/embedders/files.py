@@ -13,7 +13,7 @@ from nextpick.images import NEEDS_EXTRA
 from nextpick.inference import Embedder
 
 MAX_TOKENS = 8192
-"""Of a text, in a new space."""
+"""How much of a text is read in a new embedding space."""
 
 # Weights as pickles can run code when they are loaded, so none is fetched for a transformer.
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
@@ -104,7 +104,7 @@ def _download(name: str, revision: str | None, remote_code: bool) -> Path:
 
 @lru_cache(maxsize=8)
 def _digest(stamps: tuple[tuple[Path, int, int], ...]) -> str:
-    """Of the contents, since copies on two machines differ in their times."""
+    """It hashes the contents, since copies on two machines differ in their times."""
     whole = hashlib.sha256()
     for path, _, _ in stamps:
         with path.open("rb") as file:

@@ -14,11 +14,11 @@ from nextpick.embedders.placement import TURN
 from nextpick.embedders.vectors import placed
 
 WINDOW, OVERLAP = 256, 48
-"""In tokens. A longer text is read in windows that overlap."""
+"""These count tokens. A longer text is read in windows that overlap."""
 SECTION_CHARACTERS = 50_000
 LEAST_CHANCE = 1e-3
 _CPU_TOKENS, _GPU_TOKENS = 2048, 32_768
-"""In a batch."""
+"""The tokens in one batch."""
 _PROBE = "On 3 May, Dr. Ada Okafor flew from Lagos to São Paulo for the UN, and wrote: “so tired!”"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # Where a script has no spaces, each character is a word. So is each sign.
@@ -82,7 +82,7 @@ class WordEncoder:
         self.probes = [tokenizer(_PROBE, truncation=True, max_length=self._length)["input_ids"]]
         self.dimension: int = self(self.probes).shape[1]
         self.width = self.dimension + spelling("", split_words("")).shape[1]
-        """Of a word's vector. `dimension` is that of a token's."""
+        """The width of a word's vector. `dimension` is the width of a token's."""
         self.weights = int(model.num_parameters(exclude_embeddings=True))
 
     @torch.inference_mode()
@@ -133,7 +133,7 @@ class WordEncoder:
         return [self._words(*each) for each in zip(texts, offsets, sums, strict=True)]
 
     def _add(self, sums: Tensor, words: NDArray[np.int32], tokens: NDArray[np.int64], states: Tensor) -> None:
-        """To each word the states of the tokens that overlap it. The last column counts them."""
+        """Adds to each word the states of the tokens that overlap it. The last column counts them."""
         first = np.searchsorted(words[:, 1], tokens[:, 0], "right")
         counts = (np.searchsorted(words[:, 0], tokens[:, 1]) - first).clip(0)
         token = np.repeat(np.arange(len(tokens)), counts)

@@ -41,7 +41,7 @@ class Column:
     values: NDArray[np.float32]
     """One entry along the first axis for each of `at`, or `counts[i]` vectors for each."""
     counts: NDArray[np.int64] | None = None
-    """Only for what an item has any number of: boxes and tokens."""
+    """How many vectors each item has. It is set only for boxes and tokens."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Table:
     sample: "pa.Table"
     """Rows from all over the file."""
     count: int
-    """Of the file's rows."""
+    """How many rows the whole file has."""
     chosen: list[str] | None = None
     """The columns to use, if the caller has named them."""
     types: str | None = None

@@ -92,7 +92,7 @@ def use_of(kind: str) -> str:
 
 
 def kind_of(use: str) -> str:
-    """As `column_types` names it."""
+    """A pool's use of a column, under the name that the option `column_types` has for it."""
     return {"words": "text", "unused": "ignore"}.get(use, use)
 
 
@@ -244,7 +244,7 @@ def fit_feature(name: str, kind: Any, cells: Cells) -> Feature:
 
 
 def _mean_and_scale(values: NDArray[np.float64]) -> tuple[float, float]:
-    """Of the cells that are not NaN. A constant or empty column has the scale 1."""
+    """Gaps, which are NaN, do not count. A constant or empty column has the scale 1."""
     filled = values[~np.isnan(values)]
     if not len(filled):
         return 0.0, 1.0

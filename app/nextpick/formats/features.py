@@ -60,7 +60,7 @@ def text_cells(cells: pa.RecordBatch, layout: Layout) -> pa.Array:
 
 
 def row_cells(cells: pa.RecordBatch, columns: list[int], layout: Layout, ids: list[str]) -> pa.RecordBatch:
-    """As numbers, booleans and strings."""
+    """The columns that make up the items' rows, as numbers, booleans and strings."""
     arrays = {}
     for index in columns:
         name = "text" if index == layout.fields.get("text") else layout.names[index]

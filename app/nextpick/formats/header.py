@@ -60,7 +60,7 @@ def find_header(sample: Sample, options: ReadOptions) -> Header:
 
 
 def best_delimiter(headers: Mapping[str, Header]) -> str:
-    """Of those that split the file the same way, the first."""
+    """If several delimiters give the same header, the first of them is taken."""
     best = max(headers, key=lambda delimiter: headers[delimiter].fit)
     for delimiter, header in headers.items():
         if header.fit == headers[best].fit and header.names != headers[best].names:

@@ -14,7 +14,7 @@ KEY = "huggingface"
 
 
 def class_names(schema: pa.Schema, column: str, limits: Limits) -> list[str] | None:
-    """Of a column that holds a class's number, or a list of them."""
+    """The classes that the schema declares for a column of class numbers, or of lists of them."""
     feature = (schema_note(schema, KEY, limits) or {}).get("info", {}).get("features", {}).get(column)
     if isinstance(feature, list) and feature:
         feature = feature[0]

@@ -30,7 +30,7 @@ def plain_name(name: str) -> str:
     return name.capitalize() if name.lower() in ("true", "false") else name
 
 
-def _folded(name: str) -> str:
+def _class_key(name: str) -> str:
     plain = plain_name(" ".join(unicodedata.normalize("NFKC", name).split()))
     # Where the classes are letters, a and A are two.
     return plain.casefold().rstrip(".") or plain if len(plain) > 1 else plain
@@ -42,13 +42,13 @@ def respelled(names: Iterable[str], classes: Collection[str]) -> dict[str, str]:
     if not (unknown := counts.keys() - classes):
         return {}
     ranked = sorted(unknown, key=lambda n: (n != plain_name(n.strip()), -counts[n], len(n), n), reverse=True)
-    spellings = {_folded(name): name for name in ranked}
+    spellings = {_class_key(name): name for name in ranked}
     declared: dict[str, set[str]] = {}
     for name in classes:
-        declared.setdefault(_folded(name), set()).add(name)
+        declared.setdefault(_class_key(name), set()).add(name)
     found = {}
     for name in unknown:
-        alike = declared.get(_folded(name)) or {spellings[_folded(name)]}
+        alike = declared.get(_class_key(name)) or {spellings[_class_key(name)]}
         # Between declared classes that differ in case, the case decides.
         if len(alike) > 1:
             alike = {own for own in alike if plain_name(own.strip()) == plain_name(name.strip())}
@@ -58,7 +58,7 @@ def respelled(names: Iterable[str], classes: Collection[str]) -> dict[str, str]:
 
 
 def names_in(cell: str) -> list[str] | None:
-    """Of a list that Python, NumPy or R has written as text, such as `['a' 'b']`."""
+    """The names in a list that Python, NumPy or R has written as text, such as `['a' 'b']`."""
     if re.fullmatch(r"\[\s*\d+(\s+\d+)+\s*\]", cell):
         return re.findall(r"\d+", cell)
     with suppress(SyntaxError, ValueError):
@@ -74,25 +74,25 @@ def without_unlabelled(batch: Batch, unlabelled: str | None) -> Batch:
 
 
 def is_mark(label: Any, unlabelled: str | None) -> bool:
-    return unlabelled is not None and _folded(str(label)) in map(_folded, unlabelled.split(","))
+    return unlabelled is not None and _class_key(str(label)) in map(_class_key, unlabelled.split(","))
 
 
 def _placeholders(new: Collection[str], known: Collection[str]) -> list[str]:
-    """Those that may mean that an item has no label."""
-    every = set(map(_folded, [*new, *known]))
+    """The new names that may mean that an item has no label."""
+    every = set(map(_class_key, [*new, *known]))
     # These are the ends of a scale.
     meant = {"-1"} if every <= {"-1", "0", "1", "+1"} or "-2" in every else {"-"} if "+" in every else set()
     # Among codes such as EU and AS, it is North America.
     if len(every) > 1 and all(re.fullmatch("[A-Z]{2}", name) for name in (*new, *known)):
         meant.add("na")
-    return sorted(name for name in new if name == "None" or _folded(name) in _NO_LABEL - meant)
+    return sorted(name for name in new if name == "None" or _class_key(name) in _NO_LABEL - meant)
 
 
 def unlikely_classes(
     new: Iterable[str], known: Collection[str] = (), *, in_python: bool = False
 ) -> list[str]:
     """Why some of the labels that nobody has declared were hardly meant as classes."""
-    plain = {name: _folded(name) for name in sorted(new)}
+    plain = {name: _class_key(name) for name in sorted(new)}
     how = "classes=" if in_python else "--classes"
     declare = f"If it is a class, declare the pool's classes first ({how})."
     reasons = []

@@ -56,13 +56,11 @@ class Layout:
     def headings(self) -> dict[str, str | None]:
         fields = {index: field for field, index in self.fields.items()}
         fields |= dict.fromkeys(self.joined, "text")
-        # The parts of a text stand in the order in which they are joined.
-        places = dict(zip(sorted(self.joined), self.joined, strict=True))
-        order = (places.get(index, index) for index in range(len(self.names)))
-        return {self.names[index]: fields.get(index) for index in order}
+        headings = {name: fields.get(index) for index, name in enumerate(self.names)}
+        return in_joined_order(headings, [self.names[index] for index in self.joined])
 
     def without(self, fields: Collection[str]) -> "Layout":
-        """With these fields' columns as metadata."""
+        """The same layout, in which these fields' columns are only metadata."""
         kept = {field: index for field, index in self.fields.items() if field not in fields}
         return replace(
             self, fields=kept, others=sorted([*self.others, *map(self.fields.__getitem__, fields)])
@@ -79,7 +77,7 @@ def name_words(name: str) -> list[str]:
 
 
 def is_id_name(name: str, *, surely: bool = False) -> bool:
-    """Such as `PassengerId`. `Ticket No` is one too, but not surely: so is `Room number`."""
+    """`PassengerId` surely names an id. `Ticket No` only may, since `Room number` looks the same."""
     words = name_words(name)
     return bool(words) and (
         words[-1] in _ID_WORDS or words[0] in _ID_WORDS or (not surely and words[-1] in _COUNTER_WORDS)
@@ -104,7 +102,7 @@ def asked_types(text: str | None) -> dict[str, str]:
 
 
 def split_names(given: str, names: Collection[str]) -> list[str]:
-    """At the commas, except those within one of `names`."""
+    """Splits an option at its commas, except those that are part of one of `names`."""
     pieces, found = given.split(","), []
     whole = {folded(name) for name in names if "," in name}
     widths = sorted({name.count(",") + 1 for name in whole}, reverse=True)
@@ -116,7 +114,7 @@ def split_names(given: str, names: Collection[str]) -> list[str]:
 
 
 def following_pool(names: Collection[str], options: ReadOptions) -> ReadOptions:
-    """With the fields that the pool has settled, for a file of these columns."""
+    """The options for a file of these columns, completed with the fields that the pool has settled."""
     if not options.pool_columns:
         return options
     named = [part for given in options.named_columns().values() for part in split_names(given, names)]
@@ -140,7 +138,7 @@ def no_fields(options: ReadOptions) -> set[str]:
 
 
 def text_columns(names: Collection[str], options: ReadOptions) -> list[str]:
-    """Those that the caller names, or else a reference's title and abstract if there is no column `text`."""
+    """The columns that the caller names. Without them or a column `text`, a paper's title and abstract."""
     if (given := options.text_column) is not None:
         return split_names(given, names)
     taken = {*map(folded, [*options.named_columns().values(), *_feature_names(names, options)])}
@@ -158,6 +156,13 @@ def joined_text(parts: Iterable[Any]) -> str | None:
     # Python writes a gap as NaN, which does not equal itself.
     filled = (str(text).strip() for text in texts if text is not None and text == text)
     return "\n\n".join(filter(None, filled)) or None
+
+
+def in_joined_order(headings: dict[str, str | None], texts: list[str]) -> dict[str, str | None]:
+    """The same headings, with the parts of the text in the order in which they are joined."""
+    order = {folded(name): place for place, name in enumerate(texts)}
+    parts = iter(sorted((name for name in headings if folded(name) in order), key=lambda n: order[folded(n)]))
+    return {next(parts) if folded(name) in order else name: field for name, field in headings.items()}
 
 
 def ambiguous_fields(fields: Collection[str]) -> list[str]:

@@ -18,7 +18,7 @@ class Limits:
     """One line, row or grid, as the file holds it."""
     items: int = 20_000_000
     dimensions: int = 16_384
-    """Of an embedding; also the columns of a table."""
+    """The width of an embedding, and the number of a table's columns."""
     classes: int = 50_000
     id_bytes: int = 512
     json_depth: int = 32

@@ -18,6 +18,7 @@ from nextpick.formats.layout import (
     fits_field,
     folded,
     following_pool,
+    in_joined_order,
     joined_text,
     no_fields,
     text_columns,
@@ -31,7 +32,7 @@ Record = dict[str, Any]
 Run = dict[int, Any]
 """Records by their place in the file."""
 Split = dict[int, tuple[Record, Record]]
-"""The same, each as its fields and its further keys."""
+"""Records by their place, each split into its fields and its further keys."""
 
 _KINDS = {bool: pa.bool_(), int: pa.float64(), float: pa.float64(), str: pa.large_string()}
 
@@ -103,7 +104,7 @@ def read_objects(
         batch = batch_from_records(records, limits, places=list(split), unit=unit)
         warnings = [dropped_note(dropped)] if dropped else []
         numbered = "id" not in headings.values()
-        own = _in_joined_order(headings, texts) if further or options.named_columns() else {}
+        own = in_joined_order(headings, texts) if further or options.named_columns() else {}
         yield replace(batch, table=rows and rows(split), headings=own, warnings=warnings, numbered=numbered)
     named = [pair for pair in options.named_columns().items() if pair[0] != "text"]
     for field, name in named + [("text", name) for name in texts]:
@@ -111,12 +112,6 @@ def read_objects(
             raise invalid_file(
                 f"No item has the field {shown(name)}, which {option(f'{field}_column')} names."
             )
-
-
-def _in_joined_order(headings: dict[str, str | None], texts: list[str]) -> dict[str, str | None]:
-    order = {folded(name): place for place, name in enumerate(texts)}
-    parts = iter(sorted((name for name in headings if folded(name) in order), key=lambda n: order[folded(n)]))
-    return {next(parts) if folded(name) in order else name: field for name, field in headings.items()}
 
 
 def is_useless(box: Any) -> bool:

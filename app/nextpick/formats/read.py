@@ -149,7 +149,7 @@ def read_file(
 
 
 def adjusted(batch: Batch, options: ReadOptions, limits: Limits) -> Batch:
-    """By the options that mean the same for every format."""
+    """Applies the options that mean the same for every format."""
     if options.id_prefix:
         ids = [options.id_prefix + item for item in batch.ids]
         batch = replace(batch, ids=checked_ids(ids, range(len(ids)), "index", limits))

@@ -28,7 +28,7 @@ class Dialect:
     start: str
     """The pattern of a reference's first line."""
     tag: str
-    """That of a line's beginning. A line without it goes on with the one before."""
+    """The pattern of a line's tag. A line without one continues the line before."""
     names: Mapping[str, str]
     closed: bool = False
     """Each reference ends with ER."""
@@ -99,7 +99,7 @@ class _Parser(RisParser):  # type: ignore[misc]
 
 
 def dialect_of(lines: list[str]) -> Dialect | None:
-    """By a file's first lines. A database may put some of its own before the first reference."""
+    """`lines` are a file's first. A database may put lines of its own before the first reference."""
     for at, line in enumerate(lines):
         for dialect in DIALECTS.values():
             if re.match(dialect.start, line.rstrip()) and any(

@@ -29,7 +29,7 @@ class Feature:
     name: str
     kind: Kind
     mean: float = 0.0
-    """Like `scale`, for a number, a boolean and a date."""
+    """With `scale`, it standardises a number, a boolean or a date."""
     scale: float = 1.0
     gaps: bool = False
     """One more dimension says whether the cell is empty."""

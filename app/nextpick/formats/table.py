@@ -94,7 +94,7 @@ def _fits(field: str, rows: Callable[[], Iterator[Rows]], layout: Layout, limits
 
 
 def _holds_files(kind: pa.DataType) -> bool:
-    """Such as masks or sound."""
+    """Whether a nested type holds bytes, as those of masks and sound do."""
     inside = [kind.field(at).type for at in range(kind.num_fields)]
     return any(part in _BYTES or _holds_files(part) for part in inside)
 

@@ -15,7 +15,7 @@ from nextpick.standalone.runtime import CARD_FILE, Encoder
 
 
 def with_input(row: Mapping[Any, Any], field: str, columns: Sequence[str]) -> Mapping[Any, Any]:
-    """With the text or image that `columns` hold under the name `field`."""
+    """The row, with the text or image that `columns` hold added under the name `field`."""
     cells = {folded(str(name)): cell for name, cell in row.items()}
     parts = [cells.get(folded(name)) for name in columns]
     if (joined := joined_text(parts)) is None:

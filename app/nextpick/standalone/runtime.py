@@ -18,7 +18,7 @@ Encoder = Callable[[Sequence[Any]], NDArray[np.float32]]
 
 
 def open_session(model: bytes | Path, threads: int = 0) -> Any:
-    """With 0 threads it takes one for each core."""
+    """With 0 threads, onnxruntime takes one for each core."""
     # The program may have imported onnxruntime before its telemetry was switched off.
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()

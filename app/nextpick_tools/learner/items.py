@@ -162,7 +162,7 @@ class Items:
         return self.data[self.features].astype(str).rename(columns=str).to_dict("records")  # type: ignore[no-any-return]
 
     def _upload_table(self, client: Client, pool: str, changed: Changed) -> Snapshot:
-        """As a file, so that its columns are read as those of any other table."""
+        """The frame goes as a file, so that its columns are read as those of any other table."""
         table = _table(self.data, [*self.text, *self.features]).append_column(_ID, pa.array(self.ids))
         if len(self.text) == 1:
             table = table.set_column(0, str(self.text[0]), pa.array(self.texts(self.data), pa.string()))

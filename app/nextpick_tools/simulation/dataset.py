@@ -22,7 +22,7 @@ class Dataset:
     split: bool = False
     """The file had no test set, so one was taken out of its pool."""
     texts: list[str] | None = None
-    """Those of the pool and then those of the test set, where the inputs are their embeddings."""
+    """If the inputs are embeddings of texts: the pool's texts, and then the test set's."""
     embedder: str | None = None
 
 

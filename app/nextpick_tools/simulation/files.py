@@ -50,7 +50,7 @@ def load_dataset(
 
 
 def _read_npz(path: Path, options: ReadOptions) -> tuple[Arrays, Arrays | None]:
-    """Not through `read_file`, which knows neither images nor a test set."""
+    """It does not use `read_file`, which knows neither images nor a test set."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
             names = archive.files

@@ -56,7 +56,7 @@ def estimate(values: ArrayLike) -> Estimate:
 
 
 def class_entropy(step: Step) -> float:
-    """Of the batch's true classes, in nats: 0 for one class, log C for an even spread."""
+    """The entropy of the batch's true classes, in nats: 0 for one class, log C for an even spread."""
     return float(stats.entropy(step.histogram))
 
 

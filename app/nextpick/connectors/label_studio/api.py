@@ -80,7 +80,7 @@ class LabelStudio:
         self._http.close()
 
     def project(self) -> tuple[dict[str, Any], datetime | None]:
-        """With the time by Label Studio's own clock."""
+        """The project, and the time by Label Studio's own clock."""
         try:
             response = self._send("GET", self._path)
         except _NotFound:

@@ -34,7 +34,7 @@ class Control:
     task: str
     classes: list[str]
     field: str
-    """Of an item's data: `text` or `image`."""
+    """The key in an item's data that it labels: `text` or `image`."""
     template: str
 
     @property

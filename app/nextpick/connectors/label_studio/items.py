@@ -100,7 +100,7 @@ class Items:
         return snapshot.removed
 
     def send_outputs(self, outputs: Mapping[str, dict[str, Any]], classes: list[str]) -> None:
-        """Only those that have changed: sent again, an old model's output would pass for a new one's."""
+        """It sends only those that changed: sent again, an old model's output would pass for a new one's."""
         due = {}
         for item in self._present.intersection(outputs):
             digest = hashlib.blake2b(

@@ -45,7 +45,7 @@ class Labels:
         ]
 
     def _differences(self, task: Task) -> list[tuple[str, Any]]:
-        """Against what was sent, not what stands: a reviewer's correction in the pool must not be undone."""
+        """It compares with what was sent, so that a reviewer's correction in the pool is not undone."""
         sent = self._sent.get(task.id, {})
         given = [(who, label) for who, label in task.labels.items() if label not in sent.get(who, ())]
         gone = [who for who, labels in sent.items() if labels[-1] is not None and who not in task.labels]

@@ -42,7 +42,7 @@ def read_preannotation(
 
 
 def confidence(own: Preannotation, control: Control) -> float | None:
-    """Of the least sure part. A part without a score of its own has the whole prediction's."""
+    """The lowest score among its parts. A part without a score takes the whole prediction's."""
     scores = [_score(part) or own.score for part in control.parts(own.result)] or [own.score]
     return None if None in scores else min(filter(None, scores))
 

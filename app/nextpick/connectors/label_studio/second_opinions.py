@@ -16,7 +16,7 @@ class Copies:
     def __init__(self, studio: LabelStudio, labels: Labels) -> None:
         self._studio, self._labels = studio, labels
         self.originals: dict[str, str] = {}
-        """By the id of each copy in the project."""
+        """Maps the id of each copy in the project to that of its original."""
 
     def note(self, tasks: Sequence[Task]) -> None:
         self.originals |= {task.id: task.copy_of for task in tasks if task.copy_of is not None}

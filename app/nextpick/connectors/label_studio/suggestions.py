@@ -18,7 +18,7 @@ class Suggestions:
     def __init__(self, client: Client, pool: str, control: Control, warn: Warn) -> None:
         self._client, self._pool, self._control, self._warn = client, pool, control, warn
         self._own: dict[str, tuple[Preannotation, str]] = {}
-        """With what the task shows."""
+        """Each task's own pre-annotation, and the text or image that the task shows."""
         self._suggested: set[str] = set()
         self._begun = False
 

@@ -42,12 +42,12 @@ class Pulled:
     items: int
     removed: int
     labels: int
-    """With corrections and deletions."""
+    """Corrections and deletions count too."""
 
 
 @dataclass
 class _Cache:
-    """What saves reading everything at each step. All of it can be read again from the two sides."""
+    """Saves reading everything at each step. All of it can be read again from the two sides."""
 
     control: Control
     items: Items
@@ -57,12 +57,12 @@ class _Cache:
     read_at: float = field(default_factory=time.monotonic)
     since: datetime | None = None
     finished: dict[str, bool] = field(default_factory=dict)
-    """For every task but the copies."""
+    """Whether each task is finished. Copies for second opinions are left out."""
     ranked: set[str] = field(default_factory=set)
     """The tasks of the ranking that Label Studio has."""
     own_version: str = ""
     own_counts: dict[str, int] = field(default_factory=dict)
-    """Of the project's own predictions, by model version."""
+    """How many predictions each of the project's own model versions has."""
     scored_for: list[str] | None = None
     """The classes that the scores were last read for."""
 

@@ -17,18 +17,18 @@ from nextpick.schemas.jobs import Job
 TRIES = 2
 """Rounds in which an item's request may fail, before this run leaves it."""
 MOST_FAILED, MOST_ERRORS = 3, 50
-"""In a row: items whose request failed, and answers that were no class."""
+"""A run ends after so many failed requests in a row, or so many answers in a row that were no class."""
 
 
 @dataclass
 class Tally:
-    """Of this run."""
+    """What this run has stored and spent."""
 
     answers: int = 0
     errors: int = 0
     """Those of `answers` that were no class."""
     confident: int = 0
-    """Those that came with a confidence."""
+    """How many answers came with a confidence."""
     tokens_in: int = 0
     tokens_out: int = 0
     unreadable: set[str] = field(default_factory=set)
@@ -44,7 +44,7 @@ class Labelling:
         self._failed_in_a_row = self._errors_in_a_row = 0
 
     def run(self, last: Round) -> None:
-        """Until all is asked, the budget is spent or the server's `stop` is set. `last` is the preview."""
+        """Asks until no item is left, the budget is spent or `stop` is set. `last` is the preview."""
         with ThreadPoolExecutor(self._server.concurrency) as threads, suppress(Stopped):
             while self._questions.calls_left(last) and not self._server.stop.is_set():
                 given_up = {item for item, count in self._failures.items() if count >= TRIES}

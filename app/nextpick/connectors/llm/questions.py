@@ -43,7 +43,7 @@ class Questions:
     pool: str
     source: str
     budget: int | None
-    """Of answers that the source has in all, so that a resumed run spends only the rest."""
+    """The most answers that the source may have in all, so that a resumed run spends only the rest."""
     examples: int
 
     def calls_left(self, last: Round) -> int:

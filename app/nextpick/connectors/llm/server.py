@@ -19,9 +19,9 @@ from nextpick.connectors.llm.prompt import Prompt
 TIMEOUT_SECONDS = 300
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 300
 MOST_FAILURES, MOST_RATE_LIMITS = 3, 9
-"""In a row. The pauses between that many rate limits outlast a limit that counts by the minute."""
+"""Both count failures in a row. The pauses after so many rate limits outlast a limit per minute."""
 MOST_TOKENS = 4096
-"""Of an answer. A model that reasons first needs the room."""
+"""The longest answer. A model that reasons first needs the room."""
 
 _OPTIONAL = {
     "top_logprobs": (r"top_logprobs", None),

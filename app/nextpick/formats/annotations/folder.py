@@ -31,7 +31,7 @@ class ImageIndex:
             self._by_stem.setdefault(path.stem, []).append(path)
 
     def find(self, name: str, near: str = "") -> str | None:
-        """Of several, the one whose path has most in common with the name, and then with `near`."""
+        """If several images fit, it takes the one whose path is most like the name, and then like `near`."""
         wanted = PurePosixPath(name.replace("\\", "/"))
         words = {*PurePosixPath(near).parts, *PurePosixPath(near).stem.split("_")}
         fits = {

@@ -21,7 +21,7 @@ _YAML = (".yaml", ".yml")
 class Legend:
     names: dict[int, str] | None = None
     keypoints: bool = False
-    """They follow each box, and would pass for a polygon."""
+    """Whether key points follow each box. They would pass for a polygon."""
 
 
 def is_yolo(path: Path) -> bool:
@@ -29,7 +29,7 @@ def is_yolo(path: Path) -> bool:
 
 
 def find_legends(files: Iterable[Path], options: ReadOptions, limits: Limits) -> dict[Path, Legend]:
-    """By folder: each sitting may have numbered the classes in its own way."""
+    """Each folder's class names, since each folder may number the classes in its own way."""
     legends: dict[Path, Legend] = {}
     for path in sorted(files, key=lambda path: suffix_of(path.name) not in _YAML):
         if (suffix := suffix_of(path.name)) in _YAML:

@@ -26,7 +26,7 @@ def recognises(record: Record) -> bool:
 
 
 def answer_column(records: Sequence[Any]) -> str | None:
-    """Of a flat export. One choice is a bare string, so a row alone may not tell it from the task's data."""
+    """Where a flat export has its answers. One row may not show it, since a choice is a bare string."""
     flat = [one for one in records if isinstance(one, dict) and not isinstance(one.get("data"), dict)]
     untouched = [one for one in flat if one.get("annotation_id") is None]
     given = {key for one in untouched for key, value in one.items() if value is not None}.union(_ABOUT)
