@@ -25,20 +25,23 @@ _LOG_PRIOR = stats.norm.logpdf(np.log(_SCALES[:, 0]), 0, 0.15)
 
 
 def bound_by_ranking(hits: Hits, unread: int, bias: float = BIAS) -> int:
-    """The most that could be left, had the items been drawn from an urn with that bias.
+    """The most that could be left, had the items been drawn from an urn with that bias."""
+    return bisect_left(range(1, unread + 1), True, key=lambda left: rules_out(hits, unread, left, bias))
+
+
+def rules_out(hits: Hits, unread: int, left: int, bias: float) -> bool:
+    """Whether the reading shows that fewer than `left` of the unread items are hits.
 
     Callaghan and Müller-Hansen's test (2020) over every tail of the reading. If a tail took the share f of
     the other items that were unread at its start, it would take each hit with chance 1 − (1 − f)^bias.
     """
+    if left > unread:
+        return True
     starts = np.append(0, np.flatnonzero(hits) + 1)
     found = np.arange(len(starts))[::-1]
     misses = len(hits) - starts - found
-
-    def is_ruled_out(left: int) -> bool:
-        chances = 1 - (1 - misses / (misses + unread - left + 1)) ** bias
-        return bool(special.bdtr(found, found + left, chances).min() < RISK)
-
-    return bisect_left(range(1, unread + 1), True, key=is_ruled_out)
+    chances = 1 - (1 - misses / (misses + unread - left + 1)) ** bias
+    return bool(special.bdtr(found, found + left, chances).min() < RISK)
 
 
 def bound_by_sample(drawn: int, found: int, items: int, expected: float) -> int:

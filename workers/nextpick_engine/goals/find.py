@@ -84,8 +84,8 @@ def decide(goal: FindGoal, pool: GoalInput, state: FindState) -> Decision:
     can_stop = whole and progress.hits.any()
     most_left = recall.bound_by_ranking(progress.reading, unread)
     if goal.guaranteed and can_stop:
-        bold = recall.bound_by_ranking(progress.reading, unread, BIAS_BEFORE_SAMPLING)
-        if state.sample is None and bold <= progress.allowed:
+        few_left = recall.rules_out(progress.reading, unread, progress.allowed + 1, BIAS_BEFORE_SAMPLING)
+        if state.sample is None and few_left:
             state = replace(state, sample=SampleStart(search.clock, state.rows, progress.allowed))
         if state.sample is not None:
             sample = _sample(goal, pool, search, state.sample)
@@ -221,7 +221,7 @@ def _labels_left(
 
     def ends(misses: int) -> bool:
         longer = np.append(reading, np.zeros(misses, bool))
-        return recall.bound_by_ranking(longer, unread - misses, bias) <= allowed
+        return recall.rules_out(longer, unread - misses, allowed + 1, bias)
 
     more = 0 if sample else bisect_left(range(unread), True, key=ends)
     if goal.guaranteed:

@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 from torch import Tensor
 
 from nextpick_engine.models.learner.inputs import class_texts
-from nextpick_engine.numerics.distances import squared_norms
+from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.numerics.space import Space, standardise_, subsample
 from nextpick_engine.pool import Floats, Rows
 
@@ -46,13 +46,15 @@ class Terms:
     def __init__(self, pages: Iterable[Sequence[str]]) -> None:
         counts = sparse.vstack([_counts(page) for page in pages], format="csr")
         self._weighting = TfidfTransformer(sublinear_tf=True).fit(counts)
-        self.matrix = self._weighting.transform(counts, copy=False)
+        # Most of the hasher's columns are empty, and each would cost time in every fit.
+        self._columns = np.union1d(np.flatnonzero(counts.getnnz(axis=0)), [0])
+        self.matrix = self._weighting.transform(counts, copy=False)[:, self._columns]
         lengths = np.diff(self.matrix.indptr)
         typical = float(np.median(lengths[lengths > 0])) if lengths.any() else 0.0
         self.weight = typical / (typical + EVEN_TERMS)
 
     def of(self, text: str) -> Any:
-        return self._weighting.transform(_counts([text]))
+        return self._weighting.transform(_counts([text]))[:, self._columns]
 
 
 def _counts(texts: Sequence[str]) -> Any:
@@ -119,12 +121,13 @@ def _by_vectors(views: Views, answered: Rows, hits: Mask, query: Query | None, r
         points, chosen = torch.cat([points, point]), np.append(chosen, len(hits))
     # Nyström's approximation, which is exact while every answer is a landmark.
     landmarks = points[chosen]
-    gram = _kernel(landmarks, landmarks).double()
+    similarities = _kernel(points, landmarks)
+    gram = similarities[chosen]
     gram.diagonal().add_(1e-3)
     root = torch.linalg.cholesky(gram)
-    features = torch.linalg.solve_triangular(root, _kernel(landmarks, points).double(), upper=False).T
+    features = torch.linalg.solve_triangular(root, similarities.T, upper=False).T
     direction = torch.as_tensor(_fit(features.cpu().numpy(), hits, KERNEL_PENALTY)).to(root)
-    weights = torch.linalg.solve_triangular(root.T, direction[:, None], upper=True)[:, 0].float()
+    weights = torch.linalg.solve_triangular(root.T, direction[:, None], upper=True)[:, 0]
     scores = np.zeros(len(rows), np.float32)
     margins = space.map(partial(_margins, landmarks, weights), rows[readable], progress=True)
     scores[readable] = _z_scores(margins.cpu().numpy())
@@ -143,8 +146,7 @@ def _margins(landmarks: Tensor, weights: Tensor, points: Tensor) -> Tensor:
 
 
 def _kernel(a: Tensor, b: Tensor) -> Tensor:
-    squared = torch.addmm(squared_norms(b), a, b.T, alpha=-2).add_(squared_norms(a)[:, None])
-    return squared.clamp_(0, 40).mul_(-KERNEL_PRECISION).exp_()
+    return squared_distances(a, b).clamp_max_(40).mul_(-KERNEL_PRECISION).exp_()
 
 
 def _fit(features: Any, hits: Mask, penalty: float) -> Floats:
