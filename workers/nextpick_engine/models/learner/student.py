@@ -27,6 +27,9 @@ LEAST_EPOCHS, MOST_EPOCHS = 15, 60
 LEAST_STEPS, USUAL_STEPS, MOST_STEPS = 60, 600, 1200
 MOST_PRODUCTS = 4e10
 """Multiplications in all of training."""
+FAR_OFF, SHORTENED_TO = 0.2, 240
+"""If the linear start gives another class than the teacher to a smaller share of the items, training is
+shorter in proportion, down to so many steps."""
 RATE = 0.014
 NOISE = {"softmax": 0.5, "sigmoid": 0.5, "identity": 0.2}
 """The length of the noise on an input, against the distance to a neighbour."""
@@ -68,48 +71,57 @@ class Student:
         self._inputs, self._noise = inputs.to(dtype), noise.to(dtype)
         hidden, hidden_bias = self._normal(HIDDEN, count) / count**0.5, self._normal(HIDDEN) / 2
         starts = [weights.T.contiguous(), hidden, bias, hidden_bias, points.new_zeros(outputs, HIDDEN)]
-        self._parameters = [each.requires_grad_() for each in starts]
-        self._rates = [(slice(1), 0.3), (slice(1, 2), min(1, 6 / math.sqrt(count))), (slice(2, None), 1.0)]
-        affordable = MOST_PRODUCTS / (BATCH * (2 * sum(map(torch.numel, starts)) + HIDDEN * outputs))
+        # One vector holds all weights, each over its own rate of learning, so that Adam takes one call.
+        rates = [0.3, min(1, 6 / math.sqrt(count)), 1, 1, 1]
+        self._shapes = [each.shape for each in starts]
+        self._rates = torch.cat(
+            [each.new_full((each.numel(),), rate) for each, rate in zip(starts, rates, strict=True)]
+        )
+        self._values = torch.cat([each.flatten() for each in starts]) / self._rates
+        affordable = MOST_PRODUCTS / (BATCH * (2 * len(self._values) + HIDDEN * outputs))
         epoch = len(points) / BATCH
         wanted = min(max(USUAL_STEPS, LEAST_EPOCHS * epoch), MOST_EPOCHS * epoch)
-        self.steps = int(max(LEAST_STEPS, min(wanted, MOST_STEPS, affordable)))
+        steps, effort = max(LEAST_STEPS, min(wanted, MOST_STEPS, affordable)), 1.0
+        if link == "softmax":
+            differs = torch.addmm(bias, inputs[some], weights).argmax(1) != scores[some].argmax(1)
+            effort = min(1, max(float(differs.float().mean()) / FAR_OFF, SHORTENED_TO / steps))
+        self.steps, self._rate = int(effort * steps), RATE / effort**0.5
 
     def fit(self, weights: NDArray[np.float64], steps: int, rate: float = 1.0) -> None:
         """Adam on rows drawn in proportion to `weights`. Its rate rises briefly, then falls to zero."""
-        size, parameters = min(BATCH, max(4 * len(weights), 64)), self._parameters
+        size = min(BATCH, max(4 * len(weights), 64))
         drawn = self._rng.choice(len(weights), (steps, size), p=weights / weights.sum())
-        means, squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
-        counts = [self._scores.new_zeros(()) for _ in parameters]
+        mean, square, scratch = (torch.zeros_like(self._values) for _ in range(3))
+        current, gradient = (torch.empty_like(scratch, dtype=self._inputs.dtype) for _ in range(2))
+        parameters, slopes, count = self._split(current), self._split(gradient), scratch.new_zeros(())
         for step, rows in enumerate(torch.as_tensor(drawn, device=self._scores.device), 1):
             self._monitor.tick(step / steps)
             start = int(self._rng.integers(len(self._noise) - size))
             inputs = self._inputs.index_select(0, rows).add_(self._noise[start : start + size])
             scores = self._scores.index_select(0, rows).add_(self._shifts[start : start + size])
-            gradients = self._gradients(inputs, self._predictions(scores))
-            length = rate * RATE * min(10 * step / steps, 1.1 * (1 - step / (steps + 1)), 1)
-            for part, factor in self._rates:
-                adam(
-                    parameters[part],
-                    gradients[part],
-                    means[part],
-                    squares[part],
-                    [],
-                    counts[part],
-                    fused=True,
-                    amsgrad=False,
-                    beta1=0.9,
-                    beta2=0.99,
-                    lr=length * factor,
-                    # Just enough to keep denormal numbers out of a dead unit's averages.
-                    weight_decay=1e-9,
-                    eps=1e-5,
-                    maximize=False,
-                )
+            current.copy_(torch.mul(self._values, self._rates, out=scratch))
+            self._differentiate(parameters, inputs, self._predictions(scores), slopes)
+            adam(
+                [self._values],
+                [scratch.copy_(gradient)],
+                [mean],
+                [square],
+                [],
+                [count],
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.99,
+                lr=rate * self._rate * min(10 * step / steps, 1.1 * (1 - step / (steps + 1)), 1),
+                # Just enough to keep denormal numbers out of a dead unit's averages.
+                weight_decay=1e-9,
+                eps=1e-5,
+                maximize=False,
+            )
 
     def network(self) -> Network:
         """The same function, of the points themselves."""
-        direct, hidden, bias, hidden_bias, output = (each.detach().clone() for each in self._parameters)
+        direct, hidden, bias, hidden_bias, output = self._split(self._values * self._rates)
         weights, rest = self._leading @ direct[:, : self._count].T, direct[:, self._count :]
         if rest.shape[1]:
             weights += self._rest * self._remainder(rest).T
@@ -117,14 +129,25 @@ class Student:
             self._link, weights, bias, self._leading @ hidden.T, hidden_bias, output.T.contiguous()
         )
 
-    @torch.enable_grad()
-    def _gradients(self, inputs: Tensor, targets: Tensor) -> list[Tensor]:
-        """Of the summed loss, whose slope in the scores is prediction − target."""
-        direct, hidden, bias, hidden_bias, output = (each.to(inputs.dtype) for each in self._parameters)
-        units = linear(inputs[:, : self._count], hidden, hidden_bias).relu_()
-        scores = torch.addmm(linear(inputs, direct, bias), units, output.T).float()
-        errors = self._predictions(scores.detach().clone()).sub_(targets)
-        return list(torch.autograd.grad(scores.flatten() @ errors.flatten(), self._parameters))
+    def _split(self, vector: Tensor) -> list[Tensor]:
+        parts = vector.split([shape.numel() for shape in self._shapes])
+        return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def _differentiate(
+        self, parameters: list[Tensor], inputs: Tensor, targets: Tensor, slopes: list[Tensor]
+    ) -> None:
+        """Backpropagation of the summed loss. At this size autograd takes half as long again."""
+        direct, hidden, bias, hidden_bias, output = parameters
+        leading = inputs[:, : self._count].contiguous()
+        units = linear(leading, hidden, hidden_bias).relu_()
+        scores = linear(inputs, direct, bias).addmm_(units, output.T).float()
+        errors = self._predictions(scores).sub_(targets).to(inputs.dtype)
+        back = torch.ops.aten.threshold_backward(errors @ output, units, 0)
+        torch.mm(errors.T, inputs, out=slopes[0])
+        torch.mm(back.T, leading, out=slopes[1])
+        torch.sum(errors, 0, out=slopes[2])
+        torch.sum(back, 0, out=slopes[3])
+        torch.mm(errors.T, units, out=slopes[4])
 
     def _predictions(self, scores: Tensor) -> Tensor:
         if self._link == "softmax":
@@ -143,8 +166,8 @@ class Student:
 def _least_squares(inputs: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
     """Weights and bias, with a ridge of about one item."""
     centre, mean = inputs.mean(0), scores.mean(0)
-    centred = inputs - centre
-    gram = centred.T @ centred
+    columns = (inputs - centre).T.contiguous()
+    gram = products(columns, columns)
     gram.diagonal().add_(0.1 * gram.trace() / len(inputs) + 1e-4 * gram.diagonal().max() + 1e-3)
-    weights = torch.linalg.solve(gram, centred.T @ (scores - mean))
+    weights = torch.linalg.solve(gram, products(columns, (scores - mean).T))
     return weights, mean - centre @ weights
