@@ -22,10 +22,12 @@ from nextpick_server.work.strategies import resolve_params
 RETRY_SECONDS = 30
 """How long to wait, while the pool stays as it is, after an automatic job failed or was cancelled."""
 TRICKLE_JOBS, TRICKLE_SECONDS = 5, 60
+_PAUSE_SECONDS = 1
 _LONG_RANKING = 1000
 _JOBS_AHEAD = 4
-_MOST_AHEAD = 10
-"""Items for each annotator, by which a crowd can lengthen a ranking."""
+_LEAST_AHEAD, _MOST_AHEAD = 5, 10
+"""Items for each annotator, by which a crowd lengthens a ranking. The least is for a goal, whose next step
+may train several models though the last trained none."""
 
 
 def is_current(pool: PoolRecord, job: JobBrief) -> bool:
@@ -77,7 +79,7 @@ def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False, asked: 
         if resting or is_ranking(conn, pool):
             return False
     live = last if last.seq == pool.live_job else job_store.live(conn, pool)
-    if live is None or is_stale(pool, live):
+    if live is None or (is_stale(pool, live) and not _is_too_soon(conn, pool, live)):
         return True
     if has_goal:
         return goals.wants_step(conn, pool, live, starved=starved, asked=asked)
@@ -85,6 +87,14 @@ def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False, asked: 
         return False
     offered = ranking.tally(conn, pool)
     return pool.remaining > offered.offered and (starved or offered.fresh <= live.result_count // 2)
+
+
+def _is_too_soon(conn: Connection, pool: PoolRecord, live: JobBrief) -> bool:
+    """Under a goal that learns from every answer, those that come in a burst share a step."""
+    most = pool.settings.goal and pool.settings.goal.most_unlearned
+    if not most or _reshaped(pool, live) or pool.label_version - live.label_version > most:
+        return False
+    return now(conn) < (live.finished_at or 0) + _PAUSE_SECONDS
 
 
 def _is_hardly_touched(conn: Connection, pool: PoolRecord, live: JobBrief) -> bool:
@@ -149,20 +159,20 @@ def catch_up(db: Database) -> None:
             consider(conn, pool_store.get(conn, pool_id, lock=True))
 
 
-def _batch_size(conn: Connection, pool: PoolRecord) -> int:
-    """Enough for a crowd until the ranking after the next is ready.
+def _crowds_need(conn: Connection, pool: PoolRecord, fresh: int) -> int:
+    """Enough items for a crowd until the ranking after the next is ready.
 
     What the crowd takes during the next job may be among its picks. The rest must last through the job after
     it, which may be slower.
     """
-    offered, live, pace = ranking.tally(conn, pool), job_store.live(conn, pool), 0.0
-    if live is not None and live.finished_at is not None:
-        taken = max(live.result_count - offered.fresh, pool.label_version - live.label_version)
-        during_a_job = taken * (live.finished_at - live.created_at) / max(now(conn) - live.created_at, 0.001)
-        # A crowd that has run dry holds nothing.
-        annotators = max(ranking.crowd(conn, pool)[1], _annotators_during(conn, pool, live))
-        pace = min(_JOBS_AHEAD * during_a_job, _MOST_AHEAD * (annotators - 1))
-    return min(MAX_BATCH, max(pool.settings.batch_size, offered.leased, round(pace)))
+    if (live := job_store.live(conn, pool)) is None or live.finished_at is None:
+        return 0
+    taken = max(live.result_count - fresh, pool.label_version - live.label_version)
+    during_a_job = taken * (live.finished_at - live.created_at) / max(now(conn) - live.created_at, 0.001)
+    # A crowd that has run dry holds nothing.
+    others = max(ranking.crowd(conn, pool)[1], _annotators_during(conn, pool, live), 1) - 1
+    least = _LEAST_AHEAD * others if pool.settings.goal else 0
+    return min(max(round(_JOBS_AHEAD * during_a_job), least), _MOST_AHEAD * others)
 
 
 def _annotators_during(conn: Connection, pool: PoolRecord, job: JobBrief) -> int:
@@ -177,14 +187,17 @@ def _annotators_during(conn: Connection, pool: PoolRecord, job: JobBrief) -> int
 
 
 def _start(conn: Connection, pool: PoolRecord) -> None:
-    settings = pool.settings
+    settings, offered = pool.settings, ranking.tally(conn, pool)
+    need = _crowds_need(conn, pool, offered.fresh)
     (STEP if settings.goal else SELECT).enqueue(
         conn,
         pool,
-        SelectInputs(pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)]),
+        SelectInputs(
+            pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)], crowds_need=need
+        ),
         trigger="auto",
         strategy=settings.strategy,
         params=resolve_params(settings.strategy, settings.params, settings.task),
-        batch_size=_batch_size(conn, pool),
+        batch_size=min(MAX_BATCH, max(settings.batch_size, offered.leased, need)),
         filter=settings.model_dump()["filter"],
     )

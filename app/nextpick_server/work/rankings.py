@@ -23,6 +23,8 @@ class SelectInputs(Inputs):
     """The rows that annotators hold or have begun."""
     only: list[int] | None = None
     """The rows that may be picked, if the caller named any."""
+    crowds_need: int = 0
+    """How many items those at work are likely to take before this ranking is replaced."""
 
 
 @dataclass(frozen=True)
