@@ -96,4 +96,5 @@ def _attention(
     scores = (query * scaling) @ key.transpose(-1, -2)
     if mask is not None:
         scores += mask
-    return (scores.softmax(-1) @ value).transpose(1, 2).contiguous(), None
+    # A second buffer of this size would be fresh memory each time, and so cost page faults.
+    return (torch.softmax(scores, -1, out=scores) @ value).transpose(1, 2).contiguous(), None

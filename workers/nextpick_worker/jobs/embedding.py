@@ -36,7 +36,7 @@ FIRST_ITEMS = {"text": 512, "image": 128}
 _CHUNKS_PER_WORKER = 8
 """In one round."""
 _PLAN_ROWS = 100_000
-_CHARACTERS_PER_ITEM = 1000
+_CHARACTERS_PER_ITEM = 250
 
 
 def run_embedding(run: Run) -> Outcome:
