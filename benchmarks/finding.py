@@ -42,6 +42,15 @@ def columns(path: Path) -> dict[str, list[Any]]:
     return dict(pyarrow.csv.read_csv(path, parse_options=options).to_pydict())
 
 
+def abstracts(path: Path) -> tuple[list[str], np.ndarray]:
+    """The texts of a screening set, and which of them are wanted."""
+    table = columns(path)
+    texts = [
+        f"{title}\n{abstract}" for title, abstract in zip(table["title"], table["abstract"], strict=True)
+    ]
+    return texts, np.array(table["label"]) > 0
+
+
 def start(truth: np.ndarray, seed: int) -> list[int]:
     rng = np.random.default_rng(seed)
     return [int(rng.choice(np.flatnonzero(truth == side))) for side in (True, False)]
@@ -97,11 +106,8 @@ def loss(hits: np.ndarray, items: int) -> float:
 def screening(options: argparse.Namespace) -> None:
     rows = []
     for path in sorted(options.data.glob("screening-*.csv.gz")):
-        name, table = path.name.split(".")[0], columns(path)
-        texts = [
-            f"{title}\n{abstract}" for title, abstract in zip(table["title"], table["abstract"], strict=True)
-        ]
-        truth, kept = np.array(table["label"]) > 0, options.cache / f"{name}.npy"
+        name, (texts, truth) = path.name.split(".")[0], abstracts(path)
+        kept = options.cache / f"{name}.npy"
         if not kept.exists():
             options.cache.mkdir(parents=True, exist_ok=True)
             np.save(kept, embedded(list(zip(texts, texts, strict=True)), AUTO, lambda *_: None))
