@@ -1,6 +1,7 @@
 """The goal `find`, played by the service's own rule, beside ASReview's default model and a plain loop.
 
     python -m benchmarks.finding screening DATA --cache cache
+    python -m benchmarks.finding misses DATA --cache cache
     python -m benchmarks.finding rare DATA
     python -m benchmarks.finding wait DATA
 
@@ -11,7 +12,7 @@ import argparse
 import math
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,9 @@ from nextpick_server.work.embedding.models import AUTO
 from nextpick_tools.cli.service import local_service
 from nextpick_tools.simulation.files import embedded
 from nextpick_tools.simulation.goals import SimulatedPool
+from nextpick_tools.simulation.team import Annotator, Team
 
-TARGET = 0.95
+TARGET, MISSED = 0.95, 0.05
 
 
 class Enough(Exception):
@@ -77,8 +79,17 @@ def new_pool(
     vectors: Any, texts: list[str], truth: np.ndarray, batch: int, seed: int, **goal: Any
 ) -> SimulatedPool:
     setting = FindGoal.model_validate({"kind": "find", "class": "1"} | goal)
+    reader, first = [Annotator(repeats=False)], start(truth, seed)
     return SimulatedPool(
-        setting, vectors, truth.astype(int), ["0", "1"], batch, seed, texts=texts, order=start(truth, seed)
+        setting,
+        vectors,
+        truth.astype(int),
+        ["0", "1"],
+        batch,
+        seed,
+        texts=texts,
+        annotators=reader,
+        order=first,
     )
 
 
@@ -103,41 +114,67 @@ def loss(hits: np.ndarray, items: int) -> float:
     return float(np.cumsum(~hits[2:])[hits[2:]].sum() / (found * (items - found)))
 
 
-def screening(options: argparse.Namespace) -> None:
-    rows = []
+def screening_sets(options: argparse.Namespace) -> Iterator[tuple[str, list[str], np.ndarray, np.ndarray]]:
+    """Each one's name, texts, vectors and wanted items."""
     for path in sorted(options.data.glob("screening-*.csv.gz")):
         name, (texts, truth) = path.name.split(".")[0], abstracts(path)
-        kept = options.cache / f"{name}.npy"
-        if not kept.exists():
+        if not (kept := options.cache / f"{name}.npy").exists():
             options.cache.mkdir(parents=True, exist_ok=True)
             np.save(kept, embedded(list(zip(texts, texts, strict=True)), AUTO, lambda *_: None))
-        vectors, total = np.load(kept), int(truth.sum())
+        yield name, texts, np.load(kept), truth
+
+
+def to_the_stop(pool: SimulatedPool) -> list[float]:
+    """The loss, the shares of items read and of answers given, the recall, and how often the range held."""
+    total, items, steps = int(pool.truth.sum()), len(pool.truth), play(pool)[1]
+    held = np.mean([now.left.low <= total - now.found <= now.left.high for now in steps if now.left])
+    figures = [steps[-1].read / items, pool.answer_count / items, steps[-1].found / total, held]
+    # For the loss, the reading goes on in the same order.
+    pool.goal = pool.goal.model_copy(update={"recall": 1})
+    hits = play(pool, lambda _: pool.truth[pool.order].sum() == total)[0]
+    return [loss(np.append(hits, np.zeros(items - len(hits), bool)), items), *figures]
+
+
+def screening(options: argparse.Namespace) -> None:
+    rows = []
+    for name, texts, vectors, truth in screening_sets(options):
         words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_df=0.95).fit_transform(texts)
+        runs, total = [], int(truth.sum())
+        for seed in range(options.seeds):
+            ours, read, answers, recall, held = to_the_stop(
+                new_pool(vectors, texts, truth, options.batch, seed)
+            )
+            sure = play(new_pool(vectors, texts, truth, 4 * options.batch, seed, guaranteed=True))[1][-1]
+            peer = loss(loop(words, truth, asreview, options.batch, seed, total), len(truth))
+            guaranteed = [sure.read / len(truth), sure.found >= TARGET * total]
+            runs.append([ours, peer, read, answers, recall >= TARGET, *guaranteed, held])
+        ours, peer, *shares = np.mean(runs, axis=0)
+        rows.append([name, f"{ours:.4f}", f"{peer:.4f}", *(f"{share:.0%}" for share in shares)])
+    print_table(
+        ["Set", "Loss", "ASReview", "Read", "Answers", "Met", "Read, guaranteed", "Met", "Range held"], rows
+    )
+
+
+def overlook(team: Team, seed: int) -> None:
+    """From now on, each look at a wanted item may miss it."""
+    record, rng = team.record, np.random.default_rng([seed, 2])
+    team.record = lambda row, who, answer: record(row, who, answer and int(rng.random() >= MISSED))  # type: ignore[method-assign]
+
+
+def misses(options: argparse.Namespace) -> None:
+    rows = []
+    for name, texts, vectors, truth in screening_sets(options):
         runs = []
         for seed in range(options.seeds):
-            # A target of 1 reads on in the same order, so that one run gives the loss and the stop at 95%.
-            pool = new_pool(vectors, texts, truth, options.batch, seed, recall=1)
-            hits, steps = play(pool, lambda now: now.found == total and (now.recall_at_least or 0) >= TARGET)  # noqa: B023
-            hits = np.concatenate([hits, np.sort(np.delete(truth, pool.order))])
-            stop = next(now for now in steps if (now.recall_at_least or 0) >= TARGET)
-            ranges = [now.left.low <= total - now.found <= now.left.high for now in steps if now.left]
-            sure = play(new_pool(vectors, texts, truth, 4 * options.batch, seed, guaranteed=True))[1][-1]
-            theirs = loop(words, truth, asreview, options.batch, seed, total)
-            runs.append(
-                [
-                    loss(hits, len(truth)),
-                    loss(theirs, len(truth)),
-                    stop.read / len(truth),
-                    sure.read / len(truth),
-                    np.mean(ranges),
-                    stop.found >= TARGET * total,
-                    sure.found >= TARGET * total,
-                ]
-            )
-        ours, peer, stopped, guaranteed, covered, met, surely_met = np.mean(runs, axis=0)
-        shares = [f"{share:.0%}" for share in (stopped, met, guaranteed, surely_met, covered)]
-        rows.append([name, f"{ours:.4f}", f"{peer:.4f}", *shares])
-    print_table(["Set", "Loss", "ASReview", "Read", "Met", "Read, guaranteed", "Met", "Range held"], rows)
+            pool = new_pool(vectors, texts, truth, options.batch, seed)
+            overlook(pool.team, seed)
+            claimed = play(pool)[1][-1].recall_at_least or 0
+            runs.append([(pool.team.labels[truth] == 1).mean(), claimed, pool.answer_count / len(truth)])
+        recall, claimed, answers = np.transpose(runs)
+        shares = [recall.mean(), recall.min(), answers.mean()]
+        counts = [f"{(recall >= least).sum()} of {len(runs)}" for least in (TARGET, claimed)]
+        rows.append([name, *(f"{share:.1%}" for share in shares), *counts])
+    print_table(["Set", "Recall", "Least", "Answers", "Met the target", "Met its own claim"], rows)
 
 
 def rare(options: argparse.Namespace) -> None:
@@ -187,14 +224,14 @@ def wait(options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["screening", "rare", "wait"])
+    parser.add_argument("part", choices=["screening", "misses", "rare", "wait"])
     parser.add_argument("data", type=Path, help="the folder with the screening sets and banking77")
     parser.add_argument("--cache", type=Path, default=Path("cache"), help="for the embeddings")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--batch", type=int, default=10, help="answers between two steps, in screening")
     parser.add_argument("--classes", type=int, default=8, help="how many of the rarest")
     options = parser.parse_args()
-    {"screening": screening, "rare": rare, "wait": wait}[options.part](options)
+    {"screening": screening, "misses": misses, "rare": rare, "wait": wait}[options.part](options)
 
 
 if __name__ == "__main__":
