@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.db import Database, announce_job
-from nextpick_server.core.sql import Now, advisory_lock, bulk_insert, json_text
+from nextpick_server.core.sql import Now, advisory_lock, bulk_insert, json_text, one_of
 from nextpick_server.core.tables import jobs, results
 from nextpick_server.store import artifacts, workers
 from nextpick_server.store import job_totals as totals
@@ -26,6 +26,11 @@ MAX_FAILURES = 3
 _CLAIM_LOCK = 0x6E700002
 _LAPSED = (jobs.c.state == "running") & (jobs.c.lease_expires_at <= Now())
 DUE = READY | _LAPSED
+_ANY_DUE = (
+    sa.select(jobs.c.seq)
+    .where(jobs.c.state.in_(job_store.ACTIVE), one_of(jobs.c.queue, "queues"), DUE)
+    .limit(1)
+)
 
 
 def claim(
@@ -33,6 +38,8 @@ def claim(
 ) -> JobRecord | None:
     """The next job for a worker, or None. With `parent`, only a part of that job."""
     with db.read() as conn:
+        if conn.execute(_ANY_DUE, {"queues": queues}).first() is None:
+            return None
         mine = jobs.c.queue.in_(queues)
         lapsed = job_store.records(conn, sa.select(*RECORD).where(mine, _LAPSED))
         family = sa.true() if parent is None else jobs.c.parent == parent
