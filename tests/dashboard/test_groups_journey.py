@@ -77,7 +77,8 @@ def test_from_texts_without_classes_to_a_certified_data_set(tab, start_service, 
         digits = {name: str(n) for n, name in enumerate(ok(http.get("/pools/tickets"))["classes"], 1)}
     shown = "() => document.querySelector('.caption code, .stage .empty a')?.textContent"
     while (ticket := page.wait_for_function(shown).json_value()) in teams:
-        page.wait_for_timeout(220)
+        # A digit right after an answer is taken for a slip, unless another key comes between.
+        page.keyboard.press("Escape")
         if page.evaluate(shown) == ticket:
             page.keyboard.press(digits[teams[ticket]])
 

@@ -75,6 +75,8 @@ def test_twenty_posts_bring_proposals_and_a_new_order(visit, new_pool, models):
     visit.press("Enter", on=item)
     visit.until(lambda: len(pool.labels()) == 21)
     assert exported(pool) == {item: truth(texts[item]) for item in pool.labels()}
+    visit.follow("Overview")
+    expect(visit.card("Goal")).to_contain_text("Choose a goal")
 
 
 def test_ten_images_bring_proposals_and_a_new_order(visit, new_pool, models):

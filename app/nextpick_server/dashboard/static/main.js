@@ -5,7 +5,7 @@ import { fill, h } from "./core/dom.js";
 import { showMainNavigation } from "./core/links.js";
 import { forget, may, session, signedOutElsewhere } from "./core/session.js";
 import { lasting } from "./core/storage.js";
-import { button, empty, failure, heading, loading } from "./core/widgets.js";
+import { button, emptyCard, failure, heading, loading } from "./core/widgets.js";
 import { groupsPage } from "./groups/page.js";
 import { browsePage } from "./items/page.js";
 import { jobPage } from "./jobs/job.js";
@@ -61,7 +61,7 @@ function show(page) {
 }
 
 function deadEnd(title, text) {
-  return [heading(title), h("div.card", empty(text, h("a", { href: "#/" }, "Go to the pools")))];
+  return [heading(title), emptyCard(text, h("a", { href: "#/" }, "Go to the pools"))];
 }
 
 function route() {

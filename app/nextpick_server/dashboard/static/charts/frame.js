@@ -1,6 +1,6 @@
 // What the charts share: size, colours, legend and tooltip.
 
-import { fill, h } from "../core/dom.js";
+import { fill, h, listOf } from "../core/dom.js";
 
 export const PALETTE_SIZE = 8;
 const GOLDEN_ANGLE = 137.508;
@@ -12,12 +12,8 @@ export const colour = (index) => (index < PALETTE_SIZE ? `var(--series-${index})
 export const swatch = (paint, shape) => h("span.swatch", { class: shape, style: { "--paint": paint } });
 
 /** Each of `entries` is a name, a colour and, if wanted, a shape. */
-export function legend(entries) {
-  return h(
-    "ul.legend",
-    entries.map(([name, paint, shape]) => h("li", swatch(paint, shape), h("bdi", name))),
-  );
-}
+export const legend = (entries) =>
+  listOf("ul.legend", entries, ([name, paint, shape]) => [swatch(paint, shape), h("bdi", name)]);
 
 /** Calls `draw(width)` whenever the element has a new width, so that text keeps its size on any screen. */
 export function followWidth(element, draw) {
@@ -43,14 +39,17 @@ export function tooltip() {
   return { element, show, hide: () => (element.hidden = true) };
 }
 
+/** Where a pointer's event lies, from the element's top left corner. */
+export function placeIn(element, { clientX, clientY }) {
+  const box = element.getBoundingClientRect();
+  return [clientX - box.left, clientY - box.top];
+}
+
 /** Calls `point(x, y)` on hover and on tap. A finger that lifts leaves the tooltip up. */
 export function onPointing(element, point, leave) {
-  function located(event) {
-    const box = element.getBoundingClientRect();
-    point(event.clientX - box.left, event.clientY - box.top, event);
+  for (const type of ["pointermove", "pointerdown"]) {
+    element.addEventListener(type, (event) => point(...placeIn(element, event), event));
   }
-  element.addEventListener("pointermove", located);
-  element.addEventListener("pointerdown", located);
   element.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && leave());
 }
 

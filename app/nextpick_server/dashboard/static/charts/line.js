@@ -1,6 +1,7 @@
 // Lines over one axis, each with a band where its points have `low` and `high`.
 
 import { fill, h, svg } from "../core/dom.js";
+import { count } from "../core/format.js";
 import { followWidth, legend, onArrows, onPointing, swatch, tooltip } from "./frame.js";
 import { linear, roundTicks } from "./scales.js";
 
@@ -22,6 +23,13 @@ function marks({ points, paint, dashed }, toX, toY) {
     ),
   );
 }
+
+/** An axis of whole numbers from 0. */
+export const countAxis = (title) => ({
+  title,
+  format: count,
+  ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1),
+});
 
 /**
  * A series has `name`, `paint` and `points`, each with `x`, `y` and the `text` of its tooltip.

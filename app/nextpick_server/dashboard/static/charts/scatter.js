@@ -1,7 +1,7 @@
 // Thousands of points on a canvas: faint ones, solid ones and ringed ones.
 
 import { h } from "../core/dom.js";
-import { followWidth, onArrows, onPointing, tooltip } from "./frame.js";
+import { followWidth, onArrows, onPointing, placeIn, tooltip } from "./frame.js";
 import { linear } from "./scales.js";
 
 const PADDING = 16;
@@ -68,14 +68,9 @@ export function scatter({ label, points, tour, describe, open, enclose, place, s
     activate(found);
   }
 
-  function located({ clientX, clientY }) {
-    const box = chart.getBoundingClientRect();
-    return [clientX - box.left, clientY - box.top];
-  }
-
   function drag(event) {
     if (!from || !event.buttons) return;
-    const [x, y] = located(event);
+    const [x, y] = placeIn(chart, event);
     const [width, height] = [Math.abs(x - from[0]), Math.abs(y - from[1])];
     region.hidden = Math.min(width, height) < LEAST_DRAG;
     const sides = { left: Math.min(x, from[0]), top: Math.min(y, from[1]), width, height };
@@ -87,13 +82,16 @@ export function scatter({ label, points, tour, describe, open, enclose, place, s
     const shareOf = (pixels, to) => (pixels - to(0)) / (to(1) - to(0));
     if (!region.hidden) {
       activate(undefined);
-      enclose([from, located(event)].flatMap(([x, y]) => [shareOf(x, toX), shareOf(y, toY)]));
+      enclose([from, placeIn(chart, event)].flatMap(([x, y]) => [shareOf(x, toX), shareOf(y, toY)]));
     }
     [from, region.hidden] = [null, true];
   }
 
   // A finger that drags scrolls the page.
-  chart.addEventListener("pointerdown", (event) => (from = event.pointerType === "mouse" && located(event)));
+  chart.addEventListener(
+    "pointerdown",
+    (event) => (from = event.pointerType === "mouse" && placeIn(chart, event)),
+  );
   chart.addEventListener("pointermove", drag);
   chart.addEventListener("pointerup", drop);
   // A chart that is being replaced loses the focus too, so the verdict waits until it has gone.

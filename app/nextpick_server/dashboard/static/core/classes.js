@@ -2,8 +2,9 @@
 
 import { get, poolPath } from "./api.js";
 import { assignDigits } from "./digits.js";
+import { same } from "./label.js";
 import { repeat } from "./live.js";
-import { lasting } from "./storage.js";
+import { lasting, poolEntry } from "./storage.js";
 
 async function renamesSince(pool, since) {
   const { renamed, ...classes } = await get(`${poolPath(pool.name)}/classes/renames`, { since });
@@ -12,7 +13,7 @@ async function renamesSince(pool, since) {
 
 /** The browser keeps them, so that they also outlive a reload after a class was removed. */
 async function digitsOf(pool) {
-  const entry = `digits.${JSON.stringify([pool.name, pool.created_at])}`;
+  const entry = poolEntry("digits", pool);
   const { epoch = pool.class_epoch, pairs } = lasting.get(entry) ?? {};
   const latest =
     epoch === pool.class_epoch ? { ...pool, renamed: new Map() } : await renamesSince(pool, epoch);
@@ -32,7 +33,6 @@ export async function withRenames(pool, since) {
 
 /** `pool` is from `withRenames`, and so is what `onChange` gets. */
 export function followPool(signal, pool, onChange) {
-  const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
   async function load() {
     const latest = { ...pool, ...(await get(poolPath(pool.name))), renamed: new Map() };
     return same(latest.classes, pool.classes) ? latest : withRenames(latest, pool.class_epoch);

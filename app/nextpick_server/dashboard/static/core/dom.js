@@ -21,6 +21,12 @@ export function h(selector, ...rest) {
   return element;
 }
 
+/** A `ul` or `ol` with an `li` for each entry, whose content `render` gives. */
+export function listOf(selector, entries, render) {
+  const rows = entries.map((entry) => h("li", render(entry)));
+  return h(selector, rows);
+}
+
 export function svg(tag, attributes, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }

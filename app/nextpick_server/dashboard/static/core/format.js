@@ -10,11 +10,18 @@ const UNITS = [
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 
 export const count = (value) => (value == null ? NONE : Math.round(value).toLocaleString("en"));
-export const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
+const plural = (noun) => noun + (/[sx]$/.test(noun) ? "es" : "s");
+export const counted = (value, one, many = plural(one)) => `${count(value)} ${value === 1 ? one : many}`;
 export const percent = (share, digits = 0) => (share == null ? NONE : `${(100 * share).toFixed(digits)}%`);
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 export const moment = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+/** Leaves out the parts that are false or empty. */
+export const joined = (separator, ...parts) => parts.filter(Boolean).join(separator);
+export const firstFew = (names, most, all = names.length) =>
+  names.slice(0, most).join(", ") + (all > most ? ", …" : "");
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
 export const shortId = (id) => id.slice(0, 8);
 
 /** Any JSON value, briefly. */

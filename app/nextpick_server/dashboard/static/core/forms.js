@@ -1,7 +1,7 @@
 // The parts that forms are made of.
 
 import { fill, h } from "./dom.js";
-import { failure, loading } from "./widgets.js";
+import { attempt } from "./widgets.js";
 
 let fields = 0;
 
@@ -21,6 +21,15 @@ export function select(options, value, attributes = {}) {
   const option = ([own, text]) => h("option", { value: own, selected: own === value }, text);
   return h("select", attributes, options.map(option));
 }
+
+/** A labelled list that acts as soon as it is changed. */
+export function choice(label, options, value, onchange) {
+  const list = select(options, value, { id: `choice-${label}`, onchange: () => onchange(list.value) });
+  return h("div.choice", h("label", { for: list.id }, label), list);
+}
+
+/** Options whose texts are their values. */
+export const plainOptions = (names) => names.map((name) => [name, name]);
 
 export const numberInput = (value, attributes) =>
   h("input", { type: "number", step: "any", value, ...attributes });
@@ -43,20 +52,14 @@ export const linesIn = (input) =>
 export function form(submitText, work, ...body) {
   const [refusal, done] = [h("span.refusal", { role: "alert" }), h("span.done", { role: "status" })];
   const submit = h("button.primary", submitText);
-  async function onsubmit(event) {
-    event.preventDefault();
-    if (submit.disabled) return;
-    submit.disabled = true;
-    fill(refusal);
+  async function run() {
     fill(done);
-    try {
-      const result = await work();
-      if (typeof result === "string") fill(done, result);
-    } catch (error) {
-      fill(refusal, error.message);
-    } finally {
-      submit.disabled = false;
-    }
+    const result = await work();
+    if (typeof result === "string") fill(done, result);
+  }
+  function onsubmit(event) {
+    event.preventDefault();
+    if (!submit.disabled) attempt(submit, refusal, run);
   }
   const element = h(
     "form.flow",
@@ -68,20 +71,6 @@ export function form(submitText, work, ...body) {
   element.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), {
     capture: true,
   });
-  return element;
-}
-
-/** Loads once, unlike `watch`, so that what someone has typed is never drawn over. */
-export function loaded(load, render) {
-  const element = h("div.flow");
-  function start() {
-    fill(element, loading());
-    load().then(
-      (data) => fill(element, render(data)),
-      (error) => fill(element, h("div.card", failure(error, start))),
-    );
-  }
-  start();
   return element;
 }
 

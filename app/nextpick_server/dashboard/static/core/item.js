@@ -1,6 +1,7 @@
 // Shows what an item holds.
 
 import { h } from "./dom.js";
+import { asText } from "./format.js";
 import { button, facts, notice } from "./widgets.js";
 import { enlarge } from "./zoom.js";
 
@@ -8,7 +9,6 @@ const ORIGINS = document.documentElement.dataset.imageOrigins.split(" ").filter(
 const SMALL_IMAGE_PIXELS = 128;
 const LONG_TEXT_CHARACTERS = 400;
 
-const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
 
 function allowed(url) {
@@ -36,7 +36,7 @@ function enlargeable(image) {
 }
 
 function picture(source, frame) {
-  const note = (text) => notice("warn", h("div", text, h("code.source", shortened(source, 200))));
+  const note = (text) => notice("warn", [text, h("code.source", shortened(source, 200))]);
   const reason = obstacle(source);
   if (reason) return note(reason);
   const image = h("img", {

@@ -4,6 +4,8 @@ import { count } from "./format.js";
 
 const isPart = (value) => typeof value === "object";
 
+export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+
 export function classesOf(label) {
   const names = [label ?? []].flat().map((one) => (isPart(one) ? one.label : one));
   return names.filter((name) => typeof name === "string");

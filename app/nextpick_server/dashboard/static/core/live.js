@@ -1,10 +1,35 @@
-// Keeps a part of the page in step with the API.
+// Fills a part of the page from the API: once, page by page, or again and again.
 
 import { ApiError } from "./api.js";
 import { fill, h, say } from "./dom.js";
-import { failure, loading } from "./widgets.js";
+import { action, failure, loading } from "./widgets.js";
 
 const FOCUSABLE = "a, button, [tabindex]";
+
+/** Loads once, unlike `watch`, so that what someone has typed is never drawn over. `reload()` starts again. */
+export function loaded(load, render) {
+  const element = h("div.flow");
+  function reload() {
+    fill(element, loading());
+    load().then(
+      (data) => fill(element, render(data)),
+      (error) => fill(element, h("div.card", failure(error, reload))),
+    );
+  }
+  reload();
+  return Object.assign(element, { reload });
+}
+
+/** Hands the entries of the page `first` to `add`. Gives a button that does so for each `next(cursor)`. */
+export function morePages(first, next, add) {
+  const element = h("div.more-items");
+  function take({ data, next_cursor }) {
+    add(data);
+    fill(element, next_cursor && action("Show more", () => next(next_cursor).then(take)));
+  }
+  take(first);
+  return element;
+}
 
 /** Runs `work` now and after each pause, while the tab is in view. Returns a function that ends a pause. */
 export function repeat(signal, seconds, work) {
@@ -42,11 +67,8 @@ export function watch(signal, seconds, load) {
     if (!signal.aborted) for (const update of views) update();
   });
 
-  /**
-   * An element that shows `render(part(data))`, and is drawn again only when that part changes.
-   * A `quiet` one leaves it to another view to say that the data is loading or missing.
-   */
-  function view(render, part = (all) => all, { quiet = false } = {}) {
+  /** An element that shows `render(part(data))`, and is drawn again only when that part changes. */
+  function view(render, part = (all) => all, quiet = false) {
     const [note, body] = [h("p.stale", { role: "status" }), h("div", !quiet && loading())];
     let shown;
     views.push(() => {
@@ -59,7 +81,9 @@ export function watch(signal, seconds, load) {
     });
     return h("div.live", note, body);
   }
-  return { view, refresh };
+  /** The same, but it leaves it to another view to say that the data is loading or missing. */
+  const quietView = (render, part) => view(render, part, true);
+  return { view, quietView, refresh };
 }
 
 /** Replacing a button between press and release would swallow the click. */

@@ -1,32 +1,19 @@
 // Asks before something is done that cannot be taken back.
 
 import { h } from "./dom.js";
-import { button } from "./widgets.js";
+import { button, closeButton, openDialog } from "./widgets.js";
 
 /** Each of `choices` is a value and its text. Resolves to the value, and rejects if the user cancels. */
 export function ask(title, text, choices) {
   return new Promise((resolve, reject) => {
-    function onclose() {
-      dialog.remove();
-      reject(new Error("Nothing was changed."));
-    }
     function choose(value) {
       resolve(value);
       dialog.close();
     }
-    const dialog = h(
-      "dialog.question",
-      { "aria-label": title, onclose },
-      h("h2", title),
-      h("p", text),
-      h(
-        "div.actions",
-        choices.map(([value, label]) => button(label, () => choose(value))),
-        button("Cancel", () => dialog.close(), { autofocus: true }),
-      ),
-    );
-    document.querySelector("main").append(dialog);
-    dialog.showModal();
+    const buttons = choices.map(([value, label]) => button(label, () => choose(value)));
+    const actions = h("div.actions", buttons, closeButton("Cancel", { autofocus: true }));
+    const dialog = openDialog("question", title, h("h2", title), h("p", text), actions);
+    dialog.addEventListener("close", () => reject(new Error("Nothing was changed.")));
   });
 }
 

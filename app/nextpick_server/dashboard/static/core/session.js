@@ -20,6 +20,8 @@ const nameEntry = () => ["annotator", ownerOf(session.caller)].filter(Boolean).j
 /** The name that the key is tied to, or else the one that was last given with it. */
 export const annotatorName = () =>
   session.caller.annotator ?? lasting.get(nameEntry()) ?? lasting.get("annotator");
+/** The same, or else the name of the key. */
+export const usualName = () => annotatorName() ?? session.caller.name;
 export const setAnnotatorName = (name) => lasting.set(nameEntry(), name);
 
 export function remember(key, beyondThisTab) {

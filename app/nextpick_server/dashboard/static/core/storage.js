@@ -37,6 +37,10 @@ function shelf(kind) {
 export const lasting = shelf("localStorage");
 export const thisTab = shelf("sessionStorage");
 
+/** The name of an entry about one pool. A later pool of the same name starts afresh. */
+export const poolEntry = (topic, pool, ...more) =>
+  `${topic}.${JSON.stringify([pool.name, pool.created_at, ...more])}`;
+
 const MOST_KEPT_CHARACTERS = 1_000_000;
 
 /** Stores `snapshot()` in the tab whenever the page is left or hidden, for a reload to start from. */

@@ -7,19 +7,11 @@ const DEFAULTS = {
   label: null,
   /** Offered for a new pool under this text. */
   title: null,
-  hasClasses: true,
-  /** What the class balance counts, in the singular and, if irregular, the plural. */
-  unit: ["item"],
-  /** Whether a label marks places in the item. */
-  hasParts: false,
+  /** What the class balance counts. */
+  unit: "item",
   goals: [],
   /** The code of what its model is measured by. */
   metric: "accuracy",
-  hasModel: false,
-  hasControl: false,
-  exportsPredictions: false,
-  /** Whether a class can be suggested for a whole group. */
-  namesGroups: false,
   /** The formats that training tools read. */
   formats: {},
   /** For a new pool. Proposals come with a ranking, so labels that are slow to give get a small batch. */
@@ -32,37 +24,27 @@ const TASKS = {
     label: "class",
     title: "One class",
     goals: ["model", "finish", "find"],
-    hasModel: true,
-    hasControl: true,
-    exportsPredictions: true,
-    namesGroups: true,
     formats: { ...DATA_SET, folders: "A folder for each class" },
   },
   multilabel: {
     label: "classes",
     title: "Any number of classes",
-    unit: ["tag"],
-    namesGroups: true,
+    unit: "tag",
     goals: ["model", "finish"],
-    hasModel: true,
     formats: DATA_SET,
   },
   regression: {
     label: "number",
     metric: "r_squared",
     title: "A number",
-    hasClasses: false,
     goals: ["model"],
-    hasModel: true,
     formats: DATA_SET,
   },
   tokens: {
     label: "spans",
     title: "Spans in its text",
-    unit: ["span"],
+    unit: "span",
     goals: ["model", "finish"],
-    hasParts: true,
-    hasModel: true,
     formats: { ...DATA_SET, conll: "CoNLL" },
     metric: "span_f1",
     batchSize: 20,
@@ -70,17 +52,29 @@ const TASKS = {
   detection: {
     label: "boxes",
     title: "Boxes in its image",
-    unit: ["box", "boxes"],
-    hasParts: true,
+    unit: "box",
     formats: { ...DATA_SET, coco: "COCO", yolo: "YOLO", voc: "Pascal VOC" },
     batchSize: 10,
     boxUnit: "pixels",
   },
-  segmentation: { unit: ["region"] },
+  segmentation: { unit: "region" },
 };
 
 /** Of a pool, or of a model. */
-export const taskOf = ({ task }) => ({ ...DEFAULTS, ...TASKS[task] });
+export function taskOf({ task }) {
+  const own = { ...DEFAULTS, ...TASKS[task] };
+  return {
+    ...own,
+    hasClasses: own.label !== "number",
+    /** Only then are there predictions to list and export, and a random control. */
+    isOneClass: own.label === "class",
+    /** Whether a class can be suggested for a whole group. */
+    namesGroups: ["class", "classes"].includes(own.label),
+    /** Whether a label marks places in the item. */
+    hasParts: ["spans", "boxes"].includes(own.label),
+    hasModel: own.goals.length > 0,
+  };
+}
 
 /** Whether the service trains a model for the pool. One for spans learns from the texts, so it needs an embedder. */
 export const trainsModel = (pool) =>

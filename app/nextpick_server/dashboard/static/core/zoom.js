@@ -1,7 +1,7 @@
 // Shows an image over the whole screen, and larger still on a click.
 
 import { h } from "./dom.js";
-import { button } from "./widgets.js";
+import { closeButton, openDialog } from "./widgets.js";
 
 const CLOSER = 3;
 
@@ -13,19 +13,11 @@ export function enlarge(source, { pixelated }) {
     onclick: zoom,
   });
   const pane = h("div.scrolls", { tabindex: 0, role: "group", "aria-label": "The image" }, image);
-  const dialog = h(
-    "dialog.enlarged",
-    { "aria-label": "The image, enlarged", onclose: () => dialog.remove() },
-    button("Close", () => dialog.close()),
-    pane,
-  );
+  openDialog("enlarged", "The image, enlarged", closeButton(), pane);
 
   function zoom({ clientX, clientY }) {
     const scale = image.style.width ? "" : `${100 * CLOSER}%`;
     Object.assign(image.style, { width: scale, height: scale });
     pane.scrollTo(clientX * (CLOSER - 1), clientY * (CLOSER - 1));
   }
-
-  document.querySelector("main").append(dialog);
-  dialog.showModal();
 }

@@ -2,7 +2,7 @@
 // drawn with no class at hand, or has just been selected.
 
 import { fill, h, say } from "../core/dom.js";
-import { counted } from "../core/format.js";
+import { counted, joined } from "../core/format.js";
 import { boxMark, canvas, colourOf, extentOf, place } from "../core/marks.js";
 import { button } from "../core/widgets.js";
 import { keepsFocus } from "./keys.js";
@@ -33,7 +33,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
   const tidy = (box) => ({ ...rounded(box, DECIMALS[pool().box_unit] ?? 0), label: box.label });
   const look = (box) => ({
     colour: colourOf(picker.classes(), box.label),
-    state: [proposed.includes(box) && "proposed", box === selected && "selected"].filter(Boolean).join(" "),
+    state: joined(" ", proposed.includes(box) && "proposed", box === selected && "selected"),
   });
 
   /** Puts `box` in the place of `old`, or adds it. */
@@ -193,8 +193,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
     side: h("div.with-tools", picker.element, status, tools),
     blank: [],
     onItem: true,
-    saveText: (label) => `Save ${counted(label.length, "box", "boxes")}`,
-    isTyping: () => picker.input.value !== "",
+    saveText: (label) => `Save ${counted(label.length, "box")}`,
     keys: () => [
       ...picker.keys("class"),
       [["+"], "new box"],

@@ -10,7 +10,6 @@ function withPicker(picker, verb, enter) {
   return {
     picker,
     side: picker.element,
-    isTyping: () => picker.input.value !== "",
     keys: () => [...picker.keys(verb), [["↑", "↓"], "move"], [["Enter"], enter], [["Esc"], "clear"]],
   };
 }
@@ -39,9 +38,9 @@ export function severalClassesEditor({ pool, change }) {
     ...withPicker(picker, "tick", "tick, or save"),
     side: h("div.with-tools", picker.element, ticked),
     blank: [],
-    saveText: (label) => `Save ${counted(label.length, "class", "classes")}`,
+    saveText: (label) => `Save ${counted(label.length, "class")}`,
     /** An Enter too many would say that the next item has no class. */
-    doubt: (label) => !label.length && "No class is ticked. Press Enter again to save that.",
+    warning: (label) => !label.length && "No class is ticked. Press Enter again to save that.",
     draw(label) {
       chosen = new Set(label);
       fill(ticked, label.map(chip));

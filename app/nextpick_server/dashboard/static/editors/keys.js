@@ -25,14 +25,15 @@ export const endsItem = (editor, event) =>
 /** A key goes to the editor, else to its picker, else to one of the commands. */
 export function listen(signal, { editor, stage, commands: { undo, back, forward, skip, save } }) {
   const { picker } = editor;
+  const isTyping = () => (picker ? picker.input.value !== "" : editor.isTyping());
 
   function commandFor(event) {
     const { key, shiftKey } = event;
     if (chordOf(event) === "K") return skip;
-    if (chordOf(event)) return editor.isTyping() ? null : { Z: undo, "Shift+Z": forward }[chordOf(event)];
+    if (chordOf(event)) return isTyping() ? null : { Z: undo, "Shift+Z": forward }[chordOf(event)];
     if (!isPlain(event) || shiftKey) return null;
     if (key === "Enter") return picker?.input.value ? null : save;
-    const hasCaret = editor.onItem || !picker || editor.isTyping();
+    const hasCaret = editor.onItem || !picker || isTyping();
     return hasCaret ? null : { ArrowLeft: back, ArrowRight: forward }[key];
   }
 
@@ -66,12 +67,8 @@ export function listen(signal, { editor, stage, commands: { undo, back, forward,
 
 /** Each of `entries` is a list of keys, and what they do. */
 export function keyLegend(entries) {
-  const entry = ([keys, text]) =>
-    h(
-      "span",
-      keys.map((key) => h("kbd", key)),
-      text,
-    );
+  const key = (name) => h("kbd", name);
+  const entry = ([keys, text]) => h("span", keys.map(key), text);
   return entries.filter(Boolean).map(entry);
 }
 

@@ -32,7 +32,7 @@ export function classPicker(pool, onChoose, { answers = false, colours = false }
   const [hint, meaning] = [h("p.muted", { role: "status" }), h("p.meaning.whole", { dir: "auto" })];
   const recent = recentClasses(pool);
   let [classes, digits, open, meanings] = [[], new Map(), false, {}];
-  let [options, leading, active, marks] = [[], [], -1, {}];
+  let [options, leading, active, state] = [[], [], -1, {}];
   /** The recent classes as they were when the item came, so that no row moves while it is being worked on. */
   let lately = [];
   /** Never goes back to false, or a digit that someone is used to confirming would start to answer at once. */
@@ -45,14 +45,14 @@ export function classPicker(pool, onChoose, { answers = false, colours = false }
   function option(name, index) {
     const isNew = !classes.includes(name);
     const digit = !isNew && [...digits.keys()].find((one) => digits.get(one) === name);
-    const note = name === marks.guess ? (marks.guessedBy ?? "guess") : index < leading.length && "recent";
+    const note = name === state.guess ? (state.guessedBy ?? "guess") : index < leading.length && "recent";
     return h(
       "div.class",
       {
         id: `class-${index}`,
         class: index === leading.length - 1 && "ends-group",
         role: "option",
-        "aria-checked": marks.chosen && String(marks.chosen.has(name)),
+        "aria-checked": state.chosen && String(state.chosen.has(name)),
       },
       digit && h("kbd", { "aria-hidden": "true" }, digit),
       colours && !isNew && h("span.colour", { style: { "--colour": colourOf(classes, name) } }),
@@ -69,7 +69,7 @@ export function classPicker(pool, onChoose, { answers = false, colours = false }
     const { names, isWhole } = search(classes, typed(), isLong() ? recent.latestFirst() : []);
     const byDigit = isWhole ? undefined : classOf(typed());
     const found = byDigit === undefined ? names : [...new Set([byDigit, ...names])];
-    const group = isLong() && !typed() ? [...new Set([marks.guess, ...lately])] : [];
+    const group = isLong() && !typed() ? [...new Set([state.guess, ...lately])] : [];
     leading = group.filter((name) => classes.includes(name));
     options = [...leading, ...found.slice(0, MOST_SHOWN)];
     if (open && typed() && !classes.includes(typed())) options.push(typed());
@@ -77,7 +77,7 @@ export function classPicker(pool, onChoose, { answers = false, colours = false }
     const isMeant = found.length > 0 && (!open || isWhole || byDigit !== undefined);
     fill(hint, advice(found.length, isMeant));
     if (typed()) list.scrollTop = 0;
-    highlight(typed() ? (isMeant ? 0 : -1) : marks.chosen ? -1 : options.indexOf(marks.guess));
+    highlight(typed() ? (isMeant ? 0 : -1) : state.chosen ? -1 : options.indexOf(state.guess));
   }
 
   function advice(found, isMeant) {
@@ -128,7 +128,7 @@ export function classPicker(pool, onChoose, { answers = false, colours = false }
       highlight(options.length - 1);
     } else if (key === "Escape" && (target === input || input.value || active >= 0)) {
       const wasSearching = target === input;
-      reset(marks);
+      reset(state);
       input.blur();
       return wasSearching;
     } else if (key === "/" && target !== input) {
@@ -153,17 +153,15 @@ export function classPicker(pool, onChoose, { answers = false, colours = false }
     digitsAreText ||= namesTakeDigits(classes, digits, open);
     recent.rename(renamed);
     lately = lately.map(follow);
-    input.placeholder = open
-      ? "Search or add a class"
-      : `Search ${counted(classes.length, "class", "classes")}`;
+    input.placeholder = open ? "Search or add a class" : `Search ${counted(classes.length, "class")}`;
     filter();
     // Someone else's new class must not take the highlight from under a finger that is on its way to Enter.
     if (options.includes(highlighted)) highlight(options.indexOf(highlighted));
   }
 
-  /** `marks` may have a `guess` with whom it is `guessedBy`, and the set of classes that are `chosen`. */
-  function reset(newMarks) {
-    [input.value, marks] = ["", newMarks];
+  /** `state` may have a `guess` with whom it is `guessedBy`, and the set of classes that are `chosen`. */
+  function reset(given) {
+    [input.value, state] = ["", given];
     filter();
   }
 

@@ -1,13 +1,13 @@
 // The classes that were chosen lately, which a long list shows first and the search prefers.
 
 import { renamed } from "../core/label.js";
-import { thisTab } from "../core/storage.js";
+import { poolEntry, thisTab } from "../core/storage.js";
 
 const MOST_SHOWN = 5;
 const MOST_KEPT = 100;
 
 export function recentClasses(pool) {
-  const entry = `recent.${JSON.stringify([pool.name, pool.created_at])}`;
+  const entry = poolEntry("recent", pool);
   let { latestFirst = [], shown = [] } = thisTab.get(entry) ?? {};
   const keep = () => thisTab.set(entry, { latestFirst, shown });
   return {

@@ -175,7 +175,6 @@ export function spanEditor({ stage, pool, change, refuse }) {
     blank: [],
     onItem: true,
     saveText: (label) => `Save ${counted(label.length, "span")}`,
-    isTyping: () => picker.input.value !== "",
     keys: () => [
       [["←", "→", "↑", "↓"], "move"],
       [["Shift"], "extend"],

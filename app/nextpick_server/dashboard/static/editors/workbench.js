@@ -1,9 +1,9 @@
 // An item beside the editor for its pool's task. The labelling page and review both give labels with it.
 //
-// An editor has its `side` panel, its `keys()`, `isTyping()`, and `draw(label, guess)`. It calls `answer` with a
-// finished label. One that builds a label step by step calls `change` instead, and has a `blank` label and a
-// `saveText`; its `read()` may `refuse` to save. One that works `onItem` has `open(item, view)` and takes the arrow
-// keys.
+// An editor has its `side` panel, its `keys()`, `draw(label, guess)`, and a `picker` or else `isTyping()`. It calls
+// `answer` with a finished label. One that builds a label step by step calls `change` instead, and has a `blank` label
+// and a `saveText`; its `read()` may `refuse` to save. One that works `onItem` has `open(item, view)` and takes the
+// arrow keys.
 
 import { fill, h, say } from "../core/dom.js";
 import { itemView } from "../core/item.js";
@@ -12,7 +12,7 @@ import { taskOf } from "../core/tasks.js";
 import { button } from "../core/widgets.js";
 import { boxEditor } from "./boxes.js";
 import { oneClassEditor, severalClassesEditor } from "./classes.js";
-import { endsItem, listen } from "./keys.js";
+import { endsItem, keepsFocus, listen } from "./keys.js";
 import { numberEditor } from "./number.js";
 import { spanEditor } from "./spans.js";
 
@@ -46,7 +46,7 @@ export function workbench(signal, pool, { onAnswer, onEdit, onBack, onForward, o
   if (editor.onItem) stage.removeAttribute("aria-live");
   const saveButton = editor.saveText && button("Save", () => save(), { class: "primary" });
   const views = new WeakMap();
-  let [item, label, guess, edits, doubted] = [null, editor.blank, null, [], false];
+  let [item, label, guess, edits, warned] = [null, editor.blank, null, [], false];
 
   /** Its image starts to load. */
   function prepare(one) {
@@ -71,8 +71,8 @@ export function workbench(signal, pool, { onAnswer, onEdit, onBack, onForward, o
 
   function save({ byKey = false } = {}) {
     if (!item) return;
-    const doubt = byKey && !doubted && editor.doubt?.(label);
-    if (doubt) return say(remark, (doubted = doubt));
+    const warning = byKey && !warned && editor.warning?.(label);
+    if (warning) return say(remark, (warned = warning));
     const given = editor.read ? editor.read() : label;
     if (given !== undefined) answer(given);
   }
@@ -93,7 +93,7 @@ export function workbench(signal, pool, { onAnswer, onEdit, onBack, onForward, o
   }
 
   function draw() {
-    doubted = false;
+    warned = false;
     say(remark, "");
     drawClasses();
     editor.draw(label, guess);
@@ -131,6 +131,18 @@ export function workbench(signal, pool, { onAnswer, onEdit, onBack, onForward, o
     if (names.size) draw();
   }
 
+  /** The item between the elements `above` and the `controls`, then the editor, then whatever stands `beside`. */
+  function layout(above, controls, beside) {
+    const footer = keepsFocus(h("footer", controls, saveButton));
+    return h(
+      "div.desk",
+      { "data-label": taskOf(pool).label },
+      h("section.card.work", { "aria-label": "Item" }, above, stage, remark, footer),
+      h("section.card", { "aria-label": taskOf(pool).hasClasses ? "Classes" : "Label" }, editor.side),
+      beside,
+    );
+  }
+
   listen(signal, {
     editor,
     stage,
@@ -144,9 +156,7 @@ export function workbench(signal, pool, { onAnswer, onEdit, onBack, onForward, o
   });
   return {
     stage,
-    remark,
-    saveButton,
-    side: editor.side,
+    layout,
     keys: editor.keys,
     onItem: editor.onItem,
     endsItem: (event) => endsItem(editor, event),

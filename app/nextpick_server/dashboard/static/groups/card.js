@@ -6,7 +6,7 @@ import { count, counted } from "../core/format.js";
 import { form } from "../core/forms.js";
 import { itemsLink } from "../core/links.js";
 import { may } from "../core/session.js";
-import { lasting } from "../core/storage.js";
+import { lasting, poolEntry } from "../core/storage.js";
 import { action, badge, button } from "../core/widgets.js";
 import { hasImage, inBrief } from "../items/summary.js";
 import { ended } from "../jobs/parts.js";
@@ -16,8 +16,8 @@ import { openMembers } from "./members.js";
 const [TEXTS, IMAGES] = [4, 8];
 
 /** The service knows only that an item has no suggestion, so a second naming needs these from the browser. */
-function leftOutOf({ name, created_at }, grouping, group) {
-  const entry = `leftOut.${JSON.stringify([name, created_at])}`;
+function leftOutOf(pool, grouping, group) {
+  const entry = poolEntry("leftOut", pool);
   const all = () => (lasting.get(entry)?.grouping === grouping ? lasting.get(entry).groups : {});
   return {
     get: () => all()[group] ?? [],
@@ -77,10 +77,7 @@ export function groupCard({ signal, pool, canName, refresh, nextNumber }, groupi
       .sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id))
       .slice(0, pictured ? IMAGES : TEXTS);
     examples.classList.toggle("pictured", pictured);
-    fill(
-      examples,
-      typical.map((item) => h("li", inBrief(item))),
-    );
+    examples.replaceChildren(...typical.map((item) => h("li", inBrief(item))));
   }
 
   const naming = form("Name", nameIt, input);

@@ -1,9 +1,10 @@
 // All the items of one group, to leave out those that do not belong.
 
 import { get, poolPath } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
-import { form, loaded } from "../core/forms.js";
-import { action, sheet } from "../core/widgets.js";
+import { h } from "../core/dom.js";
+import { form } from "../core/forms.js";
+import { loaded, morePages } from "../core/live.js";
+import { sheet } from "../core/widgets.js";
 import { hasImage, inBrief } from "../items/summary.js";
 
 const PAGE_SIZE = 60;
@@ -15,26 +16,13 @@ export function openMembers(name, group, before, onSave) {
 
   function entry(item) {
     const onchange = ({ target }) => (target.checked ? leftOut.delete(item.id) : leftOut.add(item.id));
-    return h(
-      "li",
-      h(
-        "label.toggle",
-        h("input", { type: "checkbox", checked: !leftOut.has(item.id), onchange }),
-        inBrief(item),
-      ),
-    );
+    const box = h("input", { type: "checkbox", checked: !leftOut.has(item.id), onchange });
+    return h("li", h("label.toggle", box, inBrief(item)));
   }
 
   function render(first) {
-    const [list, more] = [
-      h("ul.members", { class: first.data.some(hasImage) && "gallery" }),
-      h("div.more-items"),
-    ];
-    function add({ data, next_cursor }) {
-      list.append(...data.map(entry));
-      fill(more, next_cursor && action("Show more", async () => add(await page(next_cursor))));
-    }
-    add(first);
+    const list = h("ul.members", { class: first.data.some(hasImage) && "gallery" });
+    const more = morePages(first, page, (items) => list.append(...items.map(entry)));
     return [h("p.muted", "Untick the items that do not belong. They get no suggestion."), list, more];
   }
 

@@ -2,12 +2,13 @@
 
 import { get, poolPath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, counted, percent } from "../core/format.js";
-import { loaded } from "../core/forms.js";
+import { count, counted, percent, sum } from "../core/format.js";
+import { choice } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
+import { loaded } from "../core/live.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
-import { choice, meter } from "../core/widgets.js";
+import { linkButton, meter } from "../core/widgets.js";
 import { computed, freshness, poolFrame, watchComputed } from "../pools/frame.js";
 import { groupCard } from "./card.js";
 
@@ -34,10 +35,7 @@ function groupsView(signal, pool) {
       if (tiles.children[at] !== element) tiles.insertBefore(element, tiles.children[at] ?? null);
     });
     const known = new Set([...pool.classes, ...groups.flatMap((group) => group.name ?? [])]);
-    fill(
-      names,
-      [...known].map((value) => h("option", { value })),
-    );
+    names.replaceChildren(...[...known].map((value) => h("option", { value })));
   }
 
   async function regroup(wanted) {
@@ -50,11 +48,10 @@ function groupsView(signal, pool) {
     merge(result);
     const { groups, items } = result;
     const named = groups.filter((group) => group.name);
-    const share = named.reduce((sum, group) => sum + group.size, 0) / (items || 1);
-    const counts = [...new Set([...COUNTS.filter((one) => one < items), groups.length])].sort(
-      (a, b) => a - b,
-    );
-    const next = pool.goal ? ["label", "Start labelling"] : ["setup", "Choose a goal"];
+    const share = sum(named.map((group) => group.size)) / (items || 1);
+    const counts = new Set([...COUNTS.filter((one) => one < items), groups.length]);
+    const options = [...counts].sort((a, b) => a - b).map((one) => [one, count(one)]);
+    const [page, next] = pool.goal ? ["label", "Start labelling"] : ["setup", "Choose a goal"];
     fill(busy);
     return h(
       "section.card.flow.tight",
@@ -75,14 +72,9 @@ function groupsView(signal, pool) {
       ),
       h(
         "div.actions",
-        choice(
-          "Groups",
-          counts.map((one) => [one, count(one)]),
-          groups.length,
-          regroup,
-        ),
+        choice("Groups", options, groups.length, regroup),
         busy,
-        canName && named.length > 0 && h("a.button.primary", { href: poolLink(pool.name, next[0]) }, next[1]),
+        canName && named.length > 0 && linkButton(next, poolLink(pool.name, page), true),
       ),
     );
   }
@@ -91,11 +83,6 @@ function groupsView(signal, pool) {
 }
 
 export function groupsPage({ signal, name }) {
-  return [
-    poolFrame(name, "Groups"),
-    loaded(
-      () => get(poolPath(name)),
-      (pool) => groupsView(signal, pool),
-    ),
-  ];
+  const load = () => get(poolPath(name));
+  return [poolFrame(name, "Groups"), loaded(load, (pool) => groupsView(signal, pool))];
 }

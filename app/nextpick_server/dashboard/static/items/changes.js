@@ -3,7 +3,7 @@
 import { poolPath, post } from "../core/api.js";
 import { counted } from "../core/format.js";
 import { askFirst } from "../core/question.js";
-import { annotatorName, session } from "../core/session.js";
+import { usualName } from "../core/session.js";
 import { consentToChangeLabel } from "../project/consent.js";
 import { chooseLabel } from "../review/correction.js";
 import { labelOf } from "./summary.js";
@@ -28,7 +28,7 @@ export async function correctItems(signal, pool, chosen) {
   await consentToChangeLabel(pool);
   await post(`${poolPath(pool.name)}/review`, {
     decisions: items.map(({ id }) => ({ id, label })),
-    reviewer: annotatorName() ?? session.caller.name,
+    reviewer: usualName(),
     own_only: false,
     class_epoch: pool.class_epoch,
   });
@@ -36,18 +36,14 @@ export async function correctItems(signal, pool, chosen) {
 }
 
 export async function offerItems(pool, items) {
-  const offer = (relabel) =>
-    post(`${poolPath(pool.name)}/offers`, { ids: items.map(({ id }) => id), relabel });
-  const relabel = items.some(({ label }) => label !== null);
-  if (relabel) {
-    await askFirst(
-      `Withdraw ${counted(items.filter(({ label }) => label !== null).length, "label")}?`,
-      "The items go to the front of the queue for new labels. The history keeps the old ones.",
-      "Withdraw and offer again",
-    );
+  const labelled = items.filter(({ label }) => label !== null).length;
+  if (labelled) {
+    const text = "The items go to the front of the queue for new labels. The history keeps the old ones.";
+    await askFirst(`Withdraw ${counted(labelled, "label")}?`, text, "Withdraw and offer again");
     await consentToChangeLabel(pool);
   }
-  return (await offer(relabel)).offered;
+  const body = { ids: items.map(({ id }) => id), relabel: labelled > 0 };
+  return (await post(`${poolPath(pool.name)}/offers`, body)).offered;
 }
 
 export const offerText = (items) =>

@@ -2,7 +2,7 @@
 
 import { get, poolPath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { ago, percent } from "../core/format.js";
+import { ago, asText, percent } from "../core/format.js";
 import { itemView } from "../core/item.js";
 import { inWords } from "../core/label.js";
 import { may } from "../core/session.js";
@@ -24,8 +24,10 @@ const SOURCES = {
 const SAMPLES = { holdout: "The holdout: no model learns from it", control: "The random control" };
 
 const named = (text) => h("bdi", text);
-const section = (title, rows) =>
-  rows.length > 0 && h("section", { "aria-label": title }, h("h3", title), facts(rows));
+
+/** `pair` gives the name and the value of each entry. */
+const section = (title, entries, pair) =>
+  entries.length > 0 && h("section", { "aria-label": title }, h("h3", title), facts(entries.map(pair)));
 
 function history(events) {
   const columns = [
@@ -53,31 +55,16 @@ function content(pool, item, listed) {
       listed.prediction && !item.blind && ["The model's guess", guessText(listed)],
       item.origin?.arm in SAMPLES && ["Part of", SAMPLES[item.origin.arm]],
     ]),
-    section(
-      "Votes",
-      item.votes.map((one) => [
-        [named(one.annotator ?? "Unnamed"), one.decision && " (decision)"],
-        named(inWords(one.label)),
-      ]),
-    ),
-    section(
-      "Suggestions",
-      item.suggestions.map((one) => [
-        named(one.source),
-        [named(inWords(one.label)), one.confidence !== null && ` (${percent(one.confidence)})`],
-      ]),
-    ),
-    section(
-      "Skips",
-      item.skips.map((one) => [named(one.annotator), named(one.note ?? "No note")]),
-    ),
-    section(
-      "Metadata",
-      Object.entries(item.metadata ?? {}).map(([name, value]) => [
-        named(name),
-        named(typeof value === "string" ? value : JSON.stringify(value)),
-      ]),
-    ),
+    section("Votes", item.votes, (one) => [
+      [named(one.annotator ?? "Unnamed"), one.decision && " (decision)"],
+      named(inWords(one.label)),
+    ]),
+    section("Suggestions", item.suggestions, (one) => [
+      named(one.source),
+      [named(inWords(one.label)), one.confidence !== null && ` (${percent(one.confidence)})`],
+    ]),
+    section("Skips", item.skips, (one) => [named(one.annotator), named(one.note ?? "No note")]),
+    section("Metadata", Object.entries(item.metadata ?? {}), (pair) => pair.map(asText).map(named)),
     history(item.history),
   ];
 }
@@ -99,20 +86,13 @@ export function openItem(signal, pool, listed, onChange) {
   }
 
   function actions(item) {
-    const then = (work) => async () => (await work()) && onChange((await load()) ?? item);
+    const changing = (work) => async () => (await work()) && onChange((await load()) ?? item);
+    const correct = changing(() => correctItems(signal, pool, [item]));
+    const offer = changing(() => offerItems(pool, [item]));
     const verb = labelOf(item) === null ? "Give a label…" : "Correct…";
     return [
-      canEdit(pool) &&
-        action(
-          verb,
-          then(() => correctItems(signal, pool, [item])),
-          { class: "primary" },
-        ),
-      item.in_pool &&
-        action(
-          offerText([item]),
-          then(() => offerItems(pool, [item])),
-        ),
+      canEdit(pool) && action(verb, correct, { class: "primary" }),
+      item.in_pool && action(offerText([item]), offer),
       pool.embedding_space &&
         action("Find similar", () => showSimilar(pool.name, { ids: [item.id] }, signal)),
     ];

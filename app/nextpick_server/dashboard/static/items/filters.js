@@ -3,11 +3,11 @@
 import { get, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { percent } from "../core/format.js";
-import { field, form, select } from "../core/forms.js";
+import { choice, disclosure, field, form, plainOptions, select } from "../core/forms.js";
 import { itemsLink } from "../core/links.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
-import { button, choice, toggle } from "../core/widgets.js";
+import { button, toggle } from "../core/widgets.js";
 import { showSimilar } from "./similar.js";
 import { STATES } from "./summary.js";
 
@@ -73,7 +73,7 @@ function searchForm({ pool, sample }, filters, go, signal) {
 }
 
 function metadataForm(filters, go, names) {
-  const [name, comparison] = [select(names.map((one) => [one, one])), select(Object.entries(COMPARISONS))];
+  const [name, comparison] = [select(plainOptions(names)), select(Object.entries(COMPARISONS))];
   const value = h("input", { required: true, dir: "auto" });
   function apply() {
     // A file may hold 2020 as a number or as a text.
@@ -135,18 +135,18 @@ export function filterCard({ pool, sample }, filters, signal) {
       go(Object.fromEntries(bounds.split(",").map((bound, at) => [BOUNDS[at], bound]))),
     );
   }
-  const named = (names) => names.map((name) => [name, name]);
   // Counting a large pool's annotators takes a while, and the items need not wait for that.
   const people = h("div", { hidden: true });
   get(`${poolPath(pool.name)}/annotators`, { wait: 0 }).then(
     ({ data }) =>
-      people.replaceWith(among("Annotator", "annotator", named(data.map(({ name }) => name))) || ""),
+      people.replaceWith(among("Annotator", "annotator", plainOptions(data.map(({ name }) => name))) || ""),
     (error) => people.replaceWith(h("span.refusal", error.message)),
   );
   const states = Object.entries(STATES).map(([state, [text]]) => [state, text]);
-  const predicts = task.exportsPredictions && pool.embedding_space && pool.counts.labelled > 0;
+  const predicts = task.isOneClass && pool.embedding_space && pool.counts.labelled > 0;
   const fields = [...new Set(sample.flatMap(({ metadata }) => Object.keys(metadata ?? {})))];
   const noModel = { predictions: null, prediction: null, min_confidence: null, max_confidence: null };
+  const showModel = (on) => go(on ? { predictions: true } : noModel);
   return h(
     "section.card.flow.tight",
     { "aria-label": "Search and filters" },
@@ -154,17 +154,12 @@ export function filterCard({ pool, sample }, filters, signal) {
     h(
       "div.filters",
       among("State", "state", states),
-      task.hasClasses && among("Class", "label", named(pool.classes)),
+      task.hasClasses && among("Class", "label", plainOptions(pool.classes)),
       people,
-      predicts ? confidence() : null,
-      predicts
-        ? toggle("Show the model's guess", showsModel(filters), (on) =>
-            go(on ? { predictions: true } : noModel),
-          )
-        : null,
+      predicts && confidence(),
+      predicts && toggle("Show the model's guess", showsModel(filters), showModel),
     ),
-    fields.length > 0 &&
-      h("details.more", h("summary", "Filter by metadata"), metadataForm(filters, go, fields)),
+    fields.length > 0 && disclosure("Filter by metadata", metadataForm(filters, go, fields)),
     chips(filters, go),
   );
 }

@@ -60,18 +60,26 @@ export function itemList(signal, pool, filters) {
     Object.assign(items.get(id), { label, machine_label, state, annotators, skips, blind });
   }
 
-  async function changeChosen(change, describe) {
-    const changed = await change([...chosen.values()]);
+  /** `changed` is how many of the chosen items were changed, and `describe` puts that in a sentence. */
+  async function showChange(changed, describe) {
     if (!changed) return;
     const shown = [...chosen.keys()].filter((id) => items.has(id));
     for (let at = 0; at < shown.length; at += PAGE_SIZE) {
-      (await get(`${path}/items`, { id: shown.slice(at, at + PAGE_SIZE), with_data: false })).data.forEach(
-        update,
-      );
+      const page = await get(`${path}/items`, { id: shown.slice(at, at + PAGE_SIZE), with_data: false });
+      page.data.forEach(update);
     }
     choose([...chosen.values()], false);
     say(news, describe(counted(changed, "item")));
     draw();
+  }
+
+  async function correct() {
+    await showChange(await correctItems(signal, pool, [...chosen.values()]), (some) => `Labelled ${some}.`);
+  }
+
+  async function offer() {
+    const offered = await offerItems(pool, [...chosen.values()]);
+    await showChange(offered, (some) => `Put ${some} at the front of the queue.`);
   }
 
   function choose(some, on) {
@@ -82,10 +90,8 @@ export function itemList(signal, pool, filters) {
 
   async function chooseAll() {
     const page = await get(`${path}/items`, { ...conditions, with_data: false, limit: MOST_CHOSEN });
-    choose(
-      page.data.map((item) => items.get(item.id) ?? item),
-      true,
-    );
+    const matching = page.data.map((item) => items.get(item.id) ?? item);
+    choose(matching, true);
     allChosen = !page.next_cursor;
     say(news, allChosen ? "" : `The first ${count(MOST_CHOSEN)} are selected, which is the most at a time.`);
     drawChoice();
@@ -122,16 +128,6 @@ export function itemList(signal, pool, filters) {
     all.indeterminate = chosen.size > 0 && !all.checked;
     say(tally, chosen.size ? `${count(chosen.size)} selected` : extent());
     const changes = may("write") && chosen.size > 0;
-    const correct = () =>
-      changeChosen(
-        (some) => correctItems(signal, pool, some),
-        (some) => `Labelled ${some}.`,
-      );
-    const offer = () =>
-      changeChosen(
-        (some) => offerItems(pool, some),
-        (some) => `Put ${some} at the front of the queue.`,
-      );
     fill(
       actions,
       all.checked && cursor && !allChosen && action("Select all that match", chooseAll),

@@ -3,10 +3,10 @@
 import { barList } from "../charts/bars.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { ago, count, duration, figure, moment, percent, shortId, words } from "../core/format.js";
+import { ago, count, duration, figure, moment, percent, shortId, sum, words } from "../core/format.js";
 import { jobsLink, poolLink, timingsLink } from "../core/links.js";
 import { watch } from "../core/live.js";
-import { badge, card, empty, facts, heading, notice, stats, table } from "../core/widgets.js";
+import { badge, card, empty, facts, heading, notice, stats, tableCard } from "../core/widgets.js";
 import { cancelButton, isActive, phaseColour, phasesOf, progressOf, stateBadge } from "./parts.js";
 
 const PICKS_SHOWN = 20;
@@ -40,7 +40,7 @@ function headline(job) {
 
 function phasesCard(job) {
   const phases = phasesOf(job);
-  const total = phases.reduce((sum, [, seconds]) => sum + seconds, 0) || 1;
+  const total = sum(phases.map(([, seconds]) => seconds)) || 1;
   const row = ([name, value]) => ({
     name,
     value,
@@ -94,10 +94,11 @@ function picksCard(picks, total) {
     ["Why", (pick) => figure(pick.explanation.reason), "wraps"],
     ["Score", (pick) => figure(pick.score), "number extra"],
   ];
-  return card(
+  return tableCard(
     "Picks",
     total > picks.length && `The first ${picks.length} of ${count(total)}`,
-    table("Picks", columns, picks),
+    columns,
+    picks,
   );
 }
 
@@ -112,7 +113,7 @@ function describe({ job, picks }, refresh) {
     }),
     h(
       "div.flow",
-      job.error && notice("bad", h("div", h("strong", "The job failed. "), job.error)),
+      job.error && notice("bad", [h("strong", "The job failed. "), job.error]),
       job.warnings.map((warning) => notice("warn", warning)),
       headline(job),
       h(
@@ -123,7 +124,7 @@ function describe({ job, picks }, refresh) {
         listed("Diagnostics", diagnostics),
       ),
       listed("Parameters", job.params, "div.columns"),
-      picks.length > 0 && picksCard(picks, job.result_count),
+      picksCard(picks, job.result_count),
       job.pruned && job.result_count > 0 && h("p.muted", "Its picks have made way for those of newer jobs."),
     ),
   ];

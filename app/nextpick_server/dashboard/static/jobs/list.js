@@ -6,9 +6,8 @@ import { h } from "../core/dom.js";
 import { ago, duration, shortId, words } from "../core/format.js";
 import { jobLink, jobsLink, poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
-import { badge, card, empty, heading, notice, table } from "../core/widgets.js";
+import { badge, emptyCard, heading, linkButton, notice, table, tableCard } from "../core/widgets.js";
 import {
-  STATES,
   cancelButton,
   filterBar,
   isActive,
@@ -19,17 +18,12 @@ import {
   phasesOf,
   progressOf,
   stateBadge,
+  STATES,
 } from "./parts.js";
 
 const PAGE_SIZE = 25;
-const KINDS = [
-  ["", "Rankings"],
-  ["all", "All"],
-  ...["embed", "train", "similar", "ask", "report", "map", "groups", "review"].map((kind) => [
-    kind,
-    words(kind),
-  ]),
-];
+const OTHER_KINDS = ["embed", "train", "similar", "ask", "report", "map", "groups", "review"];
+const capitalised = (names) => names.map((name) => [name, words(name)]);
 
 function course(job) {
   if (job.error) return h("span.refusal.clipped", { title: job.error }, job.error);
@@ -39,10 +33,7 @@ function course(job) {
 
 function jobsTable({ data, next_cursor }, filters, refresh) {
   if (!data.length) {
-    return h(
-      "div.card",
-      empty("No jobs here", "A pool with items starts its own, or Rank now on its page starts one."),
-    );
+    return emptyCard("No jobs here", "A pool with items starts its own, or Rank now on its page starts one.");
   }
   const columns = [
     ["Job", (job) => h("a", { href: jobLink(job.id) }, h("code", shortId(job.id)))],
@@ -59,7 +50,7 @@ function jobsTable({ data, next_cursor }, filters, refresh) {
     data.some(isActive) && ["Stop", (job) => cancelButton(job, refresh), "number"],
   ];
   const phases = [...new Set(data.flatMap((job) => Object.keys(job.timings.phases)))].sort(phaseOrder);
-  const turn = (text, cursor) => h("a.button", { href: jobsLink({ ...filters, cursor }) }, text);
+  const turn = (text, cursor) => linkButton(text, jobsLink({ ...filters, cursor }));
   return h(
     "section.card",
     { "aria-label": "Jobs" },
@@ -75,15 +66,8 @@ function jobsTable({ data, next_cursor }, filters, refresh) {
 
 function workersCard(workers) {
   if (!workers.length) {
-    return notice(
-      "warn",
-      h(
-        "div",
-        h("strong", "No worker is running. "),
-        "Jobs wait until one starts: ",
-        h("code", "nextpick worker"),
-      ),
-    );
+    const advice = ["Jobs wait until one starts: ", h("code", "nextpick worker")];
+    return notice("warn", [h("strong", "No worker is running. "), advice]);
   }
   const columns = [
     ["Worker", (worker) => h("code", worker.id), "wraps"],
@@ -92,31 +76,26 @@ function workersCard(workers) {
     ["Queues", (worker) => worker.queues.join(", "), "extra"],
     ["Started", (worker) => ago(worker.started_at), "number extra"],
   ];
-  return card("Live workers", null, table("Live workers", columns, workers));
+  return tableCard("Live workers", null, columns, workers);
 }
 
 export function jobsPage({ signal, filters }) {
   const { pool, state, strategy, cursor, kind = "select" } = filters;
   const query = { pool, state, strategy, cursor, kind: kind === "all" ? null : kind, limit: PAGE_SIZE };
-  const jobs = watch(
-    signal,
-    (page) => (page?.data.some(isActive) ? 0.7 : 2),
-    () => get("jobs", query),
-  );
+  const pause = (page) => (page?.data.some(isActive) ? 0.7 : 2);
+  const jobs = watch(signal, pause, () => get("jobs", query));
   const workers = watch(signal, 3, () => get("workers"));
   const fields = [
     ["pool", "Pool", namesAt("pools")],
     ["strategy", "Strategy", namesAt("strategies")],
-    ["state", "State", [["", "All"], ...Object.keys(STATES).map((name) => [name, words(name)])]],
-    ["kind", "Kind", KINDS],
+    ["state", "State", [["", "All"], ...capitalised(Object.keys(STATES))]],
+    ["kind", "Kind", [["", "Rankings"], ...capitalised(["all", ...OTHER_KINDS])]],
   ];
   return [
     heading("Jobs"),
     h(
       "div.flow",
-      workers.view(workersCard, ({ data }) => data.map((worker) => ({ ...worker, seen_at: null })), {
-        quiet: true,
-      }),
+      workers.quietView(workersCard, ({ data }) => data.map((worker) => ({ ...worker, seen_at: null }))),
       filterBar(filters, jobsLink, fields),
       jobs.view((page) => jobsTable(page, filters, jobs.refresh)),
     ),

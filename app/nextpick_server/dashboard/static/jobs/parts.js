@@ -5,8 +5,9 @@ import { colour } from "../charts/frame.js";
 import { get, getAll, poolPath, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { duration, percent, shortId } from "../core/format.js";
+import { choice } from "../core/forms.js";
 import { may } from "../core/session.js";
-import { action, badge, choice, meter } from "../core/widgets.js";
+import { action, badge, meter } from "../core/widgets.js";
 
 export const STATES = {
   queued: "plain",
@@ -34,13 +35,8 @@ export function progressOf({ state, phase, progress }) {
 
 export function phaseBar(phases) {
   const label = phases.map(([phase, seconds]) => `${phase} ${duration(seconds)}`).join(", ");
-  return (
-    phases.length > 0 &&
-    stackedBar(
-      label,
-      phases.map(([phase, value]) => ({ value, paint: phaseColour(phase) })),
-    )
-  );
+  const parts = phases.map(([phase, value]) => ({ value, paint: phaseColour(phase) }));
+  return parts.length > 0 && stackedBar(label, parts);
 }
 
 /** Waits for a job to succeed, and throws its error if it does not. */

@@ -8,7 +8,7 @@ import { h } from "../core/dom.js";
 import { count, counted, duration, moment } from "../core/format.js";
 import { timingsLink } from "../core/links.js";
 import { watch } from "../core/live.js";
-import { card, empty, heading, table } from "../core/widgets.js";
+import { card, emptyCard, heading, table } from "../core/widgets.js";
 import { filterBar, namesAt, phaseColour, phaseOrder } from "./parts.js";
 
 const PERIODS = new Map([
@@ -33,7 +33,7 @@ function clock(time) {
   );
 }
 
-function overTime(title, rows, strategies) {
+function overTime(title, phase, periods, strategies) {
   const point = ({ period_start, count: jobs, p50_seconds: median, p95_seconds: high }) => {
     const text = `p50 ${duration(median)}, p95 ${duration(high)}, ${counted(jobs, "job")}`;
     return { x: Date.parse(period_start), y: median, low: median, high, text };
@@ -42,7 +42,7 @@ function overTime(title, rows, strategies) {
     name,
     paint: colour(index),
     dashed: index >= PALETTE_SIZE,
-    points: rows.filter((row) => row.strategy === name).map(point),
+    points: periods.filter((row) => row.phase === phase && row.strategy === name).map(point),
   }));
   const x = { title: "", format: clock, describe: moment, ticks: timeTicks };
   return card(
@@ -81,24 +81,14 @@ function comparison(totals) {
 }
 
 function describe([totals, periods]) {
-  if (!totals.length)
-    return h("div.card", empty("No rankings in this period", "Only jobs that succeeded are counted."));
-  const strategies = [...new Set(totals.map((row) => row.strategy))];
-  const chart = (title, phase) =>
-    overTime(
-      title,
-      periods.filter((row) => row.phase === phase),
-      strategies,
-    );
+  if (!totals.length) return emptyCard("No rankings in this period", "Only jobs that succeeded are counted.");
+  const byStrategy = Map.groupBy(totals, (row) => row.strategy);
+  const strategies = [...byStrategy.keys()];
+  const chart = (title, phase) => overTime(title, phase, periods, strategies);
   const details = h(
     "div.pair",
     periods.length > 0 && [chart("Run time", "run"), chart("Queue wait", "queued")],
-    strategies.map((name) =>
-      strategyCard(
-        name,
-        totals.filter((row) => row.strategy === name),
-      ),
-    ),
+    strategies.map((name) => strategyCard(name, byStrategy.get(name))),
   );
   return h("div.flow", strategies.length > 1 && comparison(totals), details);
 }

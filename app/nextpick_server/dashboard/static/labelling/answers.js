@@ -4,11 +4,11 @@ import { get, poolPath } from "../core/api.js";
 import { withRenames } from "../core/classes.js";
 import { fill, h } from "../core/dom.js";
 import { ago } from "../core/format.js";
-import { loaded } from "../core/forms.js";
 import { inWords } from "../core/label.js";
 import { poolLink } from "../core/links.js";
+import { loaded, morePages } from "../core/live.js";
 import { annotatorName } from "../core/session.js";
-import { action, card, empty, table } from "../core/widgets.js";
+import { action, card, empty, linkButton, table } from "../core/widgets.js";
 import { canEdit } from "../editors/workbench.js";
 import { inBrief } from "../items/summary.js";
 import { poolFrame } from "../pools/frame.js";
@@ -36,7 +36,7 @@ export function answersPage({ signal, name }) {
   }
 
   function render([pool, first]) {
-    const [answers, body, more] = [[], h("div"), h("div.more-items")];
+    const [answers, body] = [[], h("div")];
     function yours(answer) {
       const text = h("bdi", inWords(answer.label));
       async function change() {
@@ -56,15 +56,13 @@ export function answersPage({ signal, name }) {
       ["When", (answer) => ago(answer.labelled_at), "extra"],
       ["Your answer", yours, "wraps"],
     ];
-    function add({ data, next_cursor }) {
-      answers.push(...data);
+    const more = morePages(first, page, (found) => {
+      answers.push(...found);
       fill(body, answers.length ? table("Your answers", columns, answers) : empty("No answers yet"));
-      fill(more, next_cursor && action("Show more", async () => add(await page(next_cursor))));
-    }
-    add(first);
+    });
     return card("Your answers", "The newest first. Changing one leaves the others as they are", body, more);
   }
 
-  const back = h("a.button.primary", { href: poolLink(name, "label") }, "Go on labelling");
+  const back = linkButton("Go on labelling", poolLink(name, "label"), true);
   return [poolFrame(name, "Label", back), loaded(load, render)];
 }

@@ -3,8 +3,8 @@
 import { get, poolPath } from "../core/api.js";
 import { followPool } from "../core/classes.js";
 import { fill, h, say } from "../core/dom.js";
-import { count } from "../core/format.js";
-import { classesOf } from "../core/label.js";
+import { count, joined } from "../core/format.js";
+import { classesOf, same } from "../core/label.js";
 import { jobLink, poolLink } from "../core/links.js";
 import { repeat } from "../core/live.js";
 import { guardRepeats } from "../core/repeats.js";
@@ -14,7 +14,7 @@ import { taskOf } from "../core/tasks.js";
 import { button, notice, toggle } from "../core/widgets.js";
 import { chord, keepsFocus, keyLegend } from "../editors/keys.js";
 import { workbench } from "../editors/workbench.js";
-import { inBrief } from "../pools/goal.js";
+import { goalInBrief } from "../pools/goal.js";
 import { noticeList } from "../pools/notices.js";
 import { consentToChangeLabel } from "../project/consent.js";
 import { openFeed } from "./feed.js";
@@ -72,14 +72,14 @@ export function desk(signal, pool, annotator) {
   );
   let [labelled, shown, noticed, hints] = [0, undefined, undefined, lasting.get("hints") ?? false];
   /** Where the goal stands, and the item that the news is about. */
-  let [standing, overruled] = [null, null];
+  let [goalProgress, overruled] = [null, null];
   /** The entry of the history that is being looked back at. */
   let earlier;
 
   const send = (item, given) =>
     submit({ pool: pool.name, annotator, id: item.id, class_epoch: pool.class_epoch, ...given });
 
-  const corrects = (given) => earlier && JSON.stringify(given) !== JSON.stringify(earlier.given);
+  const corrects = (given) => earlier && !same(given, earlier.given);
   // A question that is cancelled needs no further word.
   const withConsent = (change) => consentToChangeLabel(pool).then(change, () => {});
 
@@ -152,10 +152,7 @@ export function desk(signal, pool, annotator) {
     const given = earlier.given.skip
       ? "You skipped this item"
       : ["You answered ", h("bdi", describe(earlier.given))];
-    return notice(
-      "busy",
-      h("div", h("strong", "Looking back. "), given, ". That stands unless you answer again."),
-    );
+    return notice("busy", [h("strong", "Looking back. "), given, ". That stands unless you answer again."]);
   }
 
   function draw() {
@@ -179,15 +176,9 @@ export function desk(signal, pool, annotator) {
       hints && item?.explanation.reason && h("span", item.explanation.reason),
     );
     fill(warning, itemNotice(item));
-    drawNotices();
+    if (!same(feed.notices, noticed)) fill(notices, noticeList((noticed = feed.notices), pool.name));
     drawControls();
     drawProgress();
-  }
-
-  function drawNotices() {
-    if (JSON.stringify(feed.notices) === noticed) return;
-    noticed = JSON.stringify(feed.notices);
-    fill(notices, noticeList(feed.notices, pool.name));
   }
 
   function drawControls() {
@@ -202,30 +193,22 @@ export function desk(signal, pool, annotator) {
   function drawProgress() {
     const unsaved = waiting().length + refused().length;
     // A goal does not need the whole pool, so its size would mislead.
-    const rest = pool.goal ? standing : `${count(pool.counts.remaining)} left in the pool`;
-    say(tally, [`${count(labelled)} labelled here`, !feed.goalReached && rest].filter(Boolean).join(" · "));
+    const rest = pool.goal ? goalProgress : `${count(pool.counts.remaining)} left in the pool`;
+    say(tally, joined(" · ", `${count(labelled)} labelled here`, !feed.goalReached && rest));
     say(saved, unsaved ? `${count(unsaved)} unsaved` : "All saved");
     saved.classList.toggle("pending", unsaved > 0);
   }
 
   async function followGoal() {
     if (!pool.goal || !may("read")) return;
-    standing = await get(`${poolPath(pool.name)}/goal`).then(inBrief, () => null);
+    goalProgress = await get(`${poolPath(pool.name)}/goal`).then(goalInBrief, () => null);
     drawProgress();
   }
 
   function tell(text, about = null) {
     overruled = about;
-    fill(
-      news,
-      keepsFocus(
-        notice(
-          "busy",
-          h("div", text),
-          button("Dismiss", () => fill(news)),
-        ),
-      ),
-    );
+    const dismiss = button("Dismiss", () => fill(news));
+    fill(news, keepsFocus(notice("busy", text, dismiss)));
   }
 
   function follow(latest) {
@@ -265,17 +248,8 @@ export function desk(signal, pool, annotator) {
   repeat(signal, 5, followGoal);
   outbox.addEventListener("change", drawProgress, { signal });
   outbox.addEventListener("overruled", onOverruled, { signal });
-  const footer = keepsFocus(
-    h("footer", last, backButton, forwardButton, undoButton, skipButton, bench.saveButton),
-  );
   return [
-    h(
-      "div.desk",
-      { class: pool.task },
-      h("section.card.work", { "aria-label": "Item" }, caption, warning, bench.stage, bench.remark, footer),
-      h("section.card", { "aria-label": taskOf(pool).hasClasses ? "Classes" : "Label" }, bench.side),
-      guidance,
-    ),
+    bench.layout([caption, warning], [last, backButton, forwardButton, undoButton, skipButton], guidance),
     // Below the desk, since a notice that came above it would move the classes under the pointer.
     h("div.desk-notices", news, notices),
     h(

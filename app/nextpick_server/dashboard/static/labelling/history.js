@@ -1,11 +1,11 @@
 // The answers that an annotator can look back at, and the labels that they have begun. Both outlive a reload.
 
 import { renamed } from "../core/label.js";
-import { keepOnLeaving, newestThatFit, thisTab } from "../core/storage.js";
+import { keepOnLeaving, newestThatFit, poolEntry, thisTab } from "../core/storage.js";
 
 const MOST_KEPT = 200;
 
-const entryName = (pool, annotator) => `work.${JSON.stringify([pool.name, pool.created_at, annotator])}`;
+const entryName = (pool, annotator) => poolEntry("work", pool, annotator);
 
 /** Its `epoch` is that of the class names in it. */
 export const keptWork = (pool, annotator) => thisTab.get(entryName(pool, annotator));

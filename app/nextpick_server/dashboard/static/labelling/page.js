@@ -3,24 +3,25 @@
 import { get, poolPath } from "../core/api.js";
 import { withRenames } from "../core/classes.js";
 import { fill, h } from "../core/dom.js";
-import { annotatorName, session, setAnnotatorName } from "../core/session.js";
-import { button, empty, failure, loading } from "../core/widgets.js";
+import { annotatorName, session, setAnnotatorName, usualName } from "../core/session.js";
+import { button, emptyCard, failure, loading } from "../core/widgets.js";
 import { canEdit } from "../editors/workbench.js";
 import { poolFrame } from "../pools/frame.js";
 import { desk } from "./desk.js";
 import { keptWork } from "./history.js";
 
-function nameForm(known, onName) {
+function nameForm(onNamed) {
   const input = h("input", {
     id: "annotator",
     required: true,
     maxlength: 200,
     pattern: ".*\\S.*",
-    value: known,
+    value: usualName(),
   });
   function onsubmit(event) {
     event.preventDefault();
-    onName(input.value.trim());
+    setAnnotatorName(input.value.trim());
+    onNamed();
   }
   queueMicrotask(() => input.focus());
   return h(
@@ -42,13 +43,7 @@ export function labellingPage({ signal, name }) {
   function ask() {
     sitting.abort();
     fill(who);
-    fill(
-      body,
-      nameForm(annotatorName() ?? session.caller.name, (annotator) => {
-        setAnnotatorName(annotator);
-        open();
-      }),
-    );
+    fill(body, nameForm(open));
   }
 
   async function open() {
@@ -63,7 +58,7 @@ export function labellingPage({ signal, name }) {
     if (signal.aborted) return;
     if (!canEdit(pool)) {
       const advice = "This page has no editor for its labels. Send them through the API.";
-      return fill(body, h("div.card", empty(`This is a ${pool.task} pool`, advice)));
+      return fill(body, emptyCard(`This is a ${pool.task} pool`, advice));
     }
     if (!annotator) return ask();
     sitting.abort();

@@ -1,10 +1,11 @@
 // Says, on every page, what the service does not have yet.
 
-import { fill, h } from "../core/dom.js";
+import { fill, h, listOf } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { inWords } from "../core/label.js";
 import { askFirst } from "../core/question.js";
 import { session } from "../core/session.js";
+import { save } from "../core/transfer.js";
 import { action, button, notice } from "../core/widgets.js";
 import { countOfOthers, discard, flush, isStored, outbox, refused, retry, waiting } from "./outbox.js";
 
@@ -17,16 +18,10 @@ export function describe({ label, skip, unskip }) {
   return inWords(label);
 }
 
-function download(entries) {
-  const lines = entries.map(
-    ({ pool, id, label, annotator }) => `${JSON.stringify({ pool, id, label, annotator })}\n`,
-  );
-  const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
-  h("a", { href, download: "unsaved-labels.jsonl" }).click();
-}
-
-function downloadButton() {
-  return button("Download", () => download([...refused(), ...waiting()].filter((entry) => "label" in entry)));
+function download() {
+  const labels = [...refused(), ...waiting()].filter((entry) => "label" in entry);
+  const line = ({ pool, id, label, annotator }) => `${JSON.stringify({ pool, id, label, annotator })}\n`;
+  save(new Blob(labels.map(line), { type: "application/jsonl" }), "unsaved-labels.jsonl");
 }
 
 function delayNotice(entries) {
@@ -36,32 +31,25 @@ function delayNotice(entries) {
   const why = session.caller ? `${outbox.trouble} ${kept}` : RETURN;
   return notice(
     "warn",
-    h("div", h("strong", `${counted(entries.length, "answer")} not saved yet. `), why),
-    h("div.actions", session.caller && button("Try now", flush), downloadButton()),
+    [h("strong", `${counted(entries.length, "answer")} not saved yet. `), why],
+    h("div.actions", session.caller && button("Try now", flush), button("Download", download)),
   );
 }
 
 function refusalNotice(entries) {
+  const answers = counted(entries.length, "answer");
   async function discardAll() {
-    await askFirst(
-      `Discard ${counted(entries.length, "answer")}?`,
-      "There is no other copy.",
-      "Discard them",
-    );
+    await askFirst(`Discard ${answers}?`, "There is no other copy.", "Discard them");
     entries.forEach(discard);
   }
-  const line = (entry) => h("li", `${entry.pool} · ${entry.id} · ${describe(entry)}: ${entry.refusal}`);
+  const line = (entry) => `${entry.pool} · ${entry.id} · ${describe(entry)}: ${entry.refusal}`;
   return notice(
     "bad",
-    h(
-      "div",
-      h("strong", `The service refused ${counted(entries.length, "answer")}.`),
-      h("ul", entries.map(line)),
-    ),
+    [h("strong", `The service refused ${answers}.`), listOf("ul", entries, line)],
     h(
       "div.actions",
       button("Send again", () => entries.forEach(retry)),
-      downloadButton(),
+      button("Download", download),
       action("Discard", discardAll),
     ),
   );
@@ -69,10 +57,7 @@ function refusalNotice(entries) {
 
 function othersNotice(number) {
   const whose = session.caller ? " of another key" : "";
-  return notice(
-    "plain",
-    h("div", `This browser keeps ${counted(number, "unsent answer")}${whose}. ${RETURN}`),
-  );
+  return notice("plain", `This browser keeps ${counted(number, "unsent answer")}${whose}. ${RETURN}`);
 }
 
 export function unsavedBanner() {

@@ -19,10 +19,7 @@ function skippedItems(path, skipped) {
     fill(list, table("Skipped items", columns, data));
   }
   const text = skipped > MOST_LISTED ? `Show the first ${MOST_LISTED}` : "Show which";
-  return [
-    notice("warn", h("div", `${counted(skipped, "item")} could not be embedded.`), action(text, show)),
-    list,
-  ];
+  return [notice("warn", `${counted(skipped, "item")} could not be embedded.`, action(text, show)), list];
 }
 
 export function embeddingCard({ name, embedding }, refresh) {
@@ -39,7 +36,7 @@ export function embeddingCard({ name, embedding }, refresh) {
         h("p", total ? `${count(done)} of ${counted(total, "item")}` : "Loading the model…"),
         meter(done / total, "Embedding progress"),
       ],
-      state === "failed" && notice("bad", h("div", h("strong", "Embedding failed. "), error)),
+      state === "failed" && notice("bad", [h("strong", "Embedding failed. "), error]),
       skipped > 0 && skippedItems(path, skipped),
       state !== "running" && may("write") && h("div", action("Try again", retry)),
     ),

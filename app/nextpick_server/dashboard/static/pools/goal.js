@@ -1,8 +1,7 @@
 // Where a pool's goal stands, and what to do next.
 
 import { colour } from "../charts/frame.js";
-import { lineChart } from "../charts/line.js";
-import { roundTicks } from "../charts/scales.js";
+import { countAxis, lineChart } from "../charts/line.js";
 import { get, poolPath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { ago, count, counted } from "../core/format.js";
@@ -12,7 +11,7 @@ import { watch } from "../core/live.js";
 import { metricOf } from "../core/metrics.js";
 import { may } from "../core/session.js";
 import { taskOf, trainsModel } from "../core/tasks.js";
-import { action, badge, card, facts, meter, notice } from "../core/widgets.js";
+import { action, badge, card, facts, linkButton, meter, notice } from "../core/widgets.js";
 import { downloadLabels } from "../project/results.js";
 import { downloadModel } from "../project/versions.js";
 
@@ -30,10 +29,9 @@ export const goalTitle = (goal, pool) => TITLES[goal.kind]?.(goal, taskOf(pool))
 /** The states in which a goal asks for no more labels, each with its text and tone. */
 export const ENDINGS = { reached: ["reached", "good"], stopped: ["stopped short", "warn"] };
 
-const link = (text, name, tab, primary) =>
-  h("a.button", { href: poolLink(name, tab), class: primary && "primary" }, text);
+const link = (text, name, tab, primary) => linkButton(text, poolLink(name, tab), primary);
 
-function lead(title, state, ...body) {
+function goalCard(title, state, ...body) {
   return h(
     "section.card.goal",
     { "aria-label": "Goal" },
@@ -43,7 +41,7 @@ function lead(title, state, ...body) {
 }
 
 function figures({ state, finish, find, labels_left: left, machine_labels }) {
-  const rows = [
+  return facts([
     find && !(state in ENDINGS) && left != null && ["Labels until the stop", `About ${count(left)}`],
     machine_labels > 0 && ["Labelled by the machine", count(machine_labels)],
     finish && ["Wrong labels allowed", count(finish.allowed_errors)],
@@ -51,8 +49,7 @@ function figures({ state, finish, find, labels_left: left, machine_labels }) {
       "Audit",
       `${count(finish.audit.wrong)} wrong of ${count(finish.audit.labelled)} checked`,
     ],
-  ];
-  return rows.some(Boolean) && facts(rows);
+  ]);
 }
 
 function nextSteps(name, { state, goal, model }) {
@@ -74,7 +71,7 @@ function findsCard({ find }) {
   const chart = lineChart({
     label: "Finds by items read",
     series: [{ name: "Found", paint: colour(0), points }],
-    x: { title: "Items read", format: count, ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1) },
+    x: countAxis("Items read"),
     y: { format: count, from: 0 },
     height: 220,
   });
@@ -82,7 +79,7 @@ function findsCard({ find }) {
 }
 
 /** Where a goal stands, in a few words. Null while nothing can be said of it. */
-export function inBrief({ state, labels_left: left, find }) {
+export function goalInBrief({ state, labels_left: left, find }) {
   const ended = state in ENDINGS;
   if (find) {
     const { value, low, high } = find.left ?? {};
@@ -95,8 +92,8 @@ export function inBrief({ state, labels_left: left, find }) {
 function verdict(status, labelled) {
   const labels = counted(labelled, "label");
   if (status.state === "stopped") return `Stopped short of the goal, with ${labels}`;
-  if (status.state !== "reached") return inBrief(status) ?? `${labels} so far`;
-  return status.find ? `Done: ${inBrief(status)}, with ${labels}` : `Done, with ${labels}`;
+  if (status.state !== "reached") return goalInBrief(status) ?? `${labels} so far`;
+  return status.find ? `Done: ${goalInBrief(status)}, with ${labels}` : `Done, with ${labels}`;
 }
 
 /** A goal is judged with each ranking, so what it says can be older than the labels that the page counts. */
@@ -108,11 +105,11 @@ function explanation(status, { counts }) {
   return h("p", message, " ", h("span.muted", "As of the last ranking, ", ago(decided_at), "."));
 }
 
-function standing({ status, pool }) {
+function goalCards({ status, pool }) {
   const { name, counts, auto_select } = pool;
   const { goal, state, labels_left: left, error } = status;
   const [ended, [ending, tone] = ["under way", "busy"]] = [state in ENDINGS, ENDINGS[state]];
-  const summary = lead(
+  const summary = goalCard(
     `Goal: ${goalTitle(goal, pool)}`,
     badge(ending, tone),
     h("p.verdict", { class: ended && tone }, verdict(status, counts.labelled)),
@@ -129,7 +126,7 @@ function standing({ status, pool }) {
 
 function withoutGoal(pool) {
   const { name, counts } = pool;
-  const step = (title, text, ...links) => lead(title, null, h("p.muted", text), h("div.actions", links));
+  const step = (title, text, ...links) => goalCard(title, null, h("p.muted", text), h("div.actions", links));
   if (!may("write")) return null;
   if (!counts.items)
     return step("No items yet", "Add a file or images to begin.", link("Add items", name, "items", true));
@@ -150,11 +147,7 @@ function withoutGoal(pool) {
 const withoutClasses = ({ name }) =>
   notice(
     "busy",
-    h(
-      "div",
-      h("strong", "No classes yet. "),
-      "Name groups of like items to make some, or add them as you label.",
-    ),
+    [h("strong", "No classes yet. "), "Name groups of like items to make some, or add them as you label."],
     link("Find the classes in groups", name, "groups", true),
   );
 
@@ -164,14 +157,14 @@ export function goalView(signal, name) {
     const pool = await get(path);
     return { pool, status: pool.goal && pool.counts.items ? await get(`${path}/goal`) : null };
   }
-  const shown = ({ pool: { name, task, counts, auto_select, classes }, status }) => ({
+  const shown = ({ pool: { name, task, counts, auto_select, classes, embedding }, status }) => ({
     lacksClasses: !classes.length && counts.items > 0 && taskOf({ task }).namesGroups && may("write"),
-    pool: { name, task, counts: { ...counts, leased: null }, auto_select },
+    pool: { name, task, counts: { ...counts, leased: null }, auto_select, embedding: Boolean(embedding) },
     status: status && { ...status, computing: null },
   });
   function render(latest) {
-    const goal = latest.status ? standing(latest) : withoutGoal(latest.pool);
+    const goal = latest.status ? goalCards(latest) : withoutGoal(latest.pool);
     return latest.lacksClasses ? h("div.flow", withoutClasses(latest.pool), goal) : goal;
   }
-  return watch(signal, 2, load).view(render, shown, { quiet: true });
+  return watch(signal, 2, load).quietView(render, shown);
 }

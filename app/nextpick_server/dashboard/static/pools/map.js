@@ -5,10 +5,11 @@ import { scatter } from "../charts/scatter.js";
 import { get, poolPath } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { count } from "../core/format.js";
+import { choice } from "../core/forms.js";
 import { itemView } from "../core/item.js";
 import { inWords } from "../core/label.js";
 import { itemsLink } from "../core/links.js";
-import { button, card, choice, empty, failure } from "../core/widgets.js";
+import { button, card, empty, emptyCard, failure } from "../core/widgets.js";
 import { computed, freshness, poolFrame, watchComputed } from "./frame.js";
 
 const STATES = {
@@ -79,7 +80,7 @@ function describer(name) {
 }
 
 function drawMap({ points, items }, view) {
-  if (!points.length) return h("div.card", empty("Nothing to map", "The pool has no items."));
+  if (!points.length) return emptyCard("Nothing to map", "The pool has no items.");
   const classes = [...new Set(points.map(classOf).filter(Boolean))].sort();
   const paints = new Map(classes.map((name, index) => [name, spreadColour(index)]));
   const [plot, picksList] = [h("div.flow.tight"), h("ol.picks.scrolls")];
@@ -97,16 +98,7 @@ function drawMap({ points, items }, view) {
     );
     const tour = layers.at(-1).toSorted((a, b) => a.rank - b.rank);
     const label = "Map of the pool. The arrow keys go through the picks, and Enter opens one.";
-    const chart = scatter({
-      label,
-      points: layers.flat(),
-      tour,
-      describe: view.describe,
-      open: view.open,
-      enclose: view.enclose,
-      place: view.place,
-      signal: view.signal,
-    });
+    const chart = scatter({ ...view, label, points: layers.flat(), tour });
     const key = Object.values(STATES).map(({ name, look, paint }, index) => [
       `${name} (${count(layers[index].length)})`,
       byClass ? NO_CLASS : paint,

@@ -29,5 +29,5 @@ export function noticeList(notices, name) {
   const remedy = ({ code }) =>
     code === "cut_texts" && may("write") && action("Read the texts whole", () => embedAgain(name));
   const link = ({ job }) => job && may("read") && [" ", h("a", { href: jobLink(job) }, "See the job")];
-  return notices.map((one) => notice(kindOf(one)[1], h("div", one.message, link(one)), remedy(one)));
+  return notices.map((one) => notice(kindOf(one)[1], [one.message, link(one)], remedy(one)));
 }

@@ -7,7 +7,7 @@ import { poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
-import { badge, empty, facts, heading, meter } from "../core/widgets.js";
+import { badge, emptyCard, facts, heading, linkButton, meter } from "../core/widgets.js";
 import { newProjectForm } from "../project/start.js";
 import { ENDINGS, goalTitle } from "./goal.js";
 import { noticeBadges } from "./notices.js";
@@ -26,7 +26,7 @@ async function withGoalState(pool) {
 function kindOf(pool) {
   const { title } = taskOf(pool);
   const gets = title ? `Each item gets ${title.toLowerCase()}` : words(pool.task);
-  return pool.classes.length ? `${gets} · ${counted(pool.classes.length, "class", "classes")}` : gets;
+  return pool.classes.length ? `${gets} · ${counted(pool.classes.length, "class")}` : gets;
 }
 
 function poolCard(pool) {
@@ -58,27 +58,23 @@ function poolCard(pool) {
     ]),
     h(
       "footer",
-      may("read") &&
-        h("a.button", { href: poolLink(name, "results"), class: finished && "primary" }, "Results"),
-      may("annotate") &&
-        h("a.button", { href: poolLink(name, "label"), class: !finished && "primary" }, "Label"),
+      may("read") && linkButton("Results", poolLink(name, "results"), finished),
+      may("annotate") && linkButton("Label", poolLink(name, "label"), !finished),
     ),
   );
 }
 
 function noPools() {
-  return may("write")
-    ? newProjectForm()
-    : h("div.card", empty("No pools yet", "This key has no pool to see."));
+  return may("write") ? newProjectForm() : emptyCard("No pools yet", "This key has no pool to see.");
 }
 
 export function poolsPage({ signal }) {
   const pools = watch(signal, 5, async () => Promise.all((await getAll("pools")).map(withGoalState)));
-  const create = (any) => any && may("write") && h("a.button.primary", { href: "#/new" }, "New pool");
+  const create = (any) => any && may("write") && linkButton("New pool", "#/new", true);
   return [
     heading("Pools", {
       below: "A pool is a set of items to label, with its classes and its goal.",
-      actions: pools.view(create, (all) => all.length > 0, { quiet: true }),
+      actions: pools.quietView(create, (all) => all.length > 0),
     }),
     pools.view((all) => (all.length ? h("div.tiles", all.map(poolCard)) : noPools())),
   ];

@@ -1,15 +1,15 @@
 // One pool: how far it is, and whether the labelling is paying off.
 
-import { get, getAll, poolPath, post } from "../core/api.js";
 import { barList } from "../charts/bars.js";
+import { get, getAll, poolPath, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { ago, count, counted, duration, figure, percent } from "../core/format.js";
+import { ago, count, counted, duration, figure, joined, percent, sum } from "../core/format.js";
 import { disclosure } from "../core/forms.js";
 import { itemsLink, jobLink, jobsLink, poolLink } from "../core/links.js";
 import { watch } from "../core/live.js";
 import { may } from "../core/session.js";
 import { taskOf, trainsModel } from "../core/tasks.js";
-import { action, badge, card, empty, facts, meter, stats, table } from "../core/widgets.js";
+import { action, badge, card, empty, facts, linkButton, meter, stats, table } from "../core/widgets.js";
 import { embeddingCard } from "./embedding.js";
 import { poolFrame } from "./frame.js";
 import { goalView } from "./goal.js";
@@ -29,7 +29,11 @@ function whyNoRanking({ auto_select, notices }) {
 /** Where the items stand. Each count leads to its items. */
 function progress({ name, counts, filter }) {
   const byMachine = counts.machine_labelled;
-  const open = counts.items - doneCount(counts);
+  const remarks = joined(
+    ". ",
+    counts.leased > 0 && `${count(counts.leased)} with annotators now`,
+    filter && "Only those within the filter are offered",
+  );
   const part = (title, value, state, below) => [
     title,
     h("a", { href: itemsLink(name, { state }) }, count(value)),
@@ -42,17 +46,7 @@ function progress({ name, counts, filter }) {
     ]),
     part("Labelled by people", counts.labelled, "labelled"),
     byMachine > 0 && part("Labelled by the machine", byMachine, "machine"),
-    part(
-      "Still open",
-      open,
-      "unlabelled",
-      [
-        counts.leased > 0 && `${count(counts.leased)} with annotators now`,
-        filter && "Only those within the filter are offered",
-      ]
-        .filter(Boolean)
-        .join(". "),
-    ),
+    part("Still open", counts.items - doneCount(counts), "unlabelled", remarks),
   ]);
 }
 
@@ -82,7 +76,7 @@ function queue(pool) {
 
 function classBalance(classes, pool) {
   const { unit } = taskOf(pool);
-  const total = classes.reduce((sum, one) => sum + one.instances, 0);
+  const total = sum(classes.map((one) => one.instances));
   const unseen = classes.filter((one) => !one.labelled).length;
   const isLong = classes.length > BARS_IN_VIEW;
   const row = ({ name, instances }) => ({
@@ -94,7 +88,7 @@ function classBalance(classes, pool) {
   if (!total) return card("Class balance", null, empty("No labels yet", "Each class gets a bar here."));
   return card(
     "Class balance",
-    `${counted(total, ...unit)} in ${counted(classes.length, "class", "classes")}` +
+    `${counted(total, unit)} in ${counted(classes.length, "class")}` +
       (unseen ? `, ${count(unseen)} without a label` : "") +
       (isLong ? ", rarest first" : ""),
     // A long list scrolls, and the rare classes are those that need attention.
@@ -157,17 +151,9 @@ export function poolPage({ signal, name }) {
     const annotators = watch(signal, 10, () => get(`${path}/annotators`, { wait: 0 }));
     tallies = [classes, annotators].filter(Boolean);
     const [summary, byClass] = trainsModel(first) ? report(signal, first) : [];
-    return [
-      summary,
-      classes
-        ? h(
-            "div.pair",
-            classes.view((all) => classBalance(all, first)),
-            annotators.view((all) => throughput(all, name)),
-          )
-        : annotators.view((all) => throughput(all, name)),
-      byClass,
-    ];
+    const balance = classes && classes.view((all) => classBalance(all, first));
+    const people = annotators.view((all) => throughput(all, name));
+    return [summary, balance ? h("div.pair", balance, people) : people, byClass];
   }
 
   const top = pool.view((latest) => {
@@ -181,17 +167,14 @@ export function poolPage({ signal, name }) {
     } else if (latest.counts.labelled < FEW_LABELS) for (const tally of tallies) tally.refresh();
     return h("div.flow", progress(latest), countsNote(latest), embeddingCard(latest, pool.refresh));
   });
-  const foot = pool.view((latest) => h("div.columns", settings(latest)), undefined, {
-    quiet: true,
-  });
-  const notices = pool.view(
+  const foot = pool.quietView((latest) => h("div.columns", settings(latest)));
+  const notices = pool.quietView(
     (all) => noticeList(all, name),
     (latest) => latest.notices,
-    { quiet: true },
   );
-  const other = h("a.button", { href: poolLink(name, "rank") }, "Rank with…");
+  const other = linkButton("Rank with…", poolLink(name, "rank"));
   const rank = async () => (location.hash = jobLink((await post("jobs", { pool: name })).id));
-  const jobs = h("a.button", { href: jobsLink({ pool: name }) }, "This pool's jobs");
+  const jobs = linkButton("This pool's jobs", jobsLink({ pool: name }));
   const workings = disclosure(
     "The queue and its settings",
     h("div.card.flow", foot, h("div.actions", may("write") && [action("Rank now", rank), other], jobs)),

@@ -1,19 +1,18 @@
 // The report: the learning curve, the comparison with random labels, and when to stop.
 
 import { colour } from "../charts/frame.js";
-import { lineChart } from "../charts/line.js";
-import { roundTicks } from "../charts/scales.js";
-import { h } from "../core/dom.js";
+import { countAxis, lineChart } from "../charts/line.js";
+import { h, listOf } from "../core/dom.js";
 import { count, counted, percent } from "../core/format.js";
 import { inWords } from "../core/label.js";
 import { itemsLink, poolLink } from "../core/links.js";
 import { interval, metricOf, score } from "../core/metrics.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
-import { card, empty, facts, notice, table } from "../core/widgets.js";
+import { card, empty, facts, linkButton, notice } from "../core/widgets.js";
 import { labelNext } from "../items/similar.js";
 import { computed, freshness, watchComputed } from "./frame.js";
-import { comparisonsCard, points, sharesCard, sourcesCard } from "./sources.js";
+import { comparisonsCard, points, sharesCard, shortTableCard, sourcesCard } from "./sources.js";
 
 const LABELS_TO_COMPARE = 50;
 const ADVICE = {
@@ -54,12 +53,7 @@ function accuracyChart(curves, { title, format }) {
       dashed: index > 0,
       points: curve.map(point),
     })),
-    x: {
-      title: "Labels trained on",
-      format: count,
-      describe: (labels) => counted(labels, "label"),
-      ticks: (_, high, wanted) => roundTicks(0, high, wanted, 1),
-    },
+    x: { ...countAxis("Labels trained on"), describe: (labels) => counted(labels, "label") },
     y: { format: (value) => format(value).replace(".0%", "%") },
     height: 280,
   });
@@ -73,11 +67,13 @@ function comparisons({ baseline, weakest_classes: weakest, metric }) {
   const named = weakest
     .filter((one) => one.recall)
     .map((one) => [h("bdi", one.name), ` ${percent(one.recall.value)}`]);
-  const rows = [
-    baseline && [["Always giving ", h("bdi", inWords(rounded(baseline.label)))], score(baseline.accuracy, metric)],
+  return facts([
+    baseline && [
+      ["Always giving ", h("bdi", inWords(rounded(baseline.label)))],
+      score(baseline.accuracy, metric),
+    ],
     named.length > 0 && ["Weakest classes, by recall", named.map((one, index) => [index > 0 && ", ", one])],
-  ];
-  return rows.some(Boolean) && facts(rows);
+  ]);
 }
 
 /** The overview's only accuracy and only learning curve. A goal is judged by the same evaluation. */
@@ -112,14 +108,11 @@ function topicCard({ items, examples }, name, signal) {
   return card(
     "A new topic",
     `${counted(items, "uploaded item")} unlike all that the pool had`,
-    h(
-      "ul.finds",
-      examples.map(({ id, text }) => h("li", text && h("bdi", text), h("code.muted", id))),
-    ),
+    listOf("ul.finds", examples, ({ id, text }) => [text && h("bdi", text), h("code.muted", id)]),
     may("write") &&
       h(
         "footer",
-        h("a.button", { href: poolLink(name, "settings") }, "Add a class"),
+        linkButton("Add a class", poolLink(name, "settings")),
         labelNext("Label such items next", name, { ids }, signal),
       ),
   );
@@ -166,9 +159,7 @@ function classesCard({ classes, model }, pool) {
   if (!classes.some((one) => one.recall)) return null;
   const link = (text, filters) => h("a", { href: itemsLink(pool.name, filters) }, h("bdi", text));
   const confusion = ({ name, confused_with: other }) =>
-    other === null
-      ? "–"
-      : link(other, { label: name, prediction: taskOf(pool).exportsPredictions ? other : null });
+    other === null ? "–" : link(other, { label: name, prediction: taskOf(pool).isOneClass ? other : null });
   const columns = [
     ["Class", (one) => link(one.name, { label: one.name }), "wraps"],
     ["Trained on", (one) => count(one.labels), "number extra"],
@@ -178,11 +169,8 @@ function classesCard({ classes, model }, pool) {
     ["Most often taken for", confusion, "wraps"],
   ];
   const weakestFirst = classes.toSorted((a, b) => (a.recall?.value ?? 2) - (b.recall?.value ?? 2));
-  return card(
-    "Results by class",
-    `${counted(classes.length, "class", "classes")}, ${model ? `by version ${model}, ` : ""}lowest recall first`,
-    h("div.short", table("Results by class", columns, weakestFirst)),
-  );
+  const hint = `${counted(classes.length, "class")}, ${model ? `by version ${model}, ` : ""}lowest recall first`;
+  return shortTableCard("Results by class", hint, columns, weakestFirst);
 }
 
 /** A goal says by itself when to stop, and those other than `model` need no accuracy. */
@@ -190,7 +178,7 @@ function measures(result, pool) {
   if (result.stopping.code === "no_model" || !(result.labels || result.holdout.labelled)) return null;
   if (pool.goal && pool.goal.kind !== "model" && !result.accuracy) return null;
   const beside = [
-    (result.control || (!pool.goal && taskOf(pool).hasControl && result.labels >= LABELS_TO_COMPARE)) &&
+    (result.control || (!pool.goal && taskOf(pool).isOneClass && result.labels >= LABELS_TO_COMPARE)) &&
       controlCard(result, pool),
     !pool.goal && stoppingCard(result),
   ].filter(Boolean);
@@ -214,10 +202,9 @@ export function report(signal, pool) {
     return parts.some(Boolean) && h("div.flow", parts);
   };
   const quietly = (draw) =>
-    source.view(
+    source.quietView(
       (result) => result && draw(result),
       (view) => view.result,
-      { quiet: true },
     );
   return [
     pool.goal ? quietly(render) : h("div", computed(source, "report", render), freshness(source)),

@@ -2,7 +2,7 @@
 
 import { poolPath, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { counted } from "../core/format.js";
+import { counted, firstFew } from "../core/format.js";
 import { field, linesIn } from "../core/forms.js";
 import { askFirst } from "../core/question.js";
 import { button } from "../core/widgets.js";
@@ -11,9 +11,9 @@ import { consentToEndMachineLabels } from "./consent.js";
 const MOST_NAMED = 12;
 const [LONGEST_NAME, LONGEST_MEANING] = [200, 2000];
 
-function explained(error) {
-  if (error.code !== "class_in_use") return error;
-  return new Error(`Labels use “${error.problem.class}”. Keep it, or give it another class's name.`);
+function explain(error) {
+  if (error.code !== "class_in_use") throw error;
+  throw new Error(`Labels use “${error.problem.class}”. Keep it, or give it another class's name.`);
 }
 
 /** A `brief` one only adds classes. */
@@ -43,8 +43,8 @@ export function classesEditor(pool, { brief = false } = {}) {
 
   function draw() {
     rows = pool.classes.map(rowOf);
-    const named = pool.classes.slice(0, MOST_NAMED).join(", ") + (rows.length > MOST_NAMED ? ", …" : "");
-    const summary = h("p", h("strong", counted(rows.length, "class", "classes")), ": ", h("bdi", named));
+    const named = firstFew(pool.classes, MOST_NAMED);
+    const summary = h("p", h("strong", counted(rows.length, "class")), ": ", h("bdi", named));
     fill(list, brief ? summary : rows.map((row) => row.element));
     list.hidden = !rows.length;
   }
@@ -67,24 +67,17 @@ export function classesEditor(pool, { brief = false } = {}) {
   async function save() {
     const unfit = names().find((name) => !name || [...name].length > LONGEST_NAME);
     if (unfit !== undefined) throw new Error(`A class's name needs 1 to ${LONGEST_NAME} characters.`);
-    const pairs = (some, pair) => Object.fromEntries(kept().filter(some).map(pair));
+    const moved = kept().filter((row) => row.renamed() !== row.old);
+    const redescribed = kept().filter((row) => row.meaning.value !== row.described);
     const changes = {
       add: names().filter((name) => !kept().some((row) => row.renamed() === name)),
       remove: rows.filter((row) => row.name.disabled).map((row) => row.old),
-      rename: pairs(
-        (row) => row.renamed() !== row.old,
-        (row) => [row.old, row.renamed()],
-      ),
-      descriptions: pairs(
-        (row) => row.meaning.value !== row.described,
-        (row) => [row.renamed(), row.meaning.value.trim()],
-      ),
+      rename: Object.fromEntries(moved.map((row) => [row.old, row.renamed()])),
+      descriptions: Object.fromEntries(redescribed.map((row) => [row.renamed(), row.meaning.value.trim()])),
     };
     if (Object.values(changes).every((part) => !Object.keys(part).length)) return pool;
     await consent(changes);
-    pool = await post(`${path}/classes`, changes, { patient: true }).catch((error) =>
-      Promise.reject(explained(error)),
-    );
+    pool = await post(`${path}/classes`, changes, { patient: true }).catch(explain);
     added.value = "";
     draw();
     return pool;

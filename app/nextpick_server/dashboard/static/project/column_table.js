@@ -1,7 +1,7 @@
 // A table of columns as the service describes them, each with a choice of its use.
 
 import { fill, h } from "../core/dom.js";
-import { count, counted, words } from "../core/format.js";
+import { count, counted, joined, words } from "../core/format.js";
 import { select } from "../core/forms.js";
 import { table } from "../core/widgets.js";
 
@@ -32,7 +32,7 @@ const isContent = ({ use }) => use === "text" || use === "image";
 
 function remark({ code, likely, gives_label_away }, columns) {
   if (gives_label_away) return h("small.refusal.reason", "It gives the label away.");
-  const text = [REASONS[code], !hasUse(columns, likely) && LIKELY[likely]].filter(Boolean).join(" ");
+  const text = joined(" ", REASONS[code], !hasUse(columns, likely) && LIKELY[likely]);
   return text && h("small.muted.reason", text);
 }
 

@@ -2,13 +2,13 @@
 
 import { poolPath, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, counted, percent, words } from "../core/format.js";
+import { count, counted, joined, percent, words } from "../core/format.js";
 import { disclosure, field, form } from "../core/forms.js";
 import { sendFile } from "../core/transfer.js";
 import { action, button, card, loading, notice, toggle } from "../core/widgets.js";
 import { drawColumns, FIELDS, hasUse, learnsFrom } from "./column_table.js";
 import { consentToUpload } from "./consent.js";
-import { askOfMarks } from "./pool_columns.js";
+import { askAboutPlaceholders } from "./pool_columns.js";
 
 const TYPE_NAMES = { words: "text", unused: "ignore" };
 const OPTIONS = [
@@ -45,13 +45,12 @@ function queryOf(corrections) {
 }
 
 function outcome({ added, updated, labels_applied }) {
-  return [
+  return joined(
+    " · ",
     counted(added, "new item"),
     updated > 0 && `${count(updated)} that the pool has already`,
     labels_applied ? counted(labels_applied, "label") : updated ? "no new labels" : "no labels",
-  ]
-    .filter(Boolean)
-    .join(" · ");
+  );
 }
 
 export function fileForm(pool, { file }, signal, onadded) {
@@ -88,7 +87,9 @@ export function fileForm(pool, { file }, signal, onadded) {
 
   function remedies({ code, problem }) {
     if (problem?.marks) {
-      return action("Say what it means", async () => readWith(await askOfMarks(pool.name, problem.marks)));
+      return action("Say what it means", async () =>
+        readWith(await askAboutPlaceholders(pool.name, problem.marks)),
+      );
     }
     return (
       code === "ids_needed" &&
@@ -111,7 +112,8 @@ export function fileForm(pool, { file }, signal, onadded) {
       // The service finds a row without an id by its cells, so it replaces nothing.
       overlaps = found.updated > 0 && (!columns.length || hasUse(columns, "id") || "number_rows" in typed);
       correcting =
-        differing > 0 && toggle(`Take the file's label for the ${counted(differing, "item")} where it differs`);
+        differing > 0 &&
+        toggle(`Take the file's label for the ${counted(differing, "item")} where it differs`);
       drawColumns(columnsBox, columns, corrections, correct);
       fill(
         status,
@@ -120,7 +122,7 @@ export function fileForm(pool, { file }, signal, onadded) {
         found.notices
           .filter(({ code }) => !SHOWN_OTHERWISE.includes(code))
           .map(({ message }) => notice("warn", message)),
-        correcting && notice("warn", h("p", "The file has other labels than the pool."), correcting),
+        correcting && notice("warn", "The file has other labels than the pool.", correcting),
       );
       submit.disabled = false;
     } catch (error) {

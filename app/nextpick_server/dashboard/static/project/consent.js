@@ -1,13 +1,13 @@
 // The questions before a change that replaces items, or ends labels.
 
 import { get, poolPath } from "../core/api.js";
-import { count, counted } from "../core/format.js";
+import { count, counted, firstFew } from "../core/format.js";
 import { ask, askFirst } from "../core/question.js";
 
 const MOST_NAMED = 3;
 
 function replacement({ items, count: all, labelled }) {
-  const named = items.slice(0, MOST_NAMED).join(", ") + (all > MOST_NAMED ? ", …" : "");
+  const named = firstFew(items, MOST_NAMED, all);
   const text = `The pool has other content under ${all > 1 ? "these ids" : "this id"}: ${named}.`;
   const title = `Replace ${counted(all, "item")}?`;
   if (!labelled) return [title, text, [[{ changed: "relabel" }, "Replace"]]];

@@ -69,20 +69,9 @@ export function dropZone(onchosen, first) {
     // So that the same file can be chosen again once it has been mended.
     target.value = "";
   }
-  const files = h("input", {
-    type: "file",
-    multiple: true,
-    hidden: true,
-    "aria-label": "File or images",
-    onchange,
-  });
-  const folder = h("input", {
-    type: "file",
-    webkitdirectory: true,
-    hidden: true,
-    "aria-label": "Folder",
-    onchange,
-  });
+  const chooser = (label, kind) =>
+    h("input", { type: "file", [kind]: true, hidden: true, "aria-label": label, onchange });
+  const [files, folder] = [chooser("File or images", "multiple"), chooser("Folder", "webkitdirectory")];
   const hover = (over) => (event) => {
     event.preventDefault();
     zone.classList.toggle("over", over);

@@ -9,12 +9,9 @@ import { consentToEndMachineLabels } from "./consent.js";
 
 function model({ accuracy }, { pool }) {
   const input = percentInput(accuracy, { min: 1, max: 99.99 });
+  const label = `${metricOf(taskOf(pool).metric).title} to reach, in %`;
   return {
-    fields: field(
-      `${metricOf(taskOf(pool).metric).title} to reach, in %`,
-      input,
-      "Leave it empty to go on while labels help",
-    ),
+    fields: field(label, input, "Leave it empty to go on while labels help"),
     value: () => ({ accuracy: shareIn(input) }),
   };
 }

@@ -2,7 +2,7 @@
 
 import { poolPath, post, send, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, counted } from "../core/format.js";
+import { count, counted, firstFew } from "../core/format.js";
 import { form } from "../core/forms.js";
 import { taskOf } from "../core/tasks.js";
 import { sendFile } from "../core/transfer.js";
@@ -64,49 +64,44 @@ async function anyImageData(pool, file) {
 
 const folderOf = ({ path }) => path.split("/").at(-2);
 
-/** Sends the parts, and returns how many there were. */
-async function sendParts(path, images, { pool, labelled, signal, onprogress, ondamaged }) {
-  let [lines, parts] = ["", 0];
-  for (const [index, image] of images.entries()) {
-    signal.throwIfAborted();
-    const data = await anyImageData(pool, image.file).catch((error) =>
-      "status" in error && error.code !== "invalid_file" ? Promise.reject(error) : ondamaged(image.path),
-    );
-    if (data)
-      lines += `${JSON.stringify({ id: image.path, data, label: labelled ? folderOf(image) : undefined })}\n`;
-    if (lines.length > PART_BYTES || (lines && index === images.length - 1)) {
-      await sendFile("PUT", `${path}/parts/${(parts += 1)}`, lines, { type: "application/x-ndjson", signal });
-      lines = "";
-    }
-    onprogress(index + 1);
-  }
-  return parts;
-}
-
 export function imagesForm(pool, { images, others }, signal, onadded) {
   const folders = [...new Set(images.map(folderOf).filter(Boolean))];
-  const asLabels = toggle(
-    `Use the folders' names as labels: ${folders.slice(0, 5).join(", ")}${folders.length > 5 ? ", …" : ""}`,
-  );
+  const asLabels = toggle(`Use the folders' names as labels: ${firstFew(folders, 5)}`);
   const progress = h("div.flow.tight");
+
+  /** Returns how many parts were sent. The paths of images that cannot be read are added to `damaged`. */
+  async function sendParts(path, damaged) {
+    const labelled = asLabels.control.checked;
+    let [lines, parts] = ["", 0];
+    for (const [index, image] of images.entries()) {
+      signal.throwIfAborted();
+      try {
+        const data = await anyImageData(pool, image.file);
+        lines += `${JSON.stringify({ id: image.path, data, label: labelled ? folderOf(image) : undefined })}\n`;
+      } catch (error) {
+        if ("status" in error && error.code !== "invalid_file") throw error;
+        damaged.push(image.path);
+      }
+      const done = index + 1;
+      if (lines.length > PART_BYTES || (lines && done === images.length)) {
+        await sendFile("PUT", `${path}/parts/${++parts}`, lines, { type: "application/x-ndjson", signal });
+        lines = "";
+      }
+      fill(
+        progress,
+        meter(done / images.length, "Sent"),
+        h("p.muted", `${count(done)} of ${count(images.length)}`),
+      );
+    }
+    return parts;
+  }
 
   async function add() {
     const path = `${poolPath(pool.name)}/uploads/${(await post(`${poolPath(pool.name)}/uploads`)).id}`;
     const commit = (parts, query) => post(withQuery(`${path}/commit`, query), { parts }, { patient: true });
     const damaged = [];
     try {
-      const parts = await sendParts(path, images, {
-        pool,
-        labelled: asLabels.control.checked,
-        signal,
-        ondamaged: (name) => void damaged.push(name),
-        onprogress: (done) =>
-          fill(
-            progress,
-            meter(done / images.length, "Sent"),
-            h("p.muted", `${count(done)} of ${count(images.length)}`),
-          ),
-      });
+      const parts = await sendParts(path, damaged);
       if (!parts) throw new Error("This browser can read none of the images.");
       const dryRun = (query) => commit(parts, { ...query, dry_run: true });
       const snapshot = await commit(parts, pool.counts.items ? await consentToUpload(dryRun) : {});
@@ -135,7 +130,7 @@ export function imagesForm(pool, { images, others }, signal, onadded) {
           "warn",
           `Left out: ${counted(others, "other file")}. To bring annotation files along, use nextpick upload.`,
         ),
-      folders.length > 1 && taskOf(pool).label === "class" && asLabels,
+      folders.length > 1 && taskOf(pool).isOneClass && asLabels,
       progress,
     ),
   );

@@ -1,18 +1,17 @@
 // How often each annotator errs, who the experts are, and the withdrawal of labels.
 
 import { get, patch, poolPath, post } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
+import { fill, h, listOf } from "../core/dom.js";
 import { ago, count, counted, percent } from "../core/format.js";
-import { disclosure, field, form, linesIn, loaded } from "../core/forms.js";
+import { disclosure, field, form, linesIn } from "../core/forms.js";
 import { inWords } from "../core/label.js";
 import { itemsLink } from "../core/links.js";
+import { loaded } from "../core/live.js";
+import { interval } from "../core/metrics.js";
 import { askFirst } from "../core/question.js";
-import { action, badge, card, loading, table } from "../core/widgets.js";
+import { action, badge, card, loading, table, tableCard } from "../core/widgets.js";
 
 const RETRY_MS = 1000;
-
-const errorRate = (rate) =>
-  rate ? `${percent(rate.value)} (${percent(rate.low)} to ${percent(rate.high)})` : percent(null);
 
 const importName = (snapshot) => (snapshot ? `Upload ${snapshot}` : "Earlier uploads");
 
@@ -23,10 +22,7 @@ function confusionsOf({ name, confusions }) {
     h(
       "div",
       h("p", named(said), " in place of ", named(meant), `, ${counted(times, "time")}`),
-      h(
-        "ul.muted",
-        examples.map(({ id, text }) => h("li", h("bdi", text ? `${id}: ${text}` : id))),
-      ),
+      listOf("ul.muted", examples, ({ id, text }) => h("bdi", text ? `${id}: ${text}` : id)),
     );
   const summary = h("span", "Likely mistakes of ", h("bdi", name));
   return confusions.length > 0 && disclosure(summary, h("div.flow.tight", confusions.map(mistake)));
@@ -41,7 +37,7 @@ function peopleCard(pool, { data }, withdraw) {
   const columns = [
     ["Name", who, "wraps"],
     ["Labels", (one) => count(one.labels), "number extra"],
-    ["Error rate", (one) => errorRate(one.error_rate), "number"],
+    ["Error rate", (one) => interval(one.error_rate, percent), "number"],
     ["Their labels", (one) => one.labels > 0 && withdraw(one.name, { annotator: one.name }), "number"],
   ];
   const hint = "Estimated from the others' answers and the model's, with a 95% interval";
@@ -55,8 +51,8 @@ function importsCard({ imports }, { unnamed_error_rate: rate }, withdraw) {
     ["Labels", (one) => count(one.labels), "number"],
     ["Its labels", ({ snapshot }) => withdraw(importName(snapshot), { snapshot }), "number"],
   ];
-  const hint = rate && `Error rate of the labels that name nobody: ${errorRate(rate)}`;
-  return imports.length > 0 && card("Imported labels", hint, table("Imports", columns, imports));
+  const hint = rate && ["Error rate of the labels that name nobody: ", interval(rate, percent)];
+  return tableCard("Imported labels", hint, columns, imports);
 }
 
 function withdrawalsCard({ data }, undo) {
@@ -66,12 +62,11 @@ function withdrawalsCard({ data }, undo) {
     ["When", (one) => ago(one.created_at), "number extra"],
     ["Withdrawal", (one) => (one.undone_at ? badge("undone") : undo(one)), "number"],
   ];
-  return data.length > 0 && card("Withdrawn labels", null, table("Withdrawals", columns, data));
+  return tableCard("Withdrawn labels", null, columns, data);
 }
 
 export function mistakesPanel(pool) {
   const path = poolPath(pool);
-  const [estimates, experts] = [h("div"), h("div")];
   function withdraw(name, whose) {
     async function work() {
       await askFirst(
@@ -80,12 +75,12 @@ export function mistakesPanel(pool) {
         "Withdraw",
       );
       await post(`${path}/withdrawals`, whose);
-      refresh();
+      estimates.reload();
     }
     return action("Withdraw", work, { "aria-label": `Withdraw the labels of ${name}` });
   }
   const undo = ({ number }) =>
-    action("Undo", () => post(`${path}/withdrawals/${number}/undo`).then(refresh), {
+    action("Undo", () => post(`${path}/withdrawals/${number}/undo`).then(estimates.reload), {
       "aria-label": `Undo withdrawal ${number}`,
     });
   const load = (wait) => Promise.all([get(`${path}/annotators`, { wait }), get(`${path}/withdrawals`)]);
@@ -101,25 +96,16 @@ export function mistakesPanel(pool) {
       withdrawalsCard(withdrawals, undo),
     ];
   }
-  const refresh = () =>
-    fill(
-      estimates,
-      loaded(() => load(0), cards),
-    );
+  const estimates = loaded(() => load(0), cards);
   function expertsCard(settings) {
     const names = h("textarea", { rows: 2 }, settings.experts.join("\n"));
     async function save() {
       await patch(path, { experts: [...new Set(linesIn(names))] });
-      refresh();
+      estimates.reload();
       return "Saved";
     }
     const hint = "Their answer settles an item, and only they are asked in audits and the holdout";
     return card("Experts", hint, form("Save experts", save, field("Experts, one a line", names)));
   }
-  refresh();
-  fill(
-    experts,
-    loaded(() => get(path), expertsCard),
-  );
-  return [estimates, experts];
+  return [estimates, loaded(() => get(path), expertsCard)];
 }

@@ -9,22 +9,18 @@ import { card, notice } from "../core/widgets.js";
 import { drawColumns, FIELDS, hasUse, learnsFrom } from "./column_table.js";
 import { consentToEndMachineLabels } from "./consent.js";
 
-const listed = (marks) => marks.map((mark) => `“${mark}”`).join(", ");
+const listed = (cells) => cells.map((cell) => `“${cell}”`).join(", ");
 
-/** Resolves to the query that says what those labels mean. */
-export async function askOfMarks(name, marks) {
-  const meansNone = await ask(`What is ${listed(marks)}?`, "The column of labels has such cells.", [
+/** Labels such as -1 may be classes, or stand for no label. Resolves to the query that says which. */
+export async function askAboutPlaceholders(name, cells) {
+  const meansNone = await ask(`What is ${listed(cells)}?`, "The column of labels has such cells.", [
     [true, "No label"],
-    [false, marks.length > 1 ? "Classes" : "A class"],
+    [false, cells.length > 1 ? "Classes" : "A class"],
   ]);
-  if (meansNone) return { unlabelled: marks.join(",") };
-  await declare(name, marks);
-  return {};
-}
-
-async function declare(name, marks) {
+  if (meansNone) return { unlabelled: cells.join(",") };
   const { classes, open_classes } = await get(poolPath(name));
-  await patch(poolPath(name), { classes: [...new Set([...classes, ...marks])], open_classes });
+  await patch(poolPath(name), { classes: [...new Set([...classes, ...cells])], open_classes });
+  return {};
 }
 
 async function agreedQuery(name, change, query = {}) {
@@ -39,7 +35,7 @@ async function agreedQuery(name, change, query = {}) {
     return { ...query, correct_labels };
   } catch (error) {
     if (!error.problem?.marks) throw error;
-    return agreedQuery(name, change, await askOfMarks(name, error.problem.marks));
+    return agreedQuery(name, change, await askAboutPlaceholders(name, error.problem.marks));
   }
 }
 

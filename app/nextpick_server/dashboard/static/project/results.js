@@ -3,15 +3,15 @@
 import { get, poolPath, post, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { counted } from "../core/format.js";
-import { field, form, loaded, select } from "../core/forms.js";
-import { watch } from "../core/live.js";
+import { field, form, select } from "../core/forms.js";
+import { loaded, watch } from "../core/live.js";
 import { metricOf } from "../core/metrics.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
 import { download } from "../core/transfer.js";
 import { action, badge, card, command, empty, loading, notice, toggle } from "../core/widgets.js";
 import { ended } from "../jobs/parts.js";
-import { poolFrame } from "../pools/frame.js";
+import { poolFrame, withSample } from "../pools/frame.js";
 import { trialCard } from "./trial.js";
 import { downloadModel, quality, versionsPanel } from "./versions.js";
 
@@ -35,8 +35,7 @@ function labelsCard(pool) {
           : "Add the machine's labels, once the goal is reached",
         true,
       ),
-    predictions:
-      task.exportsPredictions && toggle("Add the unlabelled items, with the model's predictions", false),
+    predictions: task.isOneClass && toggle("Add the unlabelled items, with the model's predictions", false),
     holdout: task.hasModel && toggle("Include the holdout, if any. Its rows are marked as test items", true),
   };
   format.addEventListener("change", () => {
@@ -99,9 +98,10 @@ function modelCards(name, example, signal) {
   function describe({ data }) {
     const live = data.find((one) => one.live) ?? data[0];
     if (!live) return empty("No model yet", "A few labels of each class are enough for a first one.");
-    tune.hidden = live.embedder?.field !== "text" || live.task !== "classification" || Boolean(live.columns);
+    tune.hidden = live.embedder?.field !== "text" || !taskOf(live).isOneClass || Boolean(live.columns);
     const input = JSON.stringify([live.embedder?.field, live.columns, live.dimension]);
     if (trial.dataset.input !== input) fill(trial, trialCard(name, live, example)).dataset.input = input;
+    const save = () => downloadModel(name, live.version);
     const folder = `${name}-model-${live.version}`;
     return h(
       "div.flow.tight",
@@ -117,10 +117,7 @@ function modelCards(name, example, signal) {
         `Version ${live.version} answers. It learned from ${counted(live.labels, "label")}. `,
         measurement(live),
       ),
-      h(
-        "div",
-        action("Download the model", () => downloadModel(name, live.version), { class: "primary" }),
-      ),
+      h("div", action("Download the model", save, { class: "primary" })),
       h("p.muted", "The folder predicts with no service, by its predict.py or like this:"),
       command(
         `import shutil, nextpick\nshutil.unpack_archive("${folder}.zip", "${folder}")\nmodel = nextpick.load("${folder}")\nmodel.predict(inputs)`,
@@ -132,17 +129,10 @@ function modelCards(name, example, signal) {
 }
 
 export function resultsPage({ signal, name }) {
-  async function load() {
-    const [pool, { data }] = await Promise.all([
-      get(poolPath(name)),
-      get(`${poolPath(name)}/items`, { limit: 1 }),
-    ]);
-    return { pool, example: data[0]?.data };
-  }
-  function render({ pool, example }) {
+  function render({ pool, sample }) {
     const labels = labelsCard(pool);
     const model = taskOf(pool).hasModel
-      ? modelCards(name, example, signal)
+      ? modelCards(name, sample[0]?.data, signal)
       : card(
           "Model",
           null,
@@ -151,5 +141,5 @@ export function resultsPage({ signal, name }) {
     const labelsFirst = ["finish", "find"].includes(pool.goal?.kind) || !taskOf(pool).hasModel;
     return h("div.flow.narrow", labelsFirst ? [labels, model] : [model, labels]);
   }
-  return [poolFrame(name, "Results"), loaded(load, render)];
+  return [poolFrame(name, "Results"), loaded(() => withSample(name), render)];
 }

@@ -3,7 +3,9 @@
 import { patch, poolPath, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
-import { field, form, loaded, numberIn, numberInput, percentInput, shareIn } from "../core/forms.js";
+import { field, form, numberIn, numberInput, percentInput, shareIn } from "../core/forms.js";
+import { same } from "../core/label.js";
+import { loaded } from "../core/live.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
 import { card, toggle } from "../core/widgets.js";
@@ -12,31 +14,57 @@ import { classesEditor } from "./classes.js";
 import { goalEditor } from "./goal.js";
 import { strategyEditor, withStrategies } from "./strategy.js";
 
-/** A setting is its name, its element, and a function that reads it. */
-function whole(pool, name, label, hint) {
-  const input = numberInput(pool[name], {
-    min: 1,
-    step: name === "lease_seconds" ? "any" : 1,
-    required: true,
-  });
-  return [name, field(label, input, hint), () => numberIn(input)];
+/** Each kind of setting gives its element, and a function that reads it. */
+function number(value, { label, hint, step = 1 }) {
+  const input = numberInput(value, { min: 1, step, required: true });
+  return [field(label, input, hint), () => numberIn(input)];
 }
 
-function share(pool, name, label, max, hint) {
-  const input = percentInput(pool[name], { min: 0, max, required: true });
-  return [name, field(label, input, hint), () => shareIn(input)];
+function share(value, { label, hint, max }) {
+  const input = percentInput(value, { min: 0, max, required: true });
+  return [field(label, input, hint), () => shareIn(input)];
 }
 
-function guidelines(pool) {
-  const text = h("textarea.wide", { dir: "auto" }, pool.guidelines);
-  const hint = "They stand beside each item that is labelled";
-  return ["guidelines", field("Guidelines", text, hint), () => text.value];
+function prose(value, { label, hint }) {
+  const text = h("textarea.wide", { dir: "auto" }, value);
+  return [field(label, text, hint), () => text.value];
 }
 
-function flag(pool, name, label) {
-  const box = toggle(label, pool[name]);
-  return [name, box, () => box.control.checked];
+function flag(value, { label }) {
+  const box = toggle(label, value);
+  return [box, () => box.control.checked];
 }
+
+const SETTINGS = {
+  guidelines: { kind: prose, label: "Guidelines", hint: "They stand beside each item that is labelled" },
+  labels_per_item: {
+    kind: number,
+    label: "Labels for each item",
+    hint: "With more than one, disagreements go to Review",
+  },
+  max_skips: { kind: number, label: "Skips that retire an item" },
+  lease_seconds: {
+    kind: number,
+    label: "Seconds to hold an item",
+    hint: "Then it goes to someone else",
+    step: "any",
+  },
+  open_classes: { kind: flag, label: "Annotators may add classes" },
+  holdout_share: {
+    kind: share,
+    label: "Holdout, in % of the queue",
+    hint: "Random items that only measure accuracy. The goal “A model” has its own",
+    max: 50,
+  },
+  control_share: {
+    kind: share,
+    label: "Control, in % of the queue",
+    hint: "Random items that show how many labels the queue saves",
+    max: 40,
+  },
+  batch_size: { kind: number, label: "Items in each ranking" },
+  auto_select: { kind: flag, label: "Rank again as labels come in" },
+};
 
 function settingsForms([pool, strategies]) {
   const path = poolPath(pool.name);
@@ -45,30 +73,22 @@ function settingsForms([pool, strategies]) {
   /** Sends only what was changed here, and so keeps what someone else has changed meanwhile. */
   async function save(values) {
     const changed = Object.entries(values).filter(
-      ([name, value]) =>
-        JSON.stringify(value) !== JSON.stringify(pool[name]) ||
-        (name === "params" && values.strategy !== pool.strategy),
+      ([name, value]) => !same(value, pool[name]) || (name === "params" && values.strategy !== pool.strategy),
     );
     await patch(path, Object.fromEntries(changed), { patient: true });
     Object.assign(pool, values);
     return "Saved.";
   }
 
-  function section(title, hint, settings, editor) {
-    const shown = settings.filter(Boolean);
-    const values = () => ({
-      ...editor?.value(),
-      ...Object.fromEntries(shown.map(([name, , read]) => [name, read()])),
-    });
-    const fields = h(
-      "div.fields",
-      shown.map(([, element]) => element),
-    );
-    return card(
-      title,
-      hint,
-      form("Save", () => save(values()), editor?.element, fields),
-    );
+  function section(title, names, editor) {
+    const [fields, readers] = [h("div.fields"), []];
+    for (const name of names.filter(Boolean)) {
+      const [element, read] = SETTINGS[name].kind(pool[name], SETTINGS[name]);
+      fields.append(element);
+      readers.push(() => [name, read()]);
+    }
+    const saveAll = () => save({ ...editor?.value(), ...Object.fromEntries(readers.map((read) => read())) });
+    return card(title, null, form("Save", saveAll, editor?.element, fields));
   }
 
   const classes = task.hasClasses && classesEditor(pool);
@@ -88,45 +108,15 @@ function settingsForms([pool, strategies]) {
     goal && card("Goal", null, form("Save", saveGoal, goal.element)),
     classes &&
       card("Classes", "To merge two, give them one name", form("Save", saveClasses, classes.element)),
-    section("Annotators", null, [
-      guidelines(pool),
-      whole(
-        pool,
-        "labels_per_item",
-        "Labels for each item",
-        "With more than one, disagreements go to Review",
-      ),
-      whole(pool, "max_skips", "Skips that retire an item"),
-      whole(pool, "lease_seconds", "Seconds to hold an item", "Then it goes to someone else"),
-      classes && flag(pool, "open_classes", "Annotators may add classes"),
+    section("Annotators", [
+      "guidelines",
+      "labels_per_item",
+      "max_skips",
+      "lease_seconds",
+      classes && "open_classes",
     ]),
-    task.hasModel &&
-      section("Measuring", null, [
-        share(
-          pool,
-          "holdout_share",
-          "Holdout, in % of the queue",
-          50,
-          "Random items that only measure accuracy. The goal “A model” has its own",
-        ),
-        task.hasControl &&
-          share(
-            pool,
-            "control_share",
-            "Control, in % of the queue",
-            40,
-            "Random items that show how many labels the queue saves",
-          ),
-      ]),
-    section(
-      "Picking",
-      null,
-      [
-        whole(pool, "batch_size", "Items in each ranking"),
-        flag(pool, "auto_select", "Rank again as labels come in"),
-      ],
-      strategyEditor(pool, strategies),
-    ),
+    task.hasModel && section("Measuring", ["holdout_share", task.isOneClass && "control_share"]),
+    section("Picking", ["batch_size", "auto_select"], strategyEditor(pool, strategies)),
     may("admin") && deletion(pool),
   );
 }

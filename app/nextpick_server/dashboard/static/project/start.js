@@ -2,12 +2,13 @@
 
 import { get, patch, poolPath, send } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { count, counted } from "../core/format.js";
-import { field, form, loaded, select } from "../core/forms.js";
+import { count, counted, joined } from "../core/format.js";
+import { field, form, select } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
+import { loaded } from "../core/live.js";
 import { offeredTasks, taskOf, trainsModel } from "../core/tasks.js";
 import { card, heading, notice, toggle } from "../core/widgets.js";
-import { poolFrame } from "../pools/frame.js";
+import { poolFrame, withSample } from "../pools/frame.js";
 import { classesEditor } from "./classes.js";
 import { fileForm } from "./columns.js";
 import { dropZone } from "./files.js";
@@ -27,11 +28,10 @@ function taken(left, name) {
   return value;
 }
 
-const steps = (current) =>
-  h(
-    "ol.steps",
-    STEPS.map((text, index) => h("li", { "aria-current": index === current && "step" }, text)),
-  );
+function steps(current) {
+  const step = (text, index) => h("li", { "aria-current": index === current && "step" }, text);
+  return h("ol.steps", STEPS.map(step));
+}
 
 const taskField = (control) =>
   field("What does each item get?", control, "A file of spans or boxes sets this by itself");
@@ -100,17 +100,14 @@ function itemsForm(pool, columns, signal) {
   let [source, reading] = [taken(chosen, pool.name), new AbortController()];
 
   function onadded({ added, updated, labels_applied, labels_differing, warnings }) {
-    const said = [
+    const summary = joined(
+      ", ",
       `Added ${counted(added, "item")}`,
       updated > 0 && `updated ${count(updated)} that the pool had`,
       labels_applied > 0 && `took ${counted(labels_applied, "label")}`,
       labels_differing > 0 && `kept the pool's label for ${count(labels_differing)}`,
-    ];
-    const notes = [
-      notice("good", `${said.filter(Boolean).join(", ")}.`),
-      warnings.map((text) => notice("warn", text)),
-    ];
-    remarks.set(pool.name, notes);
+    );
+    remarks.set(pool.name, [notice("good", `${summary}.`), warnings.map((text) => notice("warn", text))]);
     if (isFirst) location.hash = poolLink(pool.name, "setup");
     else dispatchEvent(new HashChangeEvent("hashchange"));
   }
@@ -172,7 +169,15 @@ function whyTooFew(names, goal) {
     : "Name a second class, or none and add them as you label.";
 }
 
-function setupForm([pool, { data }]) {
+function classesCard(pool, editor, open) {
+  const groups = h("a", { href: poolLink(pool.name, "groups") }, "Find the classes in groups");
+  const help =
+    !pool.classes.length && taskOf(pool).namesGroups && h("p", "Not sure which there are? ", groups, ".");
+  const hint = "You can change them later, or name none now and add them as you label";
+  return card("Classes", hint, h("div.flow.tight", editor.element, open, help));
+}
+
+function setupForm({ pool, sample }) {
   const added = taken(remarks, pool.name);
   // A pool without declared classes is open, which is nobody's choice if it was only just made.
   const open = toggle("Annotators may add classes", pool.open_classes && !added);
@@ -180,11 +185,11 @@ function setupForm([pool, { data }]) {
   const goal =
     trainsModel(pool) &&
     goalEditor(pool, pool.goal ?? { kind: "model" }, classes.names, {
-      inWords: Boolean(pool.embedding && data[0]?.data?.text),
+      inWords: Boolean(pool.embedding && sample[0]?.data?.text),
     });
   if (goal && classes) classes.element.addEventListener("input", goal.refresh);
   async function start() {
-    const refusal = taskOf(pool).label === "class" && whyTooFew(classes.names(), goal.value());
+    const refusal = taskOf(pool).isOneClass && whyTooFew(classes.names(), goal.value());
     if (refusal) throw new Error(refusal);
     if (goal) await goal.consent();
     const saved = classes ? await classes.save() : pool;
@@ -203,30 +208,11 @@ function setupForm([pool, { data }]) {
       "Start",
       start,
       classes
-        ? card(
-            "Classes",
-            "You can change them later, or name none now and add them as you label",
-            h(
-              "div.flow.tight",
-              classes.element,
-              open,
-              !pool.classes.length &&
-                taskOf(pool).namesGroups &&
-                h(
-                  "p",
-                  "Not sure which there are? ",
-                  h("a", { href: poolLink(pool.name, "groups") }, "Find the classes in groups"),
-                  ".",
-                ),
-            ),
-          )
+        ? classesCard(pool, classes, open)
         : h("p.muted", "Each item gets a number, so there are no classes to name."),
       goal && card("What do you want in the end?", null, goal.element),
     ),
   );
 }
 
-export function setupPage({ name }) {
-  const load = () => Promise.all([get(poolPath(name)), get(`${poolPath(name)}/items`, { limit: 1 })]);
-  return [poolFrame(name), loaded(load, setupForm)];
-}
+export const setupPage = ({ name }) => [poolFrame(name), loaded(() => withSample(name), setupForm)];

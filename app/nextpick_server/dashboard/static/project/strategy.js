@@ -3,8 +3,9 @@
 import { get, getAll, poolPath, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { words } from "../core/format.js";
-import { disclosure, field, form, loaded, numberIn, numberInput, select } from "../core/forms.js";
+import { disclosure, field, form, numberIn, numberInput, plainOptions, select } from "../core/forms.js";
 import { jobLink } from "../core/links.js";
+import { loaded } from "../core/live.js";
 import { card } from "../core/widgets.js";
 import { poolFrame } from "../pools/frame.js";
 
@@ -14,11 +15,8 @@ function parameter(schema, value) {
   const placeholder = String(schema.default ?? "");
   const values = own.enum ?? (own.type === "boolean" && [true, false]);
   if (values) {
-    const options = [
-      ["", placeholder ? `Default (${placeholder})` : "Default"],
-      ...values.map((one) => [`${one}`, `${one}`]),
-    ];
-    const list = select(options, String(value ?? ""));
+    const usual = ["", placeholder ? `Default (${placeholder})` : "Default"];
+    const list = select([usual, ...plainOptions(values.map(String))], String(value ?? ""));
     return [list, () => values.find((one) => `${one}` === list.value) ?? null];
   }
   if (own.type === "number" || own.type === "integer") {
@@ -34,28 +32,19 @@ function parameter(schema, value) {
 export function strategyEditor(pool, strategies) {
   const able = strategies.filter(({ tasks }) => tasks.includes(pool.task));
   const [summary, fields] = [h("p.muted"), h("div.fields")];
-  const list = select(
-    able.map(({ name }) => [name, name]),
-    pool.strategy,
-    { onchange: draw },
-  );
+  const list = select(plainOptions(able.map(({ name }) => name)), pool.strategy, { onchange: draw });
   let readers;
   function draw() {
     const strategy = able.find(({ name }) => name === list.value);
     const given = list.value === pool.strategy ? pool.params : {};
-    const all = Object.entries(strategy.params.properties ?? {}).map(([name, schema]) => {
+    fill(fields);
+    readers = Object.entries(strategy.params.properties ?? {}).map(([name, schema]) => {
       const [control, read] = parameter(schema, given[name]);
-      const hint = schema.description?.replaceAll("`", "");
+      fields.append(field(words(name), control, schema.description?.replaceAll("`", "")));
       // A job's parameters are laid over the pool's, so an emptied one must name its default.
-      const value = () => read() ?? (name in given ? schema.default : undefined);
-      return [field(words(name), control, hint), () => [name, value()]];
+      return () => [name, read() ?? (name in given ? schema.default : undefined)];
     });
-    readers = all.map(([, read]) => read);
     fill(summary, strategy.summary.replaceAll("`", ""));
-    fill(
-      fields,
-      all.map(([element]) => element),
-    );
   }
   draw();
   return {

@@ -3,12 +3,13 @@
 import { get, getAll, post, send } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { ago } from "../core/format.js";
-import { field, form, loaded, select } from "../core/forms.js";
+import { field, form, select } from "../core/forms.js";
 import { poolLink } from "../core/links.js";
+import { loaded } from "../core/live.js";
 import { askFirst } from "../core/question.js";
 import { annotatorName, remember, session, setAnnotatorName } from "../core/session.js";
 import { save } from "../core/transfer.js";
-import { action, badge, button, card, command, notice, table } from "../core/widgets.js";
+import { action, badge, button, card, command, notice, tableCard } from "../core/widgets.js";
 import { poolFrame } from "../pools/frame.js";
 import { mistakesPanel } from "./mistakes.js";
 
@@ -94,7 +95,7 @@ function keysCard(pool, keys, refresh) {
     ["Made", (key) => ago(key.created_at), "number extra"],
     ["Key", state, "number"],
   ];
-  return shown.length > 0 && card("Who has a key", null, table("Keys", columns, shown));
+  return tableCard("Who has a key", null, columns, shown);
 }
 
 export function teamPage({ name: pool }) {
@@ -102,15 +103,11 @@ export function teamPage({ name: pool }) {
     h("input", { required: true, maxlength: 100 }),
     select(Object.entries(ROLES), "annotate", { class: "wide" }),
   ];
-  const [secrets, list] = [h("div.flow"), h("div")];
-  const refresh = () =>
-    fill(
-      list,
-      loaded(
-        () => getAll("keys"),
-        (keys) => keysCard(pool, keys, refresh),
-      ),
-    );
+  const secrets = h("div.flow");
+  const list = loaded(
+    () => getAll("keys"),
+    (keys) => keysCard(pool, keys, list.reload),
+  );
   const isOpen = () => !session.key && session.caller.name === null;
   const warning =
     isOpen() &&
@@ -133,10 +130,9 @@ export function teamPage({ name: pool }) {
     }
     secrets.append(invitation(pool, await makeKey({ name, scopes: [role.value], pools: [pool] })));
     person.value = "";
-    refresh();
+    list.reload();
   }
 
-  refresh();
   const fields = h("div.fields", field("Name", person), field("Role", role));
   return [
     poolFrame(pool, "Team"),

@@ -30,13 +30,8 @@ function row(example) {
     const unchanged = value === String(example[name] ?? "");
     return [name, unchanged ? example[name] : value || null];
   }
-  return [
-    h(
-      "div.fields",
-      inputs.map(([name, input]) => field(name, input)),
-    ),
-    () => [["This row", { data: Object.fromEntries(inputs.map(cell)) }]],
-  ];
+  const fields = inputs.map(([name, input]) => field(name, input));
+  return [h("div.fields", fields), () => [["This row", { data: Object.fromEntries(inputs.map(cell)) }]]];
 }
 
 function vectors(dimension) {

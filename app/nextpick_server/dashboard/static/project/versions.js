@@ -2,7 +2,7 @@
 
 import { poolPath, post, send, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { ago, count, figure, moment } from "../core/format.js";
+import { ago, count, figure, joined, moment } from "../core/format.js";
 import { score } from "../core/metrics.js";
 import { askFirst } from "../core/question.js";
 import { may } from "../core/session.js";
@@ -18,7 +18,8 @@ export function quality({ metric, accuracy, root_mean_squared_error: error }) {
 }
 
 function measured(one) {
-  const basis = one.measured_by === "holdout" ? `on ${count(one.holdout_labels)} of the holdout` : "on its own labels";
+  const basis =
+    one.measured_by === "holdout" ? `on ${count(one.holdout_labels)} of the holdout` : "on its own labels";
   return [quality(one), one.measured_by && h("small.muted", ` ${basis}`)];
 }
 
@@ -35,7 +36,7 @@ export function versionsPanel(name, models, changed) {
 
   async function promote(one) {
     const text = "It answers all predictions from now on, and stays until you release it.";
-    await askFirst(`Make version ${one.version} live?`, [text, one.waiting].filter(Boolean).join(" "), "Make it live");
+    await askFirst(`Make version ${one.version} live?`, joined(" ", text, one.waiting), "Make it live");
     await post(`${path(one)}/promote`);
   }
   async function remove(one) {
@@ -45,7 +46,10 @@ export function versionsPanel(name, models, changed) {
   function controls(one) {
     if (one.promoted) return control("Release", one, () => post(`${path(one)}/release`));
     if (one.live) return control("Keep live", one, promote);
-    return [control(one.version < live?.version ? "Roll back" : "Promote", one, promote), control("Delete", one, remove)];
+    return [
+      control(one.version < live?.version ? "Roll back" : "Promote", one, promote),
+      control("Delete", one, remove),
+    ];
   }
   const state = (one) => [
     count(one.version),
@@ -54,7 +58,8 @@ export function versionsPanel(name, models, changed) {
     one.waiting && badge("waiting", "warn"),
     one.tuned && badge("tuned"),
   ];
-  const file = (one) => action("Download", () => downloadModel(name, one.version), { "data-key": one.version });
+  const file = (one) =>
+    action("Download", () => downloadModel(name, one.version), { "data-key": one.version });
   const columns = [
     ["Version", state, "wraps"],
     ["Labels", (one) => count(one.labels), "number"],

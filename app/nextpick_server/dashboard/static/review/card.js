@@ -4,7 +4,7 @@ import { DIGITS } from "../core/digits.js";
 import { fill, h, say } from "../core/dom.js";
 import { percent } from "../core/format.js";
 import { itemView } from "../core/item.js";
-import { inWords, renamed } from "../core/label.js";
+import { inWords, renamed, same } from "../core/label.js";
 import { may } from "../core/session.js";
 import { taskOf } from "../core/tasks.js";
 import { badge, button, facts } from "../core/widgets.js";
@@ -32,7 +32,7 @@ function evidence(pool, item) {
 function candidates(pool, { label, votes, suggestion }) {
   const given = [label, ...votes.map((vote) => vote.label), suggestion].filter((one) => one !== null);
   const distinct = [...new Map(given.map((one) => [JSON.stringify(one), one])).values()];
-  const giver = (one) => votes.find((vote) => JSON.stringify(vote.label) === JSON.stringify(one))?.annotator;
+  const giver = (one) => votes.find((vote) => same(vote.label, one))?.annotator;
   const name = (one) => (taskOf(pool).hasParts && giver(one) ? `${giver(one)}’s` : inWords(one));
   return distinct.map((one, index) => [`${index ? "Change to" : "Keep"} ${name(one)}`, one]);
 }
@@ -59,7 +59,7 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
     busy = true;
     acted();
     try {
-      if (JSON.stringify(label) !== JSON.stringify(item.label)) await consentToChangeLabel(seen);
+      if (!same(label, item.label)) await consentToChangeLabel(seen);
       await decide(item.id, label, seen);
       decision = label ?? undefined;
       listed = true;
@@ -97,12 +97,8 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
     fill(header, h("code", item.id), badge(state, tone));
     element.classList.toggle("done", settled || !listed);
     if (footer.offsetHeight) footer.style.minHeight = `${footer.offsetHeight}px`;
-    if (settled)
-      fill(
-        footer,
-        h("bdi", `Settled as ${inWords(decision)}`),
-        button("Undo", () => settle(null)),
-      );
+    const undo = button("Undo", () => settle(null));
+    if (settled) fill(footer, h("bdi", `Settled as ${inWords(decision)}`), undo);
     else fill(footer, listed && may("write") && choices());
     if (focused) footer.querySelector("button")?.focus({ preventScroll: true });
   }
@@ -110,7 +106,7 @@ export function reviewCard({ signal, pool, decide, acted }, item, decision) {
   /** `latest` is the item as the queue has it now, if it has it. */
   function update(latest) {
     if (busy || decision !== undefined) return;
-    const changed = latest && JSON.stringify(latest) !== JSON.stringify(item);
+    const changed = latest && !same(latest, item);
     if (!changed && listed === Boolean(latest)) return;
     [item, listed] = [latest ?? item, Boolean(latest)];
     if (changed) fill(body, evidence(pool(), item));

@@ -1,8 +1,8 @@
 // Gives an item any label, with the labelling page's editor.
 
 import { h } from "../core/dom.js";
-import { button } from "../core/widgets.js";
-import { keepsFocus, keyLegend } from "../editors/keys.js";
+import { button, openDialog } from "../core/widgets.js";
+import { keyLegend } from "../editors/keys.js";
 import { workbench } from "../editors/workbench.js";
 
 /**
@@ -18,35 +18,12 @@ export function chooseLabel(signal, pool, item, draft) {
       close();
     },
   });
-  const footer = h(
-    "footer",
-    bench.onItem && button("Undo", bench.undo),
-    button("Cancel", close),
-    bench.saveButton,
-  );
-  const legend = h("div.legend-keys");
-  const dialog = h(
-    "dialog.correction",
-    { "aria-label": `The label of ${item.id}`, onclose: close, oncancel },
-    h(
-      "div.desk",
-      { class: pool.task },
-      h(
-        "section.card.work",
-        h("div.caption", h("code", item.id)),
-        bench.stage,
-        bench.remark,
-        keepsFocus(footer),
-      ),
-      h("section.card", bench.side),
-    ),
-    legend,
-  );
-
+  const controls = [bench.onItem && button("Undo", bench.undo), button("Cancel", close)];
+  const [desk, legend] = [bench.layout(h("div.caption", h("code", item.id)), controls), h("div.legend-keys")];
+  const dialog = openDialog("correction", `The label of ${item.id}`, desk, legend);
+  dialog.addEventListener("close", close);
   // Escape also ends a search or a selection, and one too many must not throw work away.
-  function oncancel(event) {
-    if (bench.hasEdits()) event.preventDefault();
-  }
+  dialog.addEventListener("cancel", (event) => bench.hasEdits() && event.preventDefault());
 
   function close() {
     resolve(undefined);
@@ -55,8 +32,6 @@ export function chooseLabel(signal, pool, item, draft) {
     dialog.remove();
   }
 
-  document.querySelector("main").append(dialog);
-  dialog.showModal();
   bench.show(item, { draft });
   legend.append(...keyLegend(bench.keys()));
   return promise;

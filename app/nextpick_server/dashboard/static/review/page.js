@@ -5,11 +5,12 @@ import { followPool, withRenames } from "../core/classes.js";
 import { fill, h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { itemsLink } from "../core/links.js";
+import { loaded } from "../core/live.js";
 import { askFirst } from "../core/question.js";
 import { guardRepeats } from "../core/repeats.js";
-import { annotatorName, may, session } from "../core/session.js";
-import { keepOnLeaving, newestThatFit, thisTab } from "../core/storage.js";
-import { action, button, failure, loading, notice } from "../core/widgets.js";
+import { may, usualName } from "../core/session.js";
+import { keepOnLeaving, newestThatFit, poolEntry, thisTab } from "../core/storage.js";
+import { action, button, notice } from "../core/widgets.js";
 import { keyLegend } from "../editors/keys.js";
 import { computed, freshness, poolFrame, watchComputed } from "../pools/frame.js";
 import { reviewCard } from "./card.js";
@@ -34,7 +35,7 @@ function retiredNotice(name, retired, refresh) {
   }
   return notice(
     "warn",
-    h("div", `Nobody is offered ${counted(retired, "item")} that too many annotators skipped.`),
+    `Nobody is offered ${counted(retired, "item")} that too many annotators skipped.`,
     h("a", { href: itemsLink(name, { state: "skipped" }) }, "See the skipped items"),
     may("write") && action("Forget all skips", bringBack),
   );
@@ -42,8 +43,8 @@ function retiredNotice(name, retired, refresh) {
 
 function queue(signal, pool) {
   const source = watchComputed(signal, pool.name, "review", { limit: MOST_SHOWN });
-  const reviewer = annotatorName() ?? session.caller.name;
-  const keptAs = `decisions.${JSON.stringify([pool.name, pool.created_at, reviewer])}`;
+  const reviewer = usualName();
+  const keptAs = poolEntry("decisions", pool, reviewer);
   const shared = { signal, pool: () => pool, decide, acted: guardRepeats(signal, settlesItem) };
   const cards = new Map();
   const [tiles, earlier] = [h("div.tiles"), h("div.tiles")];
@@ -93,10 +94,9 @@ function queue(signal, pool) {
     merge(result);
     return h("p.muted.summary", summary(result));
   });
-  const retired = source.view(
+  const retired = source.quietView(
     (number) => number > 0 && retiredNotice(pool.name, number, source.refresh),
     ({ result }) => result?.retired,
-    { quiet: true },
   );
   const tidy = h("div.tidy", button("Put finished items away", putAway));
   const keys = [
@@ -112,15 +112,7 @@ function queue(signal, pool) {
 }
 
 export function reviewPage({ signal, name }) {
-  const body = h("div", loading());
-  async function open() {
-    try {
-      const pool = await withRenames(await get(poolPath(name)));
-      if (!signal.aborted) fill(body, queue(signal, pool));
-    } catch (error) {
-      fill(body, h("div.card", failure(error, open)));
-    }
-  }
-  open();
-  return [poolFrame(name, "Review"), body];
+  const load = () => get(poolPath(name)).then(withRenames);
+  const render = (pool) => !signal.aborted && h("div", queue(signal, pool));
+  return [poolFrame(name, "Review"), loaded(load, render)];
 }
