@@ -92,7 +92,7 @@ def setfit(data: Split, iterations: int, seed: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sets", nargs="+")
-    parser.add_argument("--labels", type=int, default=400)
+    parser.add_argument("--labels", type=int, default=300)
     parser.add_argument("--unlabelled", type=int, default=1000)
     parser.add_argument("--tested", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=3)

@@ -30,7 +30,7 @@ from nextpick_worker.data.suggestions import Suggested
 from nextpick_worker.jobs.heads.spans import load_texts
 from nextpick_worker.jobs.learning.base import Fitted, Trainer
 from nextpick_worker.jobs.learning.spans import SpanTrainer
-from nextpick_worker.jobs.learning.tuned import TunedTrainer
+from nextpick_worker.jobs.learning.tuned import TunedTrainer, judge
 from nextpick_worker.jobs.learning.vectors import VectorTrainer
 from nextpick_worker.jobs.learning.versions import Store, Versions
 from nextpick_worker.jobs.mixing import reserved
@@ -164,19 +164,23 @@ class Session:
             return frozen
         rows, answers = frozen.rows, self.pool.answers[frozen.rows]
         try:
-            trainer = self._trainer_for(True)
-            assert isinstance(trainer, TunedTrainer)
-            trial = trainer.trial(rows, answers)
+            model = self.versions.fit(rows, answers, tuned=True)
         except SelectionError as error:
             frozen.card["tuning"] = f"The encoder was not tuned. {error}"
             return frozen
-        frozen.card["tuning"] = trial.summary
-        if not trial.wins:
-            return frozen
-        model = self.versions.fit(rows, answers, tuned=True)
-        model.out_of_fold = lambda: (trial.rows, trial.outputs)
-        model.card |= {"tuning": trial.summary, "digest": self._digest(rows), "setup": self._digest(rows[:0])}
-        return model
+        ours, theirs = (
+            model.out_of_fold(),
+            frozen.out_of_fold() or self.versions.fit(rows, answers).out_of_fold(),
+        )
+        assert ours is not None
+        assert theirs is not None
+        wins, frozen.card["tuning"] = judge(ours, theirs, self.pool.answers)
+        model.card |= {
+            "tuning": frozen.card["tuning"],
+            "digest": self._digest(rows),
+            "setup": self._digest(rows[:0]),
+        }
+        return model if wins else frozen
 
     def _stored(self, digest: str, rows: Rows) -> Fitted | None:
         newest = self.versions.newest

@@ -11,6 +11,7 @@ from nextpick.formats.encoding import Encoding
 from nextpick.inference import Card
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
+from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.models.learner.training import fit
 from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
 from nextpick_engine.pool import Floats, Rows
@@ -38,6 +39,14 @@ class VectorTrainer:
         return words.class_vectors(self.examples.run)
 
     def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted:
+        (model, card), examples = self.learn(rows, answers, weights), self.examples
+        outputs = partial(model.predict, examples.embeddings, monitor=examples.run.monitor)
+        return Fitted(outputs, card, partial(to_onnx, model), lambda: model.out_of_fold)
+
+    def learn(
+        self, rows: Rows, answers: Answers, weights: Floats | None
+    ) -> tuple[TrainedModel, dict[str, Any]]:
+        """With its card."""
         run, vectors = self.examples.run, self.examples.embeddings
         settings, meta = run.pool.settings, run.reader.layers["embedding"].meta
         visible = sampling.outside_holdout(settings.seed, settings.holdout_in_effect, self.copies)
@@ -70,12 +79,7 @@ class VectorTrainer:
             table=table and table.to_json(),
         )
         about = {"embedder": meta.get("embedder"), "suggestions": len(suggested), "method": model.method}
-        return Fitted(
-            lambda some: model.predict(vectors, some, run.monitor),
-            card.model_dump() | about,
-            partial(to_onnx, model),
-            lambda: model.out_of_fold,
-        )
+        return model, card.model_dump() | about
 
     def open(self, onnx: bytes, card: dict[str, Any]) -> Outputs:
         work = Pass(StoredModel(onnx, Card.model_validate(card).model_dump_json()).outputs, _ROWS_AT_ONCE)

@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from nextpick.schemas.reports import Estimate
+from nextpick_engine.errors import SelectionError
 from nextpick_engine.evaluation.holdout import FEWEST_ITEMS, Sample, holdout_sample
 from nextpick_engine.evaluation.people import discounting
 from nextpick_engine.evaluation.pool_state import PoolState
@@ -207,7 +208,11 @@ class Versions:
             labels.triples() == own.triples() and not is_tuned
         ):
             return None
-        model = self.fit(labels.rows, labels.answers, tuned=is_tuned)
+        try:
+            model = self.fit(labels.rows, labels.answers, tuned=is_tuned)
+        except SelectionError:
+            # Too few labels may be left to tune on.
+            model = self.fit(labels.rows, labels.answers)
         model.card |= {"requested": True, "replaces": live.version}
         found = Evaluation(self.pool, sample, labels.rows, model)
         measured = figures.on_holdout(found)
@@ -220,8 +225,7 @@ class Versions:
             )
             measured["thresholds"] = before.get("thresholds", measured["thresholds"])
         if not measured:
-            out_of_fold = labels.out_of_fold if is_tuned else self._out_of_fold(model, labels)
-            labels = replace(labels, out_of_fold=out_of_fold)
+            labels = replace(labels, out_of_fold=self._out_of_fold(model, labels))
             measured = figures.from_folds(self.pool, labels)
         return self._new(model, labels, measured)
 

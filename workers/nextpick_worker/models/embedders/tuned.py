@@ -1,4 +1,4 @@
-"""Loads the encoder that a model's card names, with its tuned weights if it has any."""
+"""Loads the encoder that a model's card names, paired with its tuned copy if it has one."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -24,4 +24,4 @@ def _tuned(base: TextNetwork, db: Database, pool_id: int, digest: str) -> TextNe
         content = models.tuned_weights(conn, pool_id, digest)
     if content is None:
         raise SelectionError("The model with the tuned encoder has been removed.")
-    return tuning.with_weights(base, content)
+    return tuning.paired(base, content)
