@@ -5,6 +5,7 @@ python -m benchmarks.wide --only 'rare' --sizes 1000000 --postgres --clock cpu
 """
 
 import argparse
+import gc
 import re
 import sys
 import time
@@ -83,6 +84,8 @@ def main() -> None:
                 if case.way in ("HTTP", "client"):
                     case.ours(bench)()
                     case.peer[1](bench)()
+        # A collection would otherwise go through the peers' libraries in the middle of a timing.
+        gc.freeze()
         for size in given.sizes:
             with ExitStack() as own:
                 bench, peers = Bench(size, own, service), {}
