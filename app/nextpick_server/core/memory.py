@@ -12,7 +12,7 @@ from nextpick_server.core.settings import MIB
 
 BUDGET_BYTES = 576 * MIB
 SMALL_BYTES = MIB
-"""So much a request may take without asking."""
+"""A request may take this much without a share of the budget."""
 WORST_SWELLING = 40
 """The most bytes that one character of JSON takes once it is parsed."""
 _WORTH_RETURNING = 64 * MIB
@@ -33,7 +33,7 @@ class Budget:
 
 
 class Share:
-    """What one request holds."""
+    """The part of the budget that one request holds."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget, self._held = budget, 0

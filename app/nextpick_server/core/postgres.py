@@ -136,14 +136,14 @@ def _connect(options: dict[str, Any], silence: float, interrupted: threading.Eve
 
 
 class Servers:
-    """Those that the URL names. Transactions go to the primary, or while there is none to another."""
+    """The servers in the URL. Transactions go to the primary, or while there is none to a standby."""
 
     def __init__(self, url: sa.URL, silence_seconds: float, interrupted: threading.Event) -> None:
         self.engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg"), pool_size=16, max_overflow=4, hide_parameters=True
         )
         self.is_read_only = False
-        """As the latest transaction found it."""
+        """Whether the latest transaction found no server that takes writes."""
         self._silence_seconds, self._interrupted = silence_seconds, interrupted
         given = self.engine.dialect.create_connect_args(self.engine.url)[1]
         self._options: dict[str, Any] = {**_UNLESS_IN_URL, **given, **_FIXED}

@@ -178,7 +178,7 @@ def select_columns(
 
 
 def whole_number(conn: Connection, value: ColumnElement[float]) -> ColumnElement[int]:
-    """Of a positive one, rounded down."""
+    """A positive number, rounded down."""
     return sa.cast(sa.func.floor(value) if is_postgres(conn) else value, sa.BigInteger)
 
 

@@ -26,7 +26,7 @@ class Audience(NamedTuple):
 
 @lru_cache(4096)
 def _last_polls(pool_id: int, created_at: float) -> dict[str, float]:
-    """In this process. A poll that gets nothing takes no lock and writes nothing."""
+    """When each annotator last polled this process. An empty poll writes nothing to the database."""
     return {}
 
 
@@ -40,7 +40,7 @@ def note_poll(pool: PoolRecord, annotator: str | None) -> None:
 
 
 class Audiences:
-    """For one `Deal` of offers. It reads nothing until it is given an offer."""
+    """For one `Allocation` of offers. It reads nothing until it is given an offer."""
 
     def __init__(self, conn: Connection, pool: PoolRecord) -> None:
         self._conn, self._pool, self._experts = conn, pool, set(pool.settings.experts)

@@ -32,7 +32,7 @@ class Progress:
     basis: list[int] | None
     """What the verdict rests on. None once it has been overruled."""
     state: str
-    """The verdict's."""
+    """That of the verdict: working, reached or stopped."""
     done_count: int
     decided_at: float
 

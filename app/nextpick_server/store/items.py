@@ -99,7 +99,7 @@ def facts(conn: Connection, field: str, version: int, keys: Collection[int]) -> 
 
 
 def _label_lengths(conn: Connection, keys: Collection[int]) -> dict[int, int]:
-    """Of all votes, and as much again for their consensus."""
+    """The characters in each item's votes, and as many again for their consensus."""
     event = label_events.c
     length = 2 * sa.func.sum(sa.func.length(sa.cast(event.label, sa.Text)))
     query = sa.select(event.key, length).where(among(event.key, keys), event.until.is_(None))
@@ -143,7 +143,7 @@ def fitting(
 
 
 def fitting_weights(weights: Iterable[int]) -> int:
-    """The same for entries whose memory is known. The first always fits."""
+    """Like `fitting`, for entries whose memory is known. The first always fits."""
     totals = [total for at, total in enumerate(accumulate(weights)) if not at or total <= _ANSWER_BYTES]
     memory.need(max(totals, default=0))
     return len(totals)

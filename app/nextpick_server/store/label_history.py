@@ -55,7 +55,7 @@ def _stood_for(version: int, keys: Collection[int]) -> ColumnElement[bool]:
 
 
 def votes_in_turn(conn: Connection, pool: PoolRecord) -> Iterator[dict[int, list[Vote]]]:
-    """Those that stand, for some items at a time: a million of them would take a gigabyte."""
+    """The standing votes, for some items at a time: a million of them would take a gigabyte."""
     voted = sa.select(item_states.c.key).where(pool.owns(item_states.c.key), item_states.c.votes > 0)
     for keys in slices([key for (key,) in bulk_select(conn, voted)]):
         yield standing_votes(conn, keys)
@@ -81,7 +81,10 @@ def _parsed(texts: Iterable[str]) -> Any:
 
 
 def _weighed(conn: Connection, pool: PoolRecord, keys: set[int]) -> dict[int, Label]:
-    """The stored labels, since a model may have broken their ties. Newer votes leave only the old ones."""
+    """For items whose votes differ: the stored label, since a model may have broken the tie.
+
+    An item that has had a newer vote since the pool's version is weighed again from its votes of that time.
+    """
     if not keys:
         return {}
     moved = changed_since(conn, pool, pool.label_version) & keys

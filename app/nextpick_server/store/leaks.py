@@ -21,7 +21,7 @@ MOST_LABELS = 1000
 _MOST_COLUMNS = 200
 _FEWEST_LABELS, _FEWEST_ERRORS = 20, 8
 _ERRORS_LEFT = 0.05
-"""Of those that always giving the commonest label makes."""
+"""A column leaks if it leaves at most this share of the errors of always giving the commonest label."""
 _RANK_CORRELATION = 0.995
 _FEW_VALUES = 20
 

@@ -1,4 +1,4 @@
-"""Deals a pool's offers out to annotators, to many of them with the same few statements."""
+"""Assigns a pool's offers to annotators, to many of them with the same few statements."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -17,7 +17,7 @@ from nextpick_server.store.audiences import Audience, Audiences
 from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.pools import PoolRecord
 
-Hand = dict[int, float | None]
+Assigned = dict[int, float | None]
 """Items in the order to show them, each with the end of its lease if it has one."""
 
 _ANNOTATOR = sa.bindparam("annotator", type_=sa.Text)
@@ -71,17 +71,17 @@ def set_sessions(conn: Connection, by_lease: Mapping[tuple[int, str], list[str]]
 
 
 @dataclass(frozen=True)
-class Wish:
+class Poll:
     annotator: str | None
-    """None only looks."""
+    """Without one, the poll only looks and leases nothing."""
     limit: int
     session: str | None = None
 
 
-class Deal:
+class Allocation:
     """Who would get what. `lease` makes it so, and needs the pool's lock from the start."""
 
-    def __init__(self, conn: Connection, pool: PoolRecord, wishes: Sequence[Wish]) -> None:
+    def __init__(self, conn: Connection, pool: PoolRecord, polls: Sequence[Poll]) -> None:
         self._conn, self._pool, self._time = conn, pool, now(conn)
         self._expiry = self._time + pool.settings.lease_seconds
         self._positions: dict[int, int] = {}
@@ -89,20 +89,20 @@ class Deal:
         self._sessions: dict[tuple[int, str], list[str]] = {}
         self._joined: set[tuple[int, str]] = set()
         """Leases, old or new, whose item is shown in a further session."""
-        self._held = self._holdings({wish.annotator for wish in wishes if wish.annotator is not None})
+        self._held = self._holdings({poll.annotator for poll in polls if poll.annotator is not None})
         self._taken: dict[int, int] = defaultdict(int)
         self.new: list[tuple[int, str]] = []
-        short = [wish for wish in wishes if len(self._held[wish.annotator]) < wish.limit]
-        self._most = sum(wish.limit for wish in short)
+        short = [poll for poll in polls if len(self._held[poll.annotator]) < poll.limit]
+        self._most = sum(poll.limit for poll in short)
         self._front = self._free(_FREE, None, self._most) if short else {}
         self._is_all = len(self._front) < self._most
         self._answered = self._answers([key for key, (_, seen) in self._front.items() if seen])
-        self.hands = [self._deal(wish) for wish in wishes]
+        self.assigned = [self._assign(poll) for poll in polls]
         repeats = {
             key
-            for wish, hand in zip(wishes, self.hands, strict=True)
-            for key in hand
-            if self._audiences.may_repeat(key, wish.annotator)
+            for poll, own in zip(polls, self.assigned, strict=True)
+            for key in own
+            if self._audiences.may_repeat(key, poll.annotator)
         }
         self._shown = second_opinions.not_yet_shown(conn, repeats)
         """Labelled items that are shown for the first time to someone who may have answered them."""
@@ -122,8 +122,8 @@ class Deal:
             self._conn, {lease: self._sessions[lease] for lease in self._joined.difference(self.new)}
         )
 
-    def _holdings(self, annotators: Collection[str]) -> dict[str | None, Hand]:
-        held: dict[str | None, Hand] = defaultdict(dict)
+    def _holdings(self, annotators: Collection[str]) -> dict[str | None, Assigned]:
+        held: dict[str | None, Assigned] = defaultdict(dict)
         first, last = self._pool.first_key, self._pool.first_key + self._pool.row_count
         values = {"annotators": annotators, "first": first, "last": last, "time": self._time}
         found = self._conn.execute(_HELD, values) if annotators else ()
@@ -134,6 +134,7 @@ class Deal:
         return held
 
     def _free(self, query: sa.Executable, annotator: str | None, limit: int) -> dict[int, tuple[int, bool]]:
+        """By key: how many more may lease the offer, and whether anyone has answered or skipped it."""
         values = {"pool_id": self._pool.id, "time": self._time, "annotator": annotator, "limit": limit}
         rows = self._conn.execute(query, values).all()
         self._positions |= {row.key: row.position for row in rows}
@@ -151,24 +152,24 @@ class Deal:
         found = self._conn.execute(_ANSWERED, {"keys": keys, "same": keys}) if keys else ()
         return {(key, annotator) for key, annotator in found if annotator is not None}
 
-    def _deal(self, wish: Wish) -> Hand:
-        held = self._held[wish.annotator]
-        wanted = max(0, wish.limit - len(held))
-        free = self._choose(wish, self._front, wanted)
+    def _assign(self, poll: Poll) -> Assigned:
+        held = self._held[poll.annotator]
+        wanted = max(0, poll.limit - len(held))
+        free = self._choose(poll, self._front, wanted)
         if len(free) < wanted and not self._is_all:
             # The front of the ranking is taken up by items that are not for this annotator.
-            own = self._free(_FREE_FOR_ONE, wish.annotator, wish.limit + len(self._taken) + self._restricted)
-            free = self._choose(wish, own, wanted)
-        keys = [*sorted(held, key=lambda key: (self._positions[key], key)), *free][: wish.limit]
-        if wish.limit > item_store.ALWAYS_FITTING:
+            own = self._free(_FREE_FOR_ONE, poll.annotator, poll.limit + len(self._taken) + self._restricted)
+            free = self._choose(poll, own, wanted)
+        keys = [*sorted(held, key=lambda key: (self._positions[key], key)), *free][: poll.limit]
+        if poll.limit > item_store.ALWAYS_FITTING:
             keys = keys[: item_store.fitting(self._conn, self._pool.version, keys)]
-        if wish.annotator is not None:
+        if poll.annotator is not None:
             for key in keys[len(held) :]:
                 held[key] = self._expiry
                 self._taken[key] += 1
-                self.new.append((key, wish.annotator))
-            if wish.session is not None:
-                self._show(keys, wish.annotator, wish.session)
+                self.new.append((key, poll.annotator))
+            if poll.session is not None:
+                self._show(keys, poll.annotator, poll.session)
         return {key: held.get(key) for key in keys}
 
     def _show(self, keys: list[int], annotator: str, session: str) -> None:
@@ -177,12 +178,12 @@ class Deal:
                 self._sessions[key, annotator] = [*sessions, session][-_MOST_SESSIONS:]
                 self._joined.add((key, annotator))
 
-    def _choose(self, wish: Wish, offered: dict[int, tuple[int, bool]], count: int) -> list[int]:
-        held, taken = self._held[wish.annotator], self._taken
+    def _choose(self, poll: Poll, offered: dict[int, tuple[int, bool]], count: int) -> list[int]:
+        held, taken = self._held[poll.annotator], self._taken
         open_to_them = (
             key
             for key, (room, _) in offered.items()
-            if room > taken.get(key, 0) and key not in held and self._is_open(key, wish.annotator)
+            if room > taken.get(key, 0) and key not in held and self._is_open(key, poll.annotator)
         )
         return list(islice(open_to_them, count))
 

@@ -82,7 +82,7 @@ def update(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> None:
 
 
 def end(conn: Connection, pool: PoolRecord) -> None:
-    """Its row stays, since the risk that it took is spent."""
+    """The audit's row stays, since later audits must count the risk that it has spent."""
     if conn.execute(audits.update().where(_not_ended(pool)).values(ended_at=Now())).rowcount:
         conn.execute(answers.delete().where(pool.owns(answers.c.key)))
 

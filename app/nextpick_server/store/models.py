@@ -110,7 +110,7 @@ def newest_first(
 
 
 def newest(conn: Connection, pool: PoolRecord) -> StoredModel | None:
-    """Of those that read the pool's own vectors."""
+    """The newest version that reads the pool's own vectors, and not those of a tuned encoder."""
     return next(iter(newest_first(conn, pool, CLEAN, models.c.tuned.is_(None), limit=1)), None)
 
 
@@ -145,7 +145,7 @@ def onnx(conn: Connection, model: StoredModel) -> bytes:
 
 
 class Removed(NotFound):
-    """Between reading a version's card and its file."""
+    """A version was removed between the reading of its card and that of its file."""
 
 
 def training_labels(conn: Connection, model: StoredModel) -> bytes | None:

@@ -26,7 +26,7 @@ FOR_LEADS = "unreliable_annotator"
 
 
 def of_pools(conn: Connection, some: Sequence[PoolRecord]) -> defaultdict[int, list[Notice]]:
-    """By pool id, in one statement."""
+    """The notices by pool id. All that they rest on is read in one statement."""
     facts: dict[str, list[Any]] = defaultdict(list)
     values = {
         "ids": [pool.id for pool in some],
@@ -102,6 +102,7 @@ def for_poll(conn: Connection, pool: PoolRecord, reason: str | None) -> list[Not
 
 @lru_cache(4096)
 def _slot(key: Hashable) -> list[list[Notice]]:
+    """A cached list, empty until the first poll with this key has put its notices there."""
     return []
 
 

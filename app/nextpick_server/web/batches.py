@@ -25,7 +25,7 @@ Q = TypeVar("Q")
 A = TypeVar("A")
 
 MOST_ITEMS = 256
-"""In one batch, whose requests each say how many they stand for."""
+"""The most items in one batch. Each request says how many it has."""
 
 Turn = Callable[[], AbstractAsyncContextManager[None]]
 

@@ -77,7 +77,7 @@ def _busy(lane: Lane) -> Refusal:
 
 
 async def make_room(share: Share, amount: int) -> None:
-    """Waits with empty hands, so that two requests never wait for one another."""
+    """It holds no memory while it waits, so that two requests never wait for one another."""
     deadline = time.monotonic() + _MEMORY_PATIENCE_SECONDS
     while not share.resize(amount):
         share.resize(0)

@@ -14,7 +14,7 @@ from nextpick_server.store.pulses import Pulse
 _PAUSE_SECONDS = 0.05
 _SHARE_OF_TIME = 0.05
 _ROLL_CALL_SECONDS = 15
-"""So often all polls are woken, which rids the service of those whose callers have gone."""
+"""All polls are woken this often, so that those whose callers have gone come to an end."""
 
 
 class Watch:

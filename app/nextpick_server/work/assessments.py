@@ -25,7 +25,7 @@ from nextpick_server.work.kinds import KINDS
 
 TOLERATED_GROWTH = 0.02
 FIRST_UNASKED, GROWTH = 200, 1.5
-"""Nobody need ask for an assessment at so many labels, and whenever they have grown by this factor."""
+"""An assessment starts unasked at this many labels, and whenever they have grown by this factor."""
 _LATEST_EVENTS = 10_000
 
 
@@ -91,23 +91,23 @@ def publish(
     seen: PoolRecord,
     annotators: Sequence[Reliability],
     confidences: NDArray[np.float16],
-    likeliest: Mapping[int, Label],
+    best_labels: Mapping[int, Label],
     *,
     relabel: bool,
 ) -> None:
-    """`pool` is locked, and `seen` is as the job saw it. `likeliest` has the items whose votes differ."""
+    """`pool` is locked, and `seen` is as the job saw it. `best_labels` has the items whose votes differ."""
     if seen.label_version < reliabilities.assessed_version(conn, pool):
         return
     reliabilities.save(conn, pool, annotators)
     consensus, new = Consensus(conn, pool), {}
     for keys in slices(
-        sorted(likeliest.keys() - label_history.changed_since(conn, pool, seen.label_version))
+        sorted(best_labels.keys() - label_history.changed_since(conn, pool, seen.label_version))
     ):
         known = states.load(conn, keys)
-        differing = [key for key, state in known.items() if state.label != likeliest[key]]
+        differing = [key for key, state in known.items() if state.label != best_labels[key]]
         for key, some in label_history.standing_votes(conn, differing).items():
-            if relabel and likeliest[key] in (vote.label for vote in consensus.counted(some)):
-                new[key] = likeliest[key]
+            if relabel and best_labels[key] in (vote.label for vote in consensus.counted(some)):
+                new[key] = best_labels[key]
             else:
                 confidences[key - pool.first_key] = np.nan
     label_writer.relabel(conn, pool, new)
@@ -115,7 +115,7 @@ def publish(
 
 
 def may_relabel(conn: Connection, pool: PoolRecord) -> bool:
-    """Outside a goal's own steps. A verdict or a certificate is about the labels as they are."""
+    """Whether a review may change items' labels. Not where a verdict or a certificate rests on them."""
     return (
         pool.task.label == "class" and pool.settings.goal is None and not machine_labels.current(conn, pool)
     )

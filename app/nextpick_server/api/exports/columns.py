@@ -53,7 +53,7 @@ def _facts(pool: PoolRecord, keys: Sequence[int], *fields: str) -> ColumnElement
 
 
 def size(conn: Connection, pool: PoolRecord, keys: Sequence[int]) -> int:
-    """Of the text that `read` would load."""
+    """The length of the text that `read` would load."""
     parts = (
         (item_facts.c.value, _facts(pool, keys, "data", "metadata")),
         (item_states.c.label, _chosen(item_states.c.key, keys)),

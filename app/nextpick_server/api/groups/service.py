@@ -20,7 +20,7 @@ from nextpick_server.work.kinds import KINDS
 
 _USUAL_COUNT, _LEAST_SIZE = 100, 20
 _NAMED_SHARE = 0.25
-"""Of a group's probes. A lead may have left many of its items out."""
+"""A group has a name if this share of its probed items do. A lead may have left many items out."""
 
 
 def kind_for(conn: Connection, pool: PoolRecord, count: int | None) -> views.Kind:

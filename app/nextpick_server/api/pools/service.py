@@ -151,7 +151,7 @@ def for_caller(pool: Pool, caller: Caller) -> Pool:
 
 
 def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
-    """Only a pool with machine labels adds statements of its own."""
+    """With the same few statements for any number of pools. Only one with machine labels needs more."""
     ids = [pool.id for pool in some]
     found, spaces = notices.of_pools(conn, some), layers.embeddings_of(conn, ids)
     tallies, live_jobs = ranking.tallies(conn, ids), job_store.live_of(conn, some)

@@ -19,7 +19,7 @@ from nextpick_server.store import items as item_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import suggestions as suggestion_store
-from nextpick_server.store.leasing import Deal, Hand, Wish
+from nextpick_server.store.leasing import Allocation, Assigned, Poll
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.pulses import Pulse
 from nextpick_server.work import auto_select, goals
@@ -116,18 +116,20 @@ def _serve(
         ready = {}
     if any(query.wait for query in ready.values()) and _is_being_replaced(conn, pool):
         ready = {at: query for at, query in ready.items() if not query.wait}
-    deal = Deal(conn, pool, [Wish(query.annotator, query.limit, query.session) for query in ready.values()])
-    hands = dict(zip(ready, deal.hands, strict=True))
-    starved = {ready[at].annotator for at, hand in hands.items() if not hand}
+    allocation = Allocation(
+        conn, pool, [Poll(query.annotator, query.limit, query.session) for query in ready.values()]
+    )
+    assigned = dict(zip(ready, allocation.assigned, strict=True))
+    starved = {ready[at].annotator for at, own in assigned.items() if not own}
     wants_more = bool(starved) and not auto_select.waits_for_others(conn, pool)
     if locked:
-        deal.lease()
+        allocation.lease()
         auto_select.consider(conn, pool, starved=wants_more)
-        if deal.new:
+        if allocation.new:
             _leasing.add(name)
-    elif deal.needs_lock or (may_rank and auto_select.is_due(conn, pool, starved=wants_more)):
+    elif allocation.needs_lock or (may_rank and auto_select.is_due(conn, pool, starved=wants_more)):
         return None
-    return _answers(conn, pool, queries, hands, starved)
+    return _answers(conn, pool, queries, assigned, starved)
 
 
 def _is_being_replaced(conn: Connection, pool: PoolRecord) -> bool:
@@ -144,18 +146,18 @@ def _answers(
     conn: Connection,
     pool: PoolRecord,
     queries: list[NextQuery],
-    hands: dict[int, Hand],
+    assigned: dict[int, Assigned],
     starved: set[str | None],
 ) -> list[Served]:
-    offered = _offers(conn, pool, {key for hand in hands.values() for key in hand})
+    offered = _offers(conn, pool, {key for own in assigned.values() for key in own})
     why = reasons.explain(conn, pool, starved) if starved else {}
     usual = NextItems(data=[], notices=notices.for_poll(conn, pool, None) if offered else [])
     answers, pulse = [], None
     for at, query in enumerate(queries):
-        if hand := hands.get(at):
-            answers.append(Served(usual, [replace(offered[key], expiry=end) for key, end in hand.items()]))
+        if own := assigned.get(at):
+            answers.append(Served(usual, [replace(offered[key], expiry=end) for key, end in own.items()]))
             continue
-        rest = reasons.empty(conn, pool, "computing") if hand is None else why[query.annotator]
+        rest = reasons.empty(conn, pool, "computing") if own is None else why[query.annotator]
         if waits := bool(query.wait) and rest.reason == "computing":
             pulse = pulse or pulses.of_pools(conn, [pool.id])[0]
         answers.append(Served(rest, pulse=pulse if waits else None))

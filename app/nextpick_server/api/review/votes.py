@@ -23,13 +23,13 @@ VOTES = sa.select(_EVENT.key, _EVENT.annotator, sa.cast(_EVENT.label, sa.Text).l
 
 
 def of_contested_items(pool: PoolRecord) -> sa.Select[*tuple[Any, ...]]:
-    """Those on items that have more than one."""
+    """The votes on items that have more than one."""
     several = sa.select(item_states.c.key).where(pool.owns(item_states.c.key), item_states.c.votes > 1)
     return VOTES.where(_EVENT.key.in_(several))
 
 
 def is_settled(pool: PoolRecord, key: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
-    """By a reviewer or an expert."""
+    """Whether a reviewer or an expert has decided the item."""
     decision = label_events.alias("decision").c
     stands = decision.until.is_(None) & decision.label.is_not(None)
     settles = sa.or_(
