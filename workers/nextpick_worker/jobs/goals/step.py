@@ -16,6 +16,7 @@ from nextpick_engine.tasks.base import NO_ANSWER
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import goals
 from nextpick_server.work.job_kind import Outcome, Picked
+from nextpick_server.work.rankings import STEP
 from nextpick_worker.data import goal_state
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs import assessments, mixing, selection
@@ -43,6 +44,7 @@ def run_step(run: Run) -> Outcome:
             tune=session.tune,
             load_sources=partial(stored_sources.load, session),
             item_count=run.pool.item_count,
+            crowds_need=STEP.inputs_of(run.job).crowds_need,
             step_seed=run.job.seed,
             search=partial(stored_search.load, session),
             audit=stored_audit.load(run.pool, session.task, stored),
