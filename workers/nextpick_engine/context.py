@@ -99,7 +99,7 @@ class Context:
         return self.items.map(self._by_class.read, rows)
 
     def predicted_classes(self, rows: Rows) -> Rows:
-        return self._by_class.map(_likeliest_class, rows).cpu().numpy()
+        return self._by_class.map(_predicted_class, rows).cpu().numpy()
 
     @cached_property
     def _predictions(self) -> Predictions | MissingInput:
@@ -153,5 +153,5 @@ class Context:
         return memoised(lambda rows: space.map(project, rows), self.items.row_count, count, self.device)
 
 
-def _likeliest_class(probabilities: Tensor) -> Tensor:
+def _predicted_class(probabilities: Tensor) -> Tensor:
     return probabilities.argmax(1)

@@ -30,12 +30,12 @@ def as_source(pool: PoolState, model: Model, training: Rows, wanted: Mask) -> So
     task, copies = pool.task, pool.copies
     seen = pool.labelled & np.isin(copies, copies[training])
     unseen = np.flatnonzero(wanted & pool.embedded & ~seen)
-    parts = [task.likeliest(model.outputs(block)) for block in task.blocks(unseen)]
+    parts = [task.top_k(model.outputs(block)) for block in task.blocks(unseen)]
     places = np.full(len(copies), -1)
     if (folds := model.out_of_fold()) is not None:
         places[copies[folds[0]]] = len(unseen) + np.arange(len(folds[0]))
         places = np.where(wanted & seen, places[copies], -1)
-        parts.append(task.likeliest(folds[1]))
+        parts.append(task.top_k(folds[1]))
     places[unseen] = np.arange(len(unseen))
     rows = np.flatnonzero(places >= 0)
     parts = parts or [(task.unanswered(0)[:, None], np.zeros((0, 1)))]
@@ -56,8 +56,8 @@ def discounting(pool: PoolState, rows: Rows, fit: Callable[[Floats | None], M]) 
     if len(votes.rows) <= len(rows) and len(np.unique(votes.annotators)) < 2:
         return model
     found = assessment.assess(votes, [as_source(pool, model, rows, wanted)], pool.task.answer_count)
-    doubted = np.bincount(votes.rows, _known_to_slip(found)[votes.annotators], len(wanted)) > 0
-    weights = 1 - (found.doubts(pool.answers) * doubted)[rows]
+    suspect = np.bincount(votes.rows, _known_to_slip(found)[votes.annotators], len(wanted)) > 0
+    weights = 1 - (found.error_probabilities(pool.answers) * suspect)[rows]
     return fit(weights.astype(np.float32)) if weights.mean() < 1 - NOISY else model
 
 

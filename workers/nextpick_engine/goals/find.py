@@ -75,7 +75,7 @@ def decide(goal: FindGoal, pool: GoalInput, state: FindState) -> Decision:
     state = _continued(goal, pool, search, state)
     progress = _progress(goal, pool, search, state.since)
     rows = np.flatnonzero(progress.unread & ~pool.in_progress)
-    queue = _likeliest(goal, pool, search, progress, rows) if len(rows) else []
+    queue = _most_relevant(goal, pool, search, progress, rows) if len(rows) else []
     # Items that came later are no part of the reading until the best of them have been read too.
     if not queue or queue[0].row < state.rows or not progress.unread[: state.rows].any():
         state = replace(state, rows=len(pool.answers), items=int(pool.population.sum()))
@@ -149,7 +149,7 @@ def _progress(goal: FindGoal, pool: GoalInput, search: Search, since: int) -> Pr
     )
 
 
-def _likeliest(
+def _most_relevant(
     goal: FindGoal, pool: GoalInput, search: Search, progress: Progress, rows: Rows
 ) -> list[Offer] | None:
     """None has the pool's strategy explore, for want of an example or of words."""

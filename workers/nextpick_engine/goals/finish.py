@@ -10,12 +10,12 @@ from nextpick.schemas.goal_settings import FinishGoal
 from nextpick_engine.evaluation.certificate import Test, allowed_errors, risk_of
 from nextpick_engine.evaluation.sampling import draw_order, random_keys
 from nextpick_engine.evaluation.wording import counted, roughly
-from nextpick_engine.goals import audit_costs, label_doubts, second_opinions
+from nextpick_engine.goals import audit_costs, label_errors, second_opinions
 from nextpick_engine.goals.audit_costs import Forecast
 from nextpick_engine.goals.audit_progress import FEWEST_DRAWS, FIRST_DRAWS, AuditProgress
 from nextpick_engine.goals.base import Audit, Decision, GoalInput, Offer
 from nextpick_engine.goals.calibration import Calibration
-from nextpick_engine.goals.label_doubts import Doubts, overturned
+from nextpick_engine.goals.label_errors import ErrorEstimates, overturned
 from nextpick_engine.goals.shortlist import Shortlist
 from nextpick_engine.tasks.base import Numbers
 from nextpick_engine.tasks.classification import Classification
@@ -65,8 +65,8 @@ def decide(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
     is_disputed = (pool.votes.answers != pool.answers[pool.votes.rows]).any()
     assessment = None
     if is_disputed and audit.cut is None and not audit.experts:
-        doubts = label_doubts.doubts(pool)
-        pool, assessment = doubts.pool, doubts.assessment
+        errors = label_errors.estimate_errors(pool)
+        pool, assessment = errors.pool, errors.assessment
     progress = AuditProgress(audit, pool, state.calibration)
     allows_it = audit.test.allowed <= allowed_errors(goal.max_error, int(pool.population.sum()))
     # Machine labels stay when items leave the pool. Their certificate then states the larger share.
@@ -107,27 +107,27 @@ def _train_or_audit(goal: FinishGoal, pool: GoalInput, state: FinishState) -> De
     if guessable and (start := _first_labels(goal, pool, figures, state, guessable)):
         return start
 
-    doubts = label_doubts.doubts(pool)
-    pool, answers = doubts.pool, len(pool.votes.rows)
-    if not len(doubts.rows):
+    errors = label_errors.estimate_errors(pool)
+    pool, answers = errors.pool, len(pool.votes.rows)
+    if not len(errors.rows):
         verdict = Verdict(phase="training", message="Training the model.", finish=figures)
         if not pool.wanted.any():
-            return Decision(_finished(goal, pool, None), state, [], assessment=doubts.assessment)
-        return Decision(verdict, state, assessment=doubts.assessment)
+            return Decision(_finished(goal, pool, None), state, [], assessment=errors.assessment)
+        return Decision(verdict, state, assessment=errors.assessment)
     # What the last audit showed was about a model with fewer labels.
     calibration = Calibration(state.power, state.floor * min(1, state.audited_at / answers))
-    corrected, unseen_share = calibration(doubts.chances), doubts.unseen_share(figures.allowed_errors)
+    corrected, unseen_share = calibration(errors.chances), errors.unseen_share(figures.allowed_errors)
     test, forecast = _plan(goal, pool, corrected, unseen_share)
     overdue = forecast.reviews > answers >= max(2 * state.audited_at, PATIENCE / goal.max_error)
     if (forecast.reviews <= EARLY * forecast.draws or overdue) and not pool.vectors_coming:
         if (unlabelled & ~pool.readable).any():
-            return replace(_people_only(pool, figures, state), assessment=doubts.assessment)
-        if first := _first_checks(doubts, figures):
+            return replace(_people_only(pool, figures, state), assessment=errors.assessment)
+        if first := _first_checks(errors, figures):
             message = "An expert checks the least sure labels, to learn how far the rest can be trusted."
             verdict = Verdict(phase="training", message=message, finish=figures)
             offers = [second_opinions.ask(pool, row, message) for row in first if not pool.in_progress[row]]
-            return Decision(verdict, state, offers, assessment=doubts.assessment)
-        frozen = doubts.rows, doubts.answers, doubts.chances, pool.labelled[doubts.rows]
+            return Decision(verdict, state, offers, assessment=errors.assessment)
+        frozen = errors.rows, errors.answers, errors.chances, pool.labelled[errors.rows]
         audit = Audit(pool.audits + 1, test, goal.confidence, *frozen, pool.votes.expert_names)
         state = FinishState(
             **vars(calibration),
@@ -136,7 +136,7 @@ def _train_or_audit(goal: FinishGoal, pool: GoalInput, state: FinishState) -> De
             items=int(pool.population.sum()),
         )
         begun = _follow(goal, AuditProgress(audit, pool, calibration), state)
-        return replace(begun, model=doubts.model, assessment=doubts.assessment)
+        return replace(begun, model=errors.model, assessment=errors.assessment)
 
     figures.expected_errors = round(corrected.sum())
     left = None if pool.vectors_coming else roughly(forecast.cost(_price(pool)) + figures.without_vector)
@@ -149,7 +149,7 @@ def _train_or_audit(goal: FinishGoal, pool: GoalInput, state: FinishState) -> De
     elif figures.expected_errors <= figures.allowed_errors:
         message += " A wider margin makes the audit cheaper."
     verdict = Verdict(phase="training", message=message, labels_left=left, finish=figures)
-    return _most_doubtful(Decision(verdict, state, assessment=doubts.assessment), doubts, forecast)
+    return _with_queue(Decision(verdict, state, assessment=errors.assessment), errors, forecast)
 
 
 def _first_labels(
@@ -177,32 +177,32 @@ def _first_labels(
     return Decision(verdict, state, [Offer(row, reason) for row in rows.tolist()])
 
 
-def _first_checks(doubts: Doubts, figures: FinishFigures) -> list[int]:
+def _first_checks(errors: ErrorEstimates, figures: FinishFigures) -> list[int]:
     """An audit that began on the team's word alone would often be wasted, with its share of the risk."""
-    pool = doubts.pool
-    unchecked, missing = doubts.rows[pool.labelled[doubts.rows]], FEWEST_LABELS - len(overturned(pool.votes))
+    pool = errors.pool
+    unchecked, missing = errors.rows[pool.labelled[errors.rows]], FEWEST_LABELS - len(overturned(pool.votes))
     if not pool.votes.expert_names or missing <= 0 or len(unchecked) <= figures.allowed_errors:
         return []
     return list(unchecked[::-1][:missing].tolist())
 
 
-def _most_doubtful(decision: Decision, doubts: Doubts, forecast: Forecast) -> Decision:
+def _with_queue(decision: Decision, errors: ErrorEstimates, forecast: Forecast) -> Decision:
     """Adds the queue: of the items that the audit could not cover, those where an answer gains most."""
-    pool = doubts.pool
+    pool = errors.pool
     # A first answer may itself be a slip, which then needs a second.
-    gains = doubts.chances * np.where(pool.labelled[doubts.rows], 1, max(0.5, 1 - 2 * doubts.slip_rate))
-    rows = doubts.rows[np.argsort(-gains, kind="stable")]
+    gains = errors.chances * np.where(pool.labelled[errors.rows], 1, max(0.5, 1 - 2 * errors.slip_rate))
+    rows = errors.rows[np.argsort(-gains, kind="stable")]
     rows = rows[~pool.in_progress[rows]][: max(FEWEST_DRAWS, pool.crowds_need, forecast.reviews)]
     best, new = rows[: pool.batch_size], rows[~pool.labelled[rows]][:SHORTLIST]
-    again = second_opinions.on_doubts(pool, best[pool.labelled[best]])
+    again = second_opinions.ask_anyone(pool, best[pool.labelled[best]])
     wanted = len(best) - len(again)
-    if doubts.model is not None and wanted and (pool.embedded & ~pool.held_out)[new].sum() > wanted:
+    if errors.model is not None and wanted and (pool.embedded & ~pool.held_out)[new].sum() > wanted:
         new, shortlist = np.sort(new[pool.embedded[new]]), None
-        if isinstance(doubts.model.outputs(new[:1]), np.ndarray):
-            shortlist = Shortlist(new, doubts.model.outputs(new))
+        if isinstance(errors.model.outputs(new[:1]), np.ndarray):
+            shortlist = Shortlist(new, errors.model.outputs(new))
         return replace(decision, shortlist=shortlist, second_opinions=again, most_picks=wanted)
     guesses = pool.answers.copy()
-    guesses[doubts.rows] = doubts.answers
+    guesses[errors.rows] = errors.answers
     reason = "Its label is among the likeliest to be wrong."
     offers = [Offer(row, reason, prediction=guesses[row]) for row in new[:wanted].tolist()]
     return replace(decision, queue=second_opinions.mixed(offers, again))

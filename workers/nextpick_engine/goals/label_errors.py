@@ -18,7 +18,7 @@ LATEST_CHECKS, LEAST_POWER = (40, 200), 0.3
 
 
 @dataclass(frozen=True)
-class Doubts:
+class ErrorEstimates:
     """`rows` have a guess or an unsettled label, the surest first. The next two are in that order."""
 
     pool: GoalInput
@@ -41,14 +41,16 @@ class Doubts:
         pool, votes = self.pool, self.pool.votes.independent
         if votes.expert_names:
             return 0
-        settled = self.assessment.doubts(pool.answers)[pool.population & votes.settled(pool.answers)].sum()
+        settled = self.assessment.error_probabilities(pool.answers)[
+            pool.population & votes.settled(pool.answers)
+        ].sum()
         asked = votes.reliable[votes.annotators]
         rate = self.assessment.fitted.slips[asked].sum() / max(1, asked.sum())
         confirmed = rate / min(WRONG_ANSWERS, pool.task.answer_count - 1)
         return min(0.5, float(settled / max(1, allowed) + confirmed))
 
 
-def doubts(pool: GoalInput) -> Doubts:
+def estimate_errors(pool: GoalInput) -> ErrorEstimates:
     """Weighs the learner, the pool's other sources and people's votes."""
     model, sources = None, list(pool.sources)
     if pool.can_learn(pool.training):
@@ -62,14 +64,14 @@ def doubts(pool: GoalInput) -> Doubts:
     for source in sources:
         known[source.rows] = True
     guessed = known & pool.wanted & ~pool.labelled
-    answers, chances = pool.answers.copy(), assessment.doubts(pool.answers)
+    answers, chances = pool.answers.copy(), assessment.error_probabilities(pool.answers)
     unsettled = second_opinions.unsettled(pool)
     chances[unsettled] **= _power_for_shared_errors(pool.votes, chances[unsettled])
     if guessed.any():
         answers[guessed], chances[guessed] = assessment.fitted.prior.guesses(np.flatnonzero(guessed))
     rows = np.flatnonzero(guessed | unsettled)
     rows = rows[np.argsort(chances[rows], kind="stable")]
-    return Doubts(pool, assessment, model, rows, answers[rows], chances[rows])
+    return ErrorEstimates(pool, assessment, model, rows, answers[rows], chances[rows])
 
 
 def overturned(votes: Votes) -> Mask:

@@ -91,7 +91,7 @@ def decide(goal: ModelGoal, pool: GoalInput, state: ModelState) -> Decision:
     decision = Decision(
         verdict, state, measuring=measuring, model=model, evaluation=found, second_opinions=again
     )
-    return _with_doubted_labels(decision, pool, found) if model and pool.task.has_votes else decision
+    return _with_suspect_labels(decision, pool, found) if model and pool.task.has_votes else decision
 
 
 def _with_tuning(
@@ -105,15 +105,19 @@ def _with_tuning(
     return found, stopping.advise(found, goal.accuracy, None if in_sight else advice.code)
 
 
-def _with_doubted_labels(decision: Decision, pool: GoalInput, found: Evaluation) -> Decision:
+def _with_suspect_labels(decision: Decision, pool: GoalInput, found: Evaluation) -> Decision:
     """Adds second opinions on the new training labels that are more likely wrong than right."""
     model, again = found.model, list(decision.second_opinions)
     learner = as_source(pool, model, found.training, pool.labelled)
     assessment = assess(pool.votes, [learner], pool.task.answer_count)
     # Changing an early label would have every point of the learning curve trained again.
     recent = pool.training[-RECENT_BATCHES * pool.batch_size :]
-    doubted = (assessment.doubts(pool.answers) > 0.5) & second_opinions.unsettled(pool) & ~pool.in_progress
-    again += second_opinions.on_doubts(pool, recent[doubted[recent]][: pool.batch_size // 2])
+    suspect = (
+        (assessment.error_probabilities(pool.answers) > 0.5)
+        & second_opinions.unsettled(pool)
+        & ~pool.in_progress
+    )
+    again += second_opinions.ask_anyone(pool, recent[suspect[recent]][: pool.batch_size // 2])
     is_whole = model.out_of_fold() is not None
     return replace(decision, second_opinions=again, assessment=assessment if is_whole else None)
 

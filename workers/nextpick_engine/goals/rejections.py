@@ -56,7 +56,7 @@ def check(pool: GoalInput, search: Search, sought: int, allowed: int) -> Check:
     wanted = np.append(doubtful, disputed)
     reason = "Asked again, in case an item of the sought class was overlooked."
     free = wanted[~pool.in_progress[wanted]][: pool.batch_size]
-    return Check(missed, len(wanted), second_opinions.on_doubts(pool, free, reason))
+    return Check(missed, len(wanted), second_opinions.ask_anyone(pool, free, reason))
 
 
 def _out_of_fold(pool: GoalInput, search: Search, rows: Rows, hits: Mask) -> Numbers:

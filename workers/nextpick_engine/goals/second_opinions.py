@@ -34,7 +34,7 @@ def ask(pool: GoalInput, row: int, reason: str, sample: str | None = None) -> Of
     return Offer(row, reason, sample, again=again, prefer=votes.preferred, experts_only=experts_only)
 
 
-def on_doubts(pool: GoalInput, rows: Rows, reason: str = _WORTH_IT) -> list[Offer]:
+def ask_anyone(pool: GoalInput, rows: Rows, reason: str = _WORTH_IT) -> list[Offer]:
     """Any answer helps with these, so they wait for no expert. The one answered longest ago comes first."""
     newest = np.zeros(len(pool.answers), np.int64)
     newest[pool.votes.rows] = np.arange(len(pool.votes.rows))

@@ -73,11 +73,11 @@ class Assessment:
     def confidences(self) -> Numbers:
         return self.fitted.chances[np.arange(len(self.rows)), self._columns]
 
-    def doubts(self, labels: NDArray[Any]) -> Numbers:
+    def error_probabilities(self, labels: NDArray[Any]) -> Numbers:
         """By row of the pool: the chance that its entry of `labels` is wrong, or 0 if it has no vote."""
-        same, doubts = self.fitted.candidates.answers == labels[self.rows, None], np.zeros(len(labels))
-        doubts[self.rows] = 1 - (self.fitted.chances[:, :-1] * same).sum(1)
-        return doubts.clip(0, 1)
+        same, errors = self.fitted.candidates.answers == labels[self.rows, None], np.zeros(len(labels))
+        errors[self.rows] = 1 - (self.fitted.chances[:, :-1] * same).sum(1)
+        return errors.clip(0, 1)
 
     @cached_property
     def error_rates(self) -> Numbers:

@@ -85,7 +85,7 @@ def fit(votes: Votes, sources: Sequence[Source], answer_count: int) -> Posterior
         wild_slips = (beliefs * ~agrees * wild / targets).sum()
         wild_share = (wild_slips + PRIOR_VOTES * WILD_SLIPS) / (slips.sum() + PRIOR_VOTES)
         beliefs[:, -1] = 0
-        prior.learn(before * counts, chances)
+        prior.update(before * counts, chances)
         found = (np.bincount(votes.annotators, slips, people) + PRIOR_VOTES * USUAL_ERROR) / (
             given + PRIOR_VOTES
         )

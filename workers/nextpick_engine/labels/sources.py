@@ -123,7 +123,7 @@ class Prior:
         odds = np.exp((scores - scores.max(1, keepdims=True)).clip(-40))
         return np.asarray(odds / (odds * candidates.counts).sum(1, keepdims=True))
 
-    def learn(self, prior: Numbers, posterior: Numbers) -> None:
+    def update(self, prior: Numbers, posterior: Numbers) -> None:
         """One Newton step. Both arguments are the chances of whole columns, for the labelled items."""
         features = self._labelled.features
         flat, means = features.reshape(-1, features.shape[2]), np.einsum("ic,icf->if", prior, features)
@@ -147,11 +147,11 @@ class Prior:
             # It is calibrated on these very labels. A second fit to them only adds noise.
             places, _ = first.places(rows)
             return first.answers[places, 0], (1 - first.chances[places, 0]).clip(0, 1)
-        answers, doubts = [], []
+        answers, errors = [], []
         for block in np.array_split(rows, 1 + len(rows) // _BLOCK):
             no_votes = np.zeros((len(block), 0), self.sources[0].answers.dtype)
             candidates = Candidates.of(self.sources, block, self.answer_count, no_votes)
             chances = (self(candidates) * candidates.counts)[:, :-1]
             answers.append(candidates.answers[np.arange(len(block)), chances.argmax(1)])
-            doubts.append(1 - chances.max(1))
-        return np.concatenate(answers), np.concatenate(doubts).clip(0, 1)
+            errors.append(1 - chances.max(1))
+        return np.concatenate(answers), np.concatenate(errors).clip(0, 1)

@@ -82,8 +82,8 @@ def _scaled(embeddings: Tensor, scale: float) -> Tensor:
 
 def residuals(probabilities: Tensor) -> Tensor:
     """q = p − onehot(argmax p)."""
-    likeliest = probabilities.argmax(1, keepdim=True)
-    q = probabilities.scatter_add(1, likeliest, probabilities.new_full(likeliest.shape, -1))
+    predicted = probabilities.argmax(1, keepdim=True)
+    q = probabilities.scatter_add(1, predicted, probabilities.new_full(predicted.shape, -1))
     # Tiny values would become denormal numbers, which are very slow, in the products.
     return torch.nn.functional.hardshrink(q, 1e-12)
 

@@ -76,10 +76,10 @@ class Task(ABC):
         """How many answers an item could plausibly have."""
         return 12
 
-    def likeliest(self, outputs: Any) -> tuple[Answers, Numbers]:
+    def top_k(self, outputs: Any) -> tuple[Answers, Numbers]:
         """Both (items, choices): a model's best answers, the best first, and the chance of each."""
-        answers, doubts = self.decide(outputs)
-        return answers[:, None], 1 - doubts[:, None].astype(np.float64)
+        answers, errors = self.decide(outputs)
+        return answers[:, None], 1 - errors[:, None].astype(np.float64)
 
     def blocks(self, rows: Rows) -> list[Rows]:
         """Few enough at a time that their outputs fit in memory."""

@@ -28,7 +28,7 @@ class Classification(Task):
     def answer_count(self) -> int:
         return max(2, len(self.classes))
 
-    def likeliest(self, outputs: Floats) -> tuple[Answers, Numbers]:
+    def top_k(self, outputs: Floats) -> tuple[Answers, Numbers]:
         best = np.argsort(-outputs, axis=1, kind="stable")[:, :_CHOICES].copy()
         return best, np.take_along_axis(outputs, best, 1).astype(np.float64)
 

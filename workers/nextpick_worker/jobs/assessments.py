@@ -43,5 +43,5 @@ def store(
     places = np.searchsorted(found.rows, votes.rows)
     contested = np.unique(places[votes.answers != found.answers[places]])
     answers = zip(found.rows[contested].tolist(), found.answers[contested].tolist(), strict=True)
-    likeliest = {seen.first_key + row: task.decode(answer) for row, answer in answers}
-    assessments.publish(conn, now, seen, annotators, confidences, likeliest, relabel=relabel)
+    consensus = {seen.first_key + row: task.decode(answer) for row, answer in answers}
+    assessments.publish(conn, now, seen, annotators, confidences, consensus, relabel=relabel)

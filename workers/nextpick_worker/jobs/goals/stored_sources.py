@@ -32,7 +32,7 @@ def _probabilities(session: Session) -> list[Source]:
     for block in task.blocks(rows):
         aligned = np.zeros((len(block), len(task.classes)), np.float32)
         aligned[:, [task.index[names[column]] for column in known]] = copy.dense(size)[block][:, known]
-        parts.append(task.likeliest(aligned))
+        parts.append(task.top_k(aligned))
     if not parts:
         return []
     answers, chances = map(np.concatenate, zip(*parts, strict=True))

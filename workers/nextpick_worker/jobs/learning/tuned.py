@@ -105,7 +105,7 @@ class TunedTrainer:
     def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted:
         base = self._network(self._embedder)
         self._tuned = found = self._tuned or self._tune(base, rows, answers)
-        frozen, card = self.frozen.learn(rows, answers, weights)
+        frozen, card = self.frozen.train(rows, answers, weights)
         model, digest = _averaged(frozen, found, rows), hashlib.sha256(found.content).hexdigest()
         network = cache(partial(tuning.paired, base, found.content))
         return Fitted(

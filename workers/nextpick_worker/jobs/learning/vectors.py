@@ -39,11 +39,11 @@ class VectorTrainer:
         return words.class_vectors(self.examples.run)
 
     def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted:
-        (model, card), examples = self.learn(rows, answers, weights), self.examples
+        (model, card), examples = self.train(rows, answers, weights), self.examples
         outputs = partial(model.predict, examples.embeddings, monitor=examples.run.monitor)
         return Fitted(outputs, card, partial(to_onnx, model), lambda: model.out_of_fold)
 
-    def learn(
+    def train(
         self, rows: Rows, answers: Answers, weights: Floats | None
     ) -> tuple[TrainedModel, dict[str, Any]]:
         """With its card."""

@@ -67,7 +67,7 @@ def tune(base: TextNetwork, lesson: Lesson, device: str, seed: int, tick: Callab
     try:
         for fold in np.unique(lesson.folds):
             student = _Student(base, starts, device, tick)
-            own = student.learn(lesson, np.flatnonzero(lesson.folds != fold), lengths, rng)
+            own = student.fit(lesson, np.flatnonzero(lesson.folds != fold), lengths, rng)
             tested = np.flatnonzero(lesson.folds == fold)
             with torch.no_grad():
                 for batch in np.array_split(tested[lengths[tested].argsort()], -(-len(tested) // BATCH)):
@@ -140,7 +140,7 @@ class _Student:
         with torch.autocast(torch.device(self._device).type, torch.bfloat16, enabled=self._is_half):
             return normalize(self._network.vectors(features, "document").float())
 
-    def learn(self, lesson: Lesson, rows: Rows, lengths: Rows, rng: np.random.Generator) -> Tensor:
+    def fit(self, lesson: Lesson, rows: Rows, lengths: Rows, rng: np.random.Generator) -> Tensor:
         """Gives the head. Each class has a prototype, which starts at its mean, and draws its texts to it."""
         targets = torch.as_tensor(lesson.classes[rows], dtype=torch.int64)
         means = normalize(one_hot(targets, lesson.class_count).float().T @ torch.tensor(lesson.vectors[rows]))
