@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.constraints import Balance, Budget, Constraint, Mask
+from nextpick_engine.constraints import Balance, Budget, Constraint
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Mask, Rows
 from nextpick_engine.ranking import Pick
 
 OFFER_BLOCK = 256

@@ -5,7 +5,6 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.catalog.base import Params
@@ -15,9 +14,8 @@ from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.distances import argmin_rows, squared_norms, tile_shape
 from nextpick_engine.numerics.products import products
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Mask, Numbers, Rows
 
-Mask = NDArray[np.bool_]
 ROUNDING = 2e-5
 """The most that a squared distance by a product is off, as a share of the two squared norms."""
 
@@ -30,7 +28,7 @@ class Constraint(Protocol):
 
 
 class Budget:
-    def __init__(self, costs: NDArray[np.float64], total: float) -> None:
+    def __init__(self, costs: Numbers, total: float) -> None:
         self.costs = costs
         self.left = total
         # Costs arrive as float32, in which ten times 0.1 is a little more than 1.
@@ -176,7 +174,7 @@ def constraints_of(
     return constraints
 
 
-def _costs(items: Items) -> NDArray[np.float64]:
+def _costs(items: Items) -> Numbers:
     """For each row of the pool: the caller's, or else its number of tokens, or else 1."""
     tokens, given, count = items.pool.token_probabilities, items.pool.costs, items.row_count
     default = np.ones(count) if tokens is None else np.maximum(tokens.counts[:count], 1.0)

@@ -1,4 +1,4 @@
-"""What a selection reads."""
+"""What a selection reads, and the names of the arrays that the whole engine passes around."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from nextpick.tasks import TASK_SPECS, LabelKind
 
 Rows = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Floats = NDArray[np.float32]
+Numbers = NDArray[np.float64]
 Rectangle = tuple[float, float, float, float]
 """x, y, width and height, as fractions of the image."""
 

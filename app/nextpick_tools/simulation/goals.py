@@ -25,10 +25,10 @@ from nextpick_engine.models.relevance import Query, Terms, Views
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
-from nextpick_engine.pool import Floats, Pool, Rows
+from nextpick_engine.pool import Floats, Mask, Pool, Rows
 from nextpick_engine.select import select
 from nextpick_engine.tasks import TASKS
-from nextpick_engine.tasks.base import Answers, Mask, Model
+from nextpick_engine.tasks.base import Answers, Model
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.team import Annotator, Team, nearest_classes
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from nextpick_engine.tasks.base import Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers
 
 CUTS = 20
 CONFIDENCE = 0.975

@@ -19,10 +19,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 FIRST_SHARES = (0.8, 0.12)
 _POWERS, _WEIGHTS = np.array([2, 1, 0.5]), np.array([0.15, 0.7, 0.15])
@@ -91,14 +89,14 @@ class Test:
         """(ranks, bets): what a wrong answer takes off the logarithm of the evidence."""
         return loss(self.bets, self.rates[ranks, None], self.times[ranks, None])
 
-    def passes(self, losses: Numbers, time: Numbers) -> NDArray[np.bool_]:
+    def passes(self, losses: Numbers, time: Numbers) -> Mask:
         """`losses` are summed over the wrong answers drawn by `time`. Their last axis is the bets."""
         logarithms = self.bets * (self.allowed + 1) * time[..., None] - losses
-        passing: NDArray[np.bool_] = np.exp(logarithms.clip(-50, 50)) @ _WEIGHTS >= 1 / self.risk
+        passing: Mask = np.exp(logarithms.clip(-50, 50)) @ _WEIGHTS >= 1 / self.risk
         return passing
 
 
-def certified_cut(test: Test, wrong: NDArray[np.bool_]) -> int:
+def certified_cut(test: Test, wrong: Mask) -> int:
     """How many of the surest answers the first draws vouch for. `wrong` has an entry for each such draw."""
     drawn = test.draws[: len(wrong)]
     times, losses = test.times[drawn], test.losses(drawn) * wrong[:, None]

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from nextpick_engine.evaluation.estimates import resampled
-from nextpick_engine.tasks.base import Answers, Numbers, Task
+from nextpick_engine.pool import Numbers
+from nextpick_engine.tasks.base import Answers, Task
 
 RISK = 0.025
 """Of calling a model clearly worse that is as good."""

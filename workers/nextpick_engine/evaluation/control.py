@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextpick.schemas.reports import Control, CurvePoint, Estimate
 from nextpick_engine.evaluation.estimates import difference, resampled
-from nextpick_engine.tasks.base import Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers
 
 
 def compare(
@@ -44,7 +43,7 @@ def compare(
     )
 
 
-def labels_to_reach(counts: Sequence[int], accuracies: NDArray[np.float64], target: float) -> float:
+def labels_to_reach(counts: Sequence[int], accuracies: Numbers, target: float) -> float:
     """Where a curve crosses the target, within the counts that were measured.
 
     A noisy curve crosses more than once. The first crossing would flatter it, so this is midway between the

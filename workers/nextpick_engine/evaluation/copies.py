@@ -10,8 +10,7 @@ from torch import Tensor
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import block_rows
 from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
-from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Floats, Mask, Rows
 
 
 def vector_hashes(vectors: Floats, rows: Rows, monitor: Monitor) -> Rows:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from nextpick.schemas.reports import Estimate
-from nextpick_engine.tasks.base import Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers
 
 RESAMPLES = 400
 Z = float(special.ndtri(0.975))

@@ -13,8 +13,7 @@ import numpy as np
 from nextpick_engine.evaluation.copies import one_copy_of, with_copies
 from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.sampling import random_keys
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 FEWEST_ITEMS = 20
 """A smaller sample gives no figure."""

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Floats, Mask, Rows
 
 FEWEST_OF_A_CLASS = 5
 """With fewer labels of its class, a model's doubt of a label says more about the model."""

@@ -10,14 +10,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import map_blocks
 from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Numbers, Rows
 
 MOST_NEW, MOST_OLD = 3000, 15_000
 NEIGHBOURS = (5, 8, 12, 16, 24)
@@ -68,7 +67,7 @@ def _nearest(points: Tensor, others: Tensor, count: int, monitor: Monitor) -> Ro
     return map_blocks(compute, len(points), _BLOCK_ROWS, monitor).cpu().numpy()
 
 
-def _binomial_tails(count: int, share: float) -> NDArray[np.float64]:
+def _binomial_tails(count: int, share: float) -> Numbers:
     """For each x, the chance of at least x."""
     chances = [math.comb(count, x) * share**x * (1 - share) ** (count - x) for x in range(count + 1)]
     return np.cumsum(chances[::-1])[::-1]

@@ -9,8 +9,8 @@ from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.labels import assessment
 from nextpick_engine.labels.assessment import Assessment
 from nextpick_engine.labels.sources import Source
-from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.tasks.base import Mask, Model
+from nextpick_engine.pool import Floats, Mask, Rows
+from nextpick_engine.tasks.base import Model
 
 M = TypeVar("M", bound=Model)
 

@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike
 from nextpick.schemas.reports import Estimate
 from nextpick_engine.evaluation.estimates import Z
 from nextpick_engine.evaluation.random_samples import Draws
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 FEWEST_DRAWS = 5
 MOST_INDEPENDENT_GROUPS = 4

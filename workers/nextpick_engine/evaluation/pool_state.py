@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from nextpick_engine.labels.votes import Votes
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Answers, Mask, Model, Task
+from nextpick_engine.pool import Mask, Rows
+from nextpick_engine.tasks.base import Answers, Model, Task
 
 
 @dataclass(frozen=True, kw_only=True)

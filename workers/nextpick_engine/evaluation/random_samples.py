@@ -7,8 +7,7 @@ import numpy as np
 from nextpick_engine.evaluation.certificate import Test
 from nextpick_engine.evaluation.holdout import holdout_sample
 from nextpick_engine.evaluation.pool_state import PoolState
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 
 @dataclass(frozen=True)

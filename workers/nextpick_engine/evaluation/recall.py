@@ -7,10 +7,9 @@ import math
 from bisect import bisect_left
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special, stats
 
-Hits = NDArray[np.bool_]
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 RISK = 0.05
 BIAS = 1.5
@@ -24,12 +23,12 @@ _LOCATIONS, _SCALES = (
 _LOG_PRIOR = stats.norm.logpdf(np.log(_SCALES[:, 0]), 0, 0.15)
 
 
-def bound_by_ranking(hits: Hits, unread: int, bias: float = BIAS) -> int:
+def bound_by_ranking(hits: Mask, unread: int, bias: float = BIAS) -> int:
     """The most that could be left, had the items been drawn from an urn with that bias."""
     return bisect_left(range(1, unread + 1), True, key=lambda left: rules_out(hits, unread, left, bias))
 
 
-def rules_out(hits: Hits, unread: int, left: int, bias: float) -> bool:
+def rules_out(hits: Mask, unread: int, left: int, bias: float) -> bool:
     """Whether the reading shows that fewer than `left` of the unread items are hits.
 
     Callaghan and Müller-Hansen's test (2020) over every tail of the reading. If a tail took the share f of
@@ -57,12 +56,12 @@ def bound_by_sample(drawn: int, found: int, items: int, expected: float) -> int:
     return int(counts[likelihoods > mixture + math.log(RISK)].max())
 
 
-def _log_falling(values: NDArray[np.int64], steps: int) -> NDArray[np.float64]:
-    logs: NDArray[np.float64] = special.gammaln(values + 1) - special.gammaln(values - steps + 1)
+def _log_falling(values: Rows, steps: int) -> Numbers:
+    logs: Numbers = special.gammaln(values + 1) - special.gammaln(values - steps + 1)
     return logs
 
 
-def estimate(hits: Hits, unread: int) -> tuple[int, int]:
+def estimate(hits: Mask, unread: int) -> tuple[int, int]:
     """The 2.5% quantile and the median of the number left, from a ROC curve fitted to the reading.
 
     Let u be the share of the pool's other items that are read before a hit. The model is that logit u has a
@@ -71,8 +70,8 @@ def estimate(hits: Hits, unread: int) -> tuple[int, int]:
     misses = np.cumsum(~hits, dtype=np.int64)
     others = misses[-1] + unread + 2
 
-    def share_found(passed: NDArray[np.int64]) -> NDArray[np.float64]:
-        shares: NDArray[np.float64] = special.expit((special.logit(passed / others) - _LOCATIONS) / _SCALES)
+    def share_found(passed: Rows) -> Numbers:
+        shares: Numbers = special.expit((special.logit(passed / others) - _LOCATIONS) / _SCALES)
         return shares
 
     places, counts = np.unique(misses[hits][int(WARM_UP * hits.sum()) :], return_counts=True)

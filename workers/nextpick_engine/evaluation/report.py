@@ -15,8 +15,8 @@ from nextpick_engine.evaluation.stopping import Advice
 from nextpick_engine.evaluation.wording import counted
 from nextpick_engine.numerics.distances import k_nearest_squared, nearest_squared
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Answers, Mask
+from nextpick_engine.pool import Mask, Rows
+from nextpick_engine.tasks.base import Answers
 
 FEWEST_CONTROL = 10
 NEIGHBOURHOOD = 0.02

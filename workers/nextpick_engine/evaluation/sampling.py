@@ -15,13 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick_engine.evaluation.copies import one_copy_of, with_copies
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 _STREAMS = {"holdout": 1, "control": 2, "map": 3, "head": 4, "order": 5}
 
 
-def random_keys(seed: int, arm: str, row_count: int) -> NDArray[np.float64]:
+def random_keys(seed: int, arm: str, row_count: int) -> Numbers:
     """Uniform on [0, 1). A row keeps its key as the pool grows.
 
     NumPy promises that a bit generator's raw stream never changes, but not that `Generator.random` does not.
@@ -136,7 +135,7 @@ class Mixer:
         return interleave(self._arms, picks, self._lines, exhausted=exhausted)
 
 
-def control_sample(keys: NDArray[np.float64], eligible: Mask, labelled: Mask, drawn: Mask) -> Rows:
+def control_sample(keys: Numbers, eligible: Mask, labelled: Mask, drawn: Mask) -> Rows:
     """The control's labels in the order of its line: those it drew, and those it passed on the way."""
     own = draw_order(keys, eligible & (drawn | ~labelled), int((eligible & drawn & labelled).sum()))
     if not len(own):

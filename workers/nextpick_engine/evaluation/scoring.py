@@ -11,8 +11,8 @@ from nextpick.schemas.reports import Baseline, ClassResult, CurvePoint, Estimate
 from nextpick_engine.evaluation.estimates import Z, allowing_for, difference, proportion, ratio_score
 from nextpick_engine.evaluation.holdout import FEWEST_ITEMS, Sample, holdout_sample
 from nextpick_engine.evaluation.pool_state import PoolState
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Answers, Model, Numbers, Task
+from nextpick_engine.pool import Numbers, Rows
+from nextpick_engine.tasks.base import Answers, Model, Task
 
 GROWTH = 1.15
 """A new model is trained once the labels have grown by this factor, or by ten batches."""

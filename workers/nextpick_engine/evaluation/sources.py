@@ -12,8 +12,8 @@ from nextpick_engine.evaluation.copies import one_copy_of
 from nextpick_engine.evaluation.pool_means import pool_mean
 from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.random_samples import Draws
-from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.tasks.base import NO_ANSWER, Answers, Mask, Numbers
+from nextpick_engine.pool import Floats, Mask, Numbers, Rows
+from nextpick_engine.tasks.base import NO_ANSWER, Answers
 from nextpick_engine.tasks.classification import Classification
 
 MOST_COMPARED = 8

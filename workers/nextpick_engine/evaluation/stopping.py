@@ -11,7 +11,7 @@ from nextpick_engine.evaluation.estimates import resampled
 from nextpick_engine.evaluation.holdout import FEWEST_ITEMS
 from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.evaluation.wording import counted, named_score, roughly
-from nextpick_engine.tasks.base import Numbers
+from nextpick_engine.pool import Numbers
 
 Z_TO_STOP = 2.33
 """One-sided 99%. The holdout is looked at many times, so each look must be strict."""

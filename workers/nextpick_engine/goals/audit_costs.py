@@ -7,11 +7,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextpick_engine.evaluation.certificate import Test, loss
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 BASE_CHANCE = 0.3
 """Answers that are surer than this share of the mean chance are all drawn at the rate 1."""
@@ -49,9 +47,7 @@ def plan(
     return Test(list(zip(counts.tolist(), rates.tolist(), strict=True)), allowed, risk, bet, seed), forecast
 
 
-def during_audit(
-    test: Test, chances: Numbers, costs: Numbers, wrong: NDArray[np.bool_], certified: int
-) -> Forecast:
+def during_audit(test: Test, chances: Numbers, costs: Numbers, wrong: Mask, certified: int) -> Forecast:
     """The cheapest way on. `costs` are the answers that each rank still takes. `wrong` is by draw so far."""
     cuts, times = np.union1d(_cuts(test.size, test.allowed), [certified]), _times(test.allowed)
     starts, found = cuts[:-1], np.sort(test.draws[: len(wrong)][wrong])
@@ -77,8 +73,8 @@ def _cheapest(
     cuts: Rows,
     counts: Rows | Numbers,
     drawn: Numbers,
-    passing: NDArray[np.bool_],
-    free: NDArray[np.bool_],
+    passing: Mask,
+    free: Mask,
     review_price: float,
 ) -> Forecast:
     """`drawn` is the share of each stratum drawn by each time. `free` marks the cuts that need no draw."""

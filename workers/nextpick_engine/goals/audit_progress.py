@@ -11,8 +11,7 @@ from nextpick_engine.goals.audit_costs import Forecast
 from nextpick_engine.goals.base import Audit, GoalInput, Offer
 from nextpick_engine.goals.calibration import Calibration
 from nextpick_engine.goals.second_opinions import ask
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 FEWEST_DRAWS = 10
 """In one queue. Fewer would keep annotators waiting for the next step."""

@@ -13,8 +13,8 @@ from nextpick_engine.goals.shortlist import Shortlist
 from nextpick_engine.labels.assessment import Assessment
 from nextpick_engine.labels.sources import Source
 from nextpick_engine.models.relevance import Query, Views
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Answers, Mask, Model, Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
+from nextpick_engine.tasks.base import Answers, Model
 
 
 @dataclass(frozen=True)

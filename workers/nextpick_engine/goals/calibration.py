@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nextpick_engine.tasks.base import Numbers
+from nextpick_engine.pool import Mask, Numbers
 
 SPREAD = 0.15
 """The prior's standard deviation for the logarithm of `power`."""
@@ -27,7 +26,7 @@ class Calibration:
     def __call__(self, chances: Numbers) -> Numbers:
         return self.floor + (1 - self.floor) * chances**self.power
 
-    def after(self, chances: Numbers, wrong: NDArray[np.bool_]) -> "Calibration":
+    def after(self, chances: Numbers, wrong: Mask) -> "Calibration":
         """The mode of the posterior, given random draws with these chances."""
         powers, floors = self.power * np.exp(_SHIFTS), np.append(self.floor, _FLOORS)
         raised = (chances ** powers[:, None]).clip(1e-9, 1 - 1e-9)

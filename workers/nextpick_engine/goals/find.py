@@ -15,8 +15,7 @@ from nextpick_engine.evaluation.wording import counted, roughly
 from nextpick_engine.goals import rejections
 from nextpick_engine.goals.base import Decision, GoalInput, Offer, Search
 from nextpick_engine.models.relevance import relevance
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Mask, Rows
 
 SAMPLE = "recall-sample"
 BIAS_BEFORE_SAMPLING = 3.0

@@ -17,7 +17,7 @@ from nextpick_engine.goals.base import Audit, Decision, GoalInput, Offer
 from nextpick_engine.goals.calibration import Calibration
 from nextpick_engine.goals.label_errors import ErrorEstimates, overturned
 from nextpick_engine.goals.shortlist import Shortlist
-from nextpick_engine.tasks.base import Numbers
+from nextpick_engine.pool import Numbers
 from nextpick_engine.tasks.classification import Classification
 
 SPARE = 0.005

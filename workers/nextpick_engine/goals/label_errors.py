@@ -10,8 +10,8 @@ from nextpick_engine.goals.base import GoalInput
 from nextpick_engine.labels.assessment import Assessment, assess
 from nextpick_engine.labels.sources import Source
 from nextpick_engine.labels.votes import WRONG_ANSWERS, Votes
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Answers, Mask, Model, Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
+from nextpick_engine.tasks.base import Answers, Model
 from nextpick_engine.tasks.classification import Classification
 
 LATEST_CHECKS, LEAST_POWER = (40, 200), 0.3

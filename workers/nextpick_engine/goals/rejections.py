@@ -9,8 +9,7 @@ from nextpick_engine.evaluation.sampling import random_keys
 from nextpick_engine.goals import second_opinions
 from nextpick_engine.goals.base import GoalInput, Offer, Search
 from nextpick_engine.models.relevance import relevance
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 FOLDS = 3
 PRIOR_MISSES, PRIOR_FINDS = 2, 20

@@ -8,8 +8,7 @@ import numpy as np
 
 from nextpick_engine.goals.base import GoalInput, Offer
 from nextpick_engine.labels.assessment import Assessment
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Mask, Rows
 
 T = TypeVar("T")
 _WORTH_IT = "A second opinion on it is worth more than a new label."

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick_engine.labels import posterior
-from nextpick_engine.labels.sources import Numbers, Source
+from nextpick_engine.labels.sources import Source
 from nextpick_engine.labels.votes import Votes
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Numbers, Rows
 
 FEWEST_LABELS = 20
 WIDEST_INTERVAL = 0.4

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nextpick_engine.labels.sources import Candidates, Numbers, Prior, Source, codes
+from nextpick_engine.labels.sources import Candidates, Prior, Source, codes
 from nextpick_engine.labels.votes import USUAL_ERROR, Votes
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 MOST_VOTED = 4
 """Distinct answers to one item that can be its label."""
@@ -96,7 +95,7 @@ def fit(votes: Votes, sources: Sequence[Source], answer_count: int) -> Posterior
     return Posterior(rows, items, candidates, voted.shape[1], chances, slips.clip(0, 1), rates, prior)
 
 
-def _voted(votes: Votes, items: Rows, said: Rows, size: int) -> tuple[Rows, NDArray[np.bool_]]:
+def _voted(votes: Votes, items: Rows, said: Rows, size: int) -> tuple[Rows, Mask]:
     """A vote for each distinct answer to each item, and whether an expert gave the first.
 
     An expert's newest answer comes first, then the commonest. Spare columns repeat the first.

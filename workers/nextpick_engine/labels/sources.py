@@ -8,9 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_engine.pool import Rows
-
-Numbers = NDArray[np.float64]
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 UNSTATED_CONFIDENCE = 0.8
 LEARNER_PRIOR = ((1.0, 0.0, 0.0), (0.5, 0.01, 0.01))
@@ -41,7 +39,7 @@ class Source:
         ordered = np.sort(own)
         return (np.searchsorted(ordered, own) + np.searchsorted(ordered, own, "right")) / len(own) - 1
 
-    def places(self, rows: Rows) -> tuple[Rows, NDArray[np.bool_]]:
+    def places(self, rows: Rows) -> tuple[Rows, Mask]:
         """Where each of `rows` is, and whether it is there."""
         places = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
         return places, self.rows[places] == rows

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 T = TypeVar("T", bound=Hashable)
 
@@ -33,10 +33,10 @@ class Votes:
     """Indexes into `names`."""
     answers: NDArray[Any]
     names: Sequence[str]
-    experts: NDArray[np.bool_]
-    error_rates: NDArray[np.float64]
+    experts: Mask
+    error_rates: Numbers
     """As last estimated, or NaN."""
-    final: NDArray[np.bool_] | None = None
+    final: Mask | None = None
     """For each answer: it is a reviewer's decision."""
 
     @classmethod
@@ -44,11 +44,11 @@ class Votes:
         """One answer for each row, from someone with no name."""
         return cls(rows, np.zeros_like(rows), answers, [""], np.zeros(1, bool), np.full(1, np.nan))
 
-    def about(self, wanted: NDArray[np.bool_]) -> Self:
+    def about(self, wanted: Mask) -> Self:
         """Only those on the `wanted` rows."""
         return self._only(wanted[self.rows])
 
-    def _only(self, own: NDArray[np.bool_]) -> Self:
+    def _only(self, own: Mask) -> Self:
         entries = {name: getattr(self, name)[own] for name in ("rows", "annotators", "answers")}
         return replace(self, **entries, final=None if self.final is None else self.final[own])
 
@@ -63,12 +63,12 @@ class Votes:
         return self._only(newest | alone | self.decisive)
 
     @cached_property
-    def decisive(self) -> NDArray[np.bool_]:
+    def decisive(self) -> Mask:
         """For each answer: it settles its item."""
         return np.asarray(self.experts[self.annotators] | (self.final is not None and self.final))
 
     @cached_property
-    def reliable(self) -> NDArray[np.bool_]:
+    def reliable(self) -> Mask:
         rates = np.nan_to_num(self.error_rates, nan=USUAL_ERROR)
         lowest = min(self.error_rates[~np.isnan(self.error_rates)], default=USUAL_ERROR)
         return np.asarray(self.experts | (rates <= lowest + FAR_WORSE))
@@ -87,7 +87,7 @@ class Votes:
     def counts(self, size: int) -> Rows:
         return np.bincount(self.rows, minlength=size)
 
-    def settled(self, labels: NDArray[Any], guessed: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
+    def settled(self, labels: NDArray[Any], guessed: Mask | None = None) -> Mask:
         """By row: whether its label needs no further answer to count as the reference.
 
         Where there are experts, it takes one's answer. Otherwise it takes a majority of at least two, where

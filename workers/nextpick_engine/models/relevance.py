@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.svm import LinearSVC
@@ -20,9 +19,7 @@ from torch import Tensor
 from nextpick_engine.models.learner.inputs import class_texts
 from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.numerics.space import Space, standardise_, subsample
-from nextpick_engine.pool import Floats, Rows
-
-Mask = NDArray[np.bool_]
+from nextpick_engine.pool import Floats, Mask, Rows
 
 MOST_CHARACTERS = 20_000
 HIT_RATIO = 9.8

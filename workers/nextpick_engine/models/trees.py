@@ -10,12 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.models.cross_validation import FOLDS, Targets
 from nextpick_engine.models.network import Link, apply_link, losses
 from nextpick_engine.monitor import Monitor
+from nextpick_engine.pool import Floats, Rows
 
 MOST_ROUNDS, PATIENCE = 100, 15
 RATE = 0.19
@@ -98,8 +98,8 @@ def boost(
 
 
 def _grow(
-    inputs: NDArray[np.float32],
-    rows: NDArray[np.int64],
+    inputs: Floats,
+    rows: Rows,
     predicted: Tensor,
     targets: Targets,
     link: Link,

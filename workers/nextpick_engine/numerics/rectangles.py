@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextpick_engine.catalog.regions import LEAST_ROOM
-from nextpick_engine.pool import Rectangle
+from nextpick_engine.pool import Mask, Numbers, Rectangle
 
 SLIVER = 1e-7
 """Edges closer than this are one edge: sums of fractions such as 1/48 are not exact."""
@@ -37,7 +36,7 @@ def remainder(taken: Sequence[Rectangle]) -> tuple[Rectangle, ...]:
     return tuple(finished)
 
 
-def free_cells(taken: Sequence[Rectangle], height: int, width: int) -> NDArray[np.bool_]:
+def free_cells(taken: Sequence[Rectangle], height: int, width: int) -> Mask:
     """The cells that no rectangle covers, even in part."""
     free = np.ones((height, width), bool)
     for x, y, across, down in taken:
@@ -57,7 +56,7 @@ def within_share(rectangle: Rectangle, share: float) -> Rectangle:
     return (x + width * (1 - factor) / 2, y + height * (1 - factor) / 2, width * factor, height * factor)
 
 
-def _gaps(starts: NDArray[np.float64], ends: NDArray[np.float64]) -> list[tuple[float, float]]:
+def _gaps(starts: Numbers, ends: Numbers) -> list[tuple[float, float]]:
     order = np.argsort(starts)
     lows = np.maximum.accumulate(np.append(0, ends[order]))
     highs = np.append(starts[order], 1).clip(max=1)

@@ -9,12 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.schemas.reports import Metric
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Mask, Numbers, Rows
 
 Answers = NDArray[Any]
 """One hashable value for each item. Two are equal if the labels are."""
-Mask = NDArray[np.bool_]
-Numbers = NDArray[np.float64]
 Part = tuple[int, ...]
 """A class's index, and for a span its start and end."""
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from nextpick_engine.pool import Floats
-from nextpick_engine.tasks.base import Answers, Mask, Numbers, Part, Task
+from nextpick_engine.pool import Floats, Mask, Numbers
+from nextpick_engine.tasks.base import Answers, Part, Task
 
 
 class MultiLabel(Task):

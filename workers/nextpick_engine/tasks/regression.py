@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from nextpick_engine.pool import Floats
-from nextpick_engine.tasks.base import Answers, Numbers, Part, Task
+from nextpick_engine.pool import Floats, Numbers
+from nextpick_engine.tasks.base import Answers, Part, Task
 
 
 class Regression(Task):

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nextpick_engine.tasks.base import Answers, Numbers, Part, Task
+from nextpick_engine.pool import Numbers
+from nextpick_engine.tasks.base import Answers, Part, Task
 
 Label = Sequence[Mapping[str, Any]]
 

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.storage import drop_resident
-from nextpick_engine.pool import Floats, Ragged, Rows
+from nextpick_engine.pool import Floats, Mask, Ragged, Rows
 from nextpick_server.core.db import Database
 from nextpick_server.store import layers
 from nextpick_server.store.layers import RAGGED, Chunk, Layer
@@ -68,7 +68,7 @@ class LayerCopy:
     def size(self) -> int:
         return self._entries.nbytes
 
-    def has(self, row_count: int) -> NDArray[np.bool_]:
+    def has(self, row_count: int) -> Mask:
         return self.versions[:row_count] > 0
 
     def dense(self, row_count: int) -> Floats:

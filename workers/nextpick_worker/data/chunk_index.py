@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.pool import Floats, Mask, Rows
 from nextpick_server.core.db import Database
 from nextpick_server.store import layers
 from nextpick_server.store.layers import Layer
@@ -32,7 +31,7 @@ class ChunkIndex:
             self._chunk[rows[known]], self._place[rows[known]] = number, known
 
     @property
-    def has(self) -> NDArray[np.bool_]:
+    def has(self) -> Mask:
         return self._chunk >= 0
 
     def shards(self, rows: Rows, cache_bytes: int) -> list[tuple[int, list[int], Rows]]:

@@ -7,8 +7,7 @@ import torch
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
-from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Floats, Mask, Rows
 from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.sharded_embeddings import Passes, load_embeddings

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.tasks import TASK_SPECS
-from nextpick_engine.pool import Rectangle, Rows
+from nextpick_engine.pool import Mask, Rectangle, Rows
 from nextpick_engine.tasks import TASKS
 from nextpick_server.tasks.task import Label
 
@@ -22,7 +22,7 @@ class Labels:
     arms: dict[int, str]
     """Of the rows that were ever picked, labelled yet or not. Without a holdout, `active` is left out."""
 
-    def mask(self, row_count: int, arm: str | None = None) -> NDArray[np.bool_]:
+    def mask(self, row_count: int, arm: str | None = None) -> Mask:
         """The labelled rows, or else those of an arm."""
         mask = np.zeros(row_count, bool)
         rows = np.fromiter(

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextpick.schemas.filters import matches
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Mask, Rows
 
 
 @dataclass(frozen=True)
@@ -37,9 +36,7 @@ def _code(column: Column, known: dict[str, int], value: Any) -> int:
     return code
 
 
-def passing(
-    columns: Mapping[str, Column], conditions: Mapping[str, Any], row_count: int
-) -> NDArray[np.bool_]:
+def passing(columns: Mapping[str, Column], conditions: Mapping[str, Any], row_count: int) -> Mask:
     mask = np.ones(row_count, bool)
     for field, condition in conditions.items():
         column = columns[field]

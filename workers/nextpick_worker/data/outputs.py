@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextpick.tasks import LabelKind
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.pool import Floats, Mask, Rows
 from nextpick_server.store.layers import BY_CLASS, RAGGED
 from nextpick_server.store.notices import STAND_IN
 from nextpick_worker.data.cache import LayerCopy
@@ -17,7 +17,7 @@ _HEAD_CAN_SUPPLY = ("probabilities", "spread")
 _FEWEST_LABELS = 20
 
 
-def load_outputs(run: Run, candidates: NDArray[np.bool_]) -> tuple[dict[str, Any], list[str]]:
+def load_outputs(run: Run, candidates: Mask) -> tuple[dict[str, Any], list[str]]:
     """Arrays by their names in the engine's `Pool`, and the classes in the order of their columns."""
     arrays: dict[str, Any] = {}
     classes, size = run.pool.classes, run.pool.row_count
@@ -40,7 +40,7 @@ def load_outputs(run: Run, candidates: NDArray[np.bool_]) -> tuple[dict[str, Any
     return arrays, classes
 
 
-def _usable(run: Run, kind: str, candidates: NDArray[np.bool_]) -> LayerCopy | None:
+def _usable(run: Run, kind: str, candidates: Mask) -> LayerCopy | None:
     source, layer = run.pool.settings.probability_source, run.reader.layers.get(kind)
     insisted = source == "caller" and not kind.endswith("embeddings")
     if layer is None and insisted:
@@ -78,7 +78,7 @@ def _set_aside(run: Run, fault: str, insisted: bool, head_ready: bool) -> None:
     run.warnings.append(f"{fault}, so {STAND_IN if head_ready else 'they were not used'}.")
 
 
-def _staleness(run: Run, kind: str, versions: NDArray[np.int64]) -> str | None:
+def _staleness(run: Run, kind: str, versions: Rows) -> str | None:
     if kind.endswith("embeddings") or not len(versions):
         return None
     pool, then = run.pool, run.reader.labelled_count_at(int(versions.min()))
@@ -87,7 +87,7 @@ def _staleness(run: Run, kind: str, versions: NDArray[np.int64]) -> str | None:
     return f"The {kind} are stale: they came at {then:,} labels, and there are {pool.labelled_count:,} now"
 
 
-def _filled(copy: LayerCopy, candidates: NDArray[np.bool_], label: LabelKind) -> NDArray[np.float32]:
+def _filled(copy: LayerCopy, candidates: Mask, label: LabelKind) -> Floats:
     """The most uncertain value for a candidate that has none, and NaN for any other such row."""
     values, has = copy.dense(len(candidates)), copy.has(len(candidates))
     if has.all():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nextpick.inference import Card, OnnxModel
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.pool import Floats, Mask, Rows
 from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.sql import bulk_select
@@ -49,7 +49,7 @@ class PoolReader:
             return layers.current(conn, self.pool.id, self.pool.version)
 
     @cached_property
-    def present(self) -> NDArray[np.bool_]:
+    def present(self) -> Mask:
         """For each row, whether its item is in the pool."""
         with self._db.read() as conn:
             return item_store.present(conn, self.pool)
@@ -158,7 +158,7 @@ class PoolReader:
         with self._db.read() as conn:
             return int(conn.execute(query).scalar_one())
 
-    def incomplete_and_skipped(self) -> NDArray[np.bool_]:
+    def incomplete_and_skipped(self) -> Mask:
         """Two masks, as things are now: lacks some of its labels, and has been skipped by someone."""
         masks = np.zeros((2, self.pool.row_count), bool)
         masks[0, self._rows(item_states.c.key, ~item_states.c.complete)] = True
@@ -205,7 +205,7 @@ class PoolReader:
                     found.setdefault(one.source, []).append(row)
         return found
 
-    def drawn_at_random(self) -> NDArray[np.bool_]:
+    def drawn_at_random(self) -> Mask:
         """The rows that the holdout, the control or an audit has drawn."""
         drawn = np.zeros(self.pool.row_count, bool)
         with self._db.read() as conn:

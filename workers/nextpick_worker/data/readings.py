@@ -10,8 +10,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Mask, Rows
 from nextpick_worker.data.run import Run
 
 KEPT_BYTES = 512 * 2**20

@@ -11,12 +11,11 @@ from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.monitor import Cancelled
 from nextpick_engine.numerics.storage import Pass, ShardedArray
-from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.pool import Floats, Mask, Rows
 from nextpick_server.store import artifacts
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.workers import is_gpu
@@ -46,7 +45,7 @@ _POLL_SECONDS = 0.03
 class Embeddings(NamedTuple):
     values: Floats
     """Perhaps a stand-in, which can be indexed by rows."""
-    has: NDArray[np.bool_]
+    has: Mask
     key: str | None
     """Changes whenever the values do."""
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
-from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.pool import Floats, Mask, Rows
 
 
 @dataclass(frozen=True)
@@ -23,5 +22,5 @@ class Suggested:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: NDArray[np.bool_] | Rows) -> Self:
+    def __getitem__(self, which: Mask | Rows) -> Self:
         return type(self)(self.rows[which], self.sources[which], self.labels[which], self.confidences[which])

@@ -5,9 +5,8 @@ import numpy as np
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.evaluation.copies import with_copies
 from nextpick_engine.numerics.space import subsample
-from nextpick_engine.pool import Pool, Rows
+from nextpick_engine.pool import Mask, Pool, Rows
 from nextpick_engine.select import select
-from nextpick_engine.tasks.base import Mask
 from nextpick_server.work.asking import ASK
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_worker.data.run import Run

@@ -8,8 +8,7 @@ import numpy as np
 from nextpick_engine.constraints import Budget
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.evaluation.copies import with_copies
-from nextpick_engine.pool import Floats
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Floats, Mask
 from nextpick_server.work.job_kind import Picked
 from nextpick_server.work.rankings import SELECT
 from nextpick_worker.data.copies import load_contents

@@ -10,8 +10,8 @@ from nextpick.schemas.reports import Report, Topic, TopicExample
 from nextpick_engine.evaluation import new_topics, report, stopping
 from nextpick_engine.evaluation.scoring import Evaluation, evaluate
 from nextpick_engine.numerics.space import subsample
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask, Model
+from nextpick_engine.pool import Mask, Rows
+from nextpick_engine.tasks.base import Model
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome

@@ -5,15 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.goals.shortlist import Shortlist
-from nextpick_engine.pool import Pool
+from nextpick_engine.pool import Mask, Pool, Rows
 from nextpick_engine.ranking import Pick
 from nextpick_engine.select import select
-from nextpick_engine.tasks.base import Mask
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_server.work.rankings import SELECT, go_live
 from nextpick_worker.data import metadata
@@ -34,7 +32,7 @@ class Scope:
     open: Mask
     """In the pool, in need of a label, and within the job's filter and ids."""
     in_progress: Mask
-    groups: NDArray[np.int64] | None
+    groups: Rows | None
 
     @property
     def kept_rows(self) -> list[int]:

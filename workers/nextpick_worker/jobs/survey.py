@@ -7,8 +7,8 @@ import numpy as np
 from nextpick_engine.evaluation import random_samples
 from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.evaluation.sources import Source, Survey
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Answers, Mask, Numbers
+from nextpick_engine.pool import Mask, Numbers, Rows
+from nextpick_engine.tasks.base import Answers
 from nextpick_server.store import models
 from nextpick_worker.data import goal_state
 from nextpick_worker.jobs.goals import stored_audit, stored_sources

@@ -9,7 +9,6 @@ import math
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import linear
 
@@ -20,6 +19,7 @@ from nextpick_engine.models.learner.views import Views
 from nextpick_engine.models.network import Link, Network, apply_link
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.products import fast_dtype, products
+from nextpick_engine.pool import Numbers
 
 HIDDEN = 384
 BATCH = 256
@@ -87,7 +87,7 @@ class Student:
             effort = min(1, max(float(differs.float().mean()) / FAR_OFF, SHORTENED_TO / steps))
         self.steps, self._rate = int(effort * steps), RATE / effort**0.5
 
-    def fit(self, weights: NDArray[np.float64], steps: int, rate: float = 1.0) -> None:
+    def fit(self, weights: Numbers, steps: int, rate: float = 1.0) -> None:
         """Adam on rows drawn in proportion to `weights`. Its rate rises briefly, then falls to zero."""
         size = min(BATCH, max(4 * len(weights), 64))
         drawn = self._rng.choice(len(weights), (steps, size), p=weights / weights.sum())

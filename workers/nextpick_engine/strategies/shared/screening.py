@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from nextpick_engine.context import Context
 from nextpick_engine.numerics.cell_kde import BLOCK_VALUES, CellDensity
 from nextpick_engine.numerics.kde import KernelDensity
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Numbers, Rows
 
 PROBES = 1024
 COVERAGE = 0.97
@@ -37,7 +36,7 @@ class CandidateDensity:
             self.values[probes], self.exact[probes] = exact, True
 
     @cached_property
-    def on_host(self) -> NDArray[np.float64]:
+    def on_host(self) -> Numbers:
         return self.values.cpu().numpy()
 
     def refine(self, positions: Rows) -> Rows:

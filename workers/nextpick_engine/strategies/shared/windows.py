@@ -13,7 +13,7 @@ from torch.nn.functional import avg_pool2d
 from nextpick_engine.catalog.regions import MOST_REGIONS
 from nextpick_engine.models.tasks.base import uncertainty
 from nextpick_engine.numerics.rectangles import area, free_cells, remainder, within_share
-from nextpick_engine.pool import Rectangle
+from nextpick_engine.pool import Mask, Rectangle
 
 THINNEST = 1e-3
 """Thinner strips come from a client's rounding, and are asked for only when nothing else is left."""
@@ -71,9 +71,7 @@ def best_regions(
     return regions[: times * MOST_REGIONS]
 
 
-def _best_centres(
-    scores: NDArray[np.floating], free: NDArray[np.bool_], reach: int, count: int
-) -> list[tuple[int, int]]:
+def _best_centres(scores: NDArray[np.floating], free: Mask, reach: int, count: int) -> list[tuple[int, int]]:
     """Also takes their windows out of `free`."""
     side = 2 * reach + 1
     if side > min(free.shape):

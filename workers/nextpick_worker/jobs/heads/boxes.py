@@ -12,6 +12,7 @@ from nextpick.embedders.files import ModelFiles
 from nextpick.formats.boxes import extent
 from nextpick.images import Size, UnusableImage, decode_image, image_size
 from nextpick_engine.errors import SelectionError
+from nextpick_engine.pool import Numbers
 from nextpick_server.tasks.task import Label
 from nextpick_worker.data.labels import Labels, as_box
 from nextpick_worker.data.readings import Readings
@@ -140,7 +141,7 @@ def _image(run: Run, data: Any) -> "Image | None":
     return None
 
 
-def _whole(run: Run, picture: Picture) -> NDArray[np.float64]:
+def _whole(run: Run, picture: Picture) -> Numbers:
     """What a box's corners in fractions are multiplied by to give the pool's unit."""
     return np.tile(np.array(extent(run.pool.settings.box_unit or "pixels", picture.size), np.float64), 2)
 

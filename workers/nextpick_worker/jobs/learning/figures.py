@@ -8,7 +8,8 @@ from nextpick_engine.evaluation.abstention import thresholds
 from nextpick_engine.evaluation.holdout import FEWEST_ITEMS
 from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.scoring import Evaluation, score
-from nextpick_engine.tasks.base import Answers, Numbers, Task
+from nextpick_engine.pool import Numbers
+from nextpick_engine.tasks.base import Answers, Task
 from nextpick_worker.jobs.learning.training_labels import TrainingLabels
 
 

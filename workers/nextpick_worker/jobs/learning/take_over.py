@@ -8,7 +8,8 @@ import numpy as np
 from nextpick.schemas.reports import METRIC_NAMES, score_text
 from nextpick_engine.evaluation.comparison import Comparison, compare
 from nextpick_engine.evaluation.scoring import Evaluation
-from nextpick_engine.tasks.base import Answers, Mask, Task
+from nextpick_engine.pool import Mask
+from nextpick_engine.tasks.base import Answers, Task
 from nextpick_server.store.models import StoredModel
 from nextpick_worker.jobs.learning.training_labels import TrainingLabels
 

@@ -14,8 +14,8 @@ from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
 from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.models.learner.training import fit
 from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
-from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.tasks.base import Answers, Mask, Task
+from nextpick_engine.pool import Floats, Mask, Rows
+from nextpick_engine.tasks.base import Answers, Task
 from nextpick_worker.data import words
 from nextpick_worker.data.examples import Examples
 from nextpick_worker.data.suggestions import Suggested

@@ -15,8 +15,8 @@ from nextpick_engine.evaluation.holdout import FEWEST_ITEMS, Sample, holdout_sam
 from nextpick_engine.evaluation.people import discounting
 from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.scoring import Evaluation
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Answers, Mask
+from nextpick_engine.pool import Mask, Rows
+from nextpick_engine.tasks.base import Answers
 from nextpick_server.store import models, pool_columns
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.models import NewModel, StoredModel

@@ -8,8 +8,7 @@ from sqlalchemy import Connection
 
 from nextpick_engine.evaluation import sampling
 from nextpick_engine.evaluation.scoring import evaluate
-from nextpick_engine.pool import Rows
-from nextpick_engine.tasks.base import Mask
+from nextpick_engine.pool import Mask, Rows
 from nextpick_server.core.sql import slices
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome

@@ -13,6 +13,7 @@ from torch import Tensor
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.numerics.pca import principal_axes
+from nextpick_engine.pool import Floats, Numbers
 
 NEIGHBOURS = 10
 STRANGERS = 30
@@ -21,7 +22,7 @@ RATE = 0.25
 REPULSION = 2.0
 
 
-def project(points: Tensor, monitor: Monitor) -> NDArray[np.float64]:
+def project(points: Tensor, monitor: Monitor) -> Numbers:
     """(points, 2), within the unit square. They must be centred, and few enough to compare all pairs."""
     rng, count = np.random.default_rng(0), len(points)
     if count < 2:
@@ -43,7 +44,7 @@ def project(points: Tensor, monitor: Monitor) -> NDArray[np.float64]:
     return np.clip(0.5 + plane / float(np.ptp(plane, axis=0).max()), 0, 1)
 
 
-def _squared(offsets: NDArray[np.complex64]) -> NDArray[np.float32]:
+def _squared(offsets: NDArray[np.complex64]) -> Floats:
     return offsets.real**2 + offsets.imag**2
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from nextpick.embedders.image_network import ImageNetwork
 from nextpick.embedders.networks import Network
@@ -16,6 +15,7 @@ from nextpick.embedders.placement import Placement
 from nextpick.embedders.vectors import images_at_once, placed, text_vectors
 from nextpick.images import UnusableImage, decode_image
 from nextpick.standalone.runtime import unit_rows
+from nextpick_engine.pool import Floats, Rows
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, Settings
 from nextpick_server.core.sql import slices
 from nextpick_worker.models.embedders.sources import image_bytes
@@ -28,9 +28,9 @@ _READERS = 4
 
 @dataclass(frozen=True)
 class Embedded:
-    at: NDArray[np.int64]
+    at: Rows
     """The positions that got a vector, ascending."""
-    vectors: NDArray[np.float32]
+    vectors: Floats
     skipped: dict[int, str]
     """The cause for each other position."""
     model: str
@@ -74,7 +74,7 @@ def encode(
     def report(share: float) -> None:
         on_progress(round(share * len(values)), len(values))
 
-    outputs: Iterable[NDArray[np.float32] | UnusableImage] = []
+    outputs: Iterable[Floats | UnusableImage] = []
     if isinstance(network, ImageNetwork):
         outputs = _image_vectors(network, placement, distinct, settings, report)
     elif distinct:
@@ -100,7 +100,7 @@ def _image_vectors(
     references: Sequence[str],
     settings: Settings,
     report: Callable[[float], None],
-) -> Iterator[NDArray[np.float32] | UnusableImage]:
+) -> Iterator[Floats | UnusableImage]:
     done = 0
     with ThreadPoolExecutor(_READERS) as readers:
         for batch in slices(references, images_at_once(placement)):

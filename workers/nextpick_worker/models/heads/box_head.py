@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool2d, pixel_shuffle
 
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.pool import Floats, Mask, Rows
 
 Grid = NDArray[np.float16]
 """(height, width, values)."""
@@ -127,7 +127,7 @@ def _decode(outputs: Tensor, states: Tensor) -> Detections:
     return Detections(*(part[kept].numpy() for part in parts))
 
 
-def are_nested(found: Detections) -> NDArray[np.bool_]:
+def are_nested(found: Detections) -> Mask:
     """Which boxes lie in or around a surer one of their class, as the head's do on a large object."""
     corners, classes = torch.from_numpy(found.corners), torch.from_numpy(found.probabilities.argmax(1))
     shared, own, other = _areas(corners, corners)

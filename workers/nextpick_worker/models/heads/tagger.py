@@ -6,21 +6,20 @@ from dataclasses import fields
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy
 
 from nextpick.embedders.spans import Span
 from nextpick.embedders.words import LEAST_CHANCE, Words
 from nextpick_engine.models.network import Network
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.pool import Floats
+from nextpick_engine.pool import Floats, Rows
 from nextpick_worker.models.heads.names import matching_class
 
 HIDDEN, STEPS, BATCH = 128, 200, 256
 DROPOUT, RATE, DECAY, BALANCE = 0.3, 0.008, 0.1, 0.3
 
 
-def tags_of(words: Words, spans: Sequence[Span], classes: Sequence[str]) -> NDArray[np.int64]:
+def tags_of(words: Words, spans: Sequence[Span], classes: Sequence[str]) -> Rows:
     """A span takes every word that it touches. Of nested spans, the longest counts."""
     tags, (starts, ends) = np.zeros(len(words.offsets), np.int64), words.offsets.T
     for span in sorted(spans, key=lambda span: span["start"] - span["end"]):
