@@ -144,17 +144,24 @@ def test_a_stored_model_predicts_on_the_device(gpu, new_pool, monkeypatch):
     assert [item["metadata"]["prediction"] for item in items[45:]] == CLASSES * 85
 
 
+@pytest.fixture
+def second_gpu(service):
+    with service.db.write() as conn:
+        workers.check_in(conn, "another", "cuda:1", ["default"])
+    yield
+    with service.db.write() as conn:
+        workers.leave(conn, "another")
+
+
 @runs("goal", "part")
 @pytest.mark.parametrize(
     "goal", [{"kind": "finish"}, {"kind": "find", "class": "1"}, {"kind": "model"}], ids=str
 )
-def test_a_goals_step_is_shared_among_gpus(gpu, service, new_pool, goal, monkeypatch):
+def test_a_goals_step_is_shared_among_gpus(gpu, second_gpu, service, new_pool, goal, monkeypatch):
     monkeypatch.setattr(service.runner, "settings", service.settings.model_copy(update={"split_bytes": 1}))
     monkeypatch.setattr(sharded_embeddings, "FEWEST_ROWS", 200)
     monkeypatch.setattr(fairness, "RESERVED_SECONDS", -1)
     pool = labelled(new_pool, goal=goal)
-    with service.db.write() as conn:
-        workers.check_in(conn, "another", "cuda:1", ["default"])
     # The second step finds the model of the first one stored.
     for _ in range(2):
         job = pool.start_job()
