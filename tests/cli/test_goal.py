@@ -37,7 +37,7 @@ def test_simulate_plays_a_goal_and_holds_its_end_against_the_labels(nextpick, tm
     (run,) = json.loads((tmp_path / "out.json").read_text())["runs"]
     by_people = run["items"] - run["verdict"]["finish"]["certificate"]["machine_labels"]
     assert run["items"] == 400
-    assert by_people <= run["labels"] <= 1.1 * by_people, "people who never slip get few second opinions"
+    assert by_people < run["labels"] < by_people + run["verdict"]["finish"]["audit"]["labelled"]
     assert 0 < run["value"] <= 0.1
     assert "at least 70% is shown" in nextpick(*common, "model", "--accuracy", 0.7).out
     nextpick(*common, "finish", "--max-error", 5, fails="goal.max_error")

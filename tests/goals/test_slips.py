@@ -7,6 +7,7 @@ from nextpick.schemas.goal_settings import FindGoal, FinishGoal, ModelGoal
 from nextpick_engine.labels.sources import Source
 from nextpick_tools.simulation.goals import SimulatedPool
 from nextpick_tools.simulation.team import Annotator
+from tests.goals.pools import overlapping
 from tests.goals.test_guarantee import ALLOWED, CLASSES, ITEMS, FixedModel, honest, overconfident
 
 NAMES = list("abcd")
@@ -46,6 +47,18 @@ def test_at_most_30_of_400_exports_have_more_wrong_labels_than_certified():
         assert np.mean(answers[::2]) < 1.2 * ITEMS
     assert sum(misses.values()) <= 30
     assert max(misses.values()) < 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_team_that_never_slips_is_asked_again_only_where_it_contradicts_or_the_audit_draws(seed):
+    vectors, truth = overlapping(400)
+    goal = FinishGoal(kind="finish", max_error=0.1)
+    pool = SimulatedPool(goal, vectors, truth, NAMES[:3], 50, seed, annotators=[Annotator()] * 3)
+    figures = pool.run().finish.audit
+    audit = pool.audit
+    drawn_again = audit.by_person[audit.test.draws[: figures.labelled]].sum()
+    contradicted = (pool.labelled[audit.rows] & (audit.answers != truth[audit.rows])).sum()
+    assert 0 < pool.answer_count - len(pool.order) <= drawn_again + contradicted
 
 
 def test_an_expert_cleans_imported_labels_without_seeing_them_all():
