@@ -1,7 +1,7 @@
 import subprocess
 import sys
 from dataclasses import fields, replace
-from importlib import import_module
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -23,9 +23,7 @@ def test_the_catalog_imports_neither_torch_nor_numpy():
 
 @pytest.mark.parametrize("strategy", STRATEGIES.values(), ids=STRATEGIES)
 def test_every_entry_is_complete(strategy):
-    assert callable(
-        getattr(import_module(f"nextpick_engine.strategies.{strategy.module}"), strategy.function)
-    )
+    assert callable(resolve_name(f"nextpick_engine.strategies.{strategy.function}"))
     schema = TypeAdapter(strategy.params).json_schema()["properties"]
     assert set(schema) == {field.name for field in fields(strategy.params)}
     for name, parameter in schema.items():

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import torch
 
 from nextpick_engine.catalog import STRATEGIES, Params, Strategy
-from nextpick_engine.catalog.regions import TASK_AUTO, RegionParams
+from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.catalog.validation import parse_params
 from nextpick_engine.checks import checked
 from nextpick_engine.context import Context
@@ -22,6 +22,8 @@ from nextpick_engine.pool import Pool
 from nextpick_engine.ranking import Ranking
 
 LARGEST_BATCH = 10_000
+_AUTO = {"regions": "region_shortlist:auto", "boxes": "box_coverage:select", "spans": "token_coverage:select"}
+"""Where a label is made of parts, `auto` covers those parts and not whole items."""
 
 
 def select(
@@ -86,14 +88,9 @@ def _with_scored_candidates(pool: Pool, entry: Strategy) -> Pool:
     return replace(pool, candidates=pool.candidates[scored])
 
 
-def _function(entry: Strategy) -> Picker:
-    module = import_module(f"nextpick_engine.strategies.{entry.module}")
-    function: Picker = getattr(module, entry.function)
-    return function
-
-
-def _pickers(entry: Strategy, pool: Pool, options: Params) -> tuple[Picker, Picker]:
+def _pickers(entry: Strategy, pool: Pool, options: Params) -> list[Picker]:
     """The strategy's function for the pool's task, and the one that it falls back to."""
     picks_regions = pool.label_kind == "regions" and isinstance(options, RegionParams)
-    run = _function(TASK_AUTO.get(pool.task, entry) if entry.name == "auto" else entry)
-    return run, _function(STRATEGIES["ri-random" if picks_regions else "random"])
+    own = _AUTO.get(pool.label_kind, entry.function) if entry.name == "auto" else entry.function
+    random = STRATEGIES["ri-random" if picks_regions else "random"].function
+    return [resolve_name(f"nextpick_engine.strategies.{name}") for name in (own, random)]

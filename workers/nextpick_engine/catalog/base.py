@@ -61,7 +61,8 @@ class Strategy:
     needs: tuple[str, ...] = ()
     """Of `embeddings`, `probabilities` and `scores`."""
     tasks: tuple[str, ...] = TASKS
-    module: str
-    """Under `nextpick_engine.strategies`. Imported at first use, so that the catalog needs no torch."""
-    function: str = "select"
-    """In that module: takes the context and the parameters, and fills `context.batch`."""
+    function: str
+    """`module:function` under `nextpick_engine.strategies`. It is a name, so that the catalog needs no torch.
+
+    The function takes the context and the parameters, and fills `context.batch`.
+    """

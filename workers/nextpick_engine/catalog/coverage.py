@@ -47,7 +47,7 @@ STRATEGIES = (
         summary="The default. Covers the items that the model is unsure of. May improve between releases.",
         source="nextpick",
         params=RegionParams,
-        module="auto",
+        function="auto:select",
     ),
     Strategy(
         name="maxherding",
@@ -55,8 +55,7 @@ STRATEGIES = (
         source="Bae, Noh and Sutherland 2024, MaxHerding",
         params=MaxHerdingParams,
         needs=("embeddings",),
-        module="maxherding",
-        function="maxherding",
+        function="maxherding:maxherding",
     ),
     Strategy(
         name="uherding",
@@ -64,8 +63,7 @@ STRATEGIES = (
         source="Bae, Oliveira and Sutherland 2025, Uncertainty Herding",
         params=CoverageParams,
         needs=("embeddings", "probabilities"),
-        module="maxherding",
-        function="uherding",
+        function="maxherding:uherding",
     ),
     Strategy(
         name="typiclust",
@@ -73,7 +71,7 @@ STRATEGIES = (
         source="Hacohen, Dekel and Weinshall 2022, Active Learning on a Budget",
         params=TypiClustParams,
         needs=("embeddings",),
-        module="typiclust",
+        function="typiclust:select",
     ),
     Strategy(
         name="probcover",
@@ -81,6 +79,6 @@ STRATEGIES = (
         source="Yehuda, Dekel, Hacohen and Weinshall 2022, Active Learning Through a Covering Lens",
         params=ProbCoverParams,
         needs=("embeddings",),
-        module="probcover",
+        function="probcover:select",
     ),
 )

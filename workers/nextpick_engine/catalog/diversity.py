@@ -1,28 +1,25 @@
 """Strategies that spread a batch out."""
 
+from functools import partial
+
 from nextpick_engine.catalog.base import SpaceParams, Strategy
 
 LOW_DIMENSIONAL = (
     "Gilhuber et al., Accelerating Diversity Sampling for Deep Active Learning "
     "By Low-Dimensional Representations (2022)"
 )
+_in_any_space = partial(Strategy, source=LOW_DIMENSIONAL, params=SpaceParams, needs=("embeddings",))
 
 STRATEGIES = (
-    Strategy(
+    _in_any_space(
         name="kmeans-center",
         summary="k-means with a cluster for each pick, then the item nearest each centre.",
-        source=LOW_DIMENSIONAL,
-        params=SpaceParams,
-        needs=("embeddings",),
-        module="kmeans_center",
+        function="kmeans_center:select",
     ),
-    Strategy(
+    _in_any_space(
         name="kmeans-pp",
         summary="Items drawn in proportion to their squared distance from the nearest earlier pick.",
-        source=LOW_DIMENSIONAL,
-        params=SpaceParams,
-        needs=("embeddings",),
-        module="kmeans_pp",
+        function="kmeans_pp:select",
     ),
     Strategy(
         name="badge",
@@ -30,22 +27,18 @@ STRATEGIES = (
         source="Ash et al., Deep Batch Active Learning by Diverse, Uncertain Gradient Lower Bounds (2020)",
         needs=("embeddings", "probabilities"),
         tasks=("classification", "multilabel", "detection"),
-        module="badge",
+        function="badge:select",
     ),
-    Strategy(
+    _in_any_space(
         name="kcenter-greedy",
         summary="Again and again, the item farthest from the labelled items and the picks so far.",
-        source=LOW_DIMENSIONAL,
-        params=SpaceParams,
-        needs=("embeddings",),
-        module="kcenter",
+        function="kcenter:select",
     ),
     Strategy(
         name="coreset",
         summary="kcenter-greedy on the embeddings.",
         source="Sener and Savarese, Active Learning for Convolutional Neural Networks (2018)",
         needs=("embeddings",),
-        module="kcenter",
-        function="coreset",
+        function="kcenter:coreset",
     ),
 )

@@ -23,7 +23,7 @@ STRATEGIES = (
         source="Sinha, Ebrahimi and Darrell 2019, Variational Adversarial Active Learning",
         params=VaalParams,
         needs=("embeddings",),
-        module="vaal",
+        function="vaal:select",
     ),
     Strategy(
         name="ll4al",
@@ -34,6 +34,6 @@ STRATEGIES = (
         params=TrainingParams,
         needs=("embeddings",),
         tasks=("classification", "multilabel", "regression", "detection", "tokens"),
-        module="ll4al",
+        function="ll4al:select",
     ),
 )

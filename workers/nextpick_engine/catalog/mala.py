@@ -68,7 +68,7 @@ STRATEGIES = (
         source="This project",
         params=MalaCoverageParams,
         needs=("embeddings",),
-        module="mala_coverage",
+        function="mala_coverage:select",
     ),
     Strategy(
         name="dw-mala",
@@ -76,7 +76,7 @@ STRATEGIES = (
         source=PAPER,
         params=DwMalaParams,
         needs=("embeddings",),
-        module="dw_mala",
+        function="dw_mala:select",
     ),
     Strategy(
         name="al-mala",
@@ -84,8 +84,7 @@ STRATEGIES = (
         source=f"Ablation in {PAPER}",
         params=SpaceParams,
         needs=("embeddings",),
-        module="ablations",
-        function="al_mala",
+        function="ablations:al_mala",
     ),
     Strategy(
         name="dwds",
@@ -93,8 +92,7 @@ STRATEGIES = (
         source=f"Ablation in {PAPER}",
         params=GreedyParams,
         needs=("embeddings",),
-        module="ablations",
-        function="dwds",
+        function="ablations:dwds",
     ),
     Strategy(
         name="dwus",
@@ -102,7 +100,6 @@ STRATEGIES = (
         source=f"Ablation in {PAPER}",
         params=SpaceParams,
         needs=("embeddings", "probabilities"),
-        module="ablations",
-        function="dwus",
+        function="ablations:dwus",
     ),
 )

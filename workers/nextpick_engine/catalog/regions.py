@@ -1,11 +1,11 @@
 """Strategies that pick regions of an image."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from nextpick_engine.catalog.base import Params, Strategy, option
 from nextpick_engine.catalog.mala import PAPER
 
-SEGMENTATION = ("segmentation",)
 MOST_REGIONS = 4096
 """For one image in one round: as many as one label can bring back."""
 LEAST_ROOM = 1e-3
@@ -36,38 +36,15 @@ class RiMalaParams(RegionParams):
     )
 
 
-TASK_AUTO = {
-    "segmentation": Strategy(
-        name="auto",
-        summary="What auto does on a segmentation pool: it covers the regions that the model is unsure of.",
-        source="nextpick",
-        module="region_shortlist",
-        function="auto",
-    ),
-    "detection": Strategy(
-        name="auto",
-        summary="What auto does on a detection pool: it covers the boxes that the model is unsure of.",
-        source="nextpick",
-        module="box_coverage",
-    ),
-    "tokens": Strategy(
-        name="auto",
-        summary="What auto does on a pool of spans: it covers the words that the model is unsure of.",
-        source="nextpick",
-        module="token_coverage",
-    ),
-}
+SEGMENTATION = ("segmentation",)
+_by_impurity = partial(Strategy, source=PAPER, needs=("embeddings", "probabilities"), tasks=SEGMENTATION)
 
 STRATEGIES = (
-    Strategy(
+    _by_impurity(
         name="ri-mala",
         summary="Regions by the impurity of their predicted classes times their DW-MALA density.",
-        source=PAPER,
         params=RiMalaParams,
-        needs=("embeddings", "probabilities"),
-        tasks=SEGMENTATION,
-        module="regions",
-        function="mala",
+        function="regions:mala",
     ),
     Strategy(
         name="ri-pu",
@@ -77,28 +54,19 @@ STRATEGIES = (
         params=RegionParams,
         needs=("probabilities",),
         tasks=SEGMENTATION,
-        module="regions",
-        function="prediction_uncertainty",
+        function="regions:prediction_uncertainty",
     ),
-    Strategy(
+    _by_impurity(
         name="ri-badge",
         summary="badge among the most impure regions.",
-        source=PAPER,
         params=RegionParams,
-        needs=("embeddings", "probabilities"),
-        tasks=SEGMENTATION,
-        module="region_shortlist",
-        function="badge",
+        function="region_shortlist:badge",
     ),
-    Strategy(
+    _by_impurity(
         name="ri-probcover",
         summary="probcover among the most impure regions.",
-        source=PAPER,
         params=RegionParams,
-        needs=("embeddings", "probabilities"),
-        tasks=SEGMENTATION,
-        module="region_shortlist",
-        function="probcover",
+        function="region_shortlist:probcover",
     ),
     Strategy(
         name="ri-random",
@@ -106,7 +74,6 @@ STRATEGIES = (
         source=PAPER,
         params=RegionParams,
         tasks=SEGMENTATION,
-        module="regions",
-        function="random",
+        function="regions:random",
     ),
 )
