@@ -7,7 +7,6 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from nextpick_engine.catalog import STRATEGIES
-from nextpick_engine.models.softmax import SoftmaxHead
 from nextpick_engine.models.tasks.base import Items
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.pool import Pool
@@ -48,7 +47,7 @@ def head_probabilities(points, labels, known, rows, class_count):
     """Of the built-in head for those rows, once it has learned the labels of the `known` ones."""
     pool = Pool(known[:0], known, labels[known], class_count=class_count, embeddings=points)
     items = Items(pool, torch.device("cpu"), Monitor())
-    return items.space.map(items.head(SoftmaxHead).predict, rows).numpy()
+    return items.space.map(items.softmax_head.predict, rows).numpy()
 
 
 def run(pool, name, size, params=None, **options):

@@ -4,14 +4,14 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from nextpick_engine.models import softmax
-from nextpick_engine.models.base import Labelled
+from nextpick_engine.monitor import Monitor
 from tests.engine.samples import blobs, head_probabilities
 
 
 def test_it_reaches_scikit_learns_solution():
     points, labels = blobs(300, classes=4, apart=0.5)
     points = (points - points.mean(0)) / np.sqrt(points.var(0).sum())
-    fitted = softmax.SoftmaxHead.fit(Labelled(torch.tensor(points), labels, 4))
+    fitted = softmax.SoftmaxHead.fit(torch.tensor(points), labels, 4, np.random.default_rng(0), Monitor())
     ours = (fitted.logits(torch.tensor(points)) * fitted.temperature).softmax(1).numpy()
     reference = LogisticRegression(C=1 / softmax.PENALTY, tol=1e-8).fit(points, labels)
     assert ours == pytest.approx(reference.predict_proba(points), abs=0.02)

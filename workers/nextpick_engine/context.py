@@ -112,7 +112,7 @@ class Context:
 
     @property
     def _by_class(self) -> Predictions:
-        if not self.predictions.are_probabilities:
+        if self.has_predictions() and self.pool.label_kind == "number":
             raise MissingInput(f"The items of a {self.pool.task} pool have no class probabilities")
         return self.predictions
 

@@ -1,23 +1,17 @@
 """The head for multi-label pools: a logistic regression for each class."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
-from nextpick_engine.models.base import Labelled
 from nextpick_engine.models.softmax import PENALTY
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.lbfgs import minimise
-from nextpick_engine.numerics.space import subsample
-from nextpick_engine.pool import Rows
 
 STEPS = 40
-MOST_LABELS = 5000
 
 
 @dataclass(frozen=True)
@@ -30,13 +24,10 @@ class LogisticHead:
         return torch.addmm(self.bias, points, self.weights).sigmoid_()
 
     @classmethod
-    def affordable(cls, labels: NDArray[Any], class_count: int, width: int, rng: np.random.Generator) -> Rows:
-        return subsample(np.arange(len(labels)), MOST_LABELS)
-
-    @classmethod
-    def fit(cls, data: Labelled) -> Self:
-        points, answers = data.points, torch.as_tensor(data.labels, device=data.points.device).float()
-        solution = solve(pad(points, (0, 1), value=1.0), answers, data.monitor, points.new_ones(len(points)))
+    def fit(cls, points: Tensor, labels: Tensor, monitor: Monitor) -> Self:
+        solution = solve(
+            pad(points, (0, 1), value=1.0), labels.float(), monitor, points.new_ones(len(points))
+        )
         return cls(solution[:-1], solution[-1])
 
 

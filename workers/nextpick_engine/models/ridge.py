@@ -1,18 +1,10 @@
 """The head for regression: the uncertainty of a Bayesian ridge regression, whose evidence chooses λ."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
-
-from nextpick_engine.models.base import Labelled
-from nextpick_engine.numerics.space import subsample
-from nextpick_engine.pool import Rows
-
-MOST_LABELS = 5000
 
 
 @dataclass(frozen=True)
@@ -36,12 +28,8 @@ class RidgeHead:
         return variance.sqrt_().mul_(self.noise).clamp_max_(3e38).float()
 
     @classmethod
-    def affordable(cls, labels: NDArray[Any], class_count: int, width: int, rng: np.random.Generator) -> Rows:
-        return subsample(np.arange(len(labels)), MOST_LABELS)
-
-    @classmethod
-    def fit(cls, data: Labelled) -> Self:
-        points, labels = data.points, torch.as_tensor(data.labels, device=data.points.device).double()
+    def fit(cls, points: Tensor, labels: Tensor) -> Self:
+        labels = labels.double()
         centre, targets, freedom = points.mean(0), labels - labels.mean(), max(len(points) - 1, 1)
         left, singular, axes = torch.linalg.svd((points - centre).double(), full_matrices=False)
         along = left.T @ targets

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick_engine.models.base import Labelled
 from nextpick_engine.models.discriminant import discriminant
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.lbfgs import minimise
@@ -43,25 +42,15 @@ class SoftmaxHead:
         return self.logits(points).softmax(1)
 
     @classmethod
-    def affordable(cls, labels: Rows, class_count: int, width: int, rng: np.random.Generator) -> Rows:
-        """A sample has each class in proportion, and keeps a few labels of every class."""
-        class_count = max(class_count, int(labels.max()) + 1)
-        limit = max(2 * class_count, 2000, min(MOST_LABELS, MOST_PRODUCTS // (width * class_count)))
-        if len(np.unique(labels)) > MANY_CLASSES:
-            limit = max(limit, MOST_LABELS)
-        if len(labels) <= limit:
-            return np.arange(len(labels))
-        return stratified_order(labels, rng, keep_rare=True)[:limit]
-
-    @classmethod
-    def fit(cls, data: Labelled) -> Self:
+    def fit(
+        cls, points: Tensor, labels: Rows, class_count: int, rng: np.random.Generator, monitor: Monitor
+    ) -> Self:
         """A class that no label names gets a probability near zero."""
-        points, labels = data.points, data.labels
-        class_count = max(data.class_count, int(labels.max()) + 1)
+        class_count = max(class_count, int(labels.max()) + 1)
         seen, compact = np.unique(labels, return_inverse=True)
         inputs = torch.nn.functional.pad(points, (0, 1), value=BIAS_INPUT)
         fit = _in_closed_form if len(seen) > MANY_CLASSES else _by_descent
-        solution, temperature = fit(inputs, compact, data.rng, data.monitor)
+        solution, temperature = fit(inputs, compact, rng, monitor)
         solution = solution / temperature
 
         columns = torch.as_tensor(seen, dtype=torch.int64, device=points.device)
@@ -69,6 +58,17 @@ class SoftmaxHead:
         bias = points.new_full((class_count,), UNSEEN_LOGIT)
         weights[:, columns], bias[columns] = solution[:-1], BIAS_INPUT * solution[-1]
         return cls(weights, bias, bias.new_full((), temperature))
+
+
+def affordable(labels: Rows, class_count: int, width: int, rng: np.random.Generator) -> Rows:
+    """Positions of the labels to fit. A sample has each class in proportion, and a few of every class."""
+    class_count = max(class_count, int(labels.max()) + 1)
+    limit = max(2 * class_count, 2000, min(MOST_LABELS, MOST_PRODUCTS // (width * class_count)))
+    if len(np.unique(labels)) > MANY_CLASSES:
+        limit = max(limit, MOST_LABELS)
+    if len(labels) <= limit:
+        return np.arange(len(labels))
+    return stratified_order(labels, rng, keep_rare=True)[:limit]
 
 
 def _by_descent(

@@ -15,8 +15,6 @@ from nextpick_engine.numerics.space import standardise_
 from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
 from nextpick_engine.pool import Floats, Rows
 
-CPU = torch.device("cpu")
-
 
 class OutOfFold(NamedTuple):
     rows: Rows

@@ -54,7 +54,7 @@ def fit(
 
 
 def _check(data: TrainingSet) -> None:
-    names = data.class_vectors if data.task == "classification" else None
+    names = data.class_vectors if LINKS[data.task] == "softmax" else None
     suggested = data.suggestions is not None and np.isin(data.suggestions.rows, data.population).any()
     if not (len(data.rows) or suggested or (names is not None and np.isfinite(names).all(1).any())):
         raise SelectionError("A model needs labels, suggestions or class names to learn from.")

@@ -1,9 +1,9 @@
 """What a task reads, and what it tells the strategies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from nextpick_engine.catalog.base import Aggregate
 from nextpick_engine.errors import MissingInput
-from nextpick_engine.models.base import Head, Labelled
+from nextpick_engine.models.softmax import SoftmaxHead, affordable
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import block_rows, map_blocks
 from nextpick_engine.numerics.space import Space, composed, subsample
@@ -20,7 +20,6 @@ from nextpick_engine.numerics.storage import Reader, array_reader, resident_read
 from nextpick_engine.pool import Pool, Rows
 
 Measure = Literal["margin", "entropy", "least-confidence"]
-SomeHead = TypeVar("SomeHead", bound=Head)
 
 
 def uncertainty(probabilities: Tensor, measure: Measure) -> Tensor:
@@ -44,7 +43,6 @@ class Items:
     aggregate: Aggregate | None = None
     memory_bytes: int | None = None
     """The most that a copy of the embeddings may take on a GPU. By default, half of its memory."""
-    _heads: dict[type, Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def row_count(self) -> int:
@@ -76,19 +74,17 @@ class Items:
             raise MissingInput(f"{missing}, and no labels to train the built-in head on")
         return self.pool.labels
 
-    def head(self, kind: type[SomeHead]) -> SomeHead:
-        """Trained at the first call, on a sample of the labels if there are very many."""
+    @cached_property
+    def softmax_head(self) -> SoftmaxHead:
+        """Trained on a sample of the labels if there are very many."""
         pool = self.pool
         assert pool.labels is not None
-        if kind not in self._heads:
-            # Its own stream of draws, so that a selection does not depend on when it first asks for the head.
-            rng = np.random.default_rng([self.seed, 1])
-            with self.monitor.phase("train"):
-                kept = kind.affordable(pool.labels, pool.class_count, self.space.width, rng)
-                points, labels = self.space.take(pool.labelled[kept]), pool.labels[kept]
-                self._heads[kind] = kind.fit(Labelled(points, labels, pool.class_count, rng, self.monitor))
-        head: SomeHead = self._heads[kind]
-        return head
+        # Its own stream of draws, so that a selection does not depend on when it first asks for the head.
+        rng = np.random.default_rng([self.seed, 1])
+        with self.monitor.phase("train"):
+            kept = affordable(pool.labels, pool.class_count, self.space.width, rng)
+            points = self.space.take(pool.labelled[kept])
+            return SoftmaxHead.fit(points, pool.labels[kept], pool.class_count, rng, self.monitor)
 
     def map(self, compute: Reader, rows: Rows, width: int | None = None) -> Tensor:
         """Join `compute(some rows)` over blocks. A row takes `width` numbers, or else one for each class."""
@@ -107,7 +103,6 @@ class Predictions:
     """From such outputs and a `measure`. It is finite and not negative."""
     head: Callable[[Tensor], Tensor] | None = None
     """The same outputs from points of the embeddings' space. None if they are the caller's."""
-    are_probabilities: bool = True
 
     def map(self, compute: Callable[[Tensor], Tensor], rows: Rows) -> Tensor:
         """`compute(outputs)` for any number of rows. Other workers can share in a head's pass."""

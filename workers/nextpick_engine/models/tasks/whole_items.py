@@ -13,9 +13,12 @@ from nextpick_engine.models.logistic import LogisticHead
 from nextpick_engine.models.ridge import RidgeHead
 from nextpick_engine.models.softmax import SoftmaxHead
 from nextpick_engine.models.tasks.base import Items, Measure, Predictions, uncertainty
+from nextpick_engine.numerics.space import subsample
 from nextpick_engine.numerics.storage import Reader, array_reader, memoised
 from nextpick_engine.pool import Floats, Pool, Rows
 
+MOST_LABELS = 5000
+"""That the head of a multi-label or regression pool learns from."""
 COMBINE: dict[Aggregate, Callable[[Tensor, int], Tensor]] = {
     "sum": torch.sum,
     "mean": torch.mean,
@@ -39,17 +42,20 @@ def multilabel(items: Items) -> Predictions:
         return Predictions(items, _filled_with_zeros(given, items.device), over_classes)
     if not items.training_labels("There are no probabilities").any():
         raise MissingInput("There are no probabilities, and no label names a class yet")
-    return _of_head(items, items.head(LogisticHead), over_classes)
+    with items.monitor.phase("train"):
+        head = LogisticHead.fit(*_sample_of_labels(items), items.monitor)
+    return _of_head(items, head, over_classes)
 
 
 def regression(items: Items) -> Predictions:
     if (given := items.pool.spread) is not None:
-        return Predictions(items, _filled_with_zeros(given, items.device), _spread, are_probabilities=False)
+        return Predictions(items, _filled_with_zeros(given, items.device), _spread)
     labels = items.training_labels("There is no spread")
     if labels.min() == labels.max():
         raise MissingInput("There is no spread, and the built-in head needs two labels that differ")
-    spread = items.head(RidgeHead).spread
-    return Predictions(items, partial(items.space.map, spread), _spread, spread, are_probabilities=False)
+    with items.monitor.phase("train"):
+        spread = RidgeHead.fit(*_sample_of_labels(items)).spread
+    return Predictions(items, partial(items.space.map, spread), _spread, spread)
 
 
 def trained_head(items: Items) -> SoftmaxHead | None:
@@ -57,7 +63,15 @@ def trained_head(items: Items) -> SoftmaxHead | None:
     pool = items.pool
     if pool.label_kind != "class" or pool.embeddings is None or pool.labels is None:
         return None
-    return items.head(SoftmaxHead) if len(np.unique(pool.labels)) > 1 else None
+    return items.softmax_head if len(np.unique(pool.labels)) > 1 else None
+
+
+def _sample_of_labels(items: Items) -> tuple[Tensor, Tensor]:
+    """Their points, and the labels."""
+    rows, labels = (
+        subsample(np.asarray(each), MOST_LABELS) for each in (items.pool.labelled, items.pool.labels)
+    )
+    return items.space.take(rows), torch.tensor(labels, device=items.device)
 
 
 def _of_head(
