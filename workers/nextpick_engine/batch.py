@@ -135,11 +135,11 @@ class AllowedRows:
         self._open = np.ones(len(rows), bool)
         self._seen: int | None = None
 
-    def mask(self) -> Tensor:
+    def closed(self) -> Mask:
         if self._seen != len(self._batch.picks):
             self._open[self._open] = self._batch.allows(self._rows[self._open], self._seen)
             self._seen = len(self._batch.picks)
-        return torch.tensor(self._open, device=self._batch.device)
+        return ~self._open
 
 
 def _narrow(allowed: Mask, rows: Rows, constraints: list[Constraint], since: int | None) -> Mask:

@@ -1,5 +1,6 @@
 """The options that every strategy takes. As a batch grows, each only ever rules more rows out."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from typing import Protocol
 
@@ -59,11 +60,8 @@ class Balance:
         def added(level: int) -> int:
             return int(np.clip(level - self._taken, 0, available).sum())
 
-        low, high = 0, int(self._taken.max()) + room
-        while low < high:
-            middle = (low + high + 1) // 2
-            low, high = (middle, high) if added(middle) <= room else (low, middle - 1)
-        self._level, self._spare = low, room - added(low)
+        self._level = bisect_right(range(int(self._taken.max()) + room + 1), room, key=added) - 1
+        self._spare = room - added(self._level)
         if self._budget is not None:
             below = (available > 0) & (self._taken < self._level + (self._spare > 0))
             self._allowance = (self._spent[below].sum() + self._budget.left) / max(below.sum(), 1)

@@ -54,7 +54,9 @@ def find_groups(space: Space, rows: Rows, count: int, rng: np.random.Generator) 
     found[sampled] = clusters.cpu().numpy()
     if not sampled.all():
         prototypes, owners = _prototypes(points, clusters, rng, monitor)
-        nearest = space.map(partial(_nearest, prototypes), rows[~sampled], progress=True)
+        nearest = space.map(
+            partial(nearest_index, others=prototypes, monitor=monitor), rows[~sampled], progress=True
+        )
         found[~sampled] = owners[nearest.long()].cpu().numpy()
     groups = np.argsort(np.argsort(-np.bincount(found), kind="stable"))[found]
     order = np.argsort(-typicality.cpu().numpy(), kind="stable")
@@ -111,7 +113,3 @@ def _prototypes(
     ]
     owners = np.repeat(np.arange(len(parts)), [len(some) for some in centres])
     return torch.cat(centres), torch.as_tensor(owners, device=points.device)
-
-
-def _nearest(prototypes: Tensor, points: Tensor) -> Tensor:
-    return nearest_index(points, prototypes, Monitor())

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from nextpick.schemas.reports import Estimate
 from nextpick_engine.labels.assessment import FEWEST_LABELS
 from nextpick_engine.labels.votes import FAR_WORSE
 from nextpick_server.core.errors import Conflict
@@ -75,13 +76,13 @@ def _stage(label_version: int) -> int:
     return -1 if label_version < FIRST_UNASKED else int(math.log(label_version / FIRST_UNASKED, GROWTH))
 
 
-def is_far_worse(name: str, rates: Mapping[str, Sequence[float]], labels: Mapping[str, int]) -> bool:
-    """Each rate is a value and its interval. The others' mean has to lie below that interval, too."""
+def is_far_worse(name: str, rates: Mapping[str, Estimate], labels: Mapping[str, int]) -> bool:
+    """The others' mean has to lie below the annotator's interval, too."""
     others = [other for other in rates if other != name]
     if not others:
         return False
-    usual = np.average([rates[other][0] for other in others], weights=[labels[other] for other in others])
-    value, low, _ = rates[name]
+    usual = np.average([rates[other].value for other in others], weights=[labels[other] for other in others])
+    value, low = rates[name].value, rates[name].low
     return bool(low > usual and value >= max(2 * usual, usual + FAR_WORSE))
 
 

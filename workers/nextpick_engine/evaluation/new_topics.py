@@ -5,18 +5,18 @@ So the number of new items among the k nearest is about Binomial(k, p), and a sc
 those with far too many. A rush on a known class passes that test too, but its items lie among the old ones.
 """
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 import torch
+from scipy import special
 from torch import Tensor
 
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import map_blocks
 from nextpick_engine.numerics.distances import squared_distances
 from nextpick_engine.numerics.space import Space
-from nextpick_engine.pool import Numbers, Rows
+from nextpick_engine.pool import Rows
 
 MOST_NEW, MOST_OLD = 3000, 15_000
 NEIGHBOURS = (5, 8, 12, 16, 24)
@@ -67,17 +67,12 @@ def _nearest(points: Tensor, others: Tensor, count: int, monitor: Monitor) -> Ro
     return map_blocks(compute, len(points), _BLOCK_ROWS, monitor).cpu().numpy()
 
 
-def _binomial_tails(count: int, share: float) -> Numbers:
-    """For each x, the chance of at least x."""
-    chances = [math.comb(count, x) * share**x * (1 - share) ** (count - x) for x in range(count + 1)]
-    return np.cumsum(chances[::-1])[::-1]
-
-
 def _crowds(near: Rows, total: int) -> Iterator[Rows]:
     """Neighbourhoods with too many new items, joined where they overlap. Each starts with its own item."""
     size = len(near)
     counts = (near[:, 1:] < size).cumsum(axis=1)
-    chances = np.column_stack([_binomial_tails(k, size / total)[counts[:, k - 1]] for k in NEIGHBOURS])
+    # The binomial chance of at least so many new neighbours.
+    chances = np.column_stack([special.bdtrc(counts[:, k - 1] - 1, k, size / total) for k in NEIGHBOURS])
     least = chances.min(axis=1)
     group, order = np.full(size, -1), np.argsort(least, kind="stable")
     for seed in order[least[order] < LEVEL / chances.size]:

@@ -200,10 +200,8 @@ class Evaluation:
 
 
 def _share(outcomes: list[tuple[bool, float]]) -> Estimate | None:
-    if not outcomes:
-        return None
-    correct, weights = zip(*outcomes, strict=True)
-    return proportion(np.array(correct), np.array(weights))
+    correct, weights = np.array(outcomes).reshape(-1, 2).T.copy()
+    return proportion(correct > 0, weights)
 
 
 def _smoothed_recall(one: ClassResult) -> float:

@@ -14,7 +14,6 @@ from nextpick_engine.evaluation.pool_state import PoolState
 from nextpick_engine.evaluation.random_samples import Draws
 from nextpick_engine.pool import Floats, Mask, Numbers, Rows
 from nextpick_engine.tasks.base import NO_ANSWER, Answers
-from nextpick_engine.tasks.classification import Classification
 
 MOST_COMPARED = 8
 """The sources with the most answers are compared in pairs, and narrow the intervals."""
@@ -139,7 +138,7 @@ class Survey:
             if (share := self._mean(table[:, index].take, pool.population) if open_share else exact) is None:
                 return []
             shares.append(_within(share, least, least + open_share))
-        if isinstance(pool.task, Classification):
+        if pool.task.has_one_class:
             shares = _adding_up(shares)
         return [
             ClassShare(class_=name, share=one) for name, one in zip(pool.task.classes, shares, strict=True)

@@ -18,7 +18,6 @@ from nextpick_engine.goals.calibration import Calibration
 from nextpick_engine.goals.label_errors import ErrorEstimates, overturned
 from nextpick_engine.goals.shortlist import Shortlist
 from nextpick_engine.pool import Numbers
-from nextpick_engine.tasks.classification import Classification
 
 SPARE = 0.005
 """The share of the pool that may leave it before a certificate for the rest needs a new audit."""
@@ -160,7 +159,7 @@ def _first_labels(
     enough = FEWEST_LABELS
     if not pool.sources:
         labels, enough = len(pool.training), max(enough, FEWEST_LABELS_PER_CLASS * seen)
-    can_guess = pool.sources or isinstance(pool.task, Classification) or pool.can_learn(pool.training)
+    can_guess = pool.sources or pool.task.has_one_class or pool.can_learn(pool.training)
     if can_guess and (labels >= enough or (labels and guessable <= _allowed(goal, pool))):
         return None
     message = f"Training the model, which has {counted(labels, 'label')}. It is too early for an estimate."

@@ -12,7 +12,6 @@ from nextpick_engine.labels.sources import Source
 from nextpick_engine.labels.votes import WRONG_ANSWERS, Votes
 from nextpick_engine.pool import Mask, Numbers, Rows
 from nextpick_engine.tasks.base import Answers, Model
-from nextpick_engine.tasks.classification import Classification
 
 LATEST_CHECKS, LEAST_POWER = (40, 200), 0.3
 
@@ -56,7 +55,7 @@ def estimate_errors(pool: GoalInput) -> ErrorEstimates:
     if pool.can_learn(pool.training):
         model = pool.train(pool.training)
         sources.insert(0, as_source(pool, model, pool.training, pool.population | pool.labelled))
-    elif len(pool.training) and isinstance(pool.task, Classification):
+    elif len(pool.training) and pool.task.has_one_class:
         sources.insert(0, _unanimous(pool))
     assessment = assess(pool.votes, sources, pool.task.answer_count)
     pool = second_opinions.informed(pool, assessment)

@@ -1,1 +1,1 @@
-"""What to believe of labels, given people who slip and machines that guess. It needs only NumPy."""
+"""What to believe of labels, given people who slip and machines that guess. It needs no torch."""

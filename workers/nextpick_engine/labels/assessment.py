@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick.schemas.reports import Estimate
 from nextpick_engine.labels import posterior
 from nextpick_engine.labels.sources import Source
 from nextpick_engine.labels.votes import Votes
@@ -25,12 +26,6 @@ _RATES = np.sin(np.linspace(0, np.pi / 2, 202)[1:-1]) ** 2
 _MOST_VOTES = 5000
 
 
-class Interval(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-
 @dataclass(frozen=True)
 class Confusion:
     said: Any
@@ -45,7 +40,7 @@ class Confusion:
 class Reliability:
     name: str
     labels: int
-    error_rate: Interval | None
+    error_rate: Estimate | None
     confusions: list[Confusion]
 
 
@@ -112,7 +107,7 @@ def assess(votes: Votes, sources: Sequence[Source], answer_count: int) -> Assess
     return Assessment(votes, posterior.fit(votes, [one for one in sources if len(one.rows)], answer_count))
 
 
-def _interval(slips: Numbers, rate: float) -> Interval | None:
+def _interval(slips: Numbers, rate: float) -> Estimate | None:
     """A 95% credible interval. A vote that nothing bears out or contradicts leaves it as wide as it was."""
     if len(slips) < FEWEST_LABELS:
         return None
@@ -122,4 +117,4 @@ def _interval(slips: Numbers, rate: float) -> Interval | None:
     low, high = _RATES[np.searchsorted(mass, [0.025 * mass[-1], 0.975 * mass[-1]])].tolist()
     if high - low > WIDEST_INTERVAL:
         return None
-    return Interval(rate, 0.0 if slips.sum() < 1 else min(low, rate), max(high, rate))
+    return Estimate(value=rate, low=0.0 if slips.sum() < 1 else min(low, rate), high=max(high, rate))

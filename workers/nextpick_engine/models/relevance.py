@@ -18,7 +18,7 @@ from torch import Tensor
 
 from nextpick_engine.models.learner.inputs import class_texts
 from nextpick_engine.numerics.distances import squared_distances
-from nextpick_engine.numerics.space import Space, standardise_, subsample
+from nextpick_engine.numerics.space import Space, subsample
 from nextpick_engine.pool import Floats, Mask, Rows
 
 MOST_CHARACTERS = 20_000
@@ -114,8 +114,7 @@ def _by_vectors(views: Views, answered: Rows, hits: Mask, query: Query | None, r
         return None
     points, chosen = space.take(answered), _landmarks(hits)
     if vector is not None:
-        point = standardise_(torch.tensor(vector[None], device=space.device), space.centre, space.scale)
-        points, chosen = torch.cat([points, point]), np.append(chosen, len(hits))
+        points, chosen = torch.cat([points, space.place(vector[None])]), np.append(chosen, len(hits))
     # Nyström's approximation, which is exact while every answer is a landmark.
     landmarks = points[chosen]
     similarities = _kernel(points, landmarks)

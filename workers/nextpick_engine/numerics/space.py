@@ -10,7 +10,7 @@ from torch import Tensor
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.blocks import block_rows
 from nextpick_engine.numerics.storage import Pass, Reader, SplitReader, run_pass
-from nextpick_engine.pool import Rows
+from nextpick_engine.pool import Floats, Rows
 
 SUBSAMPLE_ROWS = 2048
 OUTLIER_RATIO = 1e3
@@ -64,6 +64,12 @@ class Space:
         """All those points at once, so ask for a sample."""
         return self.map(lambda points: points, rows)
 
+    def place(self, vectors: Floats) -> Tensor:
+        """The points of vectors that are no items, such as those of the classes' names."""
+        return standardise_(
+            torch.tensor(vectors, dtype=torch.float32, device=self.device), self.centre, self.scale
+        )
+
     def map(
         self,
         compute: Callable[[Tensor], Tensor],
@@ -73,7 +79,7 @@ class Space:
         size: int | None = None,
     ) -> Tensor:
         """Join `compute(points)` over blocks of any number of rows."""
-        of_raw = partial(_of_standardised, compute, self.centre, self.scale)
+        of_raw = composed(partial(standardise_, centre=self.centre, scale=self.scale), compute)
         work = Pass(of_raw, size or block_rows(self.device, self.width), progress)
         return run_pass(self.raw, work, rows, self.monitor).to(self.device)
 
@@ -104,12 +110,6 @@ class Space:
             return raw.split(replace(work, compute=composed(transform, work.compute)), rows)
 
         return Space(SplitReader(read, split), self._rows, self.monitor)
-
-
-def _of_standardised(
-    compute: Callable[[Tensor], Tensor], centre: Tensor, scale: float, raw: Tensor
-) -> Tensor:
-    return compute(standardise_(raw, centre, scale))
 
 
 def composed(

@@ -62,7 +62,7 @@ def pick_farthest(context: Context, space: Space, rows: Rows, objective: Objecti
     bounds = _Bounds(space, rows, objective, np.random.default_rng(0).permutation(context.covered))
     allowed_rows = AllowedRows(batch, rows)
     while not batch.full:
-        bounds.scores[~allowed_rows.mask().cpu().numpy()] = -np.inf
+        bounds.scores[allowed_rows.closed()] = -np.inf
         with context.monitor.phase("diversity"):
             positions, bound = bounds.shortlist(batch.room)
         if not len(positions):
@@ -165,7 +165,7 @@ def _pick_among(context: Context, bounds: _Bounds, positions: Rows, bound: float
     most, made = min(most, len(rows)), 0
     while made < most:
         if batch.constrained:
-            closed = ~allowed_rows.mask()
+            closed = torch.as_tensor(allowed_rows.closed(), device=points.device)
         steps = []
         for _ in range(min(stride, most - made)):
             distances = mean_distance(squared)

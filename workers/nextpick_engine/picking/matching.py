@@ -39,4 +39,4 @@ def pick_nearest(
                 barred[best] = np.inf
                 if batch.offer(rows[best], **describe(index, float(squared[best]) ** 0.5)):
                     break
-                barred[~allowed_rows.mask().cpu().numpy()] = np.inf
+                barred[allowed_rows.closed()] = np.inf

@@ -44,7 +44,7 @@ def draw_apart(context: Context, geometry: Geometry, centres: Rows, reason: str)
     wasted = len(rows)
     while not batch.full:
         if 4 * wasted >= len(rows):
-            stale[~allowed_rows.mask().cpu().numpy()] = 0
+            stale[allowed_rows.closed()] = 0
             live = np.flatnonzero(stale)
             with context.monitor.phase("diversity"):
                 least = geometry.map(partial(_nearest, geometry.squared_distances, recent), rows[live])

@@ -6,20 +6,15 @@ Under a budget it is the distance for each unit of cost that counts.
 from nextpick_engine.catalog.base import Params, SpaceParams
 from nextpick_engine.context import Context
 from nextpick_engine.numerics.distances import squared_norms
-from nextpick_engine.numerics.space import Space
 from nextpick_engine.picking.farthest import Objective, pick_farthest
 
 
-def select(context: Context, params: SpaceParams) -> None:
-    _k_center(context, context.space(params.space))
-
-
 def coreset(context: Context, params: Params) -> None:
-    _k_center(context, context.space())
+    select(context, SpaceParams(space="embedding"))
 
 
-def _k_center(context: Context, space: Space) -> None:
-    batch, rows = context.batch, context.candidates
+def select(context: Context, params: SpaceParams) -> None:
+    space, batch, rows = context.space(params.space), context.batch, context.candidates
     if not len(context.covered):
         # With nothing to be far from, the most central item makes a better start than an outlier.
         away = space.map(squared_norms, rows).sqrt()

@@ -43,9 +43,7 @@ def select(context: Context, params: RegionParams) -> None:
         if not tokens.counts[rows].any():
             return
         targets, needs, owners = neediest(rows, TARGETS)
-        gaps = targets.new_full((len(targets),), torch.inf)
-        if tokens.counts[context.covered].any():
-            gaps = nearest_squared(targets, neediest(context.covered, COVERED)[0], context.monitor)
+        gaps = nearest_squared(targets, neediest(context.covered, COVERED)[0], context.monitor)
         rows, positions = np.unique(owners, return_inverse=True)
         kernel = kernel_matrix(context, targets, targets, lambda squared: gaussian(squared, SQUARED_WIDTH))
         index = torch.as_tensor(positions, device=context.device)[:, None].expand_as(kernel)

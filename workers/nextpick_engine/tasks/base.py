@@ -34,6 +34,8 @@ class Task(ABC):
     dtype: ClassVar[type] = object
     has_votes: ClassVar[bool] = True
     """Two careful people give the same answer, so a second one can confirm the first."""
+    has_one_class: ClassVar[bool] = False
+    """Each item has exactly one, so the probabilities of the classes add up to 1."""
     needs: ClassVar[str]
     """What `can_learn` asks for, in words."""
 

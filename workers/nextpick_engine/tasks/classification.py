@@ -13,6 +13,7 @@ _CHOICES = 5
 class Classification(Task):
     name = "classification"
     dtype = np.int64
+    has_one_class = True
     needs = "labels of at least two classes"
 
     def encode_one(self, label: str) -> int:

@@ -19,21 +19,18 @@ def store(
     *,
     relabel: bool = True,
 ) -> None:
-    """`now` is the locked pool, and `seen` the job's. With `relabel`, items take their likeliest vote."""
+    """`now` is the locked pool, and `seen` the job's. With `relabel`, items take their most probable vote."""
     rates = {one.name: one.error_rate for one in found.reliability if one.error_rate}
     counts = {one.name: one.labels for one in found.reliability}
     annotators = [
         Reliability(
-            one.name,
-            float(rates[one.name].value),
-            float(rates[one.name].low),
-            float(rates[one.name].high),
-            assessments.is_far_worse(one.name, rates, counts),
-            [
-                {"said": task.decode(c.said), "meant": task.decode(c.meant), "count": c.count, "rows": c.rows}
-                for c in one.confusions
+            annotator=one.name,
+            **rates[one.name].model_dump(),
+            far_worse=assessments.is_far_worse(one.name, rates, counts),
+            confusions=[
+                vars(c) | {"said": task.decode(c.said), "meant": task.decode(c.meant)} for c in one.confusions
             ],
-            seen.class_epoch,
+            class_epoch=seen.class_epoch,
         )
         for one in found.reliability
         if one.name in rates

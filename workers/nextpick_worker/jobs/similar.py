@@ -3,10 +3,9 @@
 from functools import partial
 
 import numpy as np
-import torch
 
 from nextpick_engine.errors import SelectionError
-from nextpick_engine.numerics.space import standardise_, unit_length
+from nextpick_engine.numerics.space import unit_length
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_server.work.rankings import SIMILAR, put_first
 from nextpick_worker.data import metadata
@@ -31,8 +30,7 @@ def run_similar(run: Run) -> Outcome:
     with run.monitor.phase("select"):
         space = pool.space(np.flatnonzero(pool.embedded))
         vectors = [pool.embeddings[examples], *([embed_texts(run, inputs.texts)] if inputs.texts else [])]
-        queries = torch.tensor(np.concatenate(vectors), dtype=torch.float32, device=space.device)
-        directions = unit_length(standardise_(queries, space.centre, space.scale))
+        directions = unit_length(space.place(np.concatenate(vectors)))
         cosines, nearest = space.map(partial(nearest_direction, directions), rows).cpu().numpy().T
     picks = [
         # By its place: the example's id would outlive its erasure here.

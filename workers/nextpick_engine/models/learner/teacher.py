@@ -17,7 +17,7 @@ from nextpick_engine.models.learner.views import Views, standardised
 from nextpick_engine.models.learner.weak_labels import from_names, from_suggestions
 from nextpick_engine.models.softmax import UNSEEN_LOGIT
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.numerics.space import Space, standardise_
+from nextpick_engine.numerics.space import Space
 
 MOST_LABELS = 2500
 """Kernel regression takes time in the cube of their number. The student learns from the others too."""
@@ -110,10 +110,7 @@ def _weak_candidates(
 ) -> list[Candidate]:
     found = []
     if sample.link == "softmax" and data.class_vectors is not None:
-        names = torch.tensor(data.class_vectors, dtype=torch.float32, device=space.device)
-        found.append(
-            from_names(standardise_(names, space.centre, space.scale), targets, views, space.monitor)
-        )
+        found.append(from_names(space.place(data.class_vectors), targets, views, space.monitor))
     if data.suggestions is not None:
         found.append(from_suggestions(data.suggestions, sample, len(targets), views, rng, space.monitor))
     return [each for each in found if each is not None]

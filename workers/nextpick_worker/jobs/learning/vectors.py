@@ -97,6 +97,6 @@ def in_present_classes(outputs: Floats, columns: list[str], task: Task) -> Float
     if columns == task.classes:
         return outputs
     aligned = np.zeros((len(task.classes), len(outputs)), np.float32)
-    merge = np.add if task.name == "classification" else np.maximum
+    merge = np.add if task.has_one_class else np.maximum
     merge.at(aligned, [task.index[name] for name in columns], outputs.T)
     return aligned.T
