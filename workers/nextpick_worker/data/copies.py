@@ -9,10 +9,9 @@ from nextpick_engine.evaluation.copies import find_copies, vector_hashes
 from nextpick_engine.pool import Rows
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.sharded_embeddings import load_embeddings
-from nextpick_worker.models.embedders.encoding import value_of
+from nextpick_worker.models.embedders.encoding import Data, value_of
 
 KEPT_POOLS = 8
-_PAGE_ROWS = 4096
 
 
 class Contents(NamedTuple):
@@ -39,7 +38,8 @@ def load_contents(run: Run) -> Contents:
             since = before[0] if contents is not None and before < stamp else -1
             if contents is not None and since >= 0:
                 hashes[: len(contents.hashes)] = contents.hashes
-            _hash_texts(run, run.reader.rewritten_since(since), hashes)
+            rows = run.reader.rewritten_since(since)
+            hashes[rows] = np.fromiter(map(_hash, run.reader.each_data(rows)), np.int64, len(rows))
         elif len(rows := np.flatnonzero(embeddings.has)):
             hashes[rows] = vector_hashes(embeddings.values, rows, run.monitor)
         contents = Contents(hashes, find_copies(hashes, hashes != 0))
@@ -49,14 +49,8 @@ def load_contents(run: Run) -> Contents:
     return contents
 
 
-def _hash_texts(run: Run, rows: Rows, hashes: Rows) -> None:
-    for start in range(0, len(rows), _PAGE_ROWS):
-        run.monitor.tick()
-        page = rows[start : start + _PAGE_ROWS].tolist()
-        texts = (value_of(data, "text") for group in run.reader.data_in_groups(page) for data in group)
-        hashes[page] = [_hash(text) if text else 0 for text in texts]
-
-
-def _hash(text: str) -> int:
+def _hash(data: Data) -> int:
+    if (text := value_of(data, "text")) is None:
+        return 0
     digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)

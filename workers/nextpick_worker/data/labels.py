@@ -21,14 +21,13 @@ class Labels:
     retracted: Rows
     arms: dict[int, str]
     """Of the rows that were ever picked, labelled yet or not. Without a holdout, `active` is left out."""
+    row_count: int
 
-    def mask(self, row_count: int, arm: str | None = None) -> Mask:
+    def mask(self, arm: str | None = None) -> Mask:
         """The labelled rows, or else those of an arm."""
-        mask = np.zeros(row_count, bool)
-        rows = np.fromiter(
-            self.by_row if arm is None else (r for r, own in self.arms.items() if own == arm), np.int64
-        )
-        mask[rows[rows < row_count]] = True
+        chosen = self.by_row if arm is None else (row for row, own in self.arms.items() if own == arm)
+        mask, rows = np.zeros(self.row_count, bool), np.fromiter(chosen, np.int64)
+        mask[rows[rows < self.row_count]] = True
         return mask
 
 

@@ -56,7 +56,6 @@ def _usable(run: Run, kind: str, candidates: Mask) -> LayerCopy | None:
         # No head can stand in for boxes or cells, and an old model's doubts are better than none.
         run.warnings.append(f"{fault}.")
     copy = run.reader.copy_of(kind)
-    assert copy is not None
     has = copy.has(run.pool.row_count)
     if missing := int((candidates & ~has).sum()):
         fault = f"The {kind} are missing for {missing:,} items"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ from nextpick_worker.data.cache import Cache, LayerCopy
 from nextpick_worker.data.labels import Labels, encode
 from nextpick_worker.data.suggestions import Suggested
 
-_METADATA_ROWS = 5_000
+_PAGE_ROWS = 5_000
 _DATA_CHARACTERS = 8 * 2**20
 
 
@@ -54,16 +55,22 @@ class PoolReader:
         with self._db.read() as conn:
             return item_store.present(conn, self.pool)
 
-    def copy_of(self, kind: str) -> LayerCopy | None:
-        layer = self.layers.get(kind)
-        if layer is None:
-            return None
-        return self._cache.get(layer, self.pool.version, self.pool.row_count, self._monitor)
+    @cached_property
+    def population(self) -> Mask:
+        """For each row, whether its item is in the pool and within the pool's filter."""
+        conditions = self.pool.settings.model_dump()["filter"] or {}
+        return self.present & metadata.passing(self.columns(conditions), conditions, self.pool.row_count)
+
+    def copy_of(self, kind: str) -> LayerCopy:
+        """Of one of `layers`."""
+        return self._cache.get(self.layers[kind], self.pool.version, self.pool.row_count, self._monitor)
 
     def scalars(self, kind: str) -> Floats | None:
         """NaN for an item that has none."""
+        if kind not in self.layers:
+            return None
         copy, size = self.copy_of(kind), self.pool.row_count
-        return None if copy is None else np.where(copy.has(size), copy.dense(size), np.float32("nan"))
+        return np.where(copy.has(size), copy.dense(size), np.float32("nan"))
 
     def ids(self, rows: Iterable[int]) -> dict[int, str]:
         with self._db.read() as conn:
@@ -74,14 +81,21 @@ class PoolReader:
         with self._db.read() as conn:
             return self._by_row(item_store.facts(conn, "data", self.pool.version, self._keys(rows)))
 
-    def data_in_groups(self, rows: Sequence[int]) -> Iterator[list[Any]]:
+    def data_in_groups(self, rows: Sequence[int] | Rows) -> Iterator[list[Any]]:
         """The data of each row in order, or None, a few megabytes at a time."""
-        with self._db.read() as conn:
-            lengths = self._by_row(item_store.fact_lengths(conn, "data", self.pool.version, self._keys(rows)))
-        ends = np.cumsum([lengths.get(row, 0) for row in rows])
-        for group in np.split(rows, np.flatnonzero(np.diff(ends // _DATA_CHARACTERS)) + 1):
-            found = self.data(group.tolist())
-            yield [found.get(row) for row in group.tolist()]
+        for page in np.split(np.asarray(rows, np.int64), range(_PAGE_ROWS, len(rows), _PAGE_ROWS)):
+            self._monitor.tick()
+            with self._db.read() as conn:
+                lengths = self._by_row(
+                    item_store.fact_lengths(conn, "data", self.pool.version, self._keys(page))
+                )
+            ends = np.cumsum([lengths.get(row, 0) for row in page.tolist()])
+            for group in np.split(page, np.flatnonzero(np.diff(ends // _DATA_CHARACTERS)) + 1):
+                found = self.data(group)
+                yield [found.get(row) for row in group.tolist()]
+
+    def each_data(self, rows: Sequence[int] | Rows) -> Iterator[Any]:
+        return chain.from_iterable(self.data_in_groups(rows))
 
     def columns(self, fields: Iterable[str]) -> dict[str, metadata.Column]:
         """Some fields of the items' metadata."""
@@ -89,9 +103,9 @@ class PoolReader:
 
     def _metadata(self) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
         pool, fact = self.pool, item_facts.c
-        for start in range(0, pool.row_count, _METADATA_ROWS):
+        for start in range(0, pool.row_count, _PAGE_ROWS):
             self._monitor.tick(start / pool.row_count)
-            keys = fact.key.between(pool.first_key + start, pool.first_key + start + _METADATA_ROWS - 1)
+            keys = fact.key.between(pool.first_key + start, pool.first_key + start + _PAGE_ROWS - 1)
             query = sa.select(fact.key, fact.value).where(
                 fact.field == "metadata", keys, item_store.holds_at(item_facts, pool.version)
             )
@@ -100,6 +114,7 @@ class PoolReader:
             objects = json.loads(f"[{','.join(text for _, text in found)}]")
             yield [key - pool.first_key for key, _ in found], objects
 
+    @cached_property
     def labels(self) -> Labels:
         pool, state = self.pool, item_states.c
         with self._db.read() as conn:
@@ -114,7 +129,7 @@ class PoolReader:
             arms = {key - pool.first_key: arm for key, arm in bulk_select(conn, picked)}
         rows = np.array([key for key, _ in idle], np.int64) - pool.first_key
         retired = np.array([flag for _, flag in idle], bool)
-        return Labels(self._by_row(by_key), rows[retired], rows[~retired], arms)
+        return Labels(self._by_row(by_key), rows[retired], rows[~retired], arms, pool.row_count)
 
     def first_labels(self) -> tuple[Rows, NDArray[Any]]:
         """By row: the label version of its first label, which no correction moves, and what picked it."""
@@ -223,9 +238,8 @@ class PoolReader:
             model = models.newest(conn, pool)
             if model is None or layer is None or model.layer_id != layer.id:
                 return None
-            if pool.label_version - model.label_version > lag or set(model.card["classes"]) != set(
-                pool.classes
-            ):
+            same_classes = set(model.card["classes"]) == set(pool.classes)
+            if pool.label_version - model.label_version > lag or not same_classes:
                 return None
             content = models.onnx(conn, model)
         return model.version, OnnxModel(content, Card.model_validate(model.card))

@@ -88,7 +88,7 @@ class Readings(Generic[T]):
         self.run.monitor.tick()
         owner, version = self._owner, self.run.pool.version
         unsure = [row for row in rows if (owner, row) not in _kept or _kept[owner, row].version != version]
-        data = (one for group in self.run.reader.data_in_groups(unsure) for one in group) if unsure else ()
+        data = self.run.reader.each_data(unsure) if unsure else ()
         due, count, work = list[tuple[int, bytes, Any]](), len(rows), 0.0
         for row, one in zip(unsure, data, strict=True):
             digest = hashlib.sha256(json.dumps(one).encode()).digest()

@@ -7,14 +7,17 @@ import uuid
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, cast
+from dataclasses import dataclass
+from typing import Any, Literal, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
-from nextpick_engine.numerics.storage import Pass, ShardedArray
+from nextpick_engine.numerics.space import Space
+from nextpick_engine.numerics.storage import Pass, ShardedArray, array_reader
 from nextpick_engine.pool import Floats, Mask, Rows
 from nextpick_server.store import artifacts
 from nextpick_server.store.layers import Layer
@@ -42,24 +45,29 @@ _KEPT_BYTES = 2**27
 _POLL_SECONDS = 0.03
 
 
-class Embeddings(NamedTuple):
+@dataclass(frozen=True)
+class Embeddings:
+    run: Run
     values: Floats
     """Perhaps a stand-in, which can be indexed by rows."""
     has: Mask
     key: str | None
     """Changes whenever the values do."""
 
+    def space(self, rows: Rows) -> Space:
+        return Space(array_reader(self.values, torch.device(self.run.device)), rows, self.run.monitor)
 
-def load_embeddings(run: Run, passes: Passes = "none") -> Embeddings | None:
+
+def load_embeddings(run: Run, passes: Passes = "none") -> Embeddings:
     if (layer := run.reader.layers.get("embedding")) is None:
-        return None
+        raise SelectionError("The pool has no embeddings.")
     size = run.pool.row_count
-    if not _fits(run, layer) or _is_worth_splitting(run, layer, passes):
-        sharded = ShardedEmbeddings(run, layer)
-        return Embeddings(cast(Floats, sharded), sharded.index.has, None)
-    copy = run.reader.copy_of("embedding")
-    assert copy is not None
-    return Embeddings(copy.dense(size), copy.has(size), f"{layer.uid}:{size}:{copy.last_chunk}")
+    with run.monitor.phase("load"):
+        if not _fits(run, layer) or _is_worth_splitting(run, layer, passes):
+            sharded = ShardedEmbeddings(run, layer)
+            return Embeddings(run, cast(Floats, sharded), sharded.index.has, None)
+        copy = run.reader.copy_of("embedding")
+    return Embeddings(run, copy.dense(size), copy.has(size), f"{layer.uid}:{size}:{copy.last_chunk}")
 
 
 def _fits(run: Run, layer: Layer) -> bool:
@@ -89,9 +97,7 @@ class ShardedEmbeddings(ShardedArray):
         return self.shape[0]
 
     def __array__(self, *_: Any, **__: Any) -> Floats:
-        copy = self._run.reader.copy_of("embedding")
-        assert copy is not None
-        return copy.dense(len(self))
+        return self._run.reader.copy_of("embedding").dense(len(self))
 
     def __getitem__(self, rows: Any) -> Floats:
         if not isinstance(rows, np.ndarray) or rows.dtype.kind != "i":
@@ -117,10 +123,8 @@ class ShardedEmbeddings(ShardedArray):
 
     def _keep(self, rows: Rows, entries: Floats) -> None:
         start, end = self._used, min(self._used + len(rows), len(self._kept))
-        self._kept[start:end], self._slots[rows[: end - start]] = (
-            entries[: end - start],
-            np.arange(start, end),
-        )
+        self._kept[start:end] = entries[: end - start]
+        self._slots[rows[: end - start]] = np.arange(start, end)
         self._used, self._fetched = end, self._fetched + len(rows)
 
     def run(self, work: Pass, rows: Rows) -> Tensor | None:

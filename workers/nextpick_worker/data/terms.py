@@ -10,7 +10,7 @@ from nextpick_worker.data.run import Run
 from nextpick_worker.models.embedders.encoding import value_of
 
 KEPT_POOLS = 4
-_PAGE_ROWS, _SAMPLE_ROWS = 4096, 32
+_SAMPLE_ROWS = 32
 
 _kept: dict[tuple[int, float], tuple[int, Terms | None]] = {}
 """By pool, with its version. The last one used comes last."""
@@ -30,8 +30,5 @@ def load_terms(run: Run) -> Terms | None:
 
 
 def _pages(run: Run) -> Iterator[list[str]]:
-    size = run.pool.row_count
-    for start in range(0, size, _PAGE_ROWS):
-        run.monitor.tick(start / size)
-        for group in run.reader.data_in_groups(range(start, min(start + _PAGE_ROWS, size))):
-            yield [value_of(data, "text") or "" for data in group]
+    for group in run.reader.data_in_groups(range(run.pool.row_count)):
+        yield [value_of(data, "text") or "" for data in group]

@@ -46,7 +46,7 @@ def _teaching_most(session: Session, source: str, unanswered: Mask, answered: Ma
     usable = state.embedded & ~state.held_out
     usable &= sampling.outside_holdout(state.seed, state.holdout_share, state.copies)
     candidates = np.flatnonzero(unanswered & usable & ~state.labelled)
-    if session.examples is None or not len(candidates):
+    if session.embeddings is None or not len(candidates):
         return {}
     own = session.suggested[session.suggested.sources == source]
     own = own[(usable & ~state.labelled)[own.rows]]
@@ -61,7 +61,7 @@ def _teaching_most(session: Session, source: str, unanswered: Mask, answered: Ma
         pending=np.setdiff1d(np.flatnonzero(answered & usable), rows),
         task=state.task.name,
         class_count=len(state.task.classes),
-        embeddings=session.examples.embeddings,
+        embeddings=session.embeddings.values,
     )
     ranking = select(
         pool, "auto", state.batch_size, seed=run.job.seed, device=run.device, monitor=run.monitor
@@ -77,8 +77,8 @@ def _examples(session: Session, rows: Rows, labelled: Rows, rng: np.random.Gener
     labelled = labelled[np.unique(state.copies[labelled], return_index=True)[1]]
     found = dict.fromkeys(rows.tolist(), rng.permutation(labelled)[:EXAMPLES])
     rows, labelled = rows[state.embedded[rows]], subsample(labelled[state.embedded[labelled]], MOST_COMPARED)
-    if session.examples is None or not (len(rows) and len(labelled)):
+    if session.embeddings is None or not (len(rows) and len(labelled)):
         return found
-    space = session.examples.space(np.flatnonzero(state.embedded))
+    space = session.embeddings.space(np.flatnonzero(state.embedded))
     nearest = labelled[space.nearest_by_cosine(rows, labelled, EXAMPLES)]
     return found | dict(zip(rows.tolist(), nearest, strict=True))

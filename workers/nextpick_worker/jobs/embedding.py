@@ -1,10 +1,9 @@
 """The `embed` job: plans a pool's embedding run, hands it out in rounds of parts, and publishes it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from nextpick_worker.data.run import Run
 from nextpick_worker.jobs import embedding_columns
 from nextpick_worker.jobs.embedding_part import embed_part
 from nextpick_worker.models.embedders import languages, pinned
-from nextpick_worker.models.embedders.encoding import Data, default_model, value_of
+from nextpick_worker.models.embedders.encoding import default_model, value_of
 
 # Some seconds of one core: what a crash loses, and what another pool's job may have to wait.
 CHUNK_ITEMS = {"text": 1024, "image": 64}
@@ -83,11 +82,9 @@ def _plan(run: Run, state: Any) -> Outcome:
             order = np.random.default_rng(pool.settings.seed).permutation(order)
         if early := is_long and state.purpose in ("first", "partial"):
             # Some labelled items go ahead, for the first ranking's head.
-            labelled = np.flatnonzero(run.reader.labels().mask(pool.row_count)[order])[:first]
-            order, count = (
-                np.concatenate([order[labelled], np.delete(order, labelled)]),
-                first + len(labelled),
-            )
+            labelled = np.flatnonzero(run.reader.labels.mask()[order])[:first]
+            order = np.concatenate([order[labelled], np.delete(order, labelled)])
+            count = first + len(labelled)
     is_complete = not len(order) and layer in run.reader.layers.values()
     plan, rows = steps.Plan(layer_id, meta, order, total, early, is_complete), order[:count].tolist()
     return Outcome(
@@ -140,16 +137,12 @@ def _due_rows(run: Run, layer_id: int | None) -> NDArray[np.int32]:
     return np.concatenate(found)
 
 
-def _data(run: Run, rows: Sequence[int]) -> Iterator[Data]:
-    return chain.from_iterable(run.reader.data_in_groups(rows))
-
-
 def _choose_model(run: Run) -> str | None:
     """By a sample from all over the pool. Only if that shows nothing is every item looked at."""
     rows = np.flatnonzero(run.reader.present).tolist()
     for some in (languages.sample(rows), *slices(rows, languages.SAMPLE)):
         run.monitor.tick()
-        if model := default_model(_data(run, some)):
+        if model := default_model(run.reader.each_data(some)):
             return model
     return None
 
@@ -157,7 +150,7 @@ def _choose_model(run: Run) -> str | None:
 def _sampled_texts(run: Run) -> list[tuple[str, int]]:
     """The start of each, and its length."""
     rows = languages.sample(np.flatnonzero(run.reader.present).tolist())
-    texts = filter(None, (value_of(data, "text") for data in _data(run, rows)))
+    texts = filter(None, (value_of(data, "text") for data in run.reader.each_data(rows)))
     return [(text[: languages.CHARACTERS], len(text)) for text in texts]
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,7 @@ def fitted(run: Run, uses: Mapping[str, str]) -> dict[str, Any]:
     rows, names = subsample(np.flatnonzero(run.reader.present), _SAMPLE_ROWS).tolist(), {*map(folded, uses)}
     sample = [
         {name: cell for name, cell in (data or {}).items() if folded(name) in names}
-        for data in chain.from_iterable(run.reader.data_in_groups(rows))
+        for data in run.reader.each_data(rows)
     ]
     try:
         encoding = Encoding(fit_to_rows(uses, sample))

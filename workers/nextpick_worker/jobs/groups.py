@@ -14,8 +14,8 @@ from nextpick_engine.pool import Rows
 from nextpick_server.work import groups as stored
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
-from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
+from nextpick_worker.data.sharded_embeddings import Embeddings, load_embeddings
 from nextpick_worker.models.embedders.encoding import value_of
 
 EXAMPLES, WORDS, PROBES = 12, 6, 24
@@ -24,23 +24,23 @@ _WORDS_IN = CountVectorizer(stop_words="english", token_pattern=r"(?u)\b[^\W\d_]
 
 
 def run_groups(run: Run) -> Outcome:
-    examples, split = load_examples(run), run.job.params.get("split")
-    return _group_all(run, examples) if split is None else _split(run, examples, split)
+    embeddings, split = load_embeddings(run), run.job.params.get("split")
+    return _group_all(run, embeddings) if split is None else _split(run, embeddings, split)
 
 
-def _group_all(run: Run, examples: Examples) -> Outcome:
-    rows = np.flatnonzero(run.reader.present & examples.embedded)
+def _group_all(run: Run, embeddings: Embeddings) -> Outcome:
+    rows = np.flatnonzero(run.reader.present & embeddings.has)
     groups, entries = np.full(run.pool.row_count, stored.NO_GROUP), []
     if len(rows):
         with run.monitor.phase("group"):
             rng = np.random.default_rng(run.job.seed)
-            found = find_groups(examples.space(rows), rows, run.job.params["count"], rng)
+            found = find_groups(embeddings.space(rows), rows, run.job.params["count"], rng)
         groups[rows] = found.groups
         entries = _describe(run, groups, dict(enumerate(found.members)))
     return _outcome(run, run.job.id, groups, entries)
 
 
-def _split(run: Run, examples: Examples, group: int) -> Outcome:
+def _split(run: Run, embeddings: Embeddings, group: int) -> Outcome:
     """The larger half keeps the number, and the other groups stay as they are."""
     with run.db.read() as conn:
         before = stored.last(conn, run.pool)
@@ -49,7 +49,7 @@ def _split(run: Run, examples: Examples, group: int) -> Outcome:
     groups, entries = before.groups.copy(), list(before.entries)
     rows = np.flatnonzero(groups == group)
     with run.monitor.phase("group"):
-        found = find_groups(examples.space(rows), rows, 2, np.random.default_rng(run.job.seed))
+        found = find_groups(embeddings.space(rows), rows, 2, np.random.default_rng(run.job.seed))
     numbers = [group, len(entries)][: len(found.members)]
     if len(numbers) < 2:
         run.warnings.append("The group's items are all alike, so it stays whole.")
@@ -97,7 +97,7 @@ def _telling_words(run: Run, members: Sequence[Rows]) -> list[list[str]]:
     if not any(map(_terms, run.reader.data(subsample(rows, 32).tolist()).values())):
         return [[] for _ in members]
     counter = CountVectorizer(analyzer=_terms, binary=True)
-    uses = counter.fit_transform(data for some in run.reader.data_in_groups(rows.tolist()) for data in some)
+    uses = counter.fit_transform(run.reader.each_data(rows))
     names, overall = counter.get_feature_names_out(), np.asarray(uses.mean(0))[0]
     sizes = [len(some) for some in members]
     owners = np.repeat(np.arange(len(members)), sizes)

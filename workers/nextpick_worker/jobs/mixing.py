@@ -12,7 +12,6 @@ from nextpick_engine.pool import Floats, Mask
 from nextpick_server.work.job_kind import Picked
 from nextpick_server.work.rankings import SELECT
 from nextpick_worker.data.copies import load_contents
-from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
 
 _REASONS = {
@@ -21,10 +20,10 @@ _REASONS = {
 }
 
 
-def reserved(run: Run, labels: Labels) -> Mask:
+def reserved(run: Run) -> Mask:
     """The rows that only the holdout may offer, and that no model learns from."""
-    settings, size = run.pool.settings, run.pool.row_count
-    drawn, seen = labels.mask(size, "holdout"), labels.mask(size)
+    settings, labels = run.pool.settings, run.reader.labels
+    drawn, seen = labels.mask("holdout"), labels.mask()
     if not (settings.holdout_in_effect or drawn.any()):
         return drawn
     seen[labels.retracted] = True
@@ -32,20 +31,20 @@ def reserved(run: Run, labels: Labels) -> Mask:
     return sampling.holdout_reserve(settings.seed, settings.holdout_in_effect, copies, drawn, seen)
 
 
-def undrawn_copies(run: Run, labels: Labels, picks: Sequence[Picked]) -> list[int]:
+def undrawn_copies(run: Run, picks: Sequence[Picked]) -> list[int]:
     """Copies of the holdout's items that are not yet recorded as its own. Exports go by that record."""
-    drawn = labels.mask(run.pool.row_count, "holdout")
+    drawn = run.reader.labels.mask("holdout")
     drawn[[pick.row for pick in picks if pick.arm == "holdout"]] = True
     if not drawn.any():
         return []
     return [int(row) for row in np.flatnonzero(with_copies(drawn, load_contents(run).copies) & ~drawn)]
 
 
-def new_mixer(run: Run, labels: Labels, free: Mask, in_progress: Mask, *, measuring: bool) -> sampling.Mixer:
+def new_mixer(run: Run, free: Mask, in_progress: Mask, *, measuring: bool) -> sampling.Mixer:
     """`free` is what the job may offer."""
-    job, settings, size = run.job, run.pool.settings, run.pool.row_count
-    batch_size, held_out = job.batch_size or settings.batch_size, reserved(run, labels)
-    taken, arms = labels.mask(size) | in_progress, ["active"] * batch_size
+    job, settings, labels = run.job, run.pool.settings, run.reader.labels
+    batch_size, held_out = job.batch_size or settings.batch_size, reserved(run)
+    taken, arms = labels.mask() | in_progress, ["active"] * batch_size
     # A draw from one job's own corner of the pool would be no sample of the whole.
     whole = SELECT.inputs_of(job).only is None and job.filter == settings.model_dump()["filter"]
     if draws := whole and bool(held_out.any()):
@@ -55,7 +54,7 @@ def new_mixer(run: Run, labels: Labels, free: Mask, in_progress: Mask, *, measur
     elif left_out := int((free & held_out).sum()):
         run.warnings.append(f"{left_out:,} items are reserved for the holdout, and were left out.")
     # An item that is labelled bit by bit is offered again, like a copy of itself.
-    copies = np.arange(size) if run.pool.task.extend else load_contents(run).copies
+    copies = np.arange(len(free)) if run.pool.task.extend else load_contents(run).copies
     return sampling.Mixer(
         arms, settings.seed, copies, free=free, taken=taken & ~free, held_out=held_out, draws=draws
     )

@@ -40,8 +40,8 @@ def _read_work(run: Run) -> dict[str, Any]:
 def _of_shard(run: Run, work: Pass, chunk_ids: list[int], rows: Rows) -> Tensor:
     layer = run.reader.layers["embedding"]
     with run.monitor.phase("load"):
-        if run.cache.has_whole(layer) and (whole := run.reader.copy_of("embedding")):
-            values, places = whole.dense(run.pool.row_count), rows
+        if run.cache.has_whole(layer):
+            values, places = run.reader.copy_of("embedding").dense(run.pool.row_count), rows
         else:
             shard = run.cache.shard(layer, chunk_ids, run.monitor)
             values, places = shard.dense(len(shard.rows)), shard.places(rows)

@@ -48,10 +48,11 @@ def _from_words(run: Run, pool: Pool, rows: Rows) -> tuple[str, list[str]] | Non
 
 
 def add_callers_boxes(run: Run, pool: Pool, picks: list[Picked]) -> None:
-    """Those whose likeliest class beats the background, the surest first."""
-    if (scored := pool.box_probabilities) is None or (stored := run.reader.copy_of("boxes")) is None:
+    """Those whose most probable class beats the background, the surest first."""
+    if (scored := pool.box_probabilities) is None or "boxes" not in run.reader.layers:
         return
-    meta, placed = run.reader.layers["box_probabilities"].meta, stored.ragged(run.pool.row_count)
+    meta = run.reader.layers["box_probabilities"].meta
+    placed = run.reader.copy_of("boxes").ragged(run.pool.row_count)
     if meta["class_epoch"] != run.pool.class_epoch:
         return
     for pick in picks:

@@ -17,8 +17,8 @@ from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
 from nextpick_server.work.rankings import is_ranking_queued
 from nextpick_worker.data import goal_state
-from nextpick_worker.data.examples import Examples
 from nextpick_worker.data.run import Run
+from nextpick_worker.data.sharded_embeddings import Embeddings
 from nextpick_worker.jobs import survey
 from nextpick_worker.jobs.learning.session import Session
 from nextpick_worker.jobs.maps.job import captions
@@ -69,9 +69,9 @@ def _outcome(session: Session) -> Outcome:
 
 
 def _report(session: Session, found: Evaluation) -> Report:
-    run, pool, examples = session.run, session.pool, session.examples
+    run, pool, embeddings = session.run, session.pool, session.embeddings
     goal, scope, ending = run.pool.settings.goal, pool.population & pool.embedded, goal_state.ending(run)
-    topics = _new_topics(examples, scope, pool.answers) if examples and run.pool.task.label == "class" else []
+    topics = _new_topics(embeddings, scope, pool.answers) if embeddings and pool.task.has_one_class else []
     other_work = "The pool's goal is not reached yet." if goal and not ending else None
     if topics:
         other_work = "An upload has brought a new topic: label some of its items."
@@ -80,31 +80,31 @@ def _report(session: Session, found: Evaluation) -> Report:
     out_of_reach = int((run.reader.present & ~pool.skipped & ~pool.labelled & ~scope).sum())
     advice = report.unless_work_is_due(advice, found, out_of_reach, other_work)
     given = int(np.append(session.picked_by[found.training].astype(bool), True).argmax())
-    if examples is None:
+    if embeddings is None:
         advice = report.without_model(pool)
-    result = report.report(found, advice, session.labels.mask(len(scope), "control"), given)
+    result = report.report(found, advice, session.labels.mask("control"), given)
     result.new_topics, result.warnings = topics, result.warnings + run.warnings
-    if examples and not pool.holdout_share and not result.holdout.labelled:
+    if embeddings and not pool.holdout_share and not result.holdout.labelled:
         result.warnings.append("The model is measured only on a random holdout, and the pool has none.")
-    if examples and len(pool.training) and len(sample := subsample(np.flatnonzero(scope), COVERAGE_SAMPLE)):
+    if embeddings and len(pool.training) and len(sample := subsample(np.flatnonzero(scope), COVERAGE_SAMPLE)):
         labelled = subsample(pool.training, COVERAGE_LABELS)
-        result.stopping.coverage = report.coverage(examples.space(sample), sample, labelled)
+        result.stopping.coverage = report.coverage(embeddings.space(sample), sample, labelled)
     sampled = survey.load(session, found)
     result.sources, result.comparisons = sampled.results(), sampled.comparisons()
     result.class_shares = sampled.class_shares()
     return result
 
 
-def _new_topics(examples: Examples, population: Mask, answers: Rows) -> list[Topic]:
-    reader, rng = examples.run.reader, np.random.default_rng(examples.run.pool.settings.seed)
+def _new_topics(embeddings: Embeddings, population: Mask, answers: Rows) -> list[Topic]:
+    reader, rng = embeddings.run.reader, np.random.default_rng(embeddings.run.pool.settings.seed)
     rows = np.flatnonzero(population)
-    known = np.flatnonzero(examples.embedded & (population | (answers >= 0)))
+    known = np.flatnonzero(embeddings.has & (population | (answers >= 0)))
     found = []
     for start, end in new_topics.latest_uploads(reader.arrivals(), len(population)):
         new, old = rows[(start <= rows) & (rows < end)], known[known < start]
         if len(old):
-            found += new_topics.find(examples.space(old), new, old, answers, rng)
-    return [_described(examples.run, group) for group in found[: new_topics.MOST_TOPICS]]
+            found += new_topics.find(embeddings.space(old), new, old, answers, rng)
+    return [_described(embeddings.run, group) for group in found[: new_topics.MOST_TOPICS]]
 
 
 def _described(run: Run, group: Rows) -> Topic:

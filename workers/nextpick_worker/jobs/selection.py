@@ -15,7 +15,7 @@ from nextpick_engine.select import select
 from nextpick_server.work.job_kind import Outcome, Picked
 from nextpick_server.work.rankings import SELECT, go_live
 from nextpick_worker.data import metadata
-from nextpick_worker.data.labels import Labels, as_box, encode, rectangles
+from nextpick_worker.data.labels import as_box, encode, rectangles
 from nextpick_worker.data.outputs import load_outputs
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.sharded_embeddings import Passes, load_embeddings
@@ -43,25 +43,15 @@ class Scope:
 def run_selection(run: Run) -> Outcome:
     with run.monitor.phase("load"):
         warn_of_failure(run)
-        labels = run.reader.labels()
-        scope = scope_of(run, labels)
-    return rank(run, labels, scope)
+        scope = scope_of(run)
+    return rank(run, scope)
 
 
-def rank(
-    run: Run,
-    labels: Labels,
-    scope: Scope,
-    shortlist: Shortlist | None = None,
-    *,
-    measuring: bool = False,
-) -> Outcome:
+def rank(run: Run, scope: Scope, shortlist: Shortlist | None = None, *, measuring: bool = False) -> Outcome:
     job = run.job
     with run.monitor.phase("load"):
-        mixer = mixing.new_mixer(
-            run, labels, scope.open & ~scope.in_progress, scope.in_progress, measuring=measuring
-        )
-        pool, classes = _engine_pool(run, labels, scope, mixer.candidates)
+        mixer = mixing.new_mixer(run, scope.open & ~scope.in_progress, scope.in_progress, measuring=measuring)
+        pool, classes = _engine_pool(run, scope, mixer.candidates)
     choose = partial(
         select,
         strategy=job.strategy or "auto",
@@ -72,7 +62,7 @@ def rank(
         monitor=run.monitor,
         memory_bytes=run.settings.worker_memory_bytes,
     )
-    if head := heads.load_head(run, labels, pool):
+    if head := heads.load_head(run, pool):
         ranking = heads.rank(run, head, pool, mixer.wanted, choose)
     else:
         ranking = choose(pool) if shortlist is None else shortlist.rank(pool, choose)
@@ -98,14 +88,14 @@ def rank(
             job=job,
             picks=picks,
             kept_rows=scope.kept_rows,
-            copies=mixing.undrawn_copies(run, labels, picks),
+            copies=mixing.undrawn_copies(run, picks),
         ),
     )
 
 
-def scope_of(run: Run, labels: Labels) -> Scope:
+def scope_of(run: Run) -> Scope:
     job, inputs, size = run.job, SELECT.inputs_of(run.job), run.pool.row_count
-    allowed = run.reader.present.copy()
+    allowed, labels = run.reader.present.copy(), run.reader.labels
     allowed[labels.retired] = False
     allowed[[row for row, label in labels.by_row.items() if run.pool.task.is_whole(label)]] = False
     if (only := inputs.only) is not None:
@@ -126,12 +116,13 @@ def scope_of(run: Run, labels: Labels) -> Scope:
     )
 
 
-def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tuple[Pool, list[str]]:
-    task, size = run.pool.task.name, run.pool.row_count
-    holdout = mixing.reserved(run, labels) & (labels.mask(size) | labels.mask(size, "holdout"))
-    labelled, pending = labels.mask(size) & ~holdout, scope.in_progress & ~holdout
+def _engine_pool(run: Run, scope: Scope, candidates: Mask) -> tuple[Pool, list[str]]:
+    task, size, labels = run.pool.task.name, run.pool.row_count, run.reader.labels
+    holdout = mixing.reserved(run) & (labels.mask() | labels.mask("holdout"))
+    labelled, pending = labels.mask() & ~holdout, scope.in_progress & ~holdout
     arrays: dict[str, Any] = {"costs": run.reader.scalars("cost")}
-    if embeddings := load_embeddings(run, _passes(run)):
+    if "embedding" in run.reader.layers:
+        embeddings = load_embeddings(run, _passes(run))
         has = embeddings.has
         _warn_of(run, candidates & ~has, "no embedding")
         _warn_of(run, labelled & ~has, "a label but no embedding in the present space")
@@ -146,8 +137,7 @@ def _engine_pool(run: Run, labels: Labels, scope: Scope, candidates: Mask) -> tu
         _warn_of(run, candidates & np.isnan(scores), "no score")
         candidates = candidates & ~np.isnan(scores)
     for kind in ("cell_probabilities", "cell_embeddings"):
-        grids = run.reader.copy_of(kind)
-        if grids and (gridded := candidates & grids.has(size)).any():
+        if kind in run.reader.layers and (gridded := candidates & run.reader.copy_of(kind).has(size)).any():
             _warn_of(run, candidates & ~gridded, f"no {kind} yet")
             candidates = gridded
     outputs, classes = load_outputs(run, candidates)

@@ -21,11 +21,11 @@ PROBABILITIES = "probabilities"
 
 def load(session: Session, found: Evaluation) -> Survey:
     run, pool = session.run, session.pool
-    samples = random_samples.from_queue(pool, session.labels.mask(len(pool.answers), "control"))
+    samples = random_samples.from_queue(pool, session.labels.mask("control"))
     if audit := stored_audit.load(run.pool, session.task, goal_state.read(run)):
         # The labels that people gave before it are known, whether or not it has drawn them.
         samples.append(random_samples.from_audit(pool, audit.test, np.where(audit.by_person, -1, audit.rows)))
-    if run.pool.task.label not in ("class", "classes"):
+    if not run.pool.task.chooses_classes:
         return Survey(pool, samples, [])
     model = None
     if any((sample.drawn & sample.is_random).any() for sample in samples):
@@ -64,7 +64,6 @@ def _sources(session: Session) -> list[Source]:
 def _known_to_caller(session: Session, rows: Rows) -> Mask:
     """Their model may have learned any label from before those rows' probabilities, but the holdout's."""
     pool, copy = session.pool, session.run.reader.copy_of("probabilities")
-    assert copy is not None
     labelled, known = np.flatnonzero(pool.labelled), np.zeros(len(pool.answers), bool)
     then = session.run.reader.labelled_count_at(int(copy.versions[rows].max()))
     known[labelled[np.argsort(session.labelled_at[labelled], kind="stable")[:then]]] = True

@@ -31,7 +31,7 @@ def run_step(run: Run) -> Outcome:
     with run.monitor.phase("load"):
         warn_of_failure(run)
         stored, session = goal_state.read(run), Session(run, "short")
-        scope = selection.scope_of(run, session.labels)
+        scope = selection.scope_of(run)
         known: dict[str, Any] = {
             field.name: getattr(session.pool, field.name) for field in fields(session.pool)
         }
@@ -55,13 +55,13 @@ def run_step(run: Run) -> Outcome:
         decision = rule.decide(goal, pool, TypeAdapter(rule.state).validate_python(stored.state))
         store_model = session.storing(decision.model, decision.evaluation)
     if decision.queue is None:
-        outcome = selection.rank(run, session.labels, scope, decision.shortlist, measuring=decision.measuring)
+        outcome = selection.rank(run, scope, decision.shortlist, measuring=decision.measuring)
         again = _picked(session, decision.second_opinions, goal.kind)
         outcome.results = second_opinions.mixed(outcome.results[: decision.most_picks], again)
     else:
         outcome = Outcome(_picked(session, decision.queue, goal.kind), run.warnings)
     outcome.diagnostics["goal"] = {"kind": goal.kind, "phase": decision.verdict.phase}
-    copies = mixing.undrawn_copies(run, session.labels, outcome.results)
+    copies = mixing.undrawn_copies(run, outcome.results)
 
     def commit(conn: Connection, now: PoolRecord) -> None:
         if goals.is_overtaken(conn, now, run.job, stored.step):

@@ -14,12 +14,12 @@ from nextpick_worker.jobs.learning.session import Session
 
 
 def load(session: Session, sought: str) -> Search:
-    run, examples = session.run, session.examples
+    run, embeddings = session.run, session.embeddings
     pool, size = run.pool, run.pool.row_count
     with run.monitor.phase("load"):
         terms = load_terms(run)
-    embedded = examples.embedded & run.reader.present if examples else np.zeros(size, bool)
-    space = examples.space(np.flatnonzero(embedded)) if examples and embedded.any() else None
+    embedded = embeddings.has & run.reader.present if embeddings else np.zeros(size, bool)
+    space = embeddings.space(np.flatnonzero(embedded)) if embeddings and embedded.any() else None
     descriptions = pool.settings.class_descriptions
     return Search(
         views=Views(terms, space, embedded),

@@ -26,7 +26,6 @@ def _probabilities(session: Session) -> list[Source]:
     if layer.meta["class_epoch"] != run.pool.class_epoch:
         return []
     copy, names = run.reader.copy_of("probabilities"), layer.meta.get("classes", task.classes)
-    assert copy is not None
     rows, parts = np.flatnonzero(copy.has(size) & run.reader.present), []
     known = [column for column, name in enumerate(names) if name in task.index]
     for block in task.blocks(rows):

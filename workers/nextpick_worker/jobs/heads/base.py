@@ -13,7 +13,6 @@ from nextpick_engine.evaluation import sampling
 from nextpick_engine.pool import Floats, Rows
 from nextpick_server.store import pinned_models
 from nextpick_server.tasks.task import Label
-from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.readings import Readings, T
 from nextpick_worker.data.run import Run
 from nextpick_worker.models.embedders.pinned import locate_allowed, locate_exactly
@@ -61,10 +60,10 @@ def _pretrained_files(run: Run, name: str) -> ModelFiles:
     return locate_allowed(name, run.settings, revision)
 
 
-def training_rows(run: Run, labels: Labels) -> Rows:
+def training_rows(run: Run) -> Rows:
     """In a random order that stays as labels come, so that a sample of too many stays in memory."""
-    size = run.pool.row_count
-    rows = np.flatnonzero(labels.mask(size) & ~labels.mask(size, "holdout") & run.reader.present)
+    size, labels = run.pool.row_count, run.reader.labels
+    rows = np.flatnonzero(labels.mask() & ~labels.mask("holdout") & run.reader.present)
     return rows[np.argsort(sampling.random_keys(run.pool.settings.seed, "head", size)[rows])]
 
 

@@ -14,7 +14,7 @@ from nextpick.images import Size, UnusableImage, decode_image, image_size
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.pool import Numbers
 from nextpick_server.tasks.task import Label
-from nextpick_worker.data.labels import Labels, as_box
+from nextpick_worker.data.labels import as_box
 from nextpick_worker.data.readings import Readings
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.heads.base import Guess, Head, model_files, read_labelled, training_rows
@@ -44,9 +44,9 @@ class Picture:
         return self.values.nbytes
 
 
-def load_head(run: Run, labels: Labels) -> Head | None:
+def load_head(run: Run) -> Head | None:
     """Without a pretrained detector, None until a label has a box."""
-    rows, settings = training_rows(run, labels), run.pool.settings
+    rows, settings, labels = training_rows(run), run.pool.settings, run.reader.labels
     has_boxes = any(labels.by_row[row] for row in rows.tolist())
     if not (has_boxes or settings.pretrained_model) or (files := model_files(run, "image")) is None:
         return None

@@ -12,27 +12,23 @@ from nextpick_engine.pool import Floats, Pool, Ragged, Rows
 from nextpick_engine.ranking import Ranking
 from nextpick_server.core.sql import slices
 from nextpick_server.work.job_kind import Picked
-from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.heads import boxes, spans
 from nextpick_worker.jobs.heads.base import Guess, Head
 
-_LOADERS: dict[str, Callable[[Run, Labels], Head | None]] = {
-    "spans": spans.load_head,
-    "boxes": boxes.load_head,
-}
+_LOADERS: dict[str, Callable[[Run], Head | None]] = {"spans": spans.load_head, "boxes": boxes.load_head}
 _GPU_ITEMS = 32
 """Guessed at once. A CPU gains nothing from batches."""
 
 
-def load_head(run: Run, labels: Labels, pool: Pool) -> Head | None:
+def load_head(run: Run, pool: Pool) -> Head | None:
     """The caller's own outputs come first, unless the pool's `probability_source` is `head`."""
     load, source = _LOADERS.get(run.pool.task.label), run.pool.settings.probability_source
     has_own = pool.token_probabilities is not None or pool.box_probabilities is not None
     if load is None or (has_own and source != "head") or not len(pool.candidates):
         return None
     try:
-        return load(run, labels)
+        return load(run)
     except SelectionError as error:
         run.warnings.append(f"No {run.pool.task.label} are proposed. {error}")
         return None

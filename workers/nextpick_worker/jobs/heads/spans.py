@@ -12,7 +12,6 @@ from nextpick.embedders.words import SECTION_CHARACTERS, WordEncoder, Words, sec
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.network import Network
 from nextpick_engine.pool import Floats
-from nextpick_worker.data.labels import Labels
 from nextpick_worker.data.readings import Readings
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.heads.base import Guess, Head, model_files, read_labelled, training_rows
@@ -23,7 +22,7 @@ from nextpick_worker.models.heads.names import matching_class
 ROUND_WORK = 6e11
 """Characters times the encoder's weights: about 110,000 characters for the default embedder."""
 _PAGE = 128
-# With hundreds of classes, a word's likeliest tags say enough of its uncertainty.
+# With hundreds of classes, a word's most probable tags say enough of its uncertainty.
 _MOST_TAGS = 64
 _CUT = (
     f"Some texts have over {SECTION_CHARACTERS:,} characters. The span head ranks them, learns from them "
@@ -39,12 +38,12 @@ class Texts:
     encoder: WordEncoder
     readings: Readings[Words]
 
-    def train(self, words: dict[int, Words], labels: Labels) -> Network:
+    def train(self, words: dict[int, Words]) -> Network:
         run = self.readings.run
         with run.monitor.phase("train"):
             return tagger.train(
                 list(words.values()),
-                [labels.by_row[row] for row in words],
+                [run.reader.labels.by_row[row] for row in words],
                 run.pool.classes,
                 self.encoder.tags,
                 run.pool.settings.seed,
@@ -97,15 +96,15 @@ def load_texts(run: Run) -> Texts | None:
     return Texts(files, encoder, readings)
 
 
-def load_head(run: Run, labels: Labels) -> Head | None:
+def load_head(run: Run) -> Head | None:
     """None until a label has a span, unless a pretrained model knows one of the classes."""
-    rows, classes = training_rows(run, labels), run.pool.classes
+    rows, classes, labels = training_rows(run), run.pool.classes, run.reader.labels
     has_spans = any(labels.by_row[row] for row in rows.tolist())
     if not (has_spans or run.pool.settings.pretrained_model) or (texts := load_texts(run)) is None:
         return None
     words = read_labelled(texts.readings, rows, rounds=1) if has_spans else {}
     if any(labels.by_row[row] for row in words):
-        return texts.head("head", texts.train(words, labels))
+        return texts.head("head", texts.train(words))
     if not (tags := texts.encoder.tags):
         return None
     kinds = sorted({tagger.split_tag(tag)[1] for tag in tags} - {"O"})

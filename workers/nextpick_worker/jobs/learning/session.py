@@ -21,11 +21,10 @@ from nextpick_engine.tasks import TASKS
 from nextpick_engine.tasks.base import Model
 from nextpick_server.store import checkpoints, models
 from nextpick_server.work.training import CANNOT_TUNE, can_tune
-from nextpick_worker.data import metadata, votes
+from nextpick_worker.data import votes
 from nextpick_worker.data.copies import load_contents
-from nextpick_worker.data.examples import load_examples
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.sharded_embeddings import Passes
+from nextpick_worker.data.sharded_embeddings import Passes, load_embeddings
 from nextpick_worker.data.suggestions import Suggested
 from nextpick_worker.jobs.heads.spans import load_texts
 from nextpick_worker.jobs.learning.base import Fitted, Trainer
@@ -44,8 +43,8 @@ class Session:
         self._new: dict[str, Fitted] = {}
         self._stands_for: str | None = None
         with run.monitor.phase("load"):
-            self.examples = load_examples(run, passes) if "embedding" in run.reader.layers else None
-            self.labels = self.examples.labels if self.examples else run.reader.labels()
+            self.embeddings = load_embeddings(run, passes) if "embedding" in run.reader.layers else None
+            self.labels = run.reader.labels
             self.labelled_at, self.picked_by = run.reader.first_labels()
             self._contents = load_contents(run)
             self.pool = self._pool_state()
@@ -56,10 +55,9 @@ class Session:
 
     def _pool_state(self) -> PoolState:
         run, labels, settings, size = self.run, self.labels, self.run.pool.settings, self.run.pool.row_count
-        answers, labelled, held_out = self.task.unanswered(size), labels.mask(size), reserved(run, labels)
+        answers, labelled, held_out = self.task.unanswered(size), labels.mask(), reserved(run)
         answers[list(labels.by_row)] = self.task.encode(labels.by_row.values())
-        embedded = self.examples.embedded if self.examples else np.zeros(size, bool)
-        conditions = settings.model_dump()["filter"] or {}
+        embedded = self.embeddings.has if self.embeddings else np.zeros(size, bool)
         incomplete, skipped = run.reader.incomplete_and_skipped()
         # Without a goal, an item that one annotator has skipped is still waited for.
         skipped &= settings.goal is not None
@@ -72,8 +70,7 @@ class Session:
             answers=answers,
             labelled=labelled,
             training=training[np.lexsort([ties, self.labelled_at[training]])],
-            population=run.reader.present
-            & metadata.passing(run.reader.columns(conditions), conditions, size),
+            population=run.reader.population,
             embedded=embedded,
             complete=labelled & ~incomplete,
             skipped=skipped & (incomplete | ~labelled),
@@ -93,14 +90,14 @@ class Session:
 
     @cached_property
     def trainer(self) -> Trainer:
-        if self.examples is None:
+        if self.embeddings is None:
             raise SelectionError("The pool has no embeddings.")
         if self.run.pool.task.labels_whole_items:
             pool = self.pool
-            return VectorTrainer(self.examples, self.task, pool.copies, pool.held_out, self.suggested)
+            return VectorTrainer(self.embeddings, self.task, pool.copies, pool.held_out, self.suggested)
         if (texts := load_texts(self.run)) is None:
             raise SelectionError("A model for spans needs a pool whose texts the service has embedded.")
-        return SpanTrainer(texts, self.labels, self.pool.copies)
+        return SpanTrainer(texts, self.pool.copies)
 
     def _trainer_for(self, tuned: bool) -> Trainer:
         if not tuned:

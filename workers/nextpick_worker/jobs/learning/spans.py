@@ -14,7 +14,6 @@ from nextpick_engine.evaluation.sampling import random_keys
 from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.pool import Floats, Rows
 from nextpick_engine.tasks.base import Answers
-from nextpick_worker.data.labels import Labels
 from nextpick_worker.jobs.heads.base import read_labelled
 from nextpick_worker.jobs.heads.spans import Texts
 from nextpick_worker.jobs.learning.base import Fitted, Outputs
@@ -28,7 +27,6 @@ _TEXTS_AT_ONCE = 128
 @dataclass
 class SpanTrainer:
     texts: Texts
-    labels: Labels
     copies: Rows
 
     def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted:
@@ -36,7 +34,7 @@ class SpanTrainer:
         # If they do not all fit in memory, a random part of them does.
         rows = rows[np.argsort(random_keys(pool.settings.seed, "head", pool.row_count)[rows])]
         words = read_labelled(self.texts.readings, rows)
-        network = self.texts.train(words, self.labels)
+        network = self.texts.train(words)
         card = Card(
             task=pool.task.name,
             classes=pool.classes,

@@ -46,7 +46,7 @@ class TunedTrainer:
 
     @property
     def _run(self) -> Run:
-        return self.frozen.examples.run
+        return self.frozen.embeddings.run
 
     @cached_property
     def _embedder(self) -> dict[str, Any]:
@@ -97,7 +97,7 @@ class TunedTrainer:
         classes = np.zeros(len(distinct), np.int64)
         classes[copy_of] = answers
         folds = (np.lexsort([keys, classes]).argsort() % FOLDS)[copy_of]
-        texts, vectors = [text or "" for text in self._texts(rows)], frozen.examples.embeddings[rows]
+        texts, vectors = [text or "" for text in self._texts(rows)], frozen.embeddings.values[rows]
         lesson = tuning.Lesson(texts, vectors.astype(np.float32), answers, len(frozen.task.classes), folds)
         with run.monitor.phase("tune"):
             return tuning.tune(base, lesson, run.embedder_device, run.pool.settings.seed, run.monitor.tick)

@@ -17,7 +17,7 @@ from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
 from nextpick_engine.pool import Floats, Mask, Rows
 from nextpick_engine.tasks.base import Answers, Task
 from nextpick_worker.data import words
-from nextpick_worker.data.examples import Examples
+from nextpick_worker.data.sharded_embeddings import Embeddings
 from nextpick_worker.data.suggestions import Suggested
 from nextpick_worker.jobs.learning.base import Fitted, Outputs
 from nextpick_worker.models.onnx_file import to_onnx
@@ -28,7 +28,7 @@ _ROWS_AT_ONCE = 2048
 
 @dataclass
 class VectorTrainer:
-    examples: Examples
+    embeddings: Embeddings
     task: Task
     copies: Rows
     held_out: Mask
@@ -36,21 +36,21 @@ class VectorTrainer:
 
     @cached_property
     def class_vectors(self) -> Floats | None:
-        return words.class_vectors(self.examples.run)
+        return words.class_vectors(self.embeddings.run)
 
     def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted:
-        (model, card), examples = self.train(rows, answers, weights), self.examples
-        outputs = partial(model.predict, examples.embeddings, monitor=examples.run.monitor)
+        (model, card), embeddings = self.train(rows, answers, weights), self.embeddings
+        outputs = partial(model.predict, embeddings.values, monitor=embeddings.run.monitor)
         return Fitted(outputs, card, partial(to_onnx, model), lambda: model.out_of_fold)
 
     def train(
         self, rows: Rows, answers: Answers, weights: Floats | None
     ) -> tuple[TrainedModel, dict[str, Any]]:
         """With its card."""
-        run, vectors = self.examples.run, self.examples.embeddings
+        run, vectors = self.embeddings.run, self.embeddings.values
         settings, meta = run.pool.settings, run.reader.layers["embedding"].meta
         visible = sampling.outside_holdout(settings.seed, settings.holdout_in_effect, self.copies)
-        visible &= run.reader.present & self.examples.embedded & ~self.held_out
+        visible &= run.reader.present & self.embeddings.has & ~self.held_out
         population = np.flatnonzero(visible)
         visible[rows] = True
         # Those on labelled items tell the learner how far to trust the rest.
@@ -83,10 +83,10 @@ class VectorTrainer:
 
     def open(self, onnx: bytes, card: dict[str, Any]) -> Outputs:
         work = Pass(StoredModel(onnx, Card.model_validate(card).model_dump_json()).outputs, _ROWS_AT_ONCE)
-        read = array_reader(self.examples.embeddings, torch.device(self.examples.run.device))
+        read = array_reader(self.embeddings.values, torch.device(self.embeddings.run.device))
 
         def outputs(rows: Rows) -> Floats:
-            own: Floats = run_pass(read, work, rows, self.examples.run.monitor).cpu().numpy()
+            own: Floats = run_pass(read, work, rows, self.embeddings.run.monitor).cpu().numpy()
             return in_present_classes(own, card["classes"], self.task)
 
         return outputs

@@ -12,8 +12,8 @@ from nextpick_engine.pool import Mask, Rows
 from nextpick_server.core.sql import slices
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
-from nextpick_worker.data.examples import Examples, load_examples
 from nextpick_worker.data.run import Run
+from nextpick_worker.data.sharded_embeddings import load_embeddings
 from nextpick_worker.jobs.learning.session import Session
 from nextpick_worker.jobs.maps.projection import project
 
@@ -24,9 +24,9 @@ TEXT_LENGTH = 120
 def run_map(run: Run) -> Outcome:
     # Only classes are shown as guesses, and some tasks have no learner at all.
     session = Session(run) if run.pool.task.label == "class" else None
-    examples = (session and session.examples) or load_examples(run)
-    shown = run.reader.present & examples.embedded
-    rows = _sample(run, examples, shown)
+    embeddings = (session and session.embeddings) or load_embeddings(run)
+    shown = run.reader.present & embeddings.has
+    rows = _sample(run, shown)
     predictions = {}
     store: Callable[[Connection], Any] | None = None
     if session is not None:
@@ -37,7 +37,9 @@ def run_map(run: Run) -> Outcome:
             classes = map(pool.task.decode, pool.task.predict(found.model, open_rows)[0])
             predictions = dict(zip(open_rows.tolist(), classes, strict=True))
     with run.monitor.phase("project"):
-        places = project(examples.space(rows).take(rows), run.monitor).round(4).tolist() if len(rows) else []
+        places = (
+            project(embeddings.space(rows).take(rows), run.monitor).round(4).tolist() if len(rows) else []
+        )
     named = captions(run, rows)
     points = {
         row: {"x": x, "y": y, "prediction": predictions.get(row), **named[row]}
@@ -47,12 +49,12 @@ def run_map(run: Run) -> Outcome:
     return views.outcome(run.job, {"items": int(shown.sum()), "points": points}, also=store)
 
 
-def _sample(run: Run, examples: Examples, shown: Mask) -> Rows:
+def _sample(run: Run, shown: Mask) -> Rows:
     """By fixed random keys, so that the next map has mostly the same items."""
     pool = run.pool
     keys = sampling.random_keys(pool.settings.seed, "map", pool.row_count)
     picked = run.reader.front_of_queue(PICKED)
-    labelled = sampling.draw_order(keys, shown & examples.labels.mask(pool.row_count), LABELLED)
+    labelled = sampling.draw_order(keys, shown & run.reader.labels.mask(), LABELLED)
     chosen = np.concatenate([sampling.draw_order(keys, shown, UNIFORM), labelled, picked])
     return np.intersect1d(chosen, np.flatnonzero(shown))
 
