@@ -39,7 +39,7 @@ def test_sorted_and_padded_batches_give_each_text_its_own_vector(folder, pooling
         networks.load(files.ModelFiles(embedder, folder), False),
         [value_of(d, "text") for d in data],
     )
-    embedded = encode(str(folder), network, "cpu", values, Settings(), lambda *_: None)
+    embedded = encode(network, "cpu", values, Settings())
     assert (embedded.at.tolist(), list(embedded.skipped)) == (list(range(3, 53)), [0, 1, 2])
 
     model = transformers.AutoModel.from_pretrained(folder)

@@ -59,7 +59,7 @@ def test_items_and_searches_get_their_own_prompts(models, tmp_path):
         ({"prompts": False}, "query", ""),
     ):
         network = pinned.load(pinned.locate_exactly(embedder | changes, settings), settings)
-        vectors = encode("", network, "cpu", ["a b"], settings, lambda *_: None, task=task).vectors
+        vectors = encode(network, "cpu", ["a b"], settings, task=task).vectors
         np.testing.assert_allclose(
             vectors, model.encode([prompt + "a b"], normalize_embeddings=True), atol=1e-5
         )

@@ -109,7 +109,7 @@ def test_the_learner_fits_and_predicts_on_the_device(task):
         task,
         3,
         class_vectors=points[:3],
-        suggestions=Suggestions(rows[40:], labels[task][40:]),
+        suggestions=Suggestions(rows[40:], labels[task][40:], np.ones(len(rows) - 40)),
         tabular=True,
         weights=np.full(45, 0.9),
         groups=known % 39,

@@ -123,10 +123,10 @@ def test_pools_take_turns_at_embedding_and_an_abandoned_prediction_is_dropped(
     model = tiny.text_model(tmp_path / "model", 8)
     embed, pieces, allowed = live_embedding.encode, [], threading.Semaphore(0)
 
-    def by_leave(name, network, device, inputs, *rest):
+    def by_leave(network, device, inputs, *rest):
         pieces.append(inputs)
         allowed.acquire(timeout=30)
-        return embed(name, network, device, inputs, *rest)
+        return embed(network, device, inputs, *rest)
 
     def asked():
         with service.db.read() as conn:

@@ -80,7 +80,9 @@ def test_names_give_a_model_without_labels_and_yield_to_labels_when_they_are_wro
 def test_suggestions_with_a_fifth_wrong_beat_both_themselves_and_the_labels_alone():
     similar = np.array([6, 8, 3, 9, 1, 9, 0, 9, 1, 3])
     wrong = np.random.default_rng(0).random(len(POOL)) < 0.2
-    suggestions = Suggestions(POOL, np.where(wrong, similar[NUMBERS[POOL]], NUMBERS[POOL]))
+    suggestions = Suggestions(
+        POOL, np.where(wrong, similar[NUMBERS[POOL]], NUMBERS[POOL]), np.ones(len(POOL))
+    )
     assert accuracy(on_digits(0, suggestions=suggestions)) > 0.9
     assert accuracy(on_digits(30, suggestions=suggestions)) > max(0.9, accuracy(on_digits(30)))
 

@@ -1,4 +1,4 @@
-"""A pool's labels as a job sees them."""
+"""A pool's labels and suggestions as a job sees them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.tasks import TASK_SPECS
+from nextpick_engine.models.learner.inputs import Suggestions
 from nextpick_engine.pool import Mask, Rectangle, Rows
 from nextpick_engine.tasks import TASKS
 from nextpick_server.tasks.task import Label
@@ -29,6 +30,13 @@ class Labels:
         mask, rows = np.zeros(self.row_count, bool), np.fromiter(chosen, np.int64)
         mask[rows[rows < self.row_count]] = True
         return mask
+
+
+@dataclass(frozen=True)
+class Suggested(Suggestions):
+    """One entry for each row and source."""
+
+    sources: NDArray[Any]
 
 
 def encode(task: str, labels: Sequence[Label], classes: Sequence[str]) -> NDArray[Any] | None:

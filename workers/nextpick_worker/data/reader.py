@@ -28,8 +28,7 @@ from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.embedding.runs import behind_the_scenes
 from nextpick_worker.data import label_cache, metadata
 from nextpick_worker.data.cache import Cache, LayerCopy
-from nextpick_worker.data.labels import Labels, encode
-from nextpick_worker.data.suggestions import Suggested
+from nextpick_worker.data.labels import Labels, Suggested, encode
 
 _PAGE_ROWS = 5_000
 _DATA_CHARACTERS = 8 * 2**20
@@ -205,9 +204,9 @@ class PoolReader:
         labels = encode(pool.task.name, [one.label for one in found], pool.classes)
         suggested = Suggested(
             np.array([one.key for one in found], np.int64) - pool.first_key,
-            np.array([one.source for one in found], object),
             np.zeros(0) if labels is None else labels,
             np.array([one.confidence for one in found], np.float32),
+            np.array([one.source for one in found], object),
         )
         return suggested[self.present[suggested.rows]]
 

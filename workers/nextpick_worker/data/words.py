@@ -16,10 +16,9 @@ def embed_texts(run: Run, texts: Sequence[str]) -> Floats:
     if layer is None or not layer.is_of_texts:
         raise SelectionError("Words can be used only in a pool whose texts the service has embedded.")
     with run.monitor.phase("embed"):
-        found = pinned.locate_exactly(layer.meta["embedder"], run.settings)
-        network, device = pinned.load(found, run.settings), run.embedder_device
+        network = pinned.load(pinned.locate_exactly(layer.meta["embedder"], run.settings), run.settings)
         embedded = encode(
-            found.name, network, device, texts, run.settings, lambda *_: run.monitor.tick(), task="query"
+            network, run.embedder_device, texts, run.settings, lambda _: run.monitor.tick(), task="query"
         )
     for position, cause in embedded.skipped.items():
         raise SelectionError(f"Text {position + 1} could not be embedded. {cause}")

@@ -55,10 +55,8 @@ def _embed_changed(
     data: Sequence[Data],
 ) -> tuple[list[Seen], Embedded]:
     """`data` is that of the items of `due` from `start` on. The result's `at` are positions in `due`."""
-    entries, values = (
-        due[start : start + len(data)],
-        [value_of(entry, found.embedder.field) for entry in data],
-    )
+    entries = due[start : start + len(data)]
+    values = [value_of(entry, found.embedder.field) for entry in data]
     contents = (
         value and value + embedding_columns.cells(own, beside)
         for value, own in zip(values, data, strict=True)
@@ -69,12 +67,11 @@ def _embed_changed(
         at for at, entry in enumerate(entries) if entry.cause or not values[at] or entry.digest != digests[at]
     ]
     embedded = encode(
-        found.name,
         pinned.load(found, run.settings),
         run.embedder_device,
         [values[at] for at in changed],
         run.settings,
-        lambda done, total: run.monitor.tick((start + len(data) * done / total) / len(due)),
+        lambda share: run.monitor.tick((start + len(data) * share) / len(due)),
         fast=True,
     )
     embedded = embedding_columns.joined(embedded, beside, [data[at] for at in changed])

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
 
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.evaluation.scoring import evaluate, is_trickle
@@ -29,8 +28,7 @@ def run_prediction(run: Run) -> Outcome:
         classes[rows], chances[rows] = pool.task.predict(found.model, rows)
     if found.predicted is not None:
         classes[found.sample.rows] = found.predicted
-
-    def name_model(conn: Connection) -> None:
-        output["model"] = f"model {store(conn)}"
-
-    return views.outcome(run.job, output, artifact=pack(classes, 1 - chances), also=name_model)
+    artifact = pack(classes, 1 - chances)
+    return views.outcome(
+        run.job, output, artifact, also=lambda conn: output.update(model=f"model {store(conn)}")
+    )

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import numpy as np
-from sqlalchemy import Connection
 
 from nextpick.schemas.goal_settings import ModelGoal
 from nextpick.schemas.reports import Report, Topic, TopicExample
@@ -12,7 +11,6 @@ from nextpick_engine.evaluation.scoring import Evaluation, evaluate
 from nextpick_engine.numerics.space import subsample
 from nextpick_engine.pool import Mask, Rows
 from nextpick_engine.tasks.base import Model
-from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
 from nextpick_server.work.rankings import is_ranking_queued
@@ -43,11 +41,7 @@ def run_report(run: Run) -> Outcome:
     with suppress(_RankingWaits):
         return _outcome(session)
     store = session.storing(evaluate(session.pool).model)
-
-    def keep(conn: Connection, _: PoolRecord) -> None:
-        store(conn)
-
-    return Outcome(commit=keep, parts=[])
+    return Outcome(commit=lambda conn, _: store(conn), parts=[])
 
 
 def _outcome(session: Session) -> Outcome:
@@ -59,11 +53,7 @@ def _outcome(session: Session) -> Outcome:
         model, result.labels = found.model, len(found.training)
         result.cross_validated = session.cross_validated(model)
     store, output = session.storing(model, found), result.model_dump()
-
-    def name_model(conn: Connection) -> None:
-        output["model"] = store(conn)
-
-    outcome = views.outcome(run.job, output, also=name_model)
+    outcome = views.outcome(run.job, output, also=lambda conn: output.update(model=store(conn)))
     outcome.diagnostics["remaining"] = run.pool.remaining
     return outcome
 

@@ -7,8 +7,8 @@ from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import array_reader
 from nextpick_engine.pool import Floats, Pool, Rows
 from nextpick_server.work.job_kind import Picked
+from nextpick_worker.data.labels import Suggested
 from nextpick_worker.data.run import Run
-from nextpick_worker.data.suggestions import Suggested
 
 NEIGHBOURS = 10
 LABEL_VOTES = 3

@@ -1,13 +1,11 @@
 """The `train` job: from a pool's labels to a stored model."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
-from sqlalchemy import Connection
 
 from nextpick_engine.errors import SelectionError
 from nextpick_server.store import leaks, pool_columns
-from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work.job_kind import Outcome
 from nextpick_server.work.training import TRAIN
 from nextpick_worker.data.run import Run
@@ -28,14 +26,10 @@ def run_training(run: Run) -> Outcome:
     if TRAIN.inputs_of(run.job).tune:
         model = cast(Fitted, session.tune(model))
     store = session.storing(model, requested=True)
-    diagnostics: dict[str, Any] = {
-        name: model.card[name] for name in model.card.keys() & {"method", "tuning"}
-    }
-
-    def commit(conn: Connection, _: PoolRecord) -> None:
-        diagnostics["model"] = store(conn)
-
-    return Outcome(warnings=run.warnings, diagnostics=diagnostics, commit=commit)
+    about = {name: model.card[name] for name in model.card.keys() & {"method", "tuning"}}
+    return Outcome(
+        warnings=run.warnings, diagnostics=about, commit=lambda conn, _: about.update(model=store(conn))
+    )
 
 
 def check_labels(session: Session) -> None:

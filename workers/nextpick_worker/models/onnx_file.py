@@ -47,7 +47,7 @@ class _Graph:
 
     def _constant(self, value: Any) -> str:
         name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
+        self.constants.append(numpy_helper.from_array(torch.as_tensor(value).float().cpu().numpy(), name))
         return name
 
 
@@ -101,19 +101,14 @@ def as_torch(content: bytes) -> Callable[[Tensor], Tensor] | None:
     return run
 
 
-def _arrays(part: Network | Trees) -> dict[str, Any]:
-    return {name: value.cpu().numpy() for name, value in vars(part).items() if isinstance(value, Tensor)}
-
-
 def _network(graph: _Graph, points: str, network: Network) -> str:
-    state = _arrays(network)
-    scores = graph.add("Gemm", points, state["weights"], state["bias"])
-    hidden = graph.add("Relu", graph.add("Gemm", points, state["hidden_weights"], state["hidden_bias"]))
-    return graph.add("Add", scores, graph.add("MatMul", hidden, state["output_weights"]))
+    scores = graph.add("Gemm", points, network.weights, network.bias)
+    hidden = graph.add("Relu", graph.add("Gemm", points, network.hidden_weights, network.hidden_bias))
+    return graph.add("Add", scores, graph.add("MatMul", hidden, network.output_weights))
 
 
 def _trees(graph: _Graph, points: str, trees: Trees) -> str:
-    state = _arrays(trees)
+    state = {name: value.cpu().numpy() for name, value in vars(trees).items() if isinstance(value, Tensor)}
     nodes, classes = np.arange(len(trees.values)), len(trees.bias)
     tree = np.searchsorted(state["roots"], nodes, side="right") - 1
     root = state["roots"][tree]

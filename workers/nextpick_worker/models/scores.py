@@ -19,7 +19,9 @@ def nearest_direction(directions: Tensor, points: Tensor) -> Tensor:
 
 
 @dataclass
-class StoredModel:
+class OnnxScorer:
+    """A stored model. It is opened at first use, on the worker that it was sent to."""
+
     onnx: bytes
     card: str
 

@@ -124,14 +124,7 @@ def _vectors(question: Question, runner: Runner) -> Steps:
     for piece in _pieces([_IMAGE_CHARACTERS if are_images else len(text) for text in inputs]):
         if vectors:
             yield
-        embedded = encode(
-            question.embedder["model"],
-            network,
-            runner.device,
-            [inputs[at] for at in piece],
-            runner.settings,
-            lambda *_: None,
-        )
+        embedded = encode(network, runner.device, [inputs[at] for at in piece], runner.settings)
         for position, cause in sorted(embedded.skipped.items()):
             return Answer(error=cause, position=piece[position])
         vectors.update(zip(piece, embedded.vectors, strict=True))

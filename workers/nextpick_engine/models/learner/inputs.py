@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from nextpick_engine.pool import Floats, Rows
+from nextpick_engine.pool import Floats, Mask, Rows
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,14 @@ class Suggestions:
     rows: Rows
     labels: NDArray[Any]
     """Encoded as `TrainingSet.labels`."""
-    confidences: Floats | None = None
+    confidences: Floats
     """From 0 to 1, or NaN where none was given."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: Mask | Rows) -> Self:
+        return type(self)(*(column[which] for column in vars(self).values()))
 
 
 @dataclass(frozen=True)

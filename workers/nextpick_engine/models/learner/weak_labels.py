@@ -71,8 +71,8 @@ def from_suggestions(
     if not inside.any():
         return None
     device = sample.points.device
-    given = np.ones(len(inside)) if suggestions.confidences is None else suggestions.confidences
-    trust = torch.tensor(np.nan_to_num(given[inside], nan=1.0), dtype=torch.float32, device=device)[:, None]
+    confidences = np.nan_to_num(suggestions.confidences[inside], nan=1.0)
+    trust = torch.tensor(confidences, dtype=torch.float32, device=device)[:, None]
     votes = sample.encode(suggestions.labels[inside]) - (0.5 if sample.link == "sigmoid" else 0)
     where = (torch.as_tensor(places[inside], device=device),)
     trusted = trust.new_zeros(len(order), 1).index_put_(where, trust, accumulate=True)

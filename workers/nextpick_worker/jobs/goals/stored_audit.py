@@ -1,6 +1,6 @@
 """Turns an audit's rows in the database into arrays, and back."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 from sqlalchemy import Connection
@@ -50,11 +50,7 @@ def save(
     test = audit.test
     record = AuditRecord(
         number=audit.number,
-        strata=test.strata,
-        allowed=test.allowed,
-        risk=test.risk,
-        bet=test.bet,
-        seed=test.seed,
+        **asdict(test),
         confidence=audit.confidence,
         experts=audit.experts,
         labels=[],

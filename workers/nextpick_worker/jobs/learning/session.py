@@ -23,9 +23,9 @@ from nextpick_server.store import checkpoints, models
 from nextpick_server.work.training import CANNOT_TUNE, can_tune
 from nextpick_worker.data import votes
 from nextpick_worker.data.copies import load_contents
+from nextpick_worker.data.labels import Suggested
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.sharded_embeddings import Passes, load_embeddings
-from nextpick_worker.data.suggestions import Suggested
 from nextpick_worker.jobs.heads.spans import load_texts
 from nextpick_worker.jobs.learning.base import Fitted, Trainer
 from nextpick_worker.jobs.learning.spans import SpanTrainer
@@ -149,9 +149,13 @@ class Session:
         """Anew, even if a model of those labels is stored."""
         if self._new:
             self.before_training()
-        model, digest = self.versions.fit(rows, self.pool.answers[rows]), self._digest(rows)
-        model.card |= {"digest": digest, "setup": self._digest(rows[:0])}
-        self._fitted[digest] = self._new[digest] = model
+        model = self._fit_anew(rows)
+        self._fitted[model.card["digest"]] = self._new[model.card["digest"]] = model
+        return model
+
+    def _fit_anew(self, rows: Rows, *, tuned: bool = False) -> Fitted:
+        model = self.versions.fit(rows, self.pool.answers[rows], tuned=tuned)
+        model.card |= {"digest": self._digest(rows), "setup": self._digest(rows[:0])}
         return model
 
     def tune(self, frozen: Model) -> Model:
@@ -159,24 +163,16 @@ class Session:
         assert isinstance(frozen, Fitted)
         if "tuning" in frozen.card:
             return frozen
-        rows, answers = frozen.rows, self.pool.answers[frozen.rows]
         try:
-            model = self.versions.fit(rows, answers, tuned=True)
+            model = self._fit_anew(frozen.rows, tuned=True)
         except SelectionError as error:
             frozen.card["tuning"] = f"The encoder was not tuned. {error}"
             return frozen
-        ours, theirs = (
-            model.out_of_fold(),
-            frozen.out_of_fold() or self.versions.fit(rows, answers).out_of_fold(),
-        )
+        ours, theirs = model.out_of_fold(), frozen.out_of_fold() or self._fit_anew(frozen.rows).out_of_fold()
         assert ours is not None
         assert theirs is not None
-        wins, frozen.card["tuning"] = judge(ours, theirs, self.pool.answers)
-        model.card |= {
-            "tuning": frozen.card["tuning"],
-            "digest": self._digest(rows),
-            "setup": self._digest(rows[:0]),
-        }
+        wins, reason = judge(ours, theirs, self.pool.answers)
+        frozen.card["tuning"] = model.card["tuning"] = reason
         return model if wins else frozen
 
     def _stored(self, digest: str, rows: Rows) -> Fitted | None:

@@ -58,8 +58,7 @@ class TunedTrainer:
         return network
 
     def _texts(self, rows: Rows) -> list[str | None]:
-        groups = self._run.reader.data_in_groups(rows.tolist())
-        return [value_of(data, "text") for group in groups for data in group]
+        return [value_of(data, "text") for data in self._run.reader.each_data(rows)]
 
     def _vectors(self, network: Network, rows: Rows) -> Floats:
         run, vectors = self._run, np.zeros((len(rows), network.dimension), np.float32)
@@ -67,13 +66,7 @@ class TunedTrainer:
             texts = self._texts(rows[start : start + _TEXTS_AT_ONCE])
             with run.monitor.phase("embed"):
                 found = encode(
-                    "",
-                    network,
-                    run.embedder_device,
-                    texts,
-                    run.settings,
-                    lambda *_: run.monitor.tick(),
-                    fast=True,
+                    network, run.embedder_device, texts, run.settings, lambda _: run.monitor.tick(), fast=True
                 )
             vectors[start + found.at] = found.vectors
         return vectors

@@ -10,18 +10,18 @@ import torch
 from nextpick.formats.encoding import Encoding
 from nextpick.inference import Card
 from nextpick_engine.evaluation import sampling
-from nextpick_engine.models.learner.inputs import Suggestions, TrainingSet
+from nextpick_engine.models.learner.inputs import TrainingSet
 from nextpick_engine.models.learner.model import TrainedModel
 from nextpick_engine.models.learner.training import fit
 from nextpick_engine.numerics.storage import Pass, array_reader, run_pass
 from nextpick_engine.pool import Floats, Mask, Rows
 from nextpick_engine.tasks.base import Answers, Task
 from nextpick_worker.data import words
+from nextpick_worker.data.labels import Suggested
 from nextpick_worker.data.sharded_embeddings import Embeddings
-from nextpick_worker.data.suggestions import Suggested
 from nextpick_worker.jobs.learning.base import Fitted, Outputs
 from nextpick_worker.models.onnx_file import to_onnx
-from nextpick_worker.models.scores import StoredModel
+from nextpick_worker.models.scores import OnnxScorer
 
 _ROWS_AT_ONCE = 2048
 
@@ -63,9 +63,7 @@ class VectorTrainer:
             task=self.task.name,
             class_count=len(self.task.classes),
             class_vectors=self.class_vectors,
-            suggestions=Suggestions(suggested.rows, suggested.labels, suggested.confidences)
-            if len(suggested)
-            else None,
+            suggestions=suggested or None,
             tabular=table is not None,
             weights=weights,
             groups=self.copies[rows],
@@ -82,7 +80,7 @@ class VectorTrainer:
         return model, card.model_dump() | about
 
     def open(self, onnx: bytes, card: dict[str, Any]) -> Outputs:
-        work = Pass(StoredModel(onnx, Card.model_validate(card).model_dump_json()).outputs, _ROWS_AT_ONCE)
+        work = Pass(OnnxScorer(onnx, Card.model_validate(card).model_dump_json()).outputs, _ROWS_AT_ONCE)
         read = array_reader(self.embeddings.values, torch.device(self.embeddings.run.device))
 
         def outputs(rows: Rows) -> Floats:

@@ -33,10 +33,11 @@ class Embedded:
     vectors: Floats
     skipped: dict[int, str]
     """The cause for each other position."""
-    model: str
     device: str
     cut: int = 0
     """How many texts were not read to their end."""
+    model: str = ""
+    """Like `warnings`, it is set only by `embed_items`, which chooses the model itself."""
     warnings: tuple[str, ...] = ()
 
 
@@ -56,12 +57,11 @@ def default_model(data: Iterable[Data]) -> str | None:
 
 
 def encode(
-    model: str,
     network: Network,
     device: str,
     values: Sequence[str | None],
     settings: Settings,
-    on_progress: Callable[[int, int], None],
+    report: Callable[[float], None] = lambda share: None,
     *,
     task: str = "document",
     fast: bool = False,
@@ -70,10 +70,6 @@ def encode(
     field = "image" if isinstance(network, ImageNetwork) else "text"
     distinct = [value for value in dict.fromkeys(values) if value is not None]
     placement, cut = placed(network, device, fast=fast), 0
-
-    def report(share: float) -> None:
-        on_progress(round(share * len(values)), len(values))
-
     outputs: Iterable[Floats | UnusableImage] = []
     if isinstance(network, ImageNetwork):
         outputs = _image_vectors(network, placement, distinct, settings, report)
@@ -91,7 +87,7 @@ def encode(
     broken = np.flatnonzero(~np.isfinite(vectors).all(1)).tolist()
     skipped |= dict.fromkeys(broken, "The model's output is not finite.")
     kept = np.setdiff1d(np.arange(len(values)), list(skipped))
-    return Embedded(kept, vectors[kept], skipped, model, placement.device, cut)
+    return Embedded(kept, vectors[kept], skipped, placement.device, cut)
 
 
 def _image_vectors(

@@ -35,10 +35,8 @@ def need_multilingual(texts: Sequence[str]) -> bool:
 
 def warning(model: str, network: Network, texts: Sequence[str]) -> str | None:
     starts = [text[:CHARACTERS] for text in texts]
-    if model == DEFAULT_EMBEDDERS["text"]:
-        unread = [_is_foreign(text) or _is_unknown(network, text) for text in starts]
-    else:
-        unread = [_is_unknown(network, text) for text in starts]
+    only_english = model == DEFAULT_EMBEDDERS["text"]
+    unread = [(only_english and _is_foreign(text)) or _is_unknown(network, text) for text in starts]
     if _share(unread) < _ENOUGH:
         return None
     advice = "" if model == MULTILINGUAL_EMBEDDER else f", such as {MULTILINGUAL_EMBEDDER}"
@@ -56,11 +54,8 @@ def _is_unknown(network: Network, text: str) -> bool:
     """Whether half of its tokens are not in the model's vocabulary."""
     if not isinstance(network, TextNetwork) or network.splitter is None:
         return False
-    tokens, unknown = (
-        network.splitter.encode(text, add_special_tokens=False).ids,
-        network.tokenizer.unk_token_id,
-    )
-    return _share([token == unknown for token in tokens]) >= 0.5
+    tokens = network.splitter.encode(text, add_special_tokens=False).ids
+    return _share([token == network.tokenizer.unk_token_id for token in tokens]) >= 0.5
 
 
 def _is_foreign(text: str) -> bool:

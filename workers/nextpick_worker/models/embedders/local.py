@@ -40,6 +40,13 @@ def embed_items(
     found = files.locate(name, None, settings.embedder_code)
     network = networks.load(found, settings.embedder_code)
     values = [value_of(entry, found.embedder.field) for entry in data]
-    embedded = encode(name, network, device, values, settings, on_progress, fast=True)
+    embedded = encode(
+        network,
+        device,
+        values,
+        settings,
+        lambda share: on_progress(round(share * len(data)), len(data)),
+        fast=True,
+    )
     warning = languages.warning(name, network, texts) if found.embedder.field == "text" else None
-    return replace(embedded, warnings=(warning,) if warning else ())
+    return replace(embedded, model=name, warnings=(warning,) if warning else ())
