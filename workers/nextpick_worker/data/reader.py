@@ -1,15 +1,16 @@
 """The one way in which a job reads its pool. It speaks of rows, and keeps keys and tables to itself."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
+from sqlalchemy import Connection
 
 from nextpick.inference import Card, OnnxModel
 from nextpick_engine.monitor import Monitor
@@ -25,10 +26,12 @@ from nextpick_server.store import picks as pick_store
 from nextpick_server.store.embedding_runs import Seen
 from nextpick_server.store.layers import Layer
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work.embedding.runs import behind_the_scenes
 from nextpick_worker.data import label_cache, metadata
 from nextpick_worker.data.cache import Cache, LayerCopy
 from nextpick_worker.data.labels import Labels, Suggested, encode
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _PAGE_ROWS = 5_000
 _DATA_CHARACTERS = 8 * 2**20
@@ -43,16 +46,21 @@ class PoolReader:
     _cache: Cache
     _monitor: Monitor
 
+    def query(
+        self, function: Callable[Concatenate[Connection, P], T], *args: P.args, **options: P.kwargs
+    ) -> T:
+        """Calls one of the store's functions in a reading transaction of its own. It must be no generator."""
+        with self._db.read() as conn:
+            return function(conn, *args, **options)
+
     @cached_property
     def layers(self) -> dict[str, Layer]:
-        with self._db.read() as conn:
-            return layers.current(conn, self.pool.id, self.pool.version)
+        return self.query(layers.current, self.pool.id, self.pool.version)
 
     @cached_property
     def present(self) -> Mask:
         """For each row, whether its item is in the pool."""
-        with self._db.read() as conn:
-            return item_store.present(conn, self.pool)
+        return self.query(item_store.present, self.pool)
 
     @cached_property
     def population(self) -> Mask:
@@ -72,23 +80,19 @@ class PoolReader:
         return np.where(copy.has(size), copy.dense(size), np.float32("nan"))
 
     def ids(self, rows: Iterable[int]) -> dict[int, str]:
-        with self._db.read() as conn:
-            return self._by_row(item_store.find_ids(conn, self._keys(rows)))
+        return self._by_row(self.query(item_store.find_ids, self._keys(rows)))
 
     def data(self, rows: Iterable[int]) -> dict[int, Any]:
         """Of those rows that have any. An item's data may be a whole image, so ask for few at a time."""
-        with self._db.read() as conn:
-            return self._by_row(item_store.facts(conn, "data", self.pool.version, self._keys(rows)))
+        return self._by_row(self.query(item_store.facts, "data", self.pool.version, self._keys(rows)))
 
     def data_in_groups(self, rows: Sequence[int] | Rows) -> Iterator[list[Any]]:
         """The data of each row in order, or None, a few megabytes at a time."""
         for page in np.split(np.asarray(rows, np.int64), range(_PAGE_ROWS, len(rows), _PAGE_ROWS)):
             self._monitor.tick()
-            with self._db.read() as conn:
-                lengths = self._by_row(
-                    item_store.fact_lengths(conn, "data", self.pool.version, self._keys(page))
-                )
-            ends = np.cumsum([lengths.get(row, 0) for row in page.tolist()])
+            keys = self._keys(page)
+            lengths = self.query(item_store.fact_lengths, "data", self.pool.version, keys)
+            ends = np.cumsum([lengths.get(key, 0) for key in keys])
             for group in np.split(page, np.flatnonzero(np.diff(ends // _DATA_CHARACTERS)) + 1):
                 found = self.data(group)
                 yield [found.get(row) for row in group.tolist()]
@@ -108,8 +112,7 @@ class PoolReader:
             query = sa.select(fact.key, fact.value).where(
                 fact.field == "metadata", keys, item_store.holds_at(item_facts, pool.version)
             )
-            with self._db.read() as conn:
-                found = bulk_select(conn, query)
+            found = self.query(bulk_select, query)
             objects = json.loads(f"[{','.join(text for _, text in found)}]")
             yield [key - pool.first_key for key, _ in found], objects
 
@@ -146,8 +149,7 @@ class PoolReader:
     def labels_at(self, version: int, rows: Iterable[int]) -> dict[int, Any]:
         """With their classes' names of that time."""
         then = replace(self.pool, label_version=version)
-        with self._db.read() as conn:
-            return self._by_row(label_history.consensus_at(conn, then, self._keys(rows)))
+        return self._by_row(self.query(label_history.consensus_at, then, self._keys(rows)))
 
     def corrected_since(self, version: int) -> Rows:
         """The rows with a newer review, expert's answer, second opinion or retraction. No import is one."""
@@ -162,15 +164,13 @@ class PoolReader:
         return np.sort(self._rows(fact.key, fact.field == "data", fact.since > version, now))
 
     def renamed_since(self, epoch: int) -> dict[str, str]:
-        with self._db.read() as conn:
-            return class_history.renamed_since(conn, self.pool, epoch)
+        return self.query(class_history.renamed_since, self.pool, epoch)
 
     def labelled_count_at(self, version: int) -> int:
         query = sa.select(snapshots.c.labelled_count).where(
             snapshots.c.pool_id == self.pool.id, snapshots.c.version == version
         )
-        with self._db.read() as conn:
-            return int(conn.execute(query).scalar_one())
+        return int(self._integers(query).item())
 
     def incomplete_and_skipped(self) -> Mask:
         """Two masks, as things are now: lacks some of its labels, and has been skipped by someone."""
@@ -185,15 +185,12 @@ class PoolReader:
         query = sa.select(first).where(
             snapshots.c.pool_id == self.pool.id, first.between(1, self.pool.row_count - 1)
         )
-        with self._db.read() as conn:
-            return np.unique(np.array(conn.execute(query.distinct()).scalars().all(), np.int64))
+        return np.sort(self._integers(query.distinct()))
 
     def front_of_queue(self, count: int) -> Rows:
         """The first rows on offer now that nobody has labelled."""
         query = sa.select(offers.c.key).where(offers.c.pool_id == self.pool.id, ~offers.c.voted)
-        with self._db.read() as conn:
-            keys = conn.execute(query.order_by(offers.c.position).limit(count)).scalars().all()
-        return np.array(keys, np.int64) - self.pool.first_key
+        return self._integers(query.order_by(offers.c.position).limit(count)) - self.pool.first_key
 
     def suggestions(self) -> Suggested:
         """As they are now, of the items in the pool."""
@@ -244,37 +241,26 @@ class PoolReader:
         return model.version, OnnxModel(content, Card.model_validate(model.card))
 
     def layer(self, layer_id: int) -> Layer:
-        with self._db.read() as conn:
-            (layer,) = layers.find(conn, tables.layers.c.id == layer_id)
+        (layer,) = self.query(layers.find, tables.layers.c.id == layer_id)
         return layer
-
-    def unfinished_layers(self) -> list[Layer]:
-        with self._db.read() as conn:
-            return layers.find(conn, behind_the_scenes(self.pool))
 
     def embedding_run(self) -> Any:
         """As it is now. None if the pool has none."""
-        with self._db.read() as conn:
-            return run_store.get(conn, self.pool)
-
-    def count_to_embed(self) -> int:
-        """With the items that have a vector already."""
-        with self._db.read() as conn:
-            return run_store.count_wanted(conn, self.pool)
+        return self.query(run_store.get, self.pool)
 
     def due_to_embed(self, layer_id: int | None, rows: Sequence[int]) -> list[Seen]:
         first = self.pool.first_key
         keys = range(first + rows.start, first + rows.stop) if isinstance(rows, range) else self._keys(rows)
-        with self._db.read() as conn:
-            return run_store.due(conn, self.pool, layer_id, keys)
+        return self.query(run_store.due, self.pool, layer_id, keys)
 
     def _known(self, key: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
         return key.between(self.pool.first_key, self.pool.first_key + self.pool.row_count - 1)
 
     def _rows(self, key: sa.ColumnElement[int], *where: sa.ColumnElement[bool]) -> Rows:
-        with self._db.read() as conn:
-            found = bulk_select(conn, sa.select(key).where(self._known(key), *where))
-        return np.array([one for (one,) in found], np.int64) - self.pool.first_key
+        return self._integers(sa.select(key).where(self._known(key), *where)) - self.pool.first_key
+
+    def _integers(self, query: sa.Select[int]) -> Rows:
+        return np.array([one for (one,) in self.query(bulk_select, query)], np.int64)
 
     def _keys(self, rows: Iterable[int]) -> list[int]:
         return [self.pool.first_key + int(row) for row in rows]

@@ -145,8 +145,7 @@ class ShardedEmbeddings(ShardedArray):
     def _share_out(self, rows: Rows, *, long: bool) -> list[tuple[Part, Rows]]:
         """A shard always goes to the same worker, which so holds only its share of the pool."""
         run, name = self._run, uuid.uuid4().hex
-        with run.db.read() as conn:
-            away = fairness.tied_up(conn) - {run.worker}
+        away = run.reader.query(fairness.tied_up) - {run.worker}
         most = _LONG_PART_BYTES if long else _SHORT_PART_BYTES
         by_worker = defaultdict[str | None, list[_Shard]](list)
         for number, chunk_ids, positions in self.index.shards(rows, run.settings.worker_cache_bytes):

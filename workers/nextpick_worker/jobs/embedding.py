@@ -15,12 +15,12 @@ from nextpick_engine.errors import SelectionError
 from nextpick_engine.monitor import Cancelled
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
 from nextpick_server.core.sql import slices
-from nextpick_server.store import pool_columns
-from nextpick_server.store.embedding_runs import partial_notice
+from nextpick_server.store import layers, pool_columns
+from nextpick_server.store.embedding_runs import count_wanted, partial_notice
 from nextpick_server.store.layers import Layer
 from nextpick_server.work.embedding import steps
 from nextpick_server.work.embedding.models import AUTO
-from nextpick_server.work.embedding.runs import EMBED, EmbedInputs, uses_beside
+from nextpick_server.work.embedding.runs import EMBED, EmbedInputs, behind_the_scenes, uses_beside
 from nextpick_server.work.job_kind import Outcome, Part
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs import embedding_columns
@@ -64,14 +64,13 @@ def _plan(run: Run, state: Any) -> Outcome:
         model = state.model or _choose_model(run)
         if model is None:
             return Outcome(commit=steps.nothing_to_embed)
-        with run.db.read() as conn:
-            uses = features_beside(pool_columns.stored(conn, pool.id))
+        uses = features_beside(run.reader.query(pool_columns.stored, pool.id))
         model = _for_the_language(run, model)
         layer, found = _layer_to_go_on_with(run, model, uses, state.purpose == "change")
         meta = _new_meta(run, found, uses) if layer is None else layer.meta
         layer_id = None if layer is None else layer.id
         order = _due_rows(run, layer_id)
-        total = max(run.reader.count_to_embed(), len(order))
+        total = max(run.reader.query(count_wanted, pool), len(order))
         if len(order) and found.embedder.field == "text":
             meta = meta | _about_texts(run, found)
         count = _round_size(run, meta)
@@ -100,8 +99,7 @@ def _join(run: Run, state: Any) -> Outcome:
     if state.purpose == "partial":
         # Each round doubles what the queue can choose from.
         count = min(count, state.handed_out)
-    with run.db.read() as conn:
-        rows = steps.rows_in_line(conn, run.job, state.handed_out, count)
+    rows = run.reader.query(steps.rows_in_line, run.job, state.handed_out, count)
     if rows:
         if state.purpose == "partial":
             steps.publish(run.db, run.job)
@@ -184,7 +182,7 @@ def _layer_to_go_on_with(
     A changed folder is a new model.
     """
     new = pinned.locate_allowed(model, run.settings) if afresh else None
-    for layer in [*run.reader.unfinished_layers(), *run.reader.layers.values()]:
+    for layer in [*run.reader.query(layers.find, behind_the_scenes(run.pool)), *run.reader.layers.values()]:
         made_by = layer.meta.get("embedder", {})
         found = pinned.locate_again(made_by, run.settings) if made_by.get("model") == model else None
         if found is not None and new in (None, found) and uses_beside(layer) == uses:

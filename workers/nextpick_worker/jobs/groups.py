@@ -42,8 +42,7 @@ def _group_all(run: Run, embeddings: Embeddings) -> Outcome:
 
 def _split(run: Run, embeddings: Embeddings, group: int) -> Outcome:
     """The larger half keeps the number, and the other groups stay as they are."""
-    with run.db.read() as conn:
-        before = stored.last(conn, run.pool)
+    before = run.reader.query(stored.last, run.pool)
     if before is None or len(before.groups) != run.pool.row_count:
         raise SelectionError("The pool has changed since it was grouped.")
     groups, entries = before.groups.copy(), list(before.entries)

@@ -31,9 +31,8 @@ def run_part(run: Run) -> Outcome:
 
 def _read_work(run: Run) -> dict[str, Any]:
     assert run.job.parent is not None
-    with run.db.read() as conn:
-        if (content := artifacts.find(conn, run.job.parent)) is None:
-            raise Cancelled
+    if (content := run.reader.query(artifacts.find, run.job.parent)) is None:
+        raise Cancelled
     return remote_calls.unpack(content)
 
 

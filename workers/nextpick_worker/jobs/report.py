@@ -32,9 +32,8 @@ def run_report(run: Run) -> Outcome:
     """Between two models it lets a waiting ranking go first, and later goes on where it was."""
 
     def give_way() -> None:
-        with run.db.read() as conn:
-            if is_ranking_queued(conn, run.pool):
-                raise _RankingWaits
+        if run.reader.query(is_ranking_queued, run.pool):
+            raise _RankingWaits
 
     session = Session(run)
     session.before_training = give_way

@@ -51,8 +51,7 @@ def _pretrained_files(run: Run, name: str) -> ModelFiles:
     """A hub's model stays at the commit that the pool first used, on every worker."""
     if Path(name).is_absolute():
         return locate_allowed(name, run.settings)
-    with run.db.read() as conn:
-        revision = pinned_models.revision(conn, run.pool.id, name)
+    revision = run.reader.query(pinned_models.revision, run.pool.id, name)
     if revision is None:
         found = locate_allowed(name, run.settings)
         with run.db.write() as conn:

@@ -102,9 +102,8 @@ class Session:
     def _trainer_for(self, tuned: bool) -> Trainer:
         if not tuned:
             return self.trainer
-        with self.run.db.read() as conn:
-            if not isinstance(self.trainer, VectorTrainer) or not can_tune(conn, self.run.pool):
-                raise SelectionError(CANNOT_TUNE)
+        if not isinstance(self.trainer, VectorTrainer) or not self.run.reader.query(can_tune, self.run.pool):
+            raise SelectionError(CANNOT_TUNE)
         return TunedTrainer(self.trainer)
 
     def _learned(self) -> int:
@@ -180,9 +179,8 @@ class Session:
         if newest and digest in (newest.card.get("digest"), self._stands_for):
             with suppress(models.Removed):
                 return self.versions.open(newest)
-        with self.run.db.read() as conn:
-            if (found := checkpoints.find(conn, self.run.pool, digest)) is None:
-                return None
+        if (found := self.run.reader.query(checkpoints.find, self.run.pool, digest)) is None:
+            return None
         card, onnx = found
         return Fitted(self.trainer.open(onnx, card), card, lambda: onnx, rows=rows)
 

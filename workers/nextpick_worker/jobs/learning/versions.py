@@ -42,8 +42,7 @@ class Versions:
 
     @cached_property
     def _stored(self) -> list[StoredModel]:
-        with self.run.db.read() as conn:
-            return models.newest_first(conn, self.run.pool)
+        return self.run.reader.query(models.newest_first, self.run.pool)
 
     @cached_property
     def live(self) -> StoredModel | None:
@@ -66,8 +65,7 @@ class Versions:
     def open(self, version: StoredModel) -> Fitted:
         """Raises `models.Removed`."""
         if version.version not in self._opened:
-            with self.run.db.read() as conn:
-                onnx = models.onnx(conn, version)
+            onnx = self.run.reader.query(models.onnx, version)
             outputs = self.trainer(version.tuned is not None).open(onnx, version.card)
             rows = self._rows_before(version)
             self._opened[version.version] = Fitted(
@@ -79,8 +77,7 @@ class Versions:
         return TrainingLabels(rows, self.pool.answers[rows], self.hashes[rows], {})
 
     def labels_of(self, version: StoredModel) -> TrainingLabels:
-        with self.run.db.read() as conn:
-            content = models.training_labels(conn, version)
+        content = self.run.reader.query(models.training_labels, version)
         if content is None:
             return self.labels(self._rows_before(version))
         found = unpack(content, self.pool.task, self._translation(version))
@@ -147,8 +144,7 @@ class Versions:
         layer = self.run.reader.layers["embedding"]
         if layer.id == live.layer_id:
             return True
-        with self.run.db.read() as conn:
-            card = model.card | pool_columns.for_card(conn, self.run.pool.id, layer.id)
+        card = model.card | self.run.reader.query(pool_columns.for_card, self.run.pool.id, layer.id)
 
         def inputs(own: dict[str, Any]) -> tuple[Any, ...]:
             features = (own.get("table") or own.get("beside") or {}).get("features", ())
