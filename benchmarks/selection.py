@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.engine import CLOCKS, held_megabytes, peak_megabytes
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
+from nextpick_engine.models.tasks.base import Items
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.distances import nearest_squared
 from nextpick_engine.numerics.products import products
@@ -160,7 +161,7 @@ def kmeans_center(bench: Bench) -> Row:
 
     ours, _ = bench.ours("kmeans-center")
     theirs, centroids = bench.time(train)
-    context = Context(bench.pool, Params(), BATCH, 0, torch.device("cpu"), Monitor(), None)
+    context = Context(Items(bench.pool, torch.device("cpu"), Monitor()), Params(), BATCH)
     space = context.space()
     centres = cluster(context, space)[2] * space.scale + space.centre
     ratio = bench.inertia(centres.numpy()) / bench.inertia(centroids)

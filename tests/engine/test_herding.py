@@ -4,6 +4,7 @@ import torch
 
 from nextpick_engine.catalog import Params
 from nextpick_engine.context import Context
+from nextpick_engine.models.tasks.base import Items
 from nextpick_engine.monitor import Monitor
 from nextpick_engine.picking import herding
 from nextpick_engine.select import select
@@ -18,9 +19,7 @@ def test_lazy_greedy_picks_what_plain_greedy_picks(seed, priced):
     coverage, weights = rng.random((2, 200), "f4") * 0.3
     costs = rng.uniform(1, 3, 300).astype("f4") if priced else np.ones(300, "f4")
     pool = pool_of(np.zeros((300, 1), "f4"), costs=costs)
-    context = Context(
-        pool, Params(budget=1e6 if priced else None), 40, 0, torch.device("cpu"), Monitor(), None
-    )
+    context = Context(Items(pool, torch.device("cpu"), Monitor()), Params(budget=1e6 if priced else None), 40)
     herding.pick_greedily(context, pool.candidates, *map(torch.tensor, (similarity, coverage, weights)), 40)
 
     rows = context.batch.rows

@@ -14,36 +14,24 @@ from nextpick_engine.errors import MissingInput
 from nextpick_engine.models.tasks import PREDICTORS
 from nextpick_engine.models.tasks.base import Items, Measure, Predictions
 from nextpick_engine.models.tasks.parts import pooled_embeddings
-from nextpick_engine.monitor import Monitor
 from nextpick_engine.numerics.pca import principal_axes
 from nextpick_engine.numerics.space import Space
 from nextpick_engine.numerics.storage import Reader, memoised
-from nextpick_engine.pool import Pool, Rows
+from nextpick_engine.pool import Rows
 
 COMPONENTS_WITHOUT_CLASSES = 10
 
 
 class Context:
-    def __init__(
-        self,
-        pool: Pool,
-        params: Params,
-        batch_size: int,
-        seed: int,
-        device: torch.device,
-        monitor: Monitor,
-        memory_bytes: int | None,
-    ) -> None:
-        self.pool = pool
-        self.params = params
-        self.device = device
-        self.monitor = monitor
+    def __init__(self, items: Items, params: Params, batch_size: int) -> None:
+        pool, device, monitor = items.pool, items.device, items.monitor
+        self.pool, self.device, self.monitor = pool, device, monitor
+        self.items, self.params = items, params
         self.candidates = pool.candidates
         """Rows that may still be picked. Fewer than the pool's when a strategy runs again."""
-        self.rng = np.random.default_rng(seed % 2**64)
+        self.rng = np.random.default_rng(items.seed)
         """Draws the same on every device."""
-        self.generator = torch.Generator(device).manual_seed(seed % 2**64)
-        self.items = Items(pool, device, monitor, seed % 2**64, params.aggregate, memory_bytes)
+        self.generator = torch.Generator(device).manual_seed(items.seed)
         self.warnings: list[str] = []
         self.diagnostics: dict[str, Any] = {"probabilities": "none"}
         self._spaces: dict[SpaceName, Space] = {}

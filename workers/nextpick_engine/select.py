@@ -3,27 +3,24 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import torch
 
-from nextpick_engine.catalog import STRATEGIES, Params, Strategy
-from nextpick_engine.catalog.regions import RegionParams
+from nextpick_engine.catalog import STRATEGIES, Strategy
 from nextpick_engine.catalog.validation import parse_params
 from nextpick_engine.checks import checked
 from nextpick_engine.context import Context
 from nextpick_engine.errors import SelectionError
 from nextpick_engine.models.tasks import segmentation
+from nextpick_engine.models.tasks.base import Items
 from nextpick_engine.monitor import Monitor
-from nextpick_engine.picking.fill import Picker, fill
+from nextpick_engine.picking.fill import fill
 from nextpick_engine.pool import Pool
 from nextpick_engine.ranking import Ranking
 
 LARGEST_BATCH = 10_000
-_AUTO = {"regions": "region_shortlist:auto", "boxes": "box_coverage:select", "spans": "token_coverage:select"}
-"""Where a label is made of parts, `auto` covers those parts and not whole items."""
 
 
 def select(
@@ -55,10 +52,11 @@ def select(
         pool = _with_scored_candidates(pool, entry)
 
     def rank(room: int | None) -> Ranking:
-        context = Context(pool, options, batch_size, seed, torch.device(device), monitor, room)
+        items = Items(pool, torch.device(device), monitor, seed % 2**64, options.aggregate, room)
+        context = Context(items, options, batch_size)
         if len(pool.candidates) < offered:
             context.warn("Items without a score were left out.")
-        picks = fill(context, entry.name, *_pickers(entry, pool, options))
+        picks = fill(context, entry)
         if has_regions:
             picks = segmentation.with_regions(pool, picks)
         return Ranking(picks, context.warnings, context.diagnostics)
@@ -86,11 +84,3 @@ def _with_scored_candidates(pool: Pool, entry: Strategy) -> Pool:
             f"The strategy {entry.name} needs items that have a score, and no candidate has one."
         )
     return replace(pool, candidates=pool.candidates[scored])
-
-
-def _pickers(entry: Strategy, pool: Pool, options: Params) -> list[Picker]:
-    """The strategy's function for the pool's task, and the one that it falls back to."""
-    picks_regions = pool.label_kind == "regions" and isinstance(options, RegionParams)
-    own = _AUTO.get(pool.label_kind, entry.function) if entry.name == "auto" else entry.function
-    random = STRATEGIES["ri-random" if picks_regions else "random"].function
-    return [resolve_name(f"nextpick_engine.strategies.{name}") for name in (own, random)]

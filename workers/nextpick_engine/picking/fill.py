@@ -1,23 +1,26 @@
 """Runs a strategy until its batch is full."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from pkgutil import resolve_name
 
+from nextpick_engine.catalog import STRATEGIES, Strategy
+from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
 from nextpick_engine.errors import MissingInput
 from nextpick_engine.ranking import Pick
 
 PASSES = 5
 """How often a strategy is run to fill one batch, before random picks fill the rest."""
+_AUTO = {"regions": "region_shortlist:auto", "boxes": "box_coverage:select", "spans": "token_coverage:select"}
+"""Where a label is made of parts, `auto` covers those parts and not whole items."""
 
-Picker = Callable[[Context, Any], None]
-"""A strategy's function: it takes the context and the parameters, and adds to `context.batch`."""
 
-
-def fill(context: Context, name: str, run: Picker, random: Picker) -> list[Pick]:
+def fill(context: Context, strategy: Strategy) -> list[Pick]:
     """Run the strategy, and again on what is left if constraints used up its sample or a group's share."""
-    batch, options = context.batch, context.params
+    batch, options, name, kind = context.batch, context.params, strategy.name, context.pool.label_kind
+    run = _AUTO.get(kind, strategy.function) if name == "auto" else strategy.function
+    picks_regions = kind == "regions" and isinstance(options, RegionParams)
+    random = STRATEGIES["ri-random" if picks_regions else "random"].function
     passes = 0
     while not batch.full:
         context.candidates = batch.begin_pass(context.pool.candidates, measure=passes > 0)
@@ -25,11 +28,11 @@ def fill(context: Context, name: str, run: Picker, random: Picker) -> list[Pick]
             if options.budget is None or not batch.picks:
                 context.warn(f"Only {len(batch.picks):,} items meet the constraints, so the batch is short.")
             break
-        if passes == PASSES and run is not random:
+        if passes == PASSES and run != random:
             context.warn(f"{name} made {len(batch.picks):,} picks; the rest are random.")
             run = random
         try:
-            run(context, options)
+            resolve_name(f"nextpick_engine.strategies.{run}")(context, options)
         except MissingInput as missing:
             context.warn(f"{missing}, so {name} fell back to random picks.")
             run = random

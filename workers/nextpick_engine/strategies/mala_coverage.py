@@ -19,7 +19,7 @@ from nextpick_engine.picking.herding import in_stages
 from nextpick_engine.picking.swaps import cover_with_swaps
 from nextpick_engine.pool import Rows
 from nextpick_engine.strategies.shared.angles import angular_space
-from nextpick_engine.strategies.shared.density import report, rows_to_fit
+from nextpick_engine.strategies.shared.density import rows_to_fit, run_chains
 
 CANDIDATES = 6000
 VARIANCE_SHARE = 0.25
@@ -35,18 +35,10 @@ def select(context: Context, params: MalaCoverageParams) -> None:
         target, jumps = _target(context, space, params.components)
 
     def run_stage(rows: Rows, count: int) -> None:
-        with context.monitor.phase("mala"):
-            samples, diagnostics = mala.sample(
-                target,
-                jumps,
-                params.samples,
-                context.generator,
-                context.monitor,
-                chains=max(32, params.samples // SAMPLES_PER_CHAIN),
-                burn_in=6,
-                jump_chance=0.6,
-            )
-        report(context, diagnostics, len(jumps.means), space.scale)
+        chains = max(32, params.samples // SAMPLES_PER_CHAIN)
+        samples = run_chains(
+            context, target, jumps, params.samples, space.scale, chains=chains, burn_in=6, jump_chance=0.6
+        )
         weights = samples.new_ones(len(samples))
         cover_with_swaps(
             context, angular, to_angular(samples), weights, context.sample(rows, CANDIDATES), count

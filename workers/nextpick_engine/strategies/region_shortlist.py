@@ -9,12 +9,8 @@ from nextpick_engine.catalog import STRATEGIES
 from nextpick_engine.catalog.regions import RegionParams
 from nextpick_engine.context import Context
 from nextpick_engine.models.tasks.base import uncertainty
-from nextpick_engine.picking.fill import Picker, fill
+from nextpick_engine.picking.fill import fill
 from nextpick_engine.pool import Floats, Pool
-from nextpick_engine.strategies import scores
-from nextpick_engine.strategies.auto import select as select_auto
-from nextpick_engine.strategies.badge import select as select_badge
-from nextpick_engine.strategies.probcover import select as select_probcover
 from nextpick_engine.strategies.regions import break_ties, fitting, pick_images, set_regions
 from nextpick_engine.strategies.shared import cells
 from nextpick_engine.strategies.shared.windows import Region, impurity, window_mean
@@ -23,7 +19,6 @@ SHORTLIST = 4
 """Times an image's share."""
 REGIONS_AT_ONCE = 4096
 MOST_COVERED = 4096
-CHOOSERS: dict[str, Picker] = {"auto": select_auto, "badge": select_badge, "probcover": select_probcover}
 
 
 def auto(context: Context, params: RegionParams) -> None:
@@ -35,23 +30,20 @@ def auto(context: Context, params: RegionParams) -> None:
 
 
 def badge(context: Context, params: RegionParams) -> None:
-    _choose(
-        context, params, "badge", _most_impure(context, params, "would change the model in different ways")
-    )
+    _among_impure(context, params, "badge", "would change the model in different ways")
 
 
 def probcover(context: Context, params: RegionParams) -> None:
-    _choose(
-        context, params, "probcover", _most_impure(context, params, "have many neighbours far from any label")
-    )
+    _among_impure(context, params, "probcover", "have many neighbours far from any label")
 
 
-def _most_impure(context: Context, params: RegionParams, merit: str) -> dict[int, list[Region]]:
+def _among_impure(context: Context, params: RegionParams, strategy: str, merit: str) -> None:
     def score(row: int, probabilities: Tensor) -> Tensor:
         entropy = window_mean(uncertainty(probabilities, "entropy"), params.radius)
         return break_ties(impurity(probabilities, params.radius), entropy)
 
-    return pick_images(context, params, score, f"Its regions mix classes, and {merit}.", SHORTLIST)
+    reason = f"Its regions mix classes, and {merit}."
+    _choose(context, params, strategy, pick_images(context, params, score, reason, SHORTLIST))
 
 
 def _choose(
@@ -66,11 +58,8 @@ def _choose(
         pool = _as_items(context, some, features, covered, scored=strategy == "auto")
         wanted = sum(len(fitting(shortlist, params.share)) for shortlist in some.values())
         options = STRATEGIES[strategy].params(balance_by="metadata.image")
-        size, seed = min(wanted, REGIONS_AT_ONCE), int(context.rng.integers(2**63))
-        inner = Context(
-            pool, options, size, seed, context.device, context.monitor, context.items.memory_bytes
-        )
-        picks = fill(inner, strategy, CHOOSERS[strategy], scores.random)
+        items = replace(context.items, pool=pool, seed=int(context.rng.integers(2**63)), aggregate=None)
+        picks = fill(Context(items, options, min(wanted, REGIONS_AT_ONCE)), STRATEGIES[strategy])
         chosen = np.array([pick.row for pick in picks])
         order = np.concatenate([chosen, np.setdiff1d(pool.candidates, chosen)])
         assert pool.groups is not None
@@ -86,16 +75,10 @@ def _as_items(
     context: Context, shortlists: dict[int, list[Region]], features: Floats, covered: Floats, *, scored: bool
 ) -> Pool:
     """A pool of the regions, grouped by image. If `scored`, a region's uncertainty is its score."""
+    by_row = {context.batch.picks[at].row: [r.rectangle for r in own] for at, own in shortlists.items()}
 
     def means(grids: Floats) -> Floats:
-        return np.concatenate(
-            [
-                cells.region_means(
-                    context, grids, context.batch.picks[index].row, [r.rectangle for r in regions]
-                )
-                for index, regions in shortlists.items()
-            ]
-        )
+        return np.concatenate([cells.region_means(context, grids, row, own) for row, own in by_row.items()])
 
     images = np.repeat(list(shortlists), [len(regions) for regions in shortlists.values()])
     pool = Pool(

@@ -1,13 +1,14 @@
 """DW-MALA's density: a mixture fitted to the pool, MALA samples of it, and a kernel density over those."""
 
 from dataclasses import asdict
+from typing import Any
 
 from torch import Tensor
 
 from nextpick_engine.context import Context
 from nextpick_engine.numerics import mala
 from nextpick_engine.numerics.kde import KernelDensity, bandwidth_from_data
-from nextpick_engine.numerics.mixture import fit_mixture
+from nextpick_engine.numerics.mixture import Mixture, fit_mixture
 from nextpick_engine.pool import Rows
 
 COMPONENTS = 2048
@@ -27,19 +28,22 @@ def sample_pool(context: Context, points: Tensor, count: int, scale: float = 1.0
     with context.monitor.phase("mala"):
         # k-means++ would give outliers components of their own, and so make them look dense.
         mixture, _ = fit_mixture(points, COMPONENTS, context.rng, context.monitor, iterations=1, spread=False)
-        target = mala.mixture_target(mixture)
-        # Short runs get a chain for each sample, and long ones 40 samples from each chain.
-        chains = max(min(count, 256), 32, count // 40)
-        samples, diagnostics = mala.sample(
-            target, mixture, count, context.generator, context.monitor, chains=chains, burn_in=BURN_IN
-        )
-    report(context, diagnostics, len(mixture.means), scale)
+    # Short runs get a chain for each sample, and long ones 40 samples from each chain.
+    chains = max(min(count, 256), 32, count // 40)
+    return run_chains(
+        context, mala.mixture_target(mixture), mixture, count, scale, chains=chains, burn_in=BURN_IN
+    )
+
+
+def run_chains(
+    context: Context, target: mala.Target, jumps: Mixture, count: int, scale: float, **options: Any
+) -> Tensor:
+    """`mala.sample` with those options. Its figures go into the diagnostics, in the caller's units."""
+    with context.monitor.phase("mala"):
+        samples, found = mala.sample(target, jumps, count, context.generator, context.monitor, **options)
+    own = {"step_size": found.step_size * scale, "components": len(jumps.means)}
+    context.diagnostics["mala"] = asdict(found) | own
     return samples
-
-
-def report(context: Context, diagnostics: mala.Diagnostics, components: int, scale: float) -> None:
-    figures = {**asdict(diagnostics), "step_size": diagnostics.step_size * scale, "components": components}
-    context.diagnostics["mala"] = figures
 
 
 def fit_density(
