@@ -206,20 +206,21 @@ class Cache:
                         raise
                     del self._copies[oldest]
 
-    def _take_intact(self, key: _Key, monitor: Monitor) -> LayerCopy | None:
+    def _take(self, key: _Key, layer: Layer, kind: type[C], monitor: Monitor, version: int = 0) -> C:
+        """The copy that is held, or an empty one if that is damaged, bloated or newer than `version`."""
         with self._lock:
             copy = self._copies.pop(key, None)
         if copy is not None and not copy.is_intact(monitor):
             log.warning("A cached copy was damaged, and is fetched again.")
-            return None
+            copy = None
+        if not isinstance(copy, kind) or copy.is_bloated() or copy.last_chunk[0] > version:
+            copy = kind(layer, self._folder)
+        with self._lock:
+            self._copies[key] = copy
         return copy
 
     def _fill(self, key: _Key, layer: Layer, monitor: Monitor) -> ShardCopy:
-        copy = self._take_intact(key, monitor)
-        if not isinstance(copy, ShardCopy):
-            copy = ShardCopy(layer, self._folder)
-        with self._lock:
-            self._copies[key] = copy
+        copy = self._take(key, layer, ShardCopy, monitor)
         for chunk in layers.read_each(self._db, layer, key[1][copy.chunk_count :]):
             monitor.tick()
             if chunk is not None:
@@ -230,11 +231,7 @@ class Cache:
         return copy
 
     def _follow(self, key: _Key, layer: Layer, version: int, row_count: int, monitor: Monitor) -> LayerCopy:
-        copy = self._take_intact(key, monitor)
-        if copy is None or copy.last_chunk[0] > version or copy.is_bloated():
-            copy = LayerCopy(layer, self._folder)
-        with self._lock:
-            self._copies[key] = copy
+        copy = self._take(key, layer, LayerCopy, monitor, version)
         copy.make_room(row_count)
         self._evict()
         with self._db.read() as conn:

@@ -22,8 +22,7 @@ def load_outputs(run: Run, candidates: Mask) -> tuple[dict[str, Any], list[str]]
     arrays: dict[str, Any] = {}
     classes, size = run.pool.classes, run.pool.row_count
     for kind in sorted(run.pool.task.outputs - {"boxes"}):
-        copy = _usable(run, kind, candidates)
-        if copy is None:
+        if (copy := _usable(run, kind, candidates)) is None:
             continue
         classes = copy.layer.meta.get("classes", classes)
         if kind in RAGGED:

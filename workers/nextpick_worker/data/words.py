@@ -25,16 +25,20 @@ def embed_texts(run: Run, texts: Sequence[str]) -> Floats:
     return joined_vectors(embedded.vectors, layer.meta.get("beside"), texts)
 
 
-def class_vectors(run: Run) -> Floats | None:
-    """Of each class's name and description. None unless the pool is one of texts, with words for classes."""
-    pool, layer = run.pool, run.reader.layers.get("embedding")
-    texts = class_texts(pool.classes, pool.settings.class_descriptions)
-    # Codes such as 0 and 1, or A1 and B2, say nothing of their classes.
-    are_words = 2 * sum(sum(map(str.isalpha, text)) > 1 for text in texts) > len(texts) > 1
-    if layer is None or not layer.is_of_texts or not are_words:
+def embed_if_possible(run: Run, texts: Sequence[str], warning: str) -> Floats | None:
+    """None in a pool that has no embedded texts, and with the `warning` if embedding fails."""
+    if (layer := run.reader.layers.get("embedding")) is None or not layer.is_of_texts:
         return None
     try:
         return embed_texts(run, texts)
     except SelectionError as error:
-        run.warnings.append(f"The names of the classes were not used. {error}")
+        run.warnings.append(f"{warning} {error}")
         return None
+
+
+def class_vectors(run: Run) -> Floats | None:
+    """Of each class's name and description. None unless the pool is one of texts, with words for classes."""
+    texts = class_texts(run.pool.classes, run.pool.settings.class_descriptions)
+    # Codes such as 0 and 1, or A1 and B2, say nothing of their classes.
+    are_words = 2 * sum(sum(map(str.isalpha, text)) > 1 for text in texts) > len(texts) > 1
+    return embed_if_possible(run, texts, "The names of the classes were not used.") if are_words else None

@@ -1,14 +1,15 @@
 """Gathers a pool's random samples and its sources of answers, for the report."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from nextpick_engine.evaluation import random_samples
 from nextpick_engine.evaluation.scoring import Evaluation
 from nextpick_engine.evaluation.sources import Source, Survey
-from nextpick_engine.pool import Mask, Numbers, Rows
-from nextpick_engine.tasks.base import Answers
+from nextpick_engine.labels import sources
+from nextpick_engine.pool import Mask, Rows
 from nextpick_server.store import models
 from nextpick_worker.data import goal_state
 from nextpick_worker.jobs.goals import stored_audit, stored_sources
@@ -34,31 +35,26 @@ def load(session: Session, found: Evaluation) -> Survey:
     return Survey(pool, samples, _sources(session), model)
 
 
-def _source(
-    session: Session,
-    name: str,
-    rows: Rows,
-    answers: Answers,
-    confidences: Numbers,
-    may_know: Mask | None = None,
-) -> Source:
+def _by_row(session: Session, name: str, found: sources.Source | None) -> Source:
+    """Its first choice for each row. Without `found`, it has answered nothing."""
     size = len(session.pool.answers)
-    asked, by_row, sure = np.zeros(size, bool), session.task.unanswered(size), np.zeros(size, np.float32)
-    asked[rows], by_row[rows], sure[rows] = True, answers, np.nan_to_num(confidences, nan=1)
-    return Source(name, asked, by_row, sure, np.zeros(size, bool) if may_know is None else may_know)
+    asked, answers, sure = np.zeros(size, bool), session.task.unanswered(size), np.zeros(size, np.float32)
+    if found is not None:
+        asked[found.rows], answers[found.rows] = True, found.answers[:, 0]
+        sure[found.rows] = np.nan_to_num(found.chances[:, 0], nan=1)
+    return Source(name, asked, answers, sure, may_know=np.zeros(size, bool))
 
 
 def _sources(session: Session) -> list[Source]:
-    names, errors = np.unique(session.suggested.sources).tolist(), session.run.reader.source_errors()
-    loaded = [(one.rows, one.answers[:, 0], one.chances[:, 0]) for one in stored_sources.load(session)]
-    suggested, probabilities = dict(zip(names, loaded, strict=False)), loaded[len(names) :]
-    nothing, sources = (np.zeros(0, np.int64), session.task.unanswered(0), np.zeros(0)), []
-    for name in sorted({*names, *errors}):
-        sources.append(_source(session, name, *suggested.get(name, nothing)))
-        sources[-1].asked[errors.get(name, [])] = True
-    return sources + [
-        _source(session, PROBABILITIES, *one, _known_to_caller(session, one[0])) for one in probabilities
-    ]
+    suggested, errors = stored_sources.of_suggestions(session), session.run.reader.source_errors()
+    found = [_by_row(session, name, suggested.get(name)) for name in sorted({*suggested, *errors})]
+    for one in found:
+        one.asked[errors.get(one.name, [])] = True
+    for own in stored_sources.of_probabilities(session):
+        found.append(
+            replace(_by_row(session, PROBABILITIES, own), may_know=_known_to_caller(session, own.rows))
+        )
+    return found
 
 
 def _known_to_caller(session: Session, rows: Rows) -> Mask:
@@ -82,11 +78,10 @@ def _model(session: Session, found: Evaluation) -> Source | None:
     if (stored and stored.tuned) or not len(rows := np.flatnonzero(pool.population & pool.embedded)):
         return None
     labels = versions.labels_of(stored) if stored else versions.labels(model.rows)
-    guesses = labels.out_of_fold
-    if folds := model.out_of_fold():
-        guesses = dict(zip(folds[0].tolist(), task.decide(folds[1])[0].tolist(), strict=True))
+    guesses = model.answers_out_of_fold(task) or labels.out_of_fold
     by_item = {int(pool.copies[row]): answer for row, answer in guesses.items()}
     answers, guessed = task.predict(model, rows)[0], np.isin(pool.copies, list(by_item))
     answers[guessed[rows]] = [by_item[item] for item in pool.copies[rows[guessed[rows]]].tolist()]
     learned = np.isin(pool.copies, pool.copies[labels.rows]) & ~guessed
-    return _source(session, "model", rows, answers, np.ones(len(rows)), learned)
+    own = sources.Source(rows, answers[:, None], np.ones((len(rows), 1)))
+    return replace(_by_row(session, "model", own), may_know=learned)

@@ -28,7 +28,7 @@ def suspects_first(run: Run, pool: Pool, picks: list[Picked]) -> list[Picked]:
         return picks
     with run.monitor.phase("select"):
         suspects = _suspects(run, pool, suggested)
-    first = {row: _picked(row, doubt) for row, doubt in list(suspects.items())[:count]}
+    first = {row: _picked(row, score) for row, score in list(suspects.items())[:count]}
     own = {pick.row: pick for pick in picks}
     for row in first.keys() & own.keys():
         first[row].details.update(own[row].details | first[row].details)
@@ -38,7 +38,7 @@ def suspects_first(run: Run, pool: Pool, picks: list[Picked]) -> list[Picked]:
 def _suspects(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float]:
     """The candidates whose suggestion has less than even support from its source or from its neighbours.
 
-    The most doubtful come first. The doubt is 1 - confidence * support.
+    The most suspect come first, by the score 1 - confidence * support.
     """
     rng = np.random.default_rng(run.job.seed)
     shuffled = suggested[rng.permutation(len(suggested))]
@@ -53,10 +53,10 @@ def _suspects(run: Run, pool: Pool, suggested: Suggested) -> dict[int, float]:
         votes = np.repeat(np.array([LABEL_VOTES, 1], np.float32), [len(labelled), len(others)])
         space = Space(array_reader(pool.embeddings, torch.device(run.device)), np.unique(voters), run.monitor)
         support = _support(space, judged, voters, answers, votes)
-    doubt, found = 1 - confidence * support, dict[int, float]()
-    for at in np.argsort(-doubt, kind="stable"):
+    scores, found = 1 - confidence * support, dict[int, float]()
+    for at in np.argsort(-scores, kind="stable"):
         if min(confidence[at], support[at]) < 0.5:
-            found.setdefault(int(judged.rows[at]), float(doubt[at]))
+            found.setdefault(int(judged.rows[at]), float(scores[at]))
     return found
 
 
@@ -73,6 +73,6 @@ def _support(space: Space, judged: Suggested, voters: Rows, answers: Rows, votes
     return np.asarray(own / (own + rival))
 
 
-def _picked(row: int, doubt: float) -> Picked:
+def _picked(row: int, score: float) -> Picked:
     reason = "Its suggestion is in doubt: the source is unsure, or similar items have another class."
-    return Picked(row, doubt, {"explanation": {"reason": reason, "doubt": round(doubt, 4)}})
+    return Picked(row, score, {"explanation": {"reason": reason, "doubt": round(score, 4)}})

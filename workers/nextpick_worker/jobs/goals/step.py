@@ -98,12 +98,9 @@ def _picked(session: Session, queue: Sequence[Offer], kind: str) -> list[Picked]
     for offer in queue:
         held_out = session.labels.arms.get(offer.row) == "holdout"
         details: dict[str, Any] = {"explanation": {"reason": offer.reason}, "strategy": offer.sample or kind}
-        if offer.again or offer.prefer or offer.experts_only:
-            details["ask"] = {
-                "again": offer.again,
-                "prefer": offer.prefer,
-                "experts_only": offer.experts_only,
-            }
+        ask = {"again": offer.again, "prefer": offer.prefer, "experts_only": offer.experts_only}
+        if any(ask.values()):
+            details["ask"] = ask
         if offer.prediction not in (None, NO_ANSWER) and not held_out:
             details |= {field: session.task.decode(offer.prediction), "predicted_by": "learner"}
         picks.append(Picked(offer.row, offer.score, details, "holdout" if held_out else "active"))

@@ -13,18 +13,18 @@ from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_server.store.pools import PoolRecord
 from nextpick_worker.data.goal_state import GoalState
 
+_FROZEN = [("key", "i8"), ("rank", "i8"), ("label", "i8"), ("chance", "f8"), ("by_person", "?")]
+
 
 def load(pool: PoolRecord, task: Task, state: GoalState) -> Audit | None:
     if (record := state.audit) is None:
         return None
     test = Test(record.strata, record.allowed, record.risk, record.bet, record.seed)
-    keys, ranks, indexes = (np.array([row[n] for row in state.frozen], np.int64) for n in range(3))
-    distinct = task.encode(record.labels)
-    rows, answers, chances = np.full(test.size, -1), task.unanswered(test.size), np.zeros(test.size)
-    rows[ranks], answers[ranks] = keys - pool.first_key, distinct[indexes]
-    chances[ranks] = [row[3] for row in state.frozen]
-    by_person = np.zeros(test.size, bool)
-    by_person[ranks] = [row[4] for row in state.frozen]
+    frozen = np.array(state.frozen, _FROZEN)
+    rows, answers, ranks = np.full(test.size, -1), task.unanswered(test.size), frozen["rank"]
+    chances, by_person = np.zeros(test.size), np.zeros(test.size, bool)
+    rows[ranks], answers[ranks] = frozen["key"] - pool.first_key, task.encode(record.labels)[frozen["label"]]
+    chances[ranks], by_person[ranks] = frozen["chance"], frozen["by_person"]
     return Audit(
         record.number,
         test,

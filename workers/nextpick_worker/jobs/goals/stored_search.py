@@ -4,12 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from nextpick_engine.errors import SelectionError
 from nextpick_engine.goals.base import Search
 from nextpick_engine.models.relevance import Query, Views, query_text
 from nextpick_worker.data.run import Run
 from nextpick_worker.data.terms import load_terms
-from nextpick_worker.data.words import embed_texts
+from nextpick_worker.data.words import embed_if_possible
 from nextpick_worker.jobs.learning.session import Session
 
 
@@ -36,11 +35,5 @@ def load(session: Session, sought: str) -> Search:
 def _query(run: Run, text: str | None, *, has_texts: bool) -> Query | None:
     if text is None or not has_texts:
         return None
-    layer = run.reader.layers.get("embedding")
-    if layer is None or not layer.is_of_texts:
-        return Query(text, None)
-    try:
-        return Query(text, embed_texts(run, [text])[0])
-    except SelectionError as error:
-        run.warnings.append(f"The class's words were matched, but not embedded. {error}")
-        return Query(text, None)
+    vectors = embed_if_possible(run, [text], "The class's words were matched, but not embedded.")
+    return Query(text, None if vectors is None else vectors[0])

@@ -9,15 +9,19 @@ from nextpick_worker.jobs.learning.session import Session
 def load(session: Session) -> list[Source]:
     if not session.run.pool.task.labels_whole_items:
         return []
-    task, suggested, sources = session.task, session.suggested, []
+    return [*of_suggestions(session).values(), *of_probabilities(session)]
+
+
+def of_suggestions(session: Session) -> dict[str, Source]:
+    task, suggested, sources = session.task, session.suggested, {}
     for name in np.unique(suggested.sources):
         own = suggested[suggested.sources == name]
         answers = own.labels if own.labels.ndim == 1 else task.decide(own.labels)[0]
-        sources.append(Source(own.rows, answers[:, None], own.confidences[:, None].astype(np.float64)))
-    return sources + _probabilities(session)
+        sources[name] = Source(own.rows, answers[:, None], own.confidences[:, None].astype(np.float64))
+    return sources
 
 
-def _probabilities(session: Session) -> list[Source]:
+def of_probabilities(session: Session) -> list[Source]:
     """However old they are, since people's labels show what they are still worth."""
     run, task = session.run, session.task
     layer, size = run.reader.layers.get("probabilities"), run.pool.row_count

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from nextpick_engine.pool import Floats, Rows
-from nextpick_engine.tasks.base import Answers
+from nextpick_engine.tasks.base import Answers, Task
 
 Outputs = Callable[[Rows], Any]
 
@@ -27,6 +27,12 @@ class Fitted:
     """It was trained in this job."""
     version: int | None = None
     """If it is a stored one."""
+
+    def answers_out_of_fold(self, task: Task) -> dict[int, Any]:
+        """By row. It is empty for a model that has none."""
+        if (found := self.out_of_fold()) is None:
+            return {}
+        return dict(zip(found[0].tolist(), task.decide(found[1])[0].tolist(), strict=True))
 
 
 class Trainer(Protocol):

@@ -108,30 +108,23 @@ class Versions:
     def fit(self, rows: Rows, answers: Answers, *, tuned: bool = False) -> Fitted:
         fit = partial(self.trainer(tuned).fit, rows, answers)
         # The votes are about the labels as they are now.
-        is_present = self.run.pool.task.labels_whole_items and np.array_equal(
-            answers, self.pool.answers[rows]
-        )
-        model = discounting(self.pool, rows, fit) if is_present else fit()
+        has_votes = self.run.pool.task.labels_whole_items and np.array_equal(answers, self.pool.answers[rows])
+        model = discounting(self.pool, rows, fit) if has_votes else fit()
         space = self.run.reader.layers["embedding"].meta.get("space")
         model.card |= {"embedding_space": space, "labels": len(rows)}
         model.rows, model.out_of_fold, model.is_fresh = rows, cache(model.out_of_fold), True
         return model
 
-    def _out_of_fold(self, model: Fitted | None, labels: TrainingLabels) -> dict[int, Any]:
-        """A model that was not trained in this job has none, so its labels are learned again."""
-        found = model.out_of_fold() if model else None
-        if found is None and not (model and model.is_fresh) and self.pool.task.can_learn(labels.answers):
-            found = self.fit(labels.rows, labels.answers).out_of_fold()
-        if found is None:
-            return {}
-        return dict(zip(found[0].tolist(), self.pool.task.decide(found[1])[0].tolist(), strict=True))
+    def _with_out_of_fold(self, labels: TrainingLabels, model: Fitted | None = None) -> TrainingLabels:
+        """A model that was not trained in this job has no such answers, so the labels are learned again."""
+        task = self.pool.task
+        if not (model and model.is_fresh) and task.can_learn(labels.answers):
+            model = self.fit(labels.rows, labels.answers)
+        return replace(labels, out_of_fold=model.answers_out_of_fold(task) if model else {})
 
     def cross_validated(self, model: Fitted) -> Estimate | None:
         if "cross_validated" not in model.card:
-            labels = self.labels(model.rows)
-            found = figures.from_folds(
-                self.pool, replace(labels, out_of_fold=self._out_of_fold(model, labels))
-            )
+            found = figures.from_folds(self.pool, self._with_out_of_fold(self.labels(model.rows), model))
             model.card["cross_validated"] = found["cross_validated"]
         return model.card["cross_validated"] and Estimate(**model.card["cross_validated"])
 
@@ -165,9 +158,10 @@ class Versions:
         if was_labelled.sum() < FEWEST_ITEMS:
             had = self.labels_of(live)
             if not had.out_of_fold:
-                had = replace(had, out_of_fold=self._out_of_fold(None, self._still_usable(had)))
+                had = replace(had, out_of_fold=self._with_out_of_fold(self._still_usable(had)).out_of_fold)
             had = had.only(~np.isin(had.rows, self.run.reader.corrected_since(live.label_version)))
-            compared |= take_over.out_of_fold(task, own.out_of_fold or self._out_of_fold(model, own), had)
+            ours = own.out_of_fold or self._with_out_of_fold(own, model).out_of_fold
+            compared |= take_over.out_of_fold(task, ours, had)
         return take_over.shortfall(task, compared, live, is_tuned=model.tuned is not None)
 
     def _rescored(self, sample: Sample, but: int | None, *, is_suspect: bool) -> dict[int, dict[str, Any]]:
@@ -193,7 +187,7 @@ class Versions:
         measured = figures.on_holdout(found)
         # The learner gives them as it trains. Otherwise they cost further fits.
         if not measured or (model.is_fresh and self.run.pool.task.labels_whole_items):
-            labels = replace(labels, out_of_fold=self._out_of_fold(model, labels))
+            labels = self._with_out_of_fold(labels, model)
         return labels, measured or figures.from_folds(self.pool, labels)
 
     def _successor(self, live: StoredModel, own: TrainingLabels, sample: Sample) -> NewModel | None:
@@ -221,7 +215,7 @@ class Versions:
             )
             measured["thresholds"] = before.get("thresholds", measured["thresholds"])
         if not measured:
-            labels = replace(labels, out_of_fold=self._out_of_fold(model, labels))
+            labels = self._with_out_of_fold(labels, model)
             measured = figures.from_folds(self.pool, labels)
         return self._new(model, labels, measured)
 
