@@ -50,7 +50,7 @@ class Test:
     strata: Sequence[tuple[int, float]]
     """From the surest answers on: how many share a rate, and that rate."""
     allowed: int
-    """K."""
+    """This is K, the number of wrong answers that the certificate allows."""
     risk: float
     bet: float
     seed: int
@@ -61,7 +61,7 @@ class Test:
 
     @cached_property
     def rates(self) -> Numbers:
-        """By rank."""
+        """Each answer's rate of being drawn, by rank."""
         counts, rates = zip(*self.strata, strict=True)
         return np.repeat(np.array(rates, np.float64), counts)
 

@@ -40,7 +40,7 @@ def proportion(correct: Mask, weights: Numbers | None = None) -> Estimate | None
 
 
 def _effective_size(weights: Numbers) -> float:
-    """Kish's."""
+    """Kish's effective sample size."""
     return float(1 / ((weights / weights.sum()) ** 2).sum())
 
 

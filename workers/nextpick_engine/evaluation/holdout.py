@@ -32,7 +32,7 @@ class Sample:
     waiting: int
     """Items that the sample has passed, and that still await their labels."""
     missed: int
-    """Those that were skipped."""
+    """Items that the sample has passed, and that someone skipped."""
     can_grow: bool
     chances: Numbers
     """By row of the pool: of being drawn. It is 0 in a stratum that has no sample."""

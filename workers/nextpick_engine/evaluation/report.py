@@ -88,7 +88,7 @@ def unless_work_is_due(advice: Advice, found: Evaluation, out_of_reach: int, oth
 
 
 def without_model(pool: PoolState) -> Advice:
-    """For a pool that has no vectors."""
+    """The advice for a pool that has no vectors."""
     if not pool.wanted.any():
         return Advice("stop", "no_items", "No item is left to label.")
     return Advice(

@@ -124,7 +124,7 @@ class Mixer:
         self.wanted = max(1, arms.count("active") + max(0, spare))
         """How many picks to ask the strategy for."""
         self.candidates = new if new.any() else free & ~held_out
-        """What it may pick from."""
+        """The rows that the strategy may pick from."""
         further = np.flatnonzero(free & ~held_out & ~self.candidates)
         self.candidates[further[: max(0, self.wanted - int(new.sum()))]] = True
 

@@ -125,7 +125,7 @@ class Evaluation:
 
     @cached_property
     def beats_baseline(self) -> bool:
-        """Beyond chance."""
+        """Whether the model is better than one fixed answer by more than chance."""
         task = self.pool.task
         if self.predicted is None or self.accuracy is None or self.baseline is None:
             return False

@@ -22,7 +22,7 @@ _NONE = 0
 
 @dataclass(frozen=True)
 class Source:
-    """By row."""
+    """One source's answers. Each array has an entry for each row of the pool."""
 
     name: str
     asked: Mask

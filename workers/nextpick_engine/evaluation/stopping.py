@@ -19,7 +19,7 @@ STEP = 100
 """The labels that the gain looks ahead."""
 SMALL_GAIN = 0.0025
 FEWEST_LABELS, FEWEST_LABELS_PER_CLASS, FEWEST_HOLDOUT = 200, 3, 50
-"""To tell a plateau."""
+"""A plateau cannot be told with less."""
 MOST_UNSEEN = 0.05
 """The share of the pool that may be without a sample at a plateau, while the holdout can still grow."""
 RARE = 0.25
@@ -35,12 +35,12 @@ class Outlook:
     labels: int
     error: float
     gain: float
-    """From the next `STEP` labels."""
+    """The fall in the error that the next `STEP` labels should bring."""
     gain_at_most: float
     """The 90th percentile over resamples of the holdout."""
 
     def error_at(self, factor: float, *, at_best: bool) -> float:
-        """With so many times the labels."""
+        """The error that is expected with `factor` times as many labels."""
         kept = max(1e-9, 1 - (self.gain_at_most if at_best else self.gain) / self.error)
         return float(self.error * kept ** (math.log(factor) / math.log1p(STEP / self.labels)))
 

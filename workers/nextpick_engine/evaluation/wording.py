@@ -8,7 +8,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def roughly(count: float) -> int:
-    """To two significant digits."""
+    """Rounds to two significant digits."""
     return int(float(f"{count:.2g}")) if count >= 100 else round(count)
 
 

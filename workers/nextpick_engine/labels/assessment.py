@@ -61,7 +61,7 @@ class Assessment:
 
     @cached_property
     def answers(self) -> NDArray[Any]:
-        """The likeliest among those that people gave."""
+        """Each row's most probable answer among those that people gave."""
         return self.fitted.candidates.answers[np.arange(len(self.rows)), self._columns]
 
     @cached_property

@@ -24,9 +24,9 @@ class Source:
     """The learner, the caller's model, or a source of suggestions."""
 
     rows: Rows
-    """Ascending."""
+    """The rows that it has an answer for, ascending."""
     answers: NDArray[Any]
-    """(rows, choices), the likeliest first."""
+    """Its best answers in the shape (rows, choices), the most probable first."""
     chances: Numbers
     """That each is right, as the source claims, or NaN."""
     is_learner: bool = False

@@ -10,7 +10,7 @@ from torch import Tensor
 @dataclass(frozen=True)
 class RidgeHead:
     centre: Tensor
-    """Of the labelled points."""
+    """The mean of the labelled points."""
     shrunk_axes: Tensor
     count: int
     penalty: Tensor

@@ -16,7 +16,7 @@ from nextpick_engine.strategies.shared import cells
 from nextpick_engine.strategies.shared.windows import Region, impurity, window_mean
 
 SHORTLIST = 4
-"""Times an image's share."""
+"""An image's shortlist covers so many times its share."""
 REGIONS_AT_ONCE = 4096
 MOST_COVERED = 4096
 

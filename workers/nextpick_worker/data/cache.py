@@ -158,7 +158,7 @@ class ShardCopy(LayerCopy):
         self.rows = np.concatenate([self.rows, chunk.rows])
 
     def places(self, rows: Rows) -> Rows:
-        """Of each row's latest entry. The rows must be there."""
+        """The place of each row's latest entry. The rows must be there."""
         order = np.argsort(self.rows, kind="stable")
         found = order[np.searchsorted(self.rows[order], rows, "right") - 1]
         if not np.array_equal(self.rows[found], rows):

@@ -16,7 +16,7 @@ KEPT_POOLS = 8
 
 class Contents(NamedTuple):
     hashes: Rows
-    """Of each row's text or vector, and 0 for a row that has neither."""
+    """The hash of each row's text or vector, or 0 for a row that has neither."""
     copies: Rows
 
 

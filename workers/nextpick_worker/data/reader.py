@@ -69,11 +69,11 @@ class PoolReader:
         return self.present & metadata.passing(self.columns(conditions), conditions, self.pool.row_count)
 
     def copy_of(self, kind: str) -> LayerCopy:
-        """Of one of `layers`."""
+        """The worker's copy of the layer of that kind, which the pool must have."""
         return self._cache.get(self.layers[kind], self.pool.version, self.pool.row_count, self._monitor)
 
     def scalars(self, kind: str) -> Floats | None:
-        """NaN for an item that has none."""
+        """A number for each row, or NaN for an item that has none."""
         if kind not in self.layers:
             return None
         copy, size = self.copy_of(kind), self.pool.row_count
@@ -83,7 +83,7 @@ class PoolReader:
         return self._by_row(self.query(item_store.find_ids, self._keys(rows)))
 
     def data(self, rows: Iterable[int]) -> dict[int, Any]:
-        """Of those rows that have any. An item's data may be a whole image, so ask for few at a time."""
+        """The data of those rows that have any. It may be a whole image, so ask for few at a time."""
         return self._by_row(self.query(item_store.facts, "data", self.pool.version, self._keys(rows)))
 
     def data_in_groups(self, rows: Sequence[int] | Rows) -> Iterator[list[Any]]:
@@ -147,7 +147,7 @@ class PoolReader:
         return versions, strategies
 
     def labels_at(self, version: int, rows: Iterable[int]) -> dict[int, Any]:
-        """With their classes' names of that time."""
+        """The rows' labels at that label version, with the classes' names of that time."""
         then = replace(self.pool, label_version=version)
         return self._by_row(self.query(label_history.consensus_at, then, self._keys(rows)))
 
@@ -193,7 +193,7 @@ class PoolReader:
         return self._integers(query.order_by(offers.c.position).limit(count)) - self.pool.first_key
 
     def suggestions(self) -> Suggested:
-        """As they are now, of the items in the pool."""
+        """The suggestions for the items in the pool, as they are now."""
         pool = self.pool
         known = self._known(tables.suggestions.c.key)
         with self._db.read() as conn:
@@ -245,7 +245,7 @@ class PoolReader:
         return layer
 
     def embedding_run(self) -> Any:
-        """As it is now. None if the pool has none."""
+        """The pool's embedding run as it is now, or None if it has none."""
         return self.query(run_store.get, self.pool)
 
     def due_to_embed(self, layer_id: int | None, rows: Sequence[int]) -> list[Seen]:

@@ -76,7 +76,7 @@ class Run:
 
     @cached_property
     def pool(self) -> PoolRecord:
-        """As it was when the job was made."""
+        """The pool as it was when the job was made."""
         return pinned_pool(self.job.inputs)
 
     @cached_property

@@ -33,7 +33,7 @@ CHUNK_ITEMS = {"text": 1024, "image": 64}
 FIRST_ITEMS = {"text": 512, "image": 128}
 """The random part that a pool's first ranking makes do with."""
 _CHUNKS_PER_WORKER = 8
-"""In one round."""
+"""Each worker gets so many chunks in one round."""
 _PLAN_ROWS = 100_000
 _CHARACTERS_PER_ITEM = 250
 

@@ -36,7 +36,7 @@ class Scope:
 
     @property
     def kept_rows(self) -> list[int]:
-        """Those that stay on offer."""
+        """The rows that stay on offer, since someone is working on them."""
         return [int(row) for row in np.flatnonzero(self.in_progress & self.open)]
 
 

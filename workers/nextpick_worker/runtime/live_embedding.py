@@ -35,7 +35,7 @@ BUSY_SECONDS = 10
 """For so long after a request, the next one is expected."""
 PIECE_INPUTS, PIECE_CHARACTERS = 32, 8000
 _IMAGE_CHARACTERS = 2000
-"""What an image counts as."""
+"""In a piece, an image counts as so many characters."""
 
 Steps = Generator[None, None, Answer]
 

@@ -30,7 +30,7 @@ class Sample:
     """Of the pool. The labelled come first, in an order whose every start has each class."""
     points: Tensor
     targets: Targets
-    """Of the labelled."""
+    """The labels of the first points."""
     base: Rows
     """Positions of the points that the graph is built on. They stay the same as labels are added."""
     mean: float

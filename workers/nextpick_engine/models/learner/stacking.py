@@ -23,7 +23,7 @@ class Candidate:
     prior: float
     """Its weight until the labels say otherwise."""
     scores: Tensor
-    """For every point."""
+    """Its scores for every point."""
     held_out: Tensor
     """For each labelled point, from a fit without its label."""
 

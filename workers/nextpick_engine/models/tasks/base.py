@@ -56,7 +56,7 @@ class Items:
 
     @cached_property
     def space(self) -> Space:
-        """Of the embeddings, which the pool must have."""
+        """The space of the embeddings, which the pool must have."""
         embeddings, device, room = self.pool.embeddings, self.device, self.memory_bytes
         assert embeddings is not None
         if device.type != "cuda":

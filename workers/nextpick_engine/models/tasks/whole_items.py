@@ -18,7 +18,7 @@ from nextpick_engine.numerics.storage import Reader, array_reader, memoised
 from nextpick_engine.pool import Floats, Pool, Rows
 
 MOST_LABELS = 5000
-"""That the head of a multi-label or regression pool learns from."""
+"""The head of a multi-label or regression pool learns from at most so many."""
 COMBINE: dict[Aggregate, Callable[[Tensor, int], Tensor]] = {
     "sum": torch.sum,
     "mean": torch.mean,
@@ -67,7 +67,7 @@ def trained_head(items: Items) -> SoftmaxHead | None:
 
 
 def _sample_of_labels(items: Items) -> tuple[Tensor, Tensor]:
-    """Their points, and the labels."""
+    """The points and the labels of an even sample of the labelled rows."""
     rows, labels = (
         subsample(np.asarray(each), MOST_LABELS) for each in (items.pool.labelled, items.pool.labels)
     )

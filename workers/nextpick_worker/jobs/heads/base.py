@@ -20,7 +20,7 @@ from nextpick_worker.models.embedders.pinned import locate_allowed, locate_exact
 
 @dataclass(frozen=True)
 class Guess:
-    """About one item."""
+    """What a head makes of one item."""
 
     outputs: Mapping[str, Floats]
     """A row for each word or box, by the array's name in the engine's `Pool`."""
@@ -32,10 +32,10 @@ class Head:
     """Proposes items' spans or boxes."""
 
     name: str
-    """For `predicted_by`."""
+    """A pick's `predicted_by` shows it."""
     readings: Readings[Any]
     guess: Callable[[Sequence[Any]], list[Guess]]
-    """From some of those readings."""
+    """Turns some of those readings into guesses."""
 
 
 def model_files(run: Run, field: str) -> ModelFiles | None:

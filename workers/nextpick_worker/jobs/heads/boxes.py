@@ -37,7 +37,7 @@ class Picture:
     values: NDArray[Any]
     """Its patches' vectors, or a detector's boxes."""
     size: Size
-    """Of the original."""
+    """The size of the original image."""
 
     @property
     def nbytes(self) -> int:

@@ -22,11 +22,11 @@ class Fitted:
     tuned: tuple[str, bytes] | None = None
     """The digest and the file of its encoder's weights."""
     rows: Rows = field(default_factory=lambda: np.zeros(0, np.int64))
-    """Whose labels it learned."""
+    """The rows whose labels it learned."""
     is_fresh: bool = False
     """It was trained in this job."""
     version: int | None = None
-    """If it is a stored one."""
+    """Its number, if it is a stored version."""
 
     def answers_out_of_fold(self, task: Task) -> dict[int, Any]:
         """By row. It is empty for a model that has none."""
@@ -41,4 +41,4 @@ class Trainer(Protocol):
     def fit(self, rows: Rows, answers: Answers, weights: Floats | None = None) -> Fitted: ...
 
     def open(self, onnx: bytes, card: dict[str, Any]) -> Outputs:
-        """Of a stored model, in the pool's present classes."""
+        """Gives a stored model's outputs, in the pool's present classes."""

@@ -14,7 +14,7 @@ from nextpick_server.store.models import StoredModel
 from nextpick_worker.jobs.learning.training_labels import TrainingLabels
 
 Compared = dict[str, Comparison | None]
-"""By the items that it was made on, in words."""
+"""Each comparison's key says in words which items it was made on."""
 
 
 def on_holdout(new: Evaluation, live: Evaluation, was_labelled: Mask, earlier: Answers) -> Compared:

@@ -19,7 +19,7 @@ class TrainingLabels:
     rows: Rows
     answers: Answers
     hashes: Rows
-    """Of each item's text or vector."""
+    """The hash of each item's text or vector."""
     out_of_fold: Mapping[int, Any]
     """By row, the model's answer without that item's label. It may be empty where a holdout measured it."""
 

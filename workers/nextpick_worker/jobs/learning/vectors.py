@@ -46,7 +46,7 @@ class VectorTrainer:
     def train(
         self, rows: Rows, answers: Answers, weights: Floats | None
     ) -> tuple[TrainedModel, dict[str, Any]]:
-        """With its card."""
+        """Gives the model and its card."""
         run, vectors = self.embeddings.run, self.embeddings.values
         settings, meta = run.pool.settings, run.reader.layers["embedding"].meta
         visible = sampling.outside_holdout(settings.seed, settings.holdout_in_effect, self.copies)

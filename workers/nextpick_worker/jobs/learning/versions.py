@@ -36,7 +36,7 @@ class Versions:
     labelled_at: Rows
     hashes: Rows
     trainer: Callable[[bool], Trainer]
-    """Given whether the encoder is tuned."""
+    """Gives the trainer, with a tuned encoder or without."""
     digest: Callable[[Rows], str]
     _opened: dict[int, Fitted] = field(default_factory=dict)
 
@@ -55,7 +55,7 @@ class Versions:
 
     @cached_property
     def usable(self) -> list[StoredModel]:
-        """The newest first."""
+        """The versions that can read the pool, the newest first."""
         return [one for one in self._stored if one.erased_at is None and self.fits(one)]
 
     @cached_property

@@ -24,7 +24,7 @@ _LAST_LATIN = "\u024f"
 
 
 def sample(values: Sequence[T]) -> Sequence[T]:
-    """From all over a pool."""
+    """About `SAMPLE` of the values, from all over a pool."""
     return values[:: max(1, len(values) // SAMPLE)]
 
 

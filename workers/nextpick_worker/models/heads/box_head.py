@@ -36,7 +36,7 @@ class Objects:
 
 @dataclass(frozen=True)
 class Detections:
-    """The surest first."""
+    """The boxes found in one image, the surest first."""
 
     corners: Floats
     probabilities: Floats

@@ -88,7 +88,7 @@ def train(
 
 
 def probabilities(network: Network, texts: Sequence[Words]) -> list[Floats]:
-    """For each text, (words, tags)."""
+    """For each text, the probabilities in the shape (words, tags)."""
     vectors = torch.from_numpy(np.concatenate([words.vectors for words in texts]))
     found = network.predict(vectors.to(network.bias.device).float()).cpu()
     return [own.numpy() for own in found.split([len(words.vectors) for words in texts])]
