@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import numpy as np
+from sqlalchemy import Connection
 
 from nextpick.schemas.goal_settings import ModelGoal
 from nextpick.schemas.reports import Report, Topic, TopicExample
@@ -11,6 +12,7 @@ from nextpick_engine.evaluation.scoring import Evaluation, evaluate
 from nextpick_engine.numerics.space import subsample
 from nextpick_engine.pool import Mask, Rows
 from nextpick_engine.tasks.base import Model
+from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 from nextpick_server.work.job_kind import Outcome
 from nextpick_server.work.rankings import is_ranking_queued
@@ -40,7 +42,11 @@ def run_report(run: Run) -> Outcome:
     with suppress(_RankingWaits):
         return _outcome(session)
     store = session.storing(evaluate(session.pool).model)
-    return Outcome(commit=lambda conn, _: store(conn), parts=[])
+
+    def keep(conn: Connection, _: PoolRecord) -> None:
+        store(conn)
+
+    return Outcome(commit=keep, parts=[])
 
 
 def _outcome(session: Session) -> Outcome:
