@@ -41,3 +41,9 @@ def test_a_column_without_a_heading_does_not_hide_the_questions(tmp_path):
     export = "".join(row.replace("\n", ",\n") for row in rows) + ANSWERS.replace("\n", ",checked\n")
     items = read(text_file(tmp_path / "export.csv", export), **OPTIONS)
     assert [item["id"] for item in items] == ["R_a", "R_b"]
+
+
+def test_the_questions_are_passed_over_below_a_header_that_follows_a_wide_note(tmp_path):
+    rows = ["Exported by,Ann,March\n\n", NAMES, "Response ID,Progress,How was it?\n", IMPORT_IDS[0], ANSWERS]
+    items = read(text_file(tmp_path / "export.csv", "".join(rows)), **OPTIONS)
+    assert [item["id"] for item in items] == ["R_a", "R_b"]

@@ -9,13 +9,12 @@ import pyarrow as pa
 from nextpick.client.connection import given, json_bytes
 from nextpick.client.errors import BadArgument
 from nextpick.client.parts import PART_BYTES, Part
-from nextpick.formats.arrow_table import CLASSES_KEY, SOURCE_KEY
+from nextpick.formats.arrow_table import CLASSES_KEY, SOURCE_KEY, Relayed
 from nextpick.formats.batch import Batch, Column
 from nextpick.formats.records import BOX_SIDES
 
 # A feature may itself be called `id` or `label`.
 _ID, _LABEL = "item id (nextpick)", "item label (nextpick)"
-_SOURCE = ("headings", "settings", "label_classes", "numbered", "choices", "unlabelled")
 
 
 def batch_parts(batches: Iterable[Batch], classes: list[str] | None = None) -> Iterator[Part]:
@@ -25,7 +24,7 @@ def batch_parts(batches: Iterable[Batch], classes: list[str] | None = None) -> I
         if classes and batch.classes and classes != batch.classes:
             raise BadArgument("The file has its own classes, which differ from the ones given.")
         # Thousands of names would not fit in a query string.
-        source = {name: getattr(batch, name) for name in _SOURCE}
+        source = {name: getattr(batch, name) for name in Relayed.model_fields}
         notes = given({CLASSES_KEY: classes or batch.classes or None, SOURCE_KEY: source})
         table = table.replace_schema_metadata({key: json_bytes(value) for key, value in notes.items()})
         query = given({"id_column": _ID, "label_column": _LABEL, "embedding_space": batch.embedding_space})

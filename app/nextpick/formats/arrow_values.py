@@ -102,7 +102,7 @@ def json_values(array: pa.Array, name: str) -> dict[int, Any]:
 def pieces(batch: pa.RecordBatch, limits: Limits) -> Iterator[tuple[pa.RecordBatch, int]]:
     """Slices that are small even once decoded, each with that size."""
     size = sum(map(_decoded_bytes, batch.columns))
-    check_limit(size, limits.decompressed_bytes, "bytes after decompression")
+    limits.check_decompressed(size)
     check_limit(batch.num_rows, limits.items, "items")
     if batch.num_rows == 1:
         check_limit(size, limits.item_bytes, "bytes in a row")

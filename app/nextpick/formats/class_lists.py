@@ -1,15 +1,14 @@
 """A file of classes, with or without their descriptions."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nextpick.formats.batch import invalid_file
 from nextpick.formats.layout import folded
 from nextpick.formats.limits import DEFAULT_LIMITS
-from nextpick.formats.options import DEFAULT_OPTIONS
+from nextpick.formats.options import ReadOptions
 from nextpick.formats.read import read_file
-from nextpick.formats.text import GZIP_ERRORS, load_json, load_yaml, read_lines, suffix_of
+from nextpick.formats.source import GZIP_ERRORS, Source, suffix_of
 from nextpick.formats.values import checked_classes, shown
 
 _NAMES = ("class", "name", "label", "intent", "category", "text")
@@ -18,14 +17,12 @@ _DESCRIPTIONS = ("description", "definition", "meaning")
 
 def read_classes(path: Path) -> dict[str, str | None]:
     """Each class with its description, in the file's order."""
-    suffix = suffix_of(path.name)
+    source, suffix = Source(path), suffix_of(path.name)
     try:
         if suffix in (".json", ".yaml", ".yml"):
-            load = load_json if suffix == ".json" else load_yaml
-            pairs = _of_document(load(path, DEFAULT_OPTIONS, DEFAULT_LIMITS))
+            pairs = _of_document(source.json() if suffix == ".json" else source.yaml())
         elif suffix in (".txt", ".names"):
-            lines = filter(str.strip, read_lines(path, DEFAULT_OPTIONS, DEFAULT_LIMITS))
-            pairs = [line.strip().partition("\t")[::2] for line in lines]
+            pairs = [line.strip().partition("\t")[::2] for line in source.lines() if line.strip()]
             if len(pairs) == 1 and not pairs[0][1]:
                 pairs = [(name, None) for name in pairs[0][0].split(",") if name.strip()]
         else:
@@ -56,9 +53,8 @@ def _of_document(document: Any) -> list[tuple[Any, Any]]:
 
 
 def _of_table(path: Path) -> list[tuple[Any, Any]]:
-    options = replace(DEFAULT_OPTIONS, number_rows=True, feature_columns="none")
-    if suffix_of(path.name) != ".jsonl":
-        options = replace(options, header_row=1)
+    header_row = None if suffix_of(path.name) == ".jsonl" else 1
+    options = ReadOptions(number_rows=True, feature_columns="none", header_row=header_row)
     rows = (row for batch in read_file(path, None, options) for row in batch.records())
     return [_pair({"label": label} | data | cells) for _, label, data, cells in rows]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from nextpick.batching import batched
 from nextpick.formats.annotations.coco import (
     Entry,
     by_id,
@@ -18,44 +19,44 @@ from nextpick.formats.annotations.coco import (
 )
 from nextpick.formats.annotations.folder import ImageIndex, read_folder
 from nextpick.formats.batch import Batch
-from nextpick.formats.limits import DEFAULT_LIMITS, Limits, check_limit, items_per_batch
+from nextpick.formats.limits import check_limit, items_per_batch
 from nextpick.formats.objects import dropped_note, is_useless
-from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.options import option
 from nextpick.formats.records import BOX_SIDES, batch_from_records
-from nextpick.formats.text import load_json
+from nextpick.formats.source import Source
 from nextpick.formats.values import checked_classes, invalid, shown
 
 
-def read_coco(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    if path.is_dir():
-        return read_folder("coco", path, options, limits)
-    if is_annotation_file(document := load_json(path, options, limits)):
-        return read_annotation_file(document, options, limits)
-    return _read_results(entries(document, "A COCO result file"), options, limits)
+def read_coco(source: Source) -> Iterator[Batch]:
+    if source.path.is_dir():
+        return read_folder("coco", source)
+    if is_annotation_file(document := source.json()):
+        return read_annotation_file(document, source)
+    return _read_results(entries(document, "A COCO result file"), source)
 
 
-def _read_results(results: list[Entry], options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+def _read_results(results: list[Entry], source: Source) -> Iterator[Batch]:
+    options, limits = source.options, source.limits
+    predicted = [name_in(result, "category_id", index, limits) for index, result in enumerate(results)]
     if options.coco_annotations is None:
         images: dict[str, Entry] = {}
-        names = {name_in(result, "category_id", index, limits) for index, result in enumerate(results)}
-        categories = {name: name for name in names}
+        categories = {name: name for name in predicted}
     else:
-        document = load_json(Path(options.coco_annotations), options, limits)
+        document = source.at(Path(options.coco_annotations)).json()
         images, categories = by_id(document, "images", limits), category_names(document, limits)
         # Where `scores` has a number for each category, a parent has one too.
         if not any(len(result.get("scores") or ()) == len(categories) for result in results):
-            predicted = {name_in(result, "category_id", at, limits) for at, result in enumerate(results)}
-            for key in parent_categories(document, limits) - predicted:
+            for key in parent_categories(document, limits).difference(predicted):
                 del categories[key]
     # Sorting by length first puts decimal ids in the order of their numbers.
     order = sorted(categories, key=lambda name: (len(name), name))
     classes = checked_classes([categories[name] for name in order], limits)
     columns = {name: column for column, name in enumerate(order)}
-    found: dict[str, list[Entry]] = {image: [] for image in images}
+    found: dict[str, list[tuple[Entry, int]]] = {image: [] for image in images}
     files = {image["file_name"]: key for key, image in images.items() if "file_name" in image}
     by_name, dropped = ImageIndex(list(files)), []
-    for index, result in enumerate(results):
-        image, category = (name_in(result, field, index, limits) for field in ("image_id", "category_id"))
+    for index, (result, category) in enumerate(zip(results, predicted, strict=True)):
+        image = name_in(result, "image_id", index, limits)
         # Some detectors number the images in their own way, or give a file's stem as its id.
         if files and (name := result.get("file_name") or (image not in images and f"{image}.jpg")):
             if (known := name if name in files else by_name.find(name)) is None:
@@ -72,48 +73,38 @@ def _read_results(results: list[Entry], options: ReadOptions, limits: Limits) ->
         if is_useless(sides_of(result, image)):
             dropped.append(image)
         else:
-            own.append(result)
+            own.append((result, columns[category]))
         check_limit(len(own), limits.boxes, "boxes", item=image, field="boxes")
     check_limit(4 * len(results) * len(classes), limits.decompressed_bytes, "bytes of box probabilities")
-    ids = list(found)
     step = items_per_batch(16 * max(map(len, found.values()), default=0) * (len(classes) + len(BOX_SIDES)))
-    for start in range(0, len(ids), step):
+    for ids in batched(found, step):
         records = [
             {
                 "id": image,
-                "boxes": [_box(result, image, columns) for result in found[image]],
+                "boxes": [_box(result, image, column, len(classes)) for result, column in found[image]],
                 "image": images[image].get("file_name"),
                 "metadata": {k: v for k, v in images[image].items() if k in ("width", "height")} or None,
             }
-            for image in ids[start : start + step]
+            for image in ids
         ]
         warnings = [dropped_note(dropped)] if dropped else []
         yield replace(batch_from_records(records, limits), classes=classes, warnings=warnings)
 
 
-def _box(result: Entry, image: str, columns: dict[str, int]) -> Entry:
+def _box(result: Entry, image: str, column: int, classes: int) -> Entry:
     probabilities = result.get("scores")
+    score: Any = result.get("score")
     if probabilities is None:
-        probabilities = _from_score(
-            result.get("score"),
-            columns[name_in(result, "category_id", 0, DEFAULT_LIMITS)],
-            len(columns),
-            image,
-        )
-    elif not isinstance(probabilities, list) or len(probabilities) != len(columns):
+        if type(score) not in (int, float) or not 0 <= score <= 1:
+            raise invalid(image, "score", f"must be a number within [0, 1], not {shown(score)}")
+        # The rest of the probability is the background's, which has no column.
+        probabilities = [0.0] * classes
+        probabilities[column] = score
+    elif not isinstance(probabilities, list) or len(probabilities) != classes:
         raise invalid(
             image,
             "scores",
-            f"must have a number for each of the {len(columns)} categories. If some are never predicted, "
+            f"must have a number for each of the {classes} categories. If some are never predicted, "
             f"give the annotation file with {option('coco_annotations')}",
         )
     return sides_of(result, image) | {"probabilities": probabilities, "embedding": result.get("embedding")}
-
-
-def _from_score(score: Any, column: int, classes: int, image: str) -> list[float]:
-    """The rest of the probability is the background's, which has no column."""
-    if type(score) not in (int, float) or not 0 <= score <= 1:
-        raise invalid(image, "score", f"must be a number within [0, 1], not {shown(score)}")
-    probabilities = [0.0] * classes
-    probabilities[column] = score
-    return probabilities

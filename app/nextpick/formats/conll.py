@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from itertools import chain
 
 from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.bio import TAG, sentence
-from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.limits import check_limit
 from nextpick.formats.objects import Record, read_records
 from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.text import first_lines, read_lines
+from nextpick.formats.source import Source
 from nextpick.formats.values import shown
 
 _PLACE = re.compile(r"\d+([-.]\d+)?")
 _LINES_TO_TELL = 200
 
 
-def read_conll(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    yield from read_records(_sentences(path, options, limits), options, limits, settings={"task": "tokens"})
+def read_conll(source: Source) -> Iterator[Batch]:
+    return read_records(_sentences(source), source, settings={"task": "tokens"})
 
 
 def is_conll(lines: Iterable[str]) -> bool:
@@ -42,16 +42,16 @@ def _is_numbered(lines: list[str]) -> bool:
     return len(places) == len(rows) and places[:1] in (["0"], ["1"])
 
 
-def _sentences(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Record]:
-    start = first_lines(path, _LINES_TO_TELL, options, limits)
+def _sentences(source: Source) -> Iterator[Record]:
+    start, limits = source.first_lines(_LINES_TO_TELL), source.limits
     tagged = any(len(_cells(line)) > 1 for line in start if not _is_comment(line))
-    token_at, tag_at = (_column(options, name) for name in ("text_column", "label_column"))
+    token_at, tag_at = (_column(source.options, name) for name in ("text_column", "label_column"))
     if token_at is None and _is_numbered(start):
         token_at = 1
     tokens: list[str] = []
     tags: list[str] = []
     item, size = None, 0
-    for number, line in enumerate(read_lines(path, options, limits), 1):
+    for number, line in enumerate(chain(source.lines(), [""]), 1):
         line = line.lstrip("\ufeff")
         if _is_comment(line):
             name, _, value = map(str.strip, line[1:].partition("="))
@@ -75,8 +75,6 @@ def _sentences(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Rec
         elif tokens:
             yield {"id": item} | sentence(tokens, tags if tagged else None)
             tokens, tags, item, size = [], [], None, 0
-    if tokens:
-        yield {"id": item} | sentence(tokens, tags if tagged else None)
 
 
 def _column(options: ReadOptions, name: str) -> int | None:

@@ -7,21 +7,22 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
+from operator import itemgetter
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextpick.batching import batched_by_size
 from nextpick.formats.arrow_values import as_list
 from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
 from nextpick.formats.formulas import unguarded
 from nextpick.formats.header import SAMPLE_ROWS, Header, best_delimiter, find_header, is_total
 from nextpick.formats.layout import Layout, find_layout, folded
-from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
+from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, check_limit
 from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.source import Source
 from nextpick.formats.spelling import Spelling, Tally, columns_to_tally, spellings
 from nextpick.formats.table import Rows, read_table
-from nextpick.formats.text import read_lines
 from nextpick.formats.tools.exports import read_export, tool_of
 from nextpick.formats.values import shown
 
@@ -45,33 +46,23 @@ _Run = tuple[list[int], list[pa.Array]]
 csv.field_size_limit(2**31 - 1)
 
 
-@dataclass(frozen=True)
-class Source:
-    path: Path
-    options: ReadOptions
-    limits: Limits
+@dataclass(frozen=True, kw_only=True)
+class Delimited(Source):
     delimiter: str
     padded: bool = False
     """A space follows each delimiter."""
 
 
-def read_csv(path: Path, options: ReadOptions, limits: Limits, tool: str | None = None) -> Iterator[Batch]:
-    return _read(path, options, limits, DELIMITERS, tool)
-
-
-def read_tsv(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    return _read(path, options, limits, "\t" + DELIMITERS)
-
-
-def _read(
-    path: Path, options: ReadOptions, limits: Limits, delimiters: str, tool: str | None = None
-) -> Iterator[Batch]:
+def read_csv(file: Source, tool: str | None = None, delimiters: str = DELIMITERS) -> Iterator[Batch]:
+    """Of the `delimiters` that give the same header, the first is taken."""
+    options, limits = file.options, file.limits
     if options.delimiter is not None:
         delimiters = (
             "\t" if options.delimiter in ("tab", "\\t") else _character("delimiter", options.delimiter)
         )
-    headers = {each: _header(Source(path, options, limits, each)) for each in delimiters}
-    source = Source(path, options, limits, best_delimiter(headers))
+    readings = {each: Delimited(file.path, options, limits, delimiter=each) for each in delimiters}
+    headers = {each: _header(reading) for each, reading in readings.items()}
+    source = readings[best_delimiter(headers)]
     header = headers[source.delimiter]
     if len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:]):
         source = replace(source, padded=True)
@@ -81,10 +72,10 @@ def _read(
     if not tool and {"comments", "lead_time", "lead time"} & {*map(folded, header.names)}:
         tool = tool_of(record for _, record in islice(_objects(source, header), SAMPLE_ROWS))
     if tool:
-        return read_export(tool, _objects(source, header), "row", options, limits)
+        return read_export(tool, _objects(source, header), "row", file)
     # Web of Science quotes nothing, and its titles often open with a quotation mark.
     if source.delimiter == "\t" and options.quote is None and {*header.names} >= {"PT", "TI", "AB"}:
-        source = replace(source, options=replace(options, quote="none"))
+        source = source.with_options(quote="none")
     layout = find_layout(header.names, options, limits)
     exact = (
         ("text", "id", "label") if {*header.names} >= _OWN_EXPORT or header.names == _OWN_PICKS else ("text",)
@@ -130,7 +121,7 @@ def _repeatable(runs: Callable[[], Iterator[_Run]]) -> Callable[[], Iterator[_Ru
     return again
 
 
-def _objects(source: Source, header: Header) -> Iterator[tuple[int, dict[str, str | None]]]:
+def _objects(source: Delimited, header: Header) -> Iterator[tuple[int, dict[str, str | None]]]:
     names = [_TOOL_COLUMNS.get(folded(name).replace(" ", "_"), name.strip()) for name in header.names]
     layout = find_layout(header.names, ReadOptions(number_rows=True), source.limits)
     for numbers, columns in _runs(source, header, layout):
@@ -155,7 +146,7 @@ def _array(cells: pa.Array, spelling: Spelling | None, *, verbatim: bool) -> pa.
     return pc.if_else(pc.equal(trimmed, ""), pa.scalar(None, cells.type), cells if verbatim else trimmed)
 
 
-def _header(source: Source) -> Header:
+def _header(source: Delimited) -> Header:
     sample, below, size = {}, 0, 0
     # Read with the wrong delimiter, quotes stand in the wrong places.
     with closing(_records(source, strict=False)) as records:
@@ -177,13 +168,13 @@ def _header(source: Source) -> Header:
     return find_header(sample, source.options)
 
 
-def _opens_with_quotes(source: Source) -> bool:
+def _opens_with_quotes(source: Delimited) -> bool:
     """R's `write.table` puts a quoted name before each row, and none above them."""
-    header, row = [*islice(read_lines(source.path, source.options, source.limits), 2), ""][:2]
+    header, row = [*islice(source.lines(), 2), ""][:2]
     return header.startswith('"') and bool(re.match(rf'"\d+"{re.escape(source.delimiter)}', row))
 
 
-def _records(source: Source, *, strict: bool = True) -> Generator[tuple[int, list[str], int], None, None]:
+def _records(source: Delimited, *, strict: bool = True) -> Generator[tuple[int, list[str], int], None, None]:
     """The rows that are not empty, each with its number and its size in memory."""
     quote, limits = source.options.quote, source.limits
     number = size = 0
@@ -191,7 +182,7 @@ def _records(source: Source, *, strict: bool = True) -> Generator[tuple[int, lis
 
     def lines() -> Iterator[str]:
         nonlocal size
-        for line in read_lines(source.path, source.options, limits):
+        for line in source.lines():
             size += len(line) + CELL_BYTES * line.count(source.delimiter)
             if size > limits.item_bytes:
                 check_limit(size, limits.item_bytes, f"bytes in row {number + 1} (is a quote left open?)")
@@ -233,15 +224,20 @@ def _are_rows(lines: list[str], width: int, delimiter: str) -> bool:
     return delimiter == "\t" or (len(starts) == 1 and "0" in starts.pop())
 
 
-def _runs(source: Source, header: Header, layout: Layout) -> Iterator[_Run]:
-    """Runs of rows below the header: their numbers, and their cells by column."""
+def _runs(source: Delimited, header: Header, layout: Layout) -> Iterator[_Run]:
+    """Runs of rows: their numbers, and their cells by column."""
+    for run in batched_by_size(_item_rows(source, header, layout), itemgetter(2), BATCH_BYTES, BATCH_ITEMS):
+        numbers, rows, _ = zip(*run, strict=True)
+        yield list(numbers), [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
+
+
+def _item_rows(source: Delimited, header: Header, layout: Layout) -> Iterator[tuple[int, list[str], int]]:
+    """Those of `_records` that are items, each as wide as the header."""
     width = len(header.names)
     # Only a label, or a column with no name, may be left off the end of a row.
     needed = [i for i, name in enumerate(header.names) if name.strip() and i != layout.fields.get("label")]
     fewest = max(needed, default=0) + 1
-    run: dict[int, list[str]] = {}
-    totals = []
-    size = number = 0
+    totals, number = [], 0
     for number, cells, row_bytes in _records(source):
         if number <= header.last_row:
             continue
@@ -258,21 +254,11 @@ def _runs(source: Source, header: Header, layout: Layout) -> Iterator[_Run]:
             if len(cells) < fewest or any(map(str.strip, cells[width:])):
                 raise _ragged(number, cells, header)
             cells = (cells + [""] * width)[:width]
-        run[number] = cells
-        size += row_bytes
-        if size >= BATCH_BYTES or len(run) == BATCH_ITEMS:
-            yield _by_column(run)
-            run, size = {}, 0
+        yield number, cells, row_bytes
     if totals == [number]:
         raise ambiguous_file(
             f"The last row, {number}, looks like totals. Remove it, or move it up if it is an item."
         )
-    if run:
-        yield _by_column(run)
-
-
-def _by_column(rows: dict[int, list[str]]) -> _Run:
-    return list(rows), [pa.array(cells, pa.large_string()) for cells in zip(*rows.values(), strict=True)]
 
 
 def _ragged(number: int, cells: list[str], header: Header) -> FormatError:

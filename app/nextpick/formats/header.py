@@ -45,18 +45,17 @@ def find_header(sample: Sample, options: ReadOptions) -> Header:
     if options.header_row == 0:
         row, names = 0, [str(number + 1) for number in range(max(map(len, sample.values())))]
     else:
-        subheadings = _subheadings(sample, options.header_row or _first_wide(sample, known))
-        sample = {row: cells for row, cells in sample.items() if row not in subheadings}
         row, ambiguity = _guess(sample, known) if options.header_row is None else (options.header_row, None)
         if row not in sample:
             raise invalid_file(f"Row {row}, which {option('header_row')} names, is empty or missing.")
-        names = sample[row]
-    lengths = [len(cells) for number, cells in sample.items() if number > row]
+        names, subheadings = sample[row], _subheadings(sample, row)
+    last_row = max([row, *subheadings])
+    lengths = [len(cells) for number, cells in sample.items() if number > last_row]
     regular = 2 * lengths.count(len(names)) >= len(lengths)
     worded = row == 0 or not any(map(NUMBER.fullmatch, names))
     plain = row == min(sample) and len(names) > 1 and {*lengths} == {len(names)}
     fit = (plain, known.get(row, 0), regular and len(names) > 1, worded, regular, -row)
-    return Header(row, max([row, *subheadings]), names, known.get(row, 0), fit, ambiguity)
+    return Header(row, last_row, names, known.get(row, 0), fit, ambiguity)
 
 
 def best_delimiter(headers: Mapping[str, Header]) -> str:
@@ -103,6 +102,8 @@ def _filled(cells: list[str]) -> list[int]:
 def _guess(sample: Sample, known: Mapping[int, int]) -> tuple[int, str | None]:
     """The header's row, and why it may not be that."""
     row = _first_wide(sample, known)
+    if _subheadings(sample, row):
+        return row, None
     settle = f"Give the header's row with {option('header_row')}, or 0 if there is none."
     # A cell of data can happen to be a field's name, such as "image", so a later row needs more than that.
     for later in [later for later in sample if later > row][:_LONGEST_PREAMBLE]:

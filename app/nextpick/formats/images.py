@@ -7,20 +7,20 @@ from pathlib import Path, PurePosixPath
 
 from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.limits import Limits, check_limit
-from nextpick.formats.objects import Record, read_records
-from nextpick.formats.options import ReadOptions
+from nextpick.formats.objects import read_records
+from nextpick.formats.source import Source
 
 IMAGE_SUFFIXES = (".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 # The second is the folder of resource forks that macOS adds to an archive.
 HIDDEN = (".", "__MACOSX")
 
 
-def read_images(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    root = path.resolve()
-    records: list[Record] = [{"id": name, "image": str(root / name)} for name in image_names(root, limits)]
-    if options.label_column == "folder":
+def read_images(source: Source) -> Iterator[Batch]:
+    root = source.path.resolve()
+    records = [{"id": name, "image": str(root / name)} for name in image_names(root, source.limits)]
+    if source.options.label_column == "folder":
         records = [record | {"label": PurePosixPath(record["id"]).parent.name} for record in records]
-    return read_records(records, options, limits)
+    return read_records(records, source)
 
 
 def image_names(root: Path, limits: Limits) -> list[str]:

@@ -3,7 +3,6 @@
 import mmap
 import struct
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +11,7 @@ from nextpick.formats.arrow_table import read_arrow_table
 from nextpick.formats.arrow_values import pieces
 from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.limits import Limits, check_limit
-from nextpick.formats.options import ReadOptions
+from nextpick.formats.source import Source
 
 FILE_MAGIC = b"ARROW1"
 END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -22,11 +21,11 @@ FOOTER_DICTIONARIES, FOOTER_BATCHES = 2, 3
 MESSAGE_HEADER, DICTIONARY_DATA, BATCH_BUFFERS, BATCH_COMPRESSION = 2, 1, 2, 3
 
 
-def read_ipc(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+def read_ipc(source: Source) -> Iterator[Batch]:
     # The map closes with the last array that points into it.
-    with path.open("rb") as file:
+    with source.path.open("rb") as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    buffer = pa.py_buffer(mapped)
+    buffer, limits = pa.py_buffer(mapped), source.limits
     is_file = mapped[: len(FILE_MAGIC)] == FILE_MAGIC
     # A stream cut between two batches would otherwise pass for a shorter one.
     if not is_file and mapped[-len(END_OF_STREAM) :] != END_OF_STREAM:
@@ -43,7 +42,7 @@ def read_ipc(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch
                 if hasattr(mmap, "MADV_DONTNEED"):
                     mapped.madvise(mmap.MADV_DONTNEED)
 
-    return read_arrow_table(opener(buffer).schema, batches, options, limits)
+    return read_arrow_table(opener(buffer).schema, batches, source)
 
 
 def _check_compressed(messages: Iterator[pa.Message], limits: Limits) -> None:
@@ -63,7 +62,7 @@ def _check_compressed(messages: Iterator[pa.Message], limits: Limits) -> None:
         size = sum(max(0, _number(message.body, start, "<q")) for start, length in buffers if length)
         total += size
         check_limit(size, limits.block_bytes, "bytes in one compressed batch (write smaller ones)")
-        check_limit(total, limits.decompressed_bytes, "bytes after decompression")
+        limits.check_decompressed(total)
 
 
 def _file_messages(buffer: pa.Buffer) -> Iterator[pa.Message]:

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
+from operator import itemgetter
 from typing import Any
 
+from nextpick.batching import batched_by_size
 from nextpick.formats.annotations.coco import is_annotation_file, read_annotation_file
 from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
-from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, BATCH_VALUES, Limits, check_limit, count_values
+from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, BATCH_VALUES, check_limit, count_values
 from nextpick.formats.objects import Run, in_runs, read_objects
 from nextpick.formats.options import ReadOptions
-from nextpick.formats.text import load_json, read_lines
+from nextpick.formats.source import Source
 from nextpick.formats.tools.exports import read_export, tool_of
 from nextpick.formats.values import checked_classes, checked_name, parse_json, shown
 
@@ -22,17 +23,17 @@ _COCO = {"image_id", "category_id", "bbox", "score"}
 _RECORDS_TO_TELL = 2000
 
 
-def read_jsonl(path: Path, options: ReadOptions, limits: Limits, tool: str | None = None) -> Iterator[Batch]:
-    return _read(partial(_runs_of_lines, path, options, limits), "line", options, limits, tool)
+def read_jsonl(source: Source, tool: str | None = None) -> Iterator[Batch]:
+    return _read(partial(_runs_of_lines, source), "line", source, tool)
 
 
-def read_json(path: Path, options: ReadOptions, limits: Limits, tool: str | None = None) -> Iterator[Batch]:
-    if _holds_lines(path, options, limits):
-        yield from read_jsonl(path, options, limits, tool)
+def read_json(source: Source, tool: str | None = None) -> Iterator[Batch]:
+    if _holds_lines(source):
+        yield from read_jsonl(source, tool)
         return
-    document = load_json(path, options, limits)
+    document = source.json()
     if is_annotation_file(document):
-        yield from read_annotation_file(document, options, limits)
+        yield from read_annotation_file(document, source)
         return
     body = document if isinstance(document, dict) else {"items": document}
     frame = None if "items" in body else _rows_of_frame(body)
@@ -43,38 +44,36 @@ def read_json(path: Path, options: ReadOptions, limits: Limits, tool: str | None
         raise invalid_file(
             "The file must hold a list of items, or an object with the lists 'items' and, if any, 'classes'."
         )
-    if items and _is_coco(items[0], options):
+    if items and _is_coco(items[0], source.options):
         raise ambiguous_file("These are COCO results. Name the format: --format coco.")
     unknown = [field for field in body if field not in BODY_FIELDS]
-    if unknown and not options.allow_extra:
+    if unknown and not source.options.allow_extra:
         raise FormatError(
             f"Unknown field {shown(unknown[0])}. The fields are {', '.join(BODY_FIELDS)}.",
             code="unknown_field",
         )
     if classes is not None:
-        classes = checked_classes(classes, limits)
+        classes = checked_classes(classes, source.limits)
     if space is not None:
-        space = checked_name(space, "the embedding_space", "embedding_space", limits)
+        space = checked_name(space, "the embedding_space", "embedding_space", source.limits)
     texts = isinstance(document, list) and all(isinstance(entry, str) for entry in items)
     records = frame or (lambda: ({"text": text} for text in items) if texts else items)
-    for batch in _read(lambda: in_runs(records()), "index", options, limits, tool):
+    for batch in _read(lambda: in_runs(records()), "index", source, tool):
         yield replace(batch, classes=classes, embedding_space=space)
 
 
-def _read(
-    runs: Callable[[], Iterator[Run]], unit: str, options: ReadOptions, limits: Limits, tool: str | None
-) -> Iterator[Batch]:
+def _read(runs: Callable[[], Iterator[Run]], unit: str, source: Source, tool: str | None) -> Iterator[Batch]:
     rest = runs()
     begun = chain(first := list(islice(rest, 1)), rest)
     if first and (tool := tool or tool_of(islice(first[0].values(), _RECORDS_TO_TELL))):
-        return read_export(tool, (entry for run in begun for entry in run.items()), unit, options, limits)
+        return read_export(tool, (entry for run in begun for entry in run.items()), unit, source)
     passes = chain([begun], iter(runs, None))
-    return read_objects(lambda: next(passes), unit, options, limits)
+    return read_objects(lambda: next(passes), unit, source)
 
 
-def _holds_lines(path: Path, options: ReadOptions, limits: Limits) -> bool:
+def _holds_lines(source: Source) -> bool:
     """Hugging Face and pandas write JSON Lines under any name."""
-    lines = read_lines(path, options, replace(limits, item_bytes=max(limits.item_bytes, limits.block_bytes)))
+    lines = source.lines(max(source.limits.item_bytes, source.limits.block_bytes))
     start = [(line[:1], line.rstrip()[-1:]) for line in islice(filter(str.strip, lines), 2)]
     return start == [("{", "}")] * 2
 
@@ -96,19 +95,17 @@ def _is_coco(item: Any, options: ReadOptions) -> bool:
     return isinstance(item, dict) and "id" not in item and not options.id_column and item.keys() >= _COCO
 
 
-def _runs_of_lines(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Run]:
-    run: Run = {}
-    size = values = 0
-    for number, line in enumerate(read_lines(path, options, limits), 1):
-        if line.isspace():
-            continue
-        # Files that were joined have a byte order mark before each part.
-        text = line.rstrip().lstrip("\ufeff").encode()
-        check_limit(count := count_values(text), limits.item_values, f"values in line {number}")
-        run[number] = parse_json(text, f"Line {number}, taken alone,")
-        size, values = size + len(text), values + count
-        if size >= BATCH_BYTES or values >= BATCH_VALUES or len(run) == BATCH_ITEMS:
-            yield run
-            run, size, values = {}, 0, 0
-    if run:
-        yield run
+def _runs_of_lines(source: Source) -> Iterator[Run]:
+    for run in batched_by_size(_parsed_lines(source), itemgetter(2), BATCH_BYTES, BATCH_ITEMS):
+        yield {number: value for number, value, _ in run}
+
+
+def _parsed_lines(source: Source) -> Iterator[tuple[int, Any, int]]:
+    """Each with its number and size. Many short values count for more than their text."""
+    for number, line in enumerate(source.lines(), 1):
+        if not line.isspace():
+            # Files that were joined have a byte order mark before each part.
+            text = line.rstrip().lstrip("\ufeff").encode()
+            check_limit(count := count_values(text), source.limits.item_values, f"values in line {number}")
+            size = max(len(text), count * BATCH_BYTES // BATCH_VALUES)
+            yield number, parse_json(text, f"Line {number}, taken alone,"), size

@@ -37,6 +37,9 @@ class Limits:
     def item_values(self) -> int:
         return self.item_bytes // 4
 
+    def check_decompressed(self, size: int) -> None:
+        check_limit(size, self.decompressed_bytes, "bytes after decompression")
+
 
 DEFAULT_LIMITS = Limits()
 

@@ -4,16 +4,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from nextpick.formats.batch import Batch, ambiguous_file, invalid_file
 from nextpick.formats.conll import is_conll
 from nextpick.formats.layout import folded, known_names, text_columns
-from nextpick.formats.limits import Limits
 from nextpick.formats.objects import read_records
-from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.options import option
 from nextpick.formats.references import dialect_of
-from nextpick.formats.text import first_lines, read_lines
+from nextpick.formats.source import Source
 
 _UNREAD = {
     "BibTeX": re.compile(r"\s*@[A-Za-z]+\s*\{[^\s,]*,"),
@@ -24,13 +22,13 @@ _UNREAD = {
 _TAG = re.compile(r"%\w |[A-Z][A-Z0-9]{1,3} {0,3}- |[A-Z][\w ]{0,24}: ")
 
 
-def read_text(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    lines = filter(None, map(str.strip, read_lines(path, options, limits)))
-    return read_records(({"text": line} for line in lines), options, limits)
+def read_text(source: Source) -> Iterator[Batch]:
+    lines = filter(None, map(str.strip, source.lines()))
+    return read_records(({"text": line} for line in lines), source)
 
 
-def format_of_text(path: Path, options: ReadOptions, limits: Limits) -> str:
-    lines = first_lines(path, 60, options, limits)
+def format_of_text(source: Source) -> str:
+    lines, options = source.first_lines(60), source.options
     if not lines:
         raise invalid_file("The file is empty.")
     if dialect_of(lines):

@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from nextpick.formats.batch import Batch, FormatError, invalid_file
 from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit, items_per_batch
 from nextpick.formats.npy import StoredArray, read_rows, read_whole, stored_array
 from nextpick.formats.numeric import AXES, check_shape, checked_column
-from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.options import option
+from nextpick.formats.source import Source
 from nextpick.formats.values import checked_classes, checked_ids, checked_label, checked_name, shown
 
 ARRAY_NAMES = {
@@ -32,17 +32,17 @@ ARRAY_NAMES = {
 LAYOUTS = {0: "(items,)", 1: "(items, values)", 3: "(items, height, width, values)"}
 
 
-def read_npz(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    named = options.named_columns()
+def read_npz(source: Source) -> Iterator[Batch]:
+    named = source.options.named_columns()
     fields = {name: field for field, name in (ARRAY_NAMES | named).items() if field in ARRAY_NAMES}
-    with zipfile.ZipFile(path) as archive:
-        check_archive(archive, limits)
+    with zipfile.ZipFile(source.path) as archive:
+        check_archive(archive, source.limits)
         arrays = {}
         for member in archive.infolist():
             name = member.filename.removesuffix(".npy")
             if name in fields:
                 arrays[fields[name]] = stored_array(name, member.file_size, partial(archive.open, member))
-            elif not options.allow_extra:
+            elif not source.options.allow_extra:
                 raise FormatError(
                     f"Unknown array {shown(name)}. The arrays are {', '.join(fields)}.",
                     code="unknown_field",
@@ -50,12 +50,12 @@ def read_npz(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch
                 )
         for field in named.keys() - arrays.keys():
             raise invalid_file(f"No array {shown(named[field])} can serve for {option(f'{field}_column')}.")
-        yield from _batches(arrays, options, limits)
+        yield from _batches(arrays, source)
 
 
-def read_npy(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    array = stored_array("embeddings", path.stat().st_size, lambda: path.open("rb"))
-    return _batches({"embedding": array}, options, limits)
+def read_npy(source: Source) -> Iterator[Batch]:
+    array = stored_array("embeddings", source.path.stat().st_size, lambda: source.path.open("rb"))
+    return _batches({"embedding": array}, source)
 
 
 def check_archive(archive: zipfile.ZipFile, limits: Limits) -> None:
@@ -65,14 +65,14 @@ def check_archive(archive: zipfile.ZipFile, limits: Limits) -> None:
         raise invalid_file("The archive must be stored or deflated.")
     if len({member.filename for member in members}) < len(members):
         raise invalid_file("The archive has two parts of one name.")
-    size = sum(member.file_size for member in members)
-    check_limit(size, limits.decompressed_bytes, "bytes after decompression")
+    limits.check_decompressed(sum(member.file_size for member in members))
 
 
-def _batches(arrays: dict[str, StoredArray], options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+def _batches(arrays: dict[str, StoredArray], source: Source) -> Iterator[Batch]:
+    limits = source.limits
     classes = _classes(arrays.pop("classes"), limits) if "classes" in arrays else None
     space = _space(arrays.pop("embedding_space"), limits) if "embedding_space" in arrays else None
-    if "id" not in arrays and not options.number_rows:
+    if "id" not in arrays and not source.options.number_rows:
         raise invalid_file("The file has no array 'ids'.", field="ids")
     if not arrays:
         raise invalid_file(f"The file has no array 'embeddings'. Name it with {option('embedding_column')}.")

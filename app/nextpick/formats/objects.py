@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
 from pydantic_core import to_json
 
+from nextpick.batching import batched_by_size
 from nextpick.formats.batch import Batch, FormatError, Table, ambiguous_file, invalid_file
 from nextpick.formats.features import row_cells, row_columns, sampled
 from nextpick.formats.layout import (
@@ -26,6 +28,7 @@ from nextpick.formats.layout import (
 from nextpick.formats.limits import BATCH_BYTES, BATCH_ITEMS, Limits, check_limit
 from nextpick.formats.options import ReadOptions, option
 from nextpick.formats.records import FIELDS, batch_from_records, with_entries
+from nextpick.formats.source import Source
 from nextpick.formats.values import check_json, shown, storable_entries
 
 Record = dict[str, Any]
@@ -37,53 +40,41 @@ Split = dict[int, tuple[Record, Record]]
 _KINDS = {bool: pa.bool_(), int: pa.float64(), float: pa.float64(), str: pa.large_string()}
 
 
-def in_runs(records: Iterable[Any], size: Callable[[Any], int] = lambda r: len(to_json(r))) -> Iterator[Run]:
-    run: Run = {}
-    total = 0
-    for place, record in enumerate(records):
-        run[place] = record
-        total += size(record)
-        if total >= BATCH_BYTES or len(run) == BATCH_ITEMS:
-            yield run
-            run, total = {}, 0
-    if run:
-        yield run
+def in_runs(
+    records: Iterable[Any], size_of: Callable[[Any], int] = lambda r: len(to_json(r))
+) -> Iterator[Run]:
+    return map(dict, batched_by_size(enumerate(records), lambda r: size_of(r[1]), BATCH_BYTES, BATCH_ITEMS))
 
 
-def read_records(
-    records: Iterable[Record], options: ReadOptions, limits: Limits, **notes: Any
-) -> Iterator[Batch]:
+def read_records(records: Iterable[Record], source: Source, **notes: Any) -> Iterator[Batch]:
     """For a reader that has made fields of everything. `notes` are further fields of each batch."""
     for run in in_runs(records):
         numbered = all(record.get("id") is None for record in run.values())
         for place, record in run.items():
             if record.get("id") is None:
-                if not options.number_rows:
+                if not source.options.number_rows:
                     raise ambiguous_file(
                         f"The file has no ids. Set {option('number_rows')} to number its items from 0.",
                         field="id",
                     )
                 record["id"] = place
-        batch = batch_from_records(list(run.values()), limits, places=list(run))
+        batch = batch_from_records(list(run.values()), source.limits, places=list(run))
         yield replace(batch, numbered=numbered, **notes)
 
 
-def read_objects(
-    runs: Callable[[], Iterator[Run]], unit: str, options: ReadOptions, limits: Limits
-) -> Iterator[Batch]:
+def read_objects(runs: Callable[[], Iterator[Run]], unit: str, source: Source) -> Iterator[Batch]:
     """`runs` is called three times if the items are known by their row."""
     headings: dict[str, str | None] = {}
     rows = None
     begun = runs()
     first = list(islice(begun, 1))
     keys = {key: None for run in first for one in run.values() if isinstance(one, dict) for key in one}
-    options = following_pool(keys, options)
+    options, limits = following_pool(keys, source.options), source.limits
     if texts := text_columns(keys, options):
         options = replace(options, text_column=",".join(texts))
     fields = _fields(keys, texts, runs, options)
 
-    def splits(source: Iterable[Run], found: dict[str, str | None]) -> Iterator[Split]:
-        return _split(source, unit, fields, texts, options, limits, found)
+    splits = partial(_split, unit, fields, texts, options, limits)
 
     for number, split in enumerate(splits(chain(first, begun), headings)):
         further = [name for name, field in headings.items() if field is None]
@@ -129,9 +120,7 @@ def _fields(
 ) -> dict[str, str]:
     """The field that each key holds, by its folded name."""
     names = {field: field for field in {*FIELDS} - no_fields(options)} | options.named_columns()
-    fields = {folded(name): field for field, name in names.items()} | dict.fromkeys(
-        map(folded, texts), "text"
-    )
+    fields = {folded(name): field for field, name in names.items()} | {folded(name): "text" for name in texts}
     if ambiguous := ambiguous_fields({fields[key] for key in map(folded, keys) if key in fields}):
         for record in (one for run in runs() for one in run.values() if isinstance(one, dict)):
             for key, value in record.items():
@@ -142,12 +131,12 @@ def _fields(
 
 
 def _split(
-    runs: Iterable[Run],
     unit: str,
     fields: dict[str, str],
     texts: list[str],
     options: ReadOptions,
     limits: Limits,
+    runs: Iterable[Run],
     headings: dict[str, str | None],
 ) -> Iterator[Split]:
     """`headings` gathers the keys, each with the field that it holds."""

@@ -3,32 +3,33 @@
 import io
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nextpick.batching import batched_by_size
 from nextpick.formats.arrow_table import read_arrow_table
 from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.limits import BATCH_BYTES, Limits, check_limit, items_per_batch
-from nextpick.formats.options import ReadOptions
+from nextpick.formats.source import Source
 
-BUFFER_BYTES = 2**16
 VALUE_BYTES = {"INT64": 8, "DOUBLE": 8, "INT96": 12}
 PLAUSIBLE_COMPRESSION = 100
+_open = partial(pq.ParquetFile, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
 
 
-def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    with pa.OSFile(str(path)) as source:
-        file = pq.ParquetFile(
-            source, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
-        )
+def read_parquet(source: Source) -> Iterator[Batch]:
+    path, limits = source.path, source.limits
+    with pa.OSFile(str(path)) as stream:
+        file = _open(stream)
         check_limit(file.metadata.num_rows, limits.items, "items")
         _check_footer(path, file.metadata)
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         sizes = [_declared_bytes(group, file.schema, limits) for group in groups]
-        check_limit(sum(sizes), limits.decompressed_bytes, "bytes after decompression")
+        limits.check_decompressed(sum(sizes))
 
         def batches() -> Iterator[pa.RecordBatch]:
             count = 0
@@ -37,14 +38,14 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Iterator[B
                     continue
                 check_limit(size // group.num_rows, limits.item_bytes, "bytes in a row")
                 step = items_per_batch(size / group.num_rows)
-                for batch in _joined(_read_group(source, file, index, size, limits), step):
+                for batch in _joined(_read_group(stream, file, index, size, limits), step):
                     batch.validate(full=True)
                     count += batch.num_rows
                     yield batch
             if count != file.metadata.num_rows:
                 raise invalid_file("The file is corrupt: it has lost rows.")
 
-        yield from read_arrow_table(file.schema_arrow, batches, options, limits)
+        yield from read_arrow_table(file.schema_arrow, batches, source)
 
 
 class _Unreadable(io.FileIO):
@@ -58,8 +59,8 @@ def _check_footer(path: Path, metadata: pq.FileMetaData) -> None:
     Its reader meets the same fault with an exception, while it sets up a row group. So each is set up once,
     on a file that stops the reader at the first byte of data, which no limit has been applied to yet.
     """
-    with _Unreadable(path) as source:
-        file = pq.ParquetFile(source, metadata=metadata, buffer_size=BUFFER_BYTES, pre_buffer=False)
+    with _Unreadable(path) as stream:
+        file = _open(stream, metadata=metadata)
         for index in range(metadata.num_row_groups):
             if metadata.row_group(index).num_columns != metadata.num_columns:
                 raise invalid_file("The file is corrupt: it has lost columns.")
@@ -82,15 +83,11 @@ def _declared_bytes(group: pq.RowGroupMetaData, schema: pq.ParquetSchema, limits
 
 
 def _read_group(
-    source: pa.NativeFile, file: pq.ParquetFile, index: int, size: int, limits: Limits
+    stream: pa.NativeFile, file: pq.ParquetFile, index: int, size: int, limits: Limits
 ) -> Iterator[pa.RecordBatch]:
     """A long string can be stored once for many values, and decoding copies it for each."""
     group = file.metadata.row_group(index)
-
-    def reader(encoded: list[int]) -> pq.ParquetFile:
-        options = {"buffer_size": BUFFER_BYTES, "pre_buffer": False, "page_checksum_verification": True}
-        return pq.ParquetFile(source, metadata=file.metadata, read_dictionary=encoded, **options)
-
+    reader = partial(_open, stream, metadata=file.metadata)
     row_bytes, kept_encoded, probed = size / group.num_rows, [], []
     columns = {at: group.column(at) for at in range(group.num_columns)}
     for at, column in columns.items():
@@ -104,10 +101,11 @@ def _read_group(
             else:
                 probed.append(at)
     if probed:
-        first = next(reader(probed).reader.iter_batches(1, [index], column_indices=probed, use_threads=False))
+        probe = reader(read_dictionary=probed).reader
+        first = next(probe.iter_batches(1, [index], column_indices=probed, use_threads=False))
         row_bytes += sum(map(_longest_entries, first.columns))
-    step = items_per_batch(row_bytes)
-    yield from (reader(kept_encoded) if kept_encoded else file).iter_batches(step, [index], use_threads=False)
+    file = reader(read_dictionary=kept_encoded) if kept_encoded else file
+    yield from file.iter_batches(items_per_batch(row_bytes), [index], use_threads=False)
 
 
 def _longest_entries(array: pa.Array) -> int:
@@ -120,13 +118,9 @@ def _longest_entries(array: pa.Array) -> int:
 
 def _joined(batches: Iterator[pa.RecordBatch], step: int) -> Iterator[pa.RecordBatch]:
     """Batches that were cut short for a long string that they turned out not to hold."""
-    held: list[pa.RecordBatch] = []
-    size = rows = 0
-    for batch in batches:
-        held.append(batch)
-        size, rows = size + batch.get_total_buffer_size(), rows + batch.num_rows
-        if 2 * size >= BATCH_BYTES or 2 * rows >= step:
-            yield from pa.Table.from_batches(held).combine_chunks().to_batches()
-            held, size, rows = [], 0, 0
-    if held:
-        yield from pa.Table.from_batches(held).combine_chunks().to_batches()
+
+    def fullness(batch: pa.RecordBatch) -> float:
+        return float(max(batch.get_total_buffer_size() / BATCH_BYTES, batch.num_rows / step))
+
+    for some in batched_by_size(batches, fullness, 1 / 2):
+        yield from pa.Table.from_batches(some).combine_chunks().to_batches()

@@ -10,7 +10,7 @@ from nextpick.formats.annotations.folder import format_of_folder, read_folder, u
 from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
 from nextpick.formats.coco import read_coco
 from nextpick.formats.conll import read_conll
-from nextpick.formats.delimited import read_csv, read_tsv
+from nextpick.formats.delimited import DELIMITERS, read_csv
 from nextpick.formats.images import read_images
 from nextpick.formats.ipc import read_ipc
 from nextpick.formats.json_files import read_json, read_jsonl
@@ -23,30 +23,27 @@ from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions, option
 from nextpick.formats.own_export import as_exported
 from nextpick.formats.parquet import read_parquet
 from nextpick.formats.references import read_references
-from nextpick.formats.text import read_lines, suffix_of, unpacked
+from nextpick.formats.source import Source, suffix_of
 from nextpick.formats.values import checked_ids, shown
 
 
-def _read_txt(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    return READERS[format_of_text(path, options, limits)](path, options, limits)
+def _read_txt(source: Source) -> Iterator[Batch]:
+    return READERS[format_of_text(source)](source)
 
 
-def _read_xlsx(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+def _read_xlsx(source: Source) -> Iterator[Batch]:
     # openpyxl takes longer to import than most files take to read.
     from nextpick.formats.workbook import read_xlsx
 
-    return read_xlsx(path, options, limits)
+    return read_xlsx(source)
 
 
-def _read_export(tool: str, path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    start = next(
-        filter(str.strip, read_lines(path, options, replace(limits, item_bytes=limits.block_bytes))), ""
-    )
-    read = {"[": read_json, "{": read_jsonl}.get(start.lstrip()[:1], read_csv)
-    return read(path, options, limits, tool)
+def _read_export(tool: str, source: Source) -> Iterator[Batch]:
+    start = next(filter(str.strip, source.lines(source.limits.block_bytes)), "").lstrip()
+    return {"[": read_json, "{": read_jsonl}.get(start[:1], read_csv)(source, tool)
 
 
-READERS: Mapping[str, Callable[[Path, ReadOptions, Limits], Iterator[Batch]]] = {
+READERS: Mapping[str, Callable[[Source], Iterator[Batch]]] = {
     "npz": read_npz,
     "npy": read_npy,
     "parquet": read_parquet,
@@ -54,7 +51,7 @@ READERS: Mapping[str, Callable[[Path, ReadOptions, Limits], Iterator[Batch]]] = 
     "jsonl": read_jsonl,
     "json": read_json,
     "csv": read_csv,
-    "tsv": read_tsv,
+    "tsv": partial(read_csv, delimiters="\t" + DELIMITERS),
     "xlsx": _read_xlsx,
     "images": read_images,
     "coco": read_coco,
@@ -127,12 +124,12 @@ def read_file(
         raise invalid_file(f"The format must be one of {', '.join(READERS)}.")
     count = 0
     try:
-        with unpacked(path, limits) as plain:
+        with Source(path, options, limits).unpacked() as plain:
             if plain.is_file():
                 if not plain.stat().st_size:
                     raise invalid_file("The file is empty.")
                 check_limit(plain.stat().st_size, limits.decompressed_bytes, "bytes in the file")
-            for batch in READERS[format](plain, options, limits):
+            for batch in READERS[format](Source(plain, options, limits)):
                 if not count:
                     unread = unread_note(plain) if found and format == "images" else []
                     batch = with_task(replace(batch, warnings=[*batch.warnings, *unread]))

@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from rispy import RisParser, config
 
 from nextpick.formats.batch import Batch, FormatError, invalid_file
 from nextpick.formats.layout import joined_text, text_columns
-from nextpick.formats.limits import Limits, check_limit
+from nextpick.formats.limits import check_limit
 from nextpick.formats.objects import Record, read_records
-from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.text import first_lines, read_lines
+from nextpick.formats.options import option
+from nextpick.formats.source import Source
 from nextpick.formats.values import shown, storable_entries
 
 _SCREENED = {"ASReview_relevant": "1", "ASReview_irrelevant": "0"}
@@ -109,18 +108,18 @@ def dialect_of(lines: list[str]) -> Dialect | None:
     return None
 
 
-def read_references(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    dialect = dialect_of(first_lines(path, 200, options, limits))
+def read_references(source: Source) -> Iterator[Batch]:
+    dialect = dialect_of(source.first_lines(200))
     if dialect is None:
         raise invalid_file(f"The file is truncated, or not in the tagged format of {', '.join(DIALECTS)}.")
-    return read_records(_records(path, dialect, options, limits), options, limits)
+    return read_records(_records(source, dialect), source)
 
 
-def _references(path: Path, dialect: Dialect, options: ReadOptions, limits: Limits) -> Iterator[list[str]]:
+def _references(source: Source, dialect: Dialect) -> Iterator[list[str]]:
     start, end = re.compile(dialect.start), re.compile(r"ER(\s+[-–])?")
     lines: list[str] = []
     size = number = 0
-    for number, line in enumerate(chain(read_lines(path, options, limits), [""]), 1):
+    for number, line in enumerate(chain(source.lines(), [""]), 1):
         # Joined files have a byte order mark before each part.
         text = line.lstrip("\ufeff").rstrip()
         opens, closes = start.match(text), dialect.closed and end.fullmatch(text)
@@ -134,12 +133,12 @@ def _references(path: Path, dialect: Dialect, options: ReadOptions, limits: Limi
         if opens or (lines and text):
             lines.append(text)
             size += len(text) + 16
-            check_limit(size, limits.item_bytes, f"characters in the reference at line {number}")
+            check_limit(size, source.limits.item_bytes, f"characters in the reference at line {number}")
 
 
-def _records(path: Path, dialect: Dialect, options: ReadOptions, limits: Limits) -> Iterator[Record]:
-    parser, known = _Parser(dialect), set[str]()
-    for number, lines in enumerate(_references(path, dialect, options, limits), 1):
+def _records(source: Source, dialect: Dialect) -> Iterator[Record]:
+    parser, options, known = _Parser(dialect), source.options, set[str]()
+    for number, lines in enumerate(_references(source, dialect), 1):
         entry = parser.entry(lines)
         known |= entry.keys()
         if options.id_column and options.id_column not in entry:
@@ -156,7 +155,7 @@ def _records(path: Path, dialect: Dialect, options: ReadOptions, limits: Limits)
             "id": entry.get(options.id_column or ""),
             "text": joined_text(map(entry.get, text_columns((), options) or usual)),
             "label": entry.get(options.label_column) if options.label_column else next(iter(screened), None),
-            "metadata": storable_entries(kept, limits),
+            "metadata": storable_entries(kept, source.limits),
         }
     named = dict.fromkeys(text_columns((), options), "text") | {options.label_column or "": "label"}
     for name in named.keys() - known - {""}:

@@ -21,6 +21,7 @@ from nextpick.formats.header import SAMPLE_ROWS, find_header
 from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.npz import check_archive
 from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.source import Source
 from nextpick.formats.values import shown
 
 SHEET_ROWS = 2**20
@@ -29,7 +30,8 @@ UNREAD_PART = re.compile(r"^xl/(media|pivotCache|drawings|embeddings)/|^xl/(calc
 ZERO_PADDED = re.compile("00+")
 
 
-def read_xlsx(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+def read_xlsx(source: Source) -> Iterator[Batch]:
+    path, options, limits = source.path, source.options, source.limits
     with zipfile.ZipFile(path) as archive:
         check_archive(archive, limits)
         whole = sum(part.file_size for part in archive.infolist() if not SHEET_PART.fullmatch(part.filename))
@@ -41,7 +43,7 @@ def read_xlsx(path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batc
         # Given a path, openpyxl would insist on its suffix.
         with path.open("rb") as file, closing(openpyxl.load_workbook(file, True, data_only=True)) as workbook:
             _write_csv(_choose_sheet(workbook.worksheets, options, limits), copy, options, limits)
-        yield from read_csv(copy, replace(options, delimiter=",", quote='"', encoding=None), limits)
+        yield from read_csv(source.at(copy).with_options(delimiter=",", quote='"', encoding=None))
 
 
 def _check_elements(archive: zipfile.ZipFile, name: str, limits: Limits) -> None:
@@ -92,7 +94,7 @@ def _write_csv(sheet: Any, path: Path, options: ReadOptions, limits: Limits) -> 
         for cells in _rows(sheet, options, limits):
             width = max(width, len(cells))
             size += writer.writerow(cells and cells + [""] * (width - len(cells)))
-            check_limit(size, limits.decompressed_bytes, "bytes after decompression")
+            limits.check_decompressed(size)
 
 
 def _rows(sheet: Any, options: ReadOptions, limits: Limits) -> Iterator[list[str]]:

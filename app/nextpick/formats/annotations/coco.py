@@ -8,8 +8,9 @@ from nextpick.formats.annotations.drawn import Annotations, Drawn, annotated_bat
 from nextpick.formats.batch import Batch, invalid_file
 from nextpick.formats.boxes import Box
 from nextpick.formats.limits import Limits
-from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.options import option
 from nextpick.formats.records import BOX_SIDES
+from nextpick.formats.source import Source
 from nextpick.formats.values import checked_name, invalid, shown
 
 Entry = dict[str, Any]
@@ -71,7 +72,8 @@ def sides_of(entry: Entry, image: str) -> Box:
     return dict(zip(BOX_SIDES, sides, strict=True))
 
 
-def coco_annotations(document: Any, options: ReadOptions, limits: Limits) -> Annotations:
+def coco_annotations(document: Any, source: Source) -> Annotations:
+    limits = source.limits
     images, names = by_id(document, "images", limits), category_names(document, limits)
     files = {key: name_in(image, "file_name", at, limits) for at, (key, image) in enumerate(images.items())}
     given = entries(document.get("annotations", []), "'annotations'")
@@ -89,7 +91,7 @@ def coco_annotations(document: Any, options: ReadOptions, limits: Limits) -> Ann
     warnings = []
     if crowds := len(given) - sum(map(len, boxes.values())):
         warnings.append(f"Regions that are marked as a crowd or to be ignored were left out: {crowds:,}.")
-    if given and not options.unlabelled and (empty := sum(not own for own in boxes.values())):
+    if given and not source.options.unlabelled and (empty := sum(not own for own in boxes.values())):
         warnings.append(
             f"Images with no box count as labelled and empty: {empty:,}. "
             f"If nobody has looked at them, set {option('unlabelled')} to []."
@@ -102,8 +104,8 @@ def coco_annotations(document: Any, options: ReadOptions, limits: Limits) -> Ann
     return Annotations(drawn, [name for key, name in names.items() if key not in parents], warnings)
 
 
-def read_annotation_file(document: Any, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
+def read_annotation_file(document: Any, source: Source) -> Iterator[Batch]:
     """Without its folder, each image is known by its `file_name`."""
-    found = coco_annotations(document, options, limits)
+    found = coco_annotations(document, source)
     items = [({"id": drawn.image, "image": drawn.image}, drawn) for drawn in found.images]
-    return annotated_batches(items, found, options, limits)
+    return annotated_batches(items, found, source)

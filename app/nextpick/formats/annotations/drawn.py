@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 from nextpick.formats.batch import Batch
 from nextpick.formats.boxes import DETECTION, Box, converted, fault_warnings, fitted
-from nextpick.formats.limits import Limits
 from nextpick.formats.objects import Record, read_records
-from nextpick.formats.options import ReadOptions
+from nextpick.formats.source import Source
 from nextpick.formats.values import checked_classes
 from nextpick.images import SIZE_KEYS, Size
 
@@ -43,7 +42,7 @@ def upright(drawn: Drawn, orientation: int) -> Drawn:
 
 
 def annotated_batches(
-    items: Sequence[tuple[Record, Drawn | None]], found: Annotations, options: ReadOptions, limits: Limits
+    items: Sequence[tuple[Record, Drawn | None]], found: Annotations, source: Source
 ) -> Iterator[Batch]:
     records = []
     faults: dict[str, list[str]] = {}
@@ -54,8 +53,6 @@ def annotated_batches(
             boxes = converted(drawn.boxes, drawn.size, drawn.unit, "pixels")
             record["label"] = fitted(boxes, drawn.size, record["id"], faults)
         records.append(record)
-    classes = checked_classes(list(dict.fromkeys(found.classes)), limits)
+    classes = checked_classes(list(dict.fromkeys(found.classes)), source.limits)
     warnings = found.warnings + fault_warnings(faults)
-    yield from read_records(
-        records, options, limits, settings=DETECTION, label_classes=classes, warnings=warnings
-    )
+    yield from read_records(records, source, settings=DETECTION, label_classes=classes, warnings=warnings)

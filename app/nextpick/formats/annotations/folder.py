@@ -1,5 +1,6 @@
 """Finds the annotation files in a folder of images, and the image that each is about."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -10,9 +11,8 @@ from nextpick.formats.annotations.drawn import Annotations, Drawn, annotated_bat
 from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
 from nextpick.formats.images import file_names, image_names
 from nextpick.formats.label_cells import respelled
-from nextpick.formats.limits import Limits
-from nextpick.formats.options import ReadOptions, option
-from nextpick.formats.text import first_bytes, is_gzipped, load_json, suffix_of
+from nextpick.formats.options import option
+from nextpick.formats.source import Source, first_bytes, is_gzipped, suffix_of
 from nextpick.images import Size, measure
 
 _SUFFIXES = tuple(
@@ -87,23 +87,22 @@ def _is(kind: str, root: Path, name: str) -> bool:
     return suffix_of(name) == suffix and test(root / name)
 
 
-def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> Iterator[Batch]:
-    if not path.is_dir():
+def read_folder(kind: str, folder: Source) -> Iterator[Batch]:
+    if not folder.path.is_dir():
         raise invalid_file(f"For {kind}, give the folder of the images and their files.")
-    root = path.resolve()
+    root = folder.path.resolve()
     # VOC keeps masks in these, under the names of its images.
-    names = [name for name in image_names(root, limits) if "SegmentationClass/" not in name]
-    names = [name for name in names if "SegmentationObject/" not in name]
+    masks = re.compile("Segmentation(Class|Object)/")
+    names = [name for name in image_names(root, folder.limits) if not masks.search(name)]
     index, matched = ImageIndex(names), {}
     sources: dict[str, str] = {}
     classes, warnings, lost, resized = [], [], [], []
-    for source, found in _files(kind, root, index, options, limits):
+    for source, found in _files(kind, folder.at(root), index):
         classes += found.classes
         warnings += found.warnings
         for drawn in found.images:
-            name = (kind != "coco" and index.find(source.removesuffix(".gz"))) or index.find(
-                drawn.image, source
-            )
+            name = None if kind == "coco" else index.find(source.removesuffix(".gz"))
+            name = name or index.find(drawn.image, source)
             if name is None:
                 lost.append(drawn.image or source)
                 continue
@@ -137,7 +136,7 @@ def read_folder(kind: str, path: Path, options: ReadOptions, limits: Limits) -> 
     for box in boxes:
         box["label"] = spellings.get(box["label"], box["label"])
     classes += sorted({box["label"] for box in boxes})
-    return annotated_batches(items, Annotations([], classes, warnings), options, limits)
+    return annotated_batches(items, Annotations([], classes, warnings), folder)
 
 
 def _as_shown(drawn: Drawn, size: Size, root: Path, name: str) -> Drawn:
@@ -161,28 +160,24 @@ def _as_shown(drawn: Drawn, size: Size, root: Path, name: str) -> Drawn:
     return drawn
 
 
-def _files(
-    kind: str, root: Path, index: ImageIndex, options: ReadOptions, limits: Limits
-) -> Iterator[tuple[str, Annotations]]:
+def _files(kind: str, folder: Source, index: ImageIndex) -> Iterator[tuple[str, Annotations]]:
+    root, given = folder.path, folder.options.coco_annotations
     names = sorted(file_names(root, _SUFFIXES))
     if kind == "coco":
-        given = options.coco_annotations and [str(Path(options.coco_annotations).absolute())]
-        for name in given or (name for name in names if _is(kind, root, name)):
-            if is_annotation_file(document := load_json(root / name, options, limits)):
-                yield name, coco_annotations(document, options, limits)
+        for name in [str(Path(given).absolute())] if given else (n for n in names if _is(kind, root, n)):
+            if is_annotation_file(document := folder.at(root / name).json()):
+                yield name, coco_annotations(document, folder)
     elif kind == "voc":
         for name in names:
             # An empty one is what a failed save leaves.
             if _is(kind, root, name) or (name.endswith(".xml") and not (root / name).stat().st_size):
-                yield name, Annotations([voc.read_voc_file(root / name, limits)], [], [])
+                yield name, Annotations([voc.read_voc_file(folder.at(root / name))], [], [])
     else:
-        legends = yolo.find_legends((root / name for name in names), options, limits)
+        legends = yolo.find_legends((root / name for name in names), folder)
+        classes = [name for legend in legends.values() for name in (legend.names or {}).values()]
         unnamed = [] if legends else ["No data.yaml or classes.txt names the classes, so they are numbers."]
-        yield (
-            "",
-            Annotations([], [n for one in legends.values() for n in (one.names or {}).values()], unnamed),
-        )
+        yield "", Annotations([], classes, unnamed)
         for name in names:
             if suffix_of(name) == ".txt" and (index.find(name.removesuffix(".gz")) or _is(kind, root, name)):
                 legend = yolo.legend_of(root / name, legends)
-                yield name, Annotations([yolo.read_yolo_file(root / name, legend, options, limits)], [], [])
+                yield name, Annotations([yolo.read_yolo_file(folder.at(root / name), legend)], [], [])

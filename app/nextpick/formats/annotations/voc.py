@@ -8,8 +8,8 @@ from defusedxml import DefusedXmlException, ElementTree
 from nextpick.formats.annotations.drawn import Drawn
 from nextpick.formats.batch import invalid_file
 from nextpick.formats.boxes import Box
-from nextpick.formats.limits import Limits, check_limit
-from nextpick.formats.text import first_bytes, unpacked
+from nextpick.formats.limits import check_limit
+from nextpick.formats.source import Source, first_bytes
 
 
 def is_voc(path: Path) -> bool:
@@ -17,9 +17,9 @@ def is_voc(path: Path) -> bool:
     return b"<annotation>" in start or b"<annotation " in start
 
 
-def read_voc_file(path: Path, limits: Limits) -> Drawn:
-    with unpacked(path, limits) as plain:
-        check_limit(plain.stat().st_size, limits.item_bytes, f"bytes in {path.name}")
+def read_voc_file(source: Source) -> Drawn:
+    with source.unpacked() as plain:
+        check_limit(plain.stat().st_size, source.limits.item_bytes, f"bytes in {source.path.name}")
         content = plain.read_bytes()
     try:
         root = ElementTree.fromstring(content)
@@ -27,7 +27,7 @@ def read_voc_file(path: Path, limits: Limits) -> Drawn:
         # A person's `part`s have boxes too, which are no objects.
         boxes = [_box(entry) for entry in root.findall("object")]
     except (ElementTree.ParseError, DefusedXmlException, ValueError) as error:
-        raise invalid_file(f"{path.name} is not a VOC file: {error}.") from None
+        raise invalid_file(f"{source.path.name} is not a VOC file: {error}.") from None
     return Drawn((root.findtext("filename") or "").strip(), boxes, (size[0], size[1]) if all(size) else None)
 
 

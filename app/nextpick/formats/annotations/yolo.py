@@ -8,9 +8,7 @@ from pathlib import Path
 from nextpick.formats.annotations.drawn import Drawn
 from nextpick.formats.batch import ambiguous_file, invalid_file
 from nextpick.formats.boxes import around
-from nextpick.formats.limits import Limits
-from nextpick.formats.options import ReadOptions
-from nextpick.formats.text import first_bytes, load_yaml, read_lines, suffix_of
+from nextpick.formats.source import Source, first_bytes, suffix_of
 from nextpick.formats.values import shown
 
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0+)?([ \t]+[-\d.,eE]+){4}")
@@ -28,19 +26,19 @@ def is_yolo(path: Path) -> bool:
     return bool(_START.match(first_bytes(path, 200)))
 
 
-def find_legends(files: Iterable[Path], options: ReadOptions, limits: Limits) -> dict[Path, Legend]:
+def find_legends(files: Iterable[Path], source: Source) -> dict[Path, Legend]:
     """Each folder's class names, since each folder may number the classes in its own way."""
     legends: dict[Path, Legend] = {}
     for path in sorted(files, key=lambda path: suffix_of(path.name) not in _YAML):
         if (suffix := suffix_of(path.name)) in _YAML:
-            document = load_yaml(path, options, limits)
+            document = source.at(path).yaml()
             names = document.get("names") if isinstance(document, dict) else None
             if isinstance(names, list | dict):
                 pairs = enumerate(names) if isinstance(names, list) else names.items()
                 numbered = dict(sorted((int(n), str(name)) for n, name in pairs))
                 legends.setdefault(path.parent, Legend(numbered, "kpt_shape" in document))
         elif path.name.removesuffix(".gz") == "classes.txt" or suffix in (".names", ".labels"):
-            lines = filter(None, map(str.strip, read_lines(path, options, limits)))
+            lines = filter(None, map(str.strip, source.at(path).lines()))
             above = next((legends[folder] for folder in path.parents if folder in legends), Legend())
             legends.setdefault(path.parent, Legend(dict(enumerate(lines)), above.keypoints))
     return legends
@@ -61,9 +59,9 @@ def legend_of(path: Path, legends: dict[Path, Legend]) -> Legend:
     return Legend()
 
 
-def read_yolo_file(path: Path, legend: Legend, options: ReadOptions, limits: Limits) -> Drawn:
-    boxes, names = [], legend.names
-    for number, line in enumerate(read_lines(path, options, limits), 1):
+def read_yolo_file(source: Source, legend: Legend) -> Drawn:
+    boxes, names, name = [], legend.names, source.path.name
+    for number, line in enumerate(source.lines(), 1):
         if not line.strip():
             continue
         try:
@@ -72,7 +70,7 @@ def read_yolo_file(path: Path, legend: Legend, options: ReadOptions, limits: Lim
             if not index.is_integer() or (names is not None and index not in names):
                 raise ValueError(f"there is no class {index:g}")
         except ValueError as error:
-            raise invalid_file(f"{path.name}, line {number}, {shown(line.strip())}: {error}.") from None
+            raise invalid_file(f"{name}, line {number}, {shown(line.strip())}: {error}.") from None
         boxes.append(sides | {"label": names[int(index)] if names else str(int(index))})
     return Drawn("", boxes, unit="fraction")
 

@@ -12,9 +12,10 @@ from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_f
 from nextpick.formats.boxes import DETECTION, fault_warnings, fitted
 from nextpick.formats.label_cells import respelled
 from nextpick.formats.layout import joined_text, text_columns
-from nextpick.formats.limits import Limits, check_limit, count_values
+from nextpick.formats.limits import check_limit, count_values
 from nextpick.formats.objects import Record, in_runs, read_records
 from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.source import Source
 from nextpick.formats.tools import doccano, label_studio, prodigy, token_lists
 from nextpick.formats.tools.answer import Answer
 from nextpick.formats.values import shown, storable_entries
@@ -32,10 +33,9 @@ def tool_of(records: Iterable[Any]) -> str | None:
     return next((name for name, tool in TOOLS.items() if any(map(tool.recognises, objects))), None)
 
 
-def read_export(
-    tool: str, records: Iterable[tuple[int, Any]], unit: str, options: ReadOptions, limits: Limits
-) -> Iterator[Batch]:
+def read_export(tool: str, records: Iterable[tuple[int, Any]], unit: str, source: Source) -> Iterator[Batch]:
     """An item's answers may stand anywhere in the file, so it is read whole."""
+    options, limits = source.options, source.limits
     if tool == "label-studio" and options.label_column is None:
         start = list(next(in_runs(records := iter(records)), {}).values())
         options = replace(options, label_column=label_studio.answer_column([one for _, one in start]))
@@ -111,7 +111,7 @@ def read_export(
             "The commonest answer was taken, and of equals the last."
         )
     settings = DETECTION if task == "detection" else {"task": task} if task else {}
-    yield from read_records(rows, options, limits, settings=settings, warnings=warnings)
+    yield from read_records(rows, source, settings=settings, warnings=warnings)
 
 
 def _answers(tool: str, record: Any, where: str, options: ReadOptions) -> list[Answer]:
