@@ -1,6 +1,7 @@
 """Client and command line for the nextpick service."""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from nextpick_tools.learner import Learner
 
 __all__ = ["Client", "Learner", "load"]
+_HOMES = {"Client": "nextpick.client", "Learner": "nextpick_tools.learner", "load": "nextpick.loading"}
 
 # These libraries report to their makers unless they are told not to, and read this once, at their import.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -19,16 +21,6 @@ os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 def __getattr__(name: str) -> Any:
     # The server and the command line import this package too, and need not wait for httpx.
-    if name == "Client":
-        from nextpick.client import Client
-
-        return Client
-    if name == "Learner":
-        from nextpick_tools.learner import Learner
-
-        return Learner
-    if name == "load":
-        from nextpick.loading import load
-
-        return load
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,7 +5,7 @@ import random
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from typing import IO, Any, Self, TypeVar
@@ -14,7 +14,15 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
-from nextpick.client.errors import BY_STATUS, ApiError, BadArgument, Unreachable
+from nextpick.client.errors import (
+    BY_STATUS,
+    ApiError,
+    BadArgument,
+    Conflict,
+    TooMany,
+    Unavailable,
+    Unreachable,
+)
 from nextpick.schemas.fields import READING_ANSWER, Page
 from nextpick.schemas.views import View
 
@@ -25,7 +33,6 @@ Query = Mapping[str, Any]
 DEFAULT_URL = "http://127.0.0.1:8000"
 # Below the idle timeouts that proxies commonly have.
 LONGEST_POLL = 20.0
-_PASSING = (429, 502, 503, 504)
 
 
 class Connection:
@@ -74,29 +81,21 @@ class Connection:
         response = self._send(method, path, body, query)
         return response.json() if response.content else None
 
-    def _call(
-        self,
-        model: type[A],
-        method: str,
-        path: str,
-        body: Any = None,
-        query: Query | None = None,
-        **options: Any,
-    ) -> A:
-        response = self._send(method, path, body, query, **options)
+    def _call(self, model: type[A], method: str, path: str, body: Any = None, **options: Any) -> A:
+        response = self._send(method, path, body, **options)
         try:
             # A newer service may add fields.
             return model.model_validate_json(response.content, extra="allow", context=READING_ANSWER)
         except ValidationError as error:
             raise Unreachable(f"{self._shown_url} does not answer {path} as nextpick does.") from error
 
-    def _pages(self, page: type[Page[A]], path: str, query: Query) -> Iterator[A]:
+    def _pages(self, model: type[A], path: str, /, **query: Any) -> Iterator[A]:
         while True:
-            found = self._call(page, "GET", path, query=query)
+            found = self._call(Page[model], "GET", path, query=query)  # type: ignore[valid-type]
             yield from found.data
             if found.next_cursor is None:
                 return
-            query = {**query, "cursor": found.next_cursor}
+            query["cursor"] = found.next_cursor
 
     def _polled(
         self, model: type[A], path: str, query: Query, wait: float, longest: float = LONGEST_POLL
@@ -113,6 +112,22 @@ class Connection:
             if not (view.stale and view.job) or view.error or view.computed_at != first.computed_at:
                 break
         return view
+
+    def _when_computed(self, path: str, query: Query, wait: float) -> httpx.Response:
+        """An answer that needs the model's predictions. Its body has not been read yet."""
+        deadline = time.monotonic() + wait
+        while True:
+            poll, began = next(polls(deadline - time.monotonic())), time.monotonic()
+            try:
+                response = self._send("GET", path, query={**query, "wait": poll}, patience=poll, stream=True)
+            except Conflict as error:
+                if error.code != "computing" or time.monotonic() >= deadline:
+                    raise
+                continue
+            # Stale predictions that come before the poll's end are as new as the request.
+            if not (is_stale(response) and began + poll <= time.monotonic() < deadline):
+                return response
+            response.close()
 
     def _receive(self, response: httpx.Response, file: IO[bytes]) -> None:
         with closing(response):
@@ -144,15 +159,15 @@ class Connection:
             headers=headers,
             timeout=httpx.Timeout(self.timeout + patience, connect=min(self.timeout, 10)),
         )
-        return self._retried(lambda: self._http.send(request, stream=stream))
+        return self._retried(request, stream)
 
-    def _retried(self, send: Callable[[], httpx.Response]) -> httpx.Response:
+    def _retried(self, request: httpx.Request, stream: bool) -> httpx.Response:
         deadline, backoff = None, 0.1
         while True:
             error: Exception
             pause = random.uniform(backoff / 2, backoff)
             try:
-                response = send()
+                response = self._http.send(request, stream=stream)
                 if response.is_success:
                     return response
                 with closing(response):
@@ -161,7 +176,7 @@ class Connection:
                 error = self._unreachable(cause)
             else:
                 error, asked = _refusal(response), response.headers.get("retry-after", "")
-                if response.status_code not in _PASSING and not asked:
+                if not (asked or isinstance(error, TooMany | Unavailable)):
                     raise error
                 pause += int(asked) if asked.isdecimal() else 0
             deadline = deadline or time.monotonic() + self.retry_seconds
@@ -194,10 +209,13 @@ def _refusal(response: httpx.Response) -> ApiError:
     kind = BY_STATUS.get(status, ApiError)
     with suppress(ValueError, KeyError, TypeError):
         problem = response.json()
-        details = {name: problem.get(name) for name in ("item", "field", "request_id")}
-        return kind(problem["detail"], status, problem["code"], **details, problem=problem)
+        return kind(problem["detail"], status, problem["code"], problem)
     moved = f" It points to {response.headers['location']}." if response.has_redirect_location else ""
     return kind(f"{response.url.netloc.decode()} answered {status} {response.reason_phrase}.{moved}", status)
+
+
+def is_stale(response: httpx.Response) -> bool:
+    return bool(response.headers.get("x-predictions-stale") == "true")
 
 
 def _in_query(value: Any) -> Any:

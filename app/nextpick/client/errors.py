@@ -33,65 +33,46 @@ class WaitTimeout(NextpickError, TimeoutError):
 class ApiError(NextpickError):
     """A refusal. `code` is stable; `item` and `field` say what is at fault, and `problem` is all of it."""
 
+    statuses: tuple[int, ...] = ()
+
     def __init__(
-        self,
-        detail: str,
-        status: int = 0,
-        code: str | None = None,
-        item: str | None = None,
-        field: str | None = None,
-        request_id: str | None = None,
-        problem: dict[str, Any] | None = None,
+        self, detail: str, status: int = 0, code: str | None = None, problem: dict[str, Any] | None = None
     ) -> None:
         super().__init__(detail)
-        self.detail, self.status, self.code = detail, status, code
-        self.item, self.field, self.request_id = item, field, request_id
-        self.problem = problem or {}
+        self.detail, self.status, self.code, self.problem = detail, status, code, problem or {}
+        self.item, self.field, self.request_id = map(self.problem.get, ("item", "field", "request_id"))
 
 
 class Unauthorized(ApiError):
-    pass
+    statuses = (401,)
 
 
 class Forbidden(ApiError):
-    pass
+    statuses = (403,)
 
 
 class NotFound(ApiError):
-    pass
+    statuses = (404,)
 
 
 class Conflict(ApiError):
-    pass
+    statuses = (409,)
 
 
 class TooLarge(ApiError):
-    pass
+    statuses = (413,)
 
 
 class Invalid(ApiError):
-    pass
+    statuses = (400, 415, 422)
 
 
 class TooMany(ApiError):
-    pass
+    statuses = (429,)
 
 
 class Unavailable(ApiError):
-    pass
+    statuses = (502, 503, 504)
 
 
-BY_STATUS: dict[int, type[ApiError]] = {
-    400: Invalid,
-    401: Unauthorized,
-    403: Forbidden,
-    404: NotFound,
-    409: Conflict,
-    413: TooLarge,
-    415: Invalid,
-    422: Invalid,
-    429: TooMany,
-    502: Unavailable,
-    503: Unavailable,
-    504: Unavailable,
-}
+BY_STATUS = {status: kind for kind in ApiError.__subclasses__() for status in kind.statuses}

@@ -2,9 +2,9 @@
 
 import shutil
 import tempfile
-import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -12,8 +12,8 @@ from typing import IO, Any
 import httpx
 from pydantic import BaseModel, Field
 
-from nextpick.client.connection import Query, as_conditions, polls, pool_path
-from nextpick.client.errors import BadArgument, Conflict
+from nextpick.client.connection import Query, as_conditions, is_stale, pool_path
+from nextpick.client.errors import BadArgument
 from nextpick.client.pools import PoolCalls
 
 _EXPORT_SUFFIXES = {
@@ -62,36 +62,29 @@ class ExportCalls(PoolCalls):
 
         `where` has conditions as `items` takes them. A table then has every item that meets them.
         """
-        query: dict[str, Any] = {
-            "predictions": predictions,
-            "holdout": holdout,
-            "machine_labels": machine_labels or None,
-        }
-        query |= as_conditions(where or {})
+        query = as_conditions(where or {})
+        query |= {"predictions": predictions, "holdout": holdout, "machine_labels": machine_labels}
         if isinstance(to, str | PathLike):
             to = Path(to)
             format = format or _format_of(to)
         if format in _DATA_SETS:
             if not isinstance(to, Path):
                 raise BadArgument(f"{format} is written to a folder. Name one (--output).")
-            originals = None if images is None else Path(images)
-            return Export(
-                stale=False, warnings=self._export_data_set(pool, to, format, query, originals, wait)
-            )
-        response = self._start_download(pool_path(pool, "/export"), query | {"format": format}, wait)
+            warnings = self._export_data_set(pool, to, format, query, Path(images) if images else None, wait)
+            return Export(stale=False, warnings=warnings)
+        response = self._when_computed(pool_path(pool, "/export"), query | {"format": format}, wait)
         if isinstance(to, Path):
             self._save(response, to)
         else:
             self._receive(response, to)
-        return Export(model=response.headers.get("x-predictions-model"), stale=_is_stale(response))
+        return Export(model=response.headers.get("x-predictions-model"), stale=is_stale(response))
 
     def export_model(self, pool: str, to: str | PathLike[str], *, model: int | None = None) -> Path:
         """Write a folder that `nextpick.load` opens, and whose `predict.py` needs no nextpick."""
         path, query = pool_path(pool, "/models/export"), {"model": model}
-        with tempfile.TemporaryFile() as whole:
-            self._receive(self._send("GET", path, query=query, stream=True, patience=_PACKING_SECONDS), whole)
-            with zipfile.ZipFile(whole) as archive:
-                archive.extractall(to)
+        response = self._send("GET", path, query=query, stream=True, patience=_PACKING_SECONDS)
+        with self._downloaded(response) as whole, zipfile.ZipFile(whole) as archive:
+            archive.extractall(to)
         return Path(to)
 
     def export_embeddings(self, pool: str, to: str | PathLike[str]) -> None:
@@ -115,13 +108,11 @@ class ExportCalls(PoolCalls):
         if images is not None and not images.is_dir():
             raise BadArgument(f"{images} is no folder.")
         (parent := to.absolute().parent).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile() as export, tempfile.TemporaryDirectory(dir=parent) as scratch:
-            path = pool_path(pool, "/export")
-            self._receive(self._start_download(path, {**query, "format": "jsonl"}, wait), export)
+        response = self._when_computed(pool_path(pool, "/export"), {**query, "format": "jsonl"}, wait)
+        with self._downloaded(response) as export, tempfile.TemporaryDirectory(dir=parent) as scratch:
             # A label that came during the download may have brought a class.
-            data_set = DataSet(
-                before.task, self.pool(pool).classes, before.box_unit, examples_in(export), images
-            )
+            classes = self.pool(pool).classes
+            data_set = DataSet(before.task, classes, before.box_unit, examples_in(export), images)
             (folder := Path(scratch, "set")).mkdir()
             warnings = write_data_set(format, data_set, folder)
             if single:
@@ -134,26 +125,15 @@ class ExportCalls(PoolCalls):
         return warnings
 
     def _save(self, response: httpx.Response, to: Path) -> None:
+        with self._downloaded(response) as whole, to.open("wb") as file:
+            shutil.copyfileobj(whole, file)
+
+    @contextmanager
+    def _downloaded(self, response: httpx.Response) -> Iterator[IO[bytes]]:
         with tempfile.TemporaryFile() as whole:
             self._receive(response, whole)
             whole.seek(0)
-            with to.open("wb") as file:
-                shutil.copyfileobj(whole, file)
-
-    def _start_download(self, path: str, query: Query, wait: float) -> httpx.Response:
-        deadline = time.monotonic() + wait
-        while True:
-            poll, began = next(polls(deadline - time.monotonic())), time.monotonic()
-            try:
-                response = self._send("GET", path, query={**query, "wait": poll}, patience=poll, stream=True)
-            except Conflict as error:
-                if error.code != "computing" or time.monotonic() >= deadline:
-                    raise
-                continue
-            # Stale predictions that come before the poll's end are as new as the request.
-            if not (_is_stale(response) and began + poll <= time.monotonic() < deadline):
-                return response
-            response.close()
+            yield whole
 
 
 def _format_of(path: Path) -> str:
@@ -161,7 +141,3 @@ def _format_of(path: Path) -> str:
         formats = ", ".join(("csv", "jsonl", "parquet", *_DATA_SETS))
         raise BadArgument(f"The name {path.name!r} does not tell the format: {formats}.")
     return _EXPORT_SUFFIXES[path.suffix.lower()]
-
-
-def _is_stale(response: httpx.Response) -> bool:
-    return bool(response.headers.get("x-predictions-stale") == "true")

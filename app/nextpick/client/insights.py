@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from nextpick.client.connection import Connection, Id, given, id_list, pool_path
-from nextpick.schemas.fields import Page
+from nextpick.client.connection import Connection, Id, id_list, pool_path
 from nextpick.schemas.goals import GoalStatus, Revoked
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.labels import LabelsAccepted
@@ -57,7 +56,7 @@ class InsightCalls(Connection):
         A named reviewer never replaces or withdraws another's decision, unless `own_only` is False.
         """
         entries = [{"id": item, "label": label} for item, label in decisions.items()]
-        body = given({"decisions": entries, "reviewer": reviewer, "own_only": own_only})
+        body = {"decisions": entries, "reviewer": reviewer, "own_only": own_only}
         return self._call(LabelsAccepted, "POST", pool_path(pool, "/review"), body)
 
     def annotators(self, pool: str, *, wait: float = 60) -> Annotators:
@@ -68,7 +67,7 @@ class InsightCalls(Connection):
         return found
 
     def class_counts(self, pool: str) -> list[ClassCount]:
-        return list(self._pages(Page[ClassCount], pool_path(pool, "/classes"), {}))
+        return list(self._pages(ClassCount, pool_path(pool, "/classes")))
 
     def start_similar(
         self,
@@ -80,7 +79,6 @@ class InsightCalls(Connection):
         texts: Iterable[str] = (),
     ) -> Job:
         """A job that finds unlabelled items like these. `offer` puts them at the front of the queue."""
-        body = {"ids": id_list(ids), "limit": limit, "offer": offer}
-        if texts := [texts] if isinstance(texts, str) else list(texts):
-            body["texts"] = texts
+        words = [texts] if isinstance(texts, str) else texts
+        body = {"ids": id_list(ids), "texts": words, "limit": limit, "offer": offer}
         return self._call(Job, "POST", pool_path(pool, "/similar"), body)

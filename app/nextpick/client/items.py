@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from nextpick.client.connection import Connection, Id, as_conditions, id_list, polls, pool_path
-from nextpick.client.errors import Conflict
-from nextpick.schemas.fields import Page
+from nextpick.batching import batched
+from nextpick.client.connection import Connection, Id, as_conditions, id_list, pool_path
 from nextpick.schemas.groups import GroupNamed, Groups
-from nextpick.schemas.items import Answer, Item, ItemDetail, ItemFilter, ItemPage, Offered
+from nextpick.schemas.items import Answer, Item, ItemDetail, ItemFilter, Offered
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.views import View
 
@@ -33,23 +32,12 @@ class ItemCalls(Connection):
         path, query = pool_path(pool, "/items"), as_conditions(conditions) | {"with_data": with_data}
         if predictions or ItemFilter.model_construct(**conditions).needs_predictions:
             query["predictions"] = True
-            self._await_predictions(path, query, wait)
+            self._when_computed(path, query | {"limit": 1}, wait).close()
         if ids is None:
-            yield from self._pages(Page[Item], path, query | {"limit": 1000})
+            yield from self._pages(Item, path, **query | {"limit": 1000})
             return
-        wanted = list(dict.fromkeys(map(str, id_list(ids))))
-        for start in range(0, len(wanted), _IDS_PER_REQUEST):
-            yield from self._pages(Page[Item], path, query | {"id": wanted[start : start + _IDS_PER_REQUEST]})
-
-    def _await_predictions(self, path: str, query: dict[str, Any], wait: float) -> None:
-        for poll in polls(wait):
-            try:
-                self._call(ItemPage, "GET", path, query=query | {"limit": 1, "wait": poll}, patience=poll)
-            except Conflict as error:
-                if error.code != "computing":
-                    raise
-            else:
-                return
+        for some in batched(dict.fromkeys(map(str, id_list(ids))), _IDS_PER_REQUEST):
+            yield from self._pages(Item, path, **query | {"id": some})
 
     def item(self, pool: str, id: Id) -> ItemDetail:
         """One item, with its votes, suggestions and history."""
@@ -57,7 +45,7 @@ class ItemCalls(Connection):
 
     def answers(self, pool: str, annotator: str) -> Iterator[Answer]:
         """The annotator's own labels that stand, the newest first."""
-        return self._pages(Page[Answer], pool_path(pool, "/answers"), {"annotator": annotator, "limit": 500})
+        return self._pages(Answer, pool_path(pool, "/answers"), annotator=annotator, limit=500)
 
     def offer(self, pool: str, ids: Iterable[Id], *, relabel: bool = False) -> Offered:
         """Put items at the front of the queue, and forget their skips. `relabel` withdraws their labels."""

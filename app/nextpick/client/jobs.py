@@ -7,7 +7,6 @@ from typing import Any, TypedDict, Unpack
 
 from nextpick.client.connection import LONGEST_POLL, Connection, Id, given, id_list, segment
 from nextpick.client.errors import JobFailed, WaitTimeout
-from nextpick.schemas.fields import Page
 from nextpick.schemas.jobs import Job, Result, StrategyInfo
 from nextpick.schemas.keys import Key
 from nextpick.schemas.monitoring import Health, Readiness, Timing, Worker
@@ -55,7 +54,7 @@ class JobCalls(Connection):
 
     def jobs(self, **filters: Unpack[JobFilters]) -> Iterator[Job]:
         """Newest first."""
-        return self._pages(Page[Job], "/jobs", filters)
+        return self._pages(Job, "/jobs", **filters)
 
     def wait(self, job: Job | str, *, timeout: float | None = None, progress: OnJob | None = None) -> Job:
         """The job once it has succeeded. `progress` gets it twice a second until then, and at the end."""
@@ -73,7 +72,7 @@ class JobCalls(Connection):
 
     def results(self, job: Job | str) -> list[Result]:
         """The picks, best first."""
-        return list(self._pages(Page[Result], _path(job, "/results"), {}))
+        return list(self._pages(Result, _path(job, "/results")))
 
     def select(
         self,
@@ -91,14 +90,14 @@ class JobCalls(Connection):
         return self._call(Job, "POST", _path(job, "/cancel"))
 
     def strategies(self) -> list[StrategyInfo]:
-        return list(self._pages(Page[StrategyInfo], "/strategies", {}))
+        return list(self._pages(StrategyInfo, "/strategies"))
 
     def timings(self, *, bucket_seconds: int | None = None, **filters: Unpack[JobFilters]) -> list[Timing]:
         """Job times by strategy and phase."""
-        return list(self._pages(Page[Timing], "/timings", {"bucket_seconds": bucket_seconds, **filters}))
+        return list(self._pages(Timing, "/timings", bucket_seconds=bucket_seconds, **filters))
 
     def workers(self) -> list[Worker]:
-        return list(self._pages(Page[Worker], "/workers", {}))
+        return list(self._pages(Worker, "/workers"))
 
     def metrics(self) -> str:
         """In Prometheus's text format."""

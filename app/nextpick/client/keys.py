@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from nextpick.client.connection import Connection
-from nextpick.schemas.fields import Page
 from nextpick.schemas.keys import NewKey, StoredKey
 
 
@@ -32,7 +31,7 @@ class KeyCalls(Connection):
         return self._call(NewKey, "POST", "/keys", body)
 
     def keys(self) -> list[StoredKey]:
-        return list(self._pages(Page[StoredKey], "/keys", {}))
+        return list(self._pages(StoredKey, "/keys"))
 
     def revoke_key(self, key_id: str) -> None:
         self._send("DELETE", f"/keys/{quote(key_id, safe='')}")

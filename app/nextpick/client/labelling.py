@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from nextpick.client.connection import A, Connection, Id, given, id_list, pool_path
-from nextpick.schemas.fields import Page
 from nextpick.schemas.labels import CurrentLabel, LabelEvent, LabelsAccepted, Renames
 from nextpick.schemas.queries import NextItems, Released, Renewed, Skipped, SkipsCleared, Unskipped
 from nextpick.schemas.withdrawals import Restored, Withdrawal, Withdrawals
@@ -58,7 +57,7 @@ class LabellingCalls(Connection):
     def _on_leases(
         self, model: type[A], verb: str, pool: str, annotator: str, ids: Iterable[Id], **further: Any
     ) -> A:
-        body = {"pool": pool, "annotator": annotator, "ids": id_list(ids)} | given(further)
+        body = {"pool": pool, "annotator": annotator, "ids": id_list(ids)} | further
         return self._call(model, "POST", f"/queries/{verb}", body)
 
     def add_labels(
@@ -77,9 +76,9 @@ class LabellingCalls(Connection):
         """
         if isinstance(labels, Mapping):
             labels = [{"id": item, "label": label} for item, label in labels.items()]
-        body = {"labels": [{"annotator": annotator, **entry} for entry in labels]}
-        options = given({"own_only": own_only, "class_epoch": class_epoch})
-        return self._call(LabelsAccepted, "POST", pool_path(pool, "/labels"), body | options)
+        entries = [{"annotator": annotator, **entry} for entry in labels]
+        body = {"labels": entries, "own_only": own_only, "class_epoch": class_epoch}
+        return self._call(LabelsAccepted, "POST", pool_path(pool, "/labels"), body)
 
     def withdraw(self, pool: str, annotator: str | None = None, *, snapshot: int | None = None) -> Withdrawal:
         """Take back every label of one annotator, or of the upload with that version."""
@@ -99,7 +98,7 @@ class LabellingCalls(Connection):
 
     def labels(self, pool: str, *, holdout: bool = True) -> Iterator[CurrentLabel]:
         """Each labelled item's label as it stands. A training set must leave the `holdout` out."""
-        found = self._pages(Page[CurrentLabel], pool_path(pool, "/labels"), {"limit": 2000})
+        found = self._pages(CurrentLabel, pool_path(pool, "/labels"), limit=2000)
         return (one for one in found if holdout or one.origin is None or one.origin.arm != "holdout")
 
     def label_history(
@@ -107,4 +106,4 @@ class LabellingCalls(Connection):
     ) -> Iterator[LabelEvent]:
         """Every label, correction and retraction, oldest first. `after` is an event's `sequence`."""
         query = {"id": id, "annotator": annotator, "cursor": after, "limit": 2000}
-        return self._pages(Page[LabelEvent], pool_path(pool, "/labels/history"), query)
+        return self._pages(LabelEvent, pool_path(pool, "/labels/history"), **query)

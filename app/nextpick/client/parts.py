@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from nextpick.batching import batched_by_size
 from nextpick.client.connection import json_bytes
 
 PART_BYTES = 16 * 2**20
@@ -19,16 +20,8 @@ class Part:
 
 
 def record_parts(records: Iterable[Mapping[str, Any]], classes: list[str] | None) -> Iterator[Part]:
-    run: list[bytes] = []
-    size = 0
-    for record in records:
-        # A parsed document takes many times its size, and the service bounds that.
-        if size >= PART_BYTES // 4:
-            yield json_part(run, classes)
-            run, size = [], 0
-        run.append(json_bytes(record))
-        size += len(run[-1])
-    if run:
+    # A parsed document takes many times its size, and the service bounds that.
+    for run in batched_by_size(map(json_bytes, records), len, PART_BYTES // 4):
         yield json_part(run, classes)
 
 

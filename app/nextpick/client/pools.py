@@ -6,7 +6,6 @@ from typing import Any, Literal, TypedDict, Unpack
 from nextpick.client.connection import Id, given, id_list, pool_path
 from nextpick.client.items import ItemCalls
 from nextpick.schemas.embedding import SkippedItem
-from nextpick.schemas.fields import Page
 from nextpick.schemas.items import Erasure
 from nextpick.schemas.pools import Pool
 from nextpick.schemas.webhooks import Webhook
@@ -53,7 +52,7 @@ class PoolCalls(ItemCalls):
         return self._call(Pool, "GET", pool_path(pool))
 
     def pools(self) -> Iterator[Pool]:
-        return self._pages(Page[Pool], "/pools", {})
+        return self._pages(Pool, "/pools")
 
     def delete_pool(self, pool: str) -> None:
         """Delete a pool with its items, labels and jobs, for good."""
@@ -68,7 +67,7 @@ class PoolCalls(ItemCalls):
 
     def not_embedded(self, pool: str) -> Iterator[SkippedItem]:
         """The items that the embedder skipped, such as broken images."""
-        return self._pages(Page[SkippedItem], pool_path(pool, "/embedding/skipped"), {"limit": 1000})
+        return self._pages(SkippedItem, pool_path(pool, "/embedding/skipped"), limit=1000)
 
     def retry_embedding(self, pool: str) -> Pool:
         """Try the skipped items again, or a run that failed."""

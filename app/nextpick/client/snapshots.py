@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import httpx
 
-from nextpick.client.connection import Id, given, pool_path
+from nextpick.client.connection import Id, Query, given, pool_path
 from nextpick.client.errors import BadArgument, TooLarge
 from nextpick.client.parts import Part, json_part, record_parts
 from nextpick.client.pools import PoolCalls
@@ -110,12 +110,11 @@ class SnapshotCalls(PoolCalls):
         Images that the service has to embed are sent along, unless `image_paths` says that it can read them.
         """
         from nextpick.client.local_images import with_images
+        from nextpick.client.matching import results_on_known_images
         from nextpick.formats.for_pool import read_for_pool
 
         batches = read_for_pool(Path(path), format, read, self.columns(pool))
         if format == "coco":
-            from nextpick.client.matching import results_on_known_images
-
             batches = results_on_known_images(self, pool, batches)
         if not image_paths:
             batches = with_images(batches, Path(path))
@@ -134,9 +133,8 @@ class SnapshotCalls(PoolCalls):
         correct_labels: bool = False,
     ) -> Snapshot:
         """Give columns other uses. The items, their vectors and the model follow, and the labels stay."""
-        path, body = pool_path(pool, "/columns"), {"uses": dict(uses)}
-        query = given({"unlabelled": unlabelled, "correct_labels": correct_labels})
-        return self._remember(pool, self._call(Snapshot, "PATCH", path, body, query, patience=_APPLY_SECONDS))
+        query = {"unlabelled": unlabelled, "correct_labels": correct_labels}
+        return self._apply(pool, "PATCH", "/columns", {"uses": uses}, query)
 
     def _upload_batches(self, pool: str, batches: Iterable["Batch"], options: UploadOptions) -> Snapshot:
         from nextpick.client.arrow import batch_parts
@@ -163,19 +161,26 @@ class SnapshotCalls(PoolCalls):
                 raise BadArgument(f"The file has its own {name}, which differs from the one given.")
         asked |= first[0].query
         if len(first) == 1 and len((only := first[0]).content) <= self._body_bytes:
-            path, sending = pool_path(pool, "/snapshots"), {"media_type": only.media_type}
             try:
-                snapshot = self._call(
-                    Snapshot, "POST", path, only.content, asked, patience=_APPLY_SECONDS, **sending
-                )
+                snapshot = self._apply(pool, "POST", "/snapshots", only.content, asked, only.media_type)
             except TooLarge as refusal:
                 self._send_less(refusal, len(only.content))
             else:
                 progress(only.items)
-                return self._remember(pool, snapshot)
-        return self._remember(pool, self._upload_in_parts(pool, chain(first, parts), asked, progress))
+                return snapshot
+        return self._upload_in_parts(pool, chain(first, parts), asked, progress)
 
-    def _remember(self, pool: str, snapshot: Snapshot) -> Snapshot:
+    def _apply(
+        self,
+        pool: str,
+        method: str,
+        route: str,
+        body: Any,
+        query: Query,
+        media_type: str = "application/json",
+    ) -> Snapshot:
+        options = {"query": query, "media_type": media_type, "patience": _APPLY_SECONDS}
+        snapshot = self._call(Snapshot, method, pool_path(pool, route), body, **options)
         self._uploaded[pool] = snapshot.version
         return snapshot
 
@@ -189,7 +194,7 @@ class SnapshotCalls(PoolCalls):
         """Sends it in as many parts as it takes, numbered on from `number`. Gives the last number."""
         start = 0
         while start < len(part.content):
-            piece, query = part.content[start : start + self._body_bytes], {"continues": bool(start) or None}
+            piece, query = part.content[start : start + self._body_bytes], {"continues": bool(start)}
             try:
                 self._send("PUT", f"{path}/parts/{number + 1}", piece, query, media_type=part.media_type)
             except TooLarge as refusal:
@@ -199,17 +204,16 @@ class SnapshotCalls(PoolCalls):
         return number
 
     def _upload_in_parts(
-        self, pool: str, parts: Iterable[Part], query: Mapping[str, Any], progress: Callable[[int], object]
+        self, pool: str, parts: Iterable[Part], query: Query, progress: Callable[[int], object]
     ) -> Snapshot:
-        uploads = pool_path(pool, "/uploads")
-        path = f"{uploads}/{self._call(Upload, 'POST', uploads).id}"
+        route = f"/uploads/{self._call(Upload, 'POST', pool_path(pool, '/uploads')).id}"
+        path = pool_path(pool, route)
         sent = number = 0
         try:
             for part in parts:
                 number = self._put_file(path, part, number)
                 progress(sent := sent + part.items)
-            body = {"parts": number}
-            snapshot = self._call(Snapshot, "POST", f"{path}/commit", body, query, patience=_APPLY_SECONDS)
+            snapshot = self._apply(pool, "POST", f"{route}/commit", {"parts": number}, query)
             if query.get("dry_run"):
                 self._send("DELETE", path)
             return snapshot

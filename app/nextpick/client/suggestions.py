@@ -1,11 +1,10 @@
 """Labels that a language model or a rule proposes."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from typing import Any
 
-from nextpick.client.connection import Connection, given, pool_path
-from nextpick.schemas.fields import Page
+from nextpick.batching import batched
+from nextpick.client.connection import Connection, pool_path
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.suggestions import StoredSuggestion, SuggestionsAccepted
 
@@ -27,9 +26,9 @@ class SuggestionCalls(Connection):
         """
         if isinstance(suggestions, Mapping):
             suggestions = ({"id": item, "label": label} for item, label in suggestions.items())
-        rest, total = iter(suggestions), SuggestionsAccepted(recorded=0, unchanged=0, errors=0)
-        while some := list(islice(rest, _PER_REQUEST)):
-            body = given({"source": source, "suggestions": some, "class_epoch": class_epoch})
+        total = SuggestionsAccepted(recorded=0, unchanged=0, errors=0)
+        for some in batched(suggestions, _PER_REQUEST):
+            body = {"source": source, "suggestions": some, "class_epoch": class_epoch}
             answer = self._call(SuggestionsAccepted, "POST", pool_path(pool, "/suggestions"), body)
             total.recorded += answer.recorded
             total.unchanged += answer.unchanged
@@ -38,8 +37,7 @@ class SuggestionCalls(Connection):
 
     def suggestions(self, pool: str, source: str) -> Iterator[StoredSuggestion]:
         """All that a source has answered, its errors included."""
-        query = {"source": source, "limit": 1000}
-        return self._pages(Page[StoredSuggestion], pool_path(pool, "/suggestions"), query)
+        return self._pages(StoredSuggestion, pool_path(pool, "/suggestions"), source=source, limit=1000)
 
     def start_asking(self, pool: str, source: str, limit: int = 100, *, strategy: str = "auto") -> Job:
         """A job that picks the items to ask a source about next, each with its nearest labelled examples."""

@@ -4,10 +4,9 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from nextpick.client.connection import given, json_bytes, pool_path
+from nextpick.client.connection import json_bytes, pool_path
 from nextpick.client.errors import BadArgument, Conflict
 from nextpick.client.jobs import JobCalls
-from nextpick.schemas.fields import Page
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.models import Model, Predictions, PredictItem
 
@@ -18,7 +17,7 @@ _EMBEDDING_SECONDS = 300
 
 class ModelCalls(JobCalls):
     def start_training(self, pool: str, *, tune: bool = False) -> Job:
-        return self._call(Job, "POST", pool_path(pool, "/models"), {"tune": True} if tune else {})
+        return self._call(Job, "POST", pool_path(pool, "/models"), {"tune": tune})
 
     def train(self, pool: str, *, tune: bool = False, timeout: float | None = None) -> Model:
         """Train the pool's next model, and wait for it. It is then `live`, or says why it is `waiting`."""
@@ -30,7 +29,7 @@ class ModelCalls(JobCalls):
 
     def models(self, pool: str) -> Iterator[Model]:
         """Newest first."""
-        return self._pages(Page[Model], pool_path(pool, "/models"), {})
+        return self._pages(Model, pool_path(pool, "/models"))
 
     def promote_model(self, pool: str, version: int) -> Model:
         """Make a version live, be it a waiting or an earlier one. It stays until it is released."""
@@ -61,14 +60,11 @@ class ModelCalls(JobCalls):
         if isinstance(items, str | Mapping):
             raise BadArgument("Give a list of items. For one item, pass [item].")
         entries = (_as_item(item, None if collect else position) for position, item in enumerate(items))
-        options = {"max_error": max_error, "collect": collect or None}
-        answers: list[Predictions] = []
+        path, answers = pool_path(pool, "/predict"), list[Predictions]()
 
         def ask(some: list[dict[str, Any]], version: int | None) -> Predictions:
-            body = given({"items": some, "model": version, **options})
-            return self._call(
-                Predictions, "POST", pool_path(pool, "/predict"), body, patience=_EMBEDDING_SECONDS
-            )
+            body = {"items": some, "model": version, "max_error": max_error, "collect": collect}
+            return self._call(Predictions, "POST", path, body, patience=_EMBEDDING_SECONDS)
 
         for some in _requests(entries):
             try:
