@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from nextpick.batching import batched
 from nextpick.client.errors import Invalid
 
 Entry = dict[str, Any]
@@ -22,8 +23,7 @@ def send_leniently(
     if there is an `on_refusal` to tell.
     """
     sent = []
-    for start in range(0, len(entries), _PER_REQUEST):
-        some = entries[start : start + _PER_REQUEST]
+    for some in batched(entries, _PER_REQUEST):
         while some:
             try:
                 sent.append((some, send(some)))

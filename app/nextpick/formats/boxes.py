@@ -1,6 +1,7 @@
 """Labelled boxes: their units, and making those of an annotation file fit their image."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from nextpick.formats.batch import FormatError
@@ -22,6 +23,20 @@ def extent(unit: str, size: Size | None) -> Size | None:
 def around(xs: Sequence[float], ys: Sequence[float]) -> Box:
     """The upright box around some points."""
     return {"x": min(xs), "y": min(ys), "width": max(xs) - min(xs), "height": max(ys) - min(ys)}
+
+
+def around_turned(box: Mapping[str, float], degrees: float | None, aspect: float = 1) -> Box:
+    """The upright box around one that is turned about its top left corner.
+
+    `aspect` is how much longer the unit is across than down.
+    """
+    x, y, width, height = (box[side] for side in ("x", "y", "width", "height"))
+    if not (angle := math.radians(degrees or 0)):
+        return {"x": x, "y": y, "width": width, "height": height}
+    corners = [(across, down) for across in (0, width) for down in (0, height)]
+    xs = [x + across * math.cos(angle) - down / aspect * math.sin(angle) for across, down in corners]
+    ys = [y + across * aspect * math.sin(angle) + down * math.cos(angle) for across, down in corners]
+    return around(xs, ys)
 
 
 def converted(boxes: Iterable[Box], size: Size | None, unit: str, wanted: str) -> list[Box]:

@@ -32,7 +32,7 @@ app = Commands("Have a language model label first.")
 def label(
     client: Service,
     pool: PoolName,
-    model: Annotated[str, Option(help="The model's name on the server.")],
+    model: Annotated[str, "The model's name on the server."],
     base_url: Annotated[
         str | None,
         Option(envvar="OPENAI_BASE_URL", metavar="URL", help="An OpenAI-compatible server. Default: OpenAI."),
@@ -43,12 +43,10 @@ def label(
             min=1, help="Stop at this many answers, earlier runs' included, on the items that teach most."
         ),
     ] = None,
-    source: Annotated[str | None, Option(help="Store the answers under this name. Default: the model's.")] = (
-        None
-    ),
+    source: Annotated[str | None, "Store the answers under this name. Default: the model's."] = (None),
     examples: Annotated[int, Option(min=0, max=10, help="Labelled items to show with each item.")] = 5,
     concurrency: Annotated[int, Option(min=1, max=256, help="The most requests at a time.")] = 8,
-    dry_run: Annotated[bool, Option("--dry-run", help="Print one prompt, and send nothing.")] = False,
+    dry_run: Annotated[bool, "Print one prompt, and send nothing."] = False,
     yes: Yes = False,
 ) -> None:
     """Ask a language model about a pool's items, and store its answers as suggestions.
@@ -70,7 +68,7 @@ def label(
         if not _announce(questions, preview, server):
             return
         if dry_run:
-            for message in preview.questions[0].prompt.messages:
+            for message in next(iter(preview.prompts.values())).messages:
                 print(f"[{message['role']}]", *map(printable, message["content"].split("\n")), "", sep="\n")
             return
         if sys.stdin.isatty() and not yes:
@@ -86,9 +84,8 @@ def _announce(questions: "Questions", preview: "Round", server: "Server") -> boo
     if not calls:
         note("That uses up the budget." if preview.unanswered else "No item is left to ask about.")
         return False
-    if not preview.questions:
+    if not (prompts := preview.prompts.values()):
         raise Failure("A language model needs texts or a table's rows, and these items have neither.")
-    prompts = [question.prompt for question in preview.questions]
     shown = max(len(prompt.examples) for prompt in prompts) // 2
     parts = ["the classes", *["their descriptions"] * bool(pool.class_descriptions)]
     parts += ["the guidelines"] * bool(pool.guidelines)

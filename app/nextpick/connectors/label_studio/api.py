@@ -39,6 +39,9 @@ class _NotFound(LabelStudioError):
     pass
 
 
+_BY_STATUS = {404: _NotFound, 429: LabelStudioDown}
+
+
 class _Token(httpx.Auth):
     """A legacy token is sent as it is. A personal one is a JWT that buys access for five minutes."""
 
@@ -177,13 +180,7 @@ class LabelStudio:
             detail = "Copy a current one from its page Account & Settings."
             raise LabelStudioError(f"Label Studio refuses the token. {detail}", status)
         cause = response.headers.get("location") or " ".join(response.text.split())[:300]
-        kind = (
-            LabelStudioDown
-            if status >= 500 or status == 429
-            else _NotFound
-            if status == 404
-            else LabelStudioError
-        )
+        kind = LabelStudioDown if status >= 500 else _BY_STATUS.get(status, LabelStudioError)
         raise kind(f"Label Studio answered {method} /{path} with {status}: {cause}", status)
 
     def _down(self, error: httpx.RequestError) -> LabelStudioDown:

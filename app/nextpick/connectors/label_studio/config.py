@@ -1,6 +1,5 @@
 """What a project's labelling interface asks for, and what its results mean as labels."""
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from nextpick.connectors.label_studio.api import LabelStudioError
-from nextpick.formats.boxes import around
+from nextpick.formats.boxes import around_turned
 from nextpick.tasks import TASK_SPECS, TaskSpec
 
 _FIELDS = {"Text": "text", "HyperText": "text", "Image": "image"}
@@ -112,12 +111,11 @@ def find_control(label_config: str, name: str | None) -> Control:
     names = [
         option.get("alias") or option.get("value") for option in tag if option.tag in ("Choice", "Label")
     ]
+    several = (tag.tag, tag.get("choice")) == ("Choices", "multiple")
     return Control(
         name=name,
         target=target.attrib["name"],
-        task="multilabel"
-        if (tag.tag, tag.get("choice")) == ("Choices", "multiple")
-        else _TASKS[tag.tag, target.tag],
+        task="multilabel" if several else _TASKS[tag.tag, target.tag],
         classes=list(dict.fromkeys(filter(None, names))),
         field=_FIELDS[target.tag],
         template=target.attrib["value"],
@@ -131,15 +129,9 @@ def _look_up(data: Any, path: str) -> str:
 
 
 def _box(part: Mapping[str, Any]) -> dict[str, float]:
-    """In per cent of the image. A rectangle turned about its first corner gives the upright one around it."""
-    x, y, width, height = (part["value"][side] for side in ("x", "y", "width", "height"))
-    if angle := math.radians(part["value"].get("rotation") or 0):
-        aspect = (part.get("original_width") or 1) / (part.get("original_height") or 1)
-        corners = [(across, down) for across in (0, width) for down in (0, height)]
-        xs = [x + across * math.cos(angle) - down / aspect * math.sin(angle) for across, down in corners]
-        ys = [y + across * aspect * math.sin(angle) + down * math.cos(angle) for across, down in corners]
-        return _inside_image(**around(xs, ys))
-    return _inside_image(x, y, width, height)
+    """In per cent of the image."""
+    aspect = (part.get("original_width") or 1) / (part.get("original_height") or 1)
+    return _inside_image(**around_turned(part["value"], part["value"].get("rotation"), aspect))
 
 
 def _inside_image(x: float, y: float, width: float, height: float) -> dict[str, float]:

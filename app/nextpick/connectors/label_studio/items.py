@@ -1,14 +1,14 @@
 """Keeps a pool's items equal to a project's tasks."""
 
-import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from nextpick.batching import batched
 from nextpick.client import Client
 from nextpick.client.errors import Conflict, Invalid
 from nextpick.connectors.label_studio.api import LabelStudio, LabelStudioDown, LabelStudioError
-from nextpick.connectors.label_studio.tasks import Task, Warn
+from nextpick.connectors.label_studio.tasks import Task, Warn, digest_of
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.images import UnusableImage, image_data, unpack_data_uri
 from nextpick.schemas.snapshots import Changed, Snapshot
@@ -49,16 +49,13 @@ class Items:
 
     def update(self, tasks: Sequence[Task], field: str) -> int:
         """Send the tasks that are new or changed, and count them. The service leaves erased ones out."""
-        digests = {task.id: task.digest for task in tasks}
-        self._replaced -= digests.keys()
+        self._replaced -= {task.id for task in tasks}
         due = [
-            task
-            for task in tasks
-            if task.id not in self._present or self._digests[task.id] != digests[task.id]
+            task for task in tasks if task.id not in self._present or self._digests[task.id] != task.digest
         ]
-        sent, step = 0, _SNAPSHOT_ITEMS[field]
-        for start in range(0, len(due), step):
-            some = [self._as_item(task, field, digests[task.id]) for task in due[start : start + step]]
+        sent = 0
+        for batch in batched(due, _SNAPSHOT_ITEMS[field]):
+            some = [self._as_item(task, field) for task in batch]
             try:
                 snapshot, some = self._upload(some)
             except Invalid as refusal:
@@ -68,7 +65,7 @@ class Items:
                 self._warn(f"New and changed tasks were left out. {refusal}")
                 continue
             sent += snapshot.added + snapshot.updated
-            self._digests |= {item["id"]: digests[item["id"]] for item in some}
+            self._digests |= {task.id: task.digest for task in batch if task.id not in self._replaced}
             self._metadata |= {item["id"]: item["metadata"] for item in some}
             self._present |= {item["id"] for item in some}
             if snapshot.erased:
@@ -103,9 +100,7 @@ class Items:
         """It sends only those that changed: sent again, an old model's output would pass for a new one's."""
         due = {}
         for item in self._present.intersection(outputs):
-            digest = hashlib.blake2b(
-                json.dumps([outputs[item], classes]).encode(), digest_size=12
-            ).hexdigest()
+            digest = digest_of(json.dumps([outputs[item], classes]))
             if self._metadata[item].get("label_studio_output") != digest:
                 due[item] = self._metadata[item] | {"label_studio_output": digest}
         if not due:
@@ -117,8 +112,8 @@ class Items:
             self._warn(f"The predictions' scores were not read. {refusal}")
         self._metadata |= due
 
-    def _as_item(self, task: Task, field: str, digest: str) -> dict[str, Any]:
-        data = {field: task.shown[:_LONGEST_TEXT]}
+    def _as_item(self, task: Task, field: str) -> dict[str, Any]:
+        data, digest = {field: task.shown[:_LONGEST_TEXT]}, task.digest
         try:
             data = (field == "image" and self._image(task.shown)) or data
         except LabelStudioDown:

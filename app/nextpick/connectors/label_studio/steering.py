@@ -5,7 +5,6 @@ version, lowest score first. When there is none it serves random tasks, and does
 shows no other version's predictions, so ours carry the project's own pre-annotations.
 """
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 from nextpick.connectors.label_studio.api import LabelStudio, LabelStudioError
 from nextpick.connectors.label_studio.config import Result
 from nextpick.connectors.label_studio.preannotations import VERSION_PREFIX
-from nextpick.connectors.label_studio.tasks import Warn
+from nextpick.connectors.label_studio.tasks import Warn, digest_of
 
 SAMPLING = "Uncertainty sampling"
 
@@ -52,7 +51,7 @@ def publish(
     studio: LabelStudio, versions: Mapping[str, int], own: str, ranking: Ranking, prelabels: bool, warn: Warn
 ) -> None:
     """The old ranking is served until the new one is whole. Named by its content, each is sent only once."""
-    digest = hashlib.blake2b(json.dumps(ranking).encode(), digest_size=6).hexdigest()
+    digest = digest_of(json.dumps(ranking), 6)
     version = f"{VERSION_PREFIX}{digest}+{own}" if own else VERSION_PREFIX + digest
     if versions.get(version) != len(ranking):
         if versions.get(version):

@@ -34,7 +34,11 @@ class Task:
 
     @property
     def digest(self) -> str:
-        return hashlib.blake2b(self.shown.encode(), digest_size=12).hexdigest()
+        return digest_of(self.shown)
+
+
+def digest_of(text: str, size: int = 12) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=size).hexdigest()
 
 
 def read_task(task: Mapping[str, Any], control: Control, version: str, warn: Warn) -> Task:

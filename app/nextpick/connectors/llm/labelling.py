@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 
 from nextpick.connectors.llm import answers
 from nextpick.connectors.llm.prompt import answer_schema
@@ -49,7 +50,7 @@ class Labelling:
             while self._questions.calls_left(last) and not self._server.stop.is_set():
                 given_up = {item for item, count in self._failures.items() if count >= TRIES}
                 last = self._questions.after(last, given_up | self.tally.unreadable, self._wait)
-                if not (last.questions or last.unreadable):
+                if not (last.prompts or last.unreadable):
                     break
                 self.tally.unreadable.update(last.unreadable)
                 last = last.with_answers(self._ask(threads, last))
@@ -68,13 +69,13 @@ class Labelling:
 
     def _ask(self, threads: ThreadPoolExecutor, batch: Round) -> int:
         server, schema, before = self._server, answer_schema(batch.pool), self.tally.answers
-        waiting = deque(batch.questions[: self._questions.calls_left(batch)])
+        waiting = deque(islice(batch.prompts, self._questions.calls_left(batch)))
         running: dict[Future[Reply], str] = {}
         try:
             while True:
                 while waiting and len(running) < server.width and not server.stop.is_set():
-                    question = waiting.popleft()
-                    running[threads.submit(server.ask, question.prompt, schema)] = question.item
+                    item = waiting.popleft()
+                    running[threads.submit(server.ask, batch.prompts[item], schema)] = item
                 if not running:
                     return self.tally.answers - before
                 done = wait(running, return_when=FIRST_COMPLETED).done

@@ -19,15 +19,11 @@ GROWTH = 1 / 3
 """A round's size as a share of the answers so far. The next round is chosen in the light of its answers."""
 
 
-class Question(NamedTuple):
-    item: str
-    prompt: prompt.Prompt
-
-
 class Round(NamedTuple):
     pool: Pool
     class_epoch: int
-    questions: list[Question]
+    prompts: dict[str, prompt.Prompt]
+    """By item."""
     unreadable: list[str]
     """Items that have nothing to show to the model."""
     answered: int
@@ -71,15 +67,15 @@ class Questions:
         nearest = {pick.id: (pick.examples or [])[: self.examples] for pick in picks}
         needed = [*nearest, *(example for some in nearest.values() for example in some)]
         items = {item.id: item for item in client.items(self.pool, needed)}
-        questions, unreadable = [], []
+        prompts, unreadable = {}, []
         for item, examples in nearest.items():
             if item in items and (content := prompt.content_of(items[item])):
                 shown = [items[example] for example in examples if example in items]
-                questions.append(Question(item, prompt.build(pool, content, shown)))
+                prompts[item] = prompt.build(pool, content, shown)
             else:
                 unreadable.append(item)
         counts = job.diagnostics["answered"], job.diagnostics["unanswered"]
-        return Round(pool, epoch, questions, unreadable, *counts)
+        return Round(pool, epoch, prompts, unreadable, *counts)
 
 
 def _checked(pool: Pool) -> Pool:

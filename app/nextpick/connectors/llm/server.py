@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import openai
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from nextpick.client.connection import trusts_environment, web_address
 from nextpick.client.errors import BadArgument, NextpickError
@@ -70,27 +70,19 @@ class _Logprob(BaseModel):
         return bytes(self.utf8) if self.utf8 else self.token.encode()
 
 
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
-    logprobs: Any = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+def _at(*path: Any) -> Any:
+    return Field(None, validation_alias=AliasPath(*path))
 
 
 class _Completion(BaseModel):
     """The library does not check what a server sends."""
 
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
+    message: dict[str, Any] = Field(validation_alias=AliasPath("choices", 0, "message"))
+    text: str | None = _at("choices", 0, "message", "content")
+    finish_reason: str | None = _at("choices", 0, "finish_reason")
+    logprobs: Any = _at("choices", 0, "logprobs", "content")
+    tokens_in: int | None = _at("usage", "prompt_tokens")
+    tokens_out: int | None = _at("usage", "completion_tokens")
 
 
 class Server:
@@ -257,18 +249,15 @@ def _words(error: openai.APIStatusError) -> str:
     return " ".join(str(body or error.response.reason_phrase).split())
 
 
-def _reply(completion: _Completion) -> Reply:
-    choice, usage = completion.choices[0], completion.usage or _Usage()
+def _reply(answer: _Completion) -> Reply:
     error = None
-    if choice.message.refusal or choice.finish_reason == "content_filter":
-        error = f"Refused: {choice.message.refusal or 'by the content filter.'}"
+    if (refusal := answer.message.get("refusal")) or answer.finish_reason == "content_filter":
+        error = f"Refused: {refusal or 'by the content filter.'}"
     tokens: tuple[Token, ...] = ()
     # The answer is still good without them.
-    with suppress(ValueError, TypeError, KeyError):
+    with suppress(ValueError, TypeError):
         tokens = tuple(
             Token(one.text, one.logprob, {other.text: other.logprob for other in one.top_logprobs or ()})
-            for one in map(_Logprob.model_validate, choice.logprobs["content"])
+            for one in map(_Logprob.model_validate, answer.logprobs)
         )
-    return Reply(
-        choice.message.content or "", tokens, error, usage.prompt_tokens or 0, usage.completion_tokens or 0
-    )
+    return Reply(answer.text or "", tokens, error, answer.tokens_in or 0, answer.tokens_out or 0)

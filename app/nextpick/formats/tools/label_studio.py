@@ -1,12 +1,11 @@
 """Label Studio's JSON, JSON-MIN and CSV exports. Predictions, drafts and skips are no labels."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from nextpick.formats.batch import FormatError, ambiguous_file
-from nextpick.formats.boxes import around, converted
+from nextpick.formats.boxes import around_turned, converted
 from nextpick.formats.images import IMAGE_SUFFIXES
 from nextpick.formats.objects import Record
 from nextpick.formats.options import ReadOptions, option
@@ -121,23 +120,14 @@ def _answer(item: Record, values: list[Record], who: Any) -> Answer:
         if "rectanglelabels" in value:
             size = value["original_width"], value["original_height"]
             data |= zip(SIZE_KEYS, size, strict=True)
-            label += [_box(value, size) | {"label": name} for name in value["rectanglelabels"]]
+            box = around_turned(converted([value], size, "percent", "pixels")[0], value.get("rotation"))
+            label += [box | {"label": name} for name in value["rectanglelabels"]]
         elif "labels" in value:
             label += [span(*_offsets(value, data.get("text")), name) for name in value["labels"]]
         else:
             label += value.get("choices") or [path[-1] for path in value.get("taxonomy", ())]
             label += [value["rating"]] if "rating" in value else []
     return Answer(item, label, who)
-
-
-def _box(value: Record, size: tuple[int, int]) -> Record:
-    """The upright box around one that is turned about its top left corner."""
-    (box,) = converted([value], size, "percent", "pixels")
-    if not (angle := math.radians(value.get("rotation") or 0)):
-        return {side: box[side] for side in ("x", "y", "width", "height")}
-    turn = complex(math.cos(angle), math.sin(angle))
-    corners = [complex(across, down) * turn for across in (0, box["width"]) for down in (0, box["height"])]
-    return around([box["x"] + at.real for at in corners], [box["y"] + at.imag for at in corners])
 
 
 def _offsets(value: Record, text: str | None) -> tuple[int, int]:
