@@ -16,7 +16,7 @@ from nextpick.schemas.fields import (
     example,
 )
 from nextpick.schemas.filters import Filter
-from nextpick.schemas.labels import LabelEvent, Origin
+from nextpick.schemas.labels import LabelEvent, Origin, Vote
 from nextpick.schemas.queries import Suggestion
 
 State = Literal["unlabelled", "labelled", "machine", "skipped", "disputed"]
@@ -123,14 +123,12 @@ class ItemQuery(Request):
     item: IdText = Field(description="Its id.", examples=["t-1"])
 
 
-class StandingVote(BaseModel):
-    annotator: str | None
-    label: Any
+class ItemVote(Vote):
     decision: bool = Field(description="A reviewer's, which overrules the other votes.")
 
 
 class ItemDetail(Item):
-    votes: list[StandingVote]
+    votes: list[ItemVote]
     suggestions: list[Suggestion]
     history: list[LabelEvent] = Field(description="The last 100 events, the newest first.")
     origin: Origin | None = Field(description="How it was last picked.")

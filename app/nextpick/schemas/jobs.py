@@ -112,32 +112,27 @@ class Region(BaseModel):
     height: float
 
 
-PredictedClass = Annotated[
-    str | None, Field(description="The likeliest class. Never given for a holdout item.")
-]
-Proposal = Annotated[
-    list[dict[str, Any]] | list[str] | None,
-    Field(
-        description="A model's classes for a multi-label item, or its spans or boxes, each with its "
-        "`confidence`. Never given for a holdout item."
-    ),
-]
-PredictedBy = Annotated[
-    str | None, Field(description="`caller` for your probabilities, `head`, `words`, or such as `model 3`.")
-]
-IsHoldout = Annotated[bool, Field(description="Its label measures accuracy: train no model on it.")]
+class Picked(BaseModel):
+    """What a job's results and the queue both say of an item."""
 
-
-class Result(BaseModel):
     id: str
+    regions: list[Region] | None = None
+    prediction: str | None = Field(None, description="The likeliest class. Never given for a holdout item.")
+    proposal: list[dict[str, Any]] | list[str] | None = Field(
+        None,
+        description="A model's classes for a multi-label item, or its spans or boxes, each with its "
+        "`confidence`. Never given for a holdout item.",
+    )
+    predicted_by: str | None = Field(
+        None, description="`caller` for your probabilities, `head`, `words`, or such as `model 3`."
+    )
+    holdout: bool = Field(False, description="Its label measures accuracy: train no model on it.")
+
+
+class Result(Picked):
     rank: int
     score: float
     explanation: dict[str, Any] = Field(description="`reason`, in words, and the figures behind the score.")
-    regions: list[Region] | None = None
-    prediction: PredictedClass = None
-    proposal: Proposal = None
-    predicted_by: PredictedBy = None
-    holdout: IsHoldout = False
     examples: list[str] | None = Field(
         None, description="From a job of kind `ask`: the nearest labelled items that a prompt may show."
     )

@@ -68,6 +68,11 @@ class Origin(BaseModel):
     rank: int
 
 
+class Vote(BaseModel):
+    annotator: str | None
+    label: Any
+
+
 class CurrentLabel(BaseModel):
     id: str
     label: Any = Field(description="The consensus, where several annotators gave one.")

@@ -15,7 +15,7 @@ from nextpick.schemas.fields import (
     Wait,
     example,
 )
-from nextpick.schemas.jobs import IsHoldout, PredictedBy, PredictedClass, Proposal, Region
+from nextpick.schemas.jobs import Picked
 from nextpick.schemas.notices import Notice
 
 Reason = Literal["computing", "all_leased", "needs_job", "failed", "exhausted"]
@@ -52,8 +52,7 @@ class Suggestion(BaseModel):
     confidence: float | None
 
 
-class QueryItem(BaseModel):
-    id: str
+class QueryItem(Picked):
     data: dict[str, Any] | None
     metadata: dict[str, Any] | None
     lease_expires_at: Time | None
@@ -61,14 +60,9 @@ class QueryItem(BaseModel):
     rank: int | None = None
     score: float | None = None
     explanation: dict[str, Any] = Field(default_factory=dict)
-    regions: list[Region] | None = None
-    prediction: PredictedClass = None
-    proposal: Proposal = None
-    predicted_by: PredictedBy = None
     suggestion: Suggestion | None = Field(
         None, description="The surest source's. Never given for the holdout or another random sample."
     )
-    holdout: IsHoldout = False
     again: bool = Field(False, description="It has a label already. Your answer is one more vote beside it.")
 
 

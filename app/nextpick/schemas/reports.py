@@ -12,6 +12,9 @@ class Estimate(BaseModel):
     low: float
     high: float
 
+    def text(self, metric: str = "accuracy") -> str:
+        return "{} ({} to {})".format(*(score_text(metric, one) for one in (self.value, self.low, self.high)))
+
 
 Metric = Literal["accuracy", "span_f1", "r_squared"]
 """`accuracy` is the share of items whose whole label is right."""
@@ -91,16 +94,16 @@ class Saving(BaseModel):
     message: str
 
 
-class TopicExample(BaseModel):
+class Example(BaseModel):
     id: str
-    text: str | None = Field(description="The start of it.")
+    text: str | None = Field(description="The start of the item's text.")
 
 
 class Topic(BaseModel):
     """Newly uploaded items that are like each other, and unlike all that the pool had."""
 
     items: int = Field(description="How many stood out. The topic may have more.")
-    examples: list[TopicExample] = Field(description="The most typical first.")
+    examples: list[Example] = Field(description="The most typical first.")
 
 
 class Stopping(BaseModel):

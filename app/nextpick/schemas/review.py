@@ -3,16 +3,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from nextpick.schemas.fields import MAX_BATCH, ItemId, Name, Request, Time, example
-from nextpick.schemas.labels import ClassEpoch
-from nextpick.schemas.reports import Estimate
+from nextpick.schemas.labels import ClassEpoch, Vote
+from nextpick.schemas.reports import Estimate, Example
 from nextpick.schemas.views import ViewQuery
 
 Reason = Literal["disagreement", "likely_mislabel"]
-
-
-class Example(BaseModel):
-    id: str
-    text: str | None = Field(description="The start of the item's text.")
 
 
 class Confusion(BaseModel):
@@ -67,11 +62,6 @@ class Annotators(BaseModel):
 class ReviewQuery(ViewQuery):
     reason: Reason | None = None
     limit: int = Field(100, ge=1, le=1000)
-
-
-class Vote(BaseModel):
-    annotator: str | None
-    label: Any
 
 
 class ReviewItem(BaseModel):

@@ -80,10 +80,7 @@ class FileOptions(Request):
     feature_columns: str | None = Field(
         None, max_length=20_000, description="Names with commas between, or `none`."
     )
-    delimiter: Name | None = Field(
-        None,
-        description="One character, or `tab`. A parameter `quote` names the quoting character, or `none`.",
-    )
+    delimiter: Name | None = Field(None, description="One character, or `tab`.")
     quote: Name | None = Field(None, description="One character, or `none`.")
     decimal: Literal[".", ","] | None = None
     header_row: int | None = Field(None, ge=0, le=10**6, description="Counted from 1.")

@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from nextpick.schemas.goal_settings import ModelGoal
-from nextpick.schemas.reports import Report, Topic, TopicExample
+from nextpick.schemas.reports import Example, Report, Topic
 from nextpick_engine.evaluation import new_topics, report, stopping
 from nextpick_engine.evaluation.scoring import Evaluation, evaluate
 from nextpick_engine.numerics.space import subsample
@@ -104,4 +104,4 @@ def _new_topics(embeddings: Embeddings, population: Mask, answers: Rows) -> list
 
 def _described(run: Run, group: Rows) -> Topic:
     shown = captions(run, group[: new_topics.EXAMPLES])
-    return Topic(items=len(group), examples=[TopicExample(**one) for one in shown.values()])
+    return Topic(items=len(group), examples=[Example(**one) for one in shown.values()])

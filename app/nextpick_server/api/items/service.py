@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from nextpick.schemas.fields import split_page
-from nextpick.schemas.items import Item, ItemDetail, ItemPage, ItemsQuery, Skip, StandingVote, State
+from nextpick.schemas.items import Item, ItemDetail, ItemPage, ItemsQuery, ItemVote, Skip, State
 from nextpick.schemas.labels import LabelEvent
 from nextpick.schemas.queries import Suggestion
 from nextpick_server.api.items.predictions import blind_among
@@ -96,7 +96,7 @@ def detail(conn: Connection, pool: PoolRecord, item: str) -> ItemDetail:
         **dict(described),
         history=[LabelEvent(**row._mapping) for row in newest],
         votes=[
-            StandingVote(annotator=vote.annotator, label=vote.label, decision=vote.final)
+            ItemVote(annotator=vote.annotator, label=vote.label, decision=vote.final)
             for vote in label_history.standing_votes(conn, [key])[key]
         ],
         suggestions=[Suggestion(**one._asdict()) for one in suggested],

@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.reports import Estimate
-from nextpick.schemas.review import Annotator, Annotators, Confusion, Example
+from nextpick.schemas.reports import Estimate, Example
+from nextpick.schemas.review import Annotator, Annotators, Confusion
 from nextpick_server.api.review.votes import VOTES, compared, of_contested_items
 from nextpick_server.core.sql import now
 from nextpick_server.core.tables import label_events, leases, skips

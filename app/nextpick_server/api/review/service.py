@@ -5,8 +5,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.labels import LabelIn, LabelsAccepted, LabelsIn
-from nextpick.schemas.review import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue, Vote
+from nextpick.schemas.labels import LabelIn, LabelsAccepted, LabelsIn, Vote
+from nextpick.schemas.review import DecisionsIn, ReviewItem, ReviewQuery, ReviewQueue
 from nextpick_server.api.labels import intake
 from nextpick_server.api.review.votes import find_disputed, is_settled, of_contested_items
 from nextpick_server.core.errors import Conflict
