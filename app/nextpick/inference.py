@@ -88,6 +88,5 @@ class OnnxModel:
         return np.concatenate([self._session.run(None, {INPUT: block})[0] for block in blocks])
 
     def predict(self, vectors: ArrayLike) -> list[Prediction]:
-        return list(
-            starmap(Prediction, read_outputs(self.outputs(vectors), self.card.task, self.card.classes))
-        )
+        found = read_outputs(self.outputs(vectors), TASK_SPECS[self.card.task].label, self.card.classes)
+        return list(starmap(Prediction, found))

@@ -30,17 +30,17 @@ def unit_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12), np.float32)
 
 
-def read_outputs(outputs: NDArray[np.float32], task: str, columns: list[str]) -> list[tuple[Any, Any]]:
-    """Each row's label, with the probability that all of it is right."""
-    if task == "regression":
+def read_outputs(outputs: NDArray[np.float32], kind: str, columns: list[str]) -> list[tuple[Any, Any]]:
+    """Each row's label, with the probability that all of it is right. `kind` is the task's kind of label."""
+    if kind == "number":
         return [(value, None) for value in outputs[:, 0].tolist()]
     classes = list(dict.fromkeys(columns))
     if len(classes) < len(columns):
         # Classes that were merged since the training have a column each, and one name.
-        names, either = np.array(columns), np.max if task == "multilabel" else np.sum
+        names, either = np.array(columns), np.max if kind == "classes" else np.sum
         outputs = np.stack([either(outputs[:, names == name], axis=1) for name in classes], 1)
     labels: list[Any]
-    if task == "multilabel":
+    if kind == "classes":
         labels = [[classes[index] for index in np.flatnonzero(row > 0.5)] for row in outputs]
         confidences = np.maximum(outputs, 1 - outputs).prod(1)
     else:
@@ -64,7 +64,7 @@ def checked_vectors(vectors: Any, dimension: int) -> NDArray[np.float32]:
     return rows
 
 
-def predictor(folder: Path, encode: Callable[[Any], Any]) -> Callable[[Sequence[Any]], list[Any]]:
+def predictor(folder: Path, kind: str, encode: Callable[[Any], Any]) -> Callable[[Sequence[Any]], list[Any]]:
     card = json.loads((folder / CARD_FILE).read_bytes())
     model = open_session(folder / MODEL_FILE, threads=1)
 
@@ -73,7 +73,7 @@ def predictor(folder: Path, encode: Callable[[Any], Any]) -> Callable[[Sequence[
             raise TypeError("The model takes a list of inputs. For one input, pass [input].")
         vectors = checked_vectors(encode(inputs) if len(inputs) else [], card["dimension"])
         outputs = model.run(None, {INPUT: vectors})[0]
-        return [label for label, _ in read_outputs(outputs, card["task"], card["classes"])]
+        return [label for label, _ in read_outputs(outputs, kind, card["classes"])]
 
     return predict
 

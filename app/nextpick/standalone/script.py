@@ -6,6 +6,8 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
+from nextpick.tasks import TASK_SPECS
+
 SCRIPT_FILE = "predict.py"
 
 
@@ -42,7 +44,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 FOLDER = Path(__file__).resolve().parent
-predict = predictor(FOLDER, {encoder})
+predict = predictor(FOLDER, {label!r}, {encoder})
 
 if __name__ == "__main__":
     main(predict, {kind.parse}, {usage!r})
@@ -50,7 +52,7 @@ if __name__ == "__main__":
 
 
 @cache
-def script(inputs: str, *, beside: bool = False) -> str:
+def script(inputs: str, task: str, *, beside: bool = False) -> str:
     """`inputs` is `text`, `image`, `table` or `vector`. With `beside`, further columns go with it."""
     kind, found = _KINDS[inputs], dict[str, str]()
     encoder = f"{kind.encoder}(FOLDER)" if kind.encoder else "list"
@@ -70,6 +72,7 @@ def script(inputs: str, *, beside: bool = False) -> str:
         usage=f"python {SCRIPT_FILE} {kind.argument} ...",
         imports="\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))),
         definitions=_spaced([source for source in dict.fromkeys(found.values()) if source not in imports]),
+        label=TASK_SPECS[task].label,
         encoder=encoder,
     )
 

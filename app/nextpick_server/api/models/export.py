@@ -89,7 +89,8 @@ class Export:
                 archive.writestr(MODEL_FILE, network)
                 archive.writestr(CARD_FILE, json.dumps(card, indent=2, ensure_ascii=False) + "\n")
                 if card["encoder"] != "torch":
-                    archive.writestr(SCRIPT_FILE, script(_inputs(card), beside=bool(card.get("beside"))))
+                    source = script(_inputs(card), card["task"], beside=bool(card.get("beside")))
+                    archive.writestr(SCRIPT_FILE, source)
                 if encoder is not None:
                     self._add(archive, encoder)
             on_failure.pop_all()
