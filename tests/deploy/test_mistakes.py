@@ -47,6 +47,13 @@ def test_a_key_for_pools_that_cannot_exist(tmp_path):
     assert "np_" not in output
 
 
+@pytest.mark.parametrize(
+    ("arguments", "flag"), [(["a", "--scope", "root"], "--scope"), (["a\tb", "--scope", "read"], "NAME")]
+)
+def test_a_keys_fault_is_named_by_its_flag(tmp_path, arguments, flag):
+    assert f"Invalid value for {flag}" in nextpick("keys", "create", *arguments, folder=tmp_path)
+
+
 def test_a_key_is_revoked_by_itself_and_not_shown(tmp_path):
     key, note = nextpick("keys", "create", "a", "--scope", "read", folder=tmp_path).splitlines()
     assert str(tmp_path / "nextpick.db") in note

@@ -13,7 +13,7 @@ from nextpick.formats.limits import (
     BATCH_BYTES,
     BATCH_ITEMS,
     BATCH_VALUES,
-    VALUE_MARKS,
+    JSON_PUNCTUATION,
     Limits,
     check_limit,
     count_values,
@@ -132,8 +132,8 @@ def count_objects(array: pa.Array, *, holds_json: bool) -> int:
     if not holds_json or (array := decoded(array)).type not in (*STRINGS, *STRING_VIEWS):
         return len(array)
     text = array.cast(pa.large_binary())
-    marks = (weight * (pc.sum(pc.count_substring(text, m)).as_py() or 0) for m, weight in VALUE_MARKS.items())
-    return len(array) + int(sum(marks))
+    counts = {sign: pc.sum(pc.count_substring(text, sign)).as_py() or 0 for sign in JSON_PUNCTUATION}
+    return len(array) + int(sum(JSON_PUNCTUATION[sign] * count for sign, count in counts.items()))
 
 
 def _decoded_bytes(array: pa.Array) -> int:

@@ -88,7 +88,7 @@ def fit_to_rows(uses: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -> l
 
 
 def use_of(kind: str) -> str:
-    return "words" if kind == "text" else kind
+    return {"text": "words", "ignore": "unused"}.get(kind, kind)
 
 
 def kind_of(use: str) -> str:

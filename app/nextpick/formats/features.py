@@ -12,7 +12,6 @@ from nextpick.formats.limits import Limits, check_limit
 from nextpick.formats.options import option
 from nextpick.formats.values import invalid, shown
 
-LARGEST = float(np.finfo(np.float32).max)
 SAMPLE_BYTES = 64 * 2**20
 SAMPLE_ROWS = 200_000
 # Categories beside one of these only describe the items, which a model already ranks.
@@ -63,15 +62,14 @@ def row_cells(cells: pa.RecordBatch, columns: list[int], layout: Layout, ids: li
     """The columns that make up the items' rows, as numbers, booleans and strings."""
     arrays = {}
     for index in columns:
-        name = "text" if index == layout.fields.get("text") else layout.names[index]
-        array = (
-            text_cells(cells, layout) if index == layout.fields.get("text") else decoded(cells.column(index))
-        )
+        is_text = index == layout.fields.get("text")
+        name = "text" if is_text else layout.names[index]
+        array = text_cells(cells, layout) if is_text else decoded(cells.column(index))
         if pa.types.is_duration(array.type):
             array = array.cast(pa.duration("s"), safe=False).cast(pa.int64())
         if pa.types.is_floating(array.type):
             values = array.to_numpy(zero_copy_only=False)
-            for row in np.flatnonzero(np.abs(values.astype(np.float64)) > LARGEST)[:1]:
+            for row in np.flatnonzero(np.abs(values.astype(np.float64)) > np.finfo(np.float32).max)[:1]:
                 raise invalid(ids[row], name, f"holds {values[row]:g}, which is not a finite 32-bit number")
         elif not is_number(array.type) and array.type != pa.bool_():
             array = array.cast(pa.large_string())

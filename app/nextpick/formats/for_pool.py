@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from nextpick.formats.batch import Batch, FormatError
-from nextpick.formats.column_kinds import likely_text
+from nextpick.formats.column_kinds import likely_text, use_of
 from nextpick.formats.layout import asked_types, folded, split_names
 from nextpick.formats.limits import DEFAULT_LIMITS, Limits
 from nextpick.formats.options import ReadOptions
@@ -69,10 +69,7 @@ def _choices(batch: Batch, options: ReadOptions) -> dict[str, str]:
     if options.feature_columns is not None:
         choices = {folded(name): "no_feature" for name, field in batch.headings.items() if field is None}
         choices |= dict.fromkeys(map(folded, split_names(options.feature_columns, names)), "feature")
-    uses = {"text": "words", "ignore": "unused"}
-    choices |= {
-        folded(name): uses.get(kind, kind) for name, kind in asked_types(options.column_types).items()
-    }
+    choices |= {folded(name): use_of(kind) for name, kind in asked_types(options.column_types).items()}
     for field, given in options.named_columns().items():
         choices |= dict.fromkeys(map(folded, split_names(given, names)), field)
     return choices

@@ -70,10 +70,12 @@ def names_in(cell: str) -> list[str] | None:
 def without_unlabelled(batch: Batch, unlabelled: str | None) -> Batch:
     if unlabelled is None or batch.labels is None:
         return batch
-    return replace(batch, labels=[None if is_mark(label, unlabelled) else label for label in batch.labels])
+    return replace(
+        batch, labels=[None if means_unlabelled(label, unlabelled) else label for label in batch.labels]
+    )
 
 
-def is_mark(label: Any, unlabelled: str | None) -> bool:
+def means_unlabelled(label: Any, unlabelled: str | None) -> bool:
     return unlabelled is not None and _class_key(str(label)) in map(_class_key, unlabelled.split(","))
 
 
@@ -114,5 +116,5 @@ def unlikely_classes(
 def check_new_classes(new: Iterable[str], known: Collection[str]) -> None:
     for reason in unlikely_classes(new := list(new), known):
         error = ambiguous_file(reason, field="label")
-        error.facts = {"marks": found} if (found := _placeholders(new, known)) else {}
+        error.facts = {"placeholders": found} if (found := _placeholders(new, known)) else {}
         raise error

@@ -9,14 +9,13 @@ from typing import Any
 
 from nextpick.formats.batch import ambiguous_file, invalid_file
 from nextpick.formats.limits import Limits, check_limit
-from nextpick.formats.options import ReadOptions, option
+from nextpick.formats.options import NAMED_FIELDS, ReadOptions, option
 from nextpick.formats.records import FIELDS
 from nextpick.formats.values import UNSTORABLE, shown
 from nextpick.schemas.columns import PLAIN_USES, text_parts
 from nextpick.schemas.snapshots import COLUMN_TYPES
 
 PLURALS = {"ids": "id", "labels": "label", "embeddings": "embedding"}
-_NAMED_FIELDS = ("id", "label", "text", "image", "embedding")
 # With one of these, an item has something better to be known by than the table's numbers.
 CONTENT = {"text", "image", "embedding", "boxes", "token_probabilities", "cell_embeddings"}
 # A spreadsheet may well have a price or a date under one of these.
@@ -121,7 +120,7 @@ def following_pool(names: Collection[str], options: ReadOptions) -> ReadOptions:
     asked = {*map(folded, [*named, *_feature_names(names, options), *column_types(options.column_types)])}
     free = {*map(folded, names)} - asked
     columns = [column for column in options.pool_columns if folded(column.name) in free]
-    settled = {f"{c.use}_column": c.name for c in reversed(columns) if c.use in _NAMED_FIELDS}
+    settled = {f"{c.use}_column": c.name for c in reversed(columns) if c.use in NAMED_FIELDS}
     others = [column.name for column in columns if column.use == "text" and folded(column.name) != "text"]
     if parts := text_parts(columns) or others:
         # An abstract that comes later joins its title.
@@ -181,7 +180,7 @@ def fits_field(field: str, value: Any) -> bool:
 
 def known_names(options: ReadOptions) -> set[str]:
     named = [*options.named_columns().values(), *text_columns((), options), *_feature_names((), options)]
-    named += [column.name for column in options.pool_columns if column.use in _NAMED_FIELDS]
+    named += [column.name for column in options.pool_columns if column.use in NAMED_FIELDS]
     return {*FIELDS, *PLURALS, "abstract", *map(folded, named)}
 
 

@@ -58,12 +58,12 @@ def check_limit(
         )
 
 
-VALUE_MARKS = {",": 1, ":": 1, "[": 2, "{": 4}
+JSON_PUNCTUATION = {",": 1, ":": 1, "[": 2, "{": 4}
 
 
 def count_values(text: bytes) -> int:
     """Roughly those of a JSON text, with an array counted twice and an object four times."""
-    return sum(weight * text.count(ord(mark)) for mark, weight in VALUE_MARKS.items())
+    return sum(weight * text.count(ord(sign)) for sign, weight in JSON_PUNCTUATION.items())
 
 
 def items_per_batch(item_bytes: float) -> int:

@@ -1,45 +1,52 @@
 """What a caller can say about a file that the file does not say itself."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 if TYPE_CHECKING:
     from nextpick.schemas.columns import ColumnUse
 
 
+NAMED_FIELDS = ("id", "label", "text", "image", "embedding")
+"""Those whose column an option can name."""
+
+
 @dataclass(frozen=True)
-class ReadOptions:
-    id_column: str | None = None
-    """Like the next three, it names a table's column, a JSON field or an NPZ array."""
-    label_column: str | None = None
+class FileOptions:
+    """The command line has a flag for each of these, with this help."""
+
+    id_column: Annotated[str | None, "The column, field or array of ids."] = None
+    id_prefix: Annotated[str | None, "Goes before every id, to keep two files apart."] = None
+    label_column: Annotated[str | None, "That of labels."] = None
+    image_column: Annotated[str | None, "That of images or their paths."] = None
+    embedding_column: Annotated[str | None, "That of embeddings."] = None
+    feature_columns: Annotated[
+        str | None, "The columns that the model goes by, with commas between, or none."
+    ] = None
+    column_types: Annotated[
+        str | None,
+        "Such as zip:category,serial:ignore. Also number, boolean, date, date_dmy, date_mdy, text.",
+    ] = None
+    unlabelled: Annotated[str | None, 'Labels that mean "no label", with commas between, such as -1.'] = None
+    delimiter: Annotated[str | None, "One character, or tab."] = None
+    quote: Annotated[str | None, "One character, or none where quotation marks are ordinary text."] = None
+    decimal: Annotated[str | None, "The decimal mark: . or ,"] = None
+    sheet: Annotated[str | None, "The name of a workbook's sheet."] = None
+    encoding: Annotated[str | None, "Such as cp1252 or utf-16. Default: UTF-8."] = None
+    # It is a path, so a server must not take it from a request.
+    coco_annotations: Annotated[str | None, "The annotation file that goes with COCO results."] = None
+
+
+@dataclass(frozen=True)
+class ReadOptions(FileOptions):
     text_column: str | None = None
     """Several, with commas between them, are joined."""
-    embedding_column: str | None = None
-    feature_columns: str | None = None
-    """Names with commas between them, or `none`."""
-    delimiter: str | None = None
-    """One character, or `tab`."""
-    quote: str | None = None
-    """One character, or `none` where quotation marks are ordinary text."""
-    decimal: str | None = None
-    """`.` or `,`."""
     header_row: int | None = None
     """Counted from 1, as a spreadsheet shows it. With 0 there is none, and columns are named 1, 2, ..."""
-    sheet: str | None = None
-    encoding: str | None = None
-    coco_annotations: str | None = None
-    """The path of a COCO annotation file. A server must not take this from a request."""
     number_rows: bool = False
     """Where a file has no ids, number its items from 0."""
     allow_extra: bool = False
     """Skip unknown NPZ arrays, and unknown fields of a snapshot's body."""
-    column_types: str | None = None
-    """Such as `zip:category,serial:ignore`."""
-    unlabelled: str | None = None
-    """Labels that mean "no label", with commas between them."""
-    id_prefix: str | None = None
-    """Goes before every id, to keep the items of two files apart."""
-    image_column: str | None = None
     votes: bool = False
     """Where a tool's export has several annotators' answers, repeat the item for each."""
     find_text: bool = True
@@ -51,13 +58,7 @@ class ReadOptions:
 
     def named_columns(self) -> dict[str, str]:
         """The caller's name for each field that has one."""
-        names = {
-            "id": self.id_column,
-            "label": self.label_column,
-            "text": self.text_column,
-            "image": self.image_column,
-            "embedding": self.embedding_column,
-        }
+        names = {field: getattr(self, f"{field}_column") for field in NAMED_FIELDS}
         return {field: name for field, name in names.items() if name is not None}
 
 

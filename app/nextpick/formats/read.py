@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from nextpick.formats.annotations.folder import format_of_folder, read_folder, unread_note
 from nextpick.formats.batch import Batch, FormatError, ambiguous_file, invalid_file
@@ -28,7 +29,7 @@ from nextpick.formats.values import checked_ids, shown
 
 
 def _read_txt(source: Source) -> Iterator[Batch]:
-    return READERS[format_of_text(source)](source)
+    return FORMATS[format_of_text(source)].read(source)
 
 
 def _read_xlsx(source: Source) -> Iterator[Batch]:
@@ -43,70 +44,53 @@ def _read_export(tool: str, source: Source) -> Iterator[Batch]:
     return {"[": read_json, "{": read_jsonl}.get(start[:1], read_csv)(source, tool)
 
 
-READERS: Mapping[str, Callable[[Source], Iterator[Batch]]] = {
-    "npz": read_npz,
-    "npy": read_npy,
-    "parquet": read_parquet,
-    "arrow": read_ipc,
-    "jsonl": read_jsonl,
-    "json": read_json,
-    "csv": read_csv,
-    "tsv": partial(read_csv, delimiters="\t" + DELIMITERS),
-    "xlsx": _read_xlsx,
-    "images": read_images,
-    "coco": read_coco,
-    "voc": partial(read_folder, "voc"),
-    "yolo": partial(read_folder, "yolo"),
-    "txt": _read_txt,
-    "text": read_text,
-    "conll": read_conll,
-    "ris": read_references,
-    **{tool: partial(_read_export, tool) for tool in ("label-studio", "doccano", "prodigy")},
-}
+class Format(NamedTuple):
+    read: Callable[[Source], Iterator[Batch]]
+    suffixes: str = ""
+    media_types: str = ""
+    """Like the suffixes, they have spaces between them."""
 
-SUFFIXES: Mapping[str, str] = {
-    ".npz": "npz",
-    ".npy": "npy",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".arrow": "arrow",
-    ".arrows": "arrow",
-    ".feather": "arrow",
-    ".ipc": "arrow",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
-    ".txt": "txt",
-    **dict.fromkeys((".conll", ".iob", ".iob2", ".bio"), "conll"),
-    **dict.fromkeys((".ris", ".nbib", ".medline", ".ciw", ".isi", ".enw"), "ris"),
-}
 
-MEDIA_TYPES: Mapping[str, str] = {
-    "application/x-npz": "npz",
-    "application/vnd.apache.parquet": "parquet",
-    "application/x-parquet": "parquet",
-    "application/parquet": "parquet",
-    "application/x-arrow": "arrow",
-    "application/x-jsonl": "jsonl",
-    "application/vnd.apache.arrow.file": "arrow",
-    "application/vnd.apache.arrow.stream": "arrow",
-    "application/x-ndjson": "jsonl",
-    "application/ndjson": "jsonl",
-    "application/jsonl": "jsonl",
-    "application/x-jsonlines": "jsonl",
-    "application/jsonlines": "jsonl",
-    "text/csv": "csv",
-    "application/csv": "csv",
-    "text/tab-separated-values": "tsv",
-    "text/plain": "txt",
-    "application/x-research-info-systems": "ris",
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+FORMATS: Mapping[str, Format] = {
+    "npz": Format(read_npz, ".npz", "application/x-npz"),
+    "npy": Format(read_npy, ".npy"),
+    "parquet": Format(
+        read_parquet,
+        ".parquet .pq",
+        "application/vnd.apache.parquet application/x-parquet application/parquet",
+    ),
+    "arrow": Format(
+        read_ipc,
+        ".arrow .arrows .feather .ipc",
+        "application/x-arrow application/vnd.apache.arrow.file application/vnd.apache.arrow.stream",
+    ),
+    "jsonl": Format(
+        read_jsonl,
+        ".jsonl .ndjson",
+        "application/x-jsonl application/x-ndjson application/ndjson application/jsonl "
+        "application/x-jsonlines application/jsonlines",
+    ),
+    "json": Format(read_json, ".json"),
+    "csv": Format(read_csv, ".csv", "text/csv application/csv"),
+    "tsv": Format(partial(read_csv, delimiters="\t" + DELIMITERS), ".tsv .tab", "text/tab-separated-values"),
+    "xlsx": Format(
+        _read_xlsx, ".xlsx .xlsm", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+    ),
+    "images": Format(read_images),
+    "coco": Format(read_coco),
+    "voc": Format(partial(read_folder, "voc")),
+    "yolo": Format(partial(read_folder, "yolo")),
+    "txt": Format(_read_txt, ".txt", "text/plain"),
+    "text": Format(read_text),
+    "conll": Format(read_conll, ".conll .iob .iob2 .bio"),
+    "ris": Format(
+        read_references, ".ris .nbib .medline .ciw .isi .enw", "application/x-research-info-systems"
+    ),
+    **{tool: Format(partial(_read_export, tool)) for tool in ("label-studio", "doccano", "prodigy")},
 }
+READERS = {name: one.read for name, one in FORMATS.items()}
+SUFFIXES = {suffix: name for name, one in FORMATS.items() for suffix in one.suffixes.split()}
+MEDIA_TYPES = {media_type: name for name, one in FORMATS.items() for media_type in one.media_types.split()}
 
 # These are the machine's trouble, and must not be blamed on the file.
 MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.EROFS)

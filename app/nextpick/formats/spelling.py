@@ -64,8 +64,8 @@ class Tally:
         self.codes = not self.fractions and (self.codes or _any(values, CODE))
 
     @property
-    def marks(self) -> list[str]:
-        """The decimal marks with which every cell is a number."""
+    def decimal_marks(self) -> list[str]:
+        """Those with which every cell is a number."""
         return [mark for mark in SPELLINGS if mark not in self.misfit]
 
 
@@ -94,7 +94,7 @@ def spellings(
     """For each column of numbers. Doubt is an error if they steer selection, else they stay text."""
     if options.decimal not in (None, *SPELLINGS):
         raise invalid_file(f"Set {option('decimal')} to '.' or ','.")
-    evidence = {tally.marks[0] for tally in tallies.values() if len(tally.marks) == 1}
+    evidence = {one.decimal_marks[0] for one in tallies.values() if len(one.decimal_marks) == 1}
     asked = {folded(name): kind for name, kind in column_types(options.column_types).items()}
     types = {index: asked[name] for index, name in enumerate(map(folded, layout.names)) if name in asked}
     candidates = {
@@ -122,7 +122,7 @@ def spellings(
 
 
 def _holds_codes(tally: Tally) -> bool:
-    if tally.marks or tally.decimals:
+    if tally.decimal_marks or tally.decimals:
         return False
     return bool(OTHER_CODE.fullmatch(max(tally.misfit.values())[1].strip()))
 
@@ -133,15 +133,15 @@ def _number_fields(layout: Layout) -> list[int]:
 
 def _likely_marks(tally: Tally, evidence: set[str], delimiter: str, options: ReadOptions) -> list[str]:
     if options.decimal:
-        return [mark for mark in tally.marks if mark == options.decimal]
-    if len(tally.marks) < 2:
-        return tally.marks
+        return [mark for mark in tally.decimal_marks if mark == options.decimal]
+    if len(tally.decimal_marks) < 2:
+        return tally.decimal_marks
     points_only = "," not in tally.marked
     if not tally.marked or (points_only and delimiter == ","):
         return ["."]
     if len(evidence) == 1:
         return list(evidence)
-    return ["."] if points_only and delimiter != ";" and not evidence else tally.marks
+    return ["."] if points_only and delimiter != ";" and not evidence else tally.decimal_marks
 
 
 def _unreadable(

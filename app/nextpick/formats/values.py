@@ -86,9 +86,7 @@ def checked_label(value: Any, item: str, limits: Limits) -> Any:
     return value
 
 
-def checked_object(value: Any, item: str, field: str, limits: Limits) -> dict[str, Any] | None:
-    if value is None:
-        return None
+def checked_object(value: Any, item: str, field: str, limits: Limits) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise invalid(item, field, f"must be an object, not {shown(value)}")
     check_json(value, item, field, limits)

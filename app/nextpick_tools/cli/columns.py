@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from nextpick_tools.cli.options import AsJson, PoolName
 from nextpick_tools.cli.output import Failure, counted, listing, note, warn
@@ -18,11 +18,9 @@ def columns(
         list[str] | None, Argument(metavar="[NAME=USE]...", help=f"A column's new use: {_USES}.")
     ] = None,
     unlabelled: Annotated[
-        str | None, Option(help='In a column that becomes the label, the cells that mean "no label".')
+        str | None, 'In a column that becomes the label, the cells that mean "no label".'
     ] = None,
-    correct_labels: Annotated[
-        bool, Option("--correct-labels", help="That column's labels replace those that differ.")
-    ] = False,
+    correct_labels: Annotated[bool, "That column's labels replace those that differ."] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what each column is used for, or change it. The vectors and the model follow."""

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import fields, is_dataclass
 from functools import wraps
 from inspect import Parameter
-from typing import Any
+from typing import Annotated, Any
 
-from typer import Typer
+from typer import Option, Typer
 
 from nextpick_tools.cli.options import Url
 from nextpick_tools.cli.service import connect
@@ -17,10 +17,10 @@ Command = Callable[..., None]
 
 
 class Commands(Typer):
-    """Its commands take typer's parameters, and two more kinds.
+    """Its commands take typer's parameters, and three more kinds.
 
-    A dataclass becomes one flag for each of its fields. The parameter `client` becomes the flag `--url`, and
-    the command gets a connection to that service.
+    `Annotated[T, "Help."]` is an option with that help. A dataclass becomes one flag for each of its fields.
+    The parameter `client` becomes the flag `--url`, and the command gets a connection to that service.
     """
 
     def __init__(self, help: str, **options: Any) -> None:
@@ -36,12 +36,13 @@ def _with_flags(command: Command) -> Command:
     connects = own.pop("client", None) is not None
     groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
     flags = [
-        flag.replace(kind=Parameter.KEYWORD_ONLY)
+        flag
         for name, parameter in own.items()
         for flag in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
     ]
     if connects:
         flags.append(Parameter("url", Parameter.KEYWORD_ONLY, default=None, annotation=Url))
+    flags = list(map(_for_typer, flags))
 
     @wraps(command)
     def run(**values: Any) -> None:
@@ -55,3 +56,12 @@ def _with_flags(command: Command) -> Command:
     run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     run.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return run
+
+
+def _for_typer(flag: Parameter) -> Parameter:
+    kind: Any = flag.annotation
+    if isinstance(help := getattr(kind, "__metadata__", [None])[0], str):
+        # A switch that is off by default needs no `--no-` form.
+        names = [f"--{flag.name.replace('_', '-')}"] if flag.default is False else []
+        kind = Annotated[kind.__origin__, Option(*names, help=help)]
+    return flag.replace(kind=Parameter.KEYWORD_ONLY, annotation=kind)

@@ -18,14 +18,14 @@ STOPPED_SHORT = 3
 
 @dataclass(frozen=True)
 class GoalFlags:
-    goal: Annotated[str | None, Option(help="What to work towards: model, finish, find or none.")] = None
-    accuracy: Annotated[float | None, Option(help="Goal model: the accuracy to show, such as 0.9.")] = None
+    goal: Annotated[str | None, "What to work towards: model, finish, find or none."] = None
+    accuracy: Annotated[float | None, "Goal model: the accuracy to show, such as 0.9."] = None
     max_error: Annotated[
-        float | None, Option(help="Goal finish: the share of the pool that may be wrong. Default: 0.05.")
+        float | None, "Goal finish: the share of the pool that may be wrong. Default: 0.05."
     ] = None
-    confidence: Annotated[float | None, Option(help="Goal finish: of the certificate. Default: 0.95.")] = None
+    confidence: Annotated[float | None, "Goal finish: of the certificate. Default: 0.95."] = None
     class_: Annotated[str | None, Option("--class", help="Goal find: the class to find.")] = None
-    recall: Annotated[float | None, Option(help="Goal find: the share of it to find. Default: 0.95.")] = None
+    recall: Annotated[float | None, "Goal find: the share of it to find. Default: 0.95."] = None
     guaranteed: Annotated[
         bool | None, Option("--guaranteed", help="Goal find: show the recall by a random sample.")
     ] = None
@@ -48,7 +48,7 @@ def goal(
     pool: PoolName,
     *,
     flags: GoalFlags,
-    revoke: Annotated[bool, Option("--revoke", help="Withdraw the machine labels first.")] = False,
+    revoke: Annotated[bool, "Withdraw the machine labels first."] = False,
     wait: Annotated[float, Option(min=0, help="Seconds to wait while the goal is being judged.")] = 60,
     as_json: AsJson = False,
 ) -> None:

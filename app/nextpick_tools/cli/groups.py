@@ -34,7 +34,7 @@ def _show(client: Service, pool: str, count: int | None, as_json: bool) -> None:
 def list_groups(
     client: Service,
     pool: PoolName,
-    count: Annotated[int | None, Option(help="How many. Default: as last time, or up to 100.")] = None,
+    count: Annotated[int | None, "How many. Default: as last time, or up to 100."] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show each group's telling words and most typical item. `nextpick items --group` lists its items."""

@@ -20,15 +20,15 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Conditions:
     q: Annotated[str | None, Option("--search", "-q", help="Only items with all of these words.")] = None
-    label: Annotated[str | None, Option(help="Only items labelled with this class.")] = None
-    annotator: Annotated[str | None, Option(help="Only items that they labelled, or skipped.")] = None
-    state: Annotated[str | None, Option(help="unlabelled, labelled, machine, skipped or disputed.")] = None
-    group: Annotated[int | None, Option(help="Only this one of `nextpick groups list`.")] = None
-    prediction: Annotated[str | None, Option(help="Only items that the model gives this class.")] = None
-    min_confidence: Annotated[float | None, Option(help="Of the model, from 0 to 1.")] = None
-    max_confidence: Annotated[float | None, Option(help="Of the model, from 0 to 1.")] = None
+    label: Annotated[str | None, "Only items labelled with this class."] = None
+    annotator: Annotated[str | None, "Only items that they labelled, or skipped."] = None
+    state: Annotated[str | None, "unlabelled, labelled, machine, skipped or disputed."] = None
+    group: Annotated[int | None, "Only this one of `nextpick groups list`."] = None
+    prediction: Annotated[str | None, "Only items that the model gives this class."] = None
+    min_confidence: Annotated[float | None, "Of the model, from 0 to 1."] = None
+    max_confidence: Annotated[float | None, "Of the model, from 0 to 1."] = None
     filter: Annotated[str | None, Option(metavar="JSON", help="""On metadata: '{"lang": "en"}'.""")] = None
-    job: Annotated[str | None, Option(help="Only this job's results, such as a search's finds.")] = None
+    job: Annotated[str | None, "Only this job's results, such as a search's finds."] = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -79,7 +79,7 @@ def offer(
     client: Service,
     ids: Ids,
     pool: PoolName,
-    relabel: Annotated[bool, Option("--relabel", help="Withdraw the labels that they have.")] = False,
+    relabel: Annotated[bool, "Withdraw the labels that they have."] = False,
 ) -> None:
     """Put items at the front of the queue, and forget who skipped them."""
     done = client.offer(pool, ids, relabel=relabel)
@@ -102,9 +102,9 @@ def similar(
     client: Service,
     pool: PoolName,
     ids: OptionalIds = None,
-    text: Annotated[list[str] | None, Option(help="An example in your own words; repeatable.")] = None,
+    text: Annotated[list[str] | None, "An example in your own words; repeatable."] = None,
     limit: Annotated[int, Option("--limit", "-k", min=1, help="How many items.")] = 20,
-    offer: Annotated[bool, Option("--offer", help="Put them at the front of the queue.")] = False,
+    offer: Annotated[bool, "Put them at the front of the queue."] = False,
     as_json: AsJson = False,
 ) -> None:
     """Find unlabelled items like these, as for a rare class."""
@@ -120,23 +120,13 @@ def export(
     to: Annotated[Path | None, Option("--output", "-o", help="Default: standard output.")] = None,
     format: Annotated[
         str | None,
-        Option(
-            help="csv, jsonl, parquet; or for a trainer: huggingface, conll, spacy, coco, yolo, voc, "
-            "folders. Default: by the name, or csv."
-        ),
+        "csv, jsonl, parquet; or for a trainer: huggingface, conll, spacy, coco, yolo, voc, "
+        "folders. Default: by the name, or csv.",
     ] = None,
-    predictions: Annotated[
-        bool, Option("--predictions", help="Add the unlabelled items, with a prediction.")
-    ] = False,
-    holdout: Annotated[
-        bool, Option(help="Leave the holdout out, or keep it: as the test split, for a trainer.")
-    ] = True,
-    machine_labels: Annotated[
-        bool, Option("--machine-labels", help="Add those of a finished pool, and a column source.")
-    ] = False,
-    images: Annotated[
-        Path | None, Option(help="The folder that was uploaded, to copy the original images from.")
-    ] = None,
+    predictions: Annotated[bool, "Add the unlabelled items, with a prediction."] = False,
+    holdout: Annotated[bool, "Leave the holdout out, or keep it: as the test split, for a trainer."] = True,
+    machine_labels: Annotated[bool, "Add those of a finished pool, and a column source."] = False,
+    images: Annotated[Path | None, "The folder that was uploaded, to copy the original images from."] = None,
     *,
     where: Conditions,
 ) -> None:

@@ -23,9 +23,9 @@ _TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%
 @dataclass(frozen=True)
 class JobFilters:
     pool: Annotated[str | None, Option("--pool", "-p")] = None
-    state: Annotated[str | None, Option(help="queued, running, succeeded, failed or cancelled.")] = None
+    state: Annotated[str | None, "queued, running, succeeded, failed or cancelled."] = None
     strategy: str | None = None
-    kind: Annotated[str | None, Option(help="select, embed, report, ...")] = None
+    kind: Annotated[str | None, "select, embed, report, ..."] = None
     since: Annotated[
         datetime | None,
         Option(formats=_TIMES, metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:30."),
@@ -37,13 +37,13 @@ class JobFilters:
 def run(
     client: Service,
     pool: PoolName,
-    strategy: Annotated[str | None, Option(help="Default: the pool's.")] = None,
+    strategy: Annotated[str | None, "Default: the pool's."] = None,
     params: Params = None,
     batch_size: Annotated[int | None, Option("--batch-size", "-k", help="Default: the pool's.")] = None,
-    seed: Annotated[int | None, Option(help="Default: it follows from the pool's seed.")] = None,
+    seed: Annotated[int | None, "Default: it follows from the pool's seed."] = None,
     filter: Filter = None,
-    queue: Annotated[str | None, Option(help="Which workers run it.")] = None,
-    wait: Annotated[bool, Option(help="Wait and print the picks, or print the job's id at once.")] = True,
+    queue: Annotated[str | None, "Which workers run it."] = None,
+    wait: Annotated[bool, "Wait and print the picks, or print the job's id at once."] = True,
     timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,13 +1,12 @@
 """Commands for API keys. They work on the database itself, so they need no key."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from nextpick_tools.cli.commands import Commands
 from nextpick_tools.cli.operate import DataDir, settings_for
@@ -32,39 +31,35 @@ def _transaction(settings: "Settings", *, create: bool = False) -> Iterator["Con
 @app.command()
 def create(
     name: Annotated[str, Argument(help="Who or what the key is for. The labels' history shows it.")],
-    scope: Annotated[list[str], Option(help="read, annotate, write or admin; repeatable.")],
-    pool: Annotated[list[str] | None, Option(help="Tie the key to this pool; repeatable.")] = None,
+    scope: Annotated[list[str], "read, annotate, write or admin; repeatable."],
+    pool: Annotated[list[str] | None, "Tie the key to this pool; repeatable."] = None,
     data_dir: DataDir = None,
     annotator: Annotated[
-        str | None,
-        Option(help="Tie the key to this annotator. An annotate key is tied to NAME by default."),
+        str | None, "Tie the key to this annotator. An annotate key is tied to NAME by default."
     ] = None,
-    any_annotator: Annotated[
-        bool, Option("--any-annotator", help="Let it act under any name, as a platform's key does.")
-    ] = False,
-    same_person: Annotated[
-        bool, Option("--same-person", help="The annotator has a key already, and is to get another.")
-    ] = False,
+    any_annotator: Annotated[bool, "Let it act under any name, as a platform's key does."] = False,
+    same_person: Annotated[bool, "The annotator has a key already, and is to get another."] = False,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
-    from nextpick.schemas.fields import POOL_NAME
-    from nextpick.schemas.keys import KeyIn, Scope
+    from pydantic import ValidationError
+
+    from nextpick.schemas.keys import KeyIn
     from nextpick_server.core.errors import Conflict
     from nextpick_server.store import keys as key_store
 
-    if not set(scope) <= set(Scope):
-        raise typer.BadParameter(f"must be one of {', '.join(Scope)}", param_hint="--scope")
-    for hint, text in (("NAME", name), ("--annotator", annotator)):
-        if text is not None and not (text.isprintable() and 1 <= len(text) <= 200):
-            raise typer.BadParameter("must be 1 to 200 printable characters", param_hint=hint)
-    if wrong := [given for given in pool or () if not re.fullmatch(POOL_NAME, given)]:
-        raise typer.BadParameter(
-            f"no pool can be named {wrong[0]!r}. Repeat the flag for several pools", param_hint="--pool"
-        )
     if annotator is not None and any_annotator:
         raise typer.BadParameter("cannot go with --any-annotator", param_hint="--annotator")
     fields = {"name": name, "scopes": list(dict.fromkeys(scope)), "pools": pool or None}
-    key = KeyIn.model_validate(fields | ({"annotator": annotator} if annotator or any_annotator else {}))
+    if annotator is not None or any_annotator:
+        fields["annotator"] = annotator
+    try:
+        key = KeyIn.model_validate(fields)
+    except ValidationError as error:
+        field, cause = (first := error.errors()[0])["loc"][0], first["msg"].removeprefix("Value error, ")
+        if field == "pools":
+            cause = f"no pool can be named {first['input']!r}. Repeat the flag for several pools"
+        flag = "NAME" if field == "name" else f"--{field}".removesuffix("s")
+        raise typer.BadParameter(cause, param_hint=flag) from None
     settings = settings_for(data_dir)
 
     def store(same_person: bool) -> str:

@@ -1,6 +1,7 @@
 """Reads labels and suggestions that come without their items, from a file or an argument."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -103,9 +104,7 @@ def _confidence(item: str, cells: dict[str, Any]) -> float | None:
     cell: Any = cells.get("confidence")
     if cell in (None, ""):
         return None
-    try:
+    with suppress(TypeError, ValueError):
         if 0 <= float(cell) <= 1:
             return float(cell)
-    except (TypeError, ValueError):
-        pass
     raise Failure(f"Item {item!r}: its confidence must be a number from 0 to 1, not {cell!r}.")

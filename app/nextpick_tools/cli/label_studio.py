@@ -37,19 +37,17 @@ def sync(
     token: Annotated[
         str | None, Option(envvar="LABEL_STUDIO_API_KEY", help="A personal access token or a legacy one.")
     ] = None,
-    watch: Annotated[bool, Option("--watch", help="Keep going until stopped.")] = False,
+    watch: Annotated[bool, "Keep going until stopped."] = False,
     interval: Annotated[float, Option(min=0.1, max=86_400, help="Seconds between two looks.")] = 5,
-    prelabels: Annotated[
-        bool, Option("--prelabels", help="Show the model's proposals to annotators.")
-    ] = False,
-    control: Annotated[str | None, Option(help="The tag to learn from, if the project has several.")] = None,
+    prelabels: Annotated[bool, "Show the model's proposals to annotators."] = False,
+    control: Annotated[str | None, "The tag to learn from, if the project has several."] = None,
     pool: Annotated[str | None, Option("--pool", "-p", help="Default: label-studio-PROJECT.")] = None,
-    strategy: Annotated[str | None, Option(help="Sets the pool's strategy.")] = None,
-    batch_size: Annotated[int | None, Option(help="Sets how many tasks a round ranks.")] = None,
-    embedder: Annotated[str | None, Option(help="Sets the model that embeds the tasks, or none.")] = None,
+    strategy: Annotated[str | None, "Sets the pool's strategy."] = None,
+    batch_size: Annotated[int | None, "Sets how many tasks a round ranks."] = None,
+    embedder: Annotated[str | None, "Sets the model that embeds the tasks, or none."] = None,
     changed: Annotated[
         Literal["refuse", "keep_labels", "relabel"],
-        Option(help="What to do where a labelled task now shows something else."),
+        "What to do where a labelled task now shows something else.",
     ] = "refuse",
     service: Annotated[
         str | None,
@@ -60,7 +58,7 @@ def sync(
         ),
     ] = None,
     data_dir: Annotated[
-        Path | None, Option(help="Run the service inside this command, on this folder (nextpick-data).")
+        Path | None, "Run the service inside this command, on this folder (nextpick-data)."
     ] = None,
     *,
     goal: GoalFlags,

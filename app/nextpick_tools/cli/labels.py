@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from nextpick.batching import batched
 from nextpick_tools.cli.commands import Commands
 from nextpick_tools.cli.label_files import label_in_cell, read_labels
 from nextpick_tools.cli.options import Annotator, AsJson, FileFlags, Ids, ItemId, Limit, OwnOnly, PoolName
@@ -24,9 +25,7 @@ def add(
     *,
     annotator: Annotator = None,
     own_only: OwnOnly = None,
-    number_rows: Annotated[
-        bool, Option("--number-rows", help="The file has no ids, and its rows are those uploaded.")
-    ] = False,
+    number_rows: Annotated[bool, "The file has no ids, and its rows are those uploaded."] = False,
     file: FileFlags,
 ) -> None:
     """Add or correct labels from a file. A row without a label is passed over."""
@@ -36,10 +35,9 @@ def add(
         entries, agreed = read_labels(client, client.pool(pool), source, file, number_rows)
         total, recorded = len(entries) + len(agreed), 0
         entries += _still_unlabelled(client, pool, agreed)
-        for start in range(0, len(entries), IDS_PER_WRITE):
-            update("Sending labels", start, len(entries))
+        for number, some in enumerate(batched(entries, IDS_PER_WRITE)):
+            update("Sending labels", start := number * IDS_PER_WRITE, len(entries))
             try:
-                some = entries[start : start + IDS_PER_WRITE]
                 answer = client.add_labels(pool, some, annotator, own_only=own_only)
             except NextpickError as error:
                 if not start:

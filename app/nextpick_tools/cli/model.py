@@ -29,7 +29,7 @@ NamedVersion = Annotated[int, Argument(metavar="VERSION", min=1)]
 def train(
     client: Service,
     pool: PoolName,
-    tune: Annotated[bool, Option("--tune", help="Also try fine-tuning the text encoder.")] = False,
+    tune: Annotated[bool, "Also try fine-tuning the text encoder."] = False,
     as_json: AsJson = False,
 ) -> None:
     """Train the pool's next model. It goes live unless it is clearly worse than the live one."""
@@ -46,15 +46,14 @@ def train(
 
 
 def _quality(model: "Model") -> str:
-    from nextpick.schemas.reports import METRIC_NAMES, score_text
+    from nextpick.schemas.reports import METRIC_NAMES, Estimate, score_text
 
     if model.accuracy is None:
         return "There are too few to measure it."
-    figure = (
-        f"Its {METRIC_NAMES.get(model.metric, model.metric)} is {score_text(model.metric, model.accuracy)}"
-    )
-    if model.accuracy_interval:
-        figure += " ({} to {})".format(*(score_text(model.metric, end) for end in model.accuracy_interval))
+    score = score_text(model.metric, model.accuracy)
+    if ends := model.accuracy_interval:
+        score = Estimate(value=model.accuracy, low=ends[0], high=ends[1]).text(model.metric)
+    figure = f"Its {METRIC_NAMES.get(model.metric, model.metric)} is {score}"
     if model.root_mean_squared_error is not None:
         figure += f", and its root mean squared error {model.root_mean_squared_error:.4g},"
     if model.measured_by == "holdout":
@@ -111,12 +110,12 @@ def predict(
     source: Annotated[Path | None, Argument(metavar="[FILE]", help="Items as for `nextpick upload`.")] = None,
     *,
     pool: PoolName,
-    text: Annotated[list[str] | None, Option(help="A text in place of a file; repeatable.")] = None,
+    text: Annotated[list[str] | None, "A text in place of a file; repeatable."] = None,
     model: Version = None,
     max_error: Annotated[
-        float | None, Option(help="The error rate to keep, such as 0.05. Unsure items get no label.")
+        float | None, "The error rate to keep, such as 0.05. Unsure items get no label."
     ] = None,
-    collect: Annotated[bool, Option("--collect", help="Add the unsure items to the pool.")] = False,
+    collect: Annotated[bool, "Add the unsure items to the pool."] = False,
     file: FileFlags,
     as_json: AsJson = False,
 ) -> None:

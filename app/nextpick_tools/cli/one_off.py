@@ -6,7 +6,6 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ from nextpick.schemas.snapshots import Mode, SnapshotQuery
 from nextpick_server.api.jobs import service as jobs
 from nextpick_server.api.pools import service as pools
 from nextpick_server.api.snapshots import service as snapshots
-from nextpick_server.core import schema
+from nextpick_server.core import schema, threads
 from nextpick_server.core.db import Database
 from nextpick_server.core.settings import Settings
 from nextpick_server.store import pools as pool_store
@@ -43,19 +42,15 @@ _POOL = "file"
 _NEVER = 1e9
 
 
-@dataclass(frozen=True)
-class SelectOptions:
-    source: Path
-    task: str
-    classes: list[str] | None
-    model: str | None
-    device: str
-    job: Mapping[str, Any]
-    """Fields of a job's request."""
-
-
-def pick(options: SelectOptions, batches: Iterator[Batch], update: Update) -> list[Result]:
-    pool, request = _checked(options)
+def pick(
+    batches: Iterator[Batch],
+    source: Path,
+    pool: PoolIn,
+    request: JobIn,
+    model: str | None,
+    device: str,
+    update: Update,
+) -> list[Result]:
     # What the worker would log comes back as the job's error.
     logging.getLogger("nextpick_worker").addHandler(logging.NullHandler())
     with tempfile.TemporaryDirectory(prefix="nextpick-") as folder:
@@ -68,21 +63,22 @@ def pick(options: SelectOptions, batches: Iterator[Batch], update: Update) -> li
             with db.write() as conn:
                 pools.put(conn, _POOL, pool)
             raw: dict[str, Any] = {}
-            _apply(db, settings, _noting_raw(batches, raw, options.model is not None, update), "merge")
+            _apply(db, settings, _noting_raw(batches, raw, model is not None, update), "merge")
             _check_items(db)
-            if _needs_embedding(options, request, raw):
-                _apply(db, settings, _embedded(options, raw, update), "replace")
-            return _run(db, settings, request, options.device, update)
+            if _needs_embedding(model, request, raw):
+                _apply(db, settings, _embedded(raw, source, model, device, update), "replace")
+            return _run(db, settings, request, device, update)
 
 
-def _checked(options: SelectOptions) -> tuple[PoolIn, JobIn]:
-    settings = {"task": options.task, "classes": options.classes, "auto_select": False, "embedder": None}
+def requests(task: str, classes: list[str] | None, **job: Any) -> tuple[PoolIn, JobIn]:
+    """The flags as the service would get them, checked before the file is read."""
+    settings = {"task": task, "classes": classes, "auto_select": False, "embedder": None}
     try:
-        pool, request = PoolIn.model_validate(settings), JobIn(pool=_POOL, **options.job)
+        pool, request = PoolIn.model_validate(settings), JobIn(pool=_POOL, **job)
     except ValidationError as error:
         first = error.errors()[0]
         raise Failure(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from None
-    resolve_params(options.job["strategy"], request.params or {}, options.task)
+    resolve_params(job["strategy"], request.params or {}, task)
     return pool, request
 
 
@@ -121,9 +117,9 @@ def _check_items(db: Database) -> None:
         )
 
 
-def _needs_embedding(options: SelectOptions, request: JobIn, raw: Mapping[str, Any]) -> bool:
+def _needs_embedding(model: str | None, request: JobIn, raw: Mapping[str, Any]) -> bool:
     # Parameters such as min_distance need embeddings under any strategy.
-    blind = request.strategy in ("random", "score") and not (options.model or request.params)
+    blind = request.strategy in ("random", "score") and not (model or request.params)
     if blind or not raw:
         return False
     if any(data and {"text", "image"} & data.keys() for data in raw.values()):
@@ -133,7 +129,9 @@ def _needs_embedding(options: SelectOptions, request: JobIn, raw: Mapping[str, A
     raise Failure(NOTHING_TO_GO_BY)
 
 
-def _embedded(options: SelectOptions, raw: Mapping[str, Any], update: Update) -> Iterator[Batch]:
+def _embedded(
+    raw: Mapping[str, Any], source: Path, model: str | None, device: str, update: Update
+) -> Iterator[Batch]:
     """Only the items that could be embedded."""
     update("Loading the model", 0, None)
     from nextpick_worker.models import devices
@@ -141,9 +139,9 @@ def _embedded(options: SelectOptions, raw: Mapping[str, Any], update: Update) ->
 
     ids = list(raw)
     done = embed_items(
-        [_located(data, options.source.absolute().parent) for data in raw.values()],
-        options.model or "auto",
-        devices.choose(options.device),
+        [_located(data, source.absolute().parent) for data in raw.values()],
+        model or "auto",
+        devices.choose(device),
         lambda count, total: update("Embedding", count, total),
     )
     warn(*done.warnings)
@@ -187,13 +185,11 @@ def _run(db: Database, settings: Settings, request: JobIn, device: str, update: 
 def _shown(db: Database, job_id: str, update: Update) -> Iterator[None]:
     done = threading.Event()
 
-    def watch() -> None:
-        while not done.wait(0.5):
-            with db.read() as conn:
-                update("Selecting", jobs.get(conn, job_id, LOCAL_USER).progress, 1)
+    def show() -> None:
+        with db.read() as conn:
+            update("Selecting", jobs.get(conn, job_id, LOCAL_USER).progress, 1)
 
-    thread = threading.Thread(target=watch, name="progress", daemon=True)
-    thread.start()
+    thread = threads.repeat("progress", show, lambda: done.wait(0.5))
     try:
         yield
     finally:

@@ -43,7 +43,7 @@ def settings_for(data_dir: Path | None) -> "Settings":
 
 
 def serve(
-    host: Annotated[str, Option(help="Anything but loopback needs an API key.")] = "127.0.0.1",
+    host: Annotated[str, "Anything but loopback needs an API key."] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
     data_dir: DataDir = None,
     device: Device = "auto",

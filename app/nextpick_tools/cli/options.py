@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from nextpick.formats.options import ReadOptions
+from nextpick.formats.options import FileOptions, ReadOptions
 
 Url = Annotated[
     str | None,
@@ -41,48 +41,18 @@ Filter = Annotated[
     str | None, Option(metavar="JSON", help="""Pick only items whose metadata matches: '{"lang": "en"}'.""")
 ]
 Task = Annotated[
-    str | None,
-    Option(help="classification (the default), multilabel, regression, detection, tokens, segmentation."),
+    str | None, "classification (the default), multilabel, regression, detection, tokens, segmentation."
 ]
-ClassNames = Annotated[
-    str | None, Option(help="The classes: with commas between, as a JSON list, or a file of them.")
-]
+ClassNames = Annotated[str | None, "The classes: with commas between, as a JSON list, or a file of them."]
 
 
 @dataclass(frozen=True)
-class FileFlags:
-    format: Annotated[str | None, Option(help="Where the file's name does not tell it: csv, coco, ...")] = (
-        None
-    )
-    id_column: Annotated[str | None, Option(help="The column, field or array of ids.")] = None
-    id_prefix: Annotated[str | None, Option(help="Goes before every id, to keep two files apart.")] = None
-    label_column: Annotated[str | None, Option(help="That of labels.")] = None
+class FileFlags(FileOptions):
     text_column: Annotated[
-        list[str] | None, Option(help="That of texts. Several, repeated or with commas between, are joined.")
+        list[str] | None, "That of texts. Several, repeated or with commas between, are joined."
     ] = None
-    image_column: Annotated[str | None, Option(help="That of images or their paths.")] = None
-    embedding_column: Annotated[str | None, Option(help="That of embeddings.")] = None
-    feature_columns: Annotated[
-        str | None, Option(help="The columns that the model goes by, with commas between, or none.")
-    ] = None
-    column_types: Annotated[
-        str | None,
-        Option(
-            help="Such as zip:category,serial:ignore. Also number, boolean, date, date_dmy, date_mdy, text."
-        ),
-    ] = None
-    unlabelled: Annotated[
-        str | None, Option(help='Labels that mean "no label", with commas between, such as -1.')
-    ] = None
-    delimiter: Annotated[str | None, Option(help="One character, or tab.")] = None
-    quote: Annotated[str | None, Option(help="One character, or none.")] = None
-    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
     header_row: Annotated[int | None, Option(min=0, help="Counted from 1. With 0 there is no header.")] = None
-    sheet: Annotated[str | None, Option(help="The name of a workbook's sheet.")] = None
-    encoding: Annotated[str | None, Option(help="Such as cp1252 or utf-16. Default: UTF-8.")] = None
-    coco_annotations: Annotated[
-        str | None, Option(help="The annotation file that goes with COCO results.")
-    ] = None
+    format: Annotated[str | None, "Where the file's name does not tell it: csv, coco, ..."] = None
 
     @property
     def file_format(self) -> str | None:
@@ -98,25 +68,19 @@ class FileFlags:
 class PoolFlags:
     task: Task = None
     classes: ClassNames = None
-    strategy: Annotated[str | None, Option(help="See `nextpick strategies`. A new pool has auto.")] = None
+    strategy: Annotated[str | None, "See `nextpick strategies`. A new pool has auto."] = None
     params: Params = None
     batch_size: Annotated[int | None, Option("--batch-size", "-k", help="Items in each ranking.")] = None
-    auto_select: Annotated[bool | None, Option(help="Keep the ranking full and fresh. On in a new pool.")] = (
+    auto_select: Annotated[bool | None, "Keep the ranking full and fresh. On in a new pool."] = None
+    embedder: Annotated[str | None, "The model for raw text or images: auto, a name, or none."] = None
+    labels_per_item: Annotated[int | None, "How many annotators label each item."] = None
+    experts: Annotated[str | None, "Annotators whose answer settles an item, with commas between them."] = (
         None
     )
-    embedder: Annotated[
-        str | None, Option(help="The model for raw text or images: auto, a name, or none.")
-    ] = None
-    labels_per_item: Annotated[int | None, Option(help="How many annotators label each item.")] = None
-    experts: Annotated[
-        str | None, Option(help="Annotators whose answer settles an item, with commas between them.")
-    ] = None
-    holdout_share: Annotated[float | None, Option(help="Of the queue: random, and only for testing.")] = None
-    control_share: Annotated[float | None, Option(help="Of the queue: random, to measure labels saved.")] = (
-        None
-    )
-    lease_seconds: Annotated[float | None, Option(help="How long an annotator holds an item.")] = None
-    box_unit: Annotated[str | None, Option(help="Of boxes: pixels, fraction or percent.")] = None
+    holdout_share: Annotated[float | None, "Of the queue: random, and only for testing."] = None
+    control_share: Annotated[float | None, "Of the queue: random, to measure labels saved."] = None
+    lease_seconds: Annotated[float | None, "How long an annotator holds an item."] = None
+    box_unit: Annotated[str | None, "Of boxes: pixels, fraction or percent."] = None
     other: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any other setting; repeatable.")
     ] = None

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
+from nextpick.batching import batched
 from nextpick_tools.cli import output
 from nextpick_tools.cli.commands import Commands
 from nextpick_tools.cli.goals import GoalFlags
@@ -86,7 +87,7 @@ def rename(client: Service, old: str, new: str, pool: PoolName) -> None:
 def merge(
     client: Service,
     names: Annotated[list[str], Argument(metavar="CLASS...")],
-    into: Annotated[str, Option(help="The class that they become: one of them, another, or a new one.")],
+    into: Annotated[str, "The class that they become: one of them, another, or a new one."],
     pool: PoolName,
 ) -> None:
     """Make one class of several. Their labels follow."""
@@ -98,7 +99,7 @@ def erase(
     client: Service,
     pool: PoolName,
     ids: OptionalIds = None,
-    file: Annotated[Path | None, Option(help="UTF-8 text with one id a line.")] = None,
+    file: Annotated[Path | None, "UTF-8 text with one id a line."] = None,
     yes: Yes = False,
 ) -> None:
     """Remove items with their vectors and labels, for good.
@@ -114,8 +115,7 @@ def erase(
         raise Failure("Name the items to erase, as arguments or in --file.")
     if not yes:
         confirm(f"Erase {counted(len(wanted), 'item')} from {pool} for good?", "--yes")
-    runs = (wanted[start : start + IDS_PER_WRITE] for start in range(0, len(wanted), IDS_PER_WRITE))
-    erased = sum(client.erase(pool, run).erased for run in runs)
+    erased = sum(client.erase(pool, run).erased for run in batched(wanted, IDS_PER_WRITE))
     note(f"Erased {counted(erased, 'item')}.")
     if erased < len(wanted):
         warn(f"{pool} did not have {len(wanted) - erased:,} of the ids. They are barred all the same.")

@@ -26,13 +26,7 @@ def report(client: Service, pool: PoolName, wait: Wait = 600, as_json: AsJson = 
 
 
 def _share(estimate: "Estimate | None", metric: str = "accuracy") -> str | None:
-    from nextpick.schemas.reports import score_text
-
-    if estimate is None:
-        return None
-    return "{} ({} to {})".format(
-        *(score_text(metric, one) for one in (estimate.value, estimate.low, estimate.high))
-    )
+    return None if estimate is None else estimate.text(metric)
 
 
 def _points(lead: "Estimate") -> str:
@@ -84,15 +78,9 @@ def _print_report(found: "Report") -> None:
     say(advice + stopping.reason)
     if found.curve:
         random = {point.labels: point.accuracy for point in found.control.curve} if found.control else {}
+        share = partial(_share, metric=found.metric)
         rows: list[tuple[Any, ...]] = [("labels", found.metric, "with random labels")]
-        rows += [
-            (
-                point.labels,
-                _share(point.accuracy, found.metric),
-                _share(random.get(point.labels), found.metric),
-            )
-            for point in found.curve
-        ]
+        rows += [(one.labels, share(one.accuracy), share(random.get(one.labels))) for one in found.curve]
         print()
         output.table(row[: 3 if random else 2] for row in rows)
     _print_sources(found)

@@ -15,7 +15,7 @@ from nextpick_tools.cli.service import Service, follow_view
 def review(
     client: Service,
     pool: PoolName,
-    reason: Annotated[str | None, Option(help="Only disagreement, or only likely_mislabel.")] = None,
+    reason: Annotated[str | None, "Only disagreement, or only likely_mislabel."] = None,
     limit: Annotated[int, Option(min=1, help="Show at most this many.")] = 100,
     wait: Wait = 600,
     as_json: AsJson = False,
@@ -39,7 +39,7 @@ def settle(
     item: ItemId,
     label: Annotated[str, Argument(help="The right label, which may be the present one.")],
     pool: PoolName,
-    reviewer: Annotated[str | None, Option(help="Who decided.")] = None,
+    reviewer: Annotated[str | None, "Who decided."] = None,
 ) -> None:
     """Decide an item that `nextpick review` shows."""
     client.settle(pool, {item: label_in_cell(client.pool(pool).task, item, label)}, reviewer)
@@ -50,7 +50,7 @@ def reopen(
     client: Service,
     ids: Ids,
     pool: PoolName,
-    reviewer: Annotated[str | None, Option(help="Who takes the decisions back.")] = None,
+    reviewer: Annotated[str | None, "Who takes the decisions back."] = None,
     own_only: OwnOnly = None,
 ) -> None:
     """Take decisions of `nextpick settle` back. The votes count again."""

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from nextpick_engine.errors import SelectionError
 from nextpick_tools.cli.goals import GoalFlags
 from nextpick_tools.cli.options import FileFlags
-from nextpick_tools.cli.output import Update, note, progress_bar, say, table, warn
+from nextpick_tools.cli.output import note, progress_bar, say, table, warn
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.strategy_specs import StrategySpec, parse_specs
 
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
     from nextpick.schemas.goal_settings import GoalKind
     from nextpick_tools.simulation.dataset import Dataset
     from nextpick_tools.simulation.goal_runs import Ending
-    from nextpick_tools.simulation.learner import Learner
-    from nextpick_tools.simulation.rounds import Plan, Step
+    from nextpick_tools.simulation.rounds import Plan
     from nextpick_tools.simulation.team import Annotator
 
 
@@ -42,9 +40,7 @@ def simulate(
         ),
     ],
     *,
-    strategies: Annotated[
-        str, Option(help="Such as auto,dw-mala:alpha=0.5:space=pca. Random is always added.")
-    ] = "auto",
+    strategies: Annotated[str, "Such as auto,dw-mala:alpha=0.5:space=pca. Random is always added."] = "auto",
     batch_size: Annotated[
         int | None,
         Option("--batch-size", "-k", min=1, help="Labels in each round. Default: 20, or 100 for a goal."),
@@ -56,26 +52,21 @@ def simulate(
     ] = None,
     seeds: Annotated[int, Option(min=1, help="How often to repeat everything.")] = 5,
     seed: Annotated[int, Option(min=0, help="The first seed, and the seed of the test split.")] = 0,
-    learner: Annotated[LearnerName, Option(help="The model trained each round.")] = "linear",
+    learner: Annotated[LearnerName, "The model trained each round."] = "linear",
     epochs: Annotated[int, Option(min=1, help="For mlp and vgg.")] = 30,
-    test_share: Annotated[float, Option(help="Held out where the file has no test set.")] = 0.25,
+    test_share: Annotated[float, "Held out where the file has no test set."] = 0.25,
     pool_size: Annotated[int | None, Option(min=1, help="Draw at most this many items a seed.")] = None,
-    imbalance: Annotated[
-        Literal["none", "long-tail", "step"], Option(help="Thin the pool's classes.")
-    ] = "none",
-    imbalance_ratio: Annotated[float, Option(help="The share that the rarest class keeps.")] = 0.1,
-    label_noise: Annotated[float, Option(help="The share of the pool's labels made wrong.")] = 0.0,
+    imbalance: Annotated[Literal["none", "long-tail", "step"], "Thin the pool's classes."] = "none",
+    imbalance_ratio: Annotated[float, "The share that the rarest class keeps."] = 0.1,
+    label_noise: Annotated[float, "The share of the pool's labels made wrong."] = 0.0,
     team: Annotated[
-        str | None,
-        Option(help="For a goal: how often each annotator slips, such as 0.03,0.06,0.2,expert."),
+        str | None, "For a goal: how often each annotator slips, such as 0.03,0.06,0.2,expert."
     ] = None,
     json_path: Annotated[
         Path | None, Option("--json", dir_okay=False, help="Write all results to this file.")
     ] = None,
     plots: Annotated[Path | None, Option(file_okay=False, help="Write PNG plots to this folder.")] = None,
-    model: Annotated[
-        str | None, Option(help="Embeds texts: a Hugging Face name or a folder. Default: MiniLM.")
-    ] = None,
+    model: Annotated[str | None, "Embeds texts: a Hugging Face name or a folder. Default: MiniLM."] = None,
     goal_flags: GoalFlags,
     file: FileFlags,
 ) -> None:
@@ -93,8 +84,10 @@ def simulate(
 
     from nextpick.formats.label_cells import unlikely_classes
     from nextpick_tools.simulation.files import load_dataset
+    from nextpick_tools.simulation.linear import Linear
+    from nextpick_tools.simulation.networks import Mlp, Vgg
     from nextpick_tools.simulation.report import results_json, results_table
-    from nextpick_tools.simulation.rounds import Plan
+    from nextpick_tools.simulation.rounds import Plan, compare
     from nextpick_tools.simulation.summary import summarise
     from nextpick_tools.simulation.team import parse_team
 
@@ -118,8 +111,9 @@ def simulate(
     if goal is not None:
         _play(dataset, goal, plan, parse_specs(strategies)[0], annotators, numbers, json_path)
         return
+    trained = Linear() if learner == "linear" else Mlp(epochs) if learner == "mlp" else Vgg(epochs)
     with progress_bar() as update:
-        results = _run(dataset, _learner(learner, epochs), plan, specs, numbers, update)
+        results = compare(dataset, trained, plan, specs, numbers, update)
 
     summaries = summarise(results)
     print(
@@ -192,38 +186,3 @@ def _prepare_outputs(file: Path, json_path: Path | None, plots: Path | None) -> 
         folder.mkdir(parents=True, exist_ok=True)
         if not os.access(folder, os.W_OK):
             raise SimulationError(f"Cannot write to {folder}.")
-
-
-def _learner(name: LearnerName, epochs: int) -> "Learner":
-    from nextpick_tools.simulation.linear import Linear
-    from nextpick_tools.simulation.networks import Mlp, Vgg
-
-    if name == "linear":
-        return Linear()
-    return Mlp(epochs) if name == "mlp" else Vgg(epochs)
-
-
-def _run(
-    dataset: "Dataset",
-    learner: "Learner",
-    plan: "Plan",
-    specs: Sequence[StrategySpec],
-    seeds: range,
-    update: Update,
-) -> dict[str, list[list["Step"]]]:
-    from nextpick_tools.simulation.rounds import Trial
-
-    results: dict[str, list[list[Step]]] = {spec.name: [] for spec in specs}
-    done, total = 0, len(seeds) * len(specs) * (plan.rounds + bool(plan.initial))
-    for seed in seeds:
-        trial = Trial(dataset, learner, plan, seed)
-        for spec in specs:
-            steps = []
-            try:
-                for step in trial.run(spec.strategy, spec.params):
-                    steps.append(step)
-                    update(f"Seed {seed}, {spec.name}", done := done + 1, total)
-            except SelectionError as error:
-                raise SimulationError(f"{spec.name}: {error}") from error
-            results[spec.name].append(steps)
-    return results

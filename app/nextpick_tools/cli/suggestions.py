@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from nextpick_tools.cli.commands import Commands
 from nextpick_tools.cli.label_files import read_suggestions
@@ -13,7 +13,7 @@ from nextpick_tools.cli.service import Service
 
 app = Commands("Add, list and remove a model's or a rule's guesses.")
 
-Source = Annotated[str, Option(help="A name for the model or rule that made them.")]
+Source = Annotated[str, "A name for the model or rule that made them."]
 
 
 @app.command()

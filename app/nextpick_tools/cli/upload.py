@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
-from typer import Option
 
+from nextpick.tasks import TASK_SPECS
 from nextpick_tools.cli import output
 from nextpick_tools.cli.goals import GoalFlags
 from nextpick_tools.cli.options import AsJson, FileFlags, PoolFlags, PoolName, Source
@@ -29,28 +29,17 @@ def upload(
     source: Source,
     pool: PoolName,
     *,
-    replace: Annotated[
-        bool, Option("--replace", help="Take items that the file lacks out of the pool.")
-    ] = False,
+    replace: Annotated[bool, "Take items that the file lacks out of the pool."] = False,
     changed: Annotated[
         Literal["refuse", "keep_labels", "relabel"] | None,
-        Option(help="What to do where the file has something else under an item's id. Default: ask."),
+        "What to do where the file has something else under an item's id. Default: ask.",
     ] = None,
-    wait: Annotated[bool, Option(help="Wait until the pool is embedded and ranked.")] = True,
-    embedding_space: Annotated[str | None, Option(help="Names the model that made the embeddings.")] = None,
-    image_paths: Annotated[
-        bool, Option("--image-paths", help="Send paths and no images, where the workers may read them.")
-    ] = False,
-    number_rows: Annotated[
-        bool, Option("--number-rows", help="The file has no ids, and its rows are the items 0, 1, ...")
-    ] = False,
-    correct_labels: Annotated[
-        bool, Option("--correct-labels", help="The file's labels replace those that differ. Default: ask.")
-    ] = False,
-    dry_run: Annotated[
-        bool,
-        Option("--dry-run", help="Check the file and show how its columns are read, but change nothing."),
-    ] = False,
+    wait: Annotated[bool, "Wait until the pool is embedded and ranked."] = True,
+    embedding_space: Annotated[str | None, "Names the model that made the embeddings."] = None,
+    image_paths: Annotated[bool, "Send paths and no images, where the workers may read them."] = False,
+    number_rows: Annotated[bool, "The file has no ids, and its rows are the items 0, 1, ..."] = False,
+    correct_labels: Annotated[bool, "The file's labels replace those that differ. Default: ask."] = False,
+    dry_run: Annotated[bool, "Check the file and show how its columns are read, but change nothing."] = False,
     settings: PoolFlags,
     goal: GoalFlags,
     file: FileFlags,
@@ -65,7 +54,8 @@ def upload(
     wanted = settings.settings() | goal.settings()
     # The class to find may be one that only the file's labels bring.
     later = {"goal": wanted.pop("goal")} if goal.class_ and not settings.classes else {}
-    if source.is_dir() and settings.task not in (None, "detection") and not file.file_format:
+    spec = TASK_SPECS.get(settings.task or "")
+    if source.is_dir() and spec and spec.label != "boxes" and not file.file_format:
         file = dataclasses.replace(file, format="images")
     options: UploadOptions = {
         "mode": "replace" if replace else "merge",
@@ -175,20 +165,23 @@ def _pool_for_upload(
         with suppress(*[Invalid] * bool(changes & _BEARING_ON_FILES)):
             send(True)
     pool = old if old is not None and dry_run else client.put_pool(name, **settings)
+
+    def undo() -> None:
+        if old is not None:
+            now = pool.model_dump(mode="json")
+            client.update_pool(name, **{key: was[key] for key in PoolIn.model_fields if was[key] != now[key]})
+        elif not client.pool(name).version:
+            client.delete_pool(name)
+
     try:
         yield pool
     except Exception as error:
-        with suppress(NextpickError):
-            if old is None and not isinstance(error, Unreachable) and not client.pool(name).version:
-                client.delete_pool(name)
-            elif old is not None and not isinstance(error, Unreachable):
-                now = pool.model_dump(mode="json")
-                client.update_pool(
-                    name, **{key: was[key] for key in PoolIn.model_fields if was[key] != now[key]}
-                )
+        if not isinstance(error, Unreachable):
+            with suppress(NextpickError):
+                undo()
         raise
-    if dry_run and old is None and not client.pool(name).version:
-        client.delete_pool(name)
+    if dry_run and old is None:
+        undo()
 
 
 def _summary(pool: str, snapshot: "Snapshot", verb: str) -> str:
@@ -206,9 +199,11 @@ def _summary(pool: str, snapshot: "Snapshot", verb: str) -> str:
 
 
 def _warn_of_standing_placeholders(client: Service, pool: str, unlabelled: str) -> None:
-    from nextpick.formats.label_cells import is_mark
+    from nextpick.formats.label_cells import means_unlabelled
 
-    found = [one for one in client.labels(pool) if not one.annotators and is_mark(one.label, unlabelled)]
+    found = [
+        one for one in client.labels(pool) if not one.annotators and means_unlabelled(one.label, unlabelled)
+    ]
     if found:
         warn(
             f"An upload never withdraws a label, so {found[0].label} from before stands on "

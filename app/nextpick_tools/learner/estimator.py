@@ -46,7 +46,7 @@ class Estimator:
         self.fitted = clone(self._template, safe=False).fit(self.inputs(positions), np.array(labels))
 
     def probabilities(self) -> NDArray[Any]:
-        """Of every item, in the order of `fitted.classes_`. Margins only have to rank the doubts."""
+        """Of every item, in the order of `fitted.classes_`. Margins only have to rank the items."""
         from scipy.special import softmax
 
         inputs = self.inputs(range(len(self._items.ids)))

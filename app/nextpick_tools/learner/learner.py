@@ -8,7 +8,6 @@ import weakref
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -17,12 +16,12 @@ import numpy as np
 import pyarrow.parquet
 from numpy.typing import NDArray
 
+from nextpick.batching import batched
 from nextpick.client import Client
 from nextpick.client.errors import BadArgument
 from nextpick.formats.label_cells import unlikely_classes
 from nextpick.loading import ExportedModel, load
 from nextpick.schemas.goals import GoalStatus
-from nextpick.schemas.labels import CurrentLabel
 from nextpick.schemas.models import Model
 from nextpick.schemas.reports import Report
 from nextpick.schemas.review import Annotator
@@ -173,8 +172,8 @@ class Learner:
         self._outdated = self._newest_ranking()
 
     def _release(self) -> None:
-        for start in range(0, len(self._offered), _LEASES_AT_ONCE):
-            self.client.release(self.pool, self._annotator, self._offered[start : start + _LEASES_AT_ONCE])
+        for some in batched(self._offered, _LEASES_AT_ONCE):
+            self.client.release(self.pool, self._annotator, some)
         self._offered = []
 
     def teach(self, labels: Any) -> None:
@@ -187,13 +186,12 @@ class Learner:
             if not _is_gap(label)
         ]
         self._check_classes([label for _, label in given])
-        entries = iter(given)
         self._model, self._is_fitted, self._is_uploaded = None, False, False
         if self._items.leave_out_target(labels):
             self._note_change()
             self._items.upload(self.client, self.pool, self._embeddings, "keep_labels")
             vars(self).pop("_vectors", None)
-        while some := dict(islice(entries, _LABELS_AT_ONCE)):
+        for some in map(dict, batched(given, _LABELS_AT_ONCE)):
             self._note_change()
             overruled = self.client.add_labels(self.pool, some, self._annotator).overruled
             if self._new_folder is not None:
@@ -218,11 +216,16 @@ class Learner:
 
     def labels(self) -> dict[Any, Any]:
         """People's labels by the data's index, the holdout's among them."""
-        return {self._items.index[at]: self._names.to_user(one.label) for at, one in self._labels().items()}
+        return {self._items.index[at]: label for at, label in self._answers().items()}
 
-    def _labels(self) -> dict[int, CurrentLabel]:
+    def _answers(self, held_out: bool | None = None) -> dict[int, Any]:
+        """By position: all labels, or only those that are or are not the holdout's."""
         position = self._items.position
-        return {position[one.id]: one for one in self.client.labels(self.pool) if one.id in position}
+        return {
+            position[one.id]: self._names.to_user(one.label)
+            for one in self.client.labels(self.pool)
+            if one.id in position and held_out in (None, bool(one.origin and one.origin.arm == "holdout"))
+        }
 
     def set_goal(self, goal: str | Mapping[str, Any] | None) -> None:
         """A kind, or the pool setting `goal`."""
@@ -252,11 +255,10 @@ class Learner:
             raise BadArgument(view.error or "There is nothing to report yet.")
         if self._estimator is None:
             return view.result
-        held_out = {at: one.label for at, one in self._labels().items() if _is_held_out(one)}
         score = None
-        if held_out and self._fit():
-            truth = [self._names.to_user(label) for label in held_out.values()]
-            score = float(self._estimator.fitted.score(self._estimator.inputs(list(held_out)), truth))
+        if (held_out := self._answers(held_out=True)) and self._fit():
+            inputs, truth = self._estimator.inputs(list(held_out)), list(held_out.values())
+            score = float(self._estimator.fitted.score(inputs, truth))
         return view.result.model_copy(update={"estimator_score": score})
 
     def predict(self, data: Any) -> Any:
@@ -286,11 +288,9 @@ class Learner:
 
     def _fit(self) -> bool:
         if self._estimator is not None and not self._is_fitted:
-            training = {at: one.label for at, one in self._labels().items() if not _is_held_out(one)}
+            training = self._answers(held_out=False)
             if len(set(training.values())) > 1:
-                self._estimator.fit(
-                    list(training), [self._names.to_user(label) for label in training.values()]
-                )
+                self._estimator.fit(list(training), list(training.values()))
                 self._is_fitted = True
         return self._is_fitted
 
@@ -382,10 +382,6 @@ class Learner:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _is_held_out(label: CurrentLabel) -> bool:
-    return label.origin is not None and label.origin.arm == "holdout"
 
 
 def _is_gap(label: Any) -> bool:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nextpick.batching import batched
 from nextpick.formats.batch import Batch
 from nextpick.formats.column_kinds import fit_encoding
 from nextpick.formats.encoding import Encoding
-from nextpick.formats.label_cells import is_mark, respelled
+from nextpick.formats.label_cells import means_unlabelled, respelled
 from nextpick.formats.options import DEFAULT_OPTIONS, ReadOptions
 from nextpick.formats.read import format_of, read_file
 from nextpick_server.work.embedding.models import AUTO
@@ -45,12 +46,12 @@ def load_dataset(
         return replace(dataset, embedder=model or AUTO) if texts else dataset
     if model is not None:
         raise SimulationError("--model embeds a table's texts, and an NPZ has none.")
-    pool, test = _read_npz(path, options)
-    return make_dataset(*pool, *test) if test else hold_out(*pool, test_share, seed)
+    pool, *test = _read_npz(path, options)
+    return make_dataset(*pool, *test[0]) if test else hold_out(*pool, test_share, seed)
 
 
-def _read_npz(path: Path, options: ReadOptions) -> tuple[Arrays, Arrays | None]:
-    """It does not use `read_file`, which knows neither images nor a test set."""
+def _read_npz(path: Path, options: ReadOptions) -> list[Arrays]:
+    """The pool, and any test set. It does not use `read_file`, which knows neither that nor images."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
             names = archive.files
@@ -70,12 +71,11 @@ def _read_npz(path: Path, options: ReadOptions) -> tuple[Arrays, Arrays | None]:
             f"{path} has no array {missing[0]!r}, only {', '.join(names) or 'none'}. It needs labels and "
             "either embeddings or images, and may have the same two again with test_ in front."
         )
-    inputs, labels, *test = (arrays[name] for name in wanted)
-    for name in wanted[1::2]:
-        for label in np.unique(_decoded(arrays[name])).tolist():
-            if is_mark(label, options.unlabelled):
-                raise SimulationError(f"Some items in {name!r} have no label; a simulation needs them all.")
-    return (inputs, _decoded(labels)), ((test[0], _decoded(test[1])) if test else None)
+    parts = [(arrays[a], _decoded(arrays[b])) for a, b in batched(wanted, 2)]
+    for name, (_, labels) in zip(wanted[1::2], parts, strict=True):
+        if any(means_unlabelled(label, options.unlabelled) for label in np.unique(labels).tolist()):
+            raise SimulationError(f"Some items in {name!r} have no label; a simulation needs them all.")
+    return parts
 
 
 def _decoded(labels: NDArray[Any]) -> NDArray[Any]:

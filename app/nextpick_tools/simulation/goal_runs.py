@@ -12,7 +12,7 @@ from nextpick.schemas.goal_settings import FindGoal, FinishGoal, Goal, GoalKind,
 from nextpick_engine.models.relevance import Query, query_text
 from nextpick_server.work.pool_checks import check_goal
 from nextpick_tools.simulation.dataset import Dataset
-from nextpick_tools.simulation.distortions import imbalanced_rows, noisy_labels
+from nextpick_tools.simulation.distortions import noisy_labels
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.files import embedded
 from nextpick_tools.simulation.goals import PoolModel, SimulatedPool
@@ -57,9 +57,7 @@ def run_goal(
         inputs = np.concatenate([inputs, dataset.test_inputs])
         labels = np.concatenate([labels, dataset.test_labels])
     rng = np.random.default_rng(seed)
-    rows = rng.permutation(imbalanced_rows(labels, plan.imbalance, plan.imbalance_ratio, rng))[
-        : plan.pool_size
-    ]
+    rows = plan.draw_pool(labels, rng)
     truth = noisy_labels(labels[rows], len(dataset.classes), plan.label_noise, rng)
     pool = SimulatedPool(
         goal,

@@ -1,6 +1,7 @@
 """Figures of a simulation's results. Needs matplotlib, from the `plots` extra."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +41,13 @@ def save_plots(results: Mapping[str, Runs], classes: Sequence[str], folder: Path
     # Class names are the user's text, in which a dollar sign starts no formula.
     with rc_context({"text.parse_math": False}):
         figures = {
-            "accuracy": _curves(results, [column(runs, "accuracy") for runs in results.values()]),
-            "selection-time": _curves(rounds, [column(runs, "select_seconds") for runs in rounds.values()]),
-            "batch-entropy": _curves(rounds, [entropies(runs) for runs in rounds.values()]),
+            "accuracy": _curves(results, partial(column, name="accuracy"), "Test accuracy (%)"),
+            "selection-time": _curves(
+                rounds, partial(column, name="select_seconds"), "Seconds to select a batch"
+            ),
+            "batch-entropy": _curves(rounds, entropies, "Class entropy of the batch (nats)"),
             "batch-classes": histograms(rounds, classes),
         }
-        figures["accuracy"].axes[0].set_ylabel("Test accuracy (%)")
-        figures["selection-time"].axes[0].set_ylabel("Seconds to select a batch")
-        figures["batch-entropy"].axes[0].set_ylabel("Class entropy of the batch (nats)")
         for name, figure in figures.items():
             figure.savefig(folder / f"{name}.png", dpi=110)
 
@@ -77,13 +77,12 @@ def histograms(rounds: Mapping[str, Runs], classes: Sequence[str]) -> Figure:
     return figure
 
 
-def _curves(results: Mapping[str, Runs], values: Sequence[NDArray[Any]]) -> Figure:
+def _curves(results: Mapping[str, Runs], values_of: Callable[[Runs], NDArray[Any]], title: str) -> Figure:
     figure = Figure(figsize=(7.5, 4.8), layout="constrained")
-    axes = figure.add_subplot()
-    for position, ((name, runs), each) in enumerate(zip(results.items(), values, strict=True)):
-        draw_mean(axes, column(runs, "labels")[0], each, name, **line_style(name, position))
-    seeds = len(values[0])
+    axes = figure.add_subplot(xlabel="Labels", ylabel=title)
+    for position, (name, runs) in enumerate(results.items()):
+        draw_mean(axes, column(runs, "labels")[0], values_of(runs), name, **line_style(name, position))
+    seeds = len(results[BASELINE])
     axes.set_title(f"Mean of {seeds} seeds, with 95% intervals" if seeds > 1 else "One seed")
-    axes.set_xlabel("Labels")
     figure.legend(loc="outside lower center", ncols=3, fontsize="small", frameon=False)
     return figure

@@ -30,25 +30,16 @@ def results_table(summaries: Mapping[str, Summary]) -> Table:
             f"{summary.mean_accuracy:.1f}",
             "" if name == BASELINE else f"{summary.gain:+.1f}",
             f"{summary.accuracy[-1]:.1f}",
-            saving_text(summary),
+            "< 1×" if summary.saving is None else f"{summary.saving:.1f}×",
             f"{summary.select_seconds.mean:.3f}",
             f"{summary.batch_entropy.mean:.2f}",
         )
     return table
 
 
-def saving_text(summary: Summary) -> str:
-    return "< 1×" if summary.saving is None else f"{summary.saving:.1f}×"
-
-
 def results_json(results: Mapping[str, Runs]) -> dict[str, Any]:
     """For each strategy its summary, and under `runs` every step of every seed."""
-    return {
-        name: asdict(summary)
-        | {
-            "runs": [
-                [asdict(step) | {"entropy": class_entropy(step)} for step in run] for run in results[name]
-            ]
-        }
-        for name, summary in summarise(results).items()
-    }
+    document = {name: asdict(summary) for name, summary in summarise(results).items()}
+    for name, runs in results.items():
+        document[name]["runs"] = [[asdict(s) | {"entropy": class_entropy(s)} for s in run] for run in runs]
+    return document

@@ -1,19 +1,23 @@
 """The labelling loop: pick, reveal the labels, retrain, test."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from nextpick_engine.errors import SelectionError
 from nextpick_engine.pool import Pool, Rows
 from nextpick_engine.select import select
 from nextpick_tools.simulation.dataset import Dataset
 from nextpick_tools.simulation.distortions import Imbalance, imbalanced_rows, noisy_labels
 from nextpick_tools.simulation.errors import SimulationError
 from nextpick_tools.simulation.learner import Classifier, Learner, View, flat
+from nextpick_tools.simulation.strategy_specs import StrategySpec
+
+OnStep = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,11 @@ class Plan:
             )
         if not 0 <= self.label_noise < 1:
             raise SimulationError(f"The label noise must be at least 0 and below 1, not {self.label_noise}.")
+
+    def draw_pool(self, labels: Rows, rng: np.random.Generator) -> Rows:
+        """Its rows are shuffled, or a file sorted by class would decide every tie."""
+        kept = imbalanced_rows(labels, self.imbalance, self.imbalance_ratio, rng)
+        return rng.permutation(kept)[: self.pool_size]
 
 
 @dataclass(frozen=True)
@@ -65,9 +74,7 @@ class Trial:
         self.dataset, self.learner, self.plan = dataset, learner, plan
         self.class_count = len(dataset.classes)
         rng = np.random.default_rng(seed)
-        kept = imbalanced_rows(dataset.labels, plan.imbalance, plan.imbalance_ratio, rng)
-        # Shuffled, or a file sorted by class would decide every tie.
-        self.rows = rng.permutation(kept)[: plan.pool_size]
+        self.rows = plan.draw_pool(dataset.labels, rng)
         needed = plan.initial + plan.rounds * plan.batch_size
         if needed > len(self.rows):
             raise SimulationError(
@@ -140,3 +147,27 @@ class Trial:
             histogram.tolist(),
             **selection,
         )
+
+
+def compare(
+    dataset: Dataset,
+    learner: Learner,
+    plan: Plan,
+    specs: Sequence[StrategySpec],
+    seeds: range,
+    on_step: OnStep,
+) -> dict[str, list[list[Step]]]:
+    """Each strategy's steps, by seed."""
+    results: dict[str, list[list[Step]]] = {spec.name: [] for spec in specs}
+    done, total = 0, len(seeds) * len(specs) * (plan.rounds + bool(plan.initial))
+    for seed in seeds:
+        trial = Trial(dataset, learner, plan, seed)
+        for spec in specs:
+            results[spec.name].append(steps := list[Step]())
+            try:
+                for step in trial.run(spec.strategy, spec.params):
+                    steps.append(step)
+                    on_step(f"Seed {seed}, {spec.name}", done := done + 1, total)
+            except SelectionError as error:
+                raise SimulationError(f"{spec.name}: {error}") from error
+    return results

@@ -11,7 +11,7 @@ from nextpick.formats.boxes import around
 from nextpick.formats.source import Source, first_bytes, suffix_of
 from nextpick.formats.values import shown
 
-_START = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0+)?([ \t]+[-\d.,eE]+){4}")
+_START = re.compile(r"\s*\d+(\.0+)?([ \t]+[-\d.,eE]+){4}")
 _YAML = (".yaml", ".yml")
 
 
@@ -23,7 +23,7 @@ class Legend:
 
 
 def is_yolo(path: Path) -> bool:
-    return bool(_START.match(first_bytes(path, 200)))
+    return bool(_START.match(first_bytes(path, 200).decode("utf-8-sig", "replace")))
 
 
 def find_legends(files: Iterable[Path], source: Source) -> dict[Path, Legend]:

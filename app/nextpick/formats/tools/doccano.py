@@ -10,6 +10,7 @@ from nextpick.formats.records import BOX_SIDES
 from nextpick.formats.tools.answer import Answer, from_utf16, rest, span
 
 _LABELS = ("entities", "bbox", "label", "labels", "cats")
+_SPAN_KEYS = ("start_offset", "end_offset", "label")
 
 
 def recognises(record: Record) -> bool:
@@ -35,7 +36,7 @@ def answers(record: Record, options: ReadOptions) -> Iterator[Answer]:
     if isinstance(label, str):
         label = re.split("#(?=[^#])", label)
     elif isinstance(label, list):
-        label = [_span(part) or _box(part) or part for part in label]
+        label = list(map(_part, label))
         if isinstance(item["text"], str) and all(isinstance(p, dict) and "start" in p for p in label):
             label = _in_characters(label, item["text"])
     yield Answer(item, label)
@@ -61,16 +62,9 @@ def _is_span(part: Any) -> bool:
     return isinstance(part, dict) and "start_offset" in part
 
 
-def _span(part: Any) -> Record | None:
-    if not _is_span(part):
-        return None
-    return (
-        span(*part)
-        if isinstance(part, list)
-        else span(part["start_offset"], part["end_offset"], part["label"])
-    )
-
-
-def _box(part: Any) -> Record | None:
+def _part(part: Any) -> Any:
+    """A span, a box or a class."""
+    if _is_span(part):
+        return span(*(part if isinstance(part, list) else (part[key] for key in _SPAN_KEYS)))
     is_box = isinstance(part, dict) and "width" in part
-    return {key: part[key] for key in (*BOX_SIDES, "label")} if is_box else None
+    return {key: part[key] for key in (*BOX_SIDES, "label")} if is_box else part

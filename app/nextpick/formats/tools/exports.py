@@ -20,6 +20,7 @@ from nextpick.formats.tools import doccano, label_studio, prodigy, token_lists
 from nextpick.formats.tools.answer import Answer
 from nextpick.formats.values import shown, storable_entries
 from nextpick.images import image_size
+from nextpick.tasks import TASK_SPECS
 
 TOOLS = {"label-studio": label_studio, "prodigy": prodigy, "doccano": doccano, "token-lists": token_lists}
 _OUTPUTS = ("embedding", "probabilities", "token_probabilities")
@@ -77,7 +78,11 @@ def read_export(tool: str, records: Iterable[tuple[int, Any]], unit: str, source
         raise invalid_file(
             f"No answer is under {shown(options.label_column)}, which {option('label_column')} names."
         )
-    task = _one_task(tasks)
+    if len(named := sorted(filter(None, tasks))) > 1:
+        raise ambiguous_file(f"The file mixes the labels of {' and '.join(named)}.")
+    # There is none where each label is one class.
+    task = next(iter(named), None)
+    has_boxes = task is not None and TASK_SPECS[task].label == "boxes"
     rows, disputed = [], []
     faults: dict[str, list[str]] = {}
     for key, item in items.items():
@@ -89,20 +94,15 @@ def read_export(tool: str, records: Iterable[tuple[int, Any]], unit: str, source
             chosen = max(reversed(own), key=lambda who: counts[texts[who]])
             own = {chosen: own[chosen]}
         for who, label in (own or {None: None}).items():
-            if label and task == "detection":
+            if label and has_boxes:
                 label = fitted(label, image_size(item.get("data")), str(item["id"]), faults)
             metadata = (item["metadata"] or {}) | ({} if who is None else {"annotator": str(who)})
             outputs = {
                 field: metadata.pop(field) for field in _OUTPUTS if isinstance(metadata.get(field), list)
             }
-            single = task is None and isinstance(label, list)
+            label = label[0] if task is None and isinstance(label, list) else label
             rows.append(
-                item
-                | outputs
-                | {
-                    "label": label[0] if single else label,
-                    "metadata": storable_entries(metadata, limits) or None,
-                }
+                item | outputs | {"label": label, "metadata": storable_entries(metadata, limits) or None}
             )
     warnings = [*filter(None, notes), *fault_warnings(faults)]
     if disputed:
@@ -110,7 +110,7 @@ def read_export(tool: str, records: Iterable[tuple[int, Any]], unit: str, source
             f"Items on which annotators differ: {len(disputed):,}, such as {disputed[0]!r}. "
             "The commonest answer was taken, and of equals the last."
         )
-    settings = DETECTION if task == "detection" else {"task": task} if task else {}
+    settings = DETECTION if has_boxes else {"task": task} if task else {}
     yield from read_records(rows, source, settings=settings, warnings=warnings)
 
 
@@ -149,13 +149,6 @@ def _task_of(label: Any) -> str | None:
     if isinstance(label[0], dict):
         return "tokens" if "start" in label[0] else "detection"
     return "multilabel" if len(label) > 1 else None
-
-
-def _one_task(tasks: set[str | None]) -> str | None:
-    """None where each label is one class."""
-    if len(named := sorted(filter(None, tasks))) > 1:
-        raise ambiguous_file(f"The file mixes the labels of {' and '.join(named)}.")
-    return next(iter(named), None)
 
 
 def _comparable(label: Any) -> Any:

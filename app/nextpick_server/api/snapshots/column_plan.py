@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from nextpick.formats.batch import Batch, Table
 from nextpick.formats.column_kinds import FREE_TEXT, fit_encoding, kind_of
 from nextpick.formats.encoding import Encoding
-from nextpick.formats.label_cells import is_mark, without_unlabelled
+from nextpick.formats.label_cells import means_unlabelled, without_unlabelled
 from nextpick.formats.layout import column_types, folded, is_id_name
 from nextpick.formats.options import option
 from nextpick.formats.values import shown
@@ -81,8 +81,8 @@ class ColumnPlan:
         return without_unlabelled(batch, ",".join(kept) or None)
 
     def _is_class(self, mark: str) -> bool:
-        is_asked = is_mark(mark, self._query.unlabelled)
-        return not is_asked and any(is_mark(name, mark) for name in self._pool.classes)
+        is_asked = means_unlabelled(mark, self._query.unlabelled)
+        return not is_asked and any(means_unlabelled(name, mark) for name in self._pool.classes)
 
     def describe(self, conn: Connection, batch: Batch) -> None:
         if not self.is_described and (batch.headings or batch.table or batch.numbered):

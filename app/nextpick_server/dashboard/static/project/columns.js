@@ -86,9 +86,9 @@ export function fileForm(pool, { file }, signal, onadded) {
   }
 
   function remedies({ code, problem }) {
-    if (problem?.marks) {
+    if (problem?.placeholders) {
       return action("Say what it means", async () =>
-        readWith(await askAboutPlaceholders(pool.name, problem.marks)),
+        readWith(await askAboutPlaceholders(pool.name, problem.placeholders)),
       );
     }
     return (

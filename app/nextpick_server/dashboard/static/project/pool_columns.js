@@ -34,8 +34,8 @@ async function agreedQuery(name, change, query = {}) {
     ]);
     return { ...query, correct_labels };
   } catch (error) {
-    if (!error.problem?.marks) throw error;
-    return agreedQuery(name, change, await askAboutPlaceholders(name, error.problem.marks));
+    if (!error.problem?.placeholders) throw error;
+    return agreedQuery(name, change, await askAboutPlaceholders(name, error.problem.placeholders));
   }
 }
 
