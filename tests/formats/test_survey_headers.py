@@ -47,3 +47,10 @@ def test_the_questions_are_passed_over_below_a_header_that_follows_a_wide_note(t
     rows = ["Exported by,Ann,March\n\n", NAMES, "Response ID,Progress,How was it?\n", IMPORT_IDS[0], ANSWERS]
     items = read(text_file(tmp_path / "export.csv", "".join(rows)), **OPTIONS)
     assert [item["id"] for item in items] == ["R_a", "R_b"]
+
+
+def test_a_column_that_was_added_and_filled_down_does_not_hide_the_questions(tmp_path):
+    rows = "Response ID,Progress,How was it?\n" + IMPORT_IDS[0] + ANSWERS
+    export = NAMES.replace("\n", ",wave\n") + rows.replace("\n", ",spring\n")
+    items = read(text_file(tmp_path / "export.csv", export), **OPTIONS)
+    assert [item["id"] for item in items] == ["R_a", "R_b"]

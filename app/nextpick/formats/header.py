@@ -81,7 +81,8 @@ def _subheadings(sample: Sample, header: int) -> list[int]:
     """Below its header, Qualtrics writes a row of questions and then one of import ids."""
     below = [row for row in sample if row > header][:2]
     for count, row in enumerate(below, 1):
-        if len(filled := [*filter(str.strip, sample[row])]) > 1 and all(map(_IMPORT_ID.match, filled)):
+        # An answer may quote one import id, and a column that was added later has none.
+        if sum(bool(_IMPORT_ID.match(cell)) for cell in sample[row]) > 1:
             return below[:count]
     return []
 
