@@ -40,7 +40,7 @@ def tidy(db: Database, settings: Settings) -> None:
     with db.read() as conn:
         untidy = conn.execute(sa.select(pools).where(pools.c.tidied_version < pools.c.version)).all()
     for row in untidy:
-        _drop_old_versions(db, pool_store.from_row(row))
+        _drop_old_versions(db, pool_store.from_row(row._mapping))
 
 
 def _prune_old_jobs(db: Database, keep: int) -> None:
@@ -53,7 +53,7 @@ def _prune_old_jobs(db: Database, keep: int) -> None:
         same = (jobs.c.pool_id == pool_id) & (jobs.c.kind == kind)
         with db.write() as conn:
             newest_first = sa.select(jobs.c.seq).where(job_store.UNPRUNED, same).order_by(jobs.c.seq.desc())
-            last = conn.execute(newest_first.offset(keep).limit(1)).scalar() or 0
+            last = conn.scalar(newest_first.offset(keep).limit(1)) or 0
             live = (
                 sa.select(sa.func.coalesce(pools.c.live_job, 0))
                 .where(pools.c.id == pool_id)
@@ -65,10 +65,7 @@ def _prune_old_jobs(db: Database, keep: int) -> None:
 
 def _drop_old_versions(db: Database, pool: PoolRecord) -> None:
     with db.read() as conn:
-        pinned = sa.select(sa.func.min(jobs.c.version)).where(
-            jobs.c.pool_id == pool.id, jobs.c.state.in_(job_store.ACTIVE)
-        )
-        pin = conn.execute(pinned).scalar()
+        pin = conn.scalar(sa.select(sa.func.min(jobs.c.version)).where(job_store.unfinished(pool.id)))
         oldest = pool.version if pin is None else min(pin, pool.version)
         if oldest <= pool.tidied_version:
             return

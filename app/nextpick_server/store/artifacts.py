@@ -3,18 +3,9 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick_server.core.sql import bulk_select
-from nextpick_server.core.tables import artifacts, jobs
+from nextpick_server.core.sql import among, bulk_select
+from nextpick_server.core.tables import artifacts
 from nextpick_server.store.jobs import JobRecord
-
-
-def add(conn: Connection, job: JobRecord, content: bytes) -> None:
-    """It takes the place of those of the pool's earlier jobs of that kind, and goes when its job does."""
-    earlier = sa.select(jobs.c.seq).where(
-        jobs.c.pool_id == job.pool_id, jobs.c.kind == job.kind, jobs.c.seq < job.seq
-    )
-    conn.execute(artifacts.delete().where(artifacts.c.job_seq.in_(earlier)))
-    put(conn, job, content)
 
 
 def put(conn: Connection, job: JobRecord, content: bytes) -> None:
@@ -23,11 +14,11 @@ def put(conn: Connection, job: JobRecord, content: bytes) -> None:
 
 def read_slice(conn: Connection, job_seq: int, start: int, length: int) -> bytes:
     query = sa.select(sa.func.substr(artifacts.c.content, start + 1, length, type_=sa.LargeBinary))
-    return bytes(conn.execute(query.where(artifacts.c.job_seq == job_seq)).scalar() or b"")
+    return bytes(conn.scalar(query.where(artifacts.c.job_seq == job_seq)) or b"")
 
 
-def drop(conn: Connection, job_seq: int) -> None:
-    conn.execute(artifacts.delete().where(artifacts.c.job_seq == job_seq))
+def drop(conn: Connection, *job_seqs: int) -> None:
+    conn.execute(artifacts.delete().where(among(artifacts.c.job_seq, job_seqs)))
 
 
 def find(conn: Connection, job_seq: int) -> bytes | None:

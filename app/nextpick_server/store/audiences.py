@@ -100,4 +100,4 @@ class Audiences:
         )
         polls, since = _last_polls(pool.id, pool.created_at).copy(), time.monotonic() - AWAY_SECONDS
         polling = (name for name, then in polls.items() if then > since)
-        return {*self._conn.execute(sa.union(holding, labelling)).scalars(), *polling}
+        return {*self._conn.scalars(sa.union(holding, labelling)), *polling}

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick.formats.label_cells import respelled
 from nextpick_server.core.sql import among, json_text, upsert
 from nextpick_server.core.tables import class_renames, label_events, provisional_classes, suggestions
 from nextpick_server.store import pools as pool_store
@@ -30,9 +31,19 @@ def renamed_since(conn: Connection, pool: PoolRecord, epoch: int) -> dict[str, s
     renaming = class_renames.c
     steps = sa.select(renaming.names).where(renaming.pool_id == pool.id, renaming.epoch > epoch)
     names: dict[str, str] = {}
-    for step in conn.execute(steps.order_by(renaming.epoch)).scalars():
+    for step in conn.scalars(steps.order_by(renaming.epoch)):
         names = step | {old: step.get(new, new) for old, new in names.items()}
     return {old: new for old, new in names.items() if old != new}
+
+
+def present_names(
+    conn: Connection, pool: PoolRecord, labels: Iterable[Any], epoch: int | None
+) -> dict[str, str]:
+    """The pool's names for a caller's classes, where those are of an earlier `epoch` or spelled otherwise."""
+    renamed = {} if epoch is None else renamed_since(conn, pool, epoch)
+    named = pool.task.classes_in(labels)
+    spellings = respelled((renamed.get(name, name) for name in named), pool.classes)
+    return spellings | {old: spellings.get(new, new) for old, new in renamed.items()}
 
 
 def add_provisional(conn: Connection, pool: PoolRecord, names: Iterable[str]) -> None:
@@ -96,6 +107,6 @@ def _in_growing_pages(conn: Connection, query: sa.Select[Any], place: sa.ColumnE
     """`place` orders the rows. Those that share one stay on one page."""
     start, size = 0, 1
     places = query.with_only_columns(place).order_by(place)
-    while found := conn.execute(places.where(place >= start).limit(size)).scalars().all():
-        yield from conn.execute(query.where(place.between(start, found[-1]))).scalars().all()
+    while found := conn.scalars(places.where(place >= start).limit(size)).all():
+        yield from conn.scalars(query.where(place.between(start, found[-1]))).all()
         start, size = found[-1] + 1, min(8 * size, 4096)

@@ -82,7 +82,7 @@ class TableChannel:
             _OPEN, requests.c.queue.in_(queues), requests.c.pool_id.not_in(busy_pools)
         )
         with self.db.read() as conn:
-            oldest = conn.execute(mine.order_by(requests.c.created_at).limit(1)).scalar()
+            oldest = conn.scalar(mine.order_by(requests.c.created_at).limit(1))
         if oldest is None:
             return None
         taken = requests.update().where(requests.c.id == oldest, _OPEN).values(worker=worker)

@@ -7,12 +7,13 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick.schemas.embedding import EmbeddingProgress, SkippedItem
-from nextpick.schemas.fields import Page, Paging, split_page
+from nextpick.schemas.fields import Page, Paging
 from nextpick_engine.catalog import STRATEGIES
 from nextpick_server.core.sql import among, bulk_insert, bulk_select, count_rows
 from nextpick_server.core.tables import embedded_items, embedding_runs, item_facts, item_states, items
 from nextpick_server.store import layers
 from nextpick_server.store.items import holds_at, is_absent
+from nextpick_server.store.paging import read_page
 from nextpick_server.store.pools import PoolRecord
 
 RUNNING = ("plan", "fill", "publish")
@@ -105,37 +106,19 @@ def forget_skipped(conn: Connection, layer_id: int | None) -> None:
     conn.execute(embedded_items.delete().where(embedded_items.c.layer_id == layer_id, _SKIPPED))
 
 
-def progress(conn: Connection, pool: PoolRecord) -> EmbeddingProgress | None:
-    return progress_of(conn, [pool.id]).get(pool.id)
-
-
 def progress_of(conn: Connection, pool_ids: Sequence[int]) -> dict[int, EmbeddingProgress]:
     runs = embedding_runs.c
     count = sa.select(sa.func.count()).where(embedded_items.c.layer_id == runs.layer_id, _SKIPPED)
-    query = sa.select(
-        *runs["pool_id", "step", "model", "total", "done", "error"], count.scalar_subquery().label("skipped")
-    )
+    query = sa.select(embedding_runs, count.scalar_subquery().label("skipped"))
     return {
-        run.pool_id: EmbeddingProgress(
-            state="running" if run.step in RUNNING else run.step,
-            model=run.model,
-            total=run.total,
-            done=run.done,
-            skipped=run.skipped,
-            error=run.error,
-        )
+        run.pool_id: EmbeddingProgress(**run._mapping, state="running" if run.step in RUNNING else run.step)
         for run in conn.execute(query.where(among(runs.pool_id, pool_ids)))
     }
 
 
 def skipped(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[SkippedItem]:
     run, seen = get(conn, pool), embedded_items.c
-    query = (
-        sa.select(seen.key, items.c.id, seen.cause)
-        .join(items, items.c.key == seen.key)
-        .where(seen.layer_id == (run and run.layer_id), _SKIPPED)
-        .where(seen.key >= pool.first_key + int(paging.cursor or 0))
-    )
-    found = conn.execute(query.order_by(seen.key).limit(paging.limit + 1)).all()
-    rows, cursor = split_page(found, paging.limit, lambda row: row.key - pool.first_key + 1)
+    query = sa.select(seen.key, items.c.id, seen.cause).join(items, items.c.key == seen.key)
+    query = query.where(seen.layer_id == (run and run.layer_id), _SKIPPED)
+    rows, cursor = read_page(conn, query, seen.key, paging)
     return Page(data=[SkippedItem(id=row.id, cause=row.cause) for row in rows], next_cursor=cursor)

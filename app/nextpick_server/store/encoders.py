@@ -57,7 +57,7 @@ def read(db: Database, pool_id: int, encoder: StoredEncoder, file: str) -> Itera
     )
     for part in range(encoder.files[file]):
         with db.read() as conn:
-            content = conn.execute(query.where(parts.part == part)).scalar()
+            content = conn.scalar(query.where(parts.part == part))
         if content is None:
             raise Conflict("export_interrupted", "The model's encoder was removed during the export.")
         yield bytes(content)

@@ -1,6 +1,6 @@
 """Where each item stands, kept beside the history so that no request has to add the history up."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,10 +57,10 @@ def save(conn: Connection, pool: PoolRecord, old: Mapping[int, State], new: Mapp
     return absent
 
 
-def change(conn: Connection, pool: PoolRecord, keys: Collection[int], **values: Any) -> None:
-    """Set these fields of the items' states."""
-    old = load(conn, keys)
-    save(conn, pool, old, {key: replace(old.get(key, UNTOUCHED), **values) for key in keys})
+def change(conn: Connection, pool: PoolRecord, changes: Mapping[int, Mapping[str, Any]]) -> None:
+    """Set some fields of each item's state."""
+    old = load(conn, changes)
+    save(conn, pool, old, {key: replace(old.get(key, UNTOUCHED), **own) for key, own in changes.items()})
 
 
 def recount(conn: Connection, pool: PoolRecord) -> None:

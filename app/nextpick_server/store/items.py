@@ -184,5 +184,5 @@ def erased_among(conn: Connection, pool_id: int, ids: Iterable[str]) -> set[str]
     if conn.execute(in_pool.limit(1)).first() is None:
         return set()
     by_digest = {digest(item): item for item in ids}
-    found = conn.execute(in_pool.where(among(erased_items.c.digest, by_digest))).scalars()
+    found = conn.scalars(in_pool.where(among(erased_items.c.digest, by_digest)))
     return {by_digest[match] for match in found}

@@ -3,17 +3,15 @@
 import random
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick.schemas.pool_settings import PoolSettings
-from nextpick_server.core import logs
 from nextpick_server.core.db import announce_job
 from nextpick_server.core.errors import NotFound, TooMany
-from nextpick_server.core.sql import Now, among, count_rows
+from nextpick_server.core.sql import Now, among, count_rows, exists
 from nextpick_server.core.tables import artifacts, jobs, results
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.pools import PoolRecord
@@ -25,6 +23,8 @@ READY = (jobs.c.state == "queued") & jobs.c.phase.is_distinct_from(WAITING)
 # Spelt as in its index, or SQLite would not use that.
 UNPRUNED = sa.text("NOT pruned")
 SUMMARY = [column for column in jobs.c if column.name not in ("inputs", "output")]
+ENDED = {"finished_at": Now(), "phase": None, "inputs": None}
+"""What a job's row gets with any final state."""
 
 
 @dataclass(frozen=True)
@@ -78,22 +78,16 @@ RECORD = [jobs.c[field.name] for field in fields(JobRecord)]
 _BRIEF = sa.select(*(jobs.c[field.name] for field in fields(JobBrief)))
 _LIVE = _BRIEF.where(jobs.c.seq == sa.bindparam("seq"))
 _NEWEST = _BRIEF.where(jobs.c.pool_id == sa.bindparam("pool_id")).order_by(jobs.c.seq.desc()).limit(1)
-_OF_KIND = jobs.c.kind == sa.bindparam("kind")
 _LATEST_RANKING = _NEWEST.where(ranks(jobs.c.kind))
-_COMING = _BRIEF.where(
-    jobs.c.pool_id == sa.bindparam("pool_id"), jobs.c.seq > sa.bindparam("after"), jobs.c.state.in_(ACTIVE)
-).limit(1)
-_COMING_RANKING = _COMING.where(ranks(jobs.c.kind))
+_COMING_RANKING = _LATEST_RANKING.order_by(None).where(
+    jobs.c.seq > sa.bindparam("after"), jobs.c.state.in_(ACTIVE)
+)
 
 
 def records(conn: Connection, statement: sa.Executable) -> list[JobRecord]:
     """From a statement that gives the columns `RECORD`."""
-    found = []
-    for row in conn.execute(statement):
-        values: dict[str, Any] = row._asdict()
-        values |= {"inputs": row.inputs or {}, "diagnostics": row.diagnostics or {}}
-        found.append(JobRecord(**values))
-    return found
+    found = (JobRecord(*row) for row in conn.execute(statement))
+    return [replace(job, inputs=job.inputs or {}, diagnostics=job.diagnostics or {}) for job in found]
 
 
 def held(job: JobRecord) -> ColumnElement[bool]:
@@ -134,12 +128,16 @@ def live_of(conn: Connection, some: Iterable[PoolRecord]) -> dict[int | None, Jo
 
 
 def is_under_way(conn: Connection, pool_id: int, kind: str) -> bool:
-    values = {"pool_id": pool_id, "kind": kind, "after": 0}
-    return conn.execute(_COMING.where(_OF_KIND), values).first() is not None
+    return exists(conn, unfinished(pool_id), jobs.c.kind == kind)
 
 
-def is_ranking_under_way(conn: Connection, pool_id: int, after: int) -> bool:
-    return conn.execute(_COMING_RANKING, {"pool_id": pool_id, "after": after}).first() is not None
+def is_ranking(conn: Connection, pool: PoolRecord) -> bool:
+    """Whether a job that is on its way will replace the live ranking. It need not be the latest."""
+    return conn.scalar(_COMING_RANKING, {"pool_id": pool.id, "after": pool.live_job or 0}) is not None
+
+
+def unfinished(pool_id: int) -> ColumnElement[bool]:
+    return (jobs.c.pool_id == pool_id) & jobs.c.state.in_(ACTIVE)
 
 
 def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
@@ -152,45 +150,19 @@ def refuse_if_backed_up(conn: Connection, pool: PoolRecord, limit: int) -> None:
         )
 
 
-def _next_seed(conn: Connection, pool: PoolRecord, kind: str) -> int:
+def next_seed(conn: Connection, pool: PoolRecord, kind: str) -> int:
     """Each job's differs from the last, and the same requests to a pool with the same seed give the same."""
-    last = conn.execute(
-        _NEWEST.where(_OF_KIND).with_only_columns(jobs.c.seed), {"pool_id": pool.id, "kind": kind}
-    ).scalar()
+    last = conn.scalar(
+        _NEWEST.where(jobs.c.kind == kind).with_only_columns(jobs.c.seed), {"pool_id": pool.id}
+    )
     return random.Random(f"{pool.settings.seed} {kind} {last}").getrandbits(31)
 
 
-def insert(
-    conn: Connection,
-    pool: PoolRecord,
-    inputs: Mapping[str, Any],
-    *,
-    ready: bool,
-    seed: int | None,
-    queue: str | None,
-    **columns: Any,
-) -> str:
-    """For `JobKind.enqueue`."""
-    job_id = uuid.uuid4().hex
-    conn.execute(
-        jobs.insert().values(
-            id=job_id,
-            pool_id=pool.id,
-            queue=queue or pool.settings.queue,
-            seed=_next_seed(conn, pool, columns["kind"]) if seed is None else seed,
-            version=pool.version,
-            label_version=pool.label_version,
-            settings_version=pool.settings_version,
-            state="queued",
-            phase=None if ready else WAITING,
-            request_id=logs.request_id.get(),
-            created_at=Now(),
-            inputs={"pool": pin(pool), **inputs},
-            **columns,
-        )
-    )
-    announce_job(conn)
-    return job_id
+def new_row(pinned: Mapping[str, Any], kind: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """What the row of every new job has. It will read the pool as it is in `pinned`."""
+    row = {name: pinned[name] for name in ("version", "label_version", "settings_version")}
+    row |= {"id": uuid.uuid4().hex, "pool_id": pinned["id"], "kind": kind, "state": "queued"}
+    return row | {"inputs": {"pool": pinned, **inputs}}
 
 
 def release(conn: Connection, pool: PoolRecord, *only: ColumnElement[bool]) -> None:
@@ -213,18 +185,17 @@ def pin(pool: PoolRecord) -> dict[str, Any]:
 
 def pinned_pool(inputs: Mapping[str, Any]) -> PoolRecord:
     """The pool as it was when a job was made."""
-    pinned = inputs["pool"]
-    return PoolRecord(**pinned | {"settings": PoolSettings.model_validate(pinned["settings"])})
+    return pool_store.from_row(inputs["pool"])
 
 
 def drop(conn: Connection, where: ColumnElement[bool]) -> None:
-    _drop_results(conn, conn.execute(jobs.delete().where(where).returning(jobs.c.seq)).scalars().all())
+    _drop_results(conn, conn.scalars(jobs.delete().where(where).returning(jobs.c.seq)).all())
 
 
 def prune(conn: Connection, where: ColumnElement[bool]) -> None:
     """Remove what the jobs made, and keep their records."""
     update = jobs.update().where(UNPRUNED, where).values(pruned=True, output=None)
-    _drop_results(conn, conn.execute(update.returning(jobs.c.seq)).scalars().all())
+    _drop_results(conn, conn.scalars(update.returning(jobs.c.seq)).all())
 
 
 def _drop_results(conn: Connection, seqs: Sequence[int]) -> None:

@@ -96,13 +96,13 @@ def _weighed(conn: Connection, pool: PoolRecord, keys: set[int]) -> dict[int, La
 
 def consensus_epoch(conn: Connection, pool: PoolRecord) -> int:
     """As it is now, whatever a job's copy of the pool says."""
-    return conn.execute(sa.select(pools.c.consensus_epoch).where(pools.c.id == pool.id)).scalar() or 0
+    return conn.scalar(sa.select(pools.c.consensus_epoch).where(pools.c.id == pool.id)) or 0
 
 
 def changed_since(conn: Connection, pool: PoolRecord, version: int) -> set[int]:
     event = label_events.c
     query = sa.select(event.key).where(event.pool_id == pool.id, event.since > version)
-    return set(conn.execute(query).scalars())
+    return set(conn.scalars(query))
 
 
 def votes_at(conn: Connection, pool: PoolRecord) -> list[tuple[int, str | None, Label, bool]]:
@@ -118,7 +118,7 @@ def advance(conn: Connection, pool: PoolRecord, consensus: dict[int, Label], ver
     """Bring the result of `consensus_at` from an earlier version to the pool's, if its order allows that."""
     event = label_events.c
     since_then = (event.pool_id == pool.id, event.since > version, event.since <= pool.label_version)
-    changed = set(conn.execute(sa.select(event.key).where(*since_then)).scalars())
+    changed = set(conn.scalars(sa.select(event.key).where(*since_then)))
     first_votes = sa.select(event.key, sa.func.min(event.since)).group_by(event.key)
     before, after = (
         dict(conn.execute(first_votes.where(_stood_for(at, changed))).all())
@@ -134,7 +134,7 @@ def advance(conn: Connection, pool: PoolRecord, consensus: dict[int, Label], ver
 
 
 def with_history(conn: Connection, keys: Iterable[int]) -> set[int]:
-    return set(conn.execute(sa.select(label_events.c.key).where(among(label_events.c.key, keys))).scalars())
+    return set(conn.scalars(sa.select(label_events.c.key).where(among(label_events.c.key, keys))))
 
 
 def voters(conn: Connection, keys: Iterable[int]) -> set[tuple[int, str | None]]:

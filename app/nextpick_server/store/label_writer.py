@@ -57,8 +57,7 @@ def record(conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source:
                 reopened.append(entry)
     withdrawn: set[int] = set()
     if added:
-        time = now(conn)
-        _append(conn, pool, added, [vote.event_id for vote in ended], source, time)
+        time = _append(conn, pool, added, ended, source)
         undone = [e for e in compress(entries, recorded) if _is_undo(e) and not e.final]
         withdrawn = _settle(conn, pool, consensus, {e.key: standing[e.key] for e in added}, time, undone)
         ranking.ask_again(conn, pool, reopened)
@@ -75,17 +74,17 @@ def _is_undo(entry: Entry) -> bool:
 
 
 def _append(
-    conn: Connection,
-    pool: PoolRecord,
-    added: Sequence[Entry],
-    ended: list[int],
-    source: str,
-    time: float,
-) -> None:
+    conn: Connection, pool: PoolRecord, added: Sequence[Entry], ended: Sequence[Vote], source: str
+) -> float:
+    """Returns the time of the new events."""
     # Each event has its own version, so that the difference of two versions counts the changes between.
-    first, last = pool.label_version + 1, pool.label_version + len(added)
+    first, last, time = pool.label_version + 1, pool.label_version + len(added), now(conn)
     if ended:
-        conn.execute(label_events.update().where(among(label_events.c.id, ended)).values(until=last))
+        conn.execute(
+            label_events.update()
+            .where(among(label_events.c.id, [v.event_id for v in ended]))
+            .values(until=last)
+        )
     shared = ("pool_id", "key_name", "source", "created_at")
     columns = (*shared, "since", "key", "label", "annotator", "final", "late", "further", "snapshot")
     rows = (
@@ -94,6 +93,7 @@ def _append(
     )
     bulk_insert(conn, label_events, columns, rows)
     pool_store.save(conn, pool, label_version=last)
+    return time
 
 
 def _settle(
@@ -131,26 +131,18 @@ def _settle(
     ranking.withdraw(conn, withdrawn)
     ranking.ask_for_more(conn, pool, wanted)
     for annotator in sorted({entry.annotator for entry in back if entry.annotator is not None}):
-        ranking.hold_again(
-            conn, pool, annotator, {e.key: new[e.key] for e in back if e.annotator == annotator}
-        )
+        ranking.hold_again(conn, pool, annotator, [e.key for e in back if e.annotator == annotator])
     return withdrawn
 
 
 def follow_quota(conn: Connection, pool: PoolRecord) -> None:
     """After `labels_per_item` has changed. An item that has had all its labels asks for no more."""
-    state = item_states.c
-    enough = sa.select(state.key).where(
-        pool.owns(state.key), ~state.complete, state.votes >= pool.settings.labels_per_item
-    )
-    for keys in slices(conn.execute(enough).scalars().all()):
-        states.change(conn, pool, keys, complete=True)
+    state, quota = item_states.c, pool.settings.labels_per_item
+    enough = sa.select(state.key).where(pool.owns(state.key), ~state.complete, state.votes >= quota)
+    for keys in slices(conn.scalars(enough).all()):
+        states.change(conn, pool, {key: {"complete": True} for key in keys})
         ranking.withdraw(conn, keys)
-    conn.execute(
-        offers.update()
-        .where(offers.c.pool_id == pool.id, ~offers.c.again)
-        .values(wanted=pool.settings.labels_per_item)
-    )
+    conn.execute(offers.update().where(offers.c.pool_id == pool.id, ~offers.c.again).values(wanted=quota))
     ranking.follow_membership(conn, pool)
 
 
@@ -158,16 +150,11 @@ def follow_experts(conn: Connection, pool: PoolRecord, names: Collection[str]) -
     """After these annotators have become experts, or have ceased to be."""
     event, consensus = label_events.c, Consensus(conn, pool)
     theirs = sa.select(event.key).where(event.pool_id == pool.id, among(event.annotator, names), STANDING)
-    for keys in slices(sorted(set(conn.execute(theirs).scalars()))):
-        old, standing = states.load(conn, keys), standing_votes(conn, keys)
+    for keys in slices(sorted(set(conn.scalars(theirs)))):
+        standing = standing_votes(conn, keys)
         settled = {key for key in keys if consensus.settling(standing[key]) and pool.task.extend is None}
-        new = {
-            key: replace(
-                state, label=consensus.label(standing[key]), complete=state.complete or key in settled
-            )
-            for key, state in old.items()
-        }
-        states.save(conn, pool, old, new)
+        changes = {key: {"label": consensus.label(standing[key])} for key in keys}
+        states.change(conn, pool, changes | {key: changes[key] | {"complete": True} for key in settled})
         ranking.withdraw(conn, settled)
     pool_store.save(conn, pool, consensus_epoch=pool.consensus_epoch + 1)
 
@@ -175,21 +162,15 @@ def follow_experts(conn: Connection, pool: PoolRecord, names: Collection[str]) -
 def relabel(conn: Connection, pool: PoolRecord, labels: Mapping[int, Label]) -> None:
     """Give items the label of another of their votes."""
     if labels:
-        old = states.load(conn, labels)
-        states.save(conn, pool, old, {key: replace(state, label=labels[key]) for key, state in old.items()})
+        states.change(conn, pool, {key: {"label": label} for key, label in labels.items()})
         pool_store.save(conn, pool, consensus_epoch=pool.consensus_epoch + 1)
 
 
 def replace_votes(
-    conn: Connection,
-    pool: PoolRecord,
-    entries: Sequence[Entry],
-    ending: Sequence[Vote],
-    source: str,
+    conn: Connection, pool: PoolRecord, entries: Sequence[Entry], ending: Sequence[Vote], source: str
 ) -> None:
     """Write exactly these events, with no rule applied."""
-    time = now(conn)
-    _append(conn, pool, entries, [vote.event_id for vote in ending], source, time)
+    time = _append(conn, pool, entries, ending, source)
     found = standing_votes(conn, keys := {entry.key for entry in entries})
     _settle(conn, pool, Consensus(conn, pool), {key: found[key] for key in keys}, time, [])
 
@@ -201,7 +182,7 @@ def rename_classes(
     if not names:
         return
     class_history.note_renaming(conn, pool, names)
-    time, consensus = now(conn), Consensus(conn, pool)
+    consensus = Consensus(conn, pool)
     for standing in votes_in_turn(conn, pool):
         named = {key: pool.task.classes_in(vote.label for vote in some) for key, some in standing.items()}
         keys = [key for key in standing if not names.keys().isdisjoint(named[key])]
@@ -211,8 +192,7 @@ def rename_classes(
             for key in keys
             for vote in standing[key]
         ]
-        ended = [vote.event_id for key in keys for vote in standing[key]]
-        _append(conn, pool, added, ended, "class_change", time)
+        _append(conn, pool, added, [vote for key in keys for vote in standing[key]], "class_change")
         old = states.load(conn, keys)
         new = {key: replace(state, label=pool.task.rename(state.label, names)) for key, state in old.items()}
         # Votes for classes that are merged now count together.

@@ -244,4 +244,4 @@ def drop(db: Database, *where: ColumnElement[bool]) -> None:
 
 
 def uids(conn: Connection, layer_ids: Iterable[int]) -> set[str]:
-    return set(conn.execute(sa.select(layers.c.uid).where(among(layers.c.id, layer_ids))).scalars())
+    return set(conn.scalars(sa.select(layers.c.uid).where(among(layers.c.id, layer_ids))))

@@ -66,7 +66,7 @@ def _own(pool_id: int, version: int) -> ColumnElement[bool]:
 
 def add(conn: Connection, seen: PoolRecord, new: NewModel) -> int:
     """`seen` is the pool as the model saw it. Gives the new version."""
-    last = conn.execute(sa.select(sa.func.max(models.c.version)).where(models.c.pool_id == seen.id)).scalar()
+    last = conn.scalar(sa.select(sa.func.max(models.c.version)).where(models.c.pool_id == seen.id))
     version: int = (last or 0) + 1
     created_at = f"{datetime.fromtimestamp(now(conn), UTC):%Y-%m-%dT%H:%M:%SZ}"
     card = new.card | pool_columns.for_card(conn, seen.id, new.layer_id)
@@ -93,7 +93,7 @@ def amend(
 ) -> None:
     """Put new figures on a card. `has_all_labels` says that later labels all went to the holdout."""
     own = _own(seen.id, version) & _KEPT
-    if (card := conn.execute(sa.select(models.c.card).where(own)).scalar()) is not None:
+    if (card := conn.scalar(sa.select(models.c.card).where(own))) is not None:
         labels = {"label_version": seen.label_version} if has_all_labels else {}
         conn.execute(models.update().where(own).values(card=card | figures, **labels))
 
@@ -138,7 +138,7 @@ def get(conn: Connection, pool: PoolRecord, version: int | None = None) -> Store
 
 
 def onnx(conn: Connection, model: StoredModel) -> bytes:
-    content = conn.execute(sa.select(models.c.onnx).where(_own(model.pool_id, model.version))).scalar()
+    content = conn.scalar(sa.select(models.c.onnx).where(_own(model.pool_id, model.version)))
     if content is None:
         raise Removed("model_not_found", f"Model {model.version} has just been removed.", field="model")
     return bytes(content)
@@ -151,12 +151,12 @@ class Removed(NotFound):
 def training_labels(conn: Connection, model: StoredModel) -> bytes | None:
     """None for a version from before they were kept."""
     query = sa.select(models.c.training_labels).where(_own(model.pool_id, model.version))
-    return conn.execute(query).scalar()
+    return conn.scalar(query)
 
 
 def tuned_weights(conn: Connection, pool_id: int, digest: str) -> bytes | None:
     query = sa.select(models.c.tuned_weights).where(models.c.pool_id == pool_id, models.c.tuned == digest)
-    return conn.execute(query.limit(1)).scalar()
+    return conn.scalar(query.limit(1))
 
 
 def has_tuned(conn: Connection, pool_id: int, digest: str) -> bool:
@@ -174,7 +174,7 @@ def mark_erased(conn: Connection, pool: PoolRecord, first_row: int) -> int:
 
 def keep_only(conn: Connection, pool: PoolRecord, versions: Collection[int]) -> None:
     others = (models.c.pool_id == pool.id) & models.c.version.not_in(versions) & models.c.card.is_not(None)
-    tuned = set(conn.execute(sa.select(models.c.tuned).where(others, models.c.tuned.is_not(None))).scalars())
+    tuned = set(conn.scalars(sa.select(models.c.tuned).where(others, models.c.tuned.is_not(None))))
     emptied = dict.fromkeys(("card", "onnx", "training_labels", "tuned", "tuned_weights"))
     conn.execute(models.update().where(others).values(emptied))
     for digest in tuned:

@@ -3,7 +3,7 @@
 An item that the holdout has drawn stays the holdout's for good.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -26,7 +26,7 @@ def record(conn: Connection, picked: Mapping[int, dict[str, Any]]) -> dict[int, 
     Needs the pool's lock.
     """
     drawn = held_out(conn, picked)
-    seen = set(conn.execute(sa.select(item_states.c.key).where(among(item_states.c.key, picked))).scalars())
+    seen = set(conn.scalars(sa.select(item_states.c.key).where(among(item_states.c.key, picked))))
     allowed = {
         key: pick
         for key, pick in picked.items()
@@ -49,7 +49,7 @@ def _write(conn: Connection, picked: Mapping[int, dict[str, Any]]) -> None:
 
 
 def held_out(conn: Connection, keys: Iterable[int]) -> set[int]:
-    return set(conn.execute(sa.select(picks.c.key).where(among(picks.c.key, keys), HELD_OUT)).scalars())
+    return set(conn.scalars(sa.select(picks.c.key).where(among(picks.c.key, keys), HELD_OUT)))
 
 
 def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
@@ -59,3 +59,10 @@ def origins(conn: Connection, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
 def is_random_sample(origin: Mapping[str, Any]) -> bool:
     """Whether the item was drawn to measure something."""
     return bool(origin["arm"] != "active" or origin["strategy"] not in _PICKERS)
+
+
+def blind_among(conn: Connection, keys: Collection[int]) -> set[int]:
+    """The items of random samples that still need a label. Whoever sees an answer leans towards it."""
+    complete = sa.exists().where(item_states.c.key == picks.c.key, item_states.c.complete)
+    waiting = sa.select(picks.c.key, picks.c.origin).where(among(picks.c.key, keys), ~complete)
+    return {key for key, origin in conn.execute(waiting) if is_random_sample(origin)}

@@ -26,7 +26,7 @@ _MOST_INFERRED = 200
 
 def stored(conn: Connection, pool_id: int) -> list[ColumnUse]:
     query = sa.select(pool_columns.c.description).where(pool_columns.c.pool_id == pool_id)
-    return [ColumnUse(**column) for column in conn.execute(query).scalar() or ()]
+    return [ColumnUse(**column) for column in conn.scalar(query) or ()]
 
 
 def save(conn: Connection, pool: PoolRecord, columns: Sequence[ColumnUse]) -> None:

@@ -1,6 +1,6 @@
 """A pool's row, and its lock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,20 +64,15 @@ def keys_of_row(key: ColumnElement[int]) -> ColumnElement[bool]:
     return sa.and_(key >= first, key < first + 2**ROW_BITS)
 
 
-def from_row(row: Any) -> PoolRecord:
-    values = row._asdict()
+def from_row(values: Mapping[Any, Any]) -> PoolRecord:
     return PoolRecord(**{**values, "settings": PoolSettings.model_validate(values["settings"])})
 
 
 _BY_NAME = sa.select(pools).where(pools.c.name == sa.bindparam("which"))
 _BY_ID = sa.select(pools).where(pools.c.id == sa.bindparam("which"), pools.c.name.is_not(None))
 _UPDATE = pools.update().where(pools.c.id == sa.bindparam("which"))
-_QUERIES = {
-    (str, False): _BY_NAME,
-    (int, False): _BY_ID,
-    (str, True): _BY_NAME.with_for_update(),
-    (int, True): _BY_ID.with_for_update(),
-}
+_QUERIES = {str: _BY_NAME, int: _BY_ID}
+_LOCKING = {kind: query.with_for_update() for kind, query in _QUERIES.items()}
 
 
 def get(conn: Connection, which: str | int, *, lock: bool = False) -> PoolRecord:
@@ -86,11 +81,11 @@ def get(conn: Connection, which: str | int, *, lock: bool = False) -> PoolRecord
     Whatever changes a pool's labels, leases, ranking or settings holds this lock, and takes it before any
     job's. Those changes last milliseconds, and taking turns rules out every race between them.
     """
-    row = conn.execute(_QUERIES[type(which), lock], {"which": which}).first()
+    row = conn.execute((_LOCKING if lock else _QUERIES)[type(which)], {"which": which}).first()
     if row is None:
         detail = f"There is no pool {which!r}." if isinstance(which, str) else "The pool has been deleted."
         raise NotFound("pool_not_found", detail)
-    return from_row(row)
+    return from_row(row._mapping)
 
 
 def save(conn: Connection, pool: PoolRecord, **changes: Any) -> None:

@@ -76,10 +76,9 @@ def crowd(conn: Connection, pool: PoolRecord) -> tuple[int, int]:
 
 
 def in_progress(conn: Connection, pool: PoolRecord) -> list[int]:
-    """Keys of the items that someone holds, has skipped or has voted on. They keep their offers."""
-    return list(
-        conn.execute(sa.select(offers.c.key).where(offers.c.pool_id == pool.id, _IN_PROGRESS)).scalars()
-    )
+    """The rows of the items that someone holds, has skipped or has voted on. They keep their offers."""
+    begun = sa.select(offers.c.key).where(offers.c.pool_id == pool.id, _IN_PROGRESS)
+    return [key - pool.first_key for key in conn.scalars(begun)]
 
 
 def publish(
@@ -101,7 +100,7 @@ def publish(
 def front(conn: Connection, pool: PoolRecord) -> int:
     """Positions below this one are free, and come before those of every ranking."""
     first = sa.select(sa.func.min(offers.c.position)).where(offers.c.pool_id == pool.id)
-    return min(conn.execute(first).scalar() or 0, 0)
+    return min(conn.scalar(first) or 0, 0)
 
 
 def put_first(
@@ -126,8 +125,8 @@ def _offer(
         sa.select(state.key).where(among(state.key, picks.keys() - again), states.DONE),
         sa.select(state.key).where(among(state.key, again), state.retired),
     )
-    out = {*conn.execute(overtaken).scalars(), *item_store.absent_keys(conn, pool.version, picks.keys())}
-    skipped = set(conn.execute(sa.select(skips.c.key).where(among(skips.c.key, picks))).scalars())
+    out = {*conn.scalars(overtaken), *item_store.absent_keys(conn, pool.version, picks.keys())}
+    skipped = set(conn.scalars(sa.select(skips.c.key).where(among(skips.c.key, picks))))
     # A second opinion leaves the record of how its item was first picked.
     allowed = pick_store.record(conn, {key: picks[key] for key in picks.keys() - out - again})
     offered = [key for key in picks if key in allowed or (key in again and key not in out)]
@@ -164,9 +163,8 @@ def is_all_restricted(conn: Connection, pool: PoolRecord) -> bool:
     elif pool.settings.goal is None:
         return False
     ranked = offers.c.pool_id == pool.id, offers.c.position >= pool.round * _POSITIONS_PER_ROUND
-    count, some = conn.execute(
-        sa.select(sa.func.count(), sa.func.count().filter(restricted)).where(*ranked)
-    ).one()
+    counts = sa.select(sa.func.count(), sa.func.count().filter(restricted))
+    count, some = conn.execute(counts.where(*ranked)).one()
     return bool(0 < count == some)
 
 
@@ -176,17 +174,19 @@ def withdraw(conn: Connection, keys: Collection[int]) -> None:
             conn.execute(statement, {"keys": keys})
 
 
+def _withdraw_where(conn: Connection, pool: PoolRecord, *where: sa.ColumnElement[bool]) -> None:
+    withdraw(conn, conn.scalars(sa.select(offers.c.key).where(offers.c.pool_id == pool.id, *where)).all())
+
+
 def close(conn: Connection, pool: PoolRecord) -> None:
     """Withdraw every offer, held or not, but those that someone put first."""
-    ranked = sa.select(offers.c.key).where(offers.c.pool_id == pool.id, offers.c.position >= 0)
-    withdraw(conn, conn.execute(ranked).scalars().all())
+    _withdraw_where(conn, pool, offers.c.position >= 0)
     conn.execute(shown_again.delete().where(pool.owns(shown_again.c.key)))
 
 
 def end_second_opinions(conn: Connection, pool: PoolRecord) -> None:
     """The goal that asked for them is gone."""
-    asked = sa.select(offers.c.key).where(offers.c.pool_id == pool.id, offers.c.again, ~_HELD)
-    withdraw(conn, conn.execute(asked).scalars().all())
+    _withdraw_where(conn, pool, offers.c.again, ~_HELD)
     conn.execute(shown_again.delete().where(pool.owns(shown_again.c.key)))
 
 
@@ -204,11 +204,10 @@ def _keep_on_offer(conn: Connection, pool: PoolRecord, rows: Sequence[Mapping[st
         conn.execute(insert.on_conflict_do_update(index_elements=["key"], set_=update), rows)
 
 
-def hold_again(
-    conn: Connection, pool: PoolRecord, annotator: str, items: Mapping[int, states.State]
-) -> set[int]:
+def hold_again(conn: Connection, pool: PoolRecord, annotator: str, keys: Collection[int]) -> set[int]:
     """Lease items of the pool to someone who took their answer back. Returns those that had room for them."""
     quota = pool.settings.labels_per_item
+    items = dict.fromkeys(keys, states.UNTOUCHED) | states.load(conn, keys)
     wanted = {key: max(1, quota - state.votes) for key, state in items.items() if not state.done}
     if not wanted:
         return set()
@@ -223,7 +222,7 @@ def hold_again(
         ~sa.exists().where(skips.c.key == offers.c.key, skips.c.annotator == annotator),
     )
     lease = leases.insert().from_select(["key", "annotator", "expires_at"], free)
-    return set(conn.execute(lease.returning(leases.c.key)).scalars())
+    return set(conn.scalars(lease.returning(leases.c.key)))
 
 
 def end_leases(conn: Connection, labelled: Sequence[Entry]) -> None:
@@ -233,17 +232,14 @@ def end_leases(conn: Connection, labelled: Sequence[Entry]) -> None:
 
 def follow_membership(conn: Connection, pool: PoolRecord) -> None:
     """After items have left the pool or come back."""
-    gone = sa.select(offers.c.key).where(
-        offers.c.pool_id == pool.id, item_store.is_absent(offers.c.key, pool.version)
-    )
-    withdraw(conn, conn.execute(gone).scalars().all())
-    state = item_states.c
+    _withdraw_where(conn, pool, item_store.is_absent(offers.c.key, pool.version))
+    offer_unfinished(conn, pool, pool.owns(item_states.c.key))
+
+
+def offer_unfinished(conn: Connection, pool: PoolRecord, chosen: sa.ColumnElement[bool]) -> None:
+    """Ask for the further labels of those `chosen` items that have only some."""
+    state, quota = item_states.c, pool.settings.labels_per_item
     if pool.task.extend is None:
-        unfinished = sa.select(state.key, state.votes).where(
-            pool.owns(state.key),
-            state.votes > 0,
-            ~states.DONE,
-            ~item_store.is_absent(state.key, pool.version),
-        )
-        quota = pool.settings.labels_per_item
-        ask_for_more(conn, pool, {key: max(1, quota - votes) for key, votes in conn.execute(unfinished)})
+        unfinished = (state.votes > 0) & ~states.DONE & ~item_store.is_absent(state.key, pool.version)
+        votes = dict(conn.execute(sa.select(state.key, state.votes).where(chosen, unfinished)).all())
+        ask_for_more(conn, pool, {key: max(1, quota - count) for key, count in votes.items()})

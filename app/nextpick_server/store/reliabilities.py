@@ -57,7 +57,7 @@ def confidences(conn: Connection, pool: PoolRecord) -> Confidences:
 def assessed_version(conn: Connection, pool: PoolRecord) -> int:
     """The label version of the last assessment, or 0."""
     query = sa.select(assessments.c.label_version).where(assessments.c.pool_id == pool.id)
-    return conn.execute(query).scalar() or 0
+    return conn.scalar(query) or 0
 
 
 def save(conn: Connection, pool: PoolRecord, found: Sequence[Reliability]) -> None:

@@ -20,7 +20,7 @@ _SHOWN = sa.select(shown_again.c.key).where(one_of(shown_again.c.key))
 
 
 def not_yet_shown(conn: Connection, keys: Collection[int]) -> set[int]:
-    return set(keys).difference(conn.execute(_SHOWN, {"keys": keys}).scalars()) if keys else set()
+    return set(keys).difference(conn.scalars(_SHOWN, {"keys": keys})) if keys else set()
 
 
 def note_shown(conn: Connection, keys: Collection[int]) -> None:

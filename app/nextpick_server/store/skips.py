@@ -1,7 +1,6 @@
 """Takes skips back, and with them the retirement of their items. Every function needs the pool's lock."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
@@ -16,7 +15,7 @@ from nextpick_server.store.pools import PoolRecord
 
 def forget(conn: Connection, *where: ColumnElement[bool]) -> set[int]:
     """Returns the keys of the items that had such a skip."""
-    keys = set(conn.execute(skips.delete().where(*where).returning(skips.c.key)).scalars())
+    keys = set(conn.scalars(skips.delete().where(*where).returning(skips.c.key)))
     still = sa.exists().where(skips.c.key == offers.c.key)
     conn.execute(offers.update().where(among(offers.c.key, keys)).values(skipped=still))
     return keys
@@ -28,17 +27,13 @@ def bring_back(conn: Connection, pool: PoolRecord, only: Collection[int] | None 
     times = sa.select(sa.func.count()).where(skips.c.key == state.key).scalar_subquery()
     chosen = pool.owns(state.key) if only is None else among(state.key, only)
     due = sa.select(state.key).where(chosen, state.retired, times < pool.settings.max_skips)
-    back = conn.execute(due).scalars().all()
+    back = conn.scalars(due).all()
     for keys in slices(back):
-        old = states.load(conn, keys)
-        new = {key: replace(before, retired=False) for key, before in old.items()}
-        absent = states.save(conn, pool, old, new)
+        states.change(conn, pool, {key: {"retired": False} for key in keys})
         # A state without a label would pass for a retraction, and keep the item out of the holdout.
         never_labelled = ~sa.exists().where(label_events.c.key == state.key)
         conn.execute(item_states.delete().where(among(state.key, keys), never_labelled))
-        quota = pool.settings.labels_per_item
-        begun = {key: s.votes for key, s in new.items() if 0 < s.votes < quota and not s.done}
-        ranking.ask_for_more(conn, pool, {key: quota - begun[key] for key in begun.keys() - absent})
+        ranking.offer_unfinished(conn, pool, among(state.key, keys))
     if back:
         # The live ranking was made without them, and may have been the last.
         pool_store.revise(conn, pool)

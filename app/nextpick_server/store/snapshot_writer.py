@@ -68,7 +68,7 @@ class Writer:
             pool = pool_store.get(conn, self.pool.id)
             in_pool = layers.c.pool_id == pool.id
             staged = sa.select(chunks.c.id).join(layers, layers.c.id == chunks.c.layer_id)
-            chunk_ids = conn.execute(staged.where(in_pool, chunks.c.version > pool.version)).scalars().all()
+            chunk_ids = conn.scalars(staged.where(in_pool, chunks.c.version > pool.version)).all()
         for some in slices(chunk_ids, 16):
             with self.step() as conn:
                 conn.execute(chunks.delete().where(chunks.c.id.in_(some)))
@@ -122,7 +122,7 @@ def clear_abandoned(db: Database) -> None:
         lapsed = sa.select(snapshot_writers.c.pool_id).where(
             snapshot_writers.c.expires_at < Now() - 20 * LEASE_SECONDS
         )
-        pool_ids = conn.execute(lapsed).scalars().all()
+        pool_ids = conn.scalars(lapsed).all()
     for pool_id in pool_ids:
         with suppress(Conflict, NotFound), exclusive_writer(db, pool_id, patience=0):
             log.info("Cleared an abandoned snapshot.")

@@ -6,10 +6,13 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.monitoring import Worker
+from nextpick_server.core.errors import Unavailable
 from nextpick_server.core.sql import Now, upsert
 from nextpick_server.core.tables import jobs, workers
 
 CHECK_IN_SECONDS = 3
+START_SECONDS = 30
+"""So long a request waits for a worker that may be starting."""
 SILENT = workers.c.seen_at < Now() - 5 * CHECK_IN_SECONDS
 GPU_WAIT_SECONDS = 10
 """The longest that a heavy job is left to a GPU worker while another could take it."""
@@ -41,6 +44,8 @@ def live(conn: Connection) -> list[Worker]:
     return [Worker(**row._asdict()) for row in conn.execute(query)]
 
 
-def serve(conn: Connection, queue: str, *, silent_too: bool) -> bool:
-    query = sa.select(workers.c.queues).where(sa.true() if silent_too else ~SILENT)
-    return any(queue in queues for queues in conn.execute(query).scalars().all())
+def require(conn: Connection, queue: str, need: str, *, silent_too: bool = False) -> None:
+    """`need` says what a worker is needed for."""
+    served = conn.scalars(sa.select(workers.c.queues).where(sa.true() if silent_too else ~SILENT)).all()
+    if not any(queue in queues for queues in served):
+        raise Unavailable("no_worker", f"{need}, and none serves the queue {queue!r}.", retry_after=5)

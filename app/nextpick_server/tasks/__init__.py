@@ -28,6 +28,11 @@ class Task(LabelRules, TaskSpec):
     def has_model(self) -> bool:
         return self.labels_whole_items or self.label == "spans"
 
+    @property
+    def has_own_encoder(self) -> bool:
+        """Its head reads the items with a `pretrained_model`, and not by their embeddings."""
+        return self.label in ("spans", "boxes")
+
     def classes_in(self, labels: Iterable[Label]) -> list[str]:
         """Each class as often as the labels name it. A label may be None."""
         return [name for label in labels if label is not None for name in self.classes_of(label)]

@@ -13,7 +13,7 @@ from typing import Annotated, TypeVar, TypeVarTuple, cast
 import anyio
 import anyio.from_thread
 import anyio.to_thread
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
@@ -130,6 +130,11 @@ class Call:
         with self.db.read() as conn:
             return work(conn, pool_store.get(conn, pool), *arguments)
 
+    def look(self, work: Callable[[Connection, *Arguments], T], *arguments: *Arguments) -> T:
+        """Like `read`, for work that is not on one pool."""
+        with self.db.read() as conn:
+            return work(conn, *arguments)
+
     def write(self, work: Callable[[Connection, *Arguments], T], *arguments: *Arguments) -> T:
         """Make the route's answer in one transaction, and only once for one Idempotency-Key."""
         model = self.request.state.response_model or _NoContent
@@ -241,3 +246,6 @@ AsReader = Annotated[Call, Depends(Needs(Scope.READ))]
 AsAnnotator = Annotated[Call, Depends(Needs(Scope.ANNOTATE))]
 AsWriter = Annotated[Call, Depends(Needs(Scope.WRITE))]
 AsAdmin = Annotated[Call, Depends(Needs(Scope.ADMIN))]
+
+InQuery = Annotated[T, Query()]
+"""A route declares its query parameters as the fields of a model."""

@@ -43,7 +43,6 @@ class GuardedRoute(APIRoute):
         needs = [one.call for one in self.dependant.dependencies if isinstance(one.call, Needs)]
         self._is_for_readers = any(need.is_for_readers for need in needs)
         self._waits = inspect.iscoroutinefunction(self.endpoint)
-        # A route declares its query parameters as the fields of a model.
         models: list[Any] = [one.field_info.annotation for one in self.dependant.query_params]
         self._parameters = [f.alias or name for model in models for name, f in model.model_fields.items()]
 

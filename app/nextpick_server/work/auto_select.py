@@ -16,7 +16,7 @@ from nextpick_server.store import ranking
 from nextpick_server.store.jobs import JobBrief
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import goals
-from nextpick_server.work.rankings import SELECT, STEP, SelectInputs, is_ranking
+from nextpick_server.work.rankings import SELECT, STEP, SelectInputs
 from nextpick_server.work.strategies import resolve_params
 
 RETRY_SECONDS = 30
@@ -76,7 +76,7 @@ def is_due(conn: Connection, pool: PoolRecord, *, starved: bool = False, asked: 
             and not is_stale(pool, last)
             and now(conn) < (last.finished_at or 0) + RETRY_SECONDS
         )
-        if resting or is_ranking(conn, pool):
+        if resting or job_store.is_ranking(conn, pool):
             return False
     live = last if last.seq == pool.live_job else job_store.live(conn, pool)
     if live is None or (is_stale(pool, live) and not _is_too_soon(conn, pool, live)):
@@ -145,7 +145,7 @@ def catch_up(db: Database) -> None:
         .where(jobs.c.finished_at > Now() - 10 * TRICKLE_SECONDS)
     )
     with db.read() as conn:
-        found = [pool_store.get(conn, pool_id) for pool_id in conn.execute(behind).scalars().all()]
+        found = [pool_store.get(conn, pool_id) for pool_id in conn.scalars(behind).all()]
         due = [
             pool.id
             for pool in found
@@ -192,9 +192,7 @@ def _start(conn: Connection, pool: PoolRecord) -> None:
     (STEP if settings.goal else SELECT).enqueue(
         conn,
         pool,
-        SelectInputs(
-            pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)], crowds_need=need
-        ),
+        SelectInputs(ranking.in_progress(conn, pool), crowds_need=need),
         trigger="auto",
         strategy=settings.strategy,
         params=resolve_params(settings.strategy, settings.params, settings.task),

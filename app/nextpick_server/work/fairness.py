@@ -32,7 +32,7 @@ def _suits(worker: str) -> sa.ColumnElement[bool]:
 
 def tied_up(conn: Connection) -> set[str]:
     """The workers that are in a long job."""
-    return set(conn.execute(sa.select(jobs.c.worker).where(_LONG)).scalars())
+    return set(conn.scalars(sa.select(jobs.c.worker).where(_LONG)))
 
 
 def _left_to_gpus(conn: Connection, worker: str, live: Sequence[Worker]) -> sa.ColumnElement[bool]:

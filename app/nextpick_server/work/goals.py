@@ -96,6 +96,7 @@ def publish(
     if step.verdict.state != "working":
         ranking.close(conn, pool)
         if before is None or (before.state, before.goal) != (step.verdict.state, goal):
-            webhook_messages.announce_goal(conn, pool, step.verdict)
+            ended = step.verdict.model_dump(include={"state", "message"})
+            webhook_messages.announce(conn, pool, "goal.ended", kind=goal["kind"], **ended)
     elif before is not None and before.state != "working":
         ranking.follow_membership(conn, pool)

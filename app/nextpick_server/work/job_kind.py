@@ -6,7 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection
 
+from nextpick_server.core import logs
+from nextpick_server.core.db import announce_job
 from nextpick_server.core.sql import Now
+from nextpick_server.core.tables import jobs
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
@@ -26,7 +29,7 @@ In = TypeVar("In", bound=Inputs)
 
 def is_heavy_pool(pool: PoolRecord) -> bool:
     """The heads for spans and boxes run an encoder in every job, however small the pool is."""
-    return pool.row_count >= LARGE_POOL_ROWS or pool.task.label in ("spans", "boxes")
+    return pool.row_count >= LARGE_POOL_ROWS or pool.task.has_own_encoder
 
 
 @dataclass(frozen=True)
@@ -63,21 +66,24 @@ class JobKind(Generic[In]):
         Callers see everything but `inputs`.
         """
         inputs = inputs or self.inputs()
-        return job_store.insert(
-            conn,
-            pool,
-            asdict(inputs),
-            ready=self.is_ready(conn, pool, strategy, trigger),
-            kind=self.name,
+        row = job_store.new_row(job_store.pin(pool), self.name, asdict(inputs))
+        insert = jobs.insert().values(
+            **row,
             trigger=trigger,
             strategy=strategy,
             params=params or {},
             batch_size=batch_size,
-            seed=seed,
+            seed=job_store.next_seed(conn, pool, self.name) if seed is None else seed,
             filter=filter,
-            queue=queue,
+            queue=queue or pool.settings.queue,
+            phase=None if self.is_ready(conn, pool, strategy, trigger) else job_store.WAITING,
             gpu_until=Now() + GPU_WAIT_SECONDS if self.is_heavy(pool, inputs) else None,
+            request_id=logs.request_id.get(),
+            created_at=Now(),
         )
+        conn.execute(insert)
+        announce_job(conn)
+        return str(row["id"])
 
     def inputs_of(self, job: JobRecord) -> In:
         return self.inputs(

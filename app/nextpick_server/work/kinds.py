@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from nextpick_server.work import auto_select, webhook_messages
-from nextpick_server.work.asking import ASK
 from nextpick_server.work.embedding.packaging import PACKAGE
 from nextpick_server.work.embedding.runs import EMBED
 from nextpick_server.work.job_kind import Inputs, JobKind
 from nextpick_server.work.parts import PASS
-from nextpick_server.work.rankings import SELECT, SIMILAR, STEP, all_embedded, some_embedded
+from nextpick_server.work.rankings import ASK, SELECT, SIMILAR, STEP, all_embedded, some_embedded
 from nextpick_server.work.training import PREDICT, TRAIN
 
 KINDS: Mapping[str, JobKind[Any]] = {
@@ -30,5 +29,5 @@ KINDS: Mapping[str, JobKind[Any]] = {
         JobKind("review", "review:run_review", Inputs, is_ready=some_embedded),
     )
 }
-AFTER_ANY_JOB = (webhook_messages.announce, auto_select.after_job)
+AFTER_ANY_JOB = (webhook_messages.announce_job, auto_select.after_job)
 """Called like a kind's own `on_end`, and after it."""

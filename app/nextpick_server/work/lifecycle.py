@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.db import Database, announce_job
-from nextpick_server.core.sql import Now, advisory_lock, bulk_insert, json_text, one_of
+from nextpick_server.core.sql import Now, advisory_lock, bulk_insert, exists, json_text, one_of
 from nextpick_server.core.tables import jobs, results
 from nextpick_server.store import artifacts, workers
 from nextpick_server.store import job_totals as totals
@@ -43,29 +43,25 @@ def claim(
         mine = jobs.c.queue.in_(queues)
         lapsed = job_store.records(conn, sa.select(*RECORD).where(mine, _LAPSED))
         family = sa.true() if parent is None else jobs.c.parent == parent
-        ready = sa.select(jobs.c.seq).where(mine, family, fairness.open_to(worker)).limit(1)
-        if not lapsed and conn.execute(ready).first() is None:
+        if not lapsed and not exists(conn, mine, family, fairness.open_to(worker)):
             return None
     for job in lapsed:
         retry(db, job, "Its worker stopped answering.", only_if=_LAPSED)
     with db.write() as conn:
         advisory_lock(conn, _CLAIM_LOCK)
         seq = fairness.fairest(conn, worker, queues, parent)
-        taken = (
-            jobs.update()
-            .where(jobs.c.seq == seq, jobs.c.state == "queued")
-            .values(
-                state="running",
-                attempt=jobs.c.attempt + 1,
-                worker=worker,
-                lease_expires_at=Now() + lease_seconds,
-                started_at=sa.case((jobs.c.phase == parts.JOINING, jobs.c.started_at), else_=Now()),
-                progress=0,
-                phases=None,
-                # If this attempt fails, the next is for whoever is free.
-                gpu_until=None,
-            )
+        taken = jobs.update().values(
+            state="running",
+            attempt=jobs.c.attempt + 1,
+            worker=worker,
+            lease_expires_at=Now() + lease_seconds,
+            started_at=sa.case((jobs.c.phase == parts.JOINING, jobs.c.started_at), else_=Now()),
+            progress=0,
+            phases=None,
+            # If this attempt fails, the next is for whoever is free.
+            gpu_until=None,
         )
+        taken = taken.where(jobs.c.seq == seq, jobs.c.state == "queued")
         return next(iter(job_store.records(conn, taken.returning(*RECORD))), None)
 
 
@@ -153,7 +149,7 @@ def succeed(db: Database, job: JobRecord, outcome: Outcome, phases: Callable[[],
 
 def end(conn: Connection, pool: PoolRecord, where: ColumnElement[bool], state: str, **values: Any) -> None:
     """Give a job its final state. Needs the pool's lock."""
-    final = {"state": state, "finished_at": Now(), "phase": None, "inputs": None, **values}
+    final = {"state": state, **job_store.ENDED, **values}
     for job in job_store.records(conn, jobs.update().where(where).values(final).returning(*RECORD)):
         if job.parent is None:
             parts.stop(conn, job.seq)

@@ -83,6 +83,7 @@ def _make_live(conn: Connection, pool: PoolRecord, version: int, *, promoted: bo
         models.amend(conn, pool, version, {"shortfall": None, "held_back_by": None})
         # The next export takes its predictions from this model.
         job_store.drop_ended(conn, pool.id, PREDICT_KIND)
-        webhook_messages.announce_model(
-            conn, pool, version, before.version if before else None, promoted=promoted
+        previous = before and before.version
+        webhook_messages.announce(
+            conn, pool, "model.live", version=version, previous=previous, promoted=promoted
         )

@@ -8,7 +8,6 @@ The parent joins them, and may then ask for another round. There are two ways to
 Every function that writes needs the pool's lock.
 """
 
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -17,8 +16,9 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.core.db import announce_job
-from nextpick_server.core.sql import Now, now
-from nextpick_server.core.tables import artifacts, jobs
+from nextpick_server.core.sql import Now, exists, now
+from nextpick_server.core.tables import jobs
+from nextpick_server.store import artifacts
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store.jobs import JobRecord
 from nextpick_server.store.pools import PoolRecord
@@ -44,18 +44,14 @@ PASS = JobKind("part", "passes:run_part", PassInputs, brief=True)
 
 def add(conn: Connection, parent: JobRecord, pinned: Mapping[str, Any], parts: Sequence[Part]) -> None:
     """The parts will read the pool as it is in `pinned`."""
-    shared = {name: getattr(parent, name) for name in ("pool_id", "trigger", "queue", "seed", "request_id")}
-    shared |= {name: pinned[name] for name in ("version", "label_version", "settings_version")}
+    shared = {name: getattr(parent, name) for name in ("trigger", "queue", "seed", "request_id")}
     gpu_until = now(conn) + GPU_WAIT_SECONDS
     own = [
-        {"id": uuid.uuid4().hex, "kind": part.kind, "params": part.params, "worker": part.worker}
-        | {
-            "inputs": {"pool": pinned, **asdict(part.inputs)},
-            "gpu_until": gpu_until if part.is_heavy else None,
-        }
+        job_store.new_row(pinned, part.kind, asdict(part.inputs))
+        | {"params": part.params, "worker": part.worker, "gpu_until": gpu_until if part.is_heavy else None}
         for part in parts
     ]
-    conn.execute(jobs.insert().values(parent=parent.seq, state="queued", created_at=Now(), **shared), own)
+    conn.execute(jobs.insert().values(parent=parent.seq, created_at=Now(), **shared), own)
     announce_job(conn)
 
 
@@ -71,7 +67,7 @@ def wait_for(conn: Connection, pool: PoolRecord, parent: JobRecord, parts: Seque
 
 
 def join_if_complete(conn: Connection, parent: int) -> None:
-    if conn.execute(sa.select(jobs.c.seq).where(unfinished(parent)).limit(1)).first() is None:
+    if not exists(conn, unfinished(parent)):
         waiting = jobs.update().where(jobs.c.seq == parent, IS_WAITING)
         if conn.execute(waiting.values(state="queued", phase=JOINING)).rowcount:
             announce_job(conn)
@@ -84,15 +80,14 @@ def unfinished(parent: int) -> ColumnElement[bool]:
 def stop(conn: Connection, parent: int) -> None:
     """For a parent that has ended."""
     drop_pass(conn, jobs.c.parent == parent)
-    ended = {"state": "cancelled", "finished_at": Now(), "phase": None, "inputs": None}
-    conn.execute(jobs.update().where(unfinished(parent)).values(ended))
+    conn.execute(jobs.update().where(unfinished(parent)).values(state="cancelled", **job_store.ENDED))
 
 
 def drop_pass(conn: Connection, where: ColumnElement[bool]) -> None:
     """Remove those parts of a pass, and what they were to compute, which may hold items' vectors."""
     where &= jobs.c.kind == PASS.name
-    if parents := conn.execute(sa.select(jobs.c.parent).where(where).distinct()).scalars().all():
-        conn.execute(artifacts.delete().where(artifacts.c.job_seq.in_(parents)))
+    if parents := set(conn.scalars(sa.select(jobs.c.parent).where(where))):
+        artifacts.drop(conn, *parents)
         job_store.drop(conn, where)
 
 

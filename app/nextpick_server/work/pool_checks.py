@@ -20,7 +20,7 @@ def check_settings(pool: PoolRecord, settings: PoolSettings, classes: list[str])
         raise Invalid("invalid_request", "A regression pool has no classes.", field="classes")
     if settings.labels_per_item > 1 and task.extend is not None:
         raise Invalid("invalid_request", "A region takes one label.", field="labels_per_item")
-    if settings.pretrained_model and task.label not in ("spans", "boxes"):
+    if settings.pretrained_model and not task.has_own_encoder:
         detail = "Only a pool of spans or boxes has a pretrained_model. Others have an embedder."
         raise Invalid("invalid_request", detail, field="pretrained_model")
     if settings.control_share and not settings.holdout_in_effect:

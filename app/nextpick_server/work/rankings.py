@@ -33,6 +33,11 @@ class SimilarInputs(Inputs):
     texts: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class AskInputs(Inputs):
+    source: str = ""
+
+
 def _can_select(conn: Connection, pool: PoolRecord, strategy: str | None, trigger: str) -> bool:
     blind = strategy is None or not run_store.uses_embeddings(strategy)
     return blind or run_store.is_ready(conn, pool, trigger, ranks=True)
@@ -55,6 +60,8 @@ def _is_heavy_step(pool: PoolRecord, _: SelectInputs) -> bool:
 SELECT = JobKind("select", "selection:run_selection", SelectInputs, is_ready=_can_select)
 STEP = JobKind("goal", "goals.step:run_step", SelectInputs, is_ready=_can_select, is_heavy=_is_heavy_step)
 SIMILAR = JobKind("similar", "similar:run_similar", SimilarInputs, is_ready=all_embedded)
+ASK = JobKind("ask", "asking:run_asking", AskInputs, is_ready=all_embedded)
+"""Picks the items to ask a source of suggestions about."""
 
 
 def kind_of_ranking(
@@ -64,11 +71,6 @@ def kind_of_ranking(
     settings = pool.settings
     is_plain = strategy == settings.strategy and filter == settings.model_dump()["filter"] and only is None
     return STEP if settings.goal and is_plain else SELECT
-
-
-def is_ranking(conn: Connection, pool: PoolRecord) -> bool:
-    """Whether a job that is on its way will replace the live ranking. It need not be the latest."""
-    return job_store.is_ranking_under_way(conn, pool.id, after=pool.live_job or 0)
 
 
 def is_ranking_queued(conn: Connection, pool: PoolRecord) -> bool:

@@ -65,7 +65,7 @@ def follow_up_erasures(db: Database) -> None:
         stored.card.is_not(None), ~models.CLEAN, stored.pool_id.in_(named)
     )
     with db.read() as conn:
-        pool_ids = conn.execute(erased).scalars().all()
+        pool_ids = conn.scalars(erased).all()
     for pool_id in pool_ids:
         with db.write() as conn:
             pool = pool_store.get(conn, pool_id, lock=True)

@@ -77,7 +77,8 @@ def outcome(
         older = (jobs.c.pool_id == pool.id) & (jobs.c.kind == job.kind) & (jobs.c.seq < job.seq)
         conn.execute(jobs.update().where(older, _HAS_OUTPUT).values(output=None))
         if artifact is not None:
-            artifacts.add(conn, job, artifact)
+            artifacts.drop(conn, *conn.scalars(sa.select(jobs.c.seq).where(older)).all())
+            artifacts.put(conn, job, artifact)
         if also is not None:
             also(conn)
 

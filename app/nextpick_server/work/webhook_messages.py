@@ -1,14 +1,13 @@
 """Messages for a pool's webhook. Each is added in the transaction that it tells of, so none is lost."""
 
 import uuid
+from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic_core import to_json
 from sqlalchemy import Connection
 
-from nextpick.schemas.fields import Time
-from nextpick.schemas.goal_figures import Verdict
-from nextpick.schemas.jobs import FinalState
 from nextpick.schemas.webhooks import Event
 from nextpick_server.core.sql import Now, now
 from nextpick_server.core.tables import webhook_messages, webhooks
@@ -18,75 +17,24 @@ from nextpick_server.store.pools import PoolRecord
 _WANTED = sa.select(*webhooks.c["states", "kinds", "events"]).where(
     webhooks.c.pool_id == sa.bindparam("pool_id")
 )
+_JOB_FIELDS = ("id", "kind", "trigger", "state", "strategy", "result_count", "error")
 
 
-class EndedJob(BaseModel):
-    id: str
-    pool: str
-    kind: str
-    trigger: str
-    state: FinalState
-    strategy: str | None
-    result_count: int
-    error: str | None
-
-
-class EndedGoal(BaseModel):
-    pool: str
-    kind: str
-    state: str
-    message: str
-
-
-class LiveModel(BaseModel):
-    pool: str
-    version: int
-    previous: int | None
-    promoted: bool
-
-
-class Message(BaseModel):
-    type: str
-    timestamp: Time
-    data: EndedJob | EndedGoal | LiveModel
-
-
-def announce(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
+def announce_job(conn: Connection, pool: PoolRecord, job: JobRecord) -> None:
     wanted = conn.execute(_WANTED, {"pool_id": pool.id}).first()
     names = {job.kind, RANKING_KINDS[0]} if job.kind in RANKING_KINDS else {job.kind}
     if wanted is not None and job.state in wanted.states and not names.isdisjoint(wanted.kinds):
-        data = EndedJob(pool=pool.name, **vars(job))
-        _add(conn, pool, Message(type=f"job.{job.state}", timestamp=job.finished_at, data=data), job.id)
+        data = {name: getattr(job, name) for name in _JOB_FIELDS}
+        _add(conn, pool, f"job.{job.state}", job.finished_at or now(conn), data)
 
 
-def announce_goal(conn: Connection, pool: PoolRecord, verdict: Verdict) -> None:
-    assert pool.settings.goal is not None
-    data = EndedGoal(
-        pool=pool.name, kind=pool.settings.goal.kind, state=verdict.state, message=verdict.message
-    )
-    _announce_event(conn, pool, "goal.ended", data)
-
-
-def announce_model(
-    conn: Connection, pool: PoolRecord, version: int, previous: int | None, *, promoted: bool
-) -> None:
-    data = LiveModel(pool=pool.name, version=version, previous=previous, promoted=promoted)
-    _announce_event(conn, pool, "model.live", data)
-
-
-def _announce_event(conn: Connection, pool: PoolRecord, event: Event, data: EndedGoal | LiveModel) -> None:
+def announce(conn: Connection, pool: PoolRecord, event: Event, **data: Any) -> None:
     wanted = conn.execute(_WANTED, {"pool_id": pool.id}).first()
     if wanted is not None and event in (wanted.events or ()):
-        _add(conn, pool, Message(type=event, timestamp=now(conn), data=data))
+        _add(conn, pool, event, now(conn), data)
 
 
-def _add(conn: Connection, pool: PoolRecord, message: Message, job_id: str = "") -> None:
-    conn.execute(
-        webhook_messages.insert().values(
-            id=f"msg_{uuid.uuid4().hex}",
-            pool_id=pool.id,
-            job_id=job_id,
-            body=message.model_dump_json(),
-            due_at=Now(),
-        )
-    )
+def _add(conn: Connection, pool: PoolRecord, kind: str, time: float, data: dict[str, Any]) -> None:
+    body = {"type": kind, "timestamp": datetime.fromtimestamp(time, UTC), "data": {"pool": pool.name, **data}}
+    message = {"id": f"msg_{uuid.uuid4().hex}", "job_id": data.get("id", ""), "body": to_json(body).decode()}
+    conn.execute(webhook_messages.insert().values(pool_id=pool.id, due_at=Now(), **message))

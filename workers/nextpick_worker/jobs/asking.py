@@ -7,8 +7,8 @@ from nextpick_engine.evaluation.copies import with_copies
 from nextpick_engine.numerics.space import subsample
 from nextpick_engine.pool import Mask, Pool, Rows
 from nextpick_engine.select import select
-from nextpick_server.work.asking import ASK
 from nextpick_server.work.job_kind import Outcome, Picked
+from nextpick_server.work.rankings import ASK
 from nextpick_worker.data.run import Run
 from nextpick_worker.jobs.learning.session import Session
 

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
 from nextpick_server.api.exports.writers import Page
-from nextpick_server.api.review.votes import VOTES, find_disputed
-from nextpick_server.core.sql import among, select_columns
+from nextpick_server.api.review.votes import disputed_among
+from nextpick_server.core.sql import select_columns
 from nextpick_server.core.tables import label_events
 from nextpick_server.store import label_history
 from nextpick_server.store.consensus import Consensus, Vote
@@ -52,7 +52,7 @@ def read(
         distinct, counts = np.unique(voted, return_counts=True)
         label_of = dict(zip(keys, labels, strict=True))
         several = {key: text for key in distinct[counts > 1].tolist() if (text := label_of.get(key))}
-        disputed = set(find_disputed(conn, pool, VOTES.where(among(_EVENT.key, several))))
+        disputed = set(disputed_among(conn, pool, several))
         for key, some in label_history.standing_votes(conn, several.keys()).items():
             by_key[key] = cells(some, json.loads(several[key]), key in disputed)
     columns = zip(*(by_key.get(key, _UNLABELLED) for key in keys), strict=True)

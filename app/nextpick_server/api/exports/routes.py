@@ -1,7 +1,5 @@
 from functools import partial
-from typing import Annotated
 
-from fastapi import Query
 from fastapi.responses import StreamingResponse
 
 from nextpick.schemas.exports import ExportQuery
@@ -9,7 +7,7 @@ from nextpick.schemas.fields import PoolName
 from nextpick_server.api.exports import archives, embeddings, service
 from nextpick_server.api.exports.writers import WRITERS
 from nextpick_server.api.items import predictions
-from nextpick_server.web.call import AsReader
+from nextpick_server.web.call import AsReader, InQuery
 from nextpick_server.web.downloads import Download
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import USUAL_WAIT, assess, view
@@ -22,7 +20,7 @@ router = guarded_router("labels")
     response_class=StreamingResponse,
     responses={200: {"content": {kind: {} for kind, _ in WRITERS.values()} | {archives.MEDIA_TYPE: {}}}},
 )
-async def export(pool: PoolName, query: Annotated[ExportQuery, Query()], call: AsReader) -> StreamingResponse:
+async def export(pool: PoolName, query: InQuery[ExportQuery], call: AsReader) -> StreamingResponse:
     """The labels, with who gave them and how their items were picked, as a file fit to upload again."""
     await assess(call, pool, query.wait if query.wait < USUAL_WAIT else None, only_if_contested=True)
     record = await call.run(lambda: call.read(pool, lambda _, record: record))

@@ -1,18 +1,14 @@
-from typing import Annotated
-
-from fastapi import Query
-
 from nextpick.schemas.fields import PoolName
 from nextpick.schemas.goals import GoalQuery, GoalStatus, Revoked
 from nextpick_server.api.goals import service
-from nextpick_server.web.call import AsReader, AsWriter
+from nextpick_server.web.call import AsReader, AsWriter, InQuery
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("goals")
 
 
 @router.get("/pools/{pool}/goal")
-async def get_goal(pool: PoolName, query: Annotated[GoalQuery, Query()], call: AsReader) -> GoalStatus:
+async def get_goal(pool: PoolName, query: InQuery[GoalQuery], call: AsReader) -> GoalStatus:
     """Whether the goal is reached, about how many labels are left, and the figures behind that."""
     found = await call.run(lambda: service.status(call.db, pool, asked=query.wait > 0))
     if query.wait and found.computing:

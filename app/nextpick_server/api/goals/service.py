@@ -15,7 +15,6 @@ from nextpick_server.store import pools as pool_store
 from nextpick_server.store.goals import Progress
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
-from nextpick_server.work.rankings import is_ranking
 
 
 def status(db: Database, name: str, *, asked: bool = False) -> GoalStatus:
@@ -49,8 +48,8 @@ def _status(conn: Connection, pool: PoolRecord) -> GoalStatus:
         machine_labels=certificate.machine_labels if certificate else machine_labels.total(conn, pool),
         decided_at=progress and progress.decided_at,
         stale=stale,
-        computing=is_ranking(conn, pool),
-        error=conn.execute(last.order_by(jobs.c.seq.desc()).limit(1)).scalar(),
+        computing=job_store.is_ranking(conn, pool),
+        error=conn.scalar(last.order_by(jobs.c.seq.desc()).limit(1)),
     )
 
 

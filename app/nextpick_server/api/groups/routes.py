@@ -1,7 +1,4 @@
 from functools import partial
-from typing import Annotated
-
-from fastapi import Query
 
 from nextpick.schemas.fields import PoolName
 from nextpick.schemas.groups import GroupName, GroupNamed, GroupNumber, Groups, GroupSplit, GroupsQuery
@@ -9,7 +6,7 @@ from nextpick.schemas.jobs import Job
 from nextpick.schemas.views import View
 from nextpick_server.api.groups import service
 from nextpick_server.api.jobs.routes import start_job
-from nextpick_server.web.call import AsReader, AsWriter
+from nextpick_server.web.call import AsReader, AsWriter, InQuery
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
 
@@ -17,7 +14,7 @@ router = guarded_router("items")
 
 
 @router.get("/pools/{pool}/groups")
-async def get_groups(pool: PoolName, query: Annotated[GroupsQuery, Query()], call: AsReader) -> View[Groups]:
+async def get_groups(pool: PoolName, query: InQuery[GroupsQuery], call: AsReader) -> View[Groups]:
     """The pool as groups of like items, each with its telling words and its typical items."""
     kind = await call.run(lambda: call.read(pool, service.kind_for, query.count))
     return await view(call, pool, kind, query.wait, service.present)

@@ -28,7 +28,7 @@ def list_answers(conn: Connection, pool: PoolRecord, query: AnswersQuery, caller
     if query.cursor is not None:
         own = own.where(event.since < int(query.cursor))
     own = own.order_by(event.since.desc())
-    keys = conn.execute(own.limit(query.limit)).scalars().all()
+    keys = conn.scalars(own.limit(query.limit)).all()
     room = item_store.fitting(conn, pool.version, keys, ("data", "labels"))
     found = conn.execute(own.add_columns(event.label, event.created_at).limit(room + 1)).all()
     rows, cursor = split_page(found, room, lambda row: row.since)

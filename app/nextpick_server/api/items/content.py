@@ -83,10 +83,12 @@ def meets(conditions: Mapping[str, Any], metadata: Mapping[str, Any]) -> bool:
     return all(matches(metadata.get(field), condition) for field, condition in conditions.items())
 
 
-def may_meet(conn: Connection, field: str, condition: Any) -> ColumnElement[bool] | None:
-    """None if an item without the field meets the condition."""
-    if matches(None, condition):
-        return None
+def may_meet(conn: Connection, conditions: Mapping[str, Any]) -> list[ColumnElement[bool]]:
+    """A test for each condition that an item without the field fails."""
+    return [_may_meet(conn, field, one) for field, one in conditions.items() if not matches(None, one)]
+
+
+def _may_meet(conn: Connection, field: str, condition: Any) -> ColumnElement[bool]:
     key = _written(field) + ":"
     start = _escaped(key)
     values = condition if isinstance(condition, list) else [condition]

@@ -1,6 +1,4 @@
-from typing import Annotated
-
-from fastapi import Query
+from functools import partial
 
 from nextpick.schemas.fields import PoolName
 from nextpick.schemas.items import (
@@ -21,7 +19,7 @@ from nextpick_server.api.items import answers, erasure, offering, predictions, s
 from nextpick_server.api.jobs.routes import start_job
 from nextpick_server.store import idempotency
 from nextpick_server.store.snapshot_writer import exclusive_writer
-from nextpick_server.web.call import AsAdmin, AsAnyone, AsReader, AsWriter
+from nextpick_server.web.call import AsAdmin, AsAnyone, AsReader, AsWriter, InQuery
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import view
 
@@ -29,11 +27,11 @@ router = guarded_router("items")
 
 
 @router.get("/pools/{pool}/items")
-async def list_items(pool: PoolName, query: Annotated[ItemsQuery, Query()], call: AsReader) -> ItemPage:
+async def list_items(pool: PoolName, query: InQuery[ItemsQuery], call: AsReader) -> ItemPage:
     """The items that meet every condition given, in the order in which they first came."""
     predicted, predicting = None, False
     if query.needs_predictions or query.predictions:
-        unpack = predictions.unpack if query.needs_predictions else predictions.unpack_if_any
+        unpack = partial(predictions.unpack, required=query.needs_predictions)
         computed = await view(call, pool, predictions.KIND, query.wait, unpack)
         predicted = predictions.require(computed) if query.needs_predictions else computed.result
         predicting = computed.job is not None
@@ -42,13 +40,13 @@ async def list_items(pool: PoolName, query: Annotated[ItemsQuery, Query()], call
 
 
 @router.get("/pools/{pool}/items/detail")
-def get_item(pool: PoolName, query: Annotated[ItemQuery, Query()], call: AsReader) -> ItemDetail:
+def get_item(pool: PoolName, query: InQuery[ItemQuery], call: AsReader) -> ItemDetail:
     """One item with its votes, suggestions and history."""
     return call.read(pool, service.detail, query.item)
 
 
 @router.get("/pools/{pool}/answers")
-def list_answers(pool: PoolName, query: Annotated[AnswersQuery, Query()], call: AsAnyone) -> AnswerPage:
+def list_answers(pool: PoolName, query: InQuery[AnswersQuery], call: AsAnyone) -> AnswerPage:
     """One annotator's labels that stand, the newest first. An annotator's key gets only its own."""
     return call.read(pool, answers.list_answers, query, call.caller)
 

@@ -18,8 +18,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from nextpick.schemas.items import ItemFilter, conditions_in
 from nextpick_server.api.items import content
-from nextpick_server.api.items.predictions import blind_among
-from nextpick_server.api.review.votes import VOTES, find_disputed
+from nextpick_server.api.review.votes import disputed_among
 from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict, Invalid, NotFound
 from nextpick_server.core.sql import among, bulk_select, json_text, select_columns
@@ -28,6 +27,7 @@ from nextpick_server.store import items as item_store
 from nextpick_server.store import machine_labels
 from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.machine_labels import AuditRecord
+from nextpick_server.store.picks import blind_among
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.predictions import Predictions
 from nextpick_server.work import groups, views
@@ -92,9 +92,8 @@ class Selection:
     def _windows(self, start: int) -> Iterator[Keys]:
         known = list(self._known_sets())
         first, end = self.pool.first_key + start, self.pool.first_key + self.pool.row_count
-        allowed = (
-            reduce(_only, known[1:], known[0][(known[0] >= first) & (known[0] < end)]) if known else None
-        )
+        allowed = reduce(_only, known) if known else None
+        allowed = None if allowed is None else allowed[(allowed >= first) & (allowed < end)]
         at, size, count = 0, _FIRST_WINDOW, end - first if allowed is None else len(allowed)
         while at < count:
             stop = min(at + size, count)
@@ -120,10 +119,10 @@ class Selection:
     @cached_property
     def _results(self) -> list[int]:
         own = sa.select(jobs.c.seq).where(jobs.c.id == self.filter.job, jobs.c.pool_id == self.pool.id)
-        if (seq := self.conn.execute(own).scalar()) is None:
+        if (seq := self.conn.scalar(own)) is None:
             raise NotFound("job_not_found", f"The pool has no job {self.filter.job!r}.")
         ranked = sa.select(results.c.key).where(results.c.job_seq == seq).order_by(results.c.rank)
-        return list(self.conn.execute(ranked).scalars())
+        return list(self.conn.scalars(ranked))
 
     def _in_region(self, region: str) -> Keys:
         if (found := views.last_result(self.conn, self.pool, "map")) is None:
@@ -149,9 +148,7 @@ class Selection:
             sifting.append(partial(self._having, item_facts.c.key, [*self._fact("data"), *tests]))
             judging.append(partial(self._judged, "data", partial(content.has_words, words)))
         if conditions := conditions_in(given.filter or "{}"):
-            if tests := [
-                t for one in conditions.items() if (t := content.may_meet(self.conn, *one)) is not None
-            ]:
+            if tests := content.may_meet(self.conn, conditions):
                 sifting.append(partial(self._having, item_facts.c.key, [*self._fact("metadata"), *tests]))
             judging.append(partial(self._judged, "metadata", partial(content.meets, conditions)))
         if given.state == "labelled":
@@ -232,7 +229,3 @@ class Selection:
                 keys, _keys(k for k, label in found if name in task.classes_of(json.loads(label)))
             )
         return np.union1d(by_people, self._by_machine(keys, name))
-
-
-def disputed_among(conn: Connection, pool: PoolRecord, keys: list[int]) -> list[int]:
-    return find_disputed(conn, pool, VOTES.where(among(label_events.c.key, keys))) if keys else []

@@ -10,9 +10,9 @@ from nextpick.schemas.fields import split_page
 from nextpick.schemas.items import Item, ItemDetail, ItemPage, ItemsQuery, ItemVote, Skip, State
 from nextpick.schemas.labels import LabelEvent
 from nextpick.schemas.queries import Suggestion
-from nextpick_server.api.items.predictions import blind_among
-from nextpick_server.api.items.selection import Selection, disputed_among
+from nextpick_server.api.items.selection import Selection
 from nextpick_server.api.labels.service import EVENTS
+from nextpick_server.api.review.votes import disputed_among
 from nextpick_server.core import tables
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import label_events, skips
@@ -41,7 +41,7 @@ def _describe(
     ids, known = item_store.find_ids(conn, keys), item_states.load(conn, keys)
     data = item_store.facts(conn, "data", pool.version, keys if with_data else ())
     metadata = item_store.facts(conn, "metadata", pool.version, keys)
-    absent, blind = item_store.absent_keys(conn, pool.version, keys), blind_among(conn, keys)
+    absent, blind = item_store.absent_keys(conn, pool.version, keys), picks.blind_among(conn, keys)
     votes, skipped = label_history.standing_votes(conn, keys), _skips(conn, keys)
     disputed = set(disputed_among(conn, pool, [key for key, state in known.items() if state.votes > 1]))
     audit = machine_labels.certified(conn, pool)

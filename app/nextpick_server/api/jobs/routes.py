@@ -1,7 +1,7 @@
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from functools import partial
+from typing import TypeVar
 
-from fastapi import Query
 from sqlalchemy import Connection
 
 from nextpick.schemas.fields import Page, Token
@@ -9,7 +9,7 @@ from nextpick.schemas.jobs import Job, JobIn, JobsQuery, Result, ResultsQuery, S
 from nextpick_server.api.jobs import service
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.web.call import AsAnyone, AsReader, AsWriter, Call
+from nextpick_server.web.call import AsAnyone, AsReader, AsWriter, Call, InQuery
 from nextpick_server.web.route import guarded_router
 from nextpick_server.work import strategies
 
@@ -38,26 +38,21 @@ def create_job(body: JobIn, call: AsWriter) -> Job:
 
 
 @router.get("/jobs")
-def list_jobs(query: Annotated[JobsQuery, Query()], call: AsReader) -> Page[Job]:
+def list_jobs(query: InQuery[JobsQuery], call: AsReader) -> Page[Job]:
     """Newest first."""
-    with call.db.read() as conn:
-        return service.list_jobs(conn, query, call.caller)
+    return call.look(service.list_jobs, query, call.caller)
 
 
 @router.get("/jobs/{id}")
-async def get_job(id: Token, query: Annotated[Waiting, Query()], call: AsReader) -> Job:
-    def look() -> Job:
-        with call.db.read() as conn:
-            return service.get(conn, id, call.caller)
-
+async def get_job(id: Token, query: InQuery[Waiting], call: AsReader) -> Job:
+    look = partial(call.look, service.get, id, call.caller)
     return await call.wait(query.wait, look, until=lambda job: job.state not in job_store.ACTIVE)
 
 
 @router.get("/jobs/{id}/results")
-def job_results(id: Token, query: Annotated[ResultsQuery, Query()], call: AsReader) -> Page[Result]:
+def job_results(id: Token, query: InQuery[ResultsQuery], call: AsReader) -> Page[Result]:
     """The picks, best first, each with why it was picked."""
-    with call.db.read() as conn:
-        return service.list_results(conn, id, query, call.caller)
+    return call.look(service.list_results, id, query, call.caller)
 
 
 @router.post("/jobs/{id}/cancel")

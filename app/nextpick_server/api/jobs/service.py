@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection
 
-from nextpick.schemas.fields import MAX_BATCH, Page, Paging, split_page
+from nextpick.schemas.fields import MAX_BATCH, Page, Paging
 from nextpick.schemas.jobs import Job, JobFilters, JobIn, JobsQuery, Result, Timings
 from nextpick_server.core.errors import Conflict, NotFound
 from nextpick_server.core.sql import Now
@@ -15,6 +15,7 @@ from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store import ranking
 from nextpick_server.store.keys import Caller
+from nextpick_server.store.paging import read_page
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import lifecycle
 from nextpick_server.work.parts import PASS
@@ -41,10 +42,7 @@ def create(conn: Connection, pool: PoolRecord, body: JobIn) -> str:
     return kind_of_ranking(pool, strategy, filter, keys).enqueue(
         conn,
         pool,
-        SelectInputs(
-            pending=[key - pool.first_key for key in ranking.in_progress(conn, pool)],
-            only=None if keys is None else [key - pool.first_key for key in keys],
-        ),
+        SelectInputs(ranking.in_progress(conn, pool), keys and [key - pool.first_key for key in keys]),
         strategy=strategy,
         params=params,
         batch_size=body.batch_size
@@ -103,10 +101,7 @@ def matching(filters: JobFilters, caller: Caller) -> list[ColumnElement[bool]]:
 
 def list_jobs(conn: Connection, query: JobsQuery, caller: Caller) -> Page[Job]:
     select = _JOBS.where(*matching(query, caller))
-    if query.cursor is not None:
-        select = select.where(jobs.c.seq < int(query.cursor))
-    found = conn.execute(select.order_by(jobs.c.seq.desc()).limit(query.limit + 1)).all()
-    rows, cursor = split_page(found, query.limit, lambda row: row.seq)
+    rows, cursor = read_page(conn, select, jobs.c.seq, query, descending=True)
     return Page(data=[describe(row) for row in rows], next_cursor=cursor)
 
 
@@ -121,14 +116,8 @@ def _require_success(job: _Row) -> None:
 def list_results(conn: Connection, job_id: str, paging: Paging, caller: Caller) -> Page[Result]:
     job = find(conn, job_id, caller)
     _require_success(job)
-    after = sa.literal(int(paging.cursor or 0), sa.BigInteger)
-    select = (
-        sa.select(items.c.id, results.c.rank, results.c.score, results.c.details)
-        .join(items, items.c.key == results.c.key)
-        .where(results.c.job_seq == job.seq, results.c.rank > after)
-    )
-    found = conn.execute(select.order_by(results.c.rank).limit(paging.limit + 1)).all()
-    rows, cursor = split_page(found, paging.limit, lambda row: row.rank)
+    select = sa.select(items.c.id, results).join(items, items.c.key == results.c.key)
+    rows, cursor = read_page(conn, select.where(results.c.job_seq == job.seq), results.c.rank, paging)
     # Examples are stored by their keys, since an id would outlive its item's erasure.
     ids = item_store.find_ids(conn, {key for row in rows for key in row.details.get("examples", ())})
     page = []

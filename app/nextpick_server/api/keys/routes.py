@@ -34,8 +34,7 @@ def create_key(body: KeyIn, call: AsAdmin) -> NewKey:
 @router.get("/keys")
 def list_keys(call: AsAdmin) -> Page[StoredKey]:
     """The stored keys, oldest first and without their secrets."""
-    with call.db.read() as conn:
-        return service.list_keys(conn, call.caller)
+    return call.look(service.list_keys, call.caller)
 
 
 @router.delete("/keys/{key_id}", status_code=204)

@@ -8,7 +8,6 @@ from itertools import compress, islice
 from sqlalchemy import Connection
 
 from nextpick.formats.batch import FormatError
-from nextpick.formats.label_cells import respelled
 from nextpick.formats.limits import DEFAULT_LIMITS
 from nextpick.formats.values import checked_label
 from nextpick.schemas.labels import LabelsAccepted, LabelsIn
@@ -134,9 +133,8 @@ def _accept(conn: Connection, pool: PoolRecord, post: Post, found: Mapping[str, 
             label = pool.task.read(given.id, given.label, data.get(key))
         own_only, sender = post.own_only(given.annotator), post.caller.name
         entries.append(Entry(key, given.id, label, given.annotator, post.final, sender, own_only))
-    if body.class_epoch is not None:
-        entries = _renamed(pool, entries, class_history.renamed_since(conn, pool, body.class_epoch))
-    entries = _renamed(pool, entries, respelled(pool.task.classes_in(e.label for e in entries), pool.classes))
+    if names := class_history.present_names(conn, pool, [e.label for e in entries], body.class_epoch):
+        entries = [replace(e, label=e.label and pool.task.rename(e.label, names)) for e in entries]
     add_classes(conn, pool, entries, provisional=all(entry.own_only for entry in entries))
     return entries if post.final or body.own_only is False else second_opinions.marked(conn, pool, entries)
 
@@ -159,12 +157,6 @@ def _record(
             overruled=[entry.id for entry in compress(own, (outcome.overruled for outcome in its))],
         )
     return answers
-
-
-def _renamed(pool: PoolRecord, entries: list[Entry], names: Mapping[str, str]) -> list[Entry]:
-    if not names:
-        return entries
-    return [e if e.label is None else replace(e, label=pool.task.rename(e.label, names)) for e in entries]
 
 
 def _repeats(pool: PoolRecord, body: LabelsIn, seen: dict[str, set[str | None]]) -> list[str]:

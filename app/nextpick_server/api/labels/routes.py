@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Path, Query
+from fastapi import Path
 
 from nextpick.schemas.fields import Page, Paging, PoolName
 from nextpick.schemas.labels import (
@@ -14,7 +14,7 @@ from nextpick.schemas.labels import (
 )
 from nextpick.schemas.withdrawals import Restored, Withdrawal, WithdrawalIn, Withdrawals
 from nextpick_server.api.labels import intake, service, withdrawals
-from nextpick_server.web.call import AsAnnotator, AsAnyone, AsReader, AsWriter
+from nextpick_server.web.call import AsAnnotator, AsAnyone, AsReader, AsWriter, InQuery
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("labels")
@@ -28,21 +28,19 @@ async def post_labels(pool: PoolName, body: LabelsIn, call: AsAnnotator) -> Labe
 
 
 @router.get("/pools/{pool}/labels")
-def list_labels(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[CurrentLabel]:
+def list_labels(pool: PoolName, paging: InQuery[Paging], call: AsReader) -> Page[CurrentLabel]:
     """Each labelled item's label as it stands."""
     return call.read(pool, service.current, paging)
 
 
 @router.get("/pools/{pool}/labels/history")
-def label_history(
-    pool: PoolName, query: Annotated[HistoryQuery, Query()], call: AsReader
-) -> Page[LabelEvent]:
+def label_history(pool: PoolName, query: InQuery[HistoryQuery], call: AsReader) -> Page[LabelEvent]:
     """Every label, correction and retraction, oldest first."""
     return call.read(pool, service.history, query)
 
 
 @router.get("/pools/{pool}/classes/renames")
-def class_renames(pool: PoolName, query: Annotated[RenamesQuery, Query()], call: AsAnyone) -> Renames:
+def class_renames(pool: PoolName, query: InQuery[RenamesQuery], call: AsAnyone) -> Renames:
     """The classes with their epoch, and what became of earlier names. A labelling page follows them by it."""
     return call.read(pool, service.renames, query.since)
 

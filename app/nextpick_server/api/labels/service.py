@@ -31,7 +31,7 @@ def current(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[CurrentL
     query = sa.select(state.key).where(
         pool.owns(state.key), state.key >= pool.first_key + int(paging.cursor or 0), state.votes > 0
     )
-    found = conn.execute(query.order_by(state.key).limit(paging.limit + 1)).scalars().all()
+    found = conn.scalars(query.order_by(state.key).limit(paging.limit + 1)).all()
     room = item_store.fitting(conn, pool.version, found[: paging.limit], ("labels",))
     keys, cursor = split_page(found, room, lambda key: key - pool.first_key + 1)
     chosen = sa.select(item_states, items.c.id).join(items, items.c.key == state.key)
@@ -55,7 +55,7 @@ def history(conn: Connection, pool: PoolRecord, query: HistoryQuery) -> Page[Lab
         select = select.where(event.annotator == query.annotator)
     select = select.order_by(event.since)
     length = sa.func.coalesce(sa.func.length(sa.cast(event.label, sa.Text)), 0)
-    lengths = conn.execute(select.with_only_columns(length).limit(query.limit)).scalars()
+    lengths = conn.scalars(select.with_only_columns(length).limit(query.limit))
     room = item_store.fitting_weights(memory.WORST_SWELLING * one for one in lengths)
     rows, cursor = split_page(conn.execute(select.limit(room + 1)).all(), room, lambda row: row.sequence)
     return Page(data=[LabelEvent(**row._mapping) for row in rows], next_cursor=cursor)

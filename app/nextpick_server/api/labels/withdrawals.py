@@ -41,7 +41,7 @@ def withdraw(conn: Connection, pool: PoolRecord, body: WithdrawalIn, key_name: s
         )
     chosen = _whose(body) & STANDING
     query = sa.select(_EVENT.key).where(_EVENT.pool_id == pool.id, chosen).distinct().order_by(_EVENT.key)
-    if not (voted := conn.execute(query).scalars().all()):
+    if not (voted := conn.scalars(query).all()):
         whose = f"the upload {body.snapshot}" if body.annotator is None else repr(body.annotator)
         raise Conflict("nothing_to_withdraw", f"No label of {whose} stands in this pool.")
     since, count = pool.label_version, 0
@@ -76,7 +76,7 @@ def undo(conn: Connection, pool: PoolRecord, number: int, key_name: str | None) 
     its = sa.select(_EVENT.key).where(
         _EVENT.pool_id == pool.id, _EVENT.since.between(record.since + 1, record.last)
     )
-    keys = sorted(set(conn.execute(its).scalars()) - _replaced(conn, pool, record))
+    keys = sorted(set(conn.scalars(its)) - _replaced(conn, pool, record))
     restored = sum(_restore(conn, pool, record, some, key_name) for some in slices(keys))
     conn.execute(withdrawals.update().where(own).values(undone_at=Now()))
     auto_select.consider(conn, pool)
@@ -96,7 +96,7 @@ def _replaced(conn: Connection, pool: PoolRecord, record: Any) -> set[int]:
         ~_EVENT.further,
         _EVENT.annotator.is_(None) | (_EVENT.annotator == record.annotator),
     )
-    return set(conn.execute(later).scalars())
+    return set(conn.scalars(later))
 
 
 def _restore(

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from nextpick.standalone.runtime import CARD_FILE, MODEL_FILE
 from nextpick.standalone.script import SCRIPT_FILE, script
 from nextpick_server.core.db import Database
-from nextpick_server.core.errors import Conflict, Unavailable
+from nextpick_server.core.errors import Conflict
 from nextpick_server.core.tables import jobs
 from nextpick_server.store import encoders, models, workers
 from nextpick_server.store import jobs as job_store
@@ -23,7 +23,6 @@ from nextpick_server.store.encoders import StoredEncoder
 from nextpick_server.work.embedding.packaging import PACKAGE, PackageInputs
 
 LONGEST_SECONDS = 300
-_WORKER_START_SECONDS = 30
 
 
 class Export:
@@ -43,38 +42,28 @@ class Export:
         if not self._wanted:
             return True
         with self._db.read() as conn:
-            # In this order, a job that ends in between is not taken for one that failed.
-            is_coming = self._is_coming(conn)
-            if self._find(conn):
-                return True
-            if is_coming:
-                self._require_worker(conn)
-                return False
-            self._require_no_failure(conn)
-        with self._db.write() as conn:
-            pool = pool_store.get(conn, self._pool.name, lock=True)
-            if not self._is_coming(conn) and not self._find(conn):
-                self._job = PACKAGE.enqueue(conn, pool, self._wanted, trigger="auto")
-        return False
-
-    def _find(self, conn: Connection) -> bool:
-        self._encoder = encoders.find(conn, self._pool.id, self._wanted.digest)
+            is_due = self._is_job_due(conn)
+        if is_due:
+            with self._db.write() as conn:
+                pool = pool_store.get(conn, self._pool.name, lock=True)
+                if self._is_job_due(conn):
+                    self._job = PACKAGE.enqueue(conn, pool, self._wanted, trigger="auto")
         return self._encoder is not None
 
-    def _is_coming(self, conn: Connection) -> bool:
-        return job_store.is_under_way(conn, self._pool.id, PACKAGE.name)
-
-    def _require_worker(self, conn: Connection) -> None:
-        queue, overdue = self._pool.settings.queue, time.monotonic() > self._began + _WORKER_START_SECONDS
-        if overdue and not workers.serve(conn, queue, silent_too=False):
-            detail = f"A worker prepares the model's encoder, and none serves the queue {queue!r}."
-            raise Unavailable("no_worker", detail, retry_after=5)
-
-    def _require_no_failure(self, conn: Connection) -> None:
-        if self._job is not None:
-            error = conn.execute(sa.select(jobs.c.error).where(jobs.c.id == self._job)).scalar()
-            detail = f"The model's encoder could not be exported. {error or 'Its job was cancelled.'}"
-            raise Conflict("embedding_failed", detail)
+    def _is_job_due(self, conn: Connection) -> bool:
+        # In this order, a job that ends in between is not taken for one that failed.
+        is_coming = job_store.is_under_way(conn, self._pool.id, PACKAGE.name)
+        self._encoder = encoders.find(conn, self._pool.id, self._wanted.digest)
+        if self._encoder is not None:
+            return False
+        if not is_coming and self._job is not None:
+            error = (
+                conn.scalar(sa.select(jobs.c.error).where(jobs.c.id == self._job)) or "Its job was cancelled."
+            )
+            raise Conflict("embedding_failed", f"The model's encoder could not be exported. {error}")
+        if is_coming and time.monotonic() > self._began + workers.START_SECONDS:
+            workers.require(conn, self._pool.settings.queue, "A worker prepares the model's encoder")
+        return not is_coming
 
     def write(self) -> IO[bytes]:
         """A temporary file, since an encoder has hundreds of megabytes."""
@@ -92,14 +81,11 @@ class Export:
                     source = script(_inputs(card), card["task"], beside=bool(card.get("beside")))
                     archive.writestr(SCRIPT_FILE, source)
                 if encoder is not None:
-                    self._add(archive, encoder)
+                    for name in encoder.files:
+                        with archive.open(name, "w", force_zip64=True) as entry:
+                            entry.writelines(encoders.read(self._db, self._pool.id, encoder, name))
             on_failure.pop_all()
         return file
-
-    def _add(self, archive: zipfile.ZipFile, encoder: StoredEncoder) -> None:
-        for name in encoder.files:
-            with archive.open(name, "w", force_zip64=True) as entry:
-                entry.writelines(encoders.read(self._db, self._pool.id, encoder, name))
 
 
 def _inputs(card: dict[str, Any]) -> str:

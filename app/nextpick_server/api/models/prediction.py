@@ -17,12 +17,11 @@ from nextpick.schemas.models import PredictIn, Prediction, Predictions, PredictI
 from nextpick.standalone.columns import joined_vectors, with_input
 from nextpick_server.api.models import abstaining
 from nextpick_server.core.db import UNAVAILABLE, Database, ReadOnly
-from nextpick_server.core.errors import Conflict, Invalid, Unavailable, invalid_item
+from nextpick_server.core.errors import Conflict, Invalid, invalid_item
 from nextpick_server.store import models, workers
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.embedding_requests import Channel, Question, TableChannel
 
-_WORKER_START_SECONDS = 30
 MOST_CHARACTERS = 1_000_000
 """For spans, where every word is read."""
 
@@ -42,25 +41,21 @@ class Predictor:
         self._items = [_by_name(item, card) for item in body.items]
         self._model = OnnxModel(content, card)
         self._vectors = np.zeros((len(body.items), card.dimension), np.float32)
-        self._raw = [at for at, item in enumerate(body.items) if item.embedding is None]
+        reads_words = self.pool.task.label == "spans"
+        takes_vectors = not reads_words and not stored.tuned
+        self._raw = [at for at, item in enumerate(body.items) if item.embedding is None or not takes_vectors]
         self._table, self._spare = TableChannel(db), spare
         self._asked: list[Channel] = []
         self._began = time.monotonic()
         self._spans: Sequence[Any] | None = None
-        if self.pool.task.label == "spans":
-            self._embedder = self._embedder | {
-                "tagger": {"card": stored.card, "onnx": base64.b64encode(content).decode()}
-            }
-            self._raw = list(range(len(body.items)))
+        if reads_words:
+            tagger = {"card": stored.card, "onnx": base64.b64encode(content).decode()}
+            self._embedder = self._embedder | {"tagger": tagger}
             if sum(len(_input(item, "text")) for item in self._items) > MOST_CHARACTERS:
                 detail = f"Spans are predicted for at most {MOST_CHARACTERS:,} characters in one request."
                 raise Invalid("invalid_request", detail, field="items")
-            return
-        if stored.tuned:
-            self._raw = list(range(len(body.items)))
-            return
         for at, item in enumerate(body.items):
-            if item.embedding is not None:
+            if takes_vectors and item.embedding is not None:
                 self._vectors[at] = _embedding(item, card)
         if self._raw and card.embedder is None:
             self._vectors[self._raw] = _rows([self._items[at] for at in self._raw], card)
@@ -80,15 +75,6 @@ class Predictor:
         channel.ask(self._question)
         self._asked.append(channel)
 
-    def _require_worker(self) -> None:
-        queue = self.pool.settings.queue
-        with self._db.read() as conn:
-            # No worker can check in with a read-only database.
-            is_served = workers.serve(conn, queue, silent_too=self._spare in self._asked)
-        if not is_served:
-            detail = f"Texts and images are embedded by a worker, and none serves the queue {queue!r}."
-            raise Unavailable("no_worker", detail, retry_after=5)
-
     def look(self) -> bool:
         """Whether a worker has answered. The first look asks."""
         assert self._card.embedder is not None
@@ -98,8 +84,11 @@ class Predictor:
         if self._spare not in self._asked and (not self._asked or self._db.is_read_only):
             self._ask(self._spare)
         if (answer := self._asked[-1].answer(self._question)) is None:
-            if time.monotonic() > self._began + _WORKER_START_SECONDS:
-                self._require_worker()
+            if time.monotonic() > self._began + workers.START_SECONDS:
+                need, queue = "Texts and images are embedded by a worker", self._question.queue
+                with self._db.read() as conn:
+                    # No worker can check in with a read-only database.
+                    workers.require(conn, queue, need, silent_too=self._spare in self._asked)
             return False
         if answer.predictions is not None:
             self._spans = answer.predictions

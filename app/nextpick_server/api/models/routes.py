@@ -2,7 +2,7 @@ from functools import partial
 from typing import Annotated
 
 import anyio
-from fastapi import Path, Query, Response
+from fastapi import Path, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
@@ -19,7 +19,7 @@ from nextpick_server.core.db import UNAVAILABLE
 from nextpick_server.core.errors import Refusal, Unavailable
 from nextpick_server.store import models
 from nextpick_server.store.embedding_requests import LONGEST_SECONDS
-from nextpick_server.web.call import AsReader, AsWriter, Call
+from nextpick_server.web.call import AsReader, AsWriter, Call, InQuery
 from nextpick_server.web.downloads import attachment, blocks
 from nextpick_server.web.route import guarded_router
 from nextpick_server.work import live_model
@@ -36,7 +36,7 @@ def train_model(pool: PoolName, call: AsWriter, body: ModelIn = _NO_SETTINGS) ->
 
 
 @router.get("/pools/{pool}/models")
-def list_models(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[Model]:
+def list_models(pool: PoolName, paging: InQuery[Paging], call: AsReader) -> Page[Model]:
     """Newest first."""
     return call.read(pool, service.list_models, paging)
 
@@ -46,7 +46,7 @@ def list_models(pool: PoolName, paging: Annotated[Paging, Query()], call: AsRead
     response_class=Response,
     responses={200: {"content": {"application/zip": {}}}},
 )
-async def export_model(pool: PoolName, query: Annotated[ModelQuery, Query()], call: AsReader) -> Response:
+async def export_model(pool: PoolName, query: InQuery[ModelQuery], call: AsReader) -> Response:
     """A ZIP file of the model, its encoder and `predict.py`, which need no service and no network."""
     job = await call.run(lambda: export.Export(call.db, pool, query.model))
     if not await call.wait(export.LONGEST_SECONDS, job.look, until=bool):

@@ -21,6 +21,7 @@ from nextpick_server.store.jobs import ACTIVE, UNPRUNED
 from nextpick_server.store.keys import Caller
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.web.process_metrics import PROCESS_METRICS, PredictionCounts
+from nextpick_server.work.queue import Waker
 
 TIMED_POOLS = 100
 """A pool's histograms are nine tenths of its lines, and those of an idle pool do not move."""
@@ -34,9 +35,9 @@ class _Collected(Collector):
         return self._metrics
 
 
-def render(conn: Connection, caller: Caller, redis_is_up: bool | None, predicted: PredictionCounts) -> bytes:
+def render(conn: Connection, caller: Caller, waker: Waker | None, predicted: PredictionCounts) -> bytes:
     rows = conn.execute(sa.select(pools).where(pools.c.name.is_not(None)))
-    visible = {row.id: pool_store.from_row(row) for row in rows if caller.may_see(row.name)}
+    visible = {row.id: pool_store.from_row(row._mapping) for row in rows if caller.may_see(row.name)}
     metrics = [
         *_of_pools(conn, visible),
         *_of_active_jobs(conn, visible),
@@ -45,8 +46,8 @@ def render(conn: Connection, caller: Caller, redis_is_up: bool | None, predicted
         *_of_models(conn, visible, predicted),
     ]
     metrics.append(GaugeMetricFamily("nextpick_workers", "Live workers.", value=len(workers.live(conn))))
-    if redis_is_up is not None:
-        metrics.append(GaugeMetricFamily("nextpick_redis_up", "1 if Redis answers.", value=redis_is_up))
+    if waker is not None:
+        metrics.append(GaugeMetricFamily("nextpick_redis_up", "1 if Redis answers.", waker.redis_is_up))
     if caller.pools is None:
         metrics += PROCESS_METRICS.collect()
     return generate_latest(_Collected(metrics))

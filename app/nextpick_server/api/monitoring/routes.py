@@ -1,14 +1,12 @@
-from typing import Annotated
-
 import anyio.to_thread
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 
 from nextpick.schemas.fields import Page
 from nextpick.schemas.monitoring import Health, Readiness, Timing, TimingsQuery, Worker
 from nextpick_server.api.monitoring import metrics, timings
 from nextpick_server.store import workers
-from nextpick_server.web.call import AsReader, service_of
+from nextpick_server.web.call import AsReader, InQuery, service_of
 from nextpick_server.web.problems import PROBLEMS
 from nextpick_server.web.route import guarded_router
 
@@ -17,25 +15,19 @@ public_router = APIRouter(tags=["monitoring"], responses=PROBLEMS)
 
 
 @router.get("/timings")
-def job_timings(query: Annotated[TimingsQuery, Query()], call: AsReader) -> Page[Timing]:
+def job_timings(query: InQuery[TimingsQuery], call: AsReader) -> Page[Timing]:
     """Job times by strategy and phase, of succeeded jobs unless `state` says otherwise."""
-    with call.db.read() as conn:
-        return Page(data=timings.summarise(conn, query, call.caller))
+    return Page(data=call.look(timings.summarise, query, call.caller))
 
 
 @router.get("/workers")
 def list_workers(call: AsReader) -> Page[Worker]:
-    with call.db.read() as conn:
-        return Page(data=workers.live(conn))
+    return Page(data=call.look(workers.live))
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def prometheus_metrics(call: AsReader) -> PlainTextResponse:
-    waker = call.service.waker
-    with call.db.read() as conn:
-        text = metrics.render(
-            conn, call.caller, None if waker is None else waker.redis_is_up, call.service.predictions
-        )
+    text = call.look(metrics.render, call.caller, call.service.waker, call.service.predictions)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

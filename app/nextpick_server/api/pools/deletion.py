@@ -22,15 +22,14 @@ _ROWS_PER_STEP = 50_000
 
 def hide(conn: Connection, pool: PoolRecord) -> None:
     """The name is free from here on, and the pool's jobs can publish nothing."""
-    active = (jobs.c.pool_id == pool.id) & jobs.c.state.in_(job_store.ACTIVE)
-    conn.execute(jobs.update().where(active).values(state="cancelled"))
+    conn.execute(jobs.update().where(job_store.unfinished(pool.id)).values(state="cancelled"))
     key_store.forget_pool(conn, pool)
     pool_store.save(conn, pool, name=None)
 
 
 def purge_hidden(db: Database) -> None:
     with db.read() as conn:
-        hidden = conn.execute(sa.select(pools.c.id).where(pools.c.name.is_(None))).scalars().all()
+        hidden = conn.scalars(sa.select(pools.c.id).where(pools.c.name.is_(None))).all()
     for pool_id in hidden:
         _purge(db, pool_id)
 
@@ -40,7 +39,7 @@ def _purge(db: Database, pool_id: int) -> None:
         # Stops a snapshot that is still being staged.
         conn.execute(tables.snapshot_writers.delete().where(tables.snapshot_writers.c.pool_id == pool_id))
         key = tables.items.c.key
-        last_key = conn.execute(sa.select(sa.func.max(key)).where(pool_store.keys_of(pool_id, key))).scalar()
+        last_key = conn.scalar(sa.select(sa.func.max(key)).where(pool_store.keys_of(pool_id, key)))
     layers.drop(db, tables.layers.c.pool_id == pool_id)
     uploads.drop(db, tables.uploads.c.pool_id == pool_id)
     for start in range(pool_id << pool_store.ROW_BITS, (last_key or 0) + 1, _ROWS_PER_STEP):

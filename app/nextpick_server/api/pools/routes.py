@@ -1,13 +1,13 @@
 from typing import Annotated
 
-from fastapi import Body, Query
+from fastapi import Body
 
 from nextpick.schemas.embedding import SkippedItem
 from nextpick.schemas.fields import Page, Paging, PoolName
 from nextpick.schemas.pools import ClassChanges, Pool, PoolIn
 from nextpick_server.api.pools import deletion, service
 from nextpick_server.store import embedding_runs as run_store
-from nextpick_server.web.call import AsAdmin, AsAnyone, AsReader, AsWriter
+from nextpick_server.web.call import AsAdmin, AsAnyone, AsReader, AsWriter, InQuery
 from nextpick_server.web.route import guarded_router
 from nextpick_server.work.embedding import runs as embedding
 from nextpick_server.work.embedding.models import require_allowed
@@ -33,9 +33,8 @@ def patch_pool(pool: PoolName, body: PoolIn, call: AsWriter) -> Pool:
 
 
 @router.get("/pools")
-def list_pools(paging: Annotated[Paging, Query()], call: AsAnyone) -> Page[Pool]:
-    with call.db.read() as conn:
-        return service.list_pools(conn, paging, call.caller)
+def list_pools(paging: InQuery[Paging], call: AsAnyone) -> Page[Pool]:
+    return call.look(service.list_pools, paging, call.caller)
 
 
 @router.get("/pools/{pool}")
@@ -57,7 +56,7 @@ def change_classes(pool: PoolName, body: ClassChanges, call: AsWriter) -> Pool:
 
 
 @embedding_router.get("/pools/{pool}/embedding/skipped")
-def list_skipped(pool: PoolName, paging: Annotated[Paging, Query()], call: AsReader) -> Page[SkippedItem]:
+def list_skipped(pool: PoolName, paging: InQuery[Paging], call: AsReader) -> Page[SkippedItem]:
     """The items that the built-in embedder could not use, and why."""
     return call.read(pool, run_store.skipped, paging)
 

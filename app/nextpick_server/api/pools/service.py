@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.schemas.fields import Page, Paging, split_page
+from nextpick.schemas.fields import Page, Paging
 from nextpick.schemas.keys import Scope
 from nextpick.schemas.pool_settings import PoolSettings
 from nextpick.schemas.pools import ClassChanges, Counts, EmbeddingSpace, LiveRanking, Pool, PoolIn
@@ -26,6 +26,7 @@ from nextpick_server.store import embedding_runs as embedding_store
 from nextpick_server.store import jobs as job_store
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.keys import Caller
+from nextpick_server.store.paging import read_page
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
 from nextpick_server.work.embedding import runs as embedding
@@ -159,7 +160,7 @@ def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
     certified = sa.select(audits.c.pool_id).where(
         among(audits.c.pool_id, ids), audits.c.cut.is_not(None), audits.c.ended_at.is_(None)
     )
-    finished = set(conn.execute(certified).scalars())
+    finished = set(conn.scalars(certified))
 
     def described(pool: PoolRecord) -> Pool:
         space, offered, live = spaces.get(pool.id), tallies[pool.id], live_jobs.get(pool.live_job)
@@ -195,8 +196,6 @@ def _describe_all(conn: Connection, some: Sequence[PoolRecord]) -> list[Pool]:
 
 def list_pools(conn: Connection, paging: Paging, caller: Caller) -> Page[Pool]:
     visible = pools.c.name.is_not(None) if caller.pools is None else pools.c.name.in_(caller.pools)
-    query = sa.select(pools).where(visible, pools.c.id > sa.literal(int(paging.cursor or 0), sa.BigInteger))
-    rows = conn.execute(query.order_by(pools.c.id).limit(paging.limit + 1)).all()
-    page, cursor = split_page(rows, paging.limit, lambda row: row.id)
-    found = _describe_all(conn, [pool_store.from_row(row) for row in page])
+    page, cursor = read_page(conn, sa.select(pools).where(visible), pools.c.id, paging)
+    found = _describe_all(conn, [pool_store.from_row(row._mapping) for row in page])
     return Page(data=[for_caller(pool, caller) for pool in found], next_cursor=cursor)

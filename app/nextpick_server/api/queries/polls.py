@@ -23,7 +23,6 @@ from nextpick_server.store.leasing import Allocation, Assigned, Poll
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.pulses import Pulse
 from nextpick_server.work import auto_select, goals
-from nextpick_server.work.rankings import is_ranking
 
 _SHORT_CHARACTERS = 2**14
 _TOO_LONG = ""
@@ -109,10 +108,10 @@ def _serve(
             auto_select.consider(conn, pool)
         elif may_rank and auto_select.is_due(conn, pool):
             return None
-        if not is_ranking(conn, pool):
+        if not job_store.is_ranking(conn, pool):
             queries = [query.model_copy(update={"min_version": None}) for query in queries]
     ready = {at: query for at, query in enumerate(queries) if (query.min_version or 0) <= ranked}
-    if goals.order_lags(conn, pool) and is_ranking(conn, pool):
+    if goals.order_lags(conn, pool) and job_store.is_ranking(conn, pool):
         ready = {}
     if any(query.wait for query in ready.values()) and _is_being_replaced(conn, pool):
         ready = {at: query for at, query in ready.items() if not query.wait}
@@ -135,7 +134,9 @@ def _serve(
 def _is_being_replaced(conn: Connection, pool: PoolRecord) -> bool:
     """Whether the live ranking was made under other settings, and the next is on its way."""
     live = job_store.live(conn, pool)
-    return live is not None and live.settings_version < pool.edited_version and is_ranking(conn, pool)
+    return (
+        live is not None and live.settings_version < pool.edited_version and job_store.is_ranking(conn, pool)
+    )
 
 
 def _ranked_version(conn: Connection, pool: PoolRecord) -> int:

@@ -14,7 +14,6 @@ from nextpick_server.store import notices, ranking
 from nextpick_server.store.leasing import OPEN_TO_ANNOTATOR
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
-from nextpick_server.work.rankings import is_ranking
 
 RETRY_SECONDS: dict[Reason, float] = {
     "computing": 1,
@@ -43,7 +42,7 @@ def explain(
     if ending := goal_store.ending(conn, pool):
         ended = empty(conn, pool, "exhausted").model_copy(update={"goal_reached": ending == "reached"})
         return dict.fromkeys(annotators, ended)
-    if not is_ranking(conn, pool) and auto_select.waits_for_others(conn, pool):
+    if not job_store.is_ranking(conn, pool) and auto_select.waits_for_others(conn, pool):
         return dict.fromkeys(annotators, empty(conn, pool, "all_leased"))
     reason = _why_no_ranking(conn, pool)
     if reason or not exists(_ANY_OFFER):
@@ -62,7 +61,7 @@ def _why_no_ranking(conn: Connection, pool: PoolRecord) -> Reason | None:
     has_goal = pool.settings.goal is not None and pool.item_count > 0
     if not has_goal and pool.remaining <= ranking.tally(conn, pool).offered:
         return None
-    if is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
+    if job_store.is_ranking(conn, pool) or embedding_store.is_running(conn, pool):
         return "computing"
     if (last := job_store.latest_ranking(conn, pool.id)) is None:
         return "needs_job"

@@ -1,8 +1,7 @@
 import time
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from fastapi import Query
 from sqlalchemy import Connection
 
 from nextpick.schemas.fields import PoolName
@@ -22,7 +21,7 @@ from nextpick.schemas.queries import (
 from nextpick_server.api.queries import polls, service, skipping
 from nextpick_server.store.items import ALWAYS_FITTING
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.web.call import AsAnnotator, AsAnyone, AsWriter, Call
+from nextpick_server.web.call import AsAnnotator, AsAnyone, AsWriter, Call, InQuery
 from nextpick_server.web.route import guarded_router
 
 B = TypeVar("B", bound=LeaseRequest)
@@ -32,7 +31,7 @@ router = guarded_router("queries")
 
 
 @router.get("/queries/next")
-async def next_items(query: Annotated[NextQuery, Query()], call: AsAnyone) -> NextItems:
+async def next_items(query: InQuery[NextQuery], call: AsAnyone) -> NextItems:
     """The items most worth a label. Live leases come back first, so a repeated poll is harmless."""
     call.caller.need_pool(query.pool)
     if query.annotator is not None:

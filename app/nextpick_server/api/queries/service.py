@@ -32,7 +32,7 @@ def renew(conn: Connection, pool: PoolRecord, body: LeaseRequest) -> Renewed:
     ids = item_store.ids_by_key(conn, pool, body.ids)
     expiry = now(conn) + pool.settings.lease_seconds
     update = leases.update().where(_own(body, ids)).values(expires_at=expiry)
-    kept = set(conn.execute(update.returning(leases.c.key)).scalars())
+    kept = set(conn.scalars(update.returning(leases.c.key)))
     return Renewed(
         renewed=[item for key, item in ids.items() if key in kept],
         lost=[item for key, item in ids.items() if key not in kept],

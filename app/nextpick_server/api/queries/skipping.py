@@ -26,14 +26,14 @@ def skip(conn: Connection, pool: PoolRecord, body: SkipRequest) -> Skipped:
     conn.execute(leases.delete().where(leases.c.annotator == body.annotator, among(leases.c.key, ids)))
     conn.execute(offers.update().where(among(offers.c.key, ids)).values(skipped=True))
     often = sa.select(skips.c.key).where(among(skips.c.key, ids)).group_by(skips.c.key)
-    retired = set(conn.execute(often.having(sa.func.count() >= pool.settings.max_skips)).scalars())
+    retired = set(conn.scalars(often.having(sa.func.count() >= pool.settings.max_skips)))
     if (experts := pool.settings.experts) and pool.settings.goal is None:
         # Nobody else would ever be offered these.
         reserved = sa.select(offers.c.key).where(among(offers.c.key, ids), offers.c.experts_only)
         by_experts = often.where(skips.c.key.in_(reserved), among(skips.c.annotator, experts))
-        retired.update(conn.execute(by_experts.having(sa.func.count() == len(experts))).scalars())
+        retired.update(conn.scalars(by_experts.having(sa.func.count() == len(experts))))
     if retired:
-        item_states.change(conn, pool, retired, retired=True)
+        item_states.change(conn, pool, {key: {"retired": True} for key in retired})
         ranking.withdraw(conn, retired)
     auto_select.consider(conn, pool)
     return Skipped(skipped=list(ids.values()), retired=[item for key, item in ids.items() if key in retired])
@@ -45,9 +45,7 @@ def unskip(conn: Connection, pool: PoolRecord, body: LeaseRequest) -> Unskipped:
     skip_store.bring_back(conn, pool, undone)
     wanted = undone - item_store.absent_keys(conn, pool.version, undone)
     wanted -= {key for key, voter in label_history.voters(conn, wanted) if voter == body.annotator}
-    known = item_states.load(conn, wanted)
-    states = {key: known.get(key, item_states.UNTOUCHED) for key in wanted}
-    held = ranking.hold_again(conn, pool, body.annotator, states)
+    held = ranking.hold_again(conn, pool, body.annotator, wanted)
     auto_select.consider(conn, pool)
     return Unskipped(
         unskipped=[item for key, item in ids.items() if key in undone],
@@ -56,11 +54,8 @@ def unskip(conn: Connection, pool: PoolRecord, body: LeaseRequest) -> Unskipped:
 
 
 def clear(conn: Connection, pool: PoolRecord, body: ClearSkips) -> SkipsCleared:
-    if body.ids is None:
-        cleared = skip_store.forget(conn, pool.owns(skips.c.key))
-    else:
-        keys = item_store.require_keys(conn, pool, body.ids, "ids")
-        cleared = skip_store.forget(conn, among(skips.c.key, keys))
+    keys = None if body.ids is None else item_store.ids_by_key(conn, pool, body.ids)
+    cleared = skip_store.forget(conn, pool.owns(skips.c.key) if keys is None else among(skips.c.key, keys))
     back = skip_store.bring_back(conn, pool, cleared)
     auto_select.consider(conn, pool)
     return SkipsCleared(cleared=len(cleared), brought_back=back)

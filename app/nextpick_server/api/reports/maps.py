@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.maps import Map, MapPoint
-from nextpick_server.api.items.predictions import blind_among
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import offers
 from nextpick_server.store import item_states
+from nextpick_server.store.picks import blind_among
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import views
 

@@ -1,14 +1,11 @@
 from functools import partial
-from typing import Annotated
-
-from fastapi import Query
 
 from nextpick.schemas.fields import PoolName
 from nextpick.schemas.labels import LabelsAccepted
 from nextpick.schemas.review import Annotators, AnnotatorsQuery, DecisionsIn, ReviewQuery, ReviewQueue
 from nextpick.schemas.views import View
 from nextpick_server.api.review import annotators, service
-from nextpick_server.web.call import AsReader, AsWriter
+from nextpick_server.web.call import AsReader, AsWriter, InQuery
 from nextpick_server.web.route import guarded_router
 from nextpick_server.web.viewing import assess, view
 
@@ -16,9 +13,7 @@ router = guarded_router("review")
 
 
 @router.get("/pools/{pool}/annotators")
-async def list_annotators(
-    pool: PoolName, query: Annotated[AnnotatorsQuery, Query()], call: AsReader
-) -> Annotators:
+async def list_annotators(pool: PoolName, query: InQuery[AnnotatorsQuery], call: AsReader) -> Annotators:
     """Each annotator's throughput, agreement with the others, error rate and commonest mistakes."""
     computing = await assess(call, pool, query.wait)
     found = await call.run(lambda: call.read(pool, annotators.describe))
@@ -26,9 +21,7 @@ async def list_annotators(
 
 
 @router.get("/pools/{pool}/review")
-async def review_queue(
-    pool: PoolName, query: Annotated[ReviewQuery, Query()], call: AsReader
-) -> View[ReviewQueue]:
+async def review_queue(pool: PoolName, query: InQuery[ReviewQuery], call: AsReader) -> View[ReviewQueue]:
     """Items whose annotators disagree, which is always up to date, and labels that the model doubts."""
     return await view(call, pool, service.KIND, query.wait, partial(service.present, query))
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import combinations, groupby
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, label_events
 from nextpick_server.store.label_history import STANDING
 from nextpick_server.store.pools import PoolRecord
@@ -32,9 +33,7 @@ def is_settled(pool: PoolRecord, key: sa.ColumnElement[int]) -> sa.ColumnElement
     """Whether a reviewer or an expert has decided the item."""
     decision = label_events.alias("decision").c
     stands = decision.until.is_(None) & decision.label.is_not(None)
-    settles = sa.or_(
-        decision.final, *([decision.annotator.in_(pool.settings.experts)] if pool.settings.experts else [])
-    )
+    settles = decision.final | decision.annotator.in_(pool.settings.experts)
     return sa.exists().where(decision.key == key, stands, settles)
 
 
@@ -55,20 +54,19 @@ def compared(
             yield Comparison(key, (first, second), agreement(one, other))
 
 
-def find_disputed(conn: Connection, pool: PoolRecord, among: sa.Select[*tuple[Any, ...]]) -> list[int]:
+def find_disputed(conn: Connection, pool: PoolRecord, chosen: sa.Select[*tuple[Any, ...]]) -> list[int]:
     """The unsettled items of some `VOTES` that disagree, those with the least agreement first."""
     if pool.task.agreement is not None:
-        unsettled = among.where(~is_settled(pool, _EVENT.key))
+        unsettled = chosen.where(~is_settled(pool, _EVENT.key))
         scores = defaultdict(list)
         for pair in compared(conn, unsettled, pool.task.agreement):
             scores[pair.key].append(pair.agreement)
         return sorted((key for key in scores if min(scores[key]) < 1), key=lambda key: fmean(scores[key]))
-    votes = among.subquery()
+    votes = chosen.subquery()
     opinions = sa.func.count(votes.c.label.distinct())
-    query = (
-        sa.select(votes.c.key)
-        .where(~is_settled(pool, votes.c.key))
-        .group_by(votes.c.key)
-        .having(opinions > 1)
-    )
-    return list(conn.execute(query.order_by(sa.func.count() - opinions, votes.c.key)).scalars())
+    query = sa.select(votes.c.key).where(~is_settled(pool, votes.c.key)).group_by(votes.c.key)
+    return list(conn.scalars(query.having(opinions > 1).order_by(sa.func.count() - opinions, votes.c.key)))
+
+
+def disputed_among(conn: Connection, pool: PoolRecord, keys: Collection[int]) -> list[int]:
+    return find_disputed(conn, pool, VOTES.where(among(_EVENT.key, keys))) if keys else []

@@ -80,9 +80,9 @@ class ColumnPlan:
         kept = [one for own in placeholders[:1] for one in own.split(",") if not self._is_class(one)]
         return without_unlabelled(batch, ",".join(kept) or None)
 
-    def _is_class(self, mark: str) -> bool:
-        is_asked = means_unlabelled(mark, self._query.unlabelled)
-        return not is_asked and any(means_unlabelled(name, mark) for name in self._pool.classes)
+    def _is_class(self, placeholder: str) -> bool:
+        is_asked = means_unlabelled(placeholder, self._query.unlabelled)
+        return not is_asked and any(means_unlabelled(name, placeholder) for name in self._pool.classes)
 
     def describe(self, conn: Connection, batch: Batch) -> None:
         if not self.is_described and (batch.headings or batch.table or batch.numbered):
@@ -101,11 +101,9 @@ class ColumnPlan:
         self._headings |= batch.headings
 
     def _point_to_an_id(self, batch: Batch) -> None:
-        names = [
-            name
-            for name, field in batch.headings.items()
-            if field is None and "id" not in batch.headings.values()
-        ]
+        if "id" in batch.headings.values():
+            return
+        names = [name for name, field in batch.headings.items() if field is None]
         likely = [name for name in names if is_id_name(name, surely=True)] or list(filter(is_id_name, names))
         for name in likely[:1]:
             advice = f"If {shown(name)} holds the ids, name it with {option('id_column')}."

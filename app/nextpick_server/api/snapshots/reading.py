@@ -78,9 +78,9 @@ def batches(
     )
     options = ReadOptions(**query.model_dump(include=set(FileOptions.model_fields)))
     if is_body:
-        return (
-            adjusted(batch, options, limits) for batch in _from_json(path, limits, settings.max_json_bytes)
-        )
+        # Parsed, a document takes many times its size. Its batches take less than it does.
+        found = _json_batches(path.read_bytes(), limits, settings.max_json_bytes)
+        return (adjusted(batch, options, limits) for batch in found)
     with db.read() as conn:
         columns = pool_columns.described(conn, pool_store.get(conn, pool))
     return read_for_pool(path, format, options, columns, limits)
@@ -94,11 +94,6 @@ def _chosen(format: str, query: SnapshotQuery) -> str:
     if query.filename is None:
         raise UnsupportedMediaType("unsupported_media_type", "Tell the format with `filename` or `format`.")
     return format_of_name(query.filename)
-
-
-def _from_json(path: Path, limits: Limits, max_bytes: int) -> Iterator[Batch]:
-    # Parsed, a document takes many times its size. Its batches take less than it does.
-    yield from _json_batches(path.read_bytes(), limits, max_bytes)
 
 
 def _json_batches(body: bytes, limits: Limits, max_bytes: int) -> list[Batch]:

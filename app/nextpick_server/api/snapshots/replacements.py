@@ -75,7 +75,7 @@ class Replacements:
             sa.select(event.key).where(event.pool_id == pool.id, event.since > self._pool.label_version),
             sa.select(leases.c.key).where(pool.owns(leases.c.key), ranking.LIVE),
         )
-        late = [k for k in conn.execute(touched).scalars() if k in self._unchecked or k in self._replaced]
+        late = [k for k in conn.scalars(touched) if k in self._unchecked or k in self._replaced]
         self._check(conn, pool, late)
         self._refuse(conn)
         for keys in slices(sorted(self._replaced)):
@@ -90,7 +90,8 @@ class Replacements:
         matter = set(keys) if self._query.check_unlabelled else labelled | _suggested_or_skipped(conn, keys)
         due = sorted(matter & self._unchecked)
         known = states.load(conn, due) if pool.task.label == "spans" else {}
-        for run in _short_runs(conn, pool.version, due):
+        lengths = [item_store.fact_lengths(conn, "data", v, due) for v in (pool.version, pool.version + 1)]
+        for run in item_store.runs(due, lengths, item_store.RUN_CHARACTERS):
             self._background = self._background or _background(conn, pool)
             old, new = (item_store.facts(conn, "data", v, run) for v in (pool.version, pool.version + 1))
             self._replaced.update(
@@ -134,17 +135,12 @@ def _labelled_or_held(conn: Connection, pool: PoolRecord, keys: Collection[int])
         sa.select(leases.c.key).where(among(leases.c.key, keys), ranking.LIVE),
     )
     audit = machine_labels.certified(conn, pool)
-    return {*conn.execute(query).scalars(), *(machine_labels.of(conn, pool, audit, keys) if audit else ())}
+    return {*conn.scalars(query), *(machine_labels.of(conn, pool, audit, keys) if audit else ())}
 
 
 def _suggested_or_skipped(conn: Connection, keys: Collection[int]) -> set[int]:
     queries = (sa.select(table.c.key).where(among(table.c.key, keys)) for table in (suggestions, skips))
-    return set(conn.execute(sa.union(*queries)).scalars())
-
-
-def _short_runs(conn: Connection, version: int, keys: list[int]) -> Iterator[list[int]]:
-    lengths = [item_store.fact_lengths(conn, "data", at, keys) for at in (version, version + 1)]
-    return item_store.runs(keys, lengths, item_store.RUN_CHARACTERS)
+    return set(conn.scalars(sa.union(*queries)))
 
 
 def _other_vectors(writer: Writer, old: layers.Layer) -> Iterator[int]:

@@ -2,7 +2,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import anyio.to_thread
-from fastapi import Path, Query
+from fastapi import Path
 from starlette.concurrency import run_in_threadpool
 
 from nextpick.schemas.columns import ColumnChanges, Columns
@@ -22,7 +22,7 @@ from nextpick_server.api.snapshots.service import Submission
 from nextpick_server.core import tables
 from nextpick_server.core.settings import MIB
 from nextpick_server.store import leaks
-from nextpick_server.web.call import AsReader, AsWriter, Call
+from nextpick_server.web.call import AsReader, AsWriter, Call, InQuery
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("snapshots")
@@ -44,7 +44,7 @@ def _submission(call: Call, pool: str | int, query: SnapshotQuery, **further: An
 
 
 @router.post("/pools/{pool}/snapshots", status_code=201, openapi_extra=_SNAPSHOT_BODY)
-async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()], call: AsWriter) -> Snapshot:
+async def post_snapshot(pool: PoolName, query: InQuery[SnapshotQuery], call: AsWriter) -> Snapshot:
     """Add or update items, all or none. A field left out keeps its value."""
     pool_id = await run_in_threadpool(lambda: call.read(pool, lambda _, record: record.id))
     async with upload_buffer.buffered(call.request, call.settings) as body:
@@ -56,7 +56,7 @@ async def post_snapshot(pool: PoolName, query: Annotated[SnapshotQuery, Query()]
 @router.post("/pools/{pool}/uploads", status_code=201)
 def start_upload(pool: PoolName, call: AsWriter) -> Upload:
     """Start a snapshot that comes in parts. Nothing changes before the commit."""
-    return call.write(uploads.start, pool)
+    return call.change(pool, uploads.start)
 
 
 @router.put("/pools/{pool}/uploads/{upload}/parts/{number}", openapi_extra=_SNAPSHOT_BODY)
@@ -64,11 +64,11 @@ async def put_part(
     pool: PoolName,
     upload: Token,
     number: Annotated[int, Path(ge=1, le=MAX_PARTS, examples=[1])],
-    query: Annotated[PartQuery, Query()],
+    query: InQuery[PartQuery],
     call: AsWriter,
 ) -> Part:
     """Send some of the items, as a whole file in any format of a snapshot."""
-    await run_in_threadpool(_find_upload, call, pool, upload)
+    await run_in_threadpool(lambda: call.look(uploads.result, pool, upload))
     async with upload_buffer.buffered(call.request, call.settings) as body:
         limit = call.settings.max_upload_bytes
         format = uploads.CONTINUED if query.continues else body.format
@@ -76,21 +76,14 @@ async def put_part(
         return await anyio.to_thread.run_sync(put, limiter=call.service.long_work)
 
 
-def _find_upload(call: Call, pool: str, upload: str) -> Snapshot | None:
-    """The upload's snapshot, if it has been committed."""
-    with call.db.read() as conn:
-        result = uploads.find(conn, pool, upload).result
-    return None if result is None else Snapshot.model_validate(result)
-
-
 @router.post("/pools/{pool}/uploads/{upload}/commit", status_code=201)
 async def commit_upload(
-    pool: PoolName, upload: Token, body: CommitIn, query: Annotated[SnapshotQuery, Query()], call: AsWriter
+    pool: PoolName, upload: Token, body: CommitIn, query: InQuery[SnapshotQuery], call: AsWriter
 ) -> Snapshot:
     """Apply the parts as one snapshot. Committing again gives the same answer."""
 
     def commit() -> Snapshot:
-        if earlier := _find_upload(call, pool, upload):
+        if earlier := call.look(uploads.result, pool, upload):
             return earlier
         mark = partial(uploads.mark_committed, upload_id=upload)
         submission = _submission(call, pool, query, on_commit=mark)
@@ -113,7 +106,7 @@ async def commit_upload(
 @router.delete("/pools/{pool}/uploads/{upload}", status_code=204)
 def abort_upload(pool: PoolName, upload: Token, call: AsWriter) -> None:
     """Discard the parts."""
-    _find_upload(call, pool, upload)
+    call.look(uploads.result, pool, upload)
     uploads.drop(call.db, tables.uploads.c.id == upload)
 
 
@@ -125,7 +118,7 @@ def get_columns(pool: PoolName, call: AsReader) -> Columns:
 
 @column_router.patch("/pools/{pool}/columns")
 async def patch_columns(
-    pool: PoolName, body: ColumnChanges, query: Annotated[ColumnsQuery, Query()], call: AsWriter
+    pool: PoolName, body: ColumnChanges, query: InQuery[ColumnsQuery], call: AsWriter
 ) -> Snapshot:
     """Give columns other uses. The items, their vectors and the model follow, and the labels stay."""
     options = SnapshotQuery(**query.model_dump(), changed="keep_labels")

@@ -137,7 +137,7 @@ class RowIds:
         """The rows at which uploads began."""
         query = sa.select(snapshots.c.first_row).where(snapshots.c.pool_id == self._pool.id).distinct()
         with self._writer.step() as conn:
-            found = {0, *filter(None, conn.execute(query).scalars())}
+            found = {0, *filter(None, conn.scalars(query))}
         return sorted(row for row in found if row < self._pool.row_count)
 
     def _known_prefix(self, digests: Digests) -> str | None:
@@ -241,8 +241,6 @@ def _file_rows(batch: Batch) -> Iterator[Row]:
 def _digest(cells: Iterable[Any]) -> int:
     """One format gives 7 as a number, another as 7.0 or as text."""
     texts = ["" if cell is None else " ".join(str(cell).split()).removesuffix(".0") for cell in cells]
-    return (
-        int.from_bytes(hashlib.blake2b("\0".join(texts).encode(), digest_size=8).digest())
-        if any(texts)
-        else 0
-    )
+    if not any(texts):
+        return 0
+    return int.from_bytes(hashlib.blake2b("\0".join(texts).encode(), digest_size=8).digest())

@@ -27,7 +27,6 @@ from nextpick_server.api.snapshots.staging import ItemStaging
 from nextpick_server.api.snapshots.table_rows import TableRows
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict, Invalid
-from nextpick_server.core.sql import slices
 from nextpick_server.core.tables import snapshots
 from nextpick_server.store import idempotency, item_states, leaks, models, pool_columns, ranking
 from nextpick_server.store import pools as pool_store
@@ -157,13 +156,7 @@ class _Staging:
         departed = np.flatnonzero(left).tolist()
         if self.submission.query.dry_run:
             return self._summary(self.pool.version, int(arrived.sum()), len(departed), self.labels.held)
-        for stage, rows in (
-            (self.staging.stage_returns, returned),
-            (self.staging.stage_departures, departed),
-        ):
-            for some in slices(rows, 50_000):
-                with self.writer.step() as conn:
-                    stage(conn, some)
+        self.staging.stage_moves(self.writer, returned, departed)
         counts = int(present.sum()), int(arrived.sum()), len(departed), bool(returned or departed)
         with self.writer.last_step() as conn:
             return idempotency.once(
@@ -189,14 +182,8 @@ class _Staging:
         provisional = bool(self.plan.after.later_labels)
         applied = self.labels.apply(conn, pool, self.submission.key_name, provisional=provisional)
         summary = self._summary(pool.version, added, removed, applied)
-        conn.execute(
-            snapshots.insert().values(
-                pool_id=pool.id,
-                version=pool.version,
-                labelled_count=pool.labelled_count,
-                first_row=self.pool.row_count,
-            )
-        )
+        counts = {"labelled_count": pool.labelled_count, "first_row": self.pool.row_count}
+        conn.execute(snapshots.insert().values(pool_id=pool.id, version=pool.version, **counts))
         if self.submission.on_commit is not None:
             self.submission.on_commit(conn, summary)
         beside = [features_beside(one.columns) for one in (self.plan.before, self.plan.after)]
@@ -234,11 +221,8 @@ class _Staging:
 
     def _adopt_classes(self, conn: Connection, pool: PoolRecord) -> None:
         named = self.numbers.classes or []
-        classes_moved = pool.class_epoch != self.pool.class_epoch
-        if pool.settings.task != self.pool.settings.task or (classes_moved and self.numbers.by_class):
-            raise Conflict(
-                "pool_changed", "The pool's task or classes changed during the upload.", retry_after=1
-            )
+        if pool.class_epoch != self.pool.class_epoch and self.numbers.by_class:
+            raise Conflict("pool_changed", "The pool's classes changed during the upload.", retry_after=1)
         known = set(pool.classes)
         if pool.settings.open_classes and pool.task.has_classes and not known.issuperset(named):
             ordered = known.issubset(named)

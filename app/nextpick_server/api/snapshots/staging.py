@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from nextpick_server.core.errors import Invalid, TooLarge, invalid_item
-from nextpick_server.core.sql import NOT_UNIQUE, among, bulk_insert, json_text
+from nextpick_server.core.sql import NOT_UNIQUE, among, bulk_insert, json_text, slices
 from nextpick_server.core.tables import item_facts, items
 from nextpick_server.store import items as item_store
 from nextpick_server.store.pools import PoolRecord
+from nextpick_server.store.snapshot_writer import Writer
 
 MAX_ROWS = 50_000_000
+_ROWS_PER_STEP = 50_000
 
 
 def _repeated(item: str) -> Invalid:
@@ -105,12 +107,16 @@ class ItemStaging:
         rows: list[int] = np.flatnonzero(~self._seen).tolist()
         return rows
 
-    def stage_returns(self, conn: Connection, rows: Sequence[int]) -> None:
-        self._end_facts(conn, "absent", [self.pool.first_key + row for row in rows])
-
-    def stage_departures(self, conn: Connection, rows: Sequence[int]) -> None:
-        staged = (("absent", self.pool.first_key + row, self.pool.version + 1) for row in rows)
-        bulk_insert(conn, item_facts, ("field", "key", "since"), staged)
+    def stage_moves(self, writer: Writer, returned: Sequence[int], departed: Sequence[int]) -> None:
+        """Of the rows that come back into the pool, and of those that leave it."""
+        first, version = self.pool.first_key, self.pool.version + 1
+        for some in slices(returned, _ROWS_PER_STEP):
+            with writer.step() as conn:
+                self._end_facts(conn, "absent", [first + row for row in some])
+        for some in slices(departed, _ROWS_PER_STEP):
+            with writer.step() as conn:
+                absences = (("absent", first + row, version) for row in some)
+                bulk_insert(conn, item_facts, ("field", "key", "since"), absences)
 
     def _end_facts(self, conn: Connection, field: str, keys: Iterable[int]) -> None:
         if keys := list(keys):

@@ -5,18 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick.formats.batch import Batch, Column
+from nextpick.formats.batch import Batch
 from nextpick.formats.column_kinds import fit_to_rows, use_of
 from nextpick.formats.encoding import Encoding, Feature
 from nextpick.formats.layout import folded
-from nextpick.formats.limits import DEFAULT_LIMITS, check_limit, items_per_batch
-from nextpick.formats.row_vectors import encode_sparse_rows
+from nextpick.formats.limits import DEFAULT_LIMITS, check_limit
 from nextpick.formats.values import check_json
 from nextpick.schemas.columns import ColumnUse, features
 from nextpick_server.api.snapshots.arrangement import Arrangement, each
 from nextpick_server.api.snapshots.column_plan import ColumnPlan
+from nextpick_server.api.snapshots.table_rows import vector_batches
 from nextpick_server.core.errors import Conflict, Invalid
-from nextpick_server.core.sql import slices
 from nextpick_server.store import item_states, pool_columns
 from nextpick_server.store import items as item_store
 from nextpick_server.store.snapshot_writer import Writer
@@ -78,11 +77,10 @@ def refitted(writer: Writer, plan: ColumnPlan, row_count: int) -> Encoding:
     kept = {key: kept[key] for name, use in uses.items() if _is_used_as(kept.get(key := folded(name)), use)}
     new = {name: use for name, use in uses.items() if folded(name) not in kept}
     wanted = {*map(folded, new)} - {"text"}
+    spread = range(0, row_count, 1 + row_count // _SAMPLE_ROWS)
     sample = [
         {name: cell for name, cell in (data or {}).items() if folded(name) in wanted}
-        for batch, _ in pages(
-            writer, writer.pool.version + 1, range(0, row_count, 1 + row_count // _SAMPLE_ROWS)
-        )
+        for batch, _ in pages(writer, writer.pool.version + 1, spread)
         for data in each(batch, "data")
     ]
     for name in new:
@@ -117,10 +115,4 @@ def _require_cells(before: Sequence[ColumnUse], name: str, sample: list[pool_col
 
 def encoded(writer: Writer, encoding: Encoding, row_count: int) -> Iterator[tuple[Batch, Rows]]:
     for batch, rows in pages(writer, writer.pool.version + 1, range(row_count)):
-        data = each(batch, "data")
-        for some in slices(range(len(rows)), items_per_batch(4 * encoding.dimension)):
-            ids = [batch.ids[at] for at in some]
-            column = Column(
-                np.arange(len(ids)), encode_sparse_rows(encoding.features, (data[at] for at in some), ids)
-            )
-            yield Batch(ids, {"embedding": column}), rows[list(some)]
+        yield from vector_batches(encoding, batch, rows, range(len(rows)), None)

@@ -1,6 +1,6 @@
 """Joins a snapshot's rows with their stored cells, and makes the vectors of a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from nextpick.formats.batch import Batch, Column
+from nextpick.formats.batch import Batch, Column, Table
 from nextpick.formats.encoding import Encoding, Feature
 from nextpick.formats.layout import folded
 from nextpick.formats.limits import DEFAULT_LIMITS, items_per_batch
@@ -19,6 +19,7 @@ from nextpick.images import SIZE_KEYS
 from nextpick_server.api.snapshots.arrangement import Arrangement, each, merged, table_cells
 from nextpick_server.api.snapshots.column_plan import ColumnPlan
 from nextpick_server.core.errors import invalid_item
+from nextpick_server.core.sql import slices
 from nextpick_server.store import items as item_store
 from nextpick_server.store import pool_columns
 from nextpick_server.store.pool_columns import Row
@@ -65,7 +66,8 @@ class TableRows:
             joined["data"] = [
                 row | own if own else row for own, row in zip(each(batch, "data"), seen, strict=True)
             ]
-        stored = self._stored(conn, list(joined), rows)
+        keys = self._pool.first_key + rows
+        stored = self._stored(conn, list(joined), keys[(rows >= 0) & (rows < self._pool.row_count)].tolist())
         replaced = {"metadata": columns | parts, "data": visible & columns}
         # Another image has another size.
         replaced["data"] |= {*SIZE_KEYS} if "image" in fields else set()
@@ -73,24 +75,19 @@ class TableRows:
         for field, values in joined.items():
             # A column that holds the whole object replaces it, as in a JSON snapshot.
             old = {} if field in fields else stored[field]
-            for position, row in enumerate(rows.tolist()):
-                if row in old:
-                    values[position] = merged(old[row], values[position], replaced[field])
+            for position, key in enumerate(keys.tolist()):
+                if key in old:
+                    values[position] = merged(old[key], values[position], replaced[field])
                 is_joined = parts and field == "data"
                 if is_joined and (text := self._plan.after.text_of(joined["metadata"][position] or {})):
                     values[position] = values[position] | {"text": text}
-                if row not in old and not values[position]:
+                if key not in old and not values[position]:
                     values[position] = None
                 is_checked = field == "data" and values[position] is joined.get("metadata", blank)[position]
-                if (batch.table or row in old) and not is_checked:
+                if (batch.table or key in old) and not is_checked:
                     check_json(values[position], batch.ids[position], field, DEFAULT_LIMITS)
-        self.only_moved = {
-            self._pool.first_key + row
-            for row, data in zip(
-                rows.tolist(), joined["data"] if self._plan.moves_cells else (), strict=False
-            )
-            if stored["data"].get(row) == data
-        }
+        moved = zip(keys.tolist(), joined["data"], strict=True) if self._plan.moves_cells else ()
+        self.only_moved = {key for key, data in moved if stored["data"].get(key) == data}
         return replace(batch, **joined)
 
     def metadata_facts(self, conn: Connection, metadata: list[Row | None]) -> dict[str, list[Row | None]]:
@@ -121,22 +118,15 @@ class TableRows:
             batch = replace(batch, metadata=[(own or {}) | ({names[0]: t} if t else {}) for own, t in pairs])
         return batch, parts
 
-    def _stored(
-        self, conn: Connection, fields: list[str], rows: NDArray[np.int64]
-    ) -> dict[str, dict[int, Row]]:
-        pool = self._pool
-        keys = (pool.first_key + rows[(rows >= 0) & (rows < pool.row_count)]).tolist()
-        whole = keys if self._plan.moves_cells else []
-        found = {
-            field: {} if whole else item_store.facts(conn, field, pool.version, keys) for field in fields
-        }
-        for key, data, metadata in chain.from_iterable(pool_columns.facts(conn, pool.version, whole)):
-            found["data"][key], found["metadata"][key] = self._plan.after.rearranged(
-                data, metadata, self._plan.before
-            )
-        return {
-            field: {key - pool.first_key: row for key, row in own.items()} for field, own in found.items()
-        }
+    def _stored(self, conn: Connection, fields: list[str], keys: list[int]) -> dict[str, dict[int, Row]]:
+        """By field and key, as the new description arranges the cells."""
+        plan, version = self._plan, self._pool.version
+        if not plan.moves_cells:
+            return {field: item_store.facts(conn, field, version, keys) for field in fields}
+        data, metadata = {}, {}
+        for key, seen, kept in chain.from_iterable(pool_columns.facts(conn, version, keys)):
+            data[key], metadata[key] = plan.after.rearranged(seen, kept, plan.before)
+        return {"data": data, "metadata": metadata}
 
     def encoded(self, batch: Batch, rows: NDArray[np.int64]) -> Iterator[tuple[Batch, NDArray[np.int64]]]:
         """The vectors of the items whose features `joined` has just seen, with their rows."""
@@ -149,15 +139,8 @@ class TableRows:
         lacking = [name for name in encoding.names if folded(name) not in given]
         if lacking and not self._completes_rows(encoding, batch, rows):
             return
-        step, data = items_per_batch(4 * encoding.dimension), each(batch, "data")
-        for start in range(0, len(self._touched), step):
-            at = self._touched[start : start + step]
-            ids = [batch.ids[position] for position in at]
-            if table and not lacking and len(self._plan.after.parts) < 2:
-                found = encoding.encode_table(table.cells.take(at), ids)
-            else:
-                found = encode_sparse_rows(encoding.features, (data[position] for position in at), ids)
-            yield Batch(ids, {"embedding": Column(np.arange(len(ids)), found)}), rows[at]
+        is_in_table = not lacking and len(self._plan.after.parts) < 2
+        yield from vector_batches(encoding, batch, rows, self._touched, table if is_in_table else None)
 
     def _check_cells(self, batch: Batch) -> None:
         """A worker encodes the features beside a text, when it is too late to refuse the file."""
@@ -183,3 +166,17 @@ class TableRows:
             cause = f"the file lacks the column {lacking[0]!r}. A table this wide is updated by whole rows."
             raise invalid_item("missing_column", batch.ids[self._touched[0]], lacking[0], cause)
         return False
+
+
+def vector_batches(
+    encoding: Encoding, batch: Batch, rows: NDArray[np.int64], positions: Sequence[int], table: Table | None
+) -> Iterator[tuple[Batch, NDArray[np.int64]]]:
+    """For the items at these positions: from `table` if it is given, and else from their `data`."""
+    data = each(batch, "data")
+    for at in map(list, slices(positions, items_per_batch(4 * encoding.dimension))):
+        ids = [batch.ids[position] for position in at]
+        if table:
+            found = encoding.encode_table(table.cells.take(at), ids)
+        else:
+            found = encode_sparse_rows(encoding.features, (data[position] for position in at), ids)
+        yield Batch(ids, {"embedding": Column(np.arange(len(ids)), found)}), rows[at]

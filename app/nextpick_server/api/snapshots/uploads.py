@@ -18,32 +18,31 @@ from nextpick_server.core.sql import Now, among, bulk_insert, bulk_select, put_r
 from nextpick_server.core.tables import upload_parts, upload_pieces, uploads
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.layers import CHUNK_BYTES
+from nextpick_server.store.pools import PoolRecord
 
 CONTINUED = "continued"
 """The format of a part that goes on with the file of the part before."""
 
 
-def start(conn: Connection, pool: str) -> Upload:
+def start(conn: Connection, pool: PoolRecord) -> Upload:
     upload = Upload(id=uuid.uuid4().hex)
-    conn.execute(
-        uploads.insert().values(id=upload.id, pool_id=pool_store.get(conn, pool).id, created_at=Now())
-    )
+    conn.execute(uploads.insert().values(id=upload.id, pool_id=pool.id, created_at=Now()))
     return upload
 
 
-def find(conn: Connection, pool: str, upload_id: str, *, lock: bool = False) -> Any:
-    query = sa.select(uploads).where(
-        uploads.c.id == upload_id, uploads.c.pool_id == pool_store.get(conn, pool).id
-    )
+def result(conn: Connection, pool: str, upload_id: str, *, lock: bool = False) -> Snapshot | None:
+    """The upload's snapshot, if it has been committed."""
+    pool_id = pool_store.get(conn, pool).id
+    query = sa.select(uploads.c.result).where(uploads.c.id == upload_id, uploads.c.pool_id == pool_id)
     upload = conn.execute(query.with_for_update() if lock else query).first()
     if upload is None:
         detail = f"The pool has no upload {upload_id!r}. One also ends when it expires or items are erased."
         raise NotFound("upload_not_found", detail)
-    return upload
+    return None if upload.result is None else Snapshot.model_validate(upload.result)
 
 
 def _require_open(conn: Connection, pool: str, upload_id: str) -> None:
-    if find(conn, pool, upload_id, lock=True).result is not None:
+    if result(conn, pool, upload_id, lock=True) is not None:
         raise Conflict("upload_committed", "The upload has been committed.")
 
 
@@ -54,7 +53,7 @@ def put_part(
     token, size = uuid.uuid4().hex, path.stat().st_size
     with db.read() as conn:
         others = (upload_parts.c.upload_id == upload_id) & (upload_parts.c.number != number)
-        sent = conn.execute(sa.select(sa.func.sum(upload_parts.c.size)).where(others)).scalar() or 0
+        sent = conn.scalar(sa.select(sa.func.sum(upload_parts.c.size)).where(others)) or 0
         if sent + size > limit:
             raise TooLarge("body_too_large", f"The parts together are over the limit of {limit:,} bytes.")
     with path.open("rb") as file:
@@ -137,7 +136,7 @@ def drop_parts(db: Database, upload_id: str) -> None:
 
 def drop(db: Database, where: ColumnElement[bool]) -> None:
     with db.read() as conn:
-        upload_ids = conn.execute(sa.select(uploads.c.id).where(where)).scalars().all()
+        upload_ids = conn.scalars(sa.select(uploads.c.id).where(where)).all()
     for upload_id in upload_ids:
         drop_parts(db, upload_id)
         with db.write() as conn:
@@ -150,7 +149,7 @@ def discard_parts(conn: Connection, pool_id: int) -> None:
     of_pool = sa.select(uploads.c.id).where(uploads.c.pool_id == pool_id)
     conn.execute(of_pool.where(uploads.c.result.is_(None)).with_for_update())
     begun = sa.exists().where(upload_pieces.c.upload_id == uploads.c.id)
-    ids = conn.execute(of_pool.where(begun)).scalars().all()
+    ids = conn.scalars(of_pool.where(begun)).all()
     for table in (upload_pieces, upload_parts):
         conn.execute(table.delete().where(among(table.c.upload_id, ids)))
     conn.execute(uploads.delete().where(among(uploads.c.id, ids), uploads.c.result.is_(None)))

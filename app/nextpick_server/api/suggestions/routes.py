@@ -1,7 +1,3 @@
-from typing import Annotated
-
-from fastapi import Query
-
 from nextpick.schemas.fields import Page, PoolName
 from nextpick.schemas.jobs import Job
 from nextpick.schemas.suggestions import (
@@ -14,7 +10,7 @@ from nextpick.schemas.suggestions import (
 )
 from nextpick_server.api.jobs.routes import start_job
 from nextpick_server.api.suggestions import service
-from nextpick_server.web.call import AsReader, AsWriter
+from nextpick_server.web.call import AsReader, AsWriter, InQuery
 from nextpick_server.web.route import guarded_router
 
 router = guarded_router("labels")
@@ -28,7 +24,7 @@ def post_suggestions(pool: PoolName, body: SuggestionsIn, call: AsWriter) -> Sug
 
 @router.get("/pools/{pool}/suggestions")
 def list_suggestions(
-    pool: PoolName, query: Annotated[SuggestionsQuery, Query()], call: AsReader
+    pool: PoolName, query: InQuery[SuggestionsQuery], call: AsReader
 ) -> Page[StoredSuggestion]:
     """One source's suggestions and errors, in the order of the items."""
     return call.read(pool, service.list_source, query)
@@ -41,8 +37,6 @@ def start_asking(pool: PoolName, body: AskIn, call: AsWriter) -> Job:
 
 
 @router.delete("/pools/{pool}/suggestions")
-def delete_suggestions(
-    pool: PoolName, query: Annotated[SourceQuery, Query()], call: AsWriter
-) -> SuggestionsAccepted:
+def delete_suggestions(pool: PoolName, query: InQuery[SourceQuery], call: AsWriter) -> SuggestionsAccepted:
     """Withdraw all of one source's suggestions. Stored models stay as they are."""
     return call.change(pool, service.remove, query.source)

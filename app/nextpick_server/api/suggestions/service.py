@@ -3,8 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from nextpick.formats.label_cells import respelled
-from nextpick.schemas.fields import Page, split_page
+from nextpick.schemas.fields import Page
 from nextpick.schemas.suggestions import (
     AskIn,
     StoredSuggestion,
@@ -19,10 +18,11 @@ from nextpick_server.core.errors import Conflict, Invalid, invalid_item
 from nextpick_server.core.sql import among
 from nextpick_server.store import class_history, suggestions
 from nextpick_server.store import items as item_store
+from nextpick_server.store.paging import read_page
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.suggestions import Suggestion
 from nextpick_server.work import auto_select
-from nextpick_server.work.asking import ASK, AskInputs
+from nextpick_server.work.rankings import ASK, AskInputs
 
 
 def add(conn: Connection, pool: PoolRecord, body: SuggestionsIn) -> SuggestionsAccepted:
@@ -34,9 +34,8 @@ def add(conn: Connection, pool: PoolRecord, body: SuggestionsIn) -> SuggestionsA
             raise invalid_item("repeated_item", given.id, "id", "it has two suggestions in this request.")
         by_key[key] = _read(pool, key, body.source, given)
     found = list(by_key.values())
-    if body.class_epoch is not None:
-        found = _renamed(pool, found, class_history.renamed_since(conn, pool, body.class_epoch))
-    found = _renamed(pool, found, respelled(pool.task.classes_in(one.label for one in found), pool.classes))
+    if names := class_history.present_names(conn, pool, [one.label for one in found], body.class_epoch):
+        found = [one._replace(label=one.label and pool.task.rename(one.label, names)) for one in found]
     unknown = set(pool.task.classes_in(one.label for one in found)).difference(pool.classes)
     if pool.settings.open_classes:
         class_history.add_provisional(conn, pool, unknown)
@@ -75,18 +74,11 @@ def _no_class(key: int, source: str, answer: str) -> Suggestion:
     return Suggestion(key, source, None, None, error_text(f"Not a class: {answer}"))
 
 
-def _renamed(pool: PoolRecord, found: list[Suggestion], names: dict[str, str]) -> list[Suggestion]:
-    return [s if s.label is None else s._replace(label=pool.task.rename(s.label, names)) for s in found]
-
-
 def list_source(conn: Connection, pool: PoolRecord, query: SuggestionsQuery) -> Page[StoredSuggestion]:
     column = tables.suggestions.c
     own = column.source == query.source
-    later = column.key - pool.first_key >= sa.literal(int(query.cursor or 0), sa.BigInteger)
-    select = sa.select(column.key).where(pool.owns(column.key), own, later).order_by(column.key)
-    found = conn.execute(select.limit(query.limit + 1)).scalars().all()
-    keys, cursor = split_page(found, query.limit, lambda key: key - pool.first_key + 1)
-    ids = item_store.find_ids(conn, keys)
+    rows, cursor = read_page(conn, sa.select(column.key).where(pool.owns(column.key), own), column.key, query)
+    ids = item_store.find_ids(conn, keys := [row.key for row in rows])
     page = [
         StoredSuggestion(id=ids[one.key], label=one.label, confidence=one.confidence, error=one.error)
         for one in sorted(suggestions.with_errors(conn, pool, own, among(column.key, keys)))

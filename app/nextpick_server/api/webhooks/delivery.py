@@ -42,14 +42,14 @@ def _take(db: Database) -> Sequence[Any]:
     due = sa.select(_message.id, turn).where(_DUE).subquery()
     first = sa.select(due.c.id).where(due.c.turn <= _AT_ONCE_PER_POOL).order_by(due.c.turn).limit(_AT_ONCE)
     with db.read() as conn:
-        ids = conn.execute(first).scalars().all()
+        ids = conn.scalars(first).all()
     if not ids:
         return []
     with db.write() as conn:
         # If this process dies while it sends, they fall due again.
         take = webhook_messages.update().where(among(_message.id, ids), _DUE)
         take = take.values(due_at=Now() + 2 * ANSWER_SECONDS).returning(_message.id)
-        ids = conn.execute(take).scalars().all()
+        ids = conn.scalars(take).all()
         addressed = sa.select(webhook_messages, webhooks.c.url, webhooks.c.secret).join(
             webhooks, webhooks.c.pool_id == _message.pool_id
         )

@@ -16,7 +16,7 @@ from nextpick.schemas.columns import features_beside
 from nextpick_server.core import tables
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.settings import DEFAULT_EMBEDDERS, MULTILINGUAL_EMBEDDER
-from nextpick_server.core.sql import Now, exists
+from nextpick_server.core.sql import exists
 from nextpick_server.core.tables import embedding_runs, item_facts, jobs
 from nextpick_server.store import artifacts, layers, pool_columns
 from nextpick_server.store import embedding_runs as run_store
@@ -131,10 +131,6 @@ class EmbedInputs(Inputs):
 EMBED = JobKind("embed", "embedding:run_embedding", EmbedInputs, on_end=_after_run, brief=True)
 
 
-def unfinished_jobs(pool: PoolRecord) -> sa.ColumnElement[bool]:
-    return (jobs.c.pool_id == pool.id) & (jobs.c.kind == EMBED.name) & jobs.c.state.in_(job_store.ACTIVE)
-
-
 def behind_the_scenes(pool: PoolRecord) -> sa.ColumnElement[bool]:
     layer = tables.layers.c
     return (layer.pool_id == pool.id) & (layer.kind == "embedding") & layer.since.is_(None)
@@ -150,13 +146,7 @@ def discard_layers(conn: Connection, pool: PoolRecord, keep: int | None) -> None
 def _clear(conn: Connection, pool: PoolRecord) -> None:
     # Once the run has ended, the only job left is the one that is ending it.
     if run_store.is_running(conn, pool):
-        _cancel_jobs(conn, pool)
+        own = jobs.update().where(job_store.unfinished(pool.id), jobs.c.kind == EMBED.name)
+        stopped = own.values(state="cancelled", **job_store.ENDED).returning(jobs.c.seq)
+        artifacts.drop(conn, *conn.scalars(stopped).all())
     conn.execute(embedding_runs.delete().where(embedding_runs.c.pool_id == pool.id))
-
-
-def _cancel_jobs(conn: Connection, pool: PoolRecord) -> None:
-    ended = {"state": "cancelled", "finished_at": Now(), "phase": None, "inputs": None}
-    stopped = jobs.update().where(unfinished_jobs(pool)).values(ended).returning(jobs.c.seq, jobs.c.parent)
-    for seq, parent in conn.execute(stopped).all():
-        if parent is None:
-            artifacts.drop(conn, seq)
