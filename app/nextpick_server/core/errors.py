@@ -1,26 +1,22 @@
 """Refusals. Each becomes one RFC 9457 problem."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 
+@dataclass(eq=False)
 class Refusal(Exception):
-    status = 400
+    status: ClassVar[int] = 400
+    code: str
+    detail: str
+    item: str | None = None
+    field: str | None = None
+    retry_after: int | None = None
+    facts: dict[str, Any] | None = None
+    """Further members of the problem, for programs."""
 
-    def __init__(
-        self,
-        code: str,
-        detail: str,
-        *,
-        item: str | None = None,
-        field: str | None = None,
-        retry_after: int | None = None,
-        facts: dict[str, Any] | None = None,
-    ) -> None:
-        super().__init__(detail)
-        self.code, self.detail = code, detail
-        self.item, self.field, self.retry_after = item, field, retry_after
-        self.facts = facts or {}
-        """Further members of the problem, for programs."""
+    def __str__(self) -> str:
+        return self.detail
 
 
 class Unauthorized(Refusal):

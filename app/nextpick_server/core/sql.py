@@ -37,13 +37,10 @@ class Now(FunctionElement[float]):
     inherit_cache = True
 
 
-@compiles(Now, "postgresql")
-def _postgres_now(*_: object, **__: object) -> str:
-    return "date_part('epoch', statement_timestamp())"
-
-
-@compiles(Now, "sqlite")
-def _sqlite_now(*_: object, **__: object) -> str:
+@compiles(Now)
+def _now(_: Now, compiler: SQLCompiler, **options: Any) -> str:
+    if compiler.dialect.name == "postgresql":
+        return "date_part('epoch', statement_timestamp())"
     return "((julianday('now') - 2440587.5) * 86400.0)"
 
 

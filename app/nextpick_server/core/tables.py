@@ -436,9 +436,8 @@ jobs = Table(
     Column("finished_at", Double),
     Column("inputs", Json),  # The pool as it was. Dropped when the job ends.
     Column("output", Json),
-    Column(
-        "parent", BigInteger
-    ),  # Of a part. While a part is queued, `worker` is the one that it is meant for.
+    # The job that this one is a part of. While a part is queued, `worker` is the one that it is meant for.
+    Column("parent", BigInteger),
     Column("gpu_until", Double),  # So long a heavy job that is queued may be left to a GPU worker.
     required("pruned", Boolean, server_default=sa.false()),  # Its results and output are gone.
     partial_index("jobs_unpruned", "pool_id", "kind", "seq", where="NOT pruned"),

@@ -106,10 +106,6 @@ def _label_lengths(conn: Connection, keys: Collection[int]) -> dict[int, int]:
     return dict(conn.execute(query.where(event.label.is_not(None)).group_by(event.key)).all())
 
 
-def _lengths(conn: Connection, field: str, version: int, keys: Collection[int]) -> dict[int, int]:
-    return _label_lengths(conn, keys) if field == "labels" else fact_lengths(conn, field, version, keys)
-
-
 def runs(keys: Sequence[int], lengths: Sequence[dict[int, int]], most: int) -> Iterator[list[int]]:
     """The keys in consecutive groups, each of at most `most` characters or else of one item."""
     run: list[int] = []
@@ -126,10 +122,12 @@ def runs(keys: Sequence[int], lengths: Sequence[dict[int, int]], most: int) -> I
 
 
 def fitting(
-    conn: Connection, version: int, keys: Sequence[int], fields: Iterable[str] = ("data", "metadata")
+    conn: Connection, version: int, keys: Sequence[int], fields: Collection[str] = ("data", "metadata")
 ) -> int:
     """How many of the items, from the first on, one answer has room for. Takes the memory for them."""
-    lengths = {field: _lengths(conn, field, version, keys) for field in fields}
+    lengths = {field: fact_lengths(conn, field, version, keys) for field in fields if field != "labels"}
+    if "labels" in fields:
+        lengths["labels"] = _label_lengths(conn, keys)
     keys = next(runs(keys, list(lengths.values()), _ANSWER_CHARACTERS), [])
     weights = {key: memory.WORST_SWELLING * sum(own.get(key, 0) for own in lengths.values()) for key in keys}
     if sum(weights.values()) > _ANSWER_BYTES // 4:

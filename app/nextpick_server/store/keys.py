@@ -150,9 +150,8 @@ def any_exist(conn: Connection) -> bool:
 
 
 def find(conn: Connection, digests: Collection[str]) -> dict[str, Caller]:
-    return {row.digest: _caller(row) for row in conn.execute(_LIVE, {"digests": digests})}
-
-
-def _caller(row: Any) -> Caller:
-    scopes = frozenset(included for scope in row.scopes for included in _INCLUDES[Scope(scope)])
-    return Caller(row.id, row.name, scopes, row.pools, row.annotator)
+    found = {}
+    for row in conn.execute(_LIVE, {"digests": digests}):
+        scopes = frozenset(included for scope in row.scopes for included in _INCLUDES[Scope(scope)])
+        found[row.digest] = Caller(row.id, row.name, scopes, row.pools, row.annotator)
+    return found

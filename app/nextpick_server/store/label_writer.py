@@ -19,7 +19,7 @@ from nextpick_server.store import item_states as states
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.consensus import Consensus, Vote
 from nextpick_server.store.item_states import UNTOUCHED, State
-from nextpick_server.store.label_history import STANDING, standing_votes, votes_in_turn
+from nextpick_server.store.label_history import CURRENT, current_votes, votes_in_turn
 from nextpick_server.store.label_rules import Entry
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks.task import Label
@@ -35,14 +35,14 @@ class Outcome(NamedTuple):
 
 def record(conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source: str) -> list[Outcome]:
     """Add labels, corrections and retractions."""
-    standing = standing_votes(conn, {entry.key for entry in entries})
+    current = current_votes(conn, {entry.key for entry in entries})
     consensus = Consensus(conn, pool)
     added: list[Entry] = []
     reopened: list[Entry] = []
     ended: list[Vote] = []
     recorded = []
     for given in entries:
-        before = standing[given.key]
+        before = current[given.key]
         entry, ending = label_rules.resolve(conn, pool, given, before)
         if source == "snapshot" and entry.label is not None:
             entry = replace(entry, snapshot=pool.version)
@@ -50,7 +50,7 @@ def record(conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source:
         if recorded[-1]:
             added.append(entry)
             ended += ending
-            standing[entry.key] = after = [vote for vote in before if vote not in ending]
+            current[entry.key] = after = [vote for vote in before if vote not in ending]
             if entry.label is not None:
                 after.append(entry.as_vote())
             elif after and _is_undo(entry) and ending[-1].further:
@@ -59,12 +59,12 @@ def record(conn: Connection, pool: PoolRecord, entries: Sequence[Entry], source:
     if added:
         time = _append(conn, pool, added, ended, source)
         undone = [e for e in compress(entries, recorded) if _is_undo(e) and not e.final]
-        withdrawn = _settle(conn, pool, consensus, {e.key: standing[e.key] for e in added}, time, undone)
+        withdrawn = _settle(conn, pool, consensus, {e.key: current[e.key] for e in added}, time, undone)
         ranking.ask_again(conn, pool, reopened)
         class_history.drop_unused(conn, pool, set(pool.task.classes_in(vote.label for vote in ended)))
     ranking.end_leases(conn, [e for e in entries if e.key not in withdrawn and not _is_undo(e)])
     return [
-        Outcome(changed, label_rules.is_overruled(consensus, entry, standing[entry.key]))
+        Outcome(changed, label_rules.is_overruled(consensus, entry, current[entry.key]))
         for entry, changed in zip(entries, recorded, strict=True)
     ]
 
@@ -100,7 +100,7 @@ def _settle(
     conn: Connection,
     pool: PoolRecord,
     consensus: Consensus,
-    standing: Mapping[int, list[Vote]],
+    current: Mapping[int, list[Vote]],
     time: float,
     undone: Sequence[Entry],
 ) -> set[int]:
@@ -110,9 +110,9 @@ def _settle(
     have lost their offers and leases.
     """
     quota = pool.settings.labels_per_item
-    old, origins = states.load(conn, standing), picks.origins(conn, standing)
+    old, origins = states.load(conn, current), picks.origins(conn, current)
     new: dict[int, State] = {}
-    for key, some in standing.items():
+    for key, some in current.items():
         before = old.get(key, UNTOUCHED)
         label = consensus.label(some) if some else None
         # An imported label asks for no further ones, and only a finished item gets a second opinion.
@@ -149,11 +149,11 @@ def follow_quota(conn: Connection, pool: PoolRecord) -> None:
 def follow_experts(conn: Connection, pool: PoolRecord, names: Collection[str]) -> None:
     """After these annotators have become experts, or have ceased to be."""
     event, consensus = label_events.c, Consensus(conn, pool)
-    theirs = sa.select(event.key).where(event.pool_id == pool.id, among(event.annotator, names), STANDING)
+    theirs = sa.select(event.key).where(event.pool_id == pool.id, among(event.annotator, names), CURRENT)
     for keys in slices(sorted(set(conn.scalars(theirs)))):
-        standing = standing_votes(conn, keys)
-        settled = {key for key in keys if consensus.settling(standing[key]) and pool.task.extend is None}
-        changes = {key: {"label": consensus.label(standing[key])} for key in keys}
+        current = current_votes(conn, keys)
+        settled = {key for key in keys if consensus.settling(current[key]) and pool.task.extend is None}
+        changes = {key: {"label": consensus.label(current[key])} for key in keys}
         states.change(conn, pool, changes | {key: changes[key] | {"complete": True} for key in settled})
         ranking.withdraw(conn, settled)
     pool_store.save(conn, pool, consensus_epoch=pool.consensus_epoch + 1)
@@ -171,7 +171,7 @@ def replace_votes(
 ) -> None:
     """Write exactly these events, with no rule applied."""
     time = _append(conn, pool, entries, ending, source)
-    found = standing_votes(conn, keys := {entry.key for entry in entries})
+    found = current_votes(conn, keys := {entry.key for entry in entries})
     _settle(conn, pool, Consensus(conn, pool), {key: found[key] for key in keys}, time, [])
 
 
@@ -183,21 +183,21 @@ def rename_classes(
         return
     class_history.note_renaming(conn, pool, names)
     consensus = Consensus(conn, pool)
-    for standing in votes_in_turn(conn, pool):
-        named = {key: pool.task.classes_in(vote.label for vote in some) for key, some in standing.items()}
-        keys = [key for key in standing if not names.keys().isdisjoint(named[key])]
+    for current in votes_in_turn(conn, pool):
+        named = {key: pool.task.classes_in(vote.label for vote in some) for key, some in current.items()}
+        keys = [key for key in current if not names.keys().isdisjoint(named[key])]
         # All of an item's votes are written again, since their order breaks ties.
         added = [
             label_rules.written_again(key, replace(vote, label=pool.task.rename(vote.label, names)), key_name)
             for key in keys
-            for vote in standing[key]
+            for vote in current[key]
         ]
-        _append(conn, pool, added, [vote for key in keys for vote in standing[key]], "class_change")
+        _append(conn, pool, added, [vote for key in keys for vote in current[key]], "class_change")
         old = states.load(conn, keys)
         new = {key: replace(state, label=pool.task.rename(state.label, names)) for key, state in old.items()}
         # Votes for classes that are merged now count together.
-        merged = [key for key in keys if _merges_votes(pool, standing[key], names)]
-        for key, some in standing_votes(conn, merged).items():
+        merged = [key for key in keys if _merges_votes(pool, current[key], names)]
+        for key, some in current_votes(conn, merged).items():
             new[key] = replace(old[key], label=consensus.label(some))
         states.save(conn, pool, old, new)
 

@@ -40,8 +40,8 @@ def giving_label_away(
     query = sa.select(state.key, state.label).where(
         pool.owns(state.key), state.votes > 0, state.key % step == 0
     )
-    standing: list[Any] = [*conn.execute(query.limit(MOST_LABELS))]
-    labels = dict(standing) | dict(coming or {})
+    current: list[Any] = [*conn.execute(query.limit(MOST_LABELS))]
+    labels = dict(current) | dict(coming or {})
     keys = sorted(labels)[:: 1 + len(labels) // (2 * MOST_LABELS)]
     if len(keys) < _FEWEST_LABELS:
         return []

@@ -14,7 +14,7 @@ from nextpick_server.core.tables import label_events, leases, offers, skips
 from nextpick_server.store import items as item_store
 from nextpick_server.store import second_opinions
 from nextpick_server.store.audiences import Audience, Audiences
-from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.label_history import CURRENT
 from nextpick_server.store.pools import PoolRecord
 
 Assigned = dict[int, float | None]
@@ -28,9 +28,7 @@ _ROOM = offers.c.wanted - _HOLDERS
 OPEN_TO_ANNOTATOR = sa.and_(
     ~offers.c.skipped | ~sa.exists().where(skips.c.key == offers.c.key, skips.c.annotator == _ANNOTATOR),
     ~offers.c.voted
-    | ~sa.exists().where(
-        label_events.c.key == offers.c.key, label_events.c.annotator == _ANNOTATOR, STANDING
-    ),
+    | ~sa.exists().where(label_events.c.key == offers.c.key, label_events.c.annotator == _ANNOTATOR, CURRENT),
 )
 _POSITION = sa.select(offers.c.position).where(_OF_OFFER).scalar_subquery().label("position")
 _HELD = sa.select(leases.c.annotator, leases.c.key, leases.c.expires_at, leases.c.sessions, _POSITION).where(
@@ -54,7 +52,7 @@ _RESTRICTED = sa.select(sa.func.count()).where(
 _ANSWERED = sa.union_all(
     sa.select(skips.c.key, skips.c.annotator).where(one_of(skips.c.key)),
     sa.select(label_events.c.key, label_events.c.annotator).where(
-        one_of(label_events.c.key, "same"), STANDING
+        one_of(label_events.c.key, "same"), CURRENT
     ),
 )
 _DROP_LAPSED = leases.delete().where(one_of(leases.c.key), ~_LIVE)

@@ -172,12 +172,15 @@ def given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
     )
 
 
-def of(conn: Connection, pool: PoolRecord, audit: AuditRecord, keys: Iterable[int]) -> dict[int, Any]:
-    """The machine labels of those items that have one."""
-    query = sa.select(answers.c.key, answers.c.label_index).where(
-        among(answers.c.key, keys), given(pool, audit)
-    )
-    return {key: audit.labels[index] for key, index in conn.execute(query)}
+def of(
+    conn: Connection, pool: PoolRecord, audit: AuditRecord | None, keys: Iterable[int]
+) -> dict[int, tuple[Any, float]]:
+    """The machine labels of those items that have one, each with the estimated chance that it is right."""
+    if audit is None:
+        return {}
+    query = sa.select(*answers.c["key", "label_index", "chance"])
+    found = conn.execute(query.where(among(answers.c.key, keys), given(pool, audit)))
+    return {key: (audit.labels[index], round(1 - chance, 3)) for key, index, chance in found}
 
 
 def total(conn: Connection, pool: PoolRecord) -> int:

@@ -1,6 +1,6 @@
 """Pages of a list. A cursor is the place of the last row that was given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,11 +16,10 @@ def read_page(
     paging: Paging,
     *,
     descending: bool = False,
-    fitting: Callable[[Sequence[Any]], int] = len,
 ) -> tuple[Sequence[Any], str | None]:
-    """The rows in the order of their column `place`, and the next cursor. `fitting` may shorten the page."""
+    """The rows in the order of their column `place`, and the next cursor."""
     if paging.cursor is not None:
         last = sa.literal(int(paging.cursor), sa.BigInteger)
         query = query.where(place < last if descending else place > last)
     rows = conn.execute(query.order_by(place.desc() if descending else place).limit(paging.limit + 1)).all()
-    return split_page(rows, fitting(rows[: paging.limit]), lambda row: row._mapping[place])
+    return split_page(rows, paging.limit, lambda row: row._mapping[place])

@@ -59,8 +59,8 @@ def put(conn: Connection, pool: PoolRecord, source: str, given: Sequence[Suggest
     One with neither a label nor an error withdraws.
     """
     own = suggestions.c.source == source
-    standing = with_errors(conn, pool, own, among(suggestions.c.key, [s.key for s in given]))
-    before, after = {s.key: s for s in standing}, {s.key: s for s in given if s.label is not None or s.error}
+    current = with_errors(conn, pool, own, among(suggestions.c.key, [s.key for s in given]))
+    before, after = {s.key: s for s in current}, {s.key: s for s in given if s.label is not None or s.error}
     changed = [s for s in given if before.get(s.key) != after.get(s.key)]
     if changed:
         conn.execute(suggestions.delete().where(own, among(suggestions.c.key, [s.key for s in changed])))

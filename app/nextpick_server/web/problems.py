@@ -79,7 +79,8 @@ def _response(status: int, refusal: Refusal, headers: dict[str, str]) -> JSONRes
         item=refusal.item,
         field=refusal.field and refusal.field[:200],
     )
-    return JSONResponse(problem.model_dump(exclude_none=True) | refusal.facts, status, headers, MEDIA_TYPE)
+    content = problem.model_dump(exclude_none=True) | (refusal.facts or {})
+    return JSONResponse(content, status, headers, MEDIA_TYPE)
 
 
 def _as_refusal(error: Exception) -> Refusal | None:
@@ -111,12 +112,9 @@ def _invalid_request(error: RequestValidationError) -> Invalid:
     first = error.errors()[0]
     place = first["loc"][1:] or first["loc"]
     field, item = ".".join(map(str, place)), None
-    if (
-        first["loc"][:2] == ("body", "labels")
-        and len(place) > 2
-        and isinstance(error.body["labels"][place[1]], dict)
-    ):
-        given = error.body["labels"][place[1]].get("id")
+    if first["loc"][:2] == ("body", "labels") and len(place) > 2:
+        entry = error.body["labels"][place[1]]
+        given = entry.get("id") if isinstance(entry, dict) else None
         item = str(given)[:512] if isinstance(given, str | int) else None
     owner = "" if item is None else f"Item {item!r}: "
     if first["type"] == "extra_forbidden":

@@ -106,7 +106,7 @@ def publish(
     ):
         known = states.load(conn, keys)
         differing = [key for key, state in known.items() if state.label != best_labels[key]]
-        for key, some in label_history.standing_votes(conn, differing).items():
+        for key, some in label_history.current_votes(conn, differing).items():
             if relabel and best_labels[key] in (vote.label for vote in consensus.counted(some)):
                 new[key] = best_labels[key]
             else:

@@ -19,7 +19,7 @@ from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.sql import bulk_select
 from nextpick_server.core.tables import item_facts, item_states, label_events, offers, picks, snapshots
-from nextpick_server.store import class_history, label_history, layers, models, suggestions
+from nextpick_server.store import class_history, layers, models, past_labels, suggestions
 from nextpick_server.store import embedding_runs as run_store
 from nextpick_server.store import items as item_store
 from nextpick_server.store import picks as pick_store

@@ -4,14 +4,14 @@ import numpy as np
 
 from nextpick_engine.labels.votes import Votes
 from nextpick_engine.tasks.base import Task
-from nextpick_server.store import label_history, reliabilities
+from nextpick_server.store import past_labels, reliabilities
 from nextpick_worker.data.run import Run
 
 
 def load(run: Run, task: Task) -> Votes:
     pool = run.pool
     with run.db.read() as conn:
-        found, rates = label_history.votes_at(conn, pool), reliabilities.error_rates(conn, pool)
+        found, rates = past_labels.votes_at(conn, pool), reliabilities.error_rates(conn, pool)
     keys, voters, labels, final = zip(*found, strict=True) if found else ((), (), (), ())
     names = sorted({name or "" for name in voters}.union(pool.settings.experts))
     index = {name: at for at, name in enumerate(names)}

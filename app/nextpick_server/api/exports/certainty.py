@@ -14,7 +14,7 @@ from nextpick_server.core.sql import select_columns
 from nextpick_server.core.tables import label_events
 from nextpick_server.store import label_history
 from nextpick_server.store.consensus import Consensus, Vote
-from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.label_history import CURRENT
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.reliabilities import Confidences
 from nextpick_server.tasks.task import Label
@@ -45,7 +45,7 @@ def read(
     def alone(annotator: str | None, final: bool) -> _Cells:
         return cells([Vote(None, annotator, 0, bool(final))], None, False)
 
-    query = sa.select(_EVENT.key, _EVENT.annotator, _EVENT.final).where(chosen, STANDING)
+    query = sa.select(_EVENT.key, _EVENT.annotator, _EVENT.final).where(chosen, CURRENT)
     voted, *voters = select_columns(conn, query)
     by_key = dict(zip(voted, map(alone, *voters), strict=True))
     if len(by_key) < len(voted):
@@ -53,7 +53,7 @@ def read(
         label_of = dict(zip(keys, labels, strict=True))
         several = {key: text for key in distinct[counts > 1].tolist() if (text := label_of.get(key))}
         disputed = set(disputed_among(conn, pool, several))
-        for key, some in label_history.standing_votes(conn, several.keys()).items():
+        for key, some in label_history.current_votes(conn, several.keys()).items():
             by_key[key] = cells(some, json.loads(several[key]), key in disputed)
     columns = zip(*(by_key.get(key, _UNLABELLED) for key in keys), strict=True)
     page = dict(zip(NAMES, map(list, columns), strict=True))

@@ -1,7 +1,6 @@
 """Reads an export page by page, each in a transaction of its own, so that a slow download blocks nothing."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -11,14 +10,12 @@ from nextpick_server.api.exports import columns, row_columns
 from nextpick_server.api.exports.columns import Plan
 from nextpick_server.api.exports.writers import PREDICTION, PROVENANCE, SOURCE, SPLIT, WRITERS, Page
 from nextpick_server.api.items.selection import Selection
-from nextpick_server.core import tables
 from nextpick_server.core.db import Database
 from nextpick_server.core.errors import Conflict
-from nextpick_server.core.sql import among, exists, select_columns
+from nextpick_server.core.sql import exists, select_columns
 from nextpick_server.core.tables import item_states, picks
 from nextpick_server.store import machine_labels, pool_columns, reliabilities
 from nextpick_server.store import pools as pool_store
-from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_server.store.picks import HELD_OUT
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.store.predictions import Predictions
@@ -70,7 +67,10 @@ def pages(db: Database, plan: Plan) -> Iterator[Page]:
             count = max(1, min(PAGE_ITEMS, 8 * len(keys), len(keys) * _PAGE_SIZE * 7 // (8 * size + 1)))
             if size > _PAGE_SIZE and len(keys) > 1:
                 continue
-            by_machine = _by_machine(conn, pool, audit, keys) if machine else None
+            if audit and getattr(machine_labels.current(conn, pool), "number", None) != audit.number:
+                detail = "The machine labels were withdrawn during the export."
+                raise Conflict("machine_labels_changed", detail)
+            by_machine = machine_labels.of(conn, pool, audit, keys) if machine else None
             page = columns.read(conn, pool, keys, plan, by_machine, assessed)
         if page["id"]:
             yield page
@@ -88,16 +88,3 @@ def _unchanged(conn: Connection, start: PoolRecord) -> PoolRecord:
     if views.names_changed(pool, start.class_epoch, start.settings_version):
         raise Conflict("classes_changed", "The classes changed during the export.")
     return pool
-
-
-def _by_machine(
-    conn: Connection, pool: PoolRecord, audit: AuditRecord | None, keys: list[int]
-) -> dict[int, tuple[Any, float]]:
-    """Each label with the estimated chance that it is right."""
-    if audit is None:
-        return {}
-    if (now := machine_labels.current(conn, pool)) is None or now.number != audit.number:
-        raise Conflict("machine_labels_changed", "The machine labels were withdrawn during the export.")
-    labels, answer = machine_labels.of(conn, pool, audit, keys), tables.machine_labels.c
-    chances = conn.execute(sa.select(answer.key, answer.chance).where(among(answer.key, labels)))
-    return {key: (labels[key], round(1 - chance, 3)) for key, chance in chances}

@@ -11,7 +11,7 @@ from nextpick_server.core.tables import label_events
 from nextpick_server.store import items as item_store
 from nextpick_server.store import region_owners
 from nextpick_server.store.keys import Caller
-from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.label_history import CURRENT
 from nextpick_server.store.pools import PoolRecord
 
 
@@ -23,7 +23,7 @@ def list_answers(conn: Connection, pool: PoolRecord, query: AnswersQuery, caller
         caller.acting_as(query.annotator)
     event = label_events.c
     own = sa.select(event.key, event.since).where(
-        event.pool_id == pool.id, event.annotator == query.annotator, STANDING, ~event.final
+        event.pool_id == pool.id, event.annotator == query.annotator, CURRENT, ~event.final
     )
     if query.cursor is not None:
         own = own.where(event.since < int(query.cursor))

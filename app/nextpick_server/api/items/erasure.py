@@ -43,7 +43,7 @@ def erase(conn: Connection, pool_id: int, ids: Sequence[str]) -> Erasure:
     conn.execute(upsert(conn, erased_items).on_conflict_do_nothing(), barred)
     if keys:
         leaving = len(keys) - len(item_store.absent_keys(conn, pool.version, keys))
-        votes = label_history.standing_votes(conn, keys).values()
+        votes = label_history.current_votes(conn, keys).values()
         named = set(pool.task.classes_in(vote.label for some in votes for vote in some))
         delete_item_rows(conn, lambda key: among(key, keys))
         bulk_insert(conn, item_facts, ("field", "key", "since"), (("absent", key, 0) for key in keys))

@@ -19,7 +19,7 @@ def offer(conn: Connection, pool: PoolRecord, body: OfferIn, caller: Caller) -> 
     named = item_store.ids_by_key(conn, pool, body.ids)
     absent = item_store.absent_keys(conn, pool.version, named.keys())
     keys = [key for key in named if key not in absent]
-    labelled = list(label_history.standing_votes(conn, keys))
+    labelled = list(label_history.current_votes(conn, keys))
     if labelled and not body.relabel:
         item = named[labelled[0]]
         detail = f"Item {item!r} has a label. Send `relabel` to withdraw the labels and ask for new ones."

@@ -25,7 +25,7 @@ from nextpick_server.core.sql import among, bulk_select, json_text, select_colum
 from nextpick_server.core.tables import item_facts, item_states, items, jobs, label_events, results, skips
 from nextpick_server.store import items as item_store
 from nextpick_server.store import machine_labels
-from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.label_history import CURRENT
 from nextpick_server.store.machine_labels import AuditRecord
 from nextpick_server.store.picks import blind_among
 from nextpick_server.store.pools import PoolRecord
@@ -140,7 +140,7 @@ class Selection:
             step = {"machine": self._by_machine, "skipped": self._skipped, "disputed": self._disputed}
             sifting.append(step[given.state])
         if given.annotator is not None and given.state != "skipped":
-            sifting.append(partial(self._having, event.key, [event.annotator == given.annotator, STANDING]))
+            sifting.append(partial(self._having, event.key, [event.annotator == given.annotator, CURRENT]))
         if given.label is not None:
             sifting.append(partial(self._labelled_as, given.label))
         if words := content.words_in(given.q or ""):

@@ -42,10 +42,9 @@ def _describe(
     data = item_store.facts(conn, "data", pool.version, keys if with_data else ())
     metadata = item_store.facts(conn, "metadata", pool.version, keys)
     absent, blind = item_store.absent_keys(conn, pool.version, keys), picks.blind_among(conn, keys)
-    votes, skipped = label_history.standing_votes(conn, keys), _skips(conn, keys)
+    votes, skipped = label_history.current_votes(conn, keys), _skips(conn, keys)
     disputed = set(disputed_among(conn, pool, [key for key, state in known.items() if state.votes > 1]))
-    audit = machine_labels.certified(conn, pool)
-    by_machine = machine_labels.of(conn, pool, audit, keys) if audit else {}
+    by_machine = machine_labels.of(conn, pool, machine_labels.certified(conn, pool), keys)
     suggested = {key: Suggestion(**s._asdict()) for key, s in suggestions.to_show(conn, pool, keys).items()}
     predicted = confidences = [None] * len(keys)
     if predictions is not None:
@@ -68,7 +67,7 @@ def _describe(
             state=state_of(key),
             annotators=list(dict.fromkeys(vote.annotator for vote in votes[key] if vote.annotator)),
             skips=skipped[key],
-            machine_label=by_machine.get(key),
+            machine_label=by_machine[key][0] if key in by_machine else None,
             blind=key in blind and key not in by_machine,
             suggestion=suggested.get(key),
             prediction=prediction,
@@ -97,7 +96,7 @@ def detail(conn: Connection, pool: PoolRecord, item: str) -> ItemDetail:
         history=[LabelEvent(**row._mapping) for row in newest],
         votes=[
             ItemVote(annotator=vote.annotator, label=vote.label, decision=vote.final)
-            for vote in label_history.standing_votes(conn, [key])[key]
+            for vote in label_history.current_votes(conn, [key])[key]
         ],
         suggestions=[Suggestion(**one._asdict()) for one in suggested],
         origin=picks.origins(conn, [key]).get(key),

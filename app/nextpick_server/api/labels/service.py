@@ -16,7 +16,7 @@ EVENTS = sa.select(
     label_events.c.since.label("sequence"),
     items.c.id,
     *label_events.c["label", "annotator", "key_name", "source", "further", "created_at"],
-    label_history.STANDING.label("current"),
+    label_history.CURRENT.label("current"),
 ).join(items, items.c.key == label_events.c.key)
 """Each row is a `LabelEvent`."""
 
@@ -36,7 +36,7 @@ def current(conn: Connection, pool: PoolRecord, paging: Paging) -> Page[CurrentL
     keys, cursor = split_page(found, room, lambda key: key - pool.first_key + 1)
     chosen = sa.select(item_states, items.c.id).join(items, items.c.key == state.key)
     rows = conn.execute(chosen.where(among(state.key, keys)).order_by(state.key))
-    votes = label_history.standing_votes(conn, keys)
+    votes = label_history.current_votes(conn, keys)
     page = [
         CurrentLabel(**row._mapping, annotators=[vote.annotator for vote in votes[row.key] if vote.annotator])
         for row in rows

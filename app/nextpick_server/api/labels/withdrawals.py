@@ -14,7 +14,7 @@ from nextpick_server.core.tables import label_events, withdrawals
 from nextpick_server.store import class_history, label_history, label_writer, reliabilities
 from nextpick_server.store import pools as pool_store
 from nextpick_server.store.consensus import Vote
-from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.label_history import CURRENT
 from nextpick_server.store.label_rules import Entry, written_again
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.work import auto_select
@@ -25,7 +25,7 @@ _EVENT = label_events.c
 def list_all(conn: Connection, pool: PoolRecord) -> Withdrawals:
     done = sa.select(withdrawals).where(withdrawals.c.pool_id == pool.id).order_by(withdrawals.c.number)
     imports = sa.select(_EVENT.snapshot, sa.func.count()).where(
-        _EVENT.pool_id == pool.id, _EVENT.snapshot.is_not(None), STANDING
+        _EVENT.pool_id == pool.id, _EVENT.snapshot.is_not(None), CURRENT
     )
     counts = conn.execute(imports.group_by(_EVENT.snapshot).order_by(_EVENT.snapshot))
     return Withdrawals(
@@ -39,7 +39,7 @@ def withdraw(conn: Connection, pool: PoolRecord, body: WithdrawalIn, key_name: s
         raise Conflict(
             "unsupported_task", "An image's one label holds everybody's regions. Retract them singly."
         )
-    chosen = _whose(body) & STANDING
+    chosen = _whose(body) & CURRENT
     query = sa.select(_EVENT.key).where(_EVENT.pool_id == pool.id, chosen).distinct().order_by(_EVENT.key)
     if not (voted := conn.scalars(query).all()):
         whose = f"the upload {body.snapshot}" if body.annotator is None else repr(body.annotator)
@@ -106,10 +106,10 @@ def _restore(
     ended = label_history.votes(
         conn, among(_EVENT.key, keys), _EVENT.until.between(record.since + 1, record.last)
     )
-    standing = label_history.standing_votes(conn, keys)
+    current = label_history.current_votes(conn, keys)
     back: dict[int, list[Vote]] = {}
     for key, some in ended.items():
-        decided = any(vote.final for vote in standing[key])
+        decided = any(vote.final for vote in current[key])
         if own := [
             replace(v, label=pool.task.rename(v.label, names)) for v in some if not (v.final and decided)
         ]:
@@ -121,9 +121,9 @@ def _restore(
     entries = [
         written_again(key, vote, key_name)
         for key, some in back.items()
-        for vote in sorted(some + standing[key], key=lambda vote: vote.event_id)
+        for vote in sorted(some + current[key], key=lambda vote: vote.event_id)
     ]
     if entries:
-        ending = [vote for key in back for vote in standing[key]]
+        ending = [vote for key in back for vote in current[key]]
         label_writer.replace_votes(conn, pool, entries, ending, "restoration")
     return sum(map(len, back.values()))

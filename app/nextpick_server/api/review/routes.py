@@ -22,7 +22,7 @@ async def list_annotators(pool: PoolName, query: InQuery[AnnotatorsQuery], call:
 
 @router.get("/pools/{pool}/review")
 async def review_queue(pool: PoolName, query: InQuery[ReviewQuery], call: AsReader) -> View[ReviewQueue]:
-    """Items whose annotators disagree, which is always up to date, and labels that the model doubts."""
+    """Items whose annotators disagree, which is always up to date, and labels that are likely wrong."""
     return await view(call, pool, service.KIND, query.wait, partial(service.present, query))
 
 

@@ -31,7 +31,7 @@ def present(query: ReviewQuery, conn: Connection, pool: PoolRecord, output: Any)
     keys = keys[: item_store.fitting(conn, pool.version, keys, ("data", "labels"))]
     ids, data = item_store.find_ids(conn, keys), item_store.facts(conn, "data", pool.version, keys)
     known = states.load(conn, keys)
-    votes = label_history.standing_votes(conn, keys)
+    votes = label_history.current_votes(conn, keys)
     items = [
         ReviewItem(
             id=ids[key],

@@ -12,14 +12,14 @@ from sqlalchemy import Connection
 
 from nextpick_server.core.sql import among
 from nextpick_server.core.tables import item_states, label_events
-from nextpick_server.store.label_history import STANDING
+from nextpick_server.store.label_history import CURRENT
 from nextpick_server.store.pools import PoolRecord
 from nextpick_server.tasks.task import Label
 
 _EVENT = label_events.c
 
 VOTES = sa.select(_EVENT.key, _EVENT.annotator, sa.cast(_EVENT.label, sa.Text).label("label")).where(
-    STANDING, ~_EVENT.final
+    CURRENT, ~_EVENT.final
 )
 
 

@@ -92,17 +92,17 @@ class FileLabels:
         check_new_classes(self._new_classes - self._meant, [*pool.classes, *self._declared])
         return entries
 
-    def differing(self, given: Mapping[int, tuple[str, Any]], standing: Mapping[int, Any]) -> set[int]:
+    def differing(self, given: Mapping[int, tuple[str, Any]], current: Mapping[int, Any]) -> set[int]:
         """Of the items with a label. One that cannot be read differs too, and refuses nothing."""
         task, found, read = self.pool.task, set(), {}
-        for key in given.keys() & standing.keys():
+        for key in given.keys() & current.keys():
             item, label = given[key]
             try:
-                read[key] = task.read(item, label, None, cell=True) if label != standing[key] else label
+                read[key] = task.read(item, label, None, cell=True) if label != current[key] else label
             except Invalid:
                 found.add(key)
         names = respelled(task.classes_in(read.values()), self.pool.classes)
-        return found | {key for key, one in read.items() if task.rename(one, names) != standing[key]}
+        return found | {key for key, one in read.items() if task.rename(one, names) != current[key]}
 
     def _lacking(self, pool: PoolRecord) -> list[str]:
         """The file's declared classes that the pool has in no spelling. Among themselves they stay apart."""

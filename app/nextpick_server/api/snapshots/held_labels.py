@@ -76,10 +76,10 @@ class HeldLabels:
 
 def _correct_imported_votes(conn: Connection, pool: PoolRecord, decisions: list[Entry]) -> None:
     """A decision leaves the votes standing, but that of an earlier file is what it corrects."""
-    standing = label_history.standing_votes(conn, [entry.key for entry in decisions]) if decisions else {}
+    current = label_history.current_votes(conn, [entry.key for entry in decisions]) if decisions else {}
     if votes := [
         replace(entry, final=False)
         for entry in decisions
-        if any(vote.snapshot is not None and not vote.final for vote in standing[entry.key])
+        if any(vote.snapshot is not None and not vote.final for vote in current[entry.key])
     ]:
         label_writer.record(conn, pool, votes, "snapshot")

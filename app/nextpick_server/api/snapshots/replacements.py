@@ -135,7 +135,7 @@ def _labelled_or_held(conn: Connection, pool: PoolRecord, keys: Collection[int])
         sa.select(leases.c.key).where(among(leases.c.key, keys), ranking.LIVE),
     )
     audit = machine_labels.certified(conn, pool)
-    return {*conn.scalars(query), *(machine_labels.of(conn, pool, audit, keys) if audit else ())}
+    return {*conn.scalars(query), *machine_labels.of(conn, pool, audit, keys)}
 
 
 def _suggested_or_skipped(conn: Connection, keys: Collection[int]) -> set[int]:

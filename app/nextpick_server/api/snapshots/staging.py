@@ -120,6 +120,6 @@ class ItemStaging:
 
     def _end_facts(self, conn: Connection, field: str, keys: Iterable[int]) -> None:
         if keys := list(keys):
-            standing = (item_facts.c.field == field) & item_facts.c.until.is_(None)
-            update = item_facts.update().where(standing, among(item_facts.c.key, keys))
+            current = (item_facts.c.field == field) & item_facts.c.until.is_(None)
+            update = item_facts.update().where(current, among(item_facts.c.key, keys))
             conn.execute(update.values(until=self.pool.version + 1))
