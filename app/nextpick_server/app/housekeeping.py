@@ -54,13 +54,8 @@ def _prune_old_jobs(db: Database, keep: int) -> None:
         with db.write() as conn:
             newest_first = sa.select(jobs.c.seq).where(job_store.UNPRUNED, same).order_by(jobs.c.seq.desc())
             last = conn.scalar(newest_first.offset(keep).limit(1)) or 0
-            live = (
-                sa.select(sa.func.coalesce(pools.c.live_job, 0))
-                .where(pools.c.id == pool_id)
-                .scalar_subquery()
-            )
-            ended = jobs.c.state.not_in(job_store.ACTIVE)
-            job_store.prune(conn, same & (jobs.c.seq <= last) & (jobs.c.seq != live) & ended)
+            live = sa.exists().where(pools.c.id == pool_id, pools.c.live_job == jobs.c.seq)
+            job_store.prune(conn, same & (jobs.c.seq <= last) & ~live & jobs.c.state.not_in(job_store.ACTIVE))
 
 
 def _drop_old_versions(db: Database, pool: PoolRecord) -> None:

@@ -151,12 +151,12 @@ class Removed(NotFound):
 def training_labels(conn: Connection, model: StoredModel) -> bytes | None:
     """None for a version from before they were kept."""
     query = sa.select(models.c.training_labels).where(_own(model.pool_id, model.version))
-    return conn.scalar(query)
+    return conn.execute(query).scalar()
 
 
 def tuned_weights(conn: Connection, pool_id: int, digest: str) -> bytes | None:
     query = sa.select(models.c.tuned_weights).where(models.c.pool_id == pool_id, models.c.tuned == digest)
-    return conn.scalar(query.limit(1))
+    return conn.execute(query.limit(1)).scalar()
 
 
 def has_tuned(conn: Connection, pool_id: int, digest: str) -> bool:

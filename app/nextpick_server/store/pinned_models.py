@@ -9,7 +9,7 @@ from nextpick_server.core.tables import pinned_models
 
 def revision(conn: Connection, pool_id: int, model: str) -> str | None:
     pins = pinned_models.c
-    return conn.scalar(sa.select(pins.revision).where(pins.pool_id == pool_id, pins.model == model))
+    return conn.execute(sa.select(pins.revision).where(pins.pool_id == pool_id, pins.model == model)).scalar()
 
 
 def pin(conn: Connection, pool_id: int, model: str, commit: str) -> str | None:

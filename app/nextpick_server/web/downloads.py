@@ -12,10 +12,6 @@ from nextpick_server.web import turns
 from nextpick_server.web.call import Call
 
 
-def attachment(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
-
-
 def blocks(file: IO[bytes]) -> Iterator[bytes]:
     """All of a temporary file, which is then closed."""
     with file:
@@ -33,7 +29,8 @@ class Download(StreamingResponse):
             while (piece := await call.run(lambda: next(pieces, None))) is not None:
                 yield piece
 
-        super().__init__(in_turn(), 200, {**attachment(name), **headers}, media_type)
+        attachment = {"Content-Disposition": f'attachment; filename="{name}"'}
+        super().__init__(in_turn(), 200, {**attachment, **headers}, media_type)
         self._service = call.service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

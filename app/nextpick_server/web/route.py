@@ -4,9 +4,9 @@ import inspect
 import re
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from fastapi.routing import APIRoute
 
 from nextpick_server.core import memory
@@ -21,6 +21,8 @@ MAX_BODY_BYTES = 16 * 2**20
 _POOL_NAME = re.compile(r"[\w.-]{1,128}", re.ASCII)
 _READS_THAT_LOCK = ("/queries/next",)
 
+Number = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
+"""In a path, such as a model's version."""
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 

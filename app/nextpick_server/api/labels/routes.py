@@ -1,7 +1,3 @@
-from typing import Annotated
-
-from fastapi import Path
-
 from nextpick.schemas.fields import Page, Paging, PoolName
 from nextpick.schemas.labels import (
     CurrentLabel,
@@ -15,7 +11,7 @@ from nextpick.schemas.labels import (
 from nextpick.schemas.withdrawals import Restored, Withdrawal, WithdrawalIn, Withdrawals
 from nextpick_server.api.labels import intake, service, withdrawals
 from nextpick_server.web.call import AsAnnotator, AsAnyone, AsReader, AsWriter, InQuery
-from nextpick_server.web.route import guarded_router
+from nextpick_server.web.route import Number, guarded_router
 
 router = guarded_router("labels")
 
@@ -58,8 +54,6 @@ def withdraw_labels(pool: PoolName, body: WithdrawalIn, call: AsWriter) -> Withd
 
 
 @router.post("/pools/{pool}/withdrawals/{number}/undo")
-def undo_withdrawal(
-    pool: PoolName, number: Annotated[int, Path(ge=1, lt=2**31, examples=[1])], call: AsWriter
-) -> Restored:
+def undo_withdrawal(pool: PoolName, number: Number, call: AsWriter) -> Restored:
     """Let a withdrawal's labels stand again, beside those that have come since."""
     return call.change(pool, withdrawals.undo, number, call.caller.name)

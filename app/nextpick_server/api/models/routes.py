@@ -1,9 +1,7 @@
 from functools import partial
-from typing import Annotated
 
 import anyio
-from fastapi import Path, Response
-from fastapi.responses import StreamingResponse
+from fastapi import Response
 from starlette.concurrency import run_in_threadpool
 
 from nextpick.formats.batch import FormatError
@@ -20,13 +18,12 @@ from nextpick_server.core.errors import Refusal, Unavailable
 from nextpick_server.store import models
 from nextpick_server.store.embedding_requests import LONGEST_SECONDS
 from nextpick_server.web.call import AsReader, AsWriter, Call, InQuery
-from nextpick_server.web.downloads import attachment, blocks
-from nextpick_server.web.route import guarded_router
+from nextpick_server.web.downloads import Download, blocks
+from nextpick_server.web.route import Number, guarded_router
 from nextpick_server.work import live_model
 
 router = guarded_router("models")
 _NO_SETTINGS = ModelIn()
-_Version = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
 
 
 @router.post("/pools/{pool}/models", status_code=202)
@@ -52,24 +49,24 @@ async def export_model(pool: PoolName, query: InQuery[ModelQuery], call: AsReade
     if not await call.wait(export.LONGEST_SECONDS, job.look, until=bool):
         raise Unavailable("embedding_timed_out", "No worker prepared the encoder in time.", retry_after=5)
     file = await call.run(job.write)
-    headers = attachment(f"{pool}-model-{job.model.version}.zip") | {"Content-Length": str(file.tell())}
-    return StreamingResponse(blocks(file), headers=headers, media_type="application/zip")
+    name, length = f"{pool}-model-{job.model.version}.zip", {"Content-Length": str(file.tell())}
+    return Download(call, blocks(file), name, "application/zip", length)
 
 
 @router.post("/pools/{pool}/models/{version}/promote")
-def promote_model(pool: PoolName, version: _Version, call: AsWriter) -> Model:
+def promote_model(pool: PoolName, version: Number, call: AsWriter) -> Model:
     """Make a version live, be it a waiting or an earlier one. It stays until it is released."""
     return call.change(pool, service.live_after, live_model.promote, version)
 
 
 @router.post("/pools/{pool}/models/{version}/release")
-def release_model(pool: PoolName, version: _Version, call: AsWriter) -> Model:
+def release_model(pool: PoolName, version: Number, call: AsWriter) -> Model:
     """Let newer versions take over from a promoted one again. The answer is the version that is now live."""
     return call.change(pool, service.live_after, live_model.release, version)
 
 
 @router.delete("/pools/{pool}/models/{version}", status_code=204)
-def delete_model(pool: PoolName, version: _Version, call: AsWriter) -> None:
+def delete_model(pool: PoolName, version: Number, call: AsWriter) -> None:
     """Refused for the live one."""
     call.change(pool, live_model.delete, version)
 

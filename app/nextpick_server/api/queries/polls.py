@@ -102,7 +102,8 @@ def _serve(
     pool = pool_store.get(conn, name, lock=locked)
     for query in queries:
         audiences.note_poll(pool, query.annotator)
-    ranked = _ranked_version(conn, pool) if any(query.min_version for query in queries) else 0
+    live = job_store.live(conn, pool) if any(query.min_version for query in queries) else None
+    ranked = live.version if live else 0
     if any((query.min_version or 0) > ranked for query in queries):
         if locked:
             auto_select.consider(conn, pool)
@@ -137,10 +138,6 @@ def _is_being_replaced(conn: Connection, pool: PoolRecord) -> bool:
     return (
         live is not None and live.settings_version < pool.edited_version and job_store.is_ranking(conn, pool)
     )
-
-
-def _ranked_version(conn: Connection, pool: PoolRecord) -> int:
-    return 0 if (live := job_store.live(conn, pool)) is None else live.version
 
 
 def _answers(

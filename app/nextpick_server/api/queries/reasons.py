@@ -48,12 +48,8 @@ def explain(
     if reason or not exists(_ANY_OFFER):
         return dict.fromkeys(annotators, empty(conn, pool, reason or "exhausted"))
     open_to_all = exists(_OPEN_TO_ALL)
-    return {
-        name: empty(
-            conn, pool, "all_leased" if open_to_all or exists(_OPEN_TO_ONE, annotator=name) else "exhausted"
-        )
-        for name in annotators
-    }
+    will_get = {name: open_to_all or exists(_OPEN_TO_ONE, annotator=name) for name in annotators}
+    return {name: empty(conn, pool, "all_leased" if will else "exhausted") for name, will in will_get.items()}
 
 
 def _why_no_ranking(conn: Connection, pool: PoolRecord) -> Reason | None:
