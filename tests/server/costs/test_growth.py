@@ -5,7 +5,7 @@ import random
 import pytest
 
 from nextpick_server.api.monitoring import metrics
-from nextpick_server.store import label_history, layers
+from nextpick_server.store import layers, past_labels
 from nextpick_server.store import pools as pool_store
 from nextpick_worker.data import label_cache
 from tests.server.costs.conftest import statements
@@ -48,9 +48,9 @@ def test_many_small_snapshots_are_loaded_with_few_statements(service, new_pool):
 @pytest.mark.parametrize("quota", [1, 3])
 def test_kept_labels_follow_every_change_and_are_seldom_parsed_again(service, ranked, quota, monkeypatch):
     pool, rng, whole = ranked(120, labels_per_item=quota), random.Random(quota), []
-    read = label_history.consensus_at
+    read = past_labels.consensus_at
     monkeypatch.setattr(
-        label_history, "consensus_at", lambda *given: whole.append(len(given) == 2) or read(*given)
+        past_labels, "consensus_at", lambda *given: whole.append(len(given) == 2) or read(*given)
     )
     pool.label({str(n): "x" for n in range(100)}, "a")
     for step in range(20):

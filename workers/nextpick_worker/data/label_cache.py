@@ -25,7 +25,7 @@ _kept: WeakKeyDictionary[Database, dict[int, _Kept]] = WeakKeyDictionary()
 
 
 def consensus(db: Database, conn: Connection, pool: PoolRecord) -> dict[int, Label]:
-    """As `label_history.consensus_at` gives it. The next call changes the result."""
+    """As `past_labels.consensus_at` gives it. The next call changes the result."""
     pools = _kept.setdefault(db, {})
     epochs = item_store.count_erased(conn, pool.id), past_labels.consensus_epoch(conn, pool)
     old = pools.pop(pool.id, None)

@@ -7,7 +7,7 @@ import { linear, roundTicks } from "./scales.js";
 
 const MARGIN = { top: 10, right: 22, bottom: 42, left: 54 };
 
-function marks({ points, paint, dashed }, toX, toY) {
+function drawSeries({ points, paint, dashed }, toX, toY) {
   const path = (some, field) => some.map((point) => `${toX(point.x)},${toY(point[field])}`).join(" ");
   const banded = points.filter((point) => point.low !== undefined);
   return svg(
@@ -69,7 +69,7 @@ export function lineChart({ label, series, x, y, height = 260 }) {
       ticks.map((tick) => text(toX(tick), floor + 18, "middle", x.format(tick))),
       text((MARGIN.left + right) / 2, height - 4, "middle", x.title),
       cursor,
-      series.map((line) => marks(line, toX, toY)),
+      series.map((line) => drawSeries(line, toX, toY)),
     );
   }
 

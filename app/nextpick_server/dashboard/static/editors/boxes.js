@@ -1,9 +1,9 @@
 // The editor for boxes. A class that is chosen is for the boxes to come, unless a box is waiting for one: it was
 // drawn with no class at hand, or has just been selected.
 
+import { boxMark, canvas, colourOf, extentOf, place } from "../core/annotations.js";
 import { fill, h, say } from "../core/dom.js";
 import { counted, joined } from "../core/format.js";
-import { boxMark, canvas, colourOf, extentOf, place } from "../core/marks.js";
 import { button } from "../core/widgets.js";
 import { keepsFocus } from "./keys.js";
 import { classPicker } from "./picker.js";
@@ -67,7 +67,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
     if (selected) change(boxes.filter((box) => box !== selected));
   }
 
-  function marks() {
+  function boxElements() {
     if (!extent()) return [];
     const handles = () => HANDLES.map((sides) => h("i.handle", { "data-sides": sides }));
     return boxes.map((box) => {
@@ -79,7 +79,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
 
   function select(box) {
     selected = box;
-    if (surface) fill(surface.querySelector(".marks"), marks());
+    if (surface) fill(surface.querySelector(".overlay"), boxElements());
     const isForBox = selected && waiting;
     const chosen = isForBox ? selected.label : nextClass();
     const which = isForBox ? `Box ${boxes.indexOf(selected) + 1} of ${boxes.length}` : "The next box";
@@ -133,7 +133,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
     if (!drag || !event.isPrimary) return;
     const distance = Math.hypot(event.clientX - drag.x, event.clientY - drag.y);
     if (!drag.element && distance < DRAG_PIXELS[event.pointerType]) return;
-    const layer = surface.querySelector(".marks");
+    const layer = surface.querySelector(".overlay");
     drag.element ??= drag.old
       ? layer.querySelector(".box.selected")
       : layer.appendChild(boxMark(dragged(event), extent(), look));
@@ -204,7 +204,7 @@ export function boxEditor({ stage, pool, change, refuse }) {
       [["Enter"], "save"],
     ],
     frame(picture) {
-      const element = canvas(picture, () => (element === surface ? marks() : []));
+      const element = canvas(picture, () => (element === surface ? boxElements() : []));
       return element;
     },
     open(item, view) {

@@ -3,10 +3,10 @@
 // Where a name can hold a digit, digits are text like any other character: one alone highlights its class, and Enter
 // chooses it. Where the pool takes new classes, Enter takes a name as it was typed and never completes it.
 
+import { colourOf } from "../core/annotations.js";
 import { DIGITS, namesTakeDigits } from "../core/digits.js";
 import { fill, h } from "../core/dom.js";
 import { count, counted } from "../core/format.js";
-import { colourOf } from "../core/marks.js";
 import { recentClasses } from "./recent.js";
 import { search } from "./search.js";
 

@@ -1,8 +1,8 @@
 // The editor for spans: select words, then choose their class.
 
+import { colourOf, markedText } from "../core/annotations.js";
 import { fill, h, say } from "../core/dom.js";
 import { counted } from "../core/format.js";
-import { colourOf, markedText } from "../core/marks.js";
 import { button, toggle } from "../core/widgets.js";
 import { keepsFocus } from "./keys.js";
 import { layoutOf } from "./lines.js";

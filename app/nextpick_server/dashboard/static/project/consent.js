@@ -44,10 +44,10 @@ export async function consentToUpload(dryRun, others = []) {
 
 /** `change` begins the sentence, as in “Merging classes”. The count is fetched now, since a goal may just have ended. */
 export async function consentToEndMachineLabels(name, change) {
-  const { machine_labelled: standing } = (await get(poolPath(name))).counts;
-  if (!standing) return;
+  const { machine_labelled: certified } = (await get(poolPath(name))).counts;
+  if (!certified) return;
   await askFirst(
-    `Remove ${counted(standing, "machine label")}?`,
+    `Remove ${counted(certified, "machine label")}?`,
     `${change} ends the machine's labels and their certificate. People's labels stay. ` +
       "To keep a copy, download the labels under Results first.",
     "Remove them",
@@ -55,11 +55,11 @@ export async function consentToEndMachineLabels(name, change) {
 }
 
 /** Resolves at once where the pool has no machine labels. */
-export async function consentToChangeLabel({ counts: { machine_labelled: standing } }) {
-  if (!standing) return;
+export async function consentToChangeLabel({ counts: { machine_labelled: certified } }) {
+  if (!certified) return;
   await askFirst(
     "Change a label in a finished pool?",
-    `If the audit counted on it, that ends the machine's ${counted(standing, "label")} until they are checked again.`,
+    `If the audit counted on it, that ends the machine's ${counted(certified, "label")} until they are checked again.`,
     "Change it",
   );
 }

@@ -1,9 +1,9 @@
 // Each annotator's spans or boxes on a copy of the item. Those that all of them gave recede.
 
+import { boxMark, canvas, colourOf, extentOf, markedText } from "../core/annotations.js";
 import { fill, h } from "../core/dom.js";
 import { itemView } from "../core/item.js";
 import { inWords } from "../core/label.js";
-import { boxMark, canvas, colourOf, extentOf, markedText } from "../core/marks.js";
 import { taskOf } from "../core/tasks.js";
 
 const LEAST_OVERLAP = 0.5;
@@ -21,8 +21,8 @@ function overlap(a, b) {
 
 function marked(pool, data, parts, look) {
   if (taskOf(pool).label === "boxes") {
-    const marks = (image) => parts.map((box) => boxMark(box, extentOf(pool, data, image), look));
-    return itemView(data, { frame: (image) => canvas(image, () => marks(image)) });
+    const boxes = (image) => parts.map((box) => boxMark(box, extentOf(pool, data, image), look));
+    return itemView(data, { frame: (image) => canvas(image, () => boxes(image)) });
   }
   const view = itemView(data);
   const paragraph = view.querySelector(":scope > p");

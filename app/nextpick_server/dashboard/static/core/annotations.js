@@ -62,14 +62,14 @@ export function boxMark(box, extent, look) {
   return place(element, box, extent);
 }
 
-/** An element of the image's shape, with a `.marks` layer over it that `marks()` fills once it has loaded. */
-export function canvas(image, marks = () => []) {
-  const layer = h("div.marks");
+/** An element of the image's shape, with an `.overlay` that `boxes()` fills once it has loaded. */
+export function canvas(image, boxes = () => []) {
+  const layer = h("div.overlay");
   const element = h("div.canvas", image, layer);
   image.draggable = false;
   image.addEventListener("load", () => {
     element.style.setProperty("--ratio", image.naturalWidth / image.naturalHeight);
-    fill(layer, marks());
+    fill(layer, boxes());
   });
   return element;
 }
