@@ -23,8 +23,6 @@ def given_by_others(conn: Connection, key: int, annotator: str | None) -> list[t
         before, owned = owned, {}
         for region in regions or ():
             owner, earlier = before.get(_place(region), (sender, region))
-            owned[_place(region)] = (
-                owner if earlier == region or source == "class_change" else sender,
-                region,
-            )
+            is_as_it_was = earlier == region or source == "class_change"
+            owned[_place(region)] = owner if is_as_it_was else sender, region
     return [(owner, region) for owner, region in owned.values() if owner != annotator]

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from nextpick.schemas.views import View
+from nextpick_server.core import tables
 from nextpick_server.core.db import Database, ReadOnly
 from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import now
@@ -77,7 +78,8 @@ def outcome(
         older = (jobs.c.pool_id == pool.id) & (jobs.c.kind == job.kind) & (jobs.c.seq < job.seq)
         conn.execute(jobs.update().where(older, _HAS_OUTPUT).values(output=None))
         if artifact is not None:
-            artifacts.drop(conn, *conn.scalars(sa.select(jobs.c.seq).where(older)).all())
+            replaced = tables.artifacts.c.job_seq.in_(sa.select(jobs.c.seq).where(older))
+            conn.execute(tables.artifacts.delete().where(replaced))
             artifacts.put(conn, job, artifact)
         if also is not None:
             also(conn)

@@ -105,17 +105,13 @@ def list_jobs(conn: Connection, query: JobsQuery, caller: Caller) -> Page[Job]:
     return Page(data=[describe(row) for row in rows], next_cursor=cursor)
 
 
-def _require_success(job: _Row) -> None:
+def list_results(conn: Connection, job_id: str, paging: Paging, caller: Caller) -> Page[Result]:
+    job = find(conn, job_id, caller)
     if job.state != "succeeded":
         cause = f" {job.error}" if job.error else ""
         raise Conflict("no_results", f"The job has no results: its state is {job.state}.{cause}")
     if job.pruned:
         raise NotFound("results_removed", "The job's results have made way for those of newer jobs.")
-
-
-def list_results(conn: Connection, job_id: str, paging: Paging, caller: Caller) -> Page[Result]:
-    job = find(conn, job_id, caller)
-    _require_success(job)
     select = sa.select(items.c.id, results).join(items, items.c.key == results.c.key)
     rows, cursor = read_page(conn, select.where(results.c.job_seq == job.seq), results.c.rank, paging)
     # Examples are stored by their keys, since an id would outlive its item's erasure.

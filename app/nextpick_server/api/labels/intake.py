@@ -33,6 +33,14 @@ class Post:
     receipt: Receipt | None = None
     final: bool = False
 
+    def __post_init__(self) -> None:
+        """Each label gets the annotator that the key may act as."""
+        for given in self.body.labels:
+            given.annotator = self.caller.acting_as(given.annotator)
+            if self.body.own_only and not self.final and given.annotator is None:
+                cause = "`own_only` needs its annotator."
+                raise invalid_item("invalid_request", given.id, "annotator", cause)
+
     def own_only(self, annotator: str | None) -> bool:
         if self.caller.annotator is not None:
             return True
@@ -69,12 +77,7 @@ def _add_together(conn: Connection, name: str, posts: list[Post]) -> dict[Post, 
     label_version = pool.label_version
     keys = item_store.find_keys(conn, pool.id, {given.id for post in posts for given in post.body.labels})
     answers: dict[Post, LabelsAccepted | Exception] = {}
-    for post in posts:
-        try:
-            _name_annotators(post)
-        except Refusal as refusal:
-            answers[post] = refusal
-    for wave in _waves(pool, [post for post in posts if post not in answers]):
+    for wave in _waves(pool, posts):
         earlier = idempotency.earlier_answers(conn, [p.receipt for p in wave if p.receipt], LabelsAccepted)
         accepted = {}
         for post in wave:
@@ -109,13 +112,6 @@ def _waves(pool: PoolRecord, posts: list[Post]) -> Iterator[list[Post]]:
             (later if wave and clashes else wave).append(post)
         yield wave
         posts = later
-
-
-def _name_annotators(post: Post) -> None:
-    for given in post.body.labels:
-        given.annotator = post.caller.acting_as(given.annotator)
-        if post.body.own_only and not post.final and given.annotator is None:
-            raise invalid_item("invalid_request", given.id, "annotator", "`own_only` needs its annotator.")
 
 
 def _accept(conn: Connection, pool: PoolRecord, post: Post, found: Mapping[str, int]) -> list[Entry]:

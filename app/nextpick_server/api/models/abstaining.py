@@ -53,10 +53,6 @@ def abstain(answer: Predictions, model: StoredModel, max_error: float) -> None:
             one.label = None
 
 
-def unsure(body: PredictIn, answer: Predictions) -> list[PredictItem]:
-    return [item for item, one in zip(body.items, answer.data, strict=True) if one.label is None]
-
-
 def collect(
     db: Database, pool_id: int, items: Sequence[PredictItem], key_name: str | None, scratch: Path
 ) -> int:

@@ -82,7 +82,8 @@ async def predict(pool: PoolName, body: PredictIn, call: AsReader) -> Prediction
         predictor = await _embedded(call, pool, body)
     answer = await call.run(predictor.predict)
     call.service.predictions.add(predictor.pool, answer.data)
-    if body.collect and (unsure := abstaining.unsure(body, answer)):
+    unsure = [item for item, one in zip(body.items, answer.data, strict=True) if one.label is None]
+    if body.collect and unsure:
         scratch = upload_buffer.folder(call.settings)
         add = partial(abstaining.collect, call.db, predictor.pool.id, unsure, call.caller.name, scratch)
         try:

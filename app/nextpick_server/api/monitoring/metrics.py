@@ -105,12 +105,11 @@ def _of_ended_jobs(conn: Connection, visible: dict[int, PoolRecord]) -> Iterator
     sums: dict[tuple[str, ...], float] = defaultdict(float)
     total = job_totals.c
     shown = total.measure.in_(FINAL_STATES) | among(total.pool_id, _latest_active(conn, visible))
-    for pool_id, strategy, measure, bucket, count, seconds in conn.execute(
-        sa.select(job_totals).where(shown)
-    ):
+    for pool_id, *rest, bucket, count, seconds in conn.execute(sa.select(job_totals).where(shown)):
         if pool_id in visible:
-            counts[visible[pool_id].name, strategy, measure][bucket] = count
-            sums[visible[pool_id].name, strategy, measure] += seconds
+            labels = visible[pool_id].name, *rest
+            counts[labels][bucket] = count
+            sums[labels] += seconds
     bounds = [*(str(float(bound)) for bound in BUCKETS), "+Inf"]
     for labels, by_bucket in counts.items():
         if labels[2] in FINAL_STATES:
