@@ -149,7 +149,7 @@ class PoolReader:
     def labels_at(self, version: int, rows: Iterable[int]) -> dict[int, Any]:
         """The rows' labels at that label version, with the classes' names of that time."""
         then = replace(self.pool, label_version=version)
-        return self._by_row(self.query(label_history.consensus_at, then, self._keys(rows)))
+        return self._by_row(self.query(past_labels.consensus_at, then, self._keys(rows)))
 
     def corrected_since(self, version: int) -> Rows:
         """The rows with a newer review, expert's answer, second opinion or retraction. No import is one."""
