@@ -4,12 +4,14 @@ import random
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 
 import nextpick
 from nextpick.client.errors import Conflict
 from nextpick_server.core import tables
+from nextpick_worker.jobs.learning.tuned import judge
 from nextpick_worker.models.embedders import tuning
 from tests.support.in_process import InProcess
 
@@ -98,3 +100,16 @@ def test_only_texts_can_be_tuned(client):
     client.upload("vectors", [{"id": "a", "embedding": [0, 1]}])
     with pytest.raises(Conflict, match="Tuning needs"):
         client.train("vectors", tune=True)
+
+
+def test_a_tuned_model_is_not_kept_for_being_surer_if_it_is_more_often_wrong():
+    rows, answers = np.arange(100), np.zeros(100, np.int64)
+
+    def model(right, sureness):
+        chances = np.where(rows < right, sureness, 1 - sureness)
+        return rows, np.stack([chances, 1 - chances], 1)
+
+    frozen = model(80, 0.6)
+    assert not judge(model(76, 0.76), frozen, answers)[0]
+    assert judge(model(80, 0.76), frozen, answers)[0]
+    assert not judge(frozen, frozen, answers)[0]

@@ -33,7 +33,7 @@ FOLDS, FEWEST_LABELS = 3, 30
 MOST_WEIGHTS = 200_000_000
 """They are stored with each tuned version, in half precision."""
 LEAST_GAIN = 0.001
-"""In the Brier score. Less is not worth running two encoders."""
+"""Less is not worth running two encoders."""
 _TEXTS_AT_ONCE = 1024
 
 
@@ -146,14 +146,15 @@ def _averaged(frozen: TrainedModel, found: tuning.Tuned, rows: Rows) -> TrainedM
 def judge(ours: tuple[Rows, Floats], frozen: tuple[Rows, Floats], answers: Answers) -> tuple[bool, str]:
     """Whether to keep the tuned model, and why, from both models' outputs out of fold.
 
-    The Brier score is far steadier than accuracy. The holdout has no say, so it can measure the winner.
+    The gains in accuracy and in the Brier score are added up, since the first is noisy and the second can
+    come from calibration alone. The holdout has no say, so it can measure the winner.
     """
     rows, *places = np.intersect1d(ours[0], frozen[0], return_indices=True)
     outputs, truth = np.stack([ours[1][places[0]], frozen[1][places[1]]]), answers[rows]
     right = (outputs.argmax(2) == truth).mean(1)
     outputs[:, np.arange(len(rows)), truth] -= 1
     brier = np.square(outputs).sum(2).mean(1)
-    wins = bool(brier[0] < brier[1] - LEAST_GAIN)
+    wins = bool(right[0] - right[1] + brier[1] - brier[0] > LEAST_GAIN)
     return wins, (
         f"The tuned encoder is {'kept' if wins else 'not kept'}. On {len(rows):,} labels, each predicted out "
         f"of fold, the error of the probabilities (Brier score) is {brier[0]:.3f} with it and {brier[1]:.3f} "
