@@ -1,5 +1,6 @@
 """Real servers for the tests. The engine's tests need none, so the imports wait until a fixture is used."""
 
+import logging
 import os
 from contextlib import ExitStack, closing
 
@@ -9,6 +10,16 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 _SLOWEST = ("faults", "label_studio", "dashboard", "robustness", "deploy", "embedding")
+
+
+class _Loggers(dict):
+    """pytest walks these around each test, while a service's thread may import a module that adds one."""
+
+    def values(self):
+        return list(super().values())
+
+
+logging.root.manager.loggerDict = _Loggers(logging.root.manager.loggerDict)
 
 
 def _is_slow(item):
