@@ -78,6 +78,41 @@ def test_new_items_reopen_the_goal_and_only_many_need_a_new_audit(finished):
     assert finished.exported(machine_labels=True).keys() == finished.truth.keys()
 
 
+def test_machine_labels_stay_until_a_second_upload_has_its_own_certificate(finished):
+    before, audits = finished.machine_labels(), set()
+    finished.add(600)
+    assert finished.goal()["machine_labels"] == len(before)
+    ok(finished.post("/classes", {"rename": {"c2": "c9"}}))
+    finished.truth, before = (
+        {item: name.replace("c2", "c9") for item, name in some.items()} for some in (finished.truth, before)
+    )
+
+    def is_certified_again():
+        status, now = finished.goal(), finished.machine_labels()
+        audits.add((status["finish"]["audit"] or {}).get("number"))
+        if now.keys() - before.keys():
+            return True
+        assert now == {item: before[item] for item in before.keys() - finished.labels().keys()}
+        return False
+
+    finished.work(("ann", "bob"), until=is_certified_again)
+    assert 2 in audits
+    assert finished.work()
+    assert finished.goal()["machine_labels"] == len(finished.machine_labels()) > 600
+
+
+@pytest.mark.parametrize("how", ["revoked", "stricter"])
+def test_machine_labels_that_await_a_new_audit_can_be_withdrawn(finished, how):
+    finished.add(600)
+    count = finished.goal()["machine_labels"]
+    assert count
+    if how == "revoked":
+        assert finished.revoke() == count
+    else:
+        ok(finished.patch(goal=FINISH | {"max_error": 0.03}))
+    assert (finished.goal()["machine_labels"], finished.machine_labels()) == (0, {})
+
+
 def test_merged_classes_end_the_certificate_at_once(finished, embedded):
     with embedded.paused():
         ok(finished.post("/classes", {"rename": {"c2": "c1"}}))

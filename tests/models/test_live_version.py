@@ -92,6 +92,13 @@ def test_a_bad_import_waits_even_when_it_overwrites_the_holdout(new_pool):
     assert (sure["model"], [item["label"] for item in sure["data"]]) == (3, TRUTH)
 
 
+def test_the_report_says_when_its_model_is_not_the_live_one(local):
+    pool = with_holdout(local)
+    label(pool, range(100), shift=1)
+    warning = f"This is about model 2, but model 1 is live. {train(pool)['waiting']}"
+    assert warning in pool.get("/report", wait=60)["result"]["warnings"]
+
+
 def test_a_holdout_that_came_after_the_live_version_does_not_hide_a_bad_import(local):
     pool = local(holdout_share=0.4, strategy="random", batch_size=100)
     pool.upload(blobs(100))

@@ -388,12 +388,14 @@ audits = Table(
     required("created_at", Double),
     Column("ended_at", Double),
     Column("experts", Json),
+    required("superseded", Boolean, server_default=sa.false()),
 )
 
 machine_labels = Table(
     "machine_labels",
     metadata,
-    item_key(),
+    Column("key", BigInteger, primary_key=True),
+    Column("audit", Integer, primary_key=True),  # Its number.
     required("rank", BigInteger),
     required("label_index", Integer),  # In the audit's labels.
     required("chance", Double),  # Of being wrong, as estimated.

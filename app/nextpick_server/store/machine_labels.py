@@ -1,7 +1,8 @@
-"""A pool's audits, and the answers that the latest one is about.
+"""A pool's audits, and the answers that they are about.
 
 The answers are stored when the audit begins, ranked from the surest. Those that are no person's become
-machine labels when it gets a `cut`.
+machine labels when it gets a `cut`. Where many new items need another audit, the one with the cut is
+`superseded`: its machine labels stay until the new one has a cut, so at most one has a cut at any time.
 Nothing that reads people's labels looks at these tables, so they never train a model.
 Every function that writes needs the pool's lock.
 """
@@ -48,6 +49,7 @@ class AuditRecord:
     drawn: int
     reach: float
     """The first `drawn` draws are the evidence, and the last of them came at this time."""
+    superseded: bool = False
 
 
 def count(conn: Connection, pool: PoolRecord) -> int:
@@ -55,9 +57,18 @@ def count(conn: Connection, pool: PoolRecord) -> int:
 
 
 def current(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
-    """The latest audit, unless it has ended, or a class that its answers name has been merged or removed."""
+    """The audit that the goal follows."""
+    return _find(conn, pool, ~audits.c.superseded)
+
+
+def with_cut(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
+    return _find(conn, pool, audits.c.cut.is_not(None))
+
+
+def _find(conn: Connection, pool: PoolRecord, which: ColumnElement[bool]) -> AuditRecord | None:
+    """None if it has ended, or a class that its answers name has been merged or removed."""
     columns = audits.c[tuple(AuditRecord.__annotations__)]
-    row = conn.execute(sa.select(*columns).where(_not_ended(pool))).first()
+    row = conn.execute(sa.select(*columns).where(_not_ended(pool), which)).first()
     audit = None if row is None else AuditRecord(*row)
     if audit is None or audit.class_epoch == pool.class_epoch:
         return audit
@@ -72,19 +83,22 @@ def _not_ended(pool: PoolRecord) -> ColumnElement[bool]:
 
 def begin(conn: Connection, pool: PoolRecord, audit: AuditRecord, rows: Iterable[tuple[Any, ...]]) -> None:
     """Each of `rows` has the columns of the table `machine_labels`, in order."""
-    end(conn, pool)
     conn.execute(audits.insert().values(pool_id=pool.id, created_at=Now(), **asdict(audit)))
     bulk_insert(conn, answers, answers.c.keys(), rows)
 
 
 def update(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> None:
-    conn.execute(audits.update().where(_not_ended(pool)).values(asdict(audit)))
+    conn.execute(
+        audits.update().where(_not_ended(pool), audits.c.number == audit.number).values(asdict(audit))
+    )
 
 
-def end(conn: Connection, pool: PoolRecord) -> None:
-    """The audit's row stays, since later audits must count the risk that it has spent."""
-    if conn.execute(audits.update().where(_not_ended(pool)).values(ended_at=Now())).rowcount:
-        conn.execute(answers.delete().where(pool.owns(answers.c.key)))
+def keep_only(conn: Connection, pool: PoolRecord, *kept: AuditRecord | None) -> None:
+    """Ends the other audits. Their rows stay, since later audits must count the risk that they have spent."""
+    numbers = [audit.number for audit in kept if audit]
+    others = audits.update().where(_not_ended(pool), audits.c.number.not_in(numbers))
+    if conn.execute(others.values(ended_at=Now())).rowcount:
+        conn.execute(answers.delete().where(pool.owns(answers.c.key), answers.c.audit.not_in(numbers)))
 
 
 def _rewritten(audit: AuditRecord, version: int) -> ColumnElement[bool]:
@@ -100,15 +114,14 @@ def _rewritten(audit: AuditRecord, version: int) -> ColumnElement[bool]:
 def frozen(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> list[tuple[Any, ...]]:
     """The answers whose items have been neither erased nor rewritten."""
     columns = answers.c["key", "rank", "label_index", "chance", "by_person"]
-    return bulk_select(
-        conn, sa.select(*columns).where(pool.owns(answers.c.key), ~_rewritten(audit, pool.version))
-    )
+    own = pool.owns(answers.c.key), answers.c.audit == audit.number
+    return bulk_select(conn, sa.select(*columns).where(*own, ~_rewritten(audit, pool.version)))
 
 
 def certified(conn: Connection, pool: PoolRecord) -> AuditRecord | None:
     """The audit whose certificate stands, unless the classes, evidence, experts or goal have changed."""
-    audit = current(conn, pool)
-    if audit is None or audit.cut is None or _asks_more(conn, pool):
+    audit = with_cut(conn, pool)
+    if audit is None or _asks_more(conn, pool):
         return None
     if set(audit.experts or ()) != set(pool.settings.experts) and isinstance(pool.settings.goal, FinishGoal):
         return None
@@ -121,31 +134,35 @@ def is_intact(conn: Connection, pool: PoolRecord, audit: AuditRecord) -> bool:
         return False
     event = label_events.c
     is_evidence = sa.exists().where(
-        answers.c.key == event.key, answers.c.rank < audit.cut, answers.c.drawn_at <= audit.reach
+        answers.c.key == event.key,
+        answers.c.audit == audit.number,
+        answers.c.rank < audit.cut,
+        answers.c.drawn_at <= audit.reach,
     )
-    return not exists(conn, event.pool_id == pool.id, event.since > audit.label_version, is_evidence)
+    # No job checks a superseded audit again, and its successor asks for second opinions on any item.
+    changes = [event.since > audit.label_version, *([~event.further] if audit.superseded else [])]
+    return not exists(conn, event.pool_id == pool.id, *changes, is_evidence)
 
 
 @contextmanager
 def renaming(
     conn: Connection, pool: PoolRecord, names: Mapping[str, str], classes: Sequence[str]
 ) -> Iterator[None]:
-    """Around a change to these `classes`. If it only gives them new `names`, the audit carries on."""
-    audit, renamed = current(conn, pool), sorted(names.get(name, name) for name in pool.classes)
-    if audit is None or renamed != sorted(classes):
-        yield
-        return
-    intact = is_intact(conn, pool, audit)
+    """Around a change to these `classes`. If it only gives them new `names`, the audits carry on."""
+    found = [current(conn, pool), _find(conn, pool, audits.c.superseded)]
+    only_names = sorted(names.get(name, name) for name in pool.classes) == sorted(classes)
+    before = [(audit, is_intact(conn, pool, audit)) for audit in found if audit and only_names]
     yield
-    following = replace(
-        audit,
-        labels=[pool.task.rename(label, names) for label in audit.labels],
-        class_epoch=pool.class_epoch,
-        settings_version=pool.settings_version,
-        # Renaming rewrites people's labels, which is no change of the evidence.
-        label_version=pool.label_version if intact else audit.label_version,
-    )
-    update(conn, pool, following)
+    for audit, intact in before:
+        following = replace(
+            audit,
+            labels=[pool.task.rename(label, names) for label in audit.labels],
+            class_epoch=pool.class_epoch,
+            settings_version=pool.settings_version,
+            # Renaming rewrites people's labels, which is no change of the evidence.
+            label_version=pool.label_version if intact else audit.label_version,
+        )
+        update(conn, pool, following)
 
 
 def _asks_more(conn: Connection, pool: PoolRecord) -> bool:
@@ -162,6 +179,7 @@ def given(pool: PoolRecord, audit: AuditRecord) -> ColumnElement[bool]:
     """Whether an answer is a machine label."""
     key = answers.c.key
     return sa.and_(
+        answers.c.audit == audit.number,
         answers.c.rank < audit.cut,
         answers.c.drawn_at > audit.reach,
         ~answers.c.by_person,

@@ -28,7 +28,6 @@ def upgrade() -> None:
     ranks = sa.text("kind IN ('select', 'goal')")
     op.create_index("jobs_that_rank", "jobs", ["pool_id", "seq"], postgresql_where=ranks, sqlite_where=ranks)
     op.execute("ALTER TABLE audits RENAME COLUMN classes TO labels")
-    op.execute("ALTER TABLE machine_labels RENAME COLUMN class_index TO label_index")
     op.execute("ALTER TABLE goals RENAME COLUMN memory TO rule_state")
     op.execute("ALTER TABLE goals DROP COLUMN reached")
     op.add_column("goals", sa.Column("state", sa.Text, nullable=False, server_default="working"))

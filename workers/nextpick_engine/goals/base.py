@@ -125,6 +125,8 @@ class Decision:
     """The holdout gets twice its share of the queue."""
     audit: Audit | None = None
     """The pool's audit from now on. None ends it, and its machine labels."""
+    supersedes: bool = False
+    """The audit that is given up has machine labels that still hold, and stay until a new one has its own."""
     model: Model | None = None
     """The one that the verdict is about. It is stored as a version, unless it is one already."""
     evaluation: Evaluation | None = None

@@ -76,7 +76,8 @@ def decide(goal: FinishGoal, pool: GoalInput, state: FinishState) -> Decision:
     if stands and not _better_to_start_again(goal, progress, state):
         return replace(_follow(goal, progress, state), assessment=assessment)
     anew = _train_or_audit(goal, pool, replace(state, **vars(progress.calibration)))
-    return replace(anew, assessment=anew.assessment or assessment)
+    supersedes = stands and audit.cut is not None and audit.cut <= progress.cut
+    return replace(anew, assessment=anew.assessment or assessment, supersedes=supersedes)
 
 
 def _allowed(goal: FinishGoal, pool: GoalInput, unseen_share: float = 0) -> int:

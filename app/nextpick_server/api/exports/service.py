@@ -67,7 +67,7 @@ def pages(db: Database, plan: Plan) -> Iterator[Page]:
             count = max(1, min(PAGE_ITEMS, 8 * len(keys), len(keys) * _PAGE_SIZE * 7 // (8 * size + 1)))
             if size > _PAGE_SIZE and len(keys) > 1:
                 continue
-            if audit and ((now := machine_labels.current(conn, pool)) is None or now.number != audit.number):
+            if audit and ((now := machine_labels.with_cut(conn, pool)) is None or now.number != audit.number):
                 detail = "The machine labels were withdrawn during the export."
                 raise Conflict("machine_labels_changed", detail)
             by_machine = machine_labels.of(conn, pool, audit, keys) if machine else None

@@ -71,8 +71,8 @@ def _verdict(conn: Connection, pool: PoolRecord, progress: Progress | None, *, s
 
 def revoke(conn: Connection, pool: PoolRecord) -> Revoked:
     count = machine_labels.total(conn, pool)
-    if (audit := machine_labels.current(conn, pool)) is not None and audit.cut is not None:
-        machine_labels.end(conn, pool)
+    if audit := machine_labels.with_cut(conn, pool):
+        machine_labels.keep_only(conn, pool, machine_labels.current(conn, pool) if audit.superseded else None)
         goal_store.overrule(conn, pool)
         auto_select.consider(conn, pool)
     return Revoked(revoked=count)

@@ -71,7 +71,7 @@ def run_step(run: Run) -> Outcome:
             assessments.store(conn, now, run.pool, session.task, decision.assessment)
         # Under another kind of goal, the last audit and its machine labels stay as they are.
         if decision.verdict.finish is not None:
-            version = stored_audit.save(conn, run.pool, session.task, stored, decision.audit, version)
+            version = stored_audit.save(conn, run.pool, session.task, stored, decision, version)
         step = goals.Step(
             basis=stored.basis,
             done_count=run.pool.item_count - run.pool.remaining,

@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from nextpick_engine.evaluation.certificate import Test
-from nextpick_engine.goals.base import Audit
+from nextpick_engine.goals.base import Audit, Decision
 from nextpick_engine.tasks.base import Task
 from nextpick_server.store import machine_labels
 from nextpick_server.store.machine_labels import AuditRecord
@@ -41,11 +41,12 @@ def load(pool: PoolRecord, task: Task, state: GoalState) -> Audit | None:
 
 
 def save(
-    conn: Connection, pool: PoolRecord, task: Task, state: GoalState, audit: Audit | None, model: int | None
+    conn: Connection, pool: PoolRecord, task: Task, state: GoalState, decision: Decision, model: int | None
 ) -> int | None:
     """`pool` is as the job saw it. Gives the version of the model whose answers are audited."""
-    if audit is None:
-        machine_labels.end(conn, pool)
+    earlier = _superseded(conn, pool, state, decision)
+    if (audit := decision.audit) is None:
+        machine_labels.keep_only(conn, pool, earlier)
         return None
     test = audit.test
     record = AuditRecord(
@@ -63,6 +64,7 @@ def save(
         drawn=audit.drawn,
         reach=test.time_after(audit.drawn),
     )
+    machine_labels.keep_only(conn, pool, earlier, record)
     if (before := state.audit) is not None and before.number == audit.number:
         record = replace(record, labels=before.labels, version=before.version, model=before.model)
         machine_labels.update(conn, pool, record)
@@ -71,6 +73,7 @@ def save(
     indexes = np.array([distinct.setdefault(answer, len(distinct)) for answer in audit.answers.tolist()])
     columns = (
         pool.first_key + audit.rows,
+        np.full(test.size, audit.number),
         np.arange(test.size),
         indexes,
         audit.chances,
@@ -81,3 +84,17 @@ def save(
     rows = zip(*(column[by_key].tolist() for column in columns), strict=True)
     machine_labels.begin(conn, pool, replace(record, labels=list(map(task.decode, distinct))), rows)
     return model
+
+
+def _superseded(
+    conn: Connection, pool: PoolRecord, state: GoalState, decision: Decision
+) -> AuditRecord | None:
+    """The earlier audit whose machine labels stay for now."""
+    if decision.verdict.state != "working" or (decision.audit and decision.audit.cut is not None):
+        return None
+    if decision.supersedes and state.audit:
+        earlier = replace(state.audit, superseded=True, label_version=pool.label_version)
+        machine_labels.update(conn, pool, earlier)
+        return earlier
+    certified = machine_labels.certified(conn, pool)
+    return certified if certified and certified.superseded else None
