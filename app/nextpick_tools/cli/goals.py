@@ -67,7 +67,10 @@ def goal(
         output.json_lines([status])
     else:
         left = f" About {counted(status.labels_left, 'label')} to go." if status.labels_left else ""
-        say(f"Goal {status.goal['kind']}: {status.state}. {status.message}{left}")
+        version = (
+            f" The figures are for model {status.model.model}." if status.model and status.model.model else ""
+        )
+        say(f"Goal {status.goal['kind']}: {status.state}. {status.message}{left}{version}")
         note_machine_labels(pool, status)
     # A failed job is in `error` already.
     warn(*filter(None, [status.error, *(one.message for one in notices if one.code != "job_failed")]))

@@ -115,7 +115,7 @@ def predict(
     max_error: Annotated[
         float | None, "The error rate to keep, such as 0.05. Unsure items get no label."
     ] = None,
-    collect: Annotated[bool, "Add the unsure items to the pool."] = False,
+    collect: Annotated[bool, "With --max-error, add the unsure items to the pool."] = False,
     file: FileFlags,
     as_json: AsJson = False,
 ) -> None:

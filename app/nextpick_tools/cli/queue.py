@@ -13,7 +13,7 @@ Holder = Annotated[str, Option("--annotator", "-a", help="Who holds the items.")
 
 _WHY_EMPTY = {
     "computing": "A ranking is being computed. Try again, or give --wait.",
-    "all_leased": "Others hold all ranked items.",
+    "all_leased": "Others hold all ranked items, or have to answer them.",
     "needs_job": "The ranking is used up. `nextpick jobs run` makes another.",
     "failed": "The last job failed. `nextpick jobs list` says why.",
     "exhausted": "The queue has nothing left to hand out to you.",

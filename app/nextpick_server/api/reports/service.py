@@ -12,9 +12,9 @@ from nextpick_server.core.errors import Conflict
 from nextpick_server.core.sql import exists
 from nextpick_server.core.tables import item_states, suggestions
 from nextpick_server.store import embedding_runs as run_store
-from nextpick_server.store import layers
+from nextpick_server.store import layers, models
 from nextpick_server.store.pools import PoolRecord
-from nextpick_server.work import views
+from nextpick_server.work import live_model, views
 
 
 def _obstacle(conn: Connection, pool: PoolRecord) -> Conflict | None:
@@ -45,6 +45,12 @@ def present(conn: Connection, pool: PoolRecord, output: Any) -> Report | None:
     if report.stopping.advice == "stop" and _more_may_be_due(conn, pool):
         report.stopping.advice, report.stopping.code = "too_early", "work_due"
         report.stopping.reason = "The pool has changed, and more labels may be due."
+    live, newest = models.live(conn, pool), models.newest(conn, pool)
+    if live and newest and live.version < newest.version == report.model:
+        why = live_model.why_it_waits(newest, live) or ""
+        report.warnings.append(
+            f"This is about model {report.model}, but model {live.version} is live. {why}".strip()
+        )
     return report
 
 

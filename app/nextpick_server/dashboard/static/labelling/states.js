@@ -31,7 +31,7 @@ export function withoutItem(feed, pool) {
     case "computing":
       return loading(activity(pool));
     case "all_leased":
-      return empty("Others hold all the ranked items", "More will appear here as they come free.");
+      return empty("All the ranked items are for others", "More will appear here as they come free.");
     case "needs_job":
       return empty("No ranked items are waiting", start);
     case "failed":
