@@ -15,7 +15,8 @@ FOLDS = 3
 PRIOR_MISSES, PRIOR_FINDS = 2, 20
 """Until second opinions show otherwise, people are taken to overlook so many for so many finds."""
 SHARE_OF_ALLOWANCE = 0.2
-"""Of the items that a search may leave, this share may be overlooked ones."""
+"""Of the items that a search may leave, this share is expected to be overlooked ones, and at most half."""
+DEVIATIONS = 2
 NEIGHBOURS = np.arange(-2, 2)
 
 
@@ -49,9 +50,12 @@ def check(pool: GoalInput, search: Search, sought: int, allowed: int) -> Check:
         finds = np.bincount(beside.ravel(), minlength=len(line)) / len(NEIGHBOURS)
         recovered, waiting = int(hits[line].sum()), unchecked[line]
         left = np.append(finds[waiting][::-1].cumsum()[::-1], 0)
-        rates = (recovered + math.sqrt(recovered) + PRIOR_MISSES) / (finds.sum() - left + PRIOR_FINDS)
-        missed = float(rates[0] * left[0])
-        doubtful = line[waiting][: int((rates * left < max(0.5, SHARE_OF_ALLOWANCE * allowed)).argmax())]
+        odds = left / (finds.sum() - left + PRIOR_FINDS)
+        expected = (recovered + math.sqrt(recovered) + PRIOR_MISSES) * odds
+        # Even at a known rate, the count of those still overlooked varies as a Poisson variable does.
+        most = expected + DEVIATIONS * np.sqrt(recovered * odds)
+        enough = (expected < max(0.5, SHARE_OF_ALLOWANCE * allowed)) & (most < max(0.5, allowed / 2))
+        missed, doubtful = float(most[0]), line[waiting][: int(enough.argmax())]
     wanted = np.append(doubtful, disputed)
     reason = "Asked again, in case an item of the sought class was overlooked."
     free = wanted[~pool.in_progress[wanted]][: pool.batch_size]
