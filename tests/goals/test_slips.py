@@ -100,8 +100,10 @@ def test_a_search_meets_its_recall_though_wanted_items_are_overlooked_at_first()
         for row in np.flatnonzero(truth).tolist()[:10]:
             pool.order.append(row)
             pool.team.record(row, 0, int(len(pool.order) == 1))
-        assert pool.run().state == "reached"
+        verdict = pool.run()
         recalls.append(pool.team.labels[truth == 1].clip(0).mean())
+        assert verdict.state == "reached"
+        assert verdict.find.recall_at_least <= recalls[-1]
     assert min(recalls) >= 0.95
 
 
